@@ -1,0 +1,234 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodePool says which machines Neap may buy, and when it may give them back.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=neap
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name is a label value, so at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Cost/h",type=string,JSONPath=`.status.hourlyCost`
+// +kubebuilder:printcolumn:name="Growth",type=string,JSONPath=`.status.conditions[?(@.type=="CanGrow")].reason`
+// +kubebuilder:printcolumn:name="Removal",type=string,JSONPath=`.status.conditions[?(@.type=="CanShrink")].reason`
+// +kubebuilder:printcolumn:name="Weight",type=integer,JSONPath=`.spec.weight`,priority=1
+// +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.nodeClassRef.name`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type NodePool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   NodePoolSpec   `json:"spec,omitzero"`
+	Status NodePoolStatus `json:"status,omitzero"`
+}
+
+// NodePoolList is a list of NodePools.
+//
+// +kubebuilder:object:root=true
+type NodePoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NodePool `json:"items"`
+}
+
+// NodePoolSpec is what the operator asks for. Every field is optional.
+//
+// +kubebuilder:validation:Optional
+type NodePoolSpec struct {
+	// NodeClassRef names the provider's document that says how machines are set up.
+	NodeClassRef *NodeClassRef `json:"nodeClassRef,omitempty"`
+	// Requirements narrow the catalog by the labels that a node would have.
+	// +kubebuilder:validation:MaxItems=100
+	Requirements []Requirement `json:"requirements,omitempty"`
+	// Labels are put on every node.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Taints are put on every node.
+	Taints []Taint `json:"taints,omitempty"`
+	// StartupTaints are put on every node for something else to remove. Pods need not tolerate
+	// them; the node is not ready until they are gone.
+	StartupTaints []Taint `json:"startupTaints,omitempty"`
+	// Weight orders pools: work goes to the heaviest that can take it. Equal pools compete on price.
+	// +kubebuilder:validation:Minimum=0
+	Weight int32 `json:"weight,omitempty"`
+	// Limits cap the pool, counting machines on their way in or out.
+	Limits Limits `json:"limits,omitzero"`
+	// Price turns list prices into the real bill.
+	Price Price `json:"price,omitzero"`
+	// Spot limits the harm that losing spot machines can do.
+	Spot Spot `json:"spot,omitzero"`
+	// Replicas makes the pool a fixed number of nodes, whatever the demand.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Floors keep a number of nodes, always or on a schedule. The highest in force counts.
+	Floors []Floor `json:"floors,omitempty"`
+	// Headroom keeps room free for work that has not arrived.
+	Headroom Headroom `json:"headroom,omitzero"`
+	// Groups makes the pool buy through node groups.
+	Groups Groups `json:"groups,omitzero"`
+	// Disruption says when and how nodes are removed.
+	Disruption Disruption `json:"disruption,omitzero"`
+	// Nomad says which Nomad clients are the pool's, and what new ones are like.
+	Nomad *NomadPool `json:"nomad,omitempty"`
+}
+
+// NodeClassRef names a node class.
+type NodeClassRef struct {
+	// Kind is one that the provider declares, such as AWSNodeClass.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+}
+
+// Requirement is a condition on one label of a node.
+//
+// +kubebuilder:validation:XValidation:rule="!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)",message="In and NotIn need at least one value"
+// +kubebuilder:validation:XValidation:rule="!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",message="Exists and DoesNotExist take no values"
+// +kubebuilder:validation:XValidation:rule="!(self.operator in ['Gt', 'Lt']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",message="Gt and Lt need one whole number"
+type Requirement struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	Key string `json:"key"`
+	// +kubebuilder:validation:Enum=In;NotIn;Exists;DoesNotExist;Gt;Lt
+	Operator corev1.NodeSelectorOperator `json:"operator"`
+	// +kubebuilder:validation:MaxItems=2000
+	// +kubebuilder:validation:items:MaxLength=63
+	Values []string `json:"values,omitempty"`
+}
+
+// Taint keeps pods that do not tolerate it off a node.
+type Taint struct {
+	// +kubebuilder:validation:MinLength=1
+	Key   string `json:"key"`
+	Value string `json:"value,omitempty"`
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect"`
+}
+
+// Limits cap a pool. What is left out has no limit.
+type Limits struct {
+	// +kubebuilder:validation:Minimum=0
+	Nodes *int32 `json:"nodes,omitempty"`
+	// HourlyCost caps the bill, with fees and discounts.
+	HourlyCost *resource.Quantity `json:"hourlyCost,omitempty"`
+	// Resources cap the sum of what the nodes have allocatable.
+	Resources corev1.ResourceList `json:"resources,omitempty"`
+}
+
+// Price turns a list price into the bill: the discount is taken off, then the fee is added.
+type Price struct {
+	// PerNode is an hourly fee for each node, such as a licence.
+	PerNode *resource.Quantity `json:"perNode,omitempty"`
+	// DiscountPercent is taken off the list price.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	DiscountPercent float64 `json:"discountPercent,omitempty"`
+}
+
+// Spot limits a pool's reliance on spot machines.
+type Spot struct {
+	// OnDemandFloor is how many nodes are on-demand or reserved before any spot is bought.
+	// +kubebuilder:validation:Minimum=0
+	OnDemandFloor int32 `json:"onDemandFloor,omitempty"`
+	// MinTypes spreads spot nodes over at least this many instance types.
+	// +kubebuilder:validation:Minimum=0
+	MinTypes int32 `json:"minTypes,omitempty"`
+}
+
+// Window is a time that recurs. With no schedule it is always open.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.schedule) == has(self.duration)",message="schedule and duration go together"
+type Window struct {
+	// Schedule is when the window opens: five cron fields, or a word such as @daily.
+	Schedule string `json:"schedule,omitempty"`
+	// Duration is how long it stays open.
+	Duration *Duration `json:"duration,omitempty"`
+	// TimeZone is an IANA name such as Europe/Berlin. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+}
+
+// Floor is a least number of nodes.
+type Floor struct {
+	Window `json:",inline"`
+
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
+	Nodes int32 `json:"nodes"`
+}
+
+// Headroom is room that is kept free.
+type Headroom struct {
+	// Resources is a total that may be scattered over nodes, in pieces of up to 1 CPU, 4 GiB and one device.
+	Resources corev1.ResourceList `json:"resources,omitempty"`
+	// Pods is room for pods of given sizes.
+	Pods []HeadroomPods `json:"pods,omitempty"`
+}
+
+// HeadroomPods is room for some pods of one size.
+type HeadroomPods struct {
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
+	Count    int32               `json:"count"`
+	Requests corev1.ResourceList `json:"requests"`
+}
+
+// Groups makes a pool buy through node groups, and through nothing else.
+type Groups struct {
+	// Match claims discovered groups whose whole name matches one of these regular expressions.
+	// A group that names the pool itself needs no entry.
+	Match []string `json:"match,omitempty"`
+	// Priorities order the pool's groups. A group takes the highest that matches it.
+	Priorities []GroupPriority `json:"priorities,omitempty"`
+	// AutoProvision lets Neap create groups when that is the better buy.
+	AutoProvision *AutoProvision `json:"autoProvision,omitempty"`
+}
+
+// GroupPriority gives a priority to groups by name.
+type GroupPriority struct {
+	Priority int32 `json:"priority"`
+	// Match holds regular expressions for whole names.
+	Match []string `json:"match"`
+}
+
+// AutoProvision bounds the groups that Neap creates. It deletes each once it is empty.
+type AutoProvision struct {
+	// MaxGroups caps their number. The default is 15.
+	// +kubebuilder:validation:Minimum=1
+	MaxGroups int32 `json:"maxGroups,omitempty"`
+	// MaxSize is the maximum size of each. The default is 1000.
+	// +kubebuilder:validation:Minimum=1
+	MaxSize int32 `json:"maxSize,omitempty"`
+	// ExtraResources are what their nodes advertise beyond their machine type.
+	ExtraResources corev1.ResourceList `json:"extraResources,omitempty"`
+}
+
+// NodePoolStatus is what the controller last saw.
+type NodePoolStatus struct {
+	// Nodes counts machines, those on their way included.
+	// +optional
+	Nodes      int32               `json:"nodes"`
+	HourlyCost string              `json:"hourlyCost,omitempty"`
+	Resources  corev1.ResourceList `json:"resources,omitempty"`
+	// Conditions are Ready, CanGrow and CanShrink.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// The conditions of a NodePool.
+const (
+	// PoolReady is true when the pool is valid and the provider has something to offer it.
+	PoolReady = "Ready"
+	// PoolCanGrow is false while a limit or a back-off stops the pool from buying.
+	PoolCanGrow = "CanGrow"
+	// PoolCanShrink is false while a pause, a budget or the cluster's health stops removals.
+	PoolCanShrink = "CanShrink"
+)

@@ -1,0 +1,613 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.20.1
+  name: nodepools.neap.dev
+spec:
+  group: neap.dev
+  names:
+    categories:
+    - neap
+    kind: NodePool
+    listKind: NodePoolList
+    plural: nodepools
+    singular: nodepool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.hourlyCost
+      name: Cost/h
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="CanGrow")].reason
+      name: Growth
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="CanShrink")].reason
+      name: Removal
+      type: string
+    - jsonPath: .spec.weight
+      name: Weight
+      priority: 1
+      type: integer
+    - jsonPath: .spec.nodeClassRef.name
+      name: Class
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: NodePool says which machines Neap may buy, and when it may give
+          them back.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: NodePoolSpec is what the operator asks for. Every field is
+              optional.
+            properties:
+              disruption:
+                description: Disruption says when and how nodes are removed.
+                properties:
+                  budgets:
+                    description: 'Budgets limit the rate of removals. The default
+                      is one: 10% of the pool at once.'
+                    items:
+                      description: Budget limits removals while its window is open.
+                        Where several apply, the strictest counts.
+                      properties:
+                        duration:
+                          description: Duration is how long it stays open.
+                          pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                          type: string
+                        nodes:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'Nodes is how many may be on their way out
+                            at once: a number, or a percentage of the pool, rounded
+                            up.'
+                          pattern: ^((100|[0-9]{1,2})%|[0-9]{1,9})$
+                          x-kubernetes-int-or-string: true
+                        perHour:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: PerHour is how many removals may begin in any
+                            hour, in the same form.
+                          pattern: ^((100|[0-9]{1,2})%|[0-9]{1,9})$
+                          x-kubernetes-int-or-string: true
+                        reasons:
+                          description: Reasons are the removals that it limits. The
+                            default is all four.
+                          items:
+                            enum:
+                            - Empty
+                            - Underutilized
+                            - Drifted
+                            - Expired
+                            type: string
+                          type: array
+                        schedule:
+                          description: 'Schedule is when the window opens: five cron
+                            fields, or a word such as @daily.'
+                          type: string
+                        timeZone:
+                          description: TimeZone is an IANA name such as Europe/Berlin.
+                            The default is UTC.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: schedule and duration go together
+                        rule: has(self.schedule) == has(self.duration)
+                    maxItems: 50
+                    type: array
+                  consolidateAfter:
+                    description: ConsolidateAfter is how long a node's pods must stay
+                      the same first. The default is 1m.
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
+                  consolidation:
+                    description: Consolidation says which nodes are given back. The
+                      default is WhenEmptyOrUnderutilized.
+                    enum:
+                    - WhenEmptyOrUnderutilized
+                    - WhenEmpty
+                    - Never
+                    type: string
+                  drain:
+                    description: Drain says how work is moved off a node.
+                    properties:
+                      closeWhileProtected:
+                        description: CloseWhileProtected closes a node that only protected
+                          jobs keep, so that it empties as they end.
+                        type: boolean
+                      deadline:
+                        description: Deadline is how long a drain may take. The default
+                          is 15m.
+                        pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                        type: string
+                      onDeadline:
+                        description: OnDeadline is Undo, the default, which reopens
+                          the node, or Force, which stops what is left.
+                        enum:
+                        - Undo
+                        - Force
+                        type: string
+                      surgeSingleReplicas:
+                        description: SurgeSingleReplicas gets the new pod of a single-replica
+                          Deployment ready before the old one goes.
+                        type: boolean
+                    type: object
+                  expireAfter:
+                    description: |-
+                      ExpireAfter replaces nodes at this age, or up to a tenth earlier so that they do not all go
+                      together. By default nodes do not expire.
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
+                  paused:
+                    description: Paused stops every removal by choice.
+                    type: boolean
+                  protect:
+                    description: Protect says which kinds of pod keep their node.
+                    properties:
+                      localStorage:
+                        description: LocalStorage protects pods with a hostPath volume,
+                          or an emptyDir that is not in memory.
+                        type: boolean
+                      systemPods:
+                        description: SystemPods protects pods in kube-system that
+                          no PodDisruptionBudget covers.
+                        type: boolean
+                    type: object
+                required:
+                - drain
+                - protect
+                type: object
+              floors:
+                description: Floors keep a number of nodes, always or on a schedule.
+                  The highest in force counts.
+                items:
+                  description: Floor is a least number of nodes.
+                  properties:
+                    duration:
+                      description: Duration is how long it stays open.
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                      type: string
+                    nodes:
+                      format: int32
+                      maximum: 100000
+                      minimum: 0
+                      type: integer
+                    schedule:
+                      description: 'Schedule is when the window opens: five cron fields,
+                        or a word such as @daily.'
+                      type: string
+                    timeZone:
+                      description: TimeZone is an IANA name such as Europe/Berlin.
+                        The default is UTC.
+                      type: string
+                  required:
+                  - nodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: schedule and duration go together
+                    rule: has(self.schedule) == has(self.duration)
+                type: array
+              groups:
+                description: Groups makes the pool buy through node groups.
+                properties:
+                  autoProvision:
+                    description: AutoProvision lets Neap create groups when that is
+                      the better buy.
+                    properties:
+                      extraResources:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ExtraResources are what their nodes advertise
+                          beyond their machine type.
+                        type: object
+                      maxGroups:
+                        description: MaxGroups caps their number. The default is 15.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      maxSize:
+                        description: MaxSize is the maximum size of each. The default
+                          is 1000.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    type: object
+                  match:
+                    description: |-
+                      Match claims discovered groups whose whole name matches one of these regular expressions.
+                      A group that names the pool itself needs no entry.
+                    items:
+                      type: string
+                    type: array
+                  priorities:
+                    description: Priorities order the pool's groups. A group takes
+                      the highest that matches it.
+                    items:
+                      description: GroupPriority gives a priority to groups by name.
+                      properties:
+                        match:
+                          description: Match holds regular expressions for whole names.
+                          items:
+                            type: string
+                          type: array
+                        priority:
+                          format: int32
+                          type: integer
+                      required:
+                      - match
+                      - priority
+                      type: object
+                    type: array
+                type: object
+              headroom:
+                description: Headroom keeps room free for work that has not arrived.
+                properties:
+                  pods:
+                    description: Pods is room for pods of given sizes.
+                    items:
+                      description: HeadroomPods is room for some pods of one size.
+                      properties:
+                        count:
+                          format: int32
+                          maximum: 100000
+                          minimum: 1
+                          type: integer
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                      required:
+                      - count
+                      - requests
+                      type: object
+                    type: array
+                  resources:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Resources is a total that may be scattered over nodes,
+                      in pieces of up to 1 CPU, 4 GiB and one device.
+                    type: object
+                type: object
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels are put on every node.
+                type: object
+              limits:
+                description: Limits cap the pool, counting machines on their way in
+                  or out.
+                properties:
+                  hourlyCost:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: HourlyCost caps the bill, with fees and discounts.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  nodes:
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  resources:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Resources cap the sum of what the nodes have allocatable.
+                    type: object
+                type: object
+              nodeClassRef:
+                description: NodeClassRef names the provider's document that says
+                  how machines are set up.
+                properties:
+                  kind:
+                    description: Kind is one that the provider declares, such as AWSNodeClass.
+                    minLength: 1
+                    type: string
+                  name:
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              nomad:
+                description: Nomad says which Nomad clients are the pool's, and what
+                  new ones are like.
+                properties:
+                  class:
+                    description: Class is the clients' node class.
+                    type: string
+                  datacenter:
+                    description: Datacenter is their datacenter.
+                    type: string
+                  match:
+                    description: Match is All, the default, if a client must have
+                      each of the above that is set, or Any if one is enough.
+                    enum:
+                    - All
+                    - Any
+                    type: string
+                  nodePool:
+                    description: NodePool is their Nomad node pool.
+                    type: string
+                type: object
+              price:
+                description: Price turns list prices into the real bill.
+                properties:
+                  discountPercent:
+                    description: DiscountPercent is taken off the list price.
+                    maximum: 100
+                    minimum: 0
+                    type: number
+                  perNode:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: PerNode is an hourly fee for each node, such as a
+                      licence.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              replicas:
+                description: Replicas makes the pool a fixed number of nodes, whatever
+                  the demand.
+                format: int32
+                maximum: 100000
+                minimum: 0
+                type: integer
+              requirements:
+                description: Requirements narrow the catalog by the labels that a
+                  node would have.
+                items:
+                  description: Requirement is a condition on one label of a node.
+                  properties:
+                    key:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    operator:
+                      description: |-
+                        A node selector operator is the set of operators that can be used in
+                        a node selector requirement.
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      type: string
+                    values:
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 2000
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                  x-kubernetes-validations:
+                  - message: In and NotIn need at least one value
+                    rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                      && self.values.size() > 0)'
+                  - message: Exists and DoesNotExist take no values
+                    rule: '!(self.operator in [''Exists'', ''DoesNotExist'']) || !has(self.values)
+                      || self.values.size() == 0'
+                  - message: Gt and Lt need one whole number
+                    rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values)
+                      && self.values.size() == 1 && self.values[0].matches(''^-?[0-9]+$''))'
+                maxItems: 100
+                type: array
+              spot:
+                description: Spot limits the harm that losing spot machines can do.
+                properties:
+                  minTypes:
+                    description: MinTypes spreads spot nodes over at least this many
+                      instance types.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  onDemandFloor:
+                    description: OnDemandFloor is how many nodes are on-demand or
+                      reserved before any spot is bought.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
+              startupTaints:
+                description: |-
+                  StartupTaints are put on every node for something else to remove. Pods need not tolerate
+                  them; the node is not ready until they are gone.
+                items:
+                  description: Taint keeps pods that do not tolerate it off a node.
+                  properties:
+                    effect:
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      minLength: 1
+                      type: string
+                    value:
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                type: array
+              taints:
+                description: Taints are put on every node.
+                items:
+                  description: Taint keeps pods that do not tolerate it off a node.
+                  properties:
+                    effect:
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      minLength: 1
+                      type: string
+                    value:
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                type: array
+              weight:
+                description: 'Weight orders pools: work goes to the heaviest that
+                  can take it. Equal pools compete on price.'
+                format: int32
+                minimum: 0
+                type: integer
+            required:
+            - disruption
+            - groups
+            - headroom
+            - limits
+            - price
+            - spot
+            type: object
+          status:
+            description: NodePoolStatus is what the controller last saw.
+            properties:
+              conditions:
+                description: Conditions are Ready, CanGrow and CanShrink.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hourlyCost:
+                type: string
+              nodes:
+                description: Nodes counts machines, those on their way included.
+                format: int32
+                type: integer
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: ResourceList is a set of (resource name, quantity) pairs.
+                type: object
+            type: object
+        required:
+        - spec
+        - status
+        type: object
+        x-kubernetes-validations:
+        - message: the name is a label value, so at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

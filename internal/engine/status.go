@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// Status is the engine's state after a tick, for dashboards, metrics and health checks.
+// It is immutable, and may be read from any goroutine.
+type Status struct {
+	// At is when the tick ended.
+	At     time.Time
+	DryRun bool
+	// Stale, if set, is why the engine does not trust what it sees.
+	Stale string
+	// Nodes include the machines on their way, with owners, prices and states.
+	Nodes   []*model.Node
+	Pending []*model.Pod
+	Groups  []*model.Group
+	// Pools has each pool's status by name.
+	Pools map[string]v1alpha1.NodePoolStatus
+	// Claims counts claims by phase.
+	Claims map[v1alpha1.Phase]int
+	// Avoided lists the offerings and groups that are backed off.
+	Avoided []model.Key
+	// HourlyCost is the present bill for owned nodes.
+	HourlyCost float64
+	// Plan is the latest plan that weighed removals too, or nil before the first.
+	Plan *model.Plan
+	// Unschedulable is what the latest plan of either kind could not place.
+	Unschedulable []model.Unschedulable
+}
+
+// EventKind says what happened. Where a peer has a name for an event, it is used here.
+type EventKind string
+
+// The kinds of event.
+const (
+	TriggeredScaleUp  EventKind = "TriggeredScaleUp"
+	NotTriggerScaleUp EventKind = "NotTriggerScaleUp"
+	// MachineLaunched is recorded once for each machine that the cloud delivers.
+	MachineLaunched EventKind = "Launched"
+	NodeReady       EventKind = "Ready"
+	ScaleUpFailed   EventKind = "ScaleUpFailed"
+	ScaleUpTimedOut EventKind = "ScaleUpTimedOut"
+	// ScaleDown is recorded when the removal of a node begins, and Terminated when its machine is gone.
+	ScaleDown          EventKind = "ScaleDown"
+	ScaleDownFailed    EventKind = "ScaleDownFailed"
+	DisruptionBlocked  EventKind = "DisruptionBlocked"
+	ProtectionOverride EventKind = "ProtectionOverridden"
+	Evicted            EventKind = "Evicted"
+	Terminated         EventKind = "Terminated"
+	OrphanRemoved      EventKind = "OrphanRemoved"
+	GroupCreated       EventKind = "GroupCreated"
+	GroupDeleted       EventKind = "GroupDeleted"
+	// PlanRejected is recorded when the verifier drops a plan.
+	PlanRejected EventKind = "PlanRejected"
+)
+
+// Event is one decision, or one outcome of it.
+type Event struct {
+	At   time.Time `json:"at"`
+	Kind EventKind `json:"kind"`
+	// Object is "pod/NAMESPACE/NAME", "node/NAME", "nodeclaim/NAME", "nodepool/NAME" or "group/NAME".
+	Object  string       `json:"object"`
+	UID     string       `json:"-"`
+	Pool    string       `json:"pool,omitempty"`
+	Reason  model.Reason `json:"reason,omitempty"`
+	Message string       `json:"message"`
+	Warning bool         `json:"warning,omitempty"`
+}
+
+// Observer is told what the engine does. Its methods are called on the loop, and must not block.
+type Observer interface {
+	Event(event Event)
+	// Effect reports a finished call or search, under the name that the Executor was given.
+	Effect(name string, took time.Duration, err error)
+}

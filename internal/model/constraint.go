@@ -1,0 +1,4 @@
+package model
+
+// UNBUILT: the operators of attribute constraints.
+func (r Requirement) matchesConstraint(Labels) bool { return false }

@@ -1,0 +1,59 @@
+package model
+
+// Labels describe a machine, a pod or a namespace.
+type Labels map[string]string
+
+// Label keys that Neap sets or reads.
+const (
+	LabelArch         = "kubernetes.io/arch"
+	LabelOS           = "kubernetes.io/os"
+	LabelHostname     = "kubernetes.io/hostname"
+	LabelZone         = "topology.kubernetes.io/zone"
+	LabelRegion       = "topology.kubernetes.io/region"
+	LabelInstanceType = "node.kubernetes.io/instance-type"
+	LabelPool         = "neap.dev/pool"
+	LabelGroup        = "neap.dev/group"
+	LabelGang         = "neap.dev/gang"
+	LabelCapacityType = "neap.dev/capacity-type"
+	// LabelKarpenterCapacityType repeats LabelCapacityType, because workloads already select on it.
+	LabelKarpenterCapacityType = "karpenter.sh/capacity-type"
+	// LabelNodeName holds a node's name, so that a rule on the name is a rule like any other.
+	// Adapters add it to every node; it is never written to a cluster. The space keeps it apart
+	// from every legal label key.
+	LabelNodeName = "node name"
+)
+
+// Effect is what a taint does to pods that do not tolerate it.
+type Effect string
+
+// The effects of a taint.
+const (
+	NoSchedule       Effect = "NoSchedule"
+	PreferNoSchedule Effect = "PreferNoSchedule"
+	NoExecute        Effect = "NoExecute"
+)
+
+// TaintUnschedulable is the key of the NoSchedule taint that a pod must tolerate to land on a cordoned node.
+const TaintUnschedulable = "node.kubernetes.io/unschedulable"
+
+// Taint keeps pods off a machine.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect Effect `json:"effect"`
+}
+
+// Toleration lets a pod ignore taints. An empty Key or Effect stands for all of them.
+type Toleration struct {
+	Key      string `json:"key,omitempty"`
+	Value    string `json:"value,omitempty"`
+	AnyValue bool   `json:"anyValue,omitempty"`
+	Effect   Effect `json:"effect,omitempty"`
+}
+
+// Tolerates reports whether the toleration covers the taint.
+func (t Toleration) Tolerates(taint Taint) bool {
+	return (t.Effect == "" || t.Effect == taint.Effect) &&
+		(t.Key == "" || t.Key == taint.Key) &&
+		(t.AnyValue || t.Value == taint.Value)
+}

@@ -1,0 +1,107 @@
+package model
+
+import "time"
+
+// Plan is what should be done about a snapshot. Its JSON is a public contract; the lists that
+// have no omitempty are never nil.
+type Plan struct {
+	Launch []Launch `json:"launch"`
+	// Place holds the work that starts on, or moves to, nodes of the snapshot.
+	Place         []Placement     `json:"place"`
+	Remove        []Removal       `json:"remove"`
+	Keep          []Keep          `json:"keep"`
+	Unschedulable []Unschedulable `json:"unschedulable"`
+	Cost          Cost            `json:"cost"`
+
+	// Reopen lists Closing nodes that waiting work needs back.
+	Reopen []string `json:"reopen,omitempty"`
+	// Close lists kept nodes that take no new work until their protected jobs end.
+	Close []string `json:"close,omitempty"`
+	// Requests answers each CapacityRequest that is not booked yet.
+	Requests []RequestAnswer `json:"requests,omitempty"`
+}
+
+// Launch is one machine to buy.
+type Launch struct {
+	// Name is unique in the plan and is no node's name.
+	Name string `json:"name"`
+	Pool string `json:"pool"`
+	Key
+	Price float64  `json:"price"`
+	Pods  []string `json:"pods"`
+	// Alternatives hold the same pods within every rule and limit, best first.
+	Alternatives []Alternative `json:"alternatives,omitempty"`
+	// Reason is set when the machine is bought for something other than waiting work.
+	Reason Reason `json:"reason,omitempty"`
+	// Gangs lists the gangs that stand or fall with this machine.
+	Gangs []string `json:"gangs,omitempty"`
+	// Move is the move for which the machine is a replacement, or 0.
+	Move int `json:"move,omitempty"`
+}
+
+// Alternative is another offering of a launch's pool.
+type Alternative struct {
+	Key
+	Price float64 `json:"price"`
+}
+
+// Placement puts a pod on a node of the snapshot.
+type Placement struct {
+	Pod  string `json:"pod"`
+	Node string `json:"node"`
+}
+
+// Removal is one node to give back.
+type Removal struct {
+	Node   string `json:"node"`
+	Reason Reason `json:"reason"`
+	// Move numbers, from 1, the sets of removals and launches that are done together or not at
+	// all. It is 0 for a node that was already on its way out.
+	Move int `json:"move,omitempty"`
+	// Overrides lists the protections that an interruption, a repair or an escalation sets aside.
+	Overrides []Blocker `json:"overrides,omitempty"`
+}
+
+// Keep is a node that stays, and why.
+type Keep struct {
+	Node     string    `json:"node"`
+	Reason   Reason    `json:"reason"`
+	Blockers []Blocker `json:"blockers"`
+	// NextCheck, if set, is when a timer runs out or a costly refusal is worked out again.
+	NextCheck time.Time `json:"nextCheck,omitzero"`
+	// Basis digests what a costly refusal rested on. When it changes, the node is looked at early.
+	Basis string `json:"basis,omitempty"`
+}
+
+// Blocker is one thing that stands in the way.
+type Blocker struct {
+	Reason Reason `json:"reason"`
+	// Object is what is responsible, as "kind/namespace/name" or "kind/name" with the kind in lower case.
+	Object string `json:"object"`
+	Detail string `json:"detail"`
+	// Remedy is what would remove it.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Unschedulable is a pod that cannot run.
+type Unschedulable struct {
+	Pod    string `json:"pod"`
+	Reason Reason `json:"reason"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// RequestAnswer says whether all the pods of a CapacityRequest have room in the plan.
+type RequestAnswer struct {
+	Request string `json:"request"`
+	Met     bool   `json:"met"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Cost is the hourly bill for the nodes that pools own.
+type Cost struct {
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
+	// LowerBound is a cost under which no fleet can run the work that the plan runs.
+	LowerBound float64 `json:"lowerBound"`
+}

@@ -1,0 +1,88 @@
+package model
+
+import "time"
+
+// Snapshot is everything that a decision depends on. The same snapshot always gives the same plan.
+type Snapshot struct {
+	Now  time.Time `json:"now,omitzero"`
+	Seed uint64    `json:"seed,omitempty"`
+	// Destination plans as if every waiting time had passed and no budget limited the rate of
+	// removals. Protections still hold.
+	Destination bool `json:"destination,omitempty"`
+	// GrowOnly plans for waiting work and floors alone. Such a plan has no Remove, Keep or LowerBound.
+	GrowOnly bool     `json:"growOnly,omitempty"`
+	Settings Settings `json:"settings"`
+
+	Cluster
+	Supply
+	History History `json:"history,omitzero"`
+}
+
+// Cluster is what an orchestrator runs and is asked to run. Lists are sorted by name.
+type Cluster struct {
+	Nodes   []*Node `json:"nodes,omitempty"`
+	Pending []*Pod  `json:"pending,omitempty"`
+	// Daemons run once on every machine that their node rules and tolerations allow.
+	Daemons    []*Shape           `json:"daemons,omitempty"`
+	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
+	Requests   []CapacityRequest  `json:"requests,omitempty"`
+	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
+}
+
+// Supply is what may be bought, and on which terms.
+type Supply struct {
+	Pools     []*Pool     `json:"pools,omitempty"`
+	Groups    []*Group    `json:"groups,omitempty"`
+	Offerings []*Offering `json:"offerings,omitempty"`
+}
+
+// Settings hold for the whole cluster.
+type Settings struct {
+	// ExpendableBelow is the priority under which a pod buys nothing and keeps no node.
+	ExpendableBelow int32 `json:"expendableBelow"`
+	// Ceiling caps all nodes together, owned or not.
+	Ceiling Limits `json:"ceiling,omitzero"`
+	// FloorNodes and Floor are totals below which no node is removed by choice.
+	FloorNodes int       `json:"floorNodes,omitempty"`
+	Floor      Resources `json:"floor,omitempty"`
+	// Paused stops every removal by choice.
+	Paused bool `json:"paused,omitempty"`
+	// Removals by choice stop while more than MaxUnreadyNodes nodes, and more than
+	// MaxUnreadyPercent of all, are unready.
+	MaxUnreadyNodes   int `json:"maxUnreadyNodes"`
+	MaxUnreadyPercent int `json:"maxUnreadyPercent"`
+	// UnreadyTime is how long an unneeded node stays unready before it is removed.
+	UnreadyTime time.Duration `json:"unreadyTime"`
+}
+
+// DefaultSettings returns the settings in force unless the operator says otherwise.
+func DefaultSettings() Settings {
+	return Settings{ExpendableBelow: -10, MaxUnreadyNodes: 3, MaxUnreadyPercent: 45, UnreadyTime: 20 * time.Minute}
+}
+
+// History is what a running controller remembers. It is empty in a plan made from files.
+type History struct {
+	// Removals are those begun in the last hour, for budgets.
+	Removals []PastRemoval `json:"removals,omitempty"`
+	// Moved is when each workload, by Shape.Owner, last had a pod evicted by choice.
+	Moved map[string]time.Time `json:"moved,omitempty"`
+	// Unremovable are earlier refusals, by node. Until its NextCheck, and while what blocked
+	// it is unchanged, a refusal is repeated and not worked out again.
+	Unremovable map[string]Keep `json:"unremovable,omitempty"`
+	// Halts stop removals for a reason, in one pool or in all.
+	Halts []Halt `json:"halts,omitempty"`
+}
+
+// PastRemoval is a removal that was begun.
+type PastRemoval struct {
+	Pool   string    `json:"pool"`
+	Reason Reason    `json:"reason"`
+	At     time.Time `json:"at"`
+}
+
+// Halt stops removals. An empty Pool or For means all of them.
+type Halt struct {
+	Pool  string  `json:"pool,omitempty"`
+	For   Reason  `json:"for,omitempty"`
+	Cause Blocker `json:"cause"`
+}

@@ -1,0 +1,149 @@
+package model
+
+import "time"
+
+// Pod is one unit of work: a Kubernetes pod, or an allocation of a Nomad task group.
+type Pod struct {
+	// Name is "namespace/name" and unique in a snapshot.
+	Name string `json:"name"`
+	// UID tells a pod from a later one of the same name.
+	UID string `json:"uid,omitempty"`
+	// Shape is shared, by pointer, among identical pods.
+	Shape   *Shape    `json:"-"`
+	Created time.Time `json:"created,omitzero"`
+	Ready   bool      `json:"ready,omitempty"`
+	// Terminating pods still take room, but need no new home and count in no spread.
+	Terminating bool `json:"terminating,omitempty"`
+	// DeletionCost is the owner's own estimate of the harm in stopping this pod; 0 is usual.
+	DeletionCost int32 `json:"deletionCost,omitempty"`
+	// ProtectedUntil pins the pod's node until then.
+	ProtectedUntil time.Time `json:"protectedUntil,omitzero"`
+
+	// The rest is set on pending pods only.
+
+	// NotBefore is when the pod starts to count as demand.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	// Nominated is the node that the scheduler, or an earlier plan, means the pod for.
+	Nominated string `json:"nominated,omitempty"`
+	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer.
+	Refused *Blocker `json:"refused,omitempty"`
+}
+
+// Shape is all that identical pods have in common.
+type Shape struct {
+	Namespace string `json:"namespace"`
+	Labels    Labels `json:"labels,omitempty"`
+	// Owner is the workload, as "kind/namespace/name" with the kind in lower case. Bare pods have none.
+	Owner string `json:"owner,omitempty"`
+	// Requests are effective requests. The pod's slot and its volume slots are not among them.
+	Requests Resources `json:"requests,omitempty"`
+	Priority int32     `json:"priority,omitempty"`
+	// Daemon pods belong to their node: they never move, and never keep it.
+	Daemon bool `json:"daemon,omitempty"`
+	// Gang names the set of pending pods that get all their machines or none.
+	Gang string `json:"gang,omitempty"`
+
+	// NodeRules must all hold on the pod's machine.
+	NodeRules   []NodeRule   `json:"nodeRules,omitempty"`
+	Preferences []Preference `json:"preferences,omitempty"`
+	Tolerations []Toleration `json:"tolerations,omitempty"`
+	Ports       []Port       `json:"ports,omitempty"`
+	Volumes     []Volume     `json:"volumes,omitempty"`
+
+	Affinity     []PodRule   `json:"affinity,omitempty"`
+	AntiAffinity []PodRule   `json:"antiAffinity,omitempty"`
+	Spreads      []Spread    `json:"spreads,omitempty"`
+	DomainCaps   []DomainCap `json:"domainCaps,omitempty"`
+
+	// Unmodelled names a feature that the pod uses and Neap cannot reason about. Such a pod buys
+	// nothing and is never moved by choice.
+	Unmodelled string `json:"unmodelled,omitempty"`
+	Guards     Guards `json:"guards,omitzero"`
+}
+
+// Preference is a soft rule on a machine's labels.
+type Preference struct {
+	Weight   int32    `json:"weight"`
+	Selector Selector `json:"selector"`
+}
+
+// Port is a port on the machine itself. An empty IP means every address.
+type Port struct {
+	IP       string `json:"ip,omitempty"`
+	Protocol string `json:"protocol"`
+	Number   int32  `json:"number"`
+}
+
+// Volume takes one of a machine's VolumeSlots. Pods on one machine that name the same ID share
+// the slot; an empty ID means that every pod of the shape has a volume of its own.
+type Volume struct {
+	Driver string `json:"driver"`
+	ID     string `json:"id,omitempty"`
+}
+
+// PodRule draws a pod to, or keeps it from, the domains in which the selected pods run.
+// A domain is the set of machines with one value of TopologyKey.
+type PodRule struct {
+	Selector    PodSelector `json:"selector"`
+	TopologyKey string      `json:"topologyKey"`
+	Soft        bool        `json:"soft,omitempty"`
+}
+
+// Spread bounds how unevenly the selected pods lie over domains.
+type Spread struct {
+	Selector    PodSelector `json:"selector"`
+	TopologyKey string      `json:"topologyKey"`
+	MaxSkew     int         `json:"maxSkew"`
+	MinDomains  int         `json:"minDomains,omitempty"`
+	// IgnoreNodeRules counts machines that the pod's own node rules exclude.
+	IgnoreNodeRules bool `json:"ignoreNodeRules,omitempty"`
+	// HonorTaints leaves out machines whose taints the pod does not tolerate.
+	HonorTaints bool `json:"honorTaints,omitempty"`
+	Soft        bool `json:"soft,omitempty"`
+}
+
+// DomainCap admits the pod only to a domain that holds fewer than Max of the selected pods.
+// A machine that lacks TopologyKey does not admit it.
+type DomainCap struct {
+	Selector    PodSelector `json:"selector"`
+	TopologyKey string      `json:"topologyKey"`
+	Max         int         `json:"max"`
+}
+
+// Guards are the facts about a running pod that may forbid its eviction. Adapters have already
+// applied the pod's own waivers; the planner applies the pool's switches.
+type Guards struct {
+	// Pinned is the annotation by which the pod refuses eviction, if any.
+	Pinned string `json:"pinned,omitempty"`
+	// RunToCompletion asks that the pod be left to finish.
+	RunToCompletion bool `json:"runToCompletion,omitempty"`
+	// Bare pods have no owner that would start them again.
+	Bare bool `json:"bare,omitempty"`
+	// OwnerGone pods name an owner that no longer exists.
+	OwnerGone bool `json:"ownerGone,omitempty"`
+	// LocalStorage is the name of a volume whose data would be lost, if any.
+	LocalStorage string `json:"localStorage,omitempty"`
+	// System pods run the cluster itself. A disruption budget that covers one lifts this guard.
+	System bool `json:"system,omitempty"`
+}
+
+// DisruptionBudget limits how many of the selected pods may be evicted at once.
+type DisruptionBudget struct {
+	// Name is "namespace/name".
+	Name     string      `json:"name"`
+	Selector PodSelector `json:"selector"`
+	Allowed  int         `json:"allowed"`
+	// EvictUnready lets pods that are not ready go without counting against Allowed.
+	EvictUnready bool `json:"evictUnready,omitempty"`
+}
+
+// CapacityRequest asks for room ahead of the pods that will use it, all or nothing.
+type CapacityRequest struct {
+	// Name is "namespace/name". The pods' shapes name the request as their Gang.
+	Name string `json:"name"`
+	// CheckOnly requests are met from existing room or not at all.
+	CheckOnly bool `json:"checkOnly,omitempty"`
+	// Booked requests have been granted: their room is kept, and nothing more is bought for them.
+	Booked bool   `json:"booked,omitempty"`
+	Pods   []*Pod `json:"pods"`
+}
