@@ -1,0 +1,169 @@
+package market
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+)
+
+// The bounds on groups that Neap creates, unless the pool sets others.
+const (
+	defaultMaxGroups = 15
+	defaultMaxSize   = 1000
+)
+
+type group struct {
+	// listed is nil for a group that the provider does not know yet.
+	listed   *cloud.Group
+	model    *model.Group
+	offering *model.Offering
+}
+
+// assignGroups gives each listed group to the pool that it names, or else to the one pool that claims it.
+func (m *Market) assignGroups() {
+	for i := range m.in.Groups {
+		listed := &m.in.Groups[i]
+		owners := slices.DeleteFunc(slices.Clone(m.pools), func(p *pool) bool {
+			if listed.Pool != "" && m.byName[listed.Pool] != nil {
+				return p.Name != listed.Pool
+			}
+			return !m.in.Implied && !matchesAny(p.Spec.Groups.Match, listed.Name)
+		})
+		if len(owners) != 1 {
+			m.warn(listed.Name, fmt.Sprintf("%d pools claim it, so it is left alone; see spec.groups.match", len(owners)))
+			continue
+		}
+		for _, warning := range listed.Warnings {
+			m.warn(listed.Name, warning)
+		}
+		m.addGroup(owners[0], listed, &model.Group{
+			Name: listed.Name, State: model.GroupExisting, Min: listed.Min, Max: listed.Max,
+			Priority: listed.Priority, Options: model.GroupOptions(listed.Options),
+		})
+	}
+	for _, p := range m.pools {
+		slices.SortFunc(p.groups, func(a, b *group) int { return cmp.Compare(a.model.Name, b.model.Name) })
+	}
+}
+
+func (m *Market) warn(group, warning string) {
+	m.warnings = append(m.warnings, fmt.Sprintf("group %s: %s", group, warning))
+}
+
+func (m *Market) addGroup(p *pool, listed *cloud.Group, described *model.Group) *group {
+	described.Pool = p.Name
+	if m.in.Upcoming != nil && m.in.Upcoming(described.Name) {
+		described.State = model.GroupUpcoming
+	}
+	matched := false
+	for _, rule := range p.Spec.Groups.Priorities {
+		if (!matched || rule.Priority > described.Priority) && matchesAny(rule.Match, described.Name) {
+			described.Priority, matched = rule.Priority, true
+		}
+	}
+	g := &group{listed: listed, model: described}
+	m.groups[described.Name] = g
+	p.groups = append(p.groups, g)
+	return g
+}
+
+// matchesAny skips patterns that do not compile, which Validate reports.
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, err := regexp.MatchString("^(?:"+pattern+")$", name)
+		return err == nil && matched
+	})
+}
+
+// addTheoreticalGroups offers a group for each offering of the catalog that has none yet.
+func (m *Market) addTheoreticalGroups(p *pool) {
+	auto := p.Spec.Groups.AutoProvision
+	offerings, barren := m.catalogOfferings(p, Resources(auto.ExtraResources))
+	if len(p.groups) == 0 {
+		p.barren = barren
+	}
+	recipe := digest(p.NodePool, auto)
+	for _, o := range offerings {
+		name := groupName(p.Name, recipe, o.Key())
+		if m.groups[name] != nil {
+			continue
+		}
+		o.Group, o.Labels[model.LabelGroup] = name, name
+		g := m.addGroup(p, nil, &model.Group{
+			Name: name, State: model.GroupTheoretical, Max: int(cmp.Or(auto.MaxSize, defaultMaxSize)),
+		})
+		g.offering = o
+		p.offerings = append(p.offerings, o)
+	}
+}
+
+var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// groupName depends on nothing but what the group is, so that a restart cannot create it twice.
+// It is a DNS label of at most 63 characters.
+func groupName(pool, recipe string, key model.Key) string {
+	readable := notInNames.ReplaceAllString(strings.ToLower("neap-"+pool+"-"+key.InstanceType), "-")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", pool, recipe, key))
+	return fmt.Sprintf("%.52s-%x", readable, sum[:5])
+}
+
+// Hash digests what a pool stamps on a node at launch. A node with another hash has drifted.
+// Claims store it, so its value for a given pool must never change between releases.
+func Hash(pool *v1alpha1.NodePool) string { return digest(pool, nil) }
+
+func digest(pool *v1alpha1.NodePool, auto *v1alpha1.AutoProvision) string {
+	stamped := struct {
+		Class         *v1alpha1.NodeClassRef `json:"class,omitempty"`
+		Labels        map[string]string      `json:"labels,omitempty"`
+		Taints        []v1alpha1.Taint       `json:"taints,omitempty"`
+		StartupTaints []v1alpha1.Taint       `json:"startupTaints,omitempty"`
+		Extra         model.Resources        `json:"extra,omitempty"`
+	}{Class: pool.Spec.NodeClassRef, Labels: pool.Spec.Labels, Taints: sortedTaints(pool.Spec.Taints), StartupTaints: sortedTaints(pool.Spec.StartupTaints)}
+	if auto != nil {
+		stamped.Extra = Resources(auto.ExtraResources)
+	}
+	text, _ := json.Marshal(stamped) // Strings and integers always encode.
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func sortedTaints(taints []v1alpha1.Taint) []v1alpha1.Taint {
+	return slices.SortedFunc(slices.Values(taints), func(a, b v1alpha1.Taint) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect))
+	})
+}
+
+// Group returns a group that some pool owns, or nil.
+func (m *Market) Group(name string) *model.Group {
+	if g := m.groups[name]; g != nil {
+		return g.model
+	}
+	return nil
+}
+
+// GroupSpec returns how to create a group that the provider does not list yet. The spec's pool
+// has no class: see CloudPool.
+func (m *Market) GroupSpec(name string) (cloud.GroupSpec, bool) {
+	g := m.groups[name]
+	if g == nil || g.listed != nil {
+		return cloud.GroupSpec{}, false
+	}
+	p := m.byName[g.model.Pool]
+	return cloud.GroupSpec{
+		Name:           name,
+		Pool:           cloud.Pool{Name: p.Name},
+		Choice:         Choice(g.offering.Key()),
+		Max:            g.model.Max,
+		Labels:         merged(p.Spec.Labels, map[string]string{model.LabelPool: p.Name, model.LabelGroup: name}),
+		Taints:         CloudTaints(slices.Concat(p.Spec.Taints, p.Spec.StartupTaints)),
+		ExtraResources: p.Spec.Groups.AutoProvision.ExtraResources,
+	}, true
+}

@@ -1,0 +1,51 @@
+package market
+
+import (
+	"cmp"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Own returns a copy of the node with its kind of machine, its owner and its price filled in.
+// What the node's fields already say, as from a claim, goes before what its labels say.
+// A node that no known pool owns has no Pool and no Price.
+func (m *Market) Own(node *model.Node) *model.Node {
+	n := *node
+	labels := n.Labels
+	n.InstanceType = cmp.Or(n.InstanceType, labels[model.LabelInstanceType])
+	n.Zone = cmp.Or(n.Zone, labels[model.LabelZone])
+	n.CapacityType = cmp.Or(n.CapacityType, model.CapacityType(labels[model.LabelCapacityType]),
+		model.CapacityType(labels[model.LabelKarpenterCapacityType]))
+
+	g := m.groups[cmp.Or(n.Group, labels[model.LabelGroup])]
+	p := m.byName[cmp.Or(n.Pool, labels[model.LabelPool])]
+	n.Pool, n.Group, n.Price, n.Unpriced = "", "", 0, false
+	switch {
+	case g != nil:
+		p = m.byName[g.model.Pool]
+		n.Group = g.model.Name
+		n.CapacityType = cmp.Or(n.CapacityType, g.offering.CapacityType)
+	case m.in.Implied && p == nil && !n.ControlPlane && m.pools[0].types[n.InstanceType] != nil:
+		p = m.pools[0]
+	}
+	n.CapacityType = cmp.Or(n.CapacityType, model.OnDemand)
+	if p == nil {
+		return &n
+	}
+
+	n.Pool = p.Name
+	// The implied pool shows what Neap would do in the place of the present autoscaler.
+	if m.in.Implied && n.Pinned != nil && n.Pinned.Reason == model.OwnedByAnotherAutoscaler {
+		n.Pinned = nil
+	}
+	list, known := p.listPrice(n.Key())
+	switch {
+	case g != nil && (!known || n.InstanceType == g.offering.InstanceType && n.CapacityType == g.offering.CapacityType):
+		n.Price, n.Unpriced = g.offering.Price, g.offering.Unpriced
+	case known:
+		n.Price = p.bill(list)
+	default:
+		n.Unpriced = true
+	}
+	return &n
+}

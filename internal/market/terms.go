@@ -1,0 +1,177 @@
+package market
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// What a pool gets unless it says otherwise.
+const (
+	defaultConsolidateAfter = time.Minute
+	defaultDrainDeadline    = 15 * time.Minute
+	defaultBudgetPercent    = 10
+)
+
+// at returns the pool's terms at a moment.
+func (p *pool) at(now time.Time) *model.Pool {
+	if p.invalid != nil {
+		return &model.Pool{Name: p.Name, Limits: model.Limits{Nodes: new(0)}, Disruption: model.Disruption{
+			Consolidation: model.Never, Paused: true, DrainDeadline: defaultDrainDeadline,
+			ProtectLocalStorage: true, ProtectSystemPods: true,
+		}}
+	}
+	spec := &p.Spec
+	out := &model.Pool{
+		Name:          p.Name,
+		Weight:        spec.Weight,
+		Limits:        model.Limits{Resources: Resources(spec.Limits.Resources)},
+		OnDemandFloor: int(spec.Spot.OnDemandFloor),
+		SpotTypes:     int(spec.Spot.MinTypes),
+		Headroom:      headroom(spec.Headroom),
+		Disruption:    disruption(&spec.Disruption, now),
+	}
+	if nodes := spec.Limits.Nodes; nodes != nil {
+		out.Limits.Nodes = new(int(*nodes))
+	}
+	if cost := spec.Limits.HourlyCost; cost != nil {
+		out.Limits.HourlyCost = new(cost.AsApproximateFloat64())
+	}
+	if spec.Replicas != nil {
+		out.Fixed, out.MinNodes = true, int(*spec.Replicas)
+	}
+	for _, floor := range spec.Floors {
+		if isOpen(floor.Window, now) {
+			out.MinNodes = max(out.MinNodes, int(floor.Nodes))
+		}
+	}
+	if auto := spec.Groups.AutoProvision; auto != nil {
+		out.MaxNewGroups = int(cmp.Or(auto.MaxGroups, defaultMaxGroups))
+		for _, g := range p.groups {
+			if g.model.State == model.GroupUpcoming || g.listed != nil && g.listed.Created {
+				out.MaxNewGroups = max(0, out.MaxNewGroups-1)
+			}
+		}
+	}
+	return out
+}
+
+func disruption(d *v1alpha1.Disruption, now time.Time) model.Disruption {
+	out := model.Disruption{
+		Consolidation:       cmp.Or(model.Consolidation(d.Consolidation), model.WhenEmptyOrUnderutilized),
+		After:               durationOr(d.ConsolidateAfter, defaultConsolidateAfter),
+		ExpireAfter:         durationOr(d.ExpireAfter, 0),
+		Paused:              d.Paused,
+		ProtectLocalStorage: ptr.Deref(d.Protect.LocalStorage, true),
+		ProtectSystemPods:   ptr.Deref(d.Protect.SystemPods, true),
+		CloseWhileProtected: d.Drain.CloseWhileProtected,
+		DrainDeadline:       durationOr(d.Drain.Deadline, defaultDrainDeadline),
+		Force:               d.Drain.OnDeadline == "Force",
+		Surge:               d.Drain.SurgeSingleReplicas,
+	}
+	if len(d.Budgets) == 0 {
+		out.Budgets = []model.Budget{{AtOnce: &model.Share{Value: defaultBudgetPercent, Percent: true}}}
+	}
+	for _, b := range d.Budgets {
+		if !isOpen(b.Window, now) {
+			continue
+		}
+		var budget model.Budget
+		budget.AtOnce, _ = share(b.Nodes) // The pool is valid.
+		budget.PerHour, _ = share(b.PerHour)
+		for _, reason := range b.Reasons {
+			budget.Reasons = append(budget.Reasons, model.Reason(reason))
+		}
+		out.Budgets = append(out.Budgets, budget)
+	}
+	return out
+}
+
+func durationOr(d *v1alpha1.Duration, fallback time.Duration) time.Duration {
+	if d == nil {
+		return fallback
+	}
+	return d.Duration.Duration
+}
+
+func share(value *intstr.IntOrString) (*model.Share, error) {
+	if value == nil {
+		return nil, nil
+	}
+	digits, percent := strings.CutSuffix(value.String(), "%")
+	n, err := strconv.Atoi(digits)
+	if err != nil || n < 0 || percent && n > 100 {
+		return nil, errors.New("must be a number of nodes, or a percentage up to 100%")
+	}
+	return &model.Share{Value: n, Percent: percent}, nil
+}
+
+// The largest piece into which headroom given as a total is cut.
+const (
+	pieceCPU    = 1000
+	pieceMemory = 4 << 30
+)
+
+func headroom(h v1alpha1.Headroom) []model.Headroom {
+	var out []model.Headroom
+	for _, pods := range h.Pods {
+		out = append(out, model.Headroom{Requests: Resources(pods.Requests), Count: int(pods.Count)})
+	}
+	total := Resources(h.Resources)
+	pieces := max(1, ceilDiv(total[model.CPU], pieceCPU), ceilDiv(total[model.Memory], pieceMemory))
+	piece := model.Resources{}
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		switch {
+		case total[name] <= 0:
+		case name == model.CPU || name == model.Memory || name == model.EphemeralStorage:
+			piece[name] = ceilDiv(total[name], pieces)
+		case name == model.Pods:
+			out = append(out, model.Headroom{Count: int(total[name])})
+		default:
+			out = append(out, model.Headroom{Requests: model.Resources{name: 1}, Count: int(total[name])})
+		}
+	}
+	if len(piece) > 0 {
+		out = append(out, model.Headroom{Requests: piece, Count: int(pieces)})
+	}
+	return out
+}
+
+func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
+
+// isOpen reports whether a valid window holds the moment: from its opening, up to but not at its end.
+func isOpen(w v1alpha1.Window, now time.Time) bool {
+	if w.Schedule == "" {
+		return true
+	}
+	schedule, err := parseSchedule(w)
+	if err != nil {
+		return false
+	}
+	opening := schedule.Next(now.Add(-w.Duration.Duration.Duration))
+	return !opening.IsZero() && !opening.After(now)
+}
+
+func parseSchedule(w v1alpha1.Window) (cron.Schedule, error) {
+	// The library would take a zone from the text, and panics on one with nothing after it.
+	if strings.Contains(w.Schedule, "=") || strings.HasPrefix(strings.TrimSpace(w.Schedule), "@every") {
+		return nil, errors.New("must be five cron fields or a word such as @daily; a zone goes in timeZone")
+	}
+	zone, err := time.LoadLocation(w.TimeZone)
+	if err != nil || zone == time.Local {
+		return nil, fmt.Errorf("timeZone %q is not an IANA name such as Europe/Berlin", w.TimeZone)
+	}
+	return cron.ParseStandard("CRON_TZ=" + zone.String() + " " + w.Schedule)
+}
