@@ -1,0 +1,197 @@
+package fit
+
+import (
+	"fmt"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Rule is a kind of rule that can keep a pod off a node.
+type Rule uint8
+
+// The rules. The zero Rule is no refusal.
+const (
+	NodeClosed Rule = iota + 1
+	Insufficient
+	NodeRule
+	Taint
+	Cordon
+	PortTaken
+	Affinity
+	AntiAffinity
+	// Repelled is another pod's anti-affinity.
+	Repelled
+	Spread
+	DomainCap
+)
+
+// Refusal is why a pod may not run on a node. The zero Refusal means that it may.
+type Refusal struct {
+	Rule Rule
+	// Subject is the resource, the node rule's source, the taint's key, the port or the topology key.
+	Subject string
+}
+
+// OK reports that nothing was refused.
+func (r Refusal) OK() bool { return r.Rule == 0 }
+
+// String says what is wrong with the node, for people.
+func (r Refusal) String() string {
+	return [...]string{
+		0:            "fits",
+		NodeClosed:   "takes no new work",
+		Insufficient: "has too little ",
+		NodeRule:     "does not match the ",
+		Taint:        "has the untolerated taint ",
+		Cordon:       "is cordoned",
+		PortTaken:    "already uses host port ",
+		Affinity:     "does not meet the pod's affinity over ",
+		AntiAffinity: "breaks the pod's anti-affinity over ",
+		Repelled:     "breaks another pod's anti-affinity over ",
+		Spread:       "breaks the pod's spread over ",
+		DomainCap:    "has its fill of such pods for its ",
+	}[r.Rule] + r.Subject
+}
+
+// Check says whether a pod of the shape may run on the snapshot's node of that name, as things
+// stand. To ask more than once, make a State.
+func Check(snap *model.Snapshot, shape *model.Shape, node string) Refusal {
+	s := New(snap)
+	n := s.Node(node)
+	if n == nil {
+		return Refusal{Rule: NodeClosed}
+	}
+	return s.Check(s.Class(shape), n)
+}
+
+// Fits reports whether one more pod of the class may run on the node.
+func (s *State) Fits(c *Class, n *Node) bool {
+	if n.Closed || n.Removed || c.lacks(n) >= 0 {
+		return false
+	}
+	rules := s.prepare(c)
+	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n).OK()
+}
+
+// Check is Fits, with the reason for a no.
+func (s *State) Check(c *Class, n *Node) Refusal {
+	if n.Closed || n.Removed {
+		return Refusal{Rule: NodeClosed}
+	}
+	if cordonedFor(c.Shape, n) {
+		return Refusal{Rule: Cordon}
+	}
+	if taint := Untolerated(c.Shape, n.Machine); taint != nil {
+		return Refusal{Taint, taint.Key}
+	}
+	if rule := BrokenRule(c.Shape, n.Machine); rule != nil {
+		return Refusal{NodeRule, rule.Source}
+	}
+	if port := Clash(c.Shape.Ports, n.ports); port != nil {
+		return Refusal{PortTaken, fmt.Sprintf("%d/%s", port.Number, port.Protocol)}
+	}
+	if dim := c.lacks(n); dim >= 0 {
+		return Refusal{Insufficient, string(s.resources[dim])}
+	}
+	return s.checkNeighbours(c, s.prepare(c), n)
+}
+
+// lacks returns a dimension of which the node has too little, or -1. What a pod does not ask for
+// cannot be lacking, even on an overcommitted node.
+func (c *Class) lacks(n *Node) int {
+	for dim, amount := range c.Request {
+		if amount > n.Free[dim] && amount > 0 {
+			return dim
+		}
+	}
+	for _, v := range c.shared {
+		need := c.Alone(v.dim)
+		for _, other := range c.shared {
+			if other.dim == v.dim && n.volumes[other.Volume] > 0 {
+				need--
+			}
+		}
+		if need > n.Free[v.dim] && need > 0 {
+			return v.dim
+		}
+	}
+	return -1
+}
+
+// Clash returns the first wanted port that cannot be had beside those taken, or nil.
+func Clash(wanted, taken []model.Port) *model.Port {
+	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	for i, w := range wanted {
+		for _, t := range taken {
+			if w.Number == t.Number && w.Protocol == t.Protocol && (w.IP == t.IP || everywhere(w.IP) || everywhere(t.IP)) {
+				return &wanted[i]
+			}
+		}
+	}
+	return nil
+}
+
+func (s *State) checkNeighbours(c *Class, r *rules, n *Node) Refusal {
+	for _, sp := range r.spreads {
+		count, known := sp.on(n)
+		if over := count + sp.self - sp.maxSkew; !known || over > 0 && over > s.floor(sp) {
+			return Refusal{Spread, sp.topology.key}
+		}
+	}
+	for _, t := range r.avoid {
+		if !t.clear(n) || t.topology.domain(n) == unknownDomain {
+			return Refusal{AntiAffinity, t.topology.key}
+		}
+	}
+	for _, sel := range c.selectedBy {
+		for _, t := range sel.repelledBy {
+			if !t.clear(n) {
+				return Refusal{Repelled, t.topology.key}
+			}
+		}
+	}
+	for _, limit := range r.caps {
+		if count, known := limit.on(n); !known || count >= limit.most {
+			return Refusal{DomainCap, limit.topology.key}
+		}
+	}
+	for _, t := range r.affinity {
+		if count, known := t.on(n); !known || count == 0 && !r.founding() {
+			return Refusal{Affinity, t.topology.key}
+		}
+	}
+	return Refusal{}
+}
+
+// founding reports whether the pod is the first of a set that is drawn to itself.
+func (r *rules) founding() bool {
+	for _, t := range r.affinity {
+		if t.total > 0 {
+			return false
+		}
+	}
+	return r.founder
+}
+
+// Dislike weighs the class's soft rules that a pod on the node would go against; 0 is none.
+func (s *State) Dislike(c *Class, n *Node) int {
+	r := s.prepare(c)
+	against := int32(0)
+	for _, t := range r.softAffinity {
+		if count, _ := t.on(n); count == 0 && t.total > 0 {
+			against++
+		}
+	}
+	for _, t := range r.softAvoid {
+		count, _ := t.on(n)
+		against += count
+	}
+	for _, t := range r.softSpreads {
+		count, known := t.on(n)
+		if !known {
+			count = t.total + 1
+		}
+		against += max(count-t.least(t.span.domains), 0)
+	}
+	return Dislike(c.Shape, n.Machine) + softWeight*int(against)
+}

@@ -1,0 +1,172 @@
+package fit
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Filter is what a class asks of a machine's labels and taints. Classes that ask the same share one.
+type Filter struct {
+	// Index counts the state's filters from 0.
+	Index int
+
+	shape *model.Shape
+	// verdicts caches, for the snapshot's nodes by index, 1 for yes and -1 for no.
+	verdicts []int8
+}
+
+// Filter returns the class's filter.
+func (s *State) Filter(c *Class) *Filter {
+	if c.filter != nil {
+		return c.filter
+	}
+	var buffer [256]byte
+	key := buffer[:0]
+	for _, rule := range c.Shape.NodeRules {
+		key = strconv.AppendBool(append(key, 'R'), rule.Volume)
+		for _, term := range rule.Terms {
+			key = appendSelector(key, term)
+		}
+	}
+	for _, t := range c.Shape.Tolerations {
+		key = strconv.AppendBool(appendWords(append(key, 'T'), t.Key, t.Value, string(t.Effect)), t.AnyValue)
+	}
+	if c.filter = s.filters[string(key)]; c.filter == nil {
+		c.filter = &Filter{Index: len(s.filters), shape: c.Shape}
+		s.filters[string(key)] = c.filter
+	}
+	return c.filter
+}
+
+// appendWords and appendSelector spell values so that different ones never read the same.
+func appendWords(key []byte, words ...string) []byte {
+	for _, word := range words {
+		key = append(append(strconv.AppendInt(key, int64(len(word)), 10), ':'), word...)
+	}
+	return append(key, ';')
+}
+
+func appendSelector(key []byte, selector model.Selector) []byte {
+	key = append(key, '(')
+	for _, r := range selector {
+		key = appendWords(appendWords(key, r.Key, string(r.Operator), r.OtherKey), r.Values...)
+	}
+	return append(key, ')')
+}
+
+// Admits reports whether the machine's labels and taints allow the filter's pods.
+func (f *Filter) Admits(m *model.Machine) bool {
+	return BrokenRule(f.shape, m) == nil && Untolerated(f.shape, m) == nil
+}
+
+func (f *Filter) admitsNode(n *Node) bool {
+	if n.Source == nil {
+		return f.Admits(n.Machine)
+	}
+	if n.Index >= len(f.verdicts) {
+		f.verdicts = append(f.verdicts, make([]int8, n.Index+1-len(f.verdicts))...)
+	}
+	if f.verdicts[n.Index] == 0 {
+		f.verdicts[n.Index] = -1
+		if f.Admits(n.Machine) && !cordonedFor(f.shape, n) {
+			f.verdicts[n.Index] = 1
+		}
+	}
+	return f.verdicts[n.Index] > 0
+}
+
+// BrokenRule returns the first of the shape's node rules that is not sure to hold on the machine, or nil.
+func BrokenRule(shape *model.Shape, m *model.Machine) *model.NodeRule {
+	for i := range shape.NodeRules {
+		if !holds(&shape.NodeRules[i], m, false) {
+			return &shape.NodeRules[i]
+		}
+	}
+	return nil
+}
+
+// Untolerated returns the first of the machine's taints that keeps the shape off it, or nil.
+func Untolerated(shape *model.Shape, m *model.Machine) *model.Taint {
+	for i, taint := range m.Taints {
+		if taint.Effect != model.PreferNoSchedule && !tolerates(shape, taint) {
+			return &m.Taints[i]
+		}
+	}
+	return nil
+}
+
+func tolerates(shape *model.Shape, taint model.Taint) bool {
+	return slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
+}
+
+func cordonedFor(shape *model.Shape, n *Node) bool {
+	return n.Source != nil && n.Source.Cordoned &&
+		!tolerates(shape, model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule})
+}
+
+// mayRun gives a daemon the benefit of the doubt, so that room is kept for it.
+func mayRun(daemon *model.Shape, m *model.Machine) bool {
+	for i := range daemon.NodeRules {
+		if !holds(&daemon.NodeRules[i], m, true) {
+			return false
+		}
+	}
+	return Untolerated(daemon, m) == nil
+}
+
+// holds evaluates a rule, taking doubt as the answer of a requirement on a value that is not known yet.
+func holds(rule *model.NodeRule, m *model.Machine, doubt bool) bool {
+	return slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return selects(term, m, doubt) })
+}
+
+func selects(term model.Selector, m *model.Machine, doubt bool) bool {
+	for _, r := range term {
+		var met bool
+		switch {
+		case slices.Contains(m.Uncertain, r.Key):
+			met = r.Operator == model.Exists || doubt && r.Operator != model.DoesNotExist
+		case r.OtherKey != "" && slices.Contains(m.Uncertain, r.OtherKey):
+			met = doubt
+		case unnamed(m, r.Key):
+			met = r.Matches(namesToCome)
+		default:
+			met = r.Matches(m.Labels)
+		}
+		if !met {
+			return false
+		}
+	}
+	return true
+}
+
+// namesToCome stand for the names of a machine that has not joined: present, and equal to no other.
+var namesToCome = model.Labels{model.LabelHostname: "\x00", model.LabelNodeName: "\x00"}
+
+// PerNode reports whether every new machine has a value of its own for the label key.
+func PerNode(key string) bool { return key == model.LabelHostname || key == model.LabelNodeName }
+
+func unnamed(m *model.Machine, key string) bool {
+	return PerNode(key) && m.Labels[key] == "" && m.Labels[model.LabelNodeName] == ""
+}
+
+// Dislike weighs the shape's preferences that the machine does not meet, and its taints that ask the shape to stay away.
+func Dislike(shape *model.Shape, m *model.Machine) int {
+	dislike := 0
+	for _, p := range shape.Preferences {
+		// A negative weight, which Nomad allows, is a preference against.
+		if selects(p.Selector, m, false) == (p.Weight < 0) {
+			dislike += int(max(p.Weight, -p.Weight))
+		}
+	}
+	for _, taint := range m.Taints {
+		if taint.Effect == model.PreferNoSchedule && !tolerates(shape, taint) {
+			dislike += softWeight
+		}
+	}
+	return dislike
+}
+
+// softWeight is the weight of a soft rule that has none of its own: the most that a preference can have.
+const softWeight = 100

@@ -1,0 +1,126 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// selection is the set of classes that match all of some selectors.
+type selection struct {
+	selectors []model.PodSelector
+	classes   []*Class
+	// tallies count the selected pods; repelledBy count the pods whose anti-affinity selects them.
+	tallies, repelledBy []*tally
+}
+
+type label struct{ key, value string }
+
+// selections matches classes with selections, whichever comes first, without trying every pair:
+// most selectors require some label to have one of a few values, and are filed under those.
+type selections struct {
+	byKey    map[string]*selection
+	anchored map[label][]*selection
+	loose    []*selection
+	// anchors are the label keys by which classes are filed.
+	anchors []string
+	classes map[label][]*Class
+}
+
+func (s *State) selection(selectors ...model.PodSelector) *selection {
+	var buffer [256]byte
+	key := buffer[:0]
+	for _, selector := range selectors {
+		key = appendWords(appendSelector(append(key, 'S'), selector.Labels), selector.Namespaces...)
+		if selector.NamespaceSelector != nil {
+			key = appendSelector(key, *selector.NamespaceSelector)
+		}
+	}
+	index := &s.selections
+	if sel, ok := index.byKey[string(key)]; ok {
+		return sel
+	}
+	if index.byKey == nil {
+		*index = selections{byKey: map[string]*selection{}, anchored: map[label][]*selection{}, classes: map[label][]*Class{}}
+	}
+	sel := &selection{selectors: slices.Clone(selectors)}
+	index.byKey[string(key)] = sel
+
+	anchor := s.anchor(selectors[0].Labels)
+	if anchor == nil {
+		index.loose = append(index.loose, sel)
+		for _, c := range s.classes {
+			s.match(sel, c)
+		}
+		return sel
+	}
+	for i, value := range anchor.Values {
+		if l := (label{anchor.Key, value}); !slices.Contains(anchor.Values[:i], value) {
+			index.anchored[l] = append(index.anchored[l], sel)
+			for _, c := range index.classes[l] {
+				s.match(sel, c)
+			}
+		}
+	}
+	return sel
+}
+
+// anchor returns the selector's In requirement that the fewest classes meet, or nil if it has none.
+func (s *State) anchor(selector model.Selector) *model.Requirement {
+	index := &s.selections
+	var best *model.Requirement
+	fewest := 0
+	for i, r := range selector {
+		if r.Operator != model.In {
+			continue
+		}
+		if !slices.Contains(index.anchors, r.Key) {
+			index.anchors = append(index.anchors, r.Key)
+			for _, c := range s.classes {
+				index.file(c, r.Key)
+			}
+		}
+		met := 0
+		for _, value := range r.Values {
+			met += len(index.classes[label{r.Key, value}])
+		}
+		if best == nil || met < fewest {
+			best, fewest = &selector[i], met
+		}
+	}
+	return best
+}
+
+func (index *selections) file(c *Class, key string) (label, bool) {
+	value, ok := c.Shape.Labels[key]
+	l := label{key, value}
+	if ok {
+		index.classes[l] = append(index.classes[l], c)
+	}
+	return l, ok
+}
+
+// enrol enters a new class in the selections that there are.
+func (s *State) enrol(c *Class) {
+	index := &s.selections
+	for _, sel := range index.loose {
+		s.match(sel, c)
+	}
+	for _, key := range index.anchors {
+		if l, ok := index.file(c, key); ok {
+			for _, sel := range index.anchored[l] {
+				s.match(sel, c)
+			}
+		}
+	}
+}
+
+func (s *State) match(sel *selection, c *Class) {
+	for _, selector := range sel.selectors {
+		if !selector.Matches(c.Shape, s.namespaces[c.Shape.Namespace]) {
+			return
+		}
+	}
+	sel.classes = append(sel.classes, c)
+	c.selectedBy = append(c.selectedBy, sel)
+}

@@ -1,0 +1,162 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+type spanKey struct {
+	filter   *Filter
+	topology *topology
+	// keys spells the topology keys of all the class's spreads: a node must have every one to count for any.
+	keys                   string
+	honorRules, honorTaint bool
+}
+
+// span is the set of nodes, and so of domains, over which a spread is measured.
+type span struct {
+	spanKey
+	required []string
+	// member caches, by node index, whether the node is in the span.
+	member []bool
+	// nodes counts members by domain; domains is how many have any.
+	nodes   []int32
+	domains int32
+	// hoped are the domains of expected machines; endless says that each such machine is one of its own.
+	hoped   []int32
+	endless bool
+	// relied says that a pod was admitted that an empty domain would have kept out.
+	relied bool
+}
+
+func (s *State) span(c *Class, rule model.Spread) *span {
+	var required []string
+	for _, other := range c.Shape.Spreads {
+		if other.Soft == rule.Soft {
+			required = append(required, other.TopologyKey)
+		}
+	}
+	key := spanKey{s.Filter(c), s.topology(rule.TopologyKey), string(appendWords(nil, required...)), !rule.IgnoreNodeRules, rule.HonorTaints}
+	sp, ok := s.spans[key]
+	if !ok {
+		sp = &span{spanKey: key, required: required}
+		s.spans[key] = sp
+		s.nodeSets = append(s.nodeSets, sp)
+		for _, n := range s.nodes {
+			sp.count(n, 1)
+			if n.Removed {
+				sp.count(n, -1)
+			}
+		}
+		sp.expect(s.expected)
+	}
+	return sp
+}
+
+func (sp *span) takes(m *model.Machine) bool {
+	for _, key := range sp.required {
+		if _, ok := m.Labels[key]; !ok && !unnamed(m, key) && !slices.Contains(m.Uncertain, key) {
+			return false
+		}
+	}
+	shape := sp.filter.shape
+	for i := range shape.NodeRules {
+		if rule := &shape.NodeRules[i]; sp.honorRules && !rule.Volume && !holds(rule, m, false) {
+			return false
+		}
+	}
+	return !sp.honorTaint || Untolerated(shape, m) == nil
+}
+
+func (sp *span) covers(n *Node) bool { return sp.member[n.Index] }
+
+// count books a node's coming (1) or going (-1). Nodes first come in the order of their index.
+func (sp *span) count(n *Node, delta int32) {
+	if delta > 0 {
+		if n.Index == len(sp.member) {
+			sp.member = append(sp.member, false)
+		}
+		sp.member[n.Index] = sp.takes(n.Machine) && sp.topology.domain(n) >= 0 &&
+			(!sp.honorTaint || !cordonedFor(sp.filter.shape, n))
+	}
+	if !sp.covers(n) {
+		return
+	}
+	d := sp.topology.domain(n)
+	for int(d) >= len(sp.nodes) {
+		sp.nodes = append(sp.nodes, 0)
+	}
+	if sp.nodes[d] == 0 || sp.nodes[d]+delta == 0 {
+		sp.domains += delta
+	}
+	sp.nodes[d] += delta
+}
+
+func (sp *span) has(d int32) bool { return int(d) < len(sp.nodes) && sp.nodes[d] > 0 }
+
+func (sp *span) expect(machines []*model.Machine) {
+	sp.hoped, sp.endless = nil, false
+	for _, m := range machines {
+		if !sp.takes(m) {
+			continue
+		}
+		if unnamed(m, sp.topology.key) {
+			sp.endless = true
+		} else if d := sp.topology.labelled(m); d >= 0 && !slices.Contains(sp.hoped, d) {
+			sp.hoped = append(sp.hoped, d)
+		}
+	}
+}
+
+// unopened reports whether an expected machine would add a domain.
+func (sp *span) unopened() bool {
+	return sp.endless || slices.ContainsFunc(sp.hoped, func(d int32) bool { return !sp.has(d) })
+}
+
+// Expect names the machines that may yet be added. See Hope.
+func (s *State) Expect(machines []*model.Machine) {
+	s.expected = machines
+	for _, sp := range s.nodeSets {
+		sp.expect(machines)
+	}
+}
+
+// Hope says whether spreads count the domains of expected machines, as empty ones. The scheduler
+// does not; but a pod placed in hope stays within its skew whichever of them are added later.
+func (s *State) Hope(on bool) { s.hopeful = on }
+
+// floor is the count from which the spread's skew is measured.
+func (s *State) floor(sp spread) int32 {
+	if sp.span.domains < sp.minDomains || s.hopeful && sp.span.unopened() {
+		return 0
+	}
+	return sp.least(sp.span.domains)
+}
+
+// Rely notes that a pod of the class is about to be added to the node, for the sake of Upsets.
+func (s *State) Rely(c *Class, n *Node) {
+	for _, sp := range s.prepare(c).spreads {
+		if count, _ := sp.on(n); count+sp.self > sp.maxSkew && !sp.span.relied {
+			sp.span.relied = true
+			s.OnRevert(func() { sp.span.relied = false })
+		}
+	}
+}
+
+// Upsets reports whether adding the machine would open an empty domain, and so put a pod noted by
+// Rely beyond its skew if the machine joined before the pod was bound.
+func (s *State) Upsets(m *model.Machine) bool {
+	for _, sp := range s.nodeSets {
+		if !sp.relied || !sp.takes(m) {
+			continue
+		}
+		if unnamed(m, sp.topology.key) {
+			return true
+		}
+		if d := sp.topology.labelled(m); d >= 0 && !sp.has(d) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,346 @@
+// Package fit answers whether a pod may run on a node, by the rules of kube-scheduler's filters.
+//
+// A State is a snapshot compiled for that question. It can be changed pod by pod and node by node,
+// and a trial undoes the changes that come to nothing. Whatever a rule needs counted is counted when
+// the rule is first asked about, and kept up to date from then on.
+package fit
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// State is a cluster under change. It is not safe for concurrent use: even a check may fill a cache.
+type State struct {
+	namespaces map[string]model.Labels
+	daemons    []*model.Pod
+
+	nodes  []*Node
+	byName map[string]*Node
+	rooms  rooms
+
+	resources []model.Resource
+	dims      map[model.Resource]int
+
+	classes []*Class
+	byShape map[*model.Shape]*Class
+	filters map[string]*Filter
+	// unheard are the classes whose anti-affinity is not counted yet.
+	unheard []*Class
+
+	selections selections
+	topologies map[string]*topology
+	spans      map[spanKey]*span
+	// nodeSets are the spans again, in the order of their making.
+	nodeSets []*span
+	expected []*model.Machine
+	hopeful  bool
+
+	journal []change
+	trials  int
+	clock   int
+	spare   []Resident
+}
+
+// Node is a node of the snapshot or a machine added since. Its fields are for reading.
+type Node struct {
+	*model.Machine
+	Name string
+	// Source is nil for a machine that was added.
+	Source *model.Node
+	// Index is the node's place in State.Nodes.
+	Index int
+	// Free is what is left of each resource, by Dim. It is negative where the node is overcommitted.
+	Free []int64
+	// Residents are in no particular order, and change as pods come and go.
+	Residents []*Resident
+	// Closed nodes take no new work. At first they are those that are Unready, Closing, Leaving or marked Closed.
+	Closed bool
+	// Removed nodes are no longer part of the cluster.
+	Removed bool
+
+	ports   []model.Port
+	volumes map[model.Volume]int
+}
+
+// Resident is a pod on a node.
+type Resident struct {
+	Pod   *model.Pod
+	Class *Class
+	Node  *Node
+	// Arrival is 0 for a pod that the snapshot has here and for a daemon that comes with its
+	// machine. Otherwise it rises with each pod added.
+	Arrival int
+
+	inClass int
+}
+
+// New compiles a snapshot, which it never changes. Upcoming nodes get the daemons that they still lack.
+func New(snap *model.Snapshot) *State {
+	s := &State{
+		namespaces: snap.Namespaces,
+		nodes:      make([]*Node, 0, len(snap.Nodes)),
+		dims:       map[model.Resource]int{},
+		byShape:    map[*model.Shape]*Class{},
+		filters:    map[string]*Filter{},
+		topologies: map[string]*topology{},
+		spans:      map[spanKey]*span{},
+	}
+	for _, name := range []model.Resource{CPU: model.CPU, Memory: model.Memory, Slots: model.Pods} {
+		s.Dim(name)
+	}
+	for _, shape := range snap.Daemons {
+		if !shape.Daemon {
+			marked := *shape
+			marked.Daemon = true
+			shape = &marked
+		}
+		s.daemons = append(s.daemons, &model.Pod{Name: shape.Owner, Shape: shape})
+	}
+	pods := 0
+	for _, source := range snap.Nodes {
+		pods += len(source.Pods)
+	}
+	s.spare = make([]Resident, pods)
+	for _, source := range snap.Nodes {
+		n := s.newNode(source.Name, &source.Machine, source)
+		n.Closed = source.Mark == model.Closed ||
+			source.State == model.Unready || source.State == model.Closing || source.State == model.Leaving
+		n.Residents = make([]*Resident, 0, len(source.Pods))
+		for _, pod := range source.Pods {
+			s.attach(s.resident(pod, n))
+		}
+		if source.State == model.Upcoming {
+			s.startDaemons(n)
+		}
+	}
+	return s
+}
+
+// Nodes lists the snapshot's nodes in its order, then those added. Removed ones keep their place.
+func (s *State) Nodes() []*Node { return s.nodes }
+
+// Node returns the snapshot's node of that name, or nil.
+func (s *State) Node(name string) *Node {
+	if s.byName == nil {
+		s.byName = make(map[string]*Node, len(s.nodes))
+		for _, n := range s.nodes {
+			if n.Source != nil {
+				s.byName[n.Name] = n
+			}
+		}
+	}
+	return s.byName[name]
+}
+
+// Add puts a pod on a node, whether or not it may run there.
+func (s *State) Add(pod *model.Pod, n *Node) *Resident {
+	r := s.resident(pod, n)
+	s.clock++
+	r.Arrival = s.clock
+	s.attach(r)
+	s.record(change{added: r})
+	return r
+}
+
+// Remove takes a pod off its node.
+func (s *State) Remove(r *Resident) {
+	s.detach(r)
+	s.record(change{removed: r})
+}
+
+// AddNode adds a machine, with the daemons that will run on it.
+func (s *State) AddNode(name string, m *model.Machine) *Node {
+	n := s.newNode(name, m, nil)
+	s.startDaemons(n)
+	s.OnRevert(func() { s.dropLast(n) })
+	return n
+}
+
+// RemoveNode takes a node out of the cluster, with whatever is still on it.
+func (s *State) RemoveNode(n *Node) {
+	for len(n.Residents) > 0 {
+		s.Remove(n.Residents[len(n.Residents)-1])
+	}
+	s.setRemoved(n, true)
+	s.OnRevert(func() { s.setRemoved(n, false) })
+}
+
+// SetClosed closes a node to new work, or opens it. A closed node and its pods still count in every domain.
+func (s *State) SetClosed(n *Node, closed bool) {
+	set := func(to bool) {
+		n.Closed = to
+		s.rooms.update(n)
+	}
+	was := n.Closed
+	set(closed)
+	s.OnRevert(func() { set(was) })
+}
+
+// Try runs a trial, and undoes all that it changed unless it returns true. Trials nest.
+func (s *State) Try(trial func() bool) bool {
+	mark := len(s.journal)
+	s.trials++
+	keep := trial()
+	s.trials--
+	if !keep {
+		for i := len(s.journal) - 1; i >= mark; i-- {
+			switch c := s.journal[i]; {
+			case c.added != nil:
+				s.detach(c.added)
+			case c.removed != nil:
+				s.attach(c.removed)
+			default:
+				c.undo()
+			}
+		}
+	}
+	if !keep || s.trials == 0 {
+		s.journal = s.journal[:mark]
+	}
+	return keep
+}
+
+// OnRevert makes a change to the caller's own books part of the trial under way, if there is one.
+// The function must not change the state.
+func (s *State) OnRevert(undo func()) { s.record(change{undo: undo}) }
+
+// change is one step of a trial. Exactly one field is set.
+type change struct {
+	added, removed *Resident
+	undo           func()
+}
+
+func (s *State) record(c change) {
+	if s.trials > 0 {
+		s.journal = append(s.journal, c)
+	}
+}
+
+func (s *State) newNode(name string, m *model.Machine, source *model.Node) *Node {
+	n := &Node{Machine: m, Name: name, Source: source, Index: len(s.nodes), Free: make([]int64, len(s.resources))}
+	for dim, resource := range s.resources {
+		n.Free[dim] = m.Allocatable.Supply(resource)
+	}
+	s.nodes = append(s.nodes, n)
+	s.rooms.update(n)
+	for _, sp := range s.nodeSets {
+		sp.count(n, 1)
+	}
+	return n
+}
+
+// dropLast undoes AddNode, and forgets what was cached under the node's index.
+func (s *State) dropLast(n *Node) {
+	for len(n.Residents) > 0 {
+		s.detach(n.Residents[len(n.Residents)-1])
+	}
+	s.setRemoved(n, true)
+	s.nodes = s.nodes[:n.Index]
+	for _, t := range s.topologies {
+		t.forget(n)
+	}
+}
+
+func (s *State) setRemoved(n *Node, removed bool) {
+	if n.Removed == removed {
+		return
+	}
+	n.Removed = removed
+	s.rooms.update(n)
+	delta := int32(1)
+	if removed {
+		delta = -1
+	}
+	for _, sp := range s.nodeSets {
+		sp.count(n, delta)
+	}
+}
+
+func (s *State) startDaemons(n *Node) {
+	present := n.Residents
+	for _, daemon := range s.daemons {
+		started := slices.ContainsFunc(present, func(r *Resident) bool {
+			shape := r.Pod.Shape
+			return shape == daemon.Shape || shape.Daemon && shape.Owner != "" && shape.Owner == daemon.Shape.Owner
+		})
+		if !started && mayRun(daemon.Shape, n.Machine) {
+			s.attach(s.resident(daemon, n))
+		}
+	}
+}
+
+// Daemons lists the classes of the daemons that would run on a new machine.
+func (s *State) Daemons(m *model.Machine) []*Class {
+	var classes []*Class
+	for _, daemon := range s.daemons {
+		if mayRun(daemon.Shape, m) {
+			classes = append(classes, s.Class(daemon.Shape))
+		}
+	}
+	return classes
+}
+
+func (s *State) resident(pod *model.Pod, n *Node) *Resident {
+	if len(s.spare) == 0 {
+		s.spare = make([]Resident, 64)
+	}
+	r := &s.spare[0]
+	s.spare = s.spare[1:]
+	r.Pod, r.Class, r.Node = pod, s.Class(pod.Shape), n
+	return r
+}
+
+func (s *State) attach(r *Resident) {
+	n, c := r.Node, r.Class
+	n.Residents = append(n.Residents, r)
+	r.inClass = len(c.residents)
+	c.residents = append(c.residents, r)
+	n.ports = append(n.ports, c.Shape.Ports...)
+	s.account(r, 1)
+}
+
+func (s *State) detach(r *Resident) {
+	n, c := r.Node, r.Class
+	at := len(n.Residents) - 1
+	for n.Residents[at] != r {
+		at--
+	}
+	n.Residents = slices.Delete(n.Residents, at, at+1)
+	last := c.residents[len(c.residents)-1]
+	c.residents[r.inClass], last.inClass = last, r.inClass
+	c.residents = c.residents[:len(c.residents)-1]
+	for _, port := range c.Shape.Ports {
+		i := slices.Index(n.ports, port)
+		n.ports = slices.Delete(n.ports, i, i+1)
+	}
+	s.account(r, -1)
+}
+
+// account books a pod's coming (1) or going (-1) in its node's resources and in every tally.
+func (s *State) account(r *Resident, delta int32) {
+	n, c := r.Node, r.Class
+	for dim, amount := range c.Request {
+		n.Free[dim] -= amount * int64(delta)
+	}
+	for _, v := range c.shared {
+		if n.volumes == nil {
+			n.volumes = map[model.Volume]int{}
+		}
+		before := n.volumes[v.Volume]
+		n.volumes[v.Volume] = before + int(delta)
+		if before == 0 || before+int(delta) == 0 {
+			n.Free[v.dim] -= int64(delta)
+		}
+	}
+	s.rooms.update(n)
+	for _, sel := range c.selectedBy {
+		for _, t := range sel.tallies {
+			t.count(r, delta)
+		}
+	}
+	for _, t := range c.repels {
+		t.count(r, delta)
+	}
+}
