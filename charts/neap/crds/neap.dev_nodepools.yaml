@@ -362,12 +362,50 @@ spec:
                 description: Nomad says which Nomad clients are the pool's, and what
                   new ones are like.
                 properties:
+                  attributes:
+                    additionalProperties:
+                      type: string
+                    description: Attributes are node attributes that a new client
+                      will have, such as consul.version.
+                    type: object
                   class:
-                    description: Class is the clients' node class.
+                    description: Class is the clients' node class. A client with none
+                      has the class autoscaler-default-pool.
                     type: string
                   datacenter:
                     description: Datacenter is their datacenter.
                     type: string
+                  drivers:
+                    description: |-
+                      Drivers are the task drivers of a new client. The default is those of the pool's clients,
+                      or docker and exec until it has had one.
+                    items:
+                      type: string
+                    type: array
+                  hostNetworks:
+                    description: HostNetworks are the names of its host networks.
+                    items:
+                      type: string
+                    type: array
+                  hostVolumes:
+                    description: HostVolumes are the host volumes of a new client.
+                    items:
+                      description: NomadHostVolume is a host volume that a client
+                        offers.
+                      properties:
+                        name:
+                          minLength: 1
+                          type: string
+                        readOnly:
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  ignoreSystemJobs:
+                    description: IgnoreSystemJobs leaves system jobs running when
+                      a client is drained.
+                    type: boolean
                   match:
                     description: Match is All, the default, if a client must have
                       each of the above that is set, or Any if one is enough.
@@ -375,9 +413,49 @@ spec:
                     - All
                     - Any
                     type: string
+                  meta:
+                    additionalProperties:
+                      type: string
+                    description: Meta is client metadata, beside the pool's labels.
+                    type: object
+                  mhzPerCore:
+                    description: |-
+                      MHzPerCore turns a catalog's cores into MHz. The default is the rate of the pool's slowest
+                      client, or 2000 until it has had one.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   nodePool:
                     description: NodePool is their Nomad node pool.
                     type: string
+                  purge:
+                    description: Purge removes a client from Nomad once its machine
+                      is gone.
+                    type: boolean
+                  reserved:
+                    description: Reserved is what a new client keeps from jobs.
+                    properties:
+                      cpu:
+                        description: CPU is in MHz.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      disk:
+                        description: Disk is in MiB.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      memory:
+                        description: Memory is in MiB.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      ports:
+                        description: Ports is a list such as "22,8500-8600".
+                        type: string
+                    type: object
+                required:
+                - reserved
                 type: object
               price:
                 description: Price turns list prices into the real bill.
