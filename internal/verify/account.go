@@ -1,0 +1,199 @@
+package verify
+
+import (
+	"math"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// accountNodes finds the nodes that stay, and checks that each node has exactly one fate.
+func (c *check) accountNodes() {
+	for i := range c.p.Remove {
+		r := &c.p.Remove[i]
+		if c.nodes[r.Node] == nil || c.removed[r.Node] != nil {
+			c.fail(Accounting, "removed node %s is unknown or listed twice", r.Node)
+		}
+		c.removed[r.Node] = r
+	}
+	kept := make(map[string]bool, len(c.p.Keep))
+	for _, k := range c.p.Keep {
+		if c.nodes[k.Node] == nil || kept[k.Node] || c.removed[k.Node] != nil || k.Reason == "" {
+			c.fail(Accounting, "kept node %s is unknown, listed twice or has no reason", k.Node)
+		}
+		kept[k.Node] = true
+	}
+	if c.s.GrowOnly && len(c.p.Remove) > 0 {
+		c.fail(Accounting, "a plan for growth alone removes %s", c.p.Remove[0].Node)
+	}
+	reopened := map[string]bool{}
+	for _, name := range c.p.Reopen {
+		if node := c.nodes[name]; node == nil || node.State != model.Closing || c.removed[name] != nil {
+			c.fail(Accounting, "reopened node %s is not closing, or is removed too", name)
+		}
+		reopened[name] = true
+	}
+	for _, name := range c.p.Close {
+		if !kept[name] {
+			c.fail(Accounting, "closed node %s is not kept", name)
+		}
+	}
+
+	hosts := make([]host, 0, len(c.s.Nodes))
+	for _, node := range c.s.Nodes {
+		removed := c.removed[node.Name] != nil
+		if !c.s.GrowOnly && !removed && !kept[node.Name] {
+			c.fail(Accounting, "node %s is neither removed nor kept", node.Name)
+		}
+		if !removed && (!going(node) || reopened[node.Name]) {
+			hosts = append(hosts, host{Machine: &node.Machine, name: node.Name, node: node})
+			c.staying[node.Name] = &hosts[len(hosts)-1]
+			c.hosts = append(c.hosts, &hosts[len(hosts)-1])
+		}
+	}
+}
+
+func (c *check) accountLaunches() {
+	names := make(map[string]bool, len(c.p.Launch))
+	hosts := make([]host, len(c.p.Launch))
+	for i := range c.p.Launch {
+		l := &c.p.Launch[i]
+		if l.Name == "" || names[l.Name] || c.nodes[l.Name] != nil {
+			c.fail(Accounting, "the launch name %q is empty or taken", l.Name)
+		}
+		names[l.Name] = true
+		hosts[i] = host{name: l.Name, launch: l}
+		c.hosts = append(c.hosts, &hosts[i])
+		if o := c.offerings[offeringID{l.Pool, l.Key}]; o != nil && c.pools[l.Pool] != nil {
+			hosts[i].Machine = &o.Machine
+		} else {
+			c.fail(Purchase, "launch %s: pool %s has no offering %v", l.Name, l.Pool, l.Key)
+		}
+	}
+}
+
+func (c *check) launches() []*host { return c.hosts[len(c.staying):] }
+
+// demand is a pod that a plan may mention.
+type demand struct {
+	pod *model.Pod
+	// from is the node that a running pod leaves.
+	from           *model.Node
+	required       bool
+	listed, placed bool
+}
+
+func (c *check) demands() []demand {
+	all := make([]demand, 0, len(c.s.Pending))
+	for _, pod := range c.s.Pending {
+		early := !c.s.Destination && pod.NotBefore.After(c.s.Now)
+		all = append(all, demand{pod: pod, required: !early && !pod.Terminating && !pod.Shape.Daemon})
+	}
+	for _, request := range c.s.Requests {
+		for _, pod := range request.Pods {
+			all = append(all, demand{pod: pod})
+		}
+	}
+	for _, node := range c.s.Nodes {
+		if c.staying[node.Name] != nil {
+			continue
+		}
+		for _, pod := range node.Pods {
+			if !pod.Shape.Daemon {
+				all = append(all, demand{pod: pod, from: node, required: c.needsHome(pod)})
+			}
+		}
+	}
+	return all
+}
+
+// accountPods hands each host its new work, and checks that each pod has exactly one fate.
+func (c *check) accountPods() {
+	all := c.demands()
+	byName := make(map[string]*demand, len(all))
+	for i := range all {
+		byName[all[i].pod.Name] = &all[i]
+	}
+	list := func(name string, on *host) {
+		d := byName[name]
+		if d == nil || d.listed {
+			c.fail(Accounting, "pod %s is listed twice, or neither waits nor has to move", name)
+			return
+		}
+		d.listed, d.placed = true, on != nil
+		if on != nil {
+			on.receive(d.pod)
+		}
+	}
+	for _, h := range c.launches() {
+		for _, name := range h.launch.Pods {
+			list(name, h)
+		}
+	}
+	for _, place := range c.p.Place {
+		h := c.staying[place.Node]
+		if h == nil || h.node.State == model.Unready {
+			c.fail(Target, "pod %s is placed on %s, which is unknown, unready or goes", place.Pod, place.Node)
+		}
+		list(place.Pod, h)
+	}
+	for _, u := range c.p.Unschedulable {
+		if u.Reason == "" {
+			c.fail(Accounting, "pod %s cannot run, for no reason", u.Pod)
+		}
+		list(u.Pod, nil)
+	}
+
+	for _, d := range all {
+		switch {
+		case d.required && !d.listed:
+			c.fail(Accounting, "pod %s is not accounted for", d.pod.Name)
+		case d.required && !d.placed && d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced():
+			c.fail(Protection, "node %s is removed by choice, but pod %s has nowhere to go", d.from.Name, d.pod.Name)
+		}
+	}
+	c.checkGangs(all)
+}
+
+func (c *check) checkGangs(all []demand) {
+	first := map[string]*demand{}
+	for i := range all {
+		d := &all[i]
+		gang := d.pod.Shape.Gang
+		if gang == "" || d.from != nil || !d.listed {
+			continue
+		}
+		if other := first[gang]; other == nil {
+			first[gang] = d
+		} else if other.placed != d.placed {
+			c.fail(Gang, "gang %s has room for only one of %s and %s", gang, other.pod.Name, d.pod.Name)
+		}
+	}
+}
+
+func (c *check) checkCost() {
+	var before, after float64
+	for _, node := range c.s.Nodes {
+		if node.Pool == "" {
+			continue
+		}
+		before += node.Price
+		if c.removed[node.Name] == nil {
+			after += node.Price
+		}
+	}
+	for _, h := range c.launches() {
+		after += h.Price
+	}
+	got := c.p.Cost
+	if !near(got.Before, before) || !near(got.After, after) {
+		c.fail(Cost, "the plan says %v before and %v after, but its machines cost %v and %v", got.Before, got.After, before, after)
+	}
+	if exceeds(got.LowerBound, after) || got.LowerBound < 0 {
+		c.fail(Cost, "%v is no lower bound on a cost of %v", got.LowerBound, after)
+	}
+}
+
+// near allows for sums taken in another order, and for prices rounded to six places.
+func near(a, b float64) bool { return math.Abs(a-b) <= 1e-6+1e-9*math.Abs(b) }
+
+func exceeds(a, b float64) bool { return a > b && !near(a, b) || math.IsNaN(a) }

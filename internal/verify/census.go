@@ -1,0 +1,200 @@
+package verify
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// site is where some pods of one shape are in the end state.
+type site struct {
+	host, count int
+	// pod is set if the plan puts them there.
+	pod *model.Pod
+}
+
+// family is all the pods of one shape.
+type family struct {
+	*model.Shape
+	sites    []site
+	arriving bool
+}
+
+type label struct{ key, value string }
+
+// census indexes the end state, so that a rule costs as much as the pods that it selects.
+type census struct {
+	*check
+	families []*family
+	byLabel  map[label][]*family
+	layouts  map[string]*layout
+}
+
+func (c *check) takeCensus() *census {
+	n := &census{check: c, byLabel: map[label][]*family{}, layouts: map[string]*layout{}}
+	byShape := map[*model.Shape]*family{}
+	var last *family
+	note := func(shape *model.Shape, at site) {
+		if last == nil || last.Shape != shape {
+			if last = byShape[shape]; last == nil {
+				last = &family{Shape: shape}
+				byShape[shape] = last
+				n.families = append(n.families, last)
+			}
+		}
+		last.sites = append(last.sites, at)
+		last.arriving = last.arriving || at.pod != nil
+	}
+	for i, h := range c.hosts {
+		for _, d := range c.comingDaemons(h) {
+			note(d, site{host: i, count: 1})
+		}
+		if h.node != nil {
+			for _, pod := range h.node.Pods {
+				if !pod.Terminating {
+					note(pod.Shape, site{host: i, count: 1})
+				}
+			}
+		}
+		for _, b := range h.arriving {
+			note(b.pod.Shape, site{i, b.count, b.pod})
+		}
+	}
+	for _, f := range n.families {
+		for key, value := range f.Labels {
+			n.byLabel[label{key, value}] = append(n.byLabel[label{key, value}], f)
+		}
+	}
+	return n
+}
+
+func (n *census) selects(selector model.PodSelector, shape *model.Shape) bool {
+	return selector.Matches(shape, n.s.Namespaces[shape.Namespace])
+}
+
+// selected returns the families that a selector picks, looking only at those with its rarest label.
+func (n *census) selected(selector model.PodSelector) []*family {
+	candidates := n.families
+	for _, r := range selector.Labels {
+		if r.Operator != model.In {
+			continue
+		}
+		var with []*family
+		for i, value := range r.Values {
+			if list := n.byLabel[label{r.Key, value}]; i == 0 {
+				with = slices.Clip(list)
+			} else if !slices.Contains(r.Values[:i], value) {
+				with = append(with, list...)
+			}
+		}
+		if len(with) < len(candidates) {
+			candidates = with
+		}
+	}
+	var picked []*family
+	for _, f := range candidates {
+		if n.selects(selector, f.Shape) {
+			picked = append(picked, f)
+		}
+	}
+	return picked
+}
+
+// A host is in no domain if it lacks the topology key, or if the value is not known yet.
+const (
+	nowhere   = -1
+	uncertain = -2
+)
+
+// layout is the division of hosts into the domains of one topology key.
+type layout struct {
+	domainOf []int
+	domains  int
+}
+
+func (n *census) layout(key string) *layout {
+	if l := n.layouts[key]; l != nil {
+		return l
+	}
+	l := &layout{domainOf: make([]int, len(n.hosts))}
+	byValue := map[string]int{}
+	for i, h := range n.hosts {
+		value, known := h.Labels[key]
+		domain, seen := byValue[value]
+		switch {
+		case !known && unique(key):
+			domain = l.domains
+			l.domains++
+		case slices.Contains(h.Uncertain, key):
+			domain = uncertain
+		case !known:
+			domain = nowhere
+		case !seen:
+			domain, byValue[value] = l.domains, l.domains
+			l.domains++
+		}
+		l.domainOf[i] = domain
+	}
+	n.layouts[key] = l
+	return l
+}
+
+// signature spells a rule, so that equal rules of different shapes are judged together.
+type signature struct{ strings.Builder }
+
+func (s *signature) words(words ...string) {
+	for _, word := range words {
+		s.WriteString(word)
+		s.WriteByte(0)
+	}
+	s.WriteByte(1)
+}
+
+func (s *signature) selector(selector model.Selector) {
+	for _, r := range selector {
+		s.words(r.Key, string(r.Operator), r.OtherKey)
+		s.words(r.Values...)
+	}
+	s.WriteByte(2)
+}
+
+func (s *signature) rule(selector model.PodSelector, key string, numbers ...int) {
+	s.words(key)
+	s.selector(selector.Labels)
+	s.words(selector.Namespaces...)
+	if selector.NamespaceSelector != nil {
+		s.selector(*selector.NamespaceSelector)
+	}
+	for _, number := range numbers {
+		s.words(strconv.Itoa(number))
+	}
+}
+
+// shared is a rule with all the families that carry it.
+type shared[R any] struct {
+	rule     R
+	carriers []*family
+}
+
+// rulebook gathers equal rules, in the order in which they were first met.
+type rulebook[R any] struct {
+	rules []*shared[R]
+	index map[string]*shared[R]
+}
+
+func (b *rulebook[R]) add(sig *signature, rule R, carrier *family) {
+	entry := b.index[sig.String()]
+	if entry == nil {
+		if b.index == nil {
+			b.index = map[string]*shared[R]{}
+		}
+		entry = &shared[R]{rule: rule}
+		b.index[sig.String()] = entry
+		b.rules = append(b.rules, entry)
+	}
+	if last := len(entry.carriers) - 1; last < 0 || entry.carriers[last] != carrier {
+		entry.carriers = append(entry.carriers, carrier)
+	}
+}

@@ -1,0 +1,93 @@
+package verify
+
+import (
+	"math"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// checkFloors checks that removals by choice take no total below its floor, or further below it.
+func (c *check) checkFloors(chosen []departure) {
+	hold := func(kind Kind, what string, floor int64, size func(*model.Machine) int64) {
+		if floor <= 0 {
+			return
+		}
+		var end, lost int64
+		for _, h := range c.hosts {
+			end += size(h.Machine)
+			if h.launch != nil && h.launch.Move > 0 {
+				lost -= size(h.Machine)
+			}
+		}
+		for _, d := range chosen {
+			lost += size(&d.node.Machine)
+		}
+		if lost > 0 && end < floor {
+			c.fail(kind, "%s would be %d, and the floor is %d", what, end, floor)
+		}
+	}
+	count := func(in func(*model.Machine) bool) func(*model.Machine) int64 {
+		return func(m *model.Machine) int64 {
+			if in(m) {
+				return 1
+			}
+			return 0
+		}
+	}
+
+	hold(Floor, "the cluster's nodes", int64(c.s.Settings.FloorNodes), func(*model.Machine) int64 { return 1 })
+	for name, floor := range c.s.Settings.Floor {
+		hold(Floor, "the cluster's "+string(name), floor, func(m *model.Machine) int64 { return m.Allocatable[name] })
+	}
+	for _, pool := range c.s.Pools {
+		hold(Floor, "the nodes of pool "+pool.Name, int64(pool.MinNodes), count(func(m *model.Machine) bool { return m.Pool == pool.Name }))
+	}
+	sizes := map[string]int{}
+	for _, h := range c.hosts {
+		sizes[h.Group]++
+	}
+	for _, group := range c.s.Groups {
+		floor := group.Min
+		if group.Options.ZeroOrMax && sizes[group.Name] > 0 {
+			floor = group.Max
+		}
+		hold(Group, "the nodes of group "+group.Name, int64(floor), count(func(m *model.Machine) bool { return m.Group == group.Name }))
+	}
+}
+
+// checkHeadroom checks that a pool which gives up a node with room for its headroom has that room elsewhere.
+func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
+	for _, headroom := range pool.Headroom {
+		need := c.need(&model.Shape{Requests: headroom.Requests})
+		slots := func(h *host) int64 {
+			l := c.resident(h, false)
+			for _, b := range h.arriving {
+				if !c.expendable(b.pod.Shape) {
+					c.add(l, b.pod.Shape, b.count, nil)
+				}
+			}
+			most := int64(math.MaxInt32)
+			for _, a := range need {
+				most = min(most, max(0, h.Allocatable.Supply(a.name)-l.of(a.name))/a.value)
+			}
+			return most
+		}
+		var lost, left int64
+		for _, d := range chosen {
+			if d.consolidates() && d.node.State == model.Ready && !d.node.Cordoned {
+				lost += slots(&host{Machine: &d.node.Machine, node: d.node})
+			}
+		}
+		if lost == 0 {
+			continue
+		}
+		for _, h := range c.hosts {
+			if h.Pool == pool.Name && left < int64(headroom.Count) {
+				left += slots(h)
+			}
+		}
+		if left < int64(headroom.Count) {
+			c.fail(Floor, "pool %s would have room for %d of the %d pods of its headroom", pool.Name, left, headroom.Count)
+		}
+	}
+}

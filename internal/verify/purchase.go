@@ -1,0 +1,243 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// total is the size of a set of machines, as far as some limits care.
+type total struct {
+	limits    model.Limits
+	nodes     int
+	cost      float64
+	resources model.Resources
+}
+
+func (t *total) add(m *model.Machine) {
+	t.nodes++
+	t.cost += m.Price
+	for name := range t.limits.Resources {
+		if t.resources == nil {
+			t.resources = model.Resources{}
+		}
+		t.resources[name] += m.Allocatable[name]
+	}
+}
+
+// broken names the limit that a machine helps to break, were it to take the place of old.
+func (t *total) broken(m, old *model.Machine) string {
+	if t.limits.Nodes != nil && t.nodes > *t.limits.Nodes {
+		return fmt.Sprintf("%d nodes", *t.limits.Nodes)
+	}
+	if t.limits.HourlyCost != nil && m.Price > 0 && exceeds(t.cost-old.Price+m.Price, *t.limits.HourlyCost) {
+		return fmt.Sprintf("%v an hour", *t.limits.HourlyCost)
+	}
+	for name, limit := range t.limits.Resources {
+		if has := m.Allocatable[name]; has > 0 && t.resources[name]-old.Allocatable[name]+has > limit {
+			return name.Format(limit)
+		}
+	}
+	return ""
+}
+
+// ledger counts every machine that is paid for while the plan is carried out, those that go included.
+type ledger struct {
+	cluster total
+	pools   map[string]*total
+	groups  map[string]int
+	bought  map[model.Key]int
+}
+
+func (c *check) countMachines() *ledger {
+	l := &ledger{
+		cluster: total{limits: c.s.Settings.Ceiling},
+		pools:   map[string]*total{}, groups: map[string]int{}, bought: map[model.Key]int{},
+	}
+	for _, pool := range c.s.Pools {
+		l.pools[pool.Name] = &total{limits: pool.Limits}
+	}
+	count := func(m *model.Machine) {
+		l.cluster.add(m)
+		if t := l.pools[m.Pool]; t != nil {
+			t.add(m)
+		}
+		if m.Group != "" {
+			l.groups[m.Group]++
+		}
+	}
+	for _, node := range c.s.Nodes {
+		count(&node.Machine)
+	}
+	for _, h := range c.launches() {
+		count(h.Machine)
+		l.bought[h.Key()]++
+	}
+	return l
+}
+
+func (c *check) checkPurchases() {
+	if len(c.p.Launch) == 0 {
+		return
+	}
+	l := c.countMachines()
+	var previous *host
+	for _, h := range c.launches() {
+		if h.launch.Reason == "" && len(h.launch.Gangs) == 0 && !slices.ContainsFunc(h.arriving, c.mayBuy) {
+			c.fail(Purchase, "launch %s has no reason, and no pod that may buy a machine", h.name)
+		}
+		if !near(h.launch.Price, h.Price) {
+			c.fail(Cost, "launch %s costs %v, not %v", h.name, h.Price, h.launch.Price)
+		}
+		if previous != nil && previous.Machine == h.Machine && slices.Equal(previous.launch.Alternatives, h.launch.Alternatives) {
+			continue
+		}
+		previous = h
+		if f := c.onSale(l, c.offerings[offeringID{h.Pool, h.Key()}], h.Machine); f != nil {
+			c.fail(f.Kind, "launch %s: %s", h.name, f.Detail)
+		}
+		for _, alt := range h.launch.Alternatives {
+			if o := c.offerings[offeringID{h.Pool, alt.Key}]; o != nil {
+				if f := c.onSale(l, o, h.Machine); f != nil {
+					c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+				}
+			}
+		}
+	}
+	c.checkPoolMakeUp()
+}
+
+func (c *check) mayBuy(b batch) bool {
+	return b.pod.Refused == nil && b.pod.Shape.Unmodelled == "" && !c.expendable(b.pod.Shape)
+}
+
+// onSale says why an offering may not be bought in the place of a planned machine, which may be itself.
+func (c *check) onSale(l *ledger, o *model.Offering, planned *model.Machine) *Fault {
+	if o.Avoid != nil {
+		return &Fault{Purchase, "the offering is avoided: " + o.Avoid.Detail}
+	}
+	if o.Available != nil {
+		wanted := l.bought[o.Key()]
+		if &o.Machine != planned {
+			wanted++
+		}
+		if wanted > *o.Available {
+			return &Fault{Stock, fmt.Sprintf("%d are bought, and %d are to be had", wanted, *o.Available)}
+		}
+	}
+	if limit := l.pools[o.Pool].broken(&o.Machine, planned); limit != "" {
+		return &Fault{Limit, fmt.Sprintf("pool %s would pass its limit of %s", o.Pool, limit)}
+	}
+	if limit := l.cluster.broken(&o.Machine, planned); limit != "" {
+		return &Fault{Limit, "the cluster would pass its ceiling of " + limit}
+	}
+	if o.Group == "" {
+		return nil
+	}
+	size := l.groups[o.Group]
+	if o.Group != planned.Group {
+		size++
+	}
+	if group := c.groups[o.Group]; group == nil || size > group.Max {
+		return &Fault{Group, fmt.Sprintf("group %s is unknown or would pass its maximum", o.Group)}
+	}
+	return nil
+}
+
+// checkPoolMakeUp checks what the pools that buy end up made of.
+func (c *check) checkPoolMakeUp() {
+	type makeUp struct {
+		nodes, steady, bought, boughtSpot int
+		newGroups                         []string
+	}
+	pools, groups, grown := map[string]*makeUp{}, map[string]int{}, map[string]bool{}
+	for _, pool := range c.s.Pools {
+		pools[pool.Name] = &makeUp{}
+	}
+	for _, h := range c.hosts {
+		m := pools[h.Pool]
+		if m == nil {
+			continue
+		}
+		m.nodes++
+		groups[h.Group]++
+		if h.CapacityType != model.Spot {
+			m.steady++
+		}
+		if h.launch == nil {
+			continue
+		}
+		m.bought++
+		if h.CapacityType == model.Spot {
+			m.boughtSpot++
+		}
+		if group := c.groups[h.Group]; group != nil && group.State == model.GroupTheoretical && !grown[h.Group] {
+			m.newGroups = append(m.newGroups, h.Group)
+		}
+		grown[h.Group] = true
+	}
+	for _, pool := range c.s.Pools {
+		switch m := pools[pool.Name]; {
+		case pool.Fixed && m.bought > 0 && m.nodes > pool.MinNodes:
+			c.fail(Limit, "pool %s is fixed at %d nodes, and would have %d", pool.Name, pool.MinNodes, m.nodes)
+		case m.boughtSpot > 0 && m.steady < pool.OnDemandFloor:
+			c.fail(Floor, "pool %s buys spot with %d of its %d on-demand nodes", pool.Name, m.steady, pool.OnDemandFloor)
+		case len(m.newGroups) > pool.MaxNewGroups:
+			c.fail(Group, "pool %s may create %d more groups, not %v", pool.Name, pool.MaxNewGroups, m.newGroups)
+		}
+	}
+	for _, group := range c.s.Groups {
+		if size := groups[group.Name]; group.Options.ZeroOrMax && grown[group.Name] && size != group.Max {
+			c.fail(Group, "group %s is empty or has %d nodes, never %d", group.Name, group.Max, size)
+		}
+	}
+}
+
+// checkAlternatives checks that each alternative of a launch would do as well for its pods.
+func (c *check) checkAlternatives(h *host, arriving *load) {
+	if len(h.launch.Alternatives) == 0 {
+		return
+	}
+	keys := topologyKeys(h.arriving)
+	for _, alt := range h.launch.Alternatives {
+		o := c.offerings[offeringID{h.Pool, alt.Key}]
+		if o == nil || !near(alt.Price, o.Price) {
+			c.fail(Alternative, "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
+			continue
+		}
+		if f := holds(&o.Machine, c.resident(&host{Machine: &o.Machine}, false), arriving, h.arriving); f != nil {
+			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+		}
+		for _, key := range keys {
+			if o.Labels[key] != h.Labels[key] || slices.Contains(o.Uncertain, key) {
+				c.fail(Alternative, "launch %s as %s would have another %s", h.name, alt.InstanceType, key)
+			}
+		}
+	}
+}
+
+// topologyKeys returns the labels, other than its name, by which the work's rules place a machine.
+func topologyKeys(work []batch) []string {
+	var keys []string
+	note := func(key string, soft bool) {
+		if !soft && !unique(key) && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	for _, b := range work {
+		shape := b.pod.Shape
+		for _, rules := range [][]model.PodRule{shape.Affinity, shape.AntiAffinity} {
+			for _, rule := range rules {
+				note(rule.TopologyKey, rule.Soft)
+			}
+		}
+		for _, rule := range shape.Spreads {
+			note(rule.TopologyKey, rule.Soft)
+		}
+		for _, rule := range shape.DomainCaps {
+			note(rule.TopologyKey, false)
+		}
+	}
+	return keys
+}
