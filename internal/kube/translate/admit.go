@@ -1,0 +1,164 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// FromTemplate returns the pod that a controller of that kind would ask for, not yet admitted.
+func FromTemplate(kind string, owner metav1.Object, template *corev1.PodTemplateSpec) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       owner.GetNamespace(),
+			Labels:          template.Labels,
+			Annotations:     template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{{Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}},
+		},
+		Spec: template.Spec,
+	}
+}
+
+// Admit returns the pod as the API server would store it: with requests taken from limits and
+// LimitRanges, and with what its PriorityClass and RuntimeClass add. A pod that has a UID has
+// been admitted already, and is returned as it is.
+func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
+	if stored(pod) {
+		return pod
+	}
+	pod = pod.DeepCopy()
+	containers := allContainers(&pod.Spec)
+	for _, container := range containers {
+		fillIn(&container.Resources.Requests, container.Resources.Limits)
+		for i := range container.Ports {
+			if port := &container.Ports[i]; pod.Spec.HostNetwork && port.HostPort == 0 {
+				port.HostPort = port.ContainerPort
+			}
+		}
+	}
+	if level := pod.Spec.Resources; level != nil && len(level.Limits) > 0 {
+		// The containers' requests come before the pod's own limits, except for huge pages.
+		sum := podresource.AggregateContainerRequests(pod, podresource.PodResourcesOptions{})
+		maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
+		})
+		fillIn(&level.Requests, sum)
+		fillIn(&level.Requests, level.Limits)
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defaults := t.defaultRequests(pod.Namespace)
+	for _, container := range containers {
+		fillIn(&container.Resources.Requests, defaults)
+	}
+	t.applyRuntimeClass(&pod.Spec)
+	if pod.Spec.Priority == nil {
+		pod.Spec.Priority = new(t.priority(pod.Spec.PriorityClassName))
+	}
+	return pod
+}
+
+func allContainers(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
+// fillIn adds the entries that a map lacks.
+func fillIn[M ~map[K]V, K comparable, V any](into *M, from M) {
+	for key, value := range from {
+		if _, ok := (*into)[key]; !ok {
+			if *into == nil {
+				*into = M{}
+			}
+			(*into)[key] = value
+		}
+	}
+}
+
+func (t *Translator) defaultRequests(namespace string) corev1.ResourceList {
+	var defaults corev1.ResourceList
+	ranges := t.limitRanges[namespace]
+	for _, name := range slices.Sorted(maps.Keys(ranges)) {
+		for _, item := range ranges[name].Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				// In this order the API server fills in a LimitRange's own missing defaults.
+				for _, source := range []corev1.ResourceList{item.DefaultRequest, item.Default, item.Max, item.Min} {
+					fillIn(&defaults, source)
+				}
+			}
+		}
+	}
+	return defaults
+}
+
+func (t *Translator) applyRuntimeClass(spec *corev1.PodSpec) {
+	if spec.RuntimeClassName == nil {
+		return
+	}
+	class := t.runtimeClasses[""][*spec.RuntimeClassName]
+	if class == nil {
+		return
+	}
+	if class.Overhead != nil {
+		fillIn(&spec.Overhead, class.Overhead.PodFixed)
+	}
+	if class.Scheduling != nil {
+		fillIn(&spec.NodeSelector, class.Scheduling.NodeSelector)
+		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
+	}
+}
+
+func (t *Translator) priority(className string) int32 {
+	switch className {
+	case "system-cluster-critical":
+		return 2_000_000_000
+	case "system-node-critical":
+		return 2_000_001_000
+	}
+	var values []int32
+	for name, class := range t.priorityClasses[""] {
+		if name == className || className == "" && class.GlobalDefault {
+			values = append(values, class.Value)
+		}
+	}
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Min(values)
+}
+
+// Daemon returns the shape of the pod that a DaemonSet puts on each node.
+func (t *Translator) Daemon(set *appsv1.DaemonSet) *model.Shape {
+	pod := t.Admit(FromTemplate("DaemonSet", set, &set.Spec.Template))
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	// The DaemonSet controller adds these.
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if pod.Spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	if node := pod.Spec.NodeName; node != "" {
+		pod.Spec.NodeName = ""
+		fillIn(&pod.Spec.NodeSelector, map[string]string{model.LabelNodeName: node})
+	}
+	shape, _ := t.shape(pod)
+	return shape
+}

@@ -1,0 +1,79 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// The annotations of Cluster Autoscaler and Karpenter, which workloads already carry.
+const (
+	annotationSafeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	annotationSafeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	annotationScaleUpDelay      = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	annotationDaemonPod         = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	annotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	annotationDoNotDisrupt      = "karpenter.sh/do-not-disrupt"
+)
+
+// guards reads both vocabularies. A waiver in one never lifts a refusal in the other.
+func (t *Translator) guards(pod *corev1.Pod) model.Guards {
+	var guards model.Guards
+	if pinned, _ := doNotDisrupt(pod); pinned {
+		guards.Pinned = annotationDoNotDisrupt
+	}
+	switch strings.ToLower(pod.Annotations[annotationSafeToEvict]) {
+	case "true":
+		return guards
+	case "false":
+		guards.Pinned = annotationSafeToEvict
+	case "on-completion":
+		guards.RunToCompletion = true
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	guards.Bare = owner == nil
+	guards.OwnerGone = owner != nil && t.OwnerGone != nil && t.OwnerGone(pod.Namespace, *owner)
+	guards.LocalStorage = localStorage(pod)
+	guards.System = pod.Namespace == metav1.NamespaceSystem
+	return guards
+}
+
+// doNotDisrupt reads Karpenter's annotation, which pins a pod for good or for a time. A value that
+// is neither "false" nor a duration pins it: whoever wrote it meant to protect the pod.
+func doNotDisrupt(pod *corev1.Pod) (forGood bool, forTime time.Duration) {
+	value := pod.Annotations[annotationDoNotDisrupt]
+	if value == "" || strings.EqualFold(value, "false") {
+		return false, 0
+	}
+	duration, err := time.ParseDuration(value)
+	// The time runs from the pod's start, so it has not begun for a pod that has none.
+	if err != nil || pod.Status.StartTime == nil {
+		return true, 0
+	}
+	return false, duration
+}
+
+func protectedUntil(pod *corev1.Pod) time.Time {
+	if _, duration := doNotDisrupt(pod); duration > 0 {
+		return utc(*pod.Status.StartTime).Add(duration)
+	}
+	return time.Time{}
+}
+
+func localStorage(pod *corev1.Pod) string {
+	for i := range pod.Spec.Volumes {
+		v := &pod.Spec.Volumes[i]
+		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		if local && !slices.ContainsFunc(strings.Split(pod.Annotations[annotationSafeVolumes], ","), func(name string) bool {
+			return strings.TrimSpace(name) == v.Name
+		}) {
+			return v.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,166 @@
+package translate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// What Neap stores on a Node.
+const (
+	// AnnotationMark holds the node's model.Mark.
+	AnnotationMark = "neap.dev/mark"
+	// AnnotationCordon is "true" while the node's cordon is one that Neap set, and so may lift.
+	AnnotationCordon = "neap.dev/cordoned"
+	// TaintJoining keeps pods off a new node until Neap has seen it. Such a node reads as Held.
+	TaintJoining = "neap.dev/joining"
+)
+
+// What Karpenter stores on a Node.
+const (
+	LabelKarpenterPool = "karpenter.sh/nodepool"
+	FinalizerKarpenter = "karpenter.sh/termination"
+)
+
+// Node translates a node. Its Pods and PodsChanged are left for the caller.
+func (t *Translator) Node(node *corev1.Node) *model.Node {
+	labels := make(model.Labels, len(node.Labels)+1)
+	maps.Copy(labels, node.Labels)
+	labels[model.LabelNodeName] = node.Name
+	_, controlPlane := labels["node-role.kubernetes.io/control-plane"]
+	_, master := labels["node-role.kubernetes.io/master"]
+	out := &model.Node{
+		Machine: model.Machine{
+			Pool:         labels[model.LabelPool],
+			Group:        labels[model.LabelGroup],
+			InstanceType: cmp.Or(labels[model.LabelInstanceType], labels[corev1.LabelInstanceType]),
+			Zone:         cmp.Or(labels[model.LabelZone], labels[corev1.LabelFailureDomainBetaZone]),
+			CapacityType: capacityType(labels),
+			Labels:       labels,
+			Allocatable:  t.allocatable(node),
+		},
+		Name:         node.Name,
+		UID:          string(node.UID),
+		ProviderID:   node.Spec.ProviderID,
+		Created:      utc(node.CreationTimestamp),
+		Cordoned:     node.Spec.Unschedulable && node.Annotations[AnnotationCordon] != "true" || node.DeletionTimestamp != nil,
+		Mark:         model.Mark(node.Annotations[AnnotationMark]),
+		Pinned:       pinned(node),
+		ControlPlane: controlPlane || master,
+	}
+	addHealth(out, node)
+	addTaints(out, node)
+	return out
+}
+
+func capacityType(labels model.Labels) model.CapacityType {
+	if named := cmp.Or(labels[model.LabelCapacityType], labels[model.LabelKarpenterCapacityType]); named != "" {
+		return model.CapacityType(named)
+	}
+	if labels["eks.amazonaws.com/capacityType"] == "SPOT" || labels["kubernetes.azure.com/scalesetpriority"] == "spot" ||
+		labels["cloud.google.com/gke-spot"] == "true" || labels["cloud.google.com/gke-preemptible"] == "true" {
+		return model.Spot
+	}
+	return model.OnDemand
+}
+
+func (t *Translator) allocatable(node *corev1.Node) model.Resources {
+	list := node.Status.Allocatable
+	if list == nil {
+		list = node.Status.Capacity
+	}
+	// The model reads these as unlimited where they are not listed, and the scheduler as none.
+	out := model.Resources{model.EphemeralStorage: 0}
+	if stored(node) {
+		out[model.Pods] = 0
+	}
+	for name, quantity := range list {
+		out[model.Resource(name)] = amount(name, quantity)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if csi := t.csiNodes[""][node.Name]; csi != nil {
+		for _, driver := range csi.Spec.Drivers {
+			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+				out[model.VolumeSlots(driver.Name)] = int64(*driver.Allocatable.Count)
+			}
+		}
+	}
+	return out
+}
+
+func addHealth(out *model.Node, node *corev1.Node) {
+	out.State, out.Since = model.Unready, out.Created
+	if len(node.Status.Conditions) == 0 && node.ResourceVersion == "" {
+		// A file may describe a node and leave out its conditions.
+		out.State = model.Ready
+	}
+	for _, c := range node.Status.Conditions {
+		condition := model.Condition{Type: string(c.Type), Status: string(c.Status), Since: utc(c.LastTransitionTime)}
+		out.Conditions = append(out.Conditions, condition)
+		if c.Type != corev1.NodeReady {
+			continue
+		}
+		if c.Status == corev1.ConditionTrue {
+			out.State = model.Ready
+		}
+		if !condition.Since.IsZero() {
+			out.Since = condition.Since
+		}
+	}
+}
+
+func addTaints(out *model.Node, node *corev1.Node) {
+	for _, taint := range node.Spec.Taints {
+		switch {
+		case taint.Key == TaintJoining:
+			out.Mark = cmp.Or(out.Mark, model.Held)
+			continue
+		case taint.Key == model.TaintUnschedulable && !out.Cordoned:
+			continue
+		case strings.HasPrefix(taint.Key, "startup-taint.cluster-autoscaler.kubernetes.io/"),
+			strings.HasPrefix(taint.Key, "ignore-taint.cluster-autoscaler.kubernetes.io/"):
+			out.State = model.Unready
+		}
+		out.Taints = append(out.Taints, model.Taint{Key: taint.Key, Value: taint.Value, Effect: model.Effect(taint.Effect)})
+	}
+}
+
+// pinned puts the operator's annotations before another autoscaler's ownership, so that a caller
+// that asks what Neap would do in that autoscaler's place can drop the latter and lose nothing.
+func pinned(node *corev1.Node) *model.Blocker {
+	object := "node/" + node.Name
+	for _, key := range []string{annotationScaleDownDisabled, annotationDoNotDisrupt} {
+		if strings.EqualFold(node.Annotations[key], "true") {
+			return &model.Blocker{
+				Reason: model.ScaleDownDisabledAnnotation, Object: object,
+				Detail: "the node has the annotation " + key, Remedy: "kubectl annotate node " + node.Name + " " + key + "-",
+			}
+		}
+	}
+	owned := &model.Blocker{Reason: model.OwnedByAnotherAutoscaler, Object: object}
+	switch {
+	case slices.Contains(node.Finalizers, FinalizerKarpenter) || slices.ContainsFunc(node.OwnerReferences, func(o metav1.OwnerReference) bool {
+		return strings.HasPrefix(o.APIVersion, "karpenter.sh/")
+	}):
+		owned.Detail, owned.Remedy = "Karpenter still owns the node", "take it over with neap adopt"
+	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }):
+		owned.Detail, owned.Remedy = "Cluster Autoscaler is removing the node", "let it finish, or stop it and remove its taint"
+	default:
+		return nil
+	}
+	return owned
+}
+
+// Namespace returns a namespace's labels, with the one that the API server always adds.
+func Namespace(name string, labels map[string]string) model.Labels {
+	out := model.Labels{corev1.LabelMetadataName: name}
+	maps.Copy(out, labels)
+	return out
+}

@@ -1,0 +1,242 @@
+package translate
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Bound reports whether the pod takes room on the node that it names.
+func Bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !finished(pod) }
+
+// Waiting reports whether the pod needs a node. A daemon's pod does not: it has one in mind.
+// A pod that is neither bound nor waiting is no part of the model.
+func Waiting(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && !finished(pod) && pod.DeletionTimestamp == nil && !isDaemon(pod)
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func isDaemon(pod *corev1.Pod) bool {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
+		return true
+	}
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror || pod.Annotations[annotationDaemonPod] == "true"
+}
+
+// Pod translates a pod as the API server stores it. Identical pods get the same Shape.
+func (t *Translator) Pod(pod *corev1.Pod) *model.Pod {
+	shape, refused := t.shape(pod)
+	out := &model.Pod{
+		Name:           pod.Namespace + "/" + pod.Name,
+		UID:            string(pod.UID),
+		Shape:          shape,
+		Created:        utc(pod.CreationTimestamp),
+		Ready:          ready(pod),
+		Terminating:    pod.DeletionTimestamp != nil,
+		ProtectedUntil: protectedUntil(pod),
+	}
+	if text, ok := pod.Annotations[corev1.PodDeletionCost]; ok {
+		// The ReplicaSet controller too reads a malformed cost as none.
+		if cost, err := strconv.ParseInt(text, 10, 32); err == nil {
+			out.DeletionCost = int32(cost)
+		}
+	}
+	if pod.Spec.NodeName == "" {
+		out.Nominated, out.Refused = pod.Status.NominatedNodeName, refusal(pod, refused)
+		if delay, err := time.ParseDuration(pod.Annotations[annotationScaleUpDelay]); err == nil && !out.Created.IsZero() {
+			out.NotBefore = out.Created.Add(delay)
+		}
+	}
+	return out
+}
+
+func utc(t metav1.Time) time.Time { return t.UTC() }
+
+func ready(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	// A file may put a pod on a node and leave out its conditions.
+	return pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodPending && len(pod.Status.Conditions) == 0
+}
+
+// refusal is why nothing may be bought for a waiting pod, given what its volumes have to say.
+func refusal(pod *corev1.Pod, volumes *model.Blocker) *model.Blocker {
+	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
+		return &model.Blocker{
+			Reason: model.SchedulingGated,
+			Object: "schedulinggate/" + gates[0].Name,
+			Detail: "waits for scheduling gate " + gates[0].Name,
+			Remedy: "remove the gate from spec.schedulingGates",
+		}
+	}
+	if request, class := consumedRequest(pod); request != "" && checkOnly(class) {
+		return &model.Blocker{
+			Reason: model.NoOfferingFits,
+			Object: "provisioningrequest/" + pod.Namespace + "/" + request,
+			Detail: "consumes a request of the check-capacity class, which buys nothing",
+			Remedy: "use the class " + classAtomic,
+		}
+	}
+	return volumes
+}
+
+func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
+	shape := &model.Shape{
+		Namespace:   pod.Namespace,
+		Owner:       ownerOf(pod),
+		Requests:    requests(pod),
+		Daemon:      isDaemon(pod),
+		Gang:        gangOf(pod),
+		Tolerations: tolerations(pod.Spec.Tolerations),
+		Ports:       hostPorts(&pod.Spec),
+		Unmodelled:  unmodelled(&pod.Spec),
+	}
+	if len(pod.Labels) > 0 {
+		shape.Labels = pod.Labels
+	}
+	if pod.Spec.Priority != nil {
+		shape.Priority = *pod.Spec.Priority
+	}
+	// A daemon's pod is tied to its node by name, which would give each a shape of its own.
+	if !shape.Daemon || pod.Spec.NodeName == "" {
+		addNodeRules(shape, &pod.Spec)
+	}
+	if !shape.Daemon {
+		shape.Guards = t.guards(pod)
+	}
+	addPodRules(shape, pod)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	refused := t.addVolumes(shape, pod)
+	if refused != nil && pod.Spec.NodeName != "" && shape.Unmodelled == "" {
+		// It runs, but where else it could run is not known.
+		shape.Unmodelled = refused.Detail
+	}
+	return t.shapes.share(shape), refused
+}
+
+// ownerOf names the workload. The pods of a Deployment belong to it, whichever ReplicaSet made them.
+func ownerOf(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return ""
+	}
+	if owner.Kind == "Node" {
+		return "staticpod/" + pod.Namespace + "/" + strings.TrimSuffix(pod.Name, "-"+owner.Name)
+	}
+	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
+		if name, ok := strings.CutSuffix(owner.Name, "-"+hash); ok {
+			return "deployment/" + pod.Namespace + "/" + name
+		}
+	}
+	return strings.ToLower(owner.Kind) + "/" + pod.Namespace + "/" + owner.Name
+}
+
+func gangOf(pod *corev1.Pod) string {
+	if request, _ := consumedRequest(pod); request != "" {
+		return pod.Namespace + "/" + request
+	}
+	if gang := pod.Labels[model.LabelGang]; gang != "" {
+		return "gang/" + pod.Namespace + "/" + gang
+	}
+	return ""
+}
+
+func requests(pod *corev1.Pod) model.Resources {
+	list := podresource.PodRequests(pod, podresource.PodResourcesOptions{UseStatusResources: pod.Spec.NodeName != ""})
+	var out model.Resources
+	for name, quantity := range list {
+		if quantity.Sign() > 0 {
+			if out == nil {
+				out = make(model.Resources, len(list))
+			}
+			out[model.Resource(name)] = amount(name, quantity)
+		}
+	}
+	return out
+}
+
+// amount rounds up as the scheduler does, and caps what would overflow a sum.
+func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	scale, limit := resource.Scale(0), float64(model.Unlimited)
+	if name == corev1.ResourceCPU {
+		scale, limit = resource.Milli, limit/1000
+	}
+	if quantity.AsApproximateFloat64() >= limit {
+		return model.Unlimited
+	}
+	return max(quantity.ScaledValue(scale), 0)
+}
+
+func tolerations(in []corev1.Toleration) []model.Toleration {
+	var out []model.Toleration
+	for _, t := range in {
+		if !comparesNumbers(t) {
+			out = append(out, model.Toleration{
+				Key: t.Key, Value: t.Value, AnyValue: t.Operator == corev1.TolerationOpExists, Effect: model.Effect(t.Effect),
+			})
+		}
+	}
+	return out
+}
+
+func comparesNumbers(t corev1.Toleration) bool {
+	return t.Operator == corev1.TolerationOpGt || t.Operator == corev1.TolerationOpLt
+}
+
+// hostPorts are those of the containers that run for the pod's whole life.
+func hostPorts(spec *corev1.PodSpec) []model.Port {
+	var out []model.Port
+	add := func(container *corev1.Container) {
+		for _, p := range container.Ports {
+			if p.HostPort <= 0 {
+				continue
+			}
+			port := model.Port{IP: p.HostIP, Protocol: string(p.Protocol), Number: p.HostPort}
+			if port.IP == "0.0.0.0" {
+				port.IP = ""
+			}
+			if port.Protocol == "" {
+				port.Protocol = string(corev1.ProtocolTCP)
+			}
+			out = append(out, port)
+		}
+	}
+	for i := range spec.InitContainers {
+		if policy := spec.InitContainers[i].RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			add(&spec.InitContainers[i])
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
+	}
+	return out
+}
+
+func unmodelled(spec *corev1.PodSpec) string {
+	if len(spec.ResourceClaims) > 0 {
+		return "dynamic resource allocation (spec.resourceClaims)"
+	}
+	for _, t := range spec.Tolerations {
+		if comparesNumbers(t) {
+			return "a toleration with the operator " + string(t.Operator)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// ProvisioningRequest holds the fields that Neap reads of autoscaling.x-k8s.io's resource of that name.
+type ProvisioningRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		ProvisioningClassName string `json:"provisioningClassName"`
+		PodSets               []struct {
+			PodTemplateRef corev1.LocalObjectReference `json:"podTemplateRef"`
+			Count          int32                       `json:"count"`
+		} `json:"podSets"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// BookingTime is how long a granted request keeps its room.
+const BookingTime = 10 * time.Minute
+
+// The conditions of a ProvisioningRequest.
+const (
+	ConditionProvisioned     = "Provisioned"
+	ConditionFailed          = "Failed"
+	ConditionBookingExpired  = "BookingExpired"
+	conditionCapacityRevoked = "CapacityRevoked"
+)
+
+const (
+	classAtomic = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
+	// The resource's own schema sets these limits.
+	maxPodSets    = 32
+	maxPodSetSize = 16384
+)
+
+// Before version 1 the classes ended in kubernetes.io.
+func checkOnly(class string) bool {
+	return class == "check-capacity.autoscaling.x-k8s.io" || class == "check-capacity.kubernetes.io"
+}
+
+func atomic(class string) bool {
+	return class == classAtomic || class == "best-effort-atomic-scale-up.kubernetes.io"
+}
+
+func consumedRequest(pod *corev1.Pod) (name, class string) {
+	a := pod.Annotations
+	return cmp.Or(a["autoscaling.x-k8s.io/consume-provisioning-request"], a["cluster-autoscaler.kubernetes.io/consume-provisioning-request"]),
+		cmp.Or(a["autoscaling.x-k8s.io/provisioning-class-name"], a["cluster-autoscaler.kubernetes.io/provisioning-class-name"])
+}
+
+// Request translates a ProvisioningRequest. It returns nil for one that asks nothing of Neap now:
+// it is of another class, has failed, or was granted more than BookingTime ago.
+func (t *Translator) Request(request *ProvisioningRequest, now time.Time) (*model.CapacityRequest, error) {
+	class, conditions := request.Spec.ProvisioningClassName, request.Status.Conditions
+	over := slices.ContainsFunc([]string{ConditionFailed, ConditionBookingExpired, conditionCapacityRevoked}, func(kind string) bool {
+		return meta.IsStatusConditionTrue(conditions, kind)
+	})
+	booked := meta.IsStatusConditionTrue(conditions, ConditionProvisioned)
+	if booked {
+		over = over || now.Sub(meta.FindStatusCondition(conditions, ConditionProvisioned).LastTransitionTime.Time) >= BookingTime
+	}
+	if over || request.DeletionTimestamp != nil || !checkOnly(class) && !atomic(class) {
+		return nil, nil
+	}
+	if n := len(request.Spec.PodSets); n < 1 || n > maxPodSets {
+		return nil, fmt.Errorf("spec.podSets: has %d entries; it needs from 1 to %d", n, maxPodSets)
+	}
+	out := &model.CapacityRequest{Name: request.Namespace + "/" + request.Name, CheckOnly: checkOnly(class), Booked: booked}
+	for i, set := range request.Spec.PodSets {
+		t.mu.Lock()
+		template := t.podTemplates[request.Namespace][set.PodTemplateRef.Name]
+		t.mu.Unlock()
+		if template == nil {
+			return nil, fmt.Errorf("spec.podSets[%d].podTemplateRef: PodTemplate %q was not found", i, set.PodTemplateRef.Name)
+		}
+		if set.Count < 1 || set.Count > maxPodSetSize {
+			return nil, fmt.Errorf("spec.podSets[%d].count: %d is not from 1 to %d", i, set.Count, maxPodSetSize)
+		}
+		source := t.Admit(FromTemplate("ProvisioningRequest", request, &template.Template))
+		source.Spec.SchedulingGates, source.Spec.NodeName = nil, ""
+		first := t.Pod(source)
+		shape := *first.Shape
+		shape.Gang = out.Name
+		for n := range set.Count {
+			// The brackets keep these names apart from those of real pods.
+			out.Pods = append(out.Pods, &model.Pod{
+				Name: fmt.Sprintf("%s[%d-%d]", out.Name, i, n), Shape: &shape, Created: utc(request.CreationTimestamp), Refused: first.Refused,
+			})
+		}
+	}
+	slices.SortFunc(out.Pods, ByName)
+	return out, nil
+}
+
+// ByName orders pods as the model lists them.
+func ByName(a, b *model.Pod) int { return strings.Compare(a.Name, b.Name) }
+
+// Consume keeps the pods that consume a request from being counted beside the request itself.
+// Each replaces one of its stand-ins: in the request while that is open, so that the pod shares its
+// fate, and outside it once it is booked. Consume modifies no slice or pod that the cluster held.
+func Consume(cluster *model.Cluster) {
+	if len(cluster.Requests) == 0 {
+		return
+	}
+	cluster.Requests = slices.Clone(cluster.Requests)
+	requests := map[string]*model.CapacityRequest{}
+	for i := range cluster.Requests {
+		request := &cluster.Requests[i]
+		request.Pods = slices.Clone(request.Pods)
+		requests[request.Name] = request
+	}
+	for _, node := range cluster.Nodes {
+		for _, pod := range node.Pods {
+			if request := requests[pod.Shape.Gang]; request != nil {
+				dropStandIn(request, pod)
+			}
+		}
+	}
+	var pending, joining []*model.Pod
+	for _, pod := range cluster.Pending {
+		if request := requests[pod.Shape.Gang]; request != nil && dropStandIn(request, pod) && !request.Booked {
+			joining = append(joining, pod)
+		} else {
+			pending = append(pending, pod)
+		}
+	}
+	cluster.Pending = pending
+	for _, pod := range joining {
+		requests[pod.Shape.Gang].Pods = append(requests[pod.Shape.Gang].Pods, pod)
+	}
+	for _, request := range requests {
+		slices.SortFunc(request.Pods, ByName)
+	}
+}
+
+// dropStandIn removes a stand-in of the pod's size or, failing that, any.
+func dropStandIn(request *model.CapacityRequest, pod *model.Pod) bool {
+	last := len(request.Pods) - 1
+	if last < 0 {
+		return false
+	}
+	i := max(0, slices.IndexFunc(request.Pods, func(p *model.Pod) bool { return maps.Equal(p.Shape.Requests, pod.Shape.Requests) }))
+	request.Pods[i], request.Pods = request.Pods[last], request.Pods[:last]
+	return true
+}

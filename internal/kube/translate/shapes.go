@@ -1,0 +1,75 @@
+package translate
+
+import (
+	"hash/maphash"
+	"reflect"
+	"slices"
+	"weak"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// shapeSet makes equal shapes one pointer. It holds them weakly, so that a controller that runs
+// for months does not keep the shape of every pod that it ever saw.
+type shapeSet struct {
+	byHash  map[uint64][]weak.Pointer[model.Shape]
+	sweepAt int
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func (s *shapeSet) share(shape *model.Shape) *model.Shape {
+	hash := hashShape(shape)
+	for _, known := range s.byHash[hash] {
+		if other := known.Value(); other != nil && reflect.DeepEqual(shape, other) {
+			return other
+		}
+	}
+	if len(s.byHash) >= s.sweepAt {
+		s.sweep()
+	}
+	s.byHash[hash] = append(slices.DeleteFunc(s.byHash[hash], collected), weak.Make(shape))
+	return shape
+}
+
+func collected(p weak.Pointer[model.Shape]) bool { return p.Value() == nil }
+
+func (s *shapeSet) sweep() {
+	live := map[uint64][]weak.Pointer[model.Shape]{}
+	for hash, bucket := range s.byHash {
+		if bucket = slices.DeleteFunc(bucket, collected); len(bucket) > 0 {
+			live[hash] = bucket
+		}
+	}
+	s.byHash, s.sweepAt = live, 2*len(live)+1024
+}
+
+// hashShape covers the fields in which many pods of one namespace are apt to differ. It is a sum,
+// so that the order of maps does not matter.
+func hashShape(shape *model.Shape) uint64 {
+	pair := func(a, b string) uint64 { return maphash.Comparable(hashSeed, [2]string{a, b}) }
+	sum := pair(shape.Namespace, shape.Owner) + pair("gang", shape.Gang) + pair("unmodelled", shape.Unmodelled)
+	for key, value := range shape.Labels {
+		sum += pair(key, value)
+	}
+	for name, amount := range shape.Requests {
+		sum += pair("request", string(name)) * maphash.Comparable(hashSeed, amount)
+	}
+	for _, volume := range shape.Volumes {
+		sum += maphash.Comparable(hashSeed, volume)
+	}
+	for _, port := range shape.Ports {
+		sum += maphash.Comparable(hashSeed, port)
+	}
+	for _, rule := range shape.NodeRules {
+		sum += pair("rule", rule.Source)
+		for _, term := range rule.Terms {
+			for _, requirement := range term {
+				for _, value := range requirement.Values {
+					sum += pair(requirement.Key, value)
+				}
+			}
+		}
+	}
+	return sum
+}
