@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/neap/neap/internal/engine"
+)
+
+// orchestrator is what `neap run` needs of Kubernetes or Nomad.
+type orchestrator struct {
+	cluster engine.Cluster
+	store   engine.Store
+	pools   engine.Pools
+	// floors and reload may be nil. reload is called on SIGHUP, after the files of -f were read again.
+	floors engine.Floors
+	reload func() error
+	// watch keeps all of the above up to date until the context ends. It runs on every replica.
+	watch func(ctx context.Context) error
+	// lead waits to be elected, and then calls work with a context that ends when leadership does.
+	// It gives leadership up once work has returned, and returns work's error. It is called again
+	// for each term, and never in a dry run.
+	lead func(ctx context.Context, work func(ctx context.Context) error) error
+}
+
+// orchestratorEnv is what an orchestrator may need from `neap run`.
+type orchestratorEnv struct {
+	// cluster is --cluster-name, and identity tells this process from every other replica.
+	cluster, identity string
+	// pools are those of -f, or nil if there is no -f.
+	pools engine.Pools
+	// readOnly forbids every write.
+	readOnly bool
+	log      *slog.Logger
+}
