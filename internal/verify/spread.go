@@ -33,8 +33,12 @@ func (n *census) checkSpreads() {
 		}
 	}
 	for _, r := range book.rules {
-		rule, selected := r.rule, n.selected(r.rule.Selector)
-		least := 0
+		rule, least := r.rule, 0
+		// In a spread, and only there, kube-scheduler takes an empty selector to select nothing.
+		var selected []*family
+		if len(rule.Selector.Labels) > 0 {
+			selected = n.selected(rule.Selector)
+		}
 		if final := tally(selected, rule.layout, nil); len(final) == rule.domains && rule.domains >= max(rule.MinDomains, 1) {
 			least = math.MaxInt
 			for _, count := range final {
