@@ -1,0 +1,133 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/neap/neap/cloud"
+)
+
+// Op names a method of the contract.
+type Op string
+
+// The methods that are logged and can be made to fail.
+const (
+	OpInstances      Op = "Instances"
+	OpInstance       Op = "Instance"
+	OpTerminate      Op = "Terminate"
+	OpMachineTypes   Op = "MachineTypes"
+	OpLaunch         Op = "Launch"
+	OpGroups         Op = "Groups"
+	OpGrow           Op = "Grow"
+	OpGrowAtomically Op = "GrowAtomically"
+	OpCancel         Op = "Cancel"
+	OpCreateGroup    Op = "CreateGroup"
+	OpDeleteGroup    Op = "DeleteGroup"
+	OpAcknowledge    Op = "Acknowledge"
+	OpClose          Op = "Close"
+)
+
+// Call is one entry of the call log.
+type Call struct {
+	Op Op
+	// Target is the instance, group or pool that the call was about.
+	Target string
+	// From and To are the targets given to Grow, GrowAtomically and Cancel.
+	From, To int
+	// Request is the argument of Launch.
+	Request cloud.LaunchRequest
+}
+
+// Calls returns the calls of the given kinds so far, or all of them, failed ones included.
+func (p *Provider) Calls(ops ...Op) (calls []Call) {
+	p.set(func() {
+		calls = slices.DeleteFunc(slices.Clone(p.calls), func(c Call) bool { return len(ops) > 0 && !slices.Contains(ops, c.Op) })
+	})
+	return calls
+}
+
+type failure struct {
+	err error
+	// late failures strike after the call has had its effect.
+	late bool
+}
+
+// FailNext makes the next call of a kind return err and have no effect. Several queue up.
+func (p *Provider) FailNext(op Op, err error) {
+	p.set(func() { p.failures[op] = append(p.failures[op], failure{err: err}) })
+}
+
+// LoseNextReply makes the next call of a kind take effect, and then time out.
+func (p *Provider) LoseNextReply(op Op) {
+	p.set(func() { p.failures[op] = append(p.failures[op], failure{err: context.DeadlineExceeded, late: true}) })
+}
+
+// Hooks are called before the provider acts, with no lock held, so they may call it. An error
+// from one is returned to the caller, and the call has no effect. Any may be nil.
+type Hooks struct {
+	// OnScaleUp is called by Grow and GrowAtomically, and by Cancel with a negative delta.
+	OnScaleUp func(group string, delta int) error
+	// OnScaleDown is called by Terminate. The group is empty for a single machine.
+	OnScaleDown func(group, id string) error
+	OnCreate    func(group string) error
+	OnDelete    func(group string) error
+	// HasInstance is called by Instance, which reports the machine gone if it returns false.
+	HasInstance func(id string) (bool, error)
+}
+
+// SetHooks replaces all hooks.
+func (p *Provider) SetHooks(hooks Hooks) { p.set(func() { p.hooks = hooks }) }
+
+// do logs a call, lets failures and hooks have their say, and then acts under the lock.
+func (p *Provider) do(ctx context.Context, call Call, act func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var (
+		fail  failure
+		hooks Hooks
+		group string
+	)
+	p.set(func() {
+		p.calls = append(p.calls, call)
+		if queue := p.failures[call.Op]; len(queue) > 0 {
+			fail, p.failures[call.Op] = queue[0], queue[1:]
+		}
+		hooks = p.hooks
+		if instance, err := p.find(call.Target); err == nil {
+			group = instance.Group
+		}
+	})
+	if fail.err != nil && !fail.late {
+		return fail.err
+	}
+	err := hooks.run(call, group)
+	if err == nil {
+		p.set(func() { err = act() })
+	}
+	if fail.late {
+		return fail.err
+	}
+	return err
+}
+
+func (h Hooks) run(call Call, group string) error {
+	switch op := call.Op; {
+	case (op == OpGrow || op == OpGrowAtomically || op == OpCancel) && h.OnScaleUp != nil:
+		return h.OnScaleUp(call.Target, call.To-call.From)
+	case op == OpTerminate && h.OnScaleDown != nil:
+		return h.OnScaleDown(group, call.Target)
+	case op == OpCreateGroup && h.OnCreate != nil:
+		return h.OnCreate(call.Target)
+	case op == OpDeleteGroup && h.OnDelete != nil:
+		return h.OnDelete(call.Target)
+	case op == OpInstance && h.HasInstance != nil:
+		has, err := h.HasInstance(call.Target)
+		if err == nil && !has {
+			return fmt.Errorf("instance %s: %w", call.Target, cloud.ErrNotFound)
+		}
+		return err
+	}
+	return nil
+}
