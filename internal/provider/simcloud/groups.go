@@ -11,7 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/market"
 )
 
 // retryDelivery is how often a group that is short of machines tries again.
@@ -289,4 +291,17 @@ func (c *Cloud) DeleteGroup(ctx context.Context, name string) error {
 	c.state.Groups = slices.DeleteFunc(c.state.Groups, func(other *group) bool { return other == g })
 	c.state.Revision++
 	return nil
+}
+
+// GroupsOf returns the groups that NodeGroup documents describe.
+func GroupsOf(docs []*v1alpha1.NodeGroup, catalog []cloud.MachineType) ([]Group, error) {
+	var groups []Group
+	for _, doc := range docs {
+		described, err := market.DescribeGroup(doc, catalog)
+		if err != nil {
+			return nil, err
+		}
+		groups = append(groups, Group{Group: described, MachineTypes: doc.Spec.InstanceTypes})
+	}
+	return groups, nil
 }
