@@ -64,7 +64,7 @@ func (c *check) accountLaunches() {
 		hosts[i] = host{name: l.Name, launch: l}
 		c.hosts = append(c.hosts, &hosts[i])
 		if o := c.offerings[offeringID{l.Pool, l.Key}]; o != nil && c.pools[l.Pool] != nil {
-			hosts[i].Machine = &o.Machine
+			hosts[i].Machine, hosts[i].offering = &o.Machine, o
 		} else {
 			c.fail(Purchase, "launch %s: pool %s has no offering %v", l.Name, l.Pool, l.Key)
 		}

@@ -60,7 +60,7 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 	for _, headroom := range pool.Headroom {
 		need := c.need(&model.Shape{Requests: headroom.Requests})
 		slots := func(h *host) int64 {
-			l := c.resident(h, false)
+			resident, l := c.resident(h, false), &load{}
 			for _, b := range h.arriving {
 				if !c.expendable(b.pod.Shape) {
 					c.add(l, b.pod.Shape, b.count, nil)
@@ -68,7 +68,7 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 			}
 			most := int64(math.MaxInt32)
 			for _, a := range need {
-				most = min(most, max(0, h.Allocatable.Supply(a.name)-l.of(a.name))/a.value)
+				most = min(most, max(0, h.Allocatable.Supply(a.name)-resident.of(a.name)-l.of(a.name))/a.value)
 			}
 			return most
 		}

@@ -73,21 +73,17 @@ func (c *check) add(l *load, shape *model.Shape, count int, attached []model.Vol
 	l.ports = append(l.ports, shape.Ports...)
 }
 
-// daemonsOn returns the daemons that a machine will run.
+// daemonsOn returns the daemons that a machine will run, or may run for all that is known of it.
 func (c *check) daemonsOn(m *model.Machine) []*model.Shape {
-	if len(c.s.Daemons) == 0 {
-		return nil
+	barred := func(d *model.Shape) bool {
+		return untolerated(d, m) != nil || slices.ContainsFunc(d.NodeRules, func(rule model.NodeRule) bool {
+			return !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term, true) })
+		})
 	}
-	daemons, ok := c.daemons[m]
-	if !ok {
-		for _, d := range c.s.Daemons {
-			if brokenRule(d, m, true) == nil && untolerated(d, m) == nil {
-				daemons = append(daemons, d)
-			}
-		}
-		c.daemons[m] = daemons
+	if !slices.ContainsFunc(c.s.Daemons, barred) {
+		return c.s.Daemons
 	}
-	return daemons
+	return slices.DeleteFunc(slices.Clone(c.s.Daemons), barred)
 }
 
 // comingDaemons returns the daemons that have yet to start on a host.
@@ -107,18 +103,31 @@ func (c *check) comingDaemons(h *host) []*model.Shape {
 
 // resident returns the load on a host before its new work comes. Expendable pods give way to others.
 func (c *check) resident(h *host, withExpendable bool) *load {
+	if h.node == nil {
+		return c.overhead(h.Machine)
+	}
 	l := &load{}
 	for _, d := range c.comingDaemons(h) {
 		c.add(l, d, 1, nil)
 	}
-	if h.node != nil {
-		for _, pod := range h.node.Pods {
-			if withExpendable || !c.expendable(pod.Shape) {
-				c.add(l, pod.Shape, 1, nil)
-			}
+	for _, pod := range h.node.Pods {
+		if withExpendable || !c.expendable(pod.Shape) {
+			c.add(l, pod.Shape, 1, nil)
 		}
 	}
 	return l
+}
+
+// overhead returns the load of a new machine's daemons, which is shared and not to be changed.
+func (c *check) overhead(m *model.Machine) *load {
+	// Most machines run the same daemons as the one before.
+	if daemons := c.daemonsOn(m); !slices.Equal(daemons, c.last.daemons) {
+		c.last.daemons, c.last.overhead = daemons, &load{}
+		for _, d := range daemons {
+			c.add(c.last.overhead, d, 1, nil)
+		}
+	}
+	return c.last.overhead
 }
 
 // checkHost applies the rules that concern one machine alone.
@@ -127,7 +136,7 @@ func (c *check) checkHost(h *host) {
 		return
 	}
 	resident := c.resident(h, false)
-	arriving := &load{}
+	arriving := &load{amounts: make([]amount, 0, 4)}
 	for _, b := range h.arriving {
 		shape := b.pod.Shape
 		if h.node != nil && h.node.Cordoned && !tolerates(shape, cordon) {
@@ -211,23 +220,25 @@ func brokenRule(shape *model.Shape, m *model.Machine, withVolumes bool) *model.N
 		if rule.Volume && !withVolumes {
 			continue
 		}
-		if !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term) }) {
+		if !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term, false) }) {
 			return &shape.NodeRules[i]
 		}
 	}
 	return nil
 }
 
-func meets(m *model.Machine, term model.Selector) bool {
+// meets takes perhaps as the answer to a requirement on a value that is not known yet.
+func meets(m *model.Machine, term model.Selector, perhaps bool) bool {
 	for _, r := range term {
 		_, known := m.Labels[r.Key]
 		var ok bool
 		switch {
 		case slices.Contains(m.Uncertain, r.Key):
-			ok = r.Operator == model.Exists
+			ok = r.Operator == model.Exists || perhaps && r.Operator != model.DoesNotExist
 		case r.OtherKey != "" && slices.Contains(m.Uncertain, r.OtherKey):
-		case !known && unique(r.Key) && (r.Operator == model.Exists || r.Operator == model.DoesNotExist):
-			ok = r.Operator == model.Exists
+			ok = perhaps
+		case !known && unique(r.Key):
+			ok = r.Matches(model.Labels{r.Key: "\x00"})
 		default:
 			ok = r.Matches(m.Labels)
 		}

@@ -82,7 +82,6 @@ func (c *check) checkPurchases() {
 		return
 	}
 	l := c.countMachines()
-	var previous *host
 	for _, h := range c.launches() {
 		if h.launch.Reason == "" && len(h.launch.Gangs) == 0 && !slices.ContainsFunc(h.arriving, c.mayBuy) {
 			c.fail(Purchase, "launch %s has no reason, and no pod that may buy a machine", h.name)
@@ -90,18 +89,12 @@ func (c *check) checkPurchases() {
 		if !near(h.launch.Price, h.Price) {
 			c.fail(Cost, "launch %s costs %v, not %v", h.name, h.Price, h.launch.Price)
 		}
-		if previous != nil && previous.Machine == h.Machine && slices.Equal(previous.launch.Alternatives, h.launch.Alternatives) {
-			continue
-		}
-		previous = h
-		if f := c.onSale(l, c.offerings[offeringID{h.Pool, h.Key()}], h.Machine); f != nil {
+		if f := c.onSale(l, h.offering, h.Machine); f != nil {
 			c.fail(f.Kind, "launch %s: %s", h.name, f.Detail)
 		}
-		for _, alt := range h.launch.Alternatives {
-			if o := c.offerings[offeringID{h.Pool, alt.Key}]; o != nil {
-				if f := c.onSale(l, o, h.Machine); f != nil {
-					c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
-				}
+		for _, o := range h.alternatives {
+			if f := c.onSale(l, o, h.Machine); f != nil {
+				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, f.Detail)
 			}
 		}
 	}
@@ -200,13 +193,15 @@ func (c *check) checkAlternatives(h *host, arriving *load) {
 		return
 	}
 	keys := topologyKeys(h.arriving)
+	h.alternatives = make([]*model.Offering, 0, len(h.launch.Alternatives))
 	for _, alt := range h.launch.Alternatives {
 		o := c.offerings[offeringID{h.Pool, alt.Key}]
 		if o == nil || !near(alt.Price, o.Price) {
 			c.fail(Alternative, "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
 			continue
 		}
-		if f := holds(&o.Machine, c.resident(&host{Machine: &o.Machine}, false), arriving, h.arriving); f != nil {
+		h.alternatives = append(h.alternatives, o)
+		if f := holds(&o.Machine, c.overhead(&o.Machine), arriving, h.arriving); f != nil {
 			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
 		}
 		for _, key := range keys {

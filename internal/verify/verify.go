@@ -76,9 +76,11 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 type host struct {
 	*model.Machine
 	name string
-	// Either node or launch is set.
-	node   *model.Node
-	launch *model.Launch
+	// Either node is set, or launch and what it names.
+	node         *model.Node
+	launch       *model.Launch
+	offering     *model.Offering
+	alternatives []*model.Offering
 	// arriving is the work that the plan puts here.
 	arriving []batch
 }
@@ -116,9 +118,12 @@ type check struct {
 	staying map[string]*host
 	removed map[string]*model.Removal
 
-	needs   map[*model.Shape][]amount
-	daemons map[*model.Machine][]*model.Shape
-	faults  []error
+	needs map[*model.Shape][]amount
+	last  struct {
+		daemons  []*model.Shape
+		overhead *load
+	}
+	faults []error
 }
 
 func newCheck(s *model.Snapshot, p *model.Plan) *check {
@@ -130,8 +135,8 @@ func newCheck(s *model.Snapshot, p *model.Plan) *check {
 		staying: make(map[string]*host, len(s.Nodes)),
 		removed: make(map[string]*model.Removal, len(p.Remove)),
 		needs:   map[*model.Shape][]amount{},
-		daemons: map[*model.Machine][]*model.Shape{},
 	}
+	c.last.overhead = &load{}
 	for _, pool := range s.Pools {
 		c.pools[pool.Name] = pool
 	}
