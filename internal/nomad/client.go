@@ -1,0 +1,151 @@
+package nomad
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// client is what is kept of a Nomad client and its allocations.
+type client struct {
+	// stub has only the fields that identify the client and its state.
+	stub api.NodeListStub
+	// base lacks what depends on other things: its unique name, its pool and its mark.
+	base model.Node
+	// coreMHz is what the scheduler charges for a reserved core here.
+	coreMHz int64
+	// cpuMHz is the machine's whole clock rate, reservations included.
+	cpuMHz int64
+	allocs []*allocation
+	// digest tells whether a listing shows the same allocations.
+	digest uint64
+	// read orders reads, so that a slow one cannot replace a later one.
+	read uint64
+	// node is the client as the last view had it, or nil if it has changed since.
+	node *model.Node
+}
+
+func (c *client) eligible() bool { return c.stub.SchedulingEligibility == api.NodeSchedulingEligible }
+
+func newClient(node *api.Node) *client {
+	c := &client{
+		stub: api.NodeListStub{
+			ID: node.ID, Name: node.Name, NodeClass: node.NodeClass, Datacenter: node.Datacenter,
+			NodePool: cmp.Or(node.NodePool, api.NodePoolDefault), Status: node.Status,
+			SchedulingEligibility: node.SchedulingEligibility, CreateIndex: node.CreateIndex, ModifyIndex: node.ModifyIndex,
+		},
+		base: model.Node{
+			Machine:    model.Machine{Labels: clientLabels(node), Allocatable: model.Resources{}},
+			UID:        node.ID,
+			ProviderID: providerID(node),
+			State:      model.Unready,
+			Since:      time.Unix(node.StatusUpdatedAt, 0).UTC(),
+		},
+	}
+	ready := "Unknown"
+	if node.Status == api.NodeStatusReady {
+		c.base.State, ready = model.Ready, "True"
+	}
+	c.base.Conditions = []model.Condition{{Type: "Ready", Status: ready, Since: c.base.Since}}
+	c.base.Created = c.base.Since
+	// Nomad keeps no time of registration, but it does keep the first event.
+	if len(node.Events) > 0 {
+		c.base.Created = node.Events[0].Timestamp.UTC()
+	}
+	if node.NodeResources != nil {
+		c.measure(node)
+	}
+	return c
+}
+
+func (c *client) measure(node *api.Node) {
+	has, reserved := node.NodeResources, orElse(node.ReservedResources, api.NodeReservedResources{})
+	cores := int64(has.Cpu.TotalCpuCores)
+	if cores == 0 {
+		cores, _ = strconv.ParseInt(node.Attributes["cpu.numcores"], 10, 64)
+	}
+	c.cpuMHz, c.coreMHz = has.Cpu.CpuShares, has.Cpu.CpuShares/max(cores, 1)
+	millicores := cores * 1000
+	if stated, err := strconv.ParseFloat(node.Meta[MetaCores], 64); err == nil && stated > 0 {
+		millicores = int64(stated * 1000)
+	}
+	c.base.Allocatable = model.Resources{
+		model.CPU:              millicores,
+		model.MHz:              max(0, has.Cpu.CpuShares-int64(reserved.Cpu.CpuShares)),
+		model.Cores:            int64(len(has.Cpu.ReservableCpuCores)),
+		model.Memory:           max(0, has.Memory.MemoryMB-int64(reserved.Memory.MemoryMB)) * mebibyte,
+		model.EphemeralStorage: max(0, has.Disk.DiskMB-int64(reserved.Disk.DiskMB)) * mebibyte,
+	}
+	if node.NodeMaxAllocs > 0 {
+		c.base.Allocatable[model.Pods] = int64(node.NodeMaxAllocs)
+	}
+	if ports := reserved.Networks.ReservedHostPorts; ports != "" {
+		c.base.Labels[labelReservedPorts] = ports
+	}
+	addDevices(&c.base.Machine, has.Devices)
+}
+
+// wellKnown lists the attributes from which a well-known label is taken; the first that is set counts.
+var wellKnown = map[string][]string{
+	model.LabelArch:         {"cpu.arch"},
+	model.LabelOS:           {"kernel.name"},
+	model.LabelZone:         {"platform.aws.placement.availability-zone", "platform.gce.zone"},
+	model.LabelInstanceType: {"platform.aws.instance-type", "platform.gce.machine-type", "platform.azure.vm-size"},
+	model.LabelCapacityType: {"platform.aws.instance-life-cycle"},
+}
+
+func clientLabels(node *api.Node) model.Labels {
+	labels := make(model.Labels, len(node.Attributes)+2*len(node.Meta)+16)
+	for key, value := range node.Meta {
+		setMeta(labels, key, value)
+	}
+	for key, value := range node.Attributes {
+		labels[attrPrefix+key] = value
+	}
+	for label, attributes := range wellKnown {
+		for _, attribute := range attributes {
+			if value := node.Attributes[attribute]; value != "" && labels[label] == "" {
+				labels[label] = value
+			}
+		}
+	}
+	for name, driver := range node.Drivers {
+		if driver != nil && driver.Detected && driver.Healthy {
+			labels[driverPrefix+name] = "1"
+		}
+	}
+	for name, volume := range node.HostVolumes {
+		labels[volumePrefix+name] = access(volume == nil || volume.ReadOnly)
+	}
+	for name, network := range node.HostNetworks {
+		labels[networkPrefix+name] = orElse(network, api.HostNetworkInfo{}).ReservedPorts
+	}
+	labels[LabelClass], labels[LabelDatacenter] = node.NodeClass, node.Datacenter
+	labels[LabelNodePool] = cmp.Or(node.NodePool, api.NodePoolDefault)
+	// Nomad lets clients share a name, so their ids tell hosts apart.
+	labels[labelName], labels[model.LabelHostname], labels[model.LabelNodeName] = node.Name, node.ID, node.Name
+	return labels
+}
+
+func access(isReadOnly bool) string {
+	if isReadOnly {
+		return readOnly
+	}
+	return writable
+}
+
+// providerID spells a client's machine as its cloud's provider does, or returns "".
+func providerID(node *api.Node) string {
+	if id := node.Meta[MetaProviderID]; id != "" {
+		return id
+	}
+	if id := node.Attributes["unique.platform.aws.instance-id"]; id != "" {
+		return fmt.Sprintf("aws:///%s/%s", node.Attributes["platform.aws.placement.availability-zone"], id)
+	}
+	return ""
+}

@@ -1,0 +1,226 @@
+package nomad
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/model"
+)
+
+// File is a job file. JSON may hold several jobs, one after another or in a list.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Limits on what a job file may ask for.
+const (
+	maxCount  = 100_000
+	maxAmount = 1 << 30
+)
+
+var (
+	hclJob  = regexp.MustCompile(`(?m)^\s*job\s+"[^"\n]*"\s*\{`)
+	jsonJob = regexp.MustCompile(`(?i)"TaskGroups"\s*:`)
+)
+
+func decoded(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return bytes.TrimSpace(text)
+}
+
+func isJSON(text []byte) bool { return len(text) > 0 && (text[0] == '{' || text[0] == '[') }
+
+// IsJob reports whether a file is a Nomad job, in JSON or in HCL.
+func IsJob(name string, data []byte) bool {
+	text := decoded(data)
+	if isJSON(text) {
+		return jsonJob.Match(text) && !bytes.Contains(text, []byte(`"apiVersion"`))
+	}
+	extension := strings.ToLower(filepath.Ext(name))
+	return extension == ".nomad" || extension != ".yaml" && extension != ".yml" && hclJob.Match(text)
+}
+
+// Read returns the cluster as it would be with the jobs in the files registered. With no address
+// there is nothing but those jobs. It writes nothing.
+func Read(ctx context.Context, options Options, files []File) (model.Cluster, engine.Dialect, error) {
+	c := newCluster(options)
+	if options.Address != "" {
+		var err error
+		if c, err = Connect(ctx, options); err != nil {
+			return model.Cluster{}, nil, err
+		}
+	}
+	from := map[jobKey]string{}
+	for _, file := range files {
+		jobs, err := c.parse(file.Data)
+		if err != nil {
+			return model.Cluster{}, nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		for _, job := range jobs {
+			key := keyOf(job)
+			if err := check(job); err != nil {
+				return model.Cluster{}, nil, fmt.Errorf("%s: job %q: %w", file.Name, key.id, err)
+			}
+			if earlier, twice := from[key]; twice {
+				return model.Cluster{}, nil, fmt.Errorf("%s: job %s is also in %s", file.Name, key, earlier)
+			}
+			from[key] = file.Name
+			c.change(func() { c.suppose(job) })
+		}
+	}
+	// Whoever asks for a plan is not the autoscaler.
+	c.self = self{}
+	return c.View().Cluster, c, nil
+}
+
+func (c *Cluster) parse(data []byte) ([]*api.Job, error) {
+	text := decoded(data)
+	if isJSON(text) {
+		return parseJSON(text)
+	}
+	if c.api == nil {
+		return nil, errors.New("a job in HCL is parsed by a Nomad server: name one with --nomad, or pass what `nomad job run -output` prints")
+	}
+	job, err := c.api.Jobs().ParseHCL(string(text), true)
+	if status(err) == http.StatusForbidden {
+		return nil, fmt.Errorf("the token lacks parse-job, which a job in HCL needs: %w", err)
+	}
+	return []*api.Job{job}, err
+}
+
+// jobDocument is a job, or a request to register one.
+type jobDocument struct {
+	api.Job
+	Wrapped *api.Job `json:"Job"`
+}
+
+func parseJSON(text []byte) ([]*api.Job, error) {
+	var documents []jobDocument
+	var err error
+	for decoder := json.NewDecoder(bytes.NewReader(text)); err == nil && decoder.InputOffset() < int64(len(text)); {
+		next := make([]jobDocument, 1)
+		if text[0] == '[' {
+			err = decoder.Decode(&next)
+		} else {
+			err = decoder.Decode(&next[0])
+		}
+		documents = append(documents, next...)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]*api.Job, len(documents))
+	for i, document := range documents {
+		jobs[i] = new(orElse(document.Wrapped, document.Job))
+	}
+	return jobs, nil
+}
+
+// check refuses what a server would refuse and a plan would misread.
+func check(job *api.Job) error {
+	switch kind := typeOf(job); {
+	case keyOf(job).id == "":
+		return errors.New("it has no ID")
+	case len(present(job.TaskGroups)) == 0:
+		return errors.New("it has no TaskGroups")
+	case !slices.Contains([]string{api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch}, kind):
+		return fmt.Errorf("the Type %q is not service, batch, system or sysbatch", kind)
+	}
+	names := map[string]bool{"": true}
+	for _, group := range present(job.TaskGroups) {
+		name := orElse(group.Name, "")
+		if names[name] {
+			return errors.New("each of its TaskGroups needs a Name of its own")
+		}
+		names[name] = true
+		if err := checkGroup(group); err != nil {
+			return fmt.Errorf("group %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func checkGroup(group *api.TaskGroup) error {
+	if count := countOf(group); count < 0 || count > maxCount {
+		return fmt.Errorf("the Count %d is not from 0 to %d", count, maxCount)
+	}
+	if len(present(group.Tasks)) == 0 {
+		return errors.New("it has no Tasks")
+	}
+	amounts := []int{orElse(orElse(group.EphemeralDisk, api.EphemeralDisk{}).SizeMB, 0)}
+	for _, task := range present(group.Tasks) {
+		if task.Driver == "" {
+			return fmt.Errorf("the task %q has no Driver", task.Name)
+		}
+		asked := orElse(task.Resources, api.Resources{})
+		amounts = append(amounts, orElse(asked.CPU, 0), orElse(asked.Cores, 0), orElse(asked.MemoryMB, 0), orElse(asked.SecretsMB, 0))
+		for _, device := range present(asked.Devices) {
+			amounts = append(amounts, int(orElse(device.Count, 0)))
+		}
+	}
+	if slices.Min(amounts) < 0 || slices.Max(amounts) > maxAmount {
+		return fmt.Errorf("it asks for an amount that is not from 0 to %d", maxAmount)
+	}
+	return nil
+}
+
+// suppose puts a job in the place of the one of its name. Allocations of the right size stay
+// where they are, up to their group's count; the others go, and the rest of the count waits.
+func (c *Cluster) suppose(job *api.Job) {
+	key := keyOf(job)
+	// No job that a server has registered was created at index 0.
+	job.CreateIndex = nil
+	wanted := &demand{spec: job, queued: map[string]int{}}
+	groups, left := map[string]*api.TaskGroup{}, map[string]int{}
+	for _, group := range present(job.TaskGroups) {
+		if runs(job) {
+			name := orElse(group.Name, "")
+			groups[name], wanted.queued[name], left[name] = group, countOf(group), countOf(group)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.clients)) {
+		client := c.clients[id]
+		client.base.Pods, client.node = nil, nil
+		client.allocs = slices.DeleteFunc(client.allocs, func(a *allocation) bool {
+			if a.job != key || a.pod.Terminating {
+				return false
+			}
+			group := groups[a.group]
+			if group == nil {
+				return true
+			}
+			shape := c.shapes.of(job, group, client.coreMHz)
+			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || !admits(shape, client)) {
+				return true
+			}
+			left[a.group]--
+			a.groupKey, a.pod.Shape = groupKeyOf(job, a.group), shape
+			return false
+		})
+		for _, a := range client.allocs {
+			client.base.Pods = append(client.base.Pods, a.pod)
+		}
+	}
+	delete(c.jobs, key)
+	if runs(job) && matters(typeOf(job), wanted.queued) {
+		c.jobs[key] = wanted
+	}
+}

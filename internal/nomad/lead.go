@@ -1,0 +1,161 @@
+package nomad
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/neap/neap/internal/engine"
+)
+
+const leasePath = "leader"
+
+// lease is the leader's Variable. Replicas compare no clocks: a lease has run out when a replica
+// has seen its version stay the same for Duration.
+type lease struct {
+	Holder   string        `json:"holder"`
+	Duration time.Duration `json:"duration"`
+	Renewed  time.Time     `json:"renewed"`
+}
+
+// ErrLeaseLost is the cause with which a leader's context ends when it can no longer be sure that it leads.
+var ErrLeaseLost = errors.New("the lease was lost")
+
+// Lead calls run each time that this replica becomes the leader, with a context that ends before
+// another can take over. It returns when ctx ends, or with what run returns while it still leads.
+func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, run func(context.Context) error) error {
+	e := &election{vars: c.vars, mine: lease{Holder: identity, Duration: duration}}
+	for ctx.Err() == nil {
+		won, err := e.stand(ctx)
+		if status(err) == http.StatusForbidden {
+			return err
+		}
+		if err != nil && ctx.Err() == nil {
+			c.log.Warn("cannot read the leader's lease", "error", err)
+		}
+		if !won {
+			sleep(ctx, duration/5)
+			continue
+		}
+		c.log.Info("elected leader", "identity", identity)
+		err = e.serve(ctx, func(ctx context.Context) error {
+			// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
+			_ = c.list(ctx)
+			return run(ctx)
+		})
+		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, engine.ErrDeposed) {
+			return err
+		}
+		c.log.Warn("no longer the leader", "error", err)
+	}
+	return nil
+}
+
+type election struct {
+	vars variables
+	mine lease
+	// version is the lease's as last seen, which was first at since.
+	version uint64
+	since   time.Time
+}
+
+// stand takes the lease if it is free or has run out.
+func (e *election) stand(ctx context.Context) (won bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, e.mine.Duration)
+	defer cancel()
+	held, version, err := e.read(ctx)
+	if err != nil {
+		return false, err
+	}
+	if version != e.version {
+		e.version, e.since = version, time.Now()
+	}
+	if version != 0 && time.Since(e.since) < held.Duration {
+		return false, nil
+	}
+	if err = e.renew(ctx); errors.Is(err, engine.ErrConflict) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (e *election) read(ctx context.Context) (held lease, version uint64, err error) {
+	variable, err := e.vars.read(ctx, leasePath)
+	if variable == nil {
+		return held, 0, err
+	}
+	err = json.Unmarshal([]byte(variable.Items[dataItem]), &held)
+	return held, variable.ModifyIndex, err
+}
+
+func (e *election) renew(ctx context.Context) error {
+	began := time.Now()
+	e.mine.Renewed = began.UTC()
+	data, err := json.Marshal(e.mine)
+	if err != nil {
+		return err
+	}
+	version, err := e.vars.put(ctx, leasePath, e.version, data)
+	if err == nil {
+		e.version, e.since = version, began
+	}
+	return err
+}
+
+// serve runs the leader's work while it keeps the lease, and gives the lease up afterwards.
+func (e *election) serve(ctx context.Context, run func(context.Context) error) error {
+	term, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	// The lease is kept until the work has stopped, which may be well after ctx has ended.
+	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	kept := make(chan struct{})
+	go func() {
+		defer close(kept)
+		if !e.keep(keeping) {
+			end(ErrLeaseLost)
+		}
+	}()
+	err := run(term)
+	stopKeeping()
+	<-kept
+	if errors.Is(context.Cause(term), ErrLeaseLost) {
+		return ErrLeaseLost
+	}
+	release, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.mine.Duration/3)
+	defer cancel()
+	_ = e.vars.remove(release, leasePath, e.version) // If this fails, the lease runs out.
+	return err
+}
+
+// keep renews the lease until ctx ends. It gives up with a third of the lease to spare.
+func (e *election) keep(ctx context.Context) bool {
+	for sleep(ctx, e.mine.Duration/5) {
+		attempt, cancel := context.WithDeadline(context.WithoutCancel(ctx), e.since.Add(e.mine.Duration*2/3))
+		err := e.renew(attempt)
+		if errors.Is(err, engine.ErrConflict) {
+			// A renewal may have taken effect although its answer was lost.
+			if held, version, readErr := e.read(attempt); readErr == nil && held.Holder == e.mine.Holder {
+				e.version = version
+				err = e.renew(attempt)
+			}
+		}
+		lost := errors.Is(err, engine.ErrConflict) || err != nil && time.Since(e.since) > e.mine.Duration*2/3
+		cancel()
+		if lost {
+			return false
+		}
+	}
+	return true
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

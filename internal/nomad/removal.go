@@ -1,0 +1,231 @@
+package nomad
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/model"
+)
+
+// drainMeta is how Nomad Autoscaler, too, signs its drains.
+var drainMeta = map[string]string{"drained_by": "neap"}
+
+func drainedByNeap(node *api.Node) bool {
+	return node.LastDrain != nil && node.LastDrain.Meta["drained_by"] == drainMeta["drained_by"]
+}
+
+func (c *Cluster) fetch(ctx context.Context, node *model.Node) (*api.Node, *client, error) {
+	info, fresh, err := c.readClient(ctx, node.UID)
+	if err == nil && info == nil {
+		err = engine.ErrGone
+	}
+	return info, fresh, err
+}
+
+// ReadNode reads a client and its allocations from the leader.
+func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, error) {
+	_, fresh, err := c.fetch(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	owners := ownersOf(c.pools.Config().Pools)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	read := c.nodeOf(fresh, owners)
+	if fresh.eligible() {
+		read.Mark = model.Open
+	}
+	return read, nil
+}
+
+// Mark makes a client ineligible, or eligible again. No client is ever held, as Nomad takes no hints.
+func (c *Cluster) Mark(ctx context.Context, node *model.Node, mark model.Mark) error {
+	info, fresh, err := c.fetch(ctx, node)
+	if err != nil {
+		return err
+	}
+	closedAt, err := c.notedAt(ctx, note{closed, info.ID})
+	if err != nil {
+		return err
+	}
+	// The note is made first and deleted last, so that a crash never leaves a client closed with no note.
+	switch {
+	case mark == model.Closed && fresh.eligible():
+		if err := c.setNote(ctx, note{closed, info.ID}, true); err != nil {
+			return err
+		}
+		return c.setEligible(ctx, info.ID, false)
+	case mark == model.Closed && closedAt.IsZero():
+		return c.setNote(ctx, note{closedTwice, info.ID}, true)
+	case mark == model.Closed:
+		return c.setNote(ctx, note{closed, info.ID}, true)
+	}
+	// Nomad keeps the start of a drain to the second.
+	takenOver := info.LastDrain != nil && !drainedByNeap(info) && !info.LastDrain.StartedAt.Before(closedAt.Truncate(time.Second))
+	if err := c.stopDrain(ctx, info); err != nil {
+		return err
+	}
+	if !closedAt.IsZero() && !takenOver && !fresh.eligible() {
+		if err := c.setEligible(ctx, info.ID, true); err != nil {
+			return err
+		}
+	}
+	return errors.Join(c.setNote(ctx, note{closed, info.ID}, false), c.setNote(ctx, note{closedTwice, info.ID}, false))
+}
+
+func (c *Cluster) setEligible(ctx context.Context, id string, eligible bool) error {
+	if _, err := c.api.Nodes().ToggleEligibility(id, eligible, write(ctx)); err != nil {
+		return fmt.Errorf("set the eligibility of node %s: %w", shortID(id), err)
+	}
+	_, _, err := c.readClient(ctx, id)
+	return err
+}
+
+// Drain has Nomad drain the client, which moves services as their migrate blocks say and lets
+// batch work finish. It keeps no state: each call compares the client's drain with the one wanted.
+func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (progress engine.DrainProgress, err error) {
+	info, fresh, err := c.fetch(ctx, req.Node)
+	if err != nil {
+		return progress, err
+	}
+	spec := drainSpec(req, time.Now())
+	var toStop, protected []*model.Pod
+	for _, pod := range fresh.base.Pods {
+		if pod.Shape.Daemon && spec.IgnoreSystemJobs {
+			continue
+		}
+		progress.Blockers = append(progress.Blockers, awaited(pod))
+		if !pod.Terminating {
+			toStop = append(toStop, pod)
+		}
+		if !pod.Terminating && !req.Force && !pod.Shape.Daemon && pod.Shape.Guards.Pinned != "" {
+			protected = append(protected, pod)
+		}
+	}
+	current := info.DrainStrategy
+	switch {
+	case info.Status == api.NodeStatusDown, len(progress.Blockers) == 0, len(toStop) == 0 && spec.Deadline < 0:
+		return engine.DrainProgress{Done: true}, nil
+	case len(protected) > 0:
+		// A drain cannot spare one allocation.
+		return progress, c.stopDrain(ctx, info)
+	case len(toStop) == 0, current != nil && !hastens(spec, current):
+		return progress, nil
+	}
+	if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx)); err != nil {
+		return progress, fmt.Errorf("drain node %s: %w", req.Node.Name, err)
+	}
+	for _, pod := range toStop {
+		batch := pod.Shape.Guards.RunToCompletion
+		if !pod.Shape.Daemon && (batch && spec.Deadline < 0 || !batch && current == nil) {
+			progress.Evicted = append(progress.Evicted, pod)
+		}
+	}
+	return progress, nil
+}
+
+// drainSpec gives Nomad a deadline only if work may be killed at it. Otherwise the drain has
+// none, and the engine undoes it when the pool's deadline passes.
+func drainSpec(req engine.DrainRequest, now time.Time) api.DrainSpec {
+	var pool v1alpha1.NodePoolSpec
+	if req.Pool != nil {
+		pool = req.Pool.Spec
+	}
+	spec := api.DrainSpec{IgnoreSystemJobs: pool.Nomad != nil && pool.Nomad.IgnoreSystemJobs}
+	if req.Force || pool.Disruption.Drain.OnDeadline == "Force" {
+		if spec.Deadline = req.Deadline.Sub(now); spec.Deadline <= 0 {
+			spec.Deadline = -1
+		}
+	}
+	return spec
+}
+
+// hastens reports whether the wanted drain ends sooner than the current one, by more than clocks differ.
+func hastens(wanted api.DrainSpec, current *api.DrainStrategy) bool {
+	if wanted.Deadline == 0 || current.Deadline < 0 {
+		return false
+	}
+	return wanted.Deadline < 0 || current.Deadline == 0 || time.Until(current.ForceDeadline) > wanted.Deadline+time.Minute
+}
+
+func awaited(pod *model.Pod) model.Blocker {
+	blocker := model.Blocker{Reason: model.BlockedByPod, Object: "pod/" + pod.Name, Detail: "Nomad has yet to stop it"}
+	switch guards := pod.Shape.Guards; {
+	case pod.Terminating:
+		blocker.Detail = "it is shutting down"
+	case guards.Pinned != "":
+		blocker.Reason, blocker.Detail = model.NotSafeToEvictAnnotation, "its meta has "+guards.Pinned
+	case guards.RunToCompletion:
+		blocker.Reason, blocker.Detail = model.BlockedByOnCompletionPod, "batch work is left to finish"
+	}
+	return blocker
+}
+
+// Undrain stops a drain that Neap began. The client stays ineligible.
+func (c *Cluster) Undrain(ctx context.Context, node *model.Node) error {
+	info, _, err := c.fetch(ctx, node)
+	if err != nil {
+		return err
+	}
+	return c.stopDrain(ctx, info)
+}
+
+func (c *Cluster) stopDrain(ctx context.Context, info *api.Node) error {
+	if info.DrainStrategy == nil || !drainedByNeap(info) {
+		return nil
+	}
+	if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{Meta: drainMeta}, write(ctx)); err != nil {
+		return fmt.Errorf("stop the drain of node %s: %w", info.Name, err)
+	}
+	return nil
+}
+
+// Forget purges the client if its pool says so. Otherwise the client is left out of the view
+// until Nomad collects it.
+func (c *Cluster) Forget(ctx context.Context, node *model.Node, pool *v1alpha1.NodePool) error {
+	if pool != nil && pool.Spec.Nomad != nil && pool.Spec.Nomad.Purge {
+		if _, _, err := c.api.Nodes().Purge(node.UID, query(ctx, "")); err != nil && !missing(err) {
+			return fmt.Errorf("purge node %s: %w", node.Name, err)
+		}
+	}
+	_, fresh, err := c.readClient(ctx, node.UID)
+	if err == nil && fresh != nil {
+		// Nomad would place work here until it misses the client's heartbeat.
+		if err = c.setNote(ctx, note{gone, node.UID}, true); err == nil && fresh.eligible() {
+			err = c.setEligible(ctx, node.UID, false)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.sweepNotes(ctx)
+}
+
+// Join has only a mark to set: a client takes its labels from its configuration.
+func (c *Cluster) Join(ctx context.Context, node *model.Node, _ model.Labels, mark model.Mark) error {
+	if mark != model.Closed {
+		return nil
+	}
+	return c.Mark(ctx, node, mark)
+}
+
+// JoinTaints returns none, as Nomad's scheduler takes no hints.
+func (c *Cluster) JoinTaints() []model.Taint { return nil }
+
+// Nominate does nothing.
+func (c *Cluster) Nominate(context.Context, *model.Pod, string) error { return nil }
+
+// Answer does nothing: Nomad has no capacity requests.
+func (c *Cluster) Answer(context.Context, model.RequestAnswer) error { return nil }
+
+// Report does nothing: a pool's status is on the dashboard and in the metrics.
+func (c *Cluster) Report(context.Context, string, v1alpha1.NodePoolStatus) error { return nil }
+
+// Record does nothing: Nomad takes no events from outside.
+func (c *Cluster) Record(engine.Event) {}
