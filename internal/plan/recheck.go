@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// Recheck says what now stands against a move whose nodes have been closed; nothing means go ahead.
+// It applies protections, pauses and floors again, and looks for room without buying any. Budgets
+// and timers were applied when the move was chosen, and a forced removal is never refused.
+func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
+	state, guard, allow := fit.New(s), newProtections(s), newAllowance(s)
+	var own []*model.Node
+	var ownPods, otherPods []evictee
+	for _, n := range state.Nodes() {
+		node, pods := n.Source, &otherPods
+		switch {
+		case slices.Contains(nodes, node.Name):
+			own, pods = append(own, node), &ownPods
+		case node.State == model.Leaving:
+			guard.spend(guard.evictions(node), 1)
+		case node.State == model.Closing:
+			// Another move answers for these pods when its own turn comes.
+			state.RemoveNode(n)
+			continue
+		default:
+			allow.count(&node.Machine, 1)
+			continue
+		}
+		state.RemoveNode(n)
+		for _, pod := range node.Pods {
+			if comesBack(s, pod) && (pods == &otherPods || !node.Going.Forced()) {
+				*pods = append(*pods, evictee{pod, state.Class(pod.Shape)})
+			}
+		}
+	}
+
+	var all []model.Blocker
+	for _, node := range own {
+		pool := allow.pools[node.Pool]
+		switch {
+		case node.Going.Forced():
+		case pool == nil:
+			all = append(all, unowned(node))
+		default:
+			evictions := guard.evictions(node)
+			all = slices.Concat(all, allow.switches(pool.Pool, node.Going), guard.guards(node, &pool.Disruption),
+				guard.overdrawn(evictions, node.Going))
+			guard.spend(evictions, 1)
+			if savesMoney(node.Going) {
+				all = append(all, allow.floors(&node.Machine)...)
+			}
+		}
+	}
+	return distinct(append(all, homeless(s, state, ownPods, otherPods)...))
+}
+
+// homeless names the pods that find no room, if the pods of drains under way come first.
+func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []model.Blocker {
+	if len(pods) == 0 {
+		return nil
+	}
+	for _, n := range state.Nodes() {
+		for _, r := range slices.Clone(n.Residents) {
+			if !r.Pod.Shape.Daemon && r.Pod.Shape.Priority < s.Settings.ExpendableBelow {
+				state.Remove(r)
+			}
+		}
+	}
+	h := newHoming(s, state)
+	var left []evictee
+	for _, place := range []func([]evictee, func(*fit.Resident)) []evictee{h.loosely, h.tightly} {
+		state.Try(func() bool {
+			h.tightly(ahead, func(*fit.Resident) {})
+			left = place(pods, func(*fit.Resident) {})
+			return false
+		})
+		if len(left) == 0 {
+			return nil
+		}
+	}
+	all := make([]model.Blocker, len(left))
+	for i, e := range left {
+		all[i] = model.Blocker{Reason: model.NoPlaceToMovePods, Object: "pod/" + e.pod.Name, Detail: "no longer fits on any other node"}
+	}
+	return all
+}
+
+func unowned(node *model.Node) model.Blocker {
+	return model.Blocker{
+		Reason: model.NotAutoscaled, Object: "node/" + node.Name, Detail: "belongs to no pool", Remedy: "adopt it into a pool",
+	}
+}
+
+// distinct drops repeated blockers, and keeps the order of the rest.
+func distinct(all []model.Blocker) []model.Blocker {
+	if len(all) < 2 {
+		return all
+	}
+	seen := make(map[model.Blocker]bool, len(all))
+	return slices.DeleteFunc(all, func(b model.Blocker) bool {
+		repeated := seen[b]
+		seen[b] = true
+		return repeated
+	})
+}
