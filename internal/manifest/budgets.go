@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// headcount is how many pods of one shape there should be, and how many of them are ready.
+type headcount struct{ expected, healthy int }
+
+func (b *builder) addBudgets(pdbs []*policyv1.PodDisruptionBudget) {
+	var counts map[string]map[*model.Shape]headcount
+	for _, pdb := range pdbs {
+		if b.in.unreckoned[pdb] {
+			if counts == nil {
+				counts = b.countPods()
+			}
+			pdb = reckon(pdb, counts[pdb.Namespace])
+		}
+		b.cluster.Budgets = append(b.cluster.Budgets, translate.Budget(pdb))
+	}
+	slices.SortFunc(b.cluster.Budgets, func(a, b model.DisruptionBudget) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// countPods counts by namespace and shape.
+func (b *builder) countPods() map[string]map[*model.Shape]headcount {
+	counts := map[string]map[*model.Shape]headcount{}
+	add := func(pods []*model.Pod) {
+		for _, pod := range pods {
+			if pod.Terminating {
+				continue
+			}
+			namespace := pod.Shape.Namespace
+			if counts[namespace] == nil {
+				counts[namespace] = map[*model.Shape]headcount{}
+			}
+			count := counts[namespace][pod.Shape]
+			if count.expected++; pod.Ready {
+				count.healthy++
+			}
+			counts[namespace][pod.Shape] = count
+		}
+	}
+	add(b.cluster.Pending)
+	for _, node := range b.cluster.Nodes {
+		add(node.Pods)
+	}
+	return counts
+}
+
+// reckon returns the budget with the status that the disruption controller would give it.
+func reckon(pdb *policyv1.PodDisruptionBudget, counts map[*model.Shape]headcount) *policyv1.PodDisruptionBudget {
+	var total headcount
+	selector := translate.Selector(pdb.Spec.Selector)
+	for shape, count := range counts {
+		if selector.Matches(shape.Labels) {
+			total.expected, total.healthy = total.expected+count.expected, total.healthy+count.healthy
+		}
+	}
+	// A value that does not parse was refused on reading.
+	desired := total.expected
+	if limit := pdb.Spec.MaxUnavailable; limit != nil {
+		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(limit, total.expected, true)
+		desired = max(0, total.expected-unavailable)
+	} else if floor := pdb.Spec.MinAvailable; floor != nil {
+		desired, _ = intstr.GetScaledValueFromIntOrPercent(floor, total.expected, true)
+	}
+	pdb = new(*pdb)
+	pdb.Status = policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: pdb.Generation,
+		CurrentHealthy:     int32(total.healthy),
+		DesiredHealthy:     int32(desired),
+		DisruptionsAllowed: int32(max(0, total.healthy-desired)),
+	}
+	return pdb
+}

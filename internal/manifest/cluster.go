@@ -1,0 +1,169 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// builder plays the controllers that would act on the input's objects.
+type builder struct {
+	in         *Input
+	translator *translate.Translator
+	workloads  *workloads
+	cluster    model.Cluster
+	nodes      map[string]*model.Node
+	pods       int
+	// taken and finished are names of pods, and claims of PersistentVolumeClaims, with their namespaces.
+	taken, finished, claims map[string]bool
+	// daemonPods has one pod of each DaemonSet, by Shape.Owner.
+	daemonPods map[string]*corev1.Pod
+}
+
+func (in *Input) newBuilder() *builder {
+	b := &builder{
+		in: in, translator: translate.New(), nodes: map[string]*model.Node{},
+		finished: map[string]bool{}, claims: map[string]bool{}, daemonPods: map[string]*corev1.Pod{},
+	}
+	b.cluster.Namespaces = map[string]model.Labels{}
+	var all []*workload
+	expected := 0
+	for _, object := range in.Objects {
+		b.translator.Put(object)
+		if name := object.GetNamespace(); name != "" && b.cluster.Namespaces[name] == nil {
+			b.cluster.Namespaces[name] = translate.Namespace(name, nil)
+		}
+		switch o := object.(type) {
+		case *corev1.Namespace:
+			b.cluster.Namespaces[o.Name] = translate.Namespace(o.Name, o.Labels)
+		case *corev1.PersistentVolumeClaim:
+			b.claims[o.Namespace+"/"+o.Name] = true
+		case *corev1.Pod:
+		default:
+			if w := workloadOf(object); w != nil {
+				all, expected = append(all, w), expected+max(w.replicas, 0)
+			}
+		}
+	}
+	b.workloads, b.taken = indexWorkloads(all), make(map[string]bool, min(expected, MaxPods/4))
+	return b
+}
+
+// each returns the input's objects of one type.
+func each[T any](in *Input) []T {
+	var out []T
+	for _, object := range in.Objects {
+		if o, ok := object.(T); ok {
+			out = append(out, o)
+		}
+	}
+	return out
+}
+
+// Cluster works out the cluster that the objects describe, once their controllers have acted.
+// What it has to assume is added to Warnings.
+func (in *Input) Cluster(now time.Time) (model.Cluster, error) {
+	b := in.newBuilder()
+	for _, node := range each[*corev1.Node](in) {
+		b.nodes[node.Name] = b.translator.Node(node)
+		b.cluster.Nodes = append(b.cluster.Nodes, b.nodes[node.Name])
+	}
+	slices.SortFunc(b.cluster.Nodes, byName)
+	b.addPods()
+	for _, w := range b.workloads.all {
+		if err := b.expand(w); err != nil {
+			return model.Cluster{}, err
+		}
+	}
+	if err := b.addDaemons(each[*appsv1.DaemonSet](in)); err != nil {
+		return model.Cluster{}, err
+	}
+	slices.SortFunc(b.cluster.Pending, translate.ByName)
+	for _, node := range b.cluster.Nodes {
+		slices.SortFunc(node.Pods, translate.ByName)
+	}
+	b.addBudgets(each[*policyv1.PodDisruptionBudget](in))
+	if err := b.addRequests(now); err != nil {
+		return model.Cluster{}, err
+	}
+	return b.cluster, nil
+}
+
+func byName(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) }
+
+func (b *builder) addPods() {
+	var strays []string
+	for _, source := range each[*corev1.Pod](b.in) {
+		node := b.nodes[source.Spec.NodeName]
+		stray := node == nil && translate.Bound(source)
+		if stray {
+			source = new(*source)
+			source.Spec.NodeName = ""
+		}
+		pod := b.translator.Pod(b.translator.Admit(source))
+		owner := b.workloads.ownerOf(pod.Shape)
+		pod.Shape = owner.shape
+		if pod.Shape.Daemon && b.daemonPods[pod.Shape.Owner] == nil && strings.HasPrefix(pod.Shape.Owner, "daemonset/") {
+			b.daemonPods[pod.Shape.Owner] = source
+		}
+		switch {
+		case translate.Bound(source):
+			node.Pods = append(node.Pods, pod)
+		case translate.Waiting(source):
+			b.cluster.Pending = append(b.cluster.Pending, pod)
+			if stray {
+				strays = append(strays, pod.Name)
+			}
+		default:
+			b.finished[pod.Name] = true
+			if owner.workload != nil && source.Status.Phase == corev1.PodSucceeded {
+				owner.workload.succeeded++
+			}
+			continue
+		}
+		b.pods++
+		b.taken[pod.Name] = true
+		// Only a StatefulSet waits for a pod to end before it makes the next.
+		if w := owner.workload; w != nil && (!pod.Terminating || w.kind == "StatefulSet") {
+			w.present++
+		}
+	}
+	if len(strays) > 0 {
+		b.in.warn("pods on nodes that the input lacks are planned as waiting: %s", some(strays))
+	}
+}
+
+// some lists the first few of many names.
+func some(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+func (b *builder) addRequests(now time.Time) error {
+	for _, source := range each[*translate.ProvisioningRequest](b.in) {
+		request, err := b.translator.Request(source, now)
+		if request != nil {
+			b.cluster.Requests = append(b.cluster.Requests, *request)
+			if b.pods += len(request.Pods); b.pods > MaxPods {
+				err = fmt.Errorf("spec.podSets: takes the input past the limit of %d pods", MaxPods)
+			}
+		}
+		if err != nil {
+			return b.in.blame("ProvisioningRequest", source, err)
+		}
+	}
+	slices.SortFunc(b.cluster.Requests, func(a, b model.CapacityRequest) int { return strings.Compare(a.Name, b.Name) })
+	translate.Consume(&b.cluster)
+	return nil
+}

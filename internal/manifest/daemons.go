@@ -1,0 +1,95 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
+	slices.SortFunc(sets, func(a, b *appsv1.DaemonSet) int { return strings.Compare(title("", a), title("", b)) })
+	for _, set := range sets {
+		shape := b.translator.Daemon(set)
+		delete(b.daemonPods, shape.Owner)
+		if set.DeletionTimestamp != nil {
+			continue
+		}
+		b.cluster.Daemons = append(b.cluster.Daemons, shape)
+		if b.startDaemon(set, shape); b.pods > MaxPods {
+			return b.in.blame("DaemonSet", set, fmt.Errorf("takes the input past the limit of %d pods", MaxPods))
+		}
+	}
+	// A DaemonSet that only its pods tell of will still put one on each new node.
+	for _, pod := range b.daemonPods {
+		b.cluster.Daemons = append(b.cluster.Daemons, b.translator.Daemon(daemonSetOf(pod)))
+	}
+	slices.SortFunc(b.cluster.Daemons, func(a, b *model.Shape) int { return strings.Compare(a.Owner, b.Owner) })
+	return nil
+}
+
+// daemonSetOf undoes the affinity by which the DaemonSet controller ties a pod to its node.
+func daemonSetOf(pod *corev1.Pod) *appsv1.DaemonSet {
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: metav1.GetControllerOfNoCopy(pod).Name}}
+	set.Spec.Template.Labels, set.Spec.Template.Spec = pod.Labels, pod.Spec
+	set.Spec.Template.Spec.NodeName, set.Spec.Template.Spec.Affinity = "", nil
+	return set
+}
+
+// startDaemon puts the DaemonSet's pod on each node that should have one, has none, and has room.
+func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
+	selector, ordinal := translate.Selector(set.Spec.Selector), 0
+	for _, node := range b.cluster.Nodes {
+		if !admits(node, shape) {
+			continue
+		}
+		i := slices.IndexFunc(node.Pods, func(pod *model.Pod) bool {
+			s := pod.Shape
+			return s.Owner == shape.Owner || s.Owner == "" && s.Namespace == shape.Namespace && len(selector) > 0 && selector.Matches(s.Labels)
+		})
+		switch {
+		case i >= 0 && node.Pods[i].Shape.Owner == "":
+			adopted := *node.Pods[i].Shape
+			adopted.Owner, adopted.Daemon, adopted.Guards = shape.Owner, true, model.Guards{}
+			node.Pods[i].Shape = &adopted
+		case i < 0 && hasRoom(node, shape):
+			var name string
+			for ; name == "" || b.taken[name]; ordinal++ {
+				name = set.Namespace + "/" + set.Name + "-" + strconv.Itoa(ordinal)
+			}
+			b.taken[name], node.Pods = true, append(node.Pods, &model.Pod{Name: name, Shape: shape, Ready: true})
+			b.pods++
+		}
+	}
+}
+
+func admits(node *model.Node, shape *model.Shape) bool {
+	for _, rule := range shape.NodeRules {
+		if !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return term.Matches(node.Labels) }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(node.Taints, func(taint model.Taint) bool {
+		return taint.Effect != model.PreferNoSchedule &&
+			!slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
+	})
+}
+
+func hasRoom(node *model.Node, shape *model.Shape) bool {
+	for name, amount := range shape.Requests {
+		for _, pod := range node.Pods {
+			amount += pod.Shape.Requests[name]
+		}
+		if amount > node.Allocatable.Supply(name) {
+			return false
+		}
+	}
+	return int64(len(node.Pods)) < node.Allocatable.Supply(model.Pods)
+}

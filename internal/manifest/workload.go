@@ -1,0 +1,270 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// workload is a controller that keeps a number of like pods.
+type workload struct {
+	metav1.Object
+	kind     string
+	replicas int
+	selector *metav1.LabelSelector
+	template *corev1.PodTemplateSpec
+
+	matches model.Selector
+	// present and succeeded count the workload's pods in the input.
+	present, succeeded int
+}
+
+// workloadOf returns nil for an object that is no workload.
+func workloadOf(object metav1.Object) *workload {
+	count := func(n *int32) int { return int(*cmp.Or(n, new(int32(1)))) }
+	w := workload{Object: object}
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		w.kind, w.replicas, w.selector, w.template = "Deployment", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+	case *appsv1.ReplicaSet:
+		w.kind, w.replicas, w.selector, w.template = "ReplicaSet", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+	case *appsv1.StatefulSet:
+		w.kind, w.replicas, w.selector, w.template = "StatefulSet", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+	case *batchv1.Job:
+		w.kind, w.replicas, w.template = "Job", count(o.Spec.Parallelism), &o.Spec.Template
+		w.selector = cmp.Or(o.Spec.Selector, &metav1.LabelSelector{MatchLabels: map[string]string{"job-name": o.Name}})
+	case *corev1.ReplicationController:
+		w.kind, w.replicas, w.template = "ReplicationController", count(o.Spec.Replicas), cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{})
+		if len(o.Spec.Selector) > 0 {
+			w.selector = &metav1.LabelSelector{MatchLabels: o.Spec.Selector}
+		}
+	default:
+		return nil
+	}
+	if w.selector == nil && len(w.template.Labels) > 0 {
+		w.selector = &metav1.LabelSelector{MatchLabels: w.template.Labels}
+	}
+	return new(w)
+}
+
+func (w *workload) replicasField() string {
+	if w.kind == "Job" {
+		return "parallelism"
+	}
+	return "replicas"
+}
+
+// key is the workload as Shape.Owner names it.
+func (w *workload) key() string {
+	return strings.ToLower(w.kind) + "/" + w.GetNamespace() + "/" + w.GetName()
+}
+
+// wanted is how many pods the workload would run now.
+func (w *workload) wanted() int {
+	job, isJob := w.Object.(*batchv1.Job)
+	switch {
+	case w.GetDeletionTimestamp() != nil:
+		return 0
+	case !isJob:
+		return w.replicas
+	}
+	ended := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended
+	})
+	succeeded := max(int(job.Status.Succeeded), w.succeeded)
+	switch {
+	case ended || job.Spec.Suspend != nil && *job.Spec.Suspend:
+		return 0
+	case job.Spec.Completions != nil:
+		return max(0, min(w.replicas, int(*job.Spec.Completions)-succeeded))
+	case succeeded > 0:
+		// One success tells a work queue's Job to start no more.
+		return 0
+	}
+	return w.replicas
+}
+
+// pod returns the pod that the workload would make. A StatefulSet's has the claims that
+// the input holds for that ordinal, and new ones from its templates for the rest.
+func (w *workload) pod(claimed func(template string) (claim string, found bool)) *corev1.Pod {
+	pod := translate.FromTemplate(w.kind, w, w.template)
+	if node := pod.Spec.NodeName; node != "" {
+		pod.Spec.NodeName, pod.Spec.NodeSelector = "", map[string]string{model.LabelNodeName: node}
+	}
+	switch o := w.Object.(type) {
+	case *batchv1.Job:
+		pod.Labels = map[string]string{"job-name": o.Name, batchv1.JobNameLabel: o.Name}
+		maps.Copy(pod.Labels, w.template.Labels)
+	case *appsv1.StatefulSet:
+		pod.Spec.Volumes = slices.Clone(pod.Spec.Volumes)
+		for _, template := range o.Spec.VolumeClaimTemplates {
+			volume := corev1.Volume{Name: template.Name}
+			if claim, found := claimed(template.Name); found {
+				volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}
+			} else {
+				volume.Ephemeral = &corev1.EphemeralVolumeSource{
+					VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
+				}
+			}
+			pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }), volume)
+		}
+	}
+	return pod
+}
+
+func noClaims(string) (string, bool) { return "", false }
+
+// workloads finds the workload that a pod belongs to.
+type workloads struct {
+	all         []*workload
+	byKey       map[string]*workload
+	byNamespace map[string][]*workload
+	byShape     map[*model.Shape]owned
+}
+
+// owned is a shape's workload, if it has one, and the shape with that workload as its owner.
+type owned struct {
+	workload *workload
+	shape    *model.Shape
+}
+
+// indexWorkloads folds each ReplicaSet into its Deployment, if that is there.
+func indexWorkloads(all []*workload) *workloads {
+	// StatefulSets come first so that no other workload takes the names that are theirs by right.
+	rank := map[string]int{"StatefulSet": -1, "ReplicaSet": 1}
+	slices.SortFunc(all, func(a, b *workload) int {
+		return cmp.Or(rank[a.kind]-rank[b.kind], strings.Compare(a.kind, b.kind),
+			strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
+	})
+	x := &workloads{byKey: map[string]*workload{}, byNamespace: map[string][]*workload{}, byShape: map[*model.Shape]owned{}}
+	for _, w := range all {
+		if deployment := x.deploymentOf(w); deployment != nil {
+			x.byKey[w.key()] = deployment
+			// The current ReplicaSet's template has the hash that the Deployment's new pods would carry.
+			const revision = "deployment.kubernetes.io/revision"
+			if current := deployment.GetAnnotations()[revision]; current != "" && w.GetAnnotations()[revision] == current {
+				deployment.template = w.template
+			}
+			continue
+		}
+		w.matches = translate.Selector(w.selector)
+		x.all, x.byKey[w.key()] = append(x.all, w), w
+		x.byNamespace[w.GetNamespace()] = append(x.byNamespace[w.GetNamespace()], w)
+	}
+	return x
+}
+
+func (x *workloads) deploymentOf(w *workload) *workload {
+	if w.kind != "ReplicaSet" {
+		return nil
+	}
+	if owner := metav1.GetControllerOfNoCopy(w); owner != nil {
+		return x.byKey[strings.ToLower(owner.Kind)+"/"+w.GetNamespace()+"/"+owner.Name]
+	}
+	return x.selecting(w.GetNamespace(), w.template.Labels, "Deployment")
+}
+
+// selecting returns the first workload that selects the labels and is of the kind, if one is given.
+func (x *workloads) selecting(namespace string, labels model.Labels, kind string) *workload {
+	for _, w := range x.byNamespace[namespace] {
+		if (kind == "" || w.kind == kind) && len(w.matches) > 0 && w.matches.Matches(labels) {
+			return w
+		}
+	}
+	return nil
+}
+
+// ownerOf goes by the pod's owner or else by selector. A selector never takes a pod from an owner
+// of an unrelated kind, so that a Job's pod does not stand for a Deployment that shares its labels.
+func (x *workloads) ownerOf(shape *model.Shape) owned {
+	if known, ok := x.byShape[shape]; ok {
+		return known
+	}
+	w := x.byKey[shape.Owner]
+	if kind, _, _ := strings.Cut(shape.Owner, "/"); w == nil && !shape.Daemon {
+		if related, ok := relatedKinds[kind]; ok {
+			w = x.selecting(shape.Namespace, shape.Labels, related)
+		}
+	}
+	result := owned{workload: w, shape: shape}
+	if w != nil && shape.Owner != w.key() {
+		result.shape = new(*shape)
+		result.shape.Owner, result.shape.Guards.Bare = w.key(), false
+	}
+	x.byShape[shape] = result
+	return result
+}
+
+var relatedKinds = map[string]string{"": "", "replicaset": "Deployment", "deployment": "ReplicaSet"}
+
+// expand adds the replicas that no pod in the input represents.
+func (b *builder) expand(w *workload) error {
+	missing := w.wanted() - w.present
+	if missing <= 0 {
+		return nil
+	}
+	if b.pods += missing; b.pods > MaxPods {
+		return b.in.blame(w.kind, w, fmt.Errorf("spec.%s: %d takes the input past the limit of %d pods", w.replicasField(), w.replicas, MaxPods))
+	}
+	like := b.translator.Pod(b.translator.Admit(w.pod(noClaims)))
+	set, isSet := w.Object.(*appsv1.StatefulSet)
+	ordinal, prefix := 0, w.GetNamespace()+"/"+w.GetName()+"-"
+	if isSet && set.Spec.Ordinals != nil {
+		ordinal = int(set.Spec.Ordinals.Start)
+	}
+	pods := make([]model.Pod, missing)
+	for i := range pods {
+		name := prefix + strconv.Itoa(ordinal)
+		for ordinal++; b.taken[name] || !isSet && b.finished[name]; ordinal++ {
+			name = prefix + strconv.Itoa(ordinal)
+		}
+		b.taken[name], pods[i] = true, *like
+		if isSet && len(b.claims) > 0 {
+			claimed := func(template string) (string, bool) {
+				claim := template + "-" + strings.TrimPrefix(name, set.Namespace+"/")
+				return claim, b.claims[set.Namespace+"/"+claim]
+			}
+			if slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool {
+				_, found := claimed(t.Name)
+				return found
+			}) {
+				pods[i] = *b.translator.Pod(b.translator.Admit(w.pod(claimed)))
+			}
+		}
+		pods[i].Name = name
+		b.cluster.Pending = append(b.cluster.Pending, &pods[i])
+	}
+	return nil
+}
+
+// Workload is a Deployment, ReplicaSet, StatefulSet, ReplicationController or Job.
+type Workload struct {
+	Kind, Namespace, Name string
+	// Replicas is how many pods it would run now, whatever pods the input holds.
+	Replicas int
+	Shape    *model.Shape
+}
+
+// Workloads lists the input's workloads, for a caller that scales them itself.
+func (in *Input) Workloads() []Workload {
+	b := in.newBuilder()
+	var out []Workload
+	for _, w := range b.workloads.all {
+		out = append(out, Workload{
+			Kind: w.kind, Namespace: w.GetNamespace(), Name: w.GetName(), Replicas: w.wanted(),
+			Shape: b.translator.Pod(b.translator.Admit(w.pod(noClaims))).Shape,
+		})
+	}
+	return out
+}
