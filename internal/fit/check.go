@@ -70,7 +70,7 @@ func (s *State) Fits(c *Class, n *Node) bool {
 		return false
 	}
 	rules := s.prepare(c)
-	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n).OK()
+	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, false).OK()
 }
 
 // Check is Fits, with the reason for a no.
@@ -93,7 +93,13 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 	if dim := c.lacks(n); dim >= 0 {
 		return Refusal{Insufficient, string(s.resources[dim])}
 	}
-	return s.checkNeighbours(c, s.prepare(c), n)
+	return s.checkNeighbours(c, s.prepare(c), n, false)
+}
+
+// CheckDomains judges only the rules about other pods whose domains are wider than a node: could a
+// pod of the class run on a new machine with this node's labels?
+func (s *State) CheckDomains(c *Class, n *Node) Refusal {
+	return s.checkNeighbours(c, s.prepare(c), n, true)
 }
 
 // lacks returns a dimension of which the node has too little, or -1. What a pod does not ask for
@@ -131,32 +137,33 @@ func Clash(wanted, taken []model.Port) *model.Port {
 	return nil
 }
 
-func (s *State) checkNeighbours(c *Class, r *rules, n *Node) Refusal {
+func (s *State) checkNeighbours(c *Class, r *rules, n *Node, wideOnly bool) Refusal {
+	applies := func(t *tally) bool { return !wideOnly || !PerNode(t.topology.key) }
 	for _, sp := range r.spreads {
 		count, known := sp.on(n)
-		if over := count + sp.self - sp.maxSkew; !known || over > 0 && over > s.floor(sp) {
+		if over := count + sp.self - sp.maxSkew; (!known || over > 0 && over > s.floor(sp)) && applies(sp.tally) {
 			return Refusal{Spread, sp.topology.key}
 		}
 	}
 	for _, t := range r.avoid {
-		if !t.clear(n) || t.topology.domain(n) == unknownDomain {
+		if (!t.clear(n) || t.topology.domain(n) == unknownDomain) && applies(t) {
 			return Refusal{AntiAffinity, t.topology.key}
 		}
 	}
 	for _, sel := range c.selectedBy {
 		for _, t := range sel.repelledBy {
-			if !t.clear(n) {
+			if !t.clear(n) && applies(t) {
 				return Refusal{Repelled, t.topology.key}
 			}
 		}
 	}
 	for _, limit := range r.caps {
-		if count, known := limit.on(n); !known || count >= limit.most {
+		if count, known := limit.on(n); (!known || count >= limit.most) && applies(limit.tally) {
 			return Refusal{DomainCap, limit.topology.key}
 		}
 	}
 	for _, t := range r.affinity {
-		if count, known := t.on(n); !known || count == 0 && !r.founding() {
+		if count, known := t.on(n); (!known || count == 0 && !r.founding()) && applies(t) {
 			return Refusal{Affinity, t.topology.key}
 		}
 	}

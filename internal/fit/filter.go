@@ -129,6 +129,8 @@ func selects(term model.Selector, m *model.Machine, doubt bool) bool {
 			met = r.Operator == model.Exists || doubt && r.Operator != model.DoesNotExist
 		case r.OtherKey != "" && slices.Contains(m.Uncertain, r.OtherKey):
 			met = doubt
+		case r.Key == OwningPool:
+			met = slices.Contains(r.Values, m.Pool)
 		case unnamed(m, r.Key):
 			met = r.Matches(namesToCome)
 		default:
@@ -140,6 +142,9 @@ func selects(term model.Selector, m *model.Machine, doubt bool) bool {
 	}
 	return true
 }
+
+// OwningPool is a key for an In requirement on Machine.Pool, which no label need repeat.
+const OwningPool = "owning pool"
 
 // namesToCome stand for the names of a machine that has not joined: present, and equal to no other.
 var namesToCome = model.Labels{model.LabelHostname: "\x00", model.LabelNodeName: "\x00"}

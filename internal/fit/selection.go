@@ -8,6 +8,7 @@ import (
 
 // selection is the set of classes that match all of some selectors.
 type selection struct {
+	id        int
 	selectors []model.PodSelector
 	classes   []*Class
 	// tallies count the selected pods; repelledBy count the pods whose anti-affinity selects them.
@@ -43,7 +44,7 @@ func (s *State) selection(selectors ...model.PodSelector) *selection {
 	if index.byKey == nil {
 		*index = selections{byKey: map[string]*selection{}, anchored: map[label][]*selection{}, classes: map[label][]*Class{}}
 	}
-	sel := &selection{selectors: slices.Clone(selectors)}
+	sel := &selection{id: len(index.byKey), selectors: slices.Clone(selectors)}
 	index.byKey[string(key)] = sel
 
 	anchor := s.anchor(selectors[0].Labels)

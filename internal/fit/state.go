@@ -73,7 +73,9 @@ type Resident struct {
 	// machine. Otherwise it rises with each pod added.
 	Arrival int
 
-	inClass int
+	inClass int32
+	// muted pods count in no rule about other pods.
+	muted bool
 }
 
 // New compiles a snapshot, which it never changes. Upcoming nodes get the daemons that they still lack.
@@ -116,6 +118,16 @@ func New(snap *model.Snapshot) *State {
 		}
 	}
 	return s
+}
+
+// LookAhead leaves terminating pods out of every rule about other pods, as they will be in a
+// moment. They still take room. It must be called before the first check.
+func (s *State) LookAhead() {
+	for _, n := range s.nodes {
+		for _, r := range n.Residents {
+			r.muted = r.Pod.Terminating
+		}
+	}
 }
 
 // Nodes lists the snapshot's nodes in its order, then those added. Removed ones keep their place.
@@ -295,7 +307,7 @@ func (s *State) resident(pod *model.Pod, n *Node) *Resident {
 func (s *State) attach(r *Resident) {
 	n, c := r.Node, r.Class
 	n.Residents = append(n.Residents, r)
-	r.inClass = len(c.residents)
+	r.inClass = int32(len(c.residents))
 	c.residents = append(c.residents, r)
 	n.ports = append(n.ports, c.Shape.Ports...)
 	s.account(r, 1)

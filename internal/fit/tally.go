@@ -107,6 +107,8 @@ func (c *counts) add(d, delta int32) (after int32) {
 type tally struct {
 	counts
 	topology *topology
+	// set is the id of the selection that is counted.
+	set int
 	// total leaves out pods that are in no domain.
 	total int32
 
@@ -123,7 +125,7 @@ func (s *State) tally(sel *selection, top *topology, sp *span) *tally {
 			return t
 		}
 	}
-	t := &tally{topology: top, span: sp, lowest: 1}
+	t := &tally{topology: top, set: sel.id, span: sp, lowest: 1}
 	sel.tallies = append(sel.tallies, t)
 	for _, c := range sel.classes {
 		for _, r := range c.residents {
@@ -135,7 +137,7 @@ func (s *State) tally(sel *selection, top *topology, sp *span) *tally {
 
 func (t *tally) count(r *Resident, delta int32) {
 	d := t.topology.domain(r.Node)
-	if d < 0 || t.span != nil && (r.Pod.Terminating || !t.span.covers(r.Node)) {
+	if d < 0 || r.muted || t.span != nil && (r.Pod.Terminating || !t.span.covers(r.Node)) {
 		return
 	}
 	t.total += delta

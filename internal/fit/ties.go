@@ -1,0 +1,90 @@
+package fit
+
+import "slices"
+
+// Ties sums up a class's hard rules about other pods, for a packer that cannot ask about each pod
+// and node. A set is a number that stands for the pods which some rule selects.
+type Ties struct {
+	// Sets are those that the class belongs to.
+	Sets []int
+	// Keys are the topology keys, wider than a node, on which the class's admission depends.
+	Keys []string
+	// Crowds keep the class's rules on a new node, in whatever order its pods arrive.
+	Crowds []Crowd
+	// Needs are the class's affinities.
+	Needs []Need
+}
+
+// Crowd is the most pods of a set that a node may hold, the class's own included.
+type Crowd struct {
+	Set, Most int
+	// Strict crowds bind every fleet. The rest come from spreads, which allow more once no node is empty.
+	Strict bool
+}
+
+// Need is a set of which a pod must run in the same domain.
+type Need struct {
+	Set int
+	Key string
+}
+
+// Ties describes the classes. Sets are complete only among classes described together.
+func (s *State) Ties(classes []*Class) []Ties {
+	for _, c := range classes {
+		s.prepare(c)
+	}
+	all := make([]Ties, len(classes))
+	for i, c := range classes {
+		all[i] = c.ties()
+	}
+	return all
+}
+
+func (c *Class) ties() Ties {
+	var ties Ties
+	wide := func(t *tally) bool {
+		key := t.topology.key
+		if !PerNode(key) && !slices.Contains(ties.Keys, key) {
+			ties.Keys = append(ties.Keys, key)
+		}
+		return !PerNode(key)
+	}
+	for _, sel := range c.selectedBy {
+		ties.Sets = append(ties.Sets, sel.id)
+		for _, t := range sel.repelledBy {
+			wide(t)
+		}
+	}
+	limit := func(t *tally, others int32, strict bool) {
+		if wide(t) {
+			return
+		}
+		if slices.Contains(ties.Sets, t.set) {
+			others++
+		}
+		ties.Crowds = append(ties.Crowds, Crowd{t.set, int(others), strict})
+	}
+	for _, t := range c.rules.avoid {
+		limit(t, 0, true)
+	}
+	for _, most := range c.rules.caps {
+		limit(most.tally, most.most-1, true)
+	}
+	for _, sp := range c.rules.spreads {
+		limit(sp.tally, sp.maxSkew-sp.self, false)
+	}
+	for _, t := range c.rules.affinity {
+		wide(t)
+		ties.Needs = append(ties.Needs, Need{t.set, t.topology.key})
+	}
+	return ties
+}
+
+// Sociable reports whether a node that refuses the class may admit it once other pods have been added.
+func (c *Class) Sociable() bool { return len(c.Shape.Spreads)+len(c.Shape.Affinity) > 0 }
+
+// Choosy reports whether the class has soft rules about other pods.
+func (s *State) Choosy(c *Class) bool {
+	r := s.prepare(c)
+	return len(r.softAffinity)+len(r.softAvoid)+len(r.softSpreads) > 0
+}

@@ -1,0 +1,291 @@
+package pack
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// fluid is the problem with its items melted down: a family of like items needs so much of each
+// dimension, from bins that could hold one of them. Its cheapest answer is a lower bound, and the
+// prices of its rows say what each item is worth.
+type fluid struct {
+	*solver
+	things   int
+	families []family
+	crowds   []crowd
+	// serves says, by type, which families it can hold: one bit each.
+	serves []uint64
+	// needs is by row: first each family's dimensions, then the crowds. Rows are scaled to need 1.
+	needs []float64
+	rows  [][]int
+}
+
+type family struct {
+	members []Take
+	// rows is by dimension; -1 where the family needs none.
+	rows []int
+}
+
+// crowd is the items that raise a counter which they also cap. They need a number of bins, however small they are.
+type crowd struct {
+	members      []Take
+	things, most int
+	families     uint64
+}
+
+const mostCrowds = 6
+
+func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
+	f := &fluid{solver: s, rows: make([][]int, s.dims)}
+	familyOf := f.gather(demand, mostFamilies)
+	for i := range f.families {
+		fam := &f.families[i]
+		for d := range s.dims {
+			need := 0.0
+			for _, m := range fam.members {
+				need += s.items[m.Item].at(d) * float64(m.Count)
+			}
+			fam.rows = append(fam.rows, -1)
+			if need > 0 {
+				fam.rows[d] = len(f.needs)
+				f.rows[d] = append(f.rows[d], i)
+				f.needs = append(f.needs, need)
+			}
+		}
+	}
+	crowds := make([]crowd, len(s.bin.counters))
+	for i, d := range demand {
+		f.things += d.Count
+		it := &s.items[d.Item]
+		for k, c := range it.Caps {
+			again := slices.ContainsFunc(it.Caps[:k], func(other Cap) bool { return other.Counter == c.Counter })
+			if cr := &crowds[c.Counter]; !again && slices.Contains(it.Marks, c.Counter) {
+				*cr = crowd{append(cr.members, d), cr.things + d.Count, max(cr.most, c.Most, 1), cr.families | 1<<familyOf[i]}
+			}
+		}
+	}
+	crowds = slices.DeleteFunc(crowds, func(c crowd) bool { return c.things <= c.most })
+	slices.SortStableFunc(crowds, func(a, b crowd) int { return cmp.Compare(b.things*a.most, a.things*b.most) })
+	f.crowds = crowds[:min(len(crowds), mostCrowds)]
+	for _, c := range f.crowds {
+		f.needs = append(f.needs, float64((c.things+c.most-1)/c.most))
+	}
+	return f
+}
+
+// gather sorts items into families. It starts with one for each set of types that can hold an item,
+// and merges those that lose least by it.
+func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
+	type group struct {
+		types   []uint64
+		size    int
+		weight  float64
+		members []int
+	}
+	var groups []*group
+	words := (len(f.types) + 63) / 64
+	index := map[uint64]*group{}
+	set := make([]uint64, words)
+	for i, d := range demand {
+		clear(set)
+		it, size, hash := &f.items[d.Item], 0, uint64(0)
+		for j := range f.types {
+			if t := &f.types[j]; it.within(t.vector) && t.holds(it) {
+				set[j/64] |= 1 << (j % 64)
+				size++
+				hash = (hash ^ uint64(j+1)) * 0x100000001b3
+			}
+		}
+		g := index[hash]
+		if g == nil || !slices.Equal(g.types, set) {
+			g = &group{types: slices.Clone(set), size: size}
+			index[hash], groups = g, append(groups, g)
+		}
+		g.members, g.weight = append(g.members, i), g.weight+it.share*float64(d.Count)
+	}
+	f.work += len(demand) * len(f.types)
+	// loss is the weight that a merger would let into types that cannot hold it.
+	loss := func(a, b *group) float64 {
+		union := float64(unionSize(a.types, b.types))
+		return a.weight*math.Log(union/float64(a.size)) + b.weight*math.Log(union/float64(b.size))
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.weight, a.weight) })
+	for len(groups) > most {
+		// Only the lightest group looks for a partner while there are many, which keeps this quadratic.
+		from, into, least := 0, 0, math.Inf(1)
+		for i := len(groups) - 1; i > 0 && (i == len(groups)-1 || len(groups) <= 2*most); i-- {
+			for j := range min(i, 4*most) {
+				if l := loss(groups[i], groups[j]); l < least || from == 0 {
+					from, into, least = i, j, l
+				}
+			}
+		}
+		a, b := groups[into], groups[from]
+		a.size, a.weight, a.members = unionSize(a.types, b.types), a.weight+b.weight, append(a.members, b.members...)
+		for w := range a.types {
+			a.types[w] |= b.types[w]
+		}
+		groups = slices.Delete(groups, from, from+1)
+	}
+	familyOf = make([]int, len(demand))
+	f.serves, f.families = make([]uint64, len(f.types)), make([]family, len(groups))
+	for k, g := range groups {
+		for _, i := range g.members {
+			familyOf[i] = k
+			f.families[k].members = append(f.families[k].members, demand[i])
+		}
+		for j := range f.types {
+			f.serves[j] |= (g.types[j/64] >> (j % 64) & 1) << k
+		}
+	}
+	return familyOf
+}
+
+// supply is the most that one bin of a type can be worth at the given prices, with the rows it
+// supplies then. Each dimension goes to the families that pay most for it; f.rows is in that order.
+func (f *fluid) supply(typ int, prices []float64, entries []entry) (float64, []entry) {
+	worth, serves := 0.0, f.serves[typ]
+	for d, families := range f.rows {
+		free := f.types[typ].at(d)
+		for _, k := range families {
+			if free <= 0 {
+				break
+			}
+			if serves>>k&1 == 0 {
+				continue
+			}
+			row := f.families[k].rows[d]
+			given := f.needs[row]
+			if free < given {
+				given = free
+			}
+			free -= given
+			worth += prices[row] * given / f.needs[row]
+			entries = append(entries, entry{row, given / f.needs[row]})
+		}
+	}
+	for k, c := range f.crowds {
+		if row := len(f.needs) - len(f.crowds) + k; serves&c.families != 0 {
+			worth += prices[row] / f.needs[row]
+			entries = append(entries, entry{row, 1 / f.needs[row]})
+		}
+	}
+	return worth, entries
+}
+
+// solve returns a lower bound and the prices that prove it. The bound does not rest on the simplex
+// method being right: at any prices, the items are worth their sum, and each bin bought can beat
+// its price only by so much. With stocks, all the types that have one share a single row, on which
+// a column is one choice of which to buy.
+func (f *fluid) solve(price func(*binType) float64, stocks bool) (bound float64, best []float64) {
+	rows := len(f.needs)
+	needs, outright := make([]float64, rows+1), make([]float64, rows+1)
+	dearest := tiny
+	for i := range f.types {
+		dearest = max(dearest, price(&f.types[i]))
+	}
+	for r := range needs {
+		needs[r], outright[r] = 1, 2*dearest*float64(f.things)
+	}
+	needs[rows] = -1
+	lp := newProgram(needs, outright)
+	prices := make([]float64, rows)
+	best = make([]float64, rows)
+	for range 40 + 4*rows {
+		total := 0.0
+		for r := range prices {
+			prices[r] = max(lp.duals[r], 0)
+			total += prices[r]
+		}
+		before := len(lp.columns)
+		overpriced, gain := f.generate(lp, prices, price, stocks)
+		if proven := (total - gain) / overpriced; proven > bound {
+			bound = proven
+			for r := range best {
+				best[r] = prices[r] / overpriced
+			}
+		}
+		if len(lp.columns) == before || bound >= lp.cost()*(1-5e-4) {
+			break
+		}
+		f.work += lp.optimise()
+	}
+	return bound, best
+}
+
+// generate adds the columns that beat their price by most. It returns the highest ratio of worth to
+// price among types without a stock, at least 1, and all that could be gained from the other types.
+func (f *fluid) generate(lp *program, prices []float64, price func(*binType) float64, stocks bool) (overpriced, gain float64) {
+	for d, families := range f.rows {
+		rate := func(k int) float64 { row := f.families[k].rows[d]; return prices[row] / f.needs[row] }
+		slices.SortStableFunc(families, func(a, b int) int { return cmp.Compare(rate(b), rate(a)) })
+	}
+	var bargains []offer
+	var entries []entry
+	stocked, cost := make([]float64, len(prices)), 0.0
+	for i := range f.types {
+		t := &f.types[i]
+		var worth float64
+		worth, entries = f.supply(i, prices, entries[:0])
+		f.work += 4 + len(entries)
+		switch p := price(t); {
+		case worth <= p:
+		case stocks && t.Stock > 0 || p <= 0:
+			// No packing needs more bins than there are things.
+			n := float64(f.things)
+			if t.Stock > 0 {
+				n = float64(min(t.Stock, f.things))
+			}
+			gain, cost = gain+n*(worth-p), cost+n*p
+			for _, e := range entries {
+				stocked[e.row] += n * e.amount
+			}
+		default:
+			bargains = append(bargains, offer{i, worth / p})
+		}
+	}
+	overpriced = 1
+	slices.SortStableFunc(bargains, func(a, b offer) int { return cmp.Compare(b.ratio, a.ratio) })
+	var served []uint64
+	for _, o := range bargains {
+		overpriced = max(overpriced, o.ratio)
+		if o.ratio > 1+1e-6 && len(served) < 2+len(f.families) && !slices.Contains(served, f.serves[o.typ]) {
+			served = append(served, f.serves[o.typ])
+			_, entries := f.supply(o.typ, prices, nil)
+			lp.columns = append(lp.columns, column{price(&f.types[o.typ]), entries})
+		}
+	}
+	if limit := len(prices); gain > lp.duals[limit]*(1+1e-6)+tiny {
+		choice := column{cost, []entry{{limit, -1}}}
+		for row, amount := range stocked {
+			choice.entries = append(choice.entries, entry{row, amount})
+		}
+		lp.columns = append(lp.columns, choice)
+	}
+	return overpriced, gain
+}
+
+// appraise gives each item of the demand a value, and returns a lower bound on the cost of packing it.
+func (s *solver) appraise(demand []Take) float64 {
+	f := s.newFluid(demand, min(8, 1+len(demand)/3))
+	bound, prices := f.solve(func(t *binType) float64 { return t.price }, false)
+	for _, fam := range f.families {
+		for _, m := range fam.members {
+			it, value := &s.items[m.Item], 0.0
+			for d, row := range fam.rows {
+				if row >= 0 {
+					value += prices[row] * it.at(d) / f.needs[row]
+				}
+			}
+			// The share keeps an item that rides free in the fluid from being worth nothing.
+			s.value[m.Item] = 0.95*value + 0.05*it.share
+		}
+	}
+	for k, c := range f.crowds {
+		for _, m := range c.members {
+			s.value[m.Item] += prices[len(prices)-len(f.crowds)+k] / float64(c.things)
+		}
+	}
+	return bound
+}

@@ -1,0 +1,177 @@
+// Package pack finds cheap bins for items, and a cost that no packing can beat.
+//
+// It knows nothing of clusters. Its effort is counted in steps, never timed, and it runs on one
+// goroutine, so the same problem always has the same answer. docs/planner.md describes the method.
+package pack
+
+import (
+	"math"
+	"slices"
+)
+
+// Problem is items to pack and the types of bin on offer. All sizes and capacities have one length.
+type Problem struct {
+	Items []Item
+	Types []Type
+	// Admits says, by Item.Filter and then by Type.Profile, which bins may hold which items.
+	Admits [][]bool
+	// Budgets are the amounts on which bins draw.
+	Budgets []float64
+	// Below, if positive, is a cost at or above which a packing is of no interest. Solve may then give up early.
+	Below float64
+}
+
+// Item is Count things of one size.
+type Item struct {
+	Size   []int64
+	Count  int
+	Filter int
+	// Marks are the counters, numbered from 0, that each of the things raises by one in its bin.
+	Marks []int
+	// Caps hold in every bin that has one of the things.
+	Caps []Cap
+}
+
+// Cap is the highest that a counter may be.
+type Cap struct{ Counter, Most int }
+
+// Type is a kind of bin.
+type Type struct {
+	Capacity []int64
+	Price    float64
+	Profile  int
+	Draws    []Draw
+	// Stock, if positive, is how many there are. Only Bound reads it; for Solve, a stock is a budget.
+	Stock int
+}
+
+// Draw is what one bin takes from a budget.
+type Draw struct {
+	Budget int
+	Amount float64
+}
+
+// Take is a number of one item.
+type Take struct{ Item, Count int }
+
+// Bin is Count bins of one type with the same contents.
+type Bin struct {
+	Type, Count int
+	Takes       []Take
+}
+
+// Solve packs as many of the items as the types and budgets allow, as cheaply as it can.
+func Solve(p *Problem) []Bin {
+	s := newSolver(p)
+	demand := s.packable()
+	if len(demand) == 0 {
+		return nil
+	}
+	best := s.solve(demand)
+	if len(best.left) > 0 && !s.gaveUp {
+		best = s.stretch(demand, best)
+	}
+	bins := slices.Clone(best.bins)
+	for i := range bins {
+		bins[i].Type = s.types[bins[i].Type].source
+	}
+	return bins
+}
+
+// packing is an answer for some demand.
+type packing struct {
+	bins []Bin
+	cost float64
+	// left is the demand that the budgets had no room for, and lost is its worth.
+	left []Take
+	lost float64
+}
+
+func (p packing) beats(other packing) bool {
+	if math.Abs(p.lost-other.lost) > tiny*(p.lost+other.lost) {
+		return p.lost < other.lost
+	}
+	return p.cost < other.cost*(1-tiny)
+}
+
+// join returns the bins of p and of rest, which packs what p had left.
+func (p packing) join(rest packing) packing {
+	rest.bins = slices.Concat(p.bins, rest.bins)
+	rest.cost += p.cost
+	return rest
+}
+
+const (
+	tiny = 1e-9
+	// closeEnough is the gap to a lower bound at which the search stops.
+	closeEnough = 0.004
+	// mostItems is how many items are packed together. More are split, so that time grows in line with them.
+	mostItems = 600
+)
+
+// solve packs the demand within s.budgets, which it leaves as it found them.
+func (s *solver) solve(demand []Take) packing {
+	if exact, ok := s.enumerate(demand); ok {
+		return exact
+	}
+	if len(demand) > mostItems {
+		return s.inParts(demand, mostItems, s.solve)
+	}
+	effort := s.effort(demand)
+	floor := s.appraise(demand)
+	if s.below > 0 && floor >= s.below {
+		s.gaveUp = true
+		return s.leave(packing{}, demand)
+	}
+	best := s.correct(demand, floor, s.work+effort/4)
+	if best.cost > floor*(1+closeEnough) && len(best.left) == 0 {
+		best, floor = s.byColumns(demand, best, floor, s.work+effort)
+	}
+	return s.polish(best, floor, s.work+effort/4)
+}
+
+// effort is the work that a demand deserves. It grows with the bill, for which the count of things stands in.
+func (s *solver) effort(demand []Take) int {
+	things := 0
+	for _, d := range demand {
+		things += d.Count
+	}
+	return min(things*things*20, 1_000_000+things*1500, 40_000_000)
+}
+
+// stretch looks for a packing that leaves less, by charging bins for the budgets that ran out.
+// The charge falls while everything is packed, so that no more is paid for thrift than it takes.
+func (s *solver) stretch(demand []Take, best packing) packing {
+	remaining := s.after(best.bins)
+	strain := make([]float64, len(s.types))
+	for b, budget := range s.budgets {
+		spent := slices.ContainsFunc(s.types, func(t binType) bool { return t.draw(b) > remaining[b] })
+		// A budget that only some types draw on cannot be what keeps items out of the others.
+		for i := range s.types {
+			if spent && budget > 0 {
+				strain[i] += s.types[i].draw(b) / budget
+			}
+		}
+	}
+	reprice := func(charge float64) {
+		for i := range s.types {
+			s.types[i].price = s.types[i].listed + charge*strain[i]
+		}
+		s.sortTypes()
+	}
+	charge := 64 * (best.cost + best.lost)
+	for range 5 {
+		reprice(charge)
+		tried := s.solve(demand)
+		reprice(0)
+		tried = s.leave(s.rightSize(tried.bins), tried.left)
+		if tried.beats(best) {
+			best = tried
+		}
+		if len(tried.left) > 0 {
+			break
+		}
+		charge /= 6
+	}
+	return best
+}
