@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+const (
+	leaseName = "neap"
+	// choresPeriod is how often a leader does what the engine does not ask for.
+	choresPeriod = 10 * time.Second
+)
+
+var errLapsed = errors.New("the lease has run out")
+
+// lease is this process's hold on leadership.
+type lease struct {
+	client coordinationv1.LeasesGetter
+	// until is when the present term ends unless it is renewed. It is nil before the first.
+	until atomic.Pointer[time.Time]
+}
+
+func (l *lease) lapsed() bool {
+	until := l.until.Load()
+	return until != nil && time.Now().After(*until)
+}
+
+// timedLock notes how long each write to the lease entitles this process to lead.
+//
+// The elector alone would not do: after a pause of the process it takes a whole renewal deadline
+// to notice that the lease is lost, and another replica may lead all that while.
+type timedLock struct {
+	resourcelock.Interface
+	lease *lease
+	term  time.Duration
+}
+
+func (l timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Create)
+}
+
+func (l timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Update)
+}
+
+func (l timedLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, call func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	until := time.Now().Add(l.term)
+	err := call(ctx, record)
+	if err == nil && record.HolderIdentity == l.Identity() {
+		l.lease.until.Store(&until)
+	}
+	return err
+}
+
+// Lead waits to be elected, and then calls work with a context that ends when leadership does:
+// a third of the lease's duration before anyone else may take over. It gives the lease up once
+// work has returned.
+func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
+	term, elected := duration*2/3, make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: timedLock{lease: &c.lease, term: term, Interface: &resourcelock.LeaseLock{
+			LeaseMeta: metav1.ObjectMeta{Namespace: c.options.Namespace, Name: leaseName},
+			Client:    c.lease.client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		}},
+		LeaseDuration: duration, RenewDeadline: term, RetryPeriod: duration / 8, ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(ctx context.Context) { elected <- ctx },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// The election outlives the context, so that the lease is held until work has stopped.
+	election, resign := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer resign()
+	background.Go(func() { elector.Run(election) })
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case leading := <-elected:
+		ctx, end := context.WithCancel(ctx)
+		defer end()
+		context.AfterFunc(leading, end)
+		background.Go(func() {
+			for ctx.Err() == nil && !c.lease.lapsed() {
+				sleep(ctx, time.Until(*c.lease.until.Load()))
+			}
+			end()
+		})
+		background.Go(func() { wait.UntilWithContext(ctx, c.chores, choresPeriod) })
+		defer c.recordEvents()()
+		return work(ctx)
+	}
+}
+
+func (c *Cluster) chores(ctx context.Context) {
+	if err := c.closeRequests(ctx); err != nil && ctx.Err() == nil {
+		c.options.Log.Warn("could not close a provisioning request", "error", err)
+	}
+}

@@ -1,0 +1,269 @@
+package kube
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// mirror is the cluster in the model's terms. Each change is translated as it arrives, and notes
+// what it put out of date; View then rebuilds only that. Its setters take nil for a deleted object.
+type mirror struct {
+	informers  []*informer
+	translator *translate.Translator
+	changed    chan struct{}
+
+	mu   sync.Mutex
+	pods map[types.NamespacedName]podRecord
+	// sites are by node name. Pods may name a node that does not exist; waiting ones are in the site "".
+	sites      map[string]*site
+	namespaces map[string]model.Labels
+	daemonSets map[types.NamespacedName]*appsv1.DaemonSet
+	budgets    map[types.NamespacedName]model.DisruptionBudget
+	requests   map[types.NamespacedName]*translate.ProvisioningRequest
+	// mounting keeps the pods that have volume claims, as they are translated again when storage changes.
+	// No other pod is kept as Kubernetes has it.
+	mounting map[types.NamespacedName]*corev1.Pod
+
+	outdated outdated
+	// whole is the view before consumers of capacity requests are taken out of it.
+	whole model.Cluster
+	view  engine.View
+	// expiry is when the next booking runs out, if any does.
+	expiry time.Time
+}
+
+type podRecord struct {
+	pod  *model.Pod
+	node string
+	// version is kept for waiting pods, so that one can be nominated without reading it first.
+	version string
+}
+
+type site struct {
+	source *corev1.Node
+	// bare is the translation of source, without pods.
+	bare        *model.Node
+	pods        map[*model.Pod]struct{}
+	podsChanged time.Time
+}
+
+// outdated is what the next view must work out again.
+type outdated struct {
+	any                                    bool
+	sites                                  map[string]bool
+	claims                                 map[types.NamespacedName]bool
+	allClaims                              bool
+	namespaces, daemons, budgets, requests bool
+}
+
+func newMirror() *mirror {
+	return &mirror{
+		translator: translate.New(), changed: make(chan struct{}, 1),
+		pods: map[types.NamespacedName]podRecord{}, sites: map[string]*site{}, namespaces: map[string]model.Labels{},
+		daemonSets: map[types.NamespacedName]*appsv1.DaemonSet{}, budgets: map[types.NamespacedName]model.DisruptionBudget{},
+		requests: map[types.NamespacedName]*translate.ProvisioningRequest{}, mounting: map[types.NamespacedName]*corev1.Pod{},
+		outdated: upToDate(),
+	}
+}
+
+func upToDate() outdated {
+	return outdated{sites: map[string]bool{}, claims: map[types.NamespacedName]bool{}}
+}
+
+// Changed implements engine.Cluster.
+func (m *mirror) Changed() <-chan struct{} { return m.changed }
+
+func (m *mirror) signal() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// touch notes that something in the view is out of date.
+func (m *mirror) touch() *outdated {
+	m.outdated.any = true
+	m.signal()
+	return &m.outdated
+}
+
+// touchSite returns a site that is about to change.
+func (m *mirror) touchSite(name string) *site {
+	m.touch().sites[name] = true
+	if m.sites[name] == nil {
+		// What left the node before it was first seen is unknown, so waiting times start now.
+		m.sites[name] = &site{pods: map[*model.Pod]struct{}{}, podsChanged: time.Now()}
+	}
+	return m.sites[name]
+}
+
+func (m *mirror) setPod(key types.NamespacedName, pod *corev1.Pod) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.mounting, key)
+	if pod == nil || !translate.Bound(pod) && !demands(pod) {
+		m.replacePod(key, podRecord{})
+		return
+	}
+	if len(translate.Claims(pod)) > 0 {
+		translate.TrimPod(pod)
+		m.mounting[key] = pod
+	}
+	m.replacePod(key, m.recordOf(pod))
+}
+
+// demands reports whether a pod calls for room. A pod of another scheduler does so only once that
+// scheduler has found none: it may be queued on purpose, or have no scheduler at all.
+func demands(pod *corev1.Pod) bool {
+	return translate.Waiting(pod) && (pod.Spec.SchedulerName == corev1.DefaultSchedulerName ||
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+		}))
+}
+
+func (m *mirror) recordOf(pod *corev1.Pod) podRecord {
+	record := podRecord{pod: m.translator.Pod(pod), node: pod.Spec.NodeName}
+	if record.node == "" {
+		record.version = pod.ResourceVersion
+	}
+	return record
+}
+
+func (m *mirror) replacePod(key types.NamespacedName, next podRecord) {
+	last := m.pods[key]
+	if last.node == next.node && reflect.DeepEqual(last.pod, next.pod) {
+		if next.pod = last.pod; next.pod != nil {
+			m.pods[key] = next
+		}
+		return
+	}
+	stays := last.pod != nil && next.pod != nil && last.node == next.node && last.pod.UID == next.pod.UID
+	siteOf := func(record podRecord) *site {
+		at := m.touchSite(record.node)
+		if !stays && !record.pod.Shape.Daemon {
+			at.podsChanged = time.Now()
+		}
+		return at
+	}
+	if last.pod != nil {
+		delete(siteOf(last).pods, last.pod)
+		delete(m.pods, key)
+	}
+	if next.pod != nil {
+		siteOf(next).pods[next.pod] = struct{}{}
+		m.pods[key] = next
+	}
+}
+
+func (m *mirror) setNode(key types.NamespacedName, node *corev1.Node) {
+	if node != nil {
+		node.ManagedFields = nil
+		node.Status = corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Conditions: node.Status.Conditions}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.replaceNode(key.Name, node)
+}
+
+func (m *mirror) replaceNode(name string, node *corev1.Node) {
+	var bare *model.Node
+	if node != nil {
+		bare = m.translator.Node(node)
+	}
+	// Most updates of a node are heartbeats, which the model does not see.
+	if m.sites[name] == nil || !reflect.DeepEqual(m.sites[name].bare, bare) {
+		m.touchSite(name).bare = bare
+	}
+	m.sites[name].source = node
+}
+
+func (m *mirror) setNamespace(key types.NamespacedName, namespace *corev1.Namespace) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.namespaces, key.Name)
+	if namespace != nil {
+		m.namespaces[key.Name] = translate.Namespace(key.Name, namespace.Labels)
+	}
+	m.touch().namespaces = true
+}
+
+func (m *mirror) setDaemonSet(key types.NamespacedName, set *appsv1.DaemonSet) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	last := m.daemonSets[key]
+	if set == nil || set.DeletionTimestamp != nil {
+		delete(m.daemonSets, key)
+	} else if last == nil || last.UID != set.UID || last.Generation != set.Generation {
+		set.ManagedFields, set.Annotations = nil, nil
+		m.daemonSets[key] = set
+	} else {
+		return
+	}
+	m.touch().daemons = true
+}
+
+func (m *mirror) setBudget(key types.NamespacedName, budget *policyv1.PodDisruptionBudget) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.budgets, key)
+	if budget != nil {
+		m.budgets[key] = translate.Budget(budget)
+	}
+	m.touch().budgets = true
+}
+
+// referent returns the setter for a kind of object that the translation of others refers to.
+func referent[T any, P interface {
+	*T
+	metav1.Object
+}](m *mirror) func(types.NamespacedName, P) {
+	return func(key types.NamespacedName, object P) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if object == nil {
+			object = new(T)
+			object.SetNamespace(key.Namespace)
+			object.SetName(key.Name)
+			m.translator.Delete(object)
+		} else {
+			object.SetManagedFields(nil)
+			m.translator.Put(object)
+		}
+		m.outdateUsers(object)
+	}
+}
+
+func (m *mirror) outdateUsers(referent metav1.Object) {
+	switch object := referent.(type) {
+	case *storagev1.CSINode:
+		if at := m.sites[object.Name]; at != nil {
+			m.replaceNode(object.Name, at.source)
+		}
+	case *corev1.PersistentVolumeClaim:
+		m.touch().claims[keyOf(object)] = true
+	case *corev1.PersistentVolume:
+		if claim := object.Spec.ClaimRef; claim != nil {
+			m.touch().claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = true
+		} else {
+			m.touch().allClaims = true
+		}
+	case *storagev1.StorageClass:
+		m.touch().allClaims = true
+	default:
+		m.touch().daemons = true
+		m.touch().requests = true
+	}
+}

@@ -1,0 +1,115 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine"
+)
+
+const (
+	ledgerName = "neap-ledger"
+	ledgerKey  = "ledger.json"
+)
+
+// CheckStore returns an error unless the cluster can hold claims.
+func (c *Cluster) CheckStore(ctx context.Context) error {
+	plural, err := c.pluralOf(ctx, v1alpha1.GroupVersion.WithKind("NodeClaim"))
+	if err == nil && plural == "" {
+		return errors.New("the cluster has no NodeClaim resource: install the Helm chart, " +
+			"or `kubectl apply --server-side -f charts/neap/crds`; --dry-run needs neither")
+	}
+	return err
+}
+
+// Claims implements engine.Store.
+func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
+	var claims []*v1alpha1.NodeClaim
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := c.claims.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, claim := range page.Items {
+			claim.ManagedFields = nil
+			claims = append(claims, &claim)
+		}
+		if options.Continue = page.Continue; options.Continue == "" {
+			return claims, nil
+		}
+	}
+}
+
+// PutClaim implements engine.Store.
+func (c *Cluster) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stored *v1alpha1.NodeClaim, err error) {
+	// Encoding sets the kind on the object for a moment, which others may be reading.
+	own := *claim
+	if claim.ResourceVersion == "" {
+		stored, err = c.claims.Create(ctx, &own, metav1.CreateOptions{})
+	} else {
+		stored, err = c.claims.Update(ctx, &own, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return nil, conflict(err, claim.ResourceVersion)
+	}
+	stored.ManagedFields = nil
+	return stored, nil
+}
+
+// DeleteClaim implements engine.Store.
+func (c *Cluster) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) error {
+	err := c.claims.Delete(ctx, claim.Name, *metav1.NewRVDeletionPrecondition(claim.ResourceVersion))
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return conflict(err, claim.ResourceVersion)
+}
+
+// Ledger implements engine.Store. The engine reads the ledger before each write to the cloud, so
+// this is where a leader whose lease ran out while its process was frozen is stopped.
+func (c *Cluster) Ledger(ctx context.Context) (engine.Ledger, error) {
+	stored, err := c.client.CoreV1().ConfigMaps(c.options.Namespace).Get(ctx, ledgerName, metav1.GetOptions{})
+	switch {
+	case c.lease.lapsed():
+		return engine.Ledger{}, errLapsed
+	case apierrors.IsNotFound(err):
+		return engine.Ledger{}, nil
+	case err != nil:
+		return engine.Ledger{}, err
+	}
+	return engine.Ledger{Data: []byte(stored.Data[ledgerKey]), Version: stored.ResourceVersion}, nil
+}
+
+// PutLedger implements engine.Store.
+func (c *Cluster) PutLedger(ctx context.Context, ledger engine.Ledger) (_ engine.Ledger, err error) {
+	if c.lease.lapsed() {
+		return engine.Ledger{}, errLapsed
+	}
+	stored := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: ledgerName, ResourceVersion: ledger.Version},
+		Data:       map[string]string{ledgerKey: string(ledger.Data)},
+	}
+	if maps := c.client.CoreV1().ConfigMaps(c.options.Namespace); ledger.Version == "" {
+		stored, err = maps.Create(ctx, stored, metav1.CreateOptions{})
+	} else {
+		stored, err = maps.Update(ctx, stored, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return engine.Ledger{}, conflict(err, ledger.Version)
+	}
+	return engine.Ledger{Data: ledger.Data, Version: stored.ResourceVersion}, nil
+}
+
+// conflict turns the ways in which a write of that version can lose a race into engine.ErrConflict.
+func conflict(err error, version string) error {
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && version != "" {
+		return fmt.Errorf("%w: %w", engine.ErrConflict, err)
+	}
+	return err
+}

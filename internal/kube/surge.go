@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// labelSurge is on a Deployment while Neap has raised it from one replica to two. Its value is the
+// UID of the node being drained. It is written with the replicas, so any process can undo both.
+const labelSurge = "neap.dev/surge"
+
+// surge reports whether the pod can go without leaving its Deployment with nothing ready. If not,
+// it sees to it that a second pod is on its way.
+func (d *drain) surge(ctx context.Context, pod tenant) (covered bool, err error) {
+	name, isDeployment := strings.CutPrefix(pod.Shape.Owner, "deployment/")
+	if !isDeployment || !pod.Ready {
+		return true, nil
+	}
+	key := splitName(name)
+	deployment, err := d.client.AppsV1().Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsNotFound(err), ignoreGone(err)
+	}
+	_, surged := deployment.Labels[labelSurge]
+	switch {
+	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		// Its owner has said that two of its pods must never run at once.
+		return true, nil
+	case *deployment.Spec.Replicas == 1:
+		err = d.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
+			metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, d.Node.UID)
+			edited.Spec.Replicas = new(int32(2))
+		})
+	case !surged:
+		return true, nil
+	case deployment.Labels[labelSurge] == d.Node.UID:
+		covered, err = d.readyElsewhere(ctx, deployment)
+	}
+	if !covered {
+		d.waitFor(model.AwaitingSurge, pod.Shape.Owner, "its new pod is not ready yet")
+	}
+	return covered, err
+}
+
+func (d *drain) readyElsewhere(ctx context.Context, deployment *appsv1.Deployment) (bool, error) {
+	pods, err := d.client.CoreV1().Pods(deployment.Namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector), FieldSelector: "spec.nodeName!=" + d.Node.Name,
+	})
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(pods.Items, func(source corev1.Pod) bool {
+		pod := d.translator.Pod(&source)
+		return pod.Ready && !pod.Terminating && pod.Shape.Owner == workload(deployment)
+	}), nil
+}
+
+func workload(deployment *appsv1.Deployment) string {
+	return "deployment/" + keyOf(deployment).String()
+}
+
+// endSurges takes back the replicas that were added for a node's drain, or for any node's if uid is
+// empty, except from the workloads to keep. A ReplicaSet sheds the pod that is least ready.
+func (c *Cluster) endSurges(ctx context.Context, uid string, keep map[string]bool) error {
+	selector := labelSurge
+	if uid != "" {
+		selector += "=" + uid
+	}
+	surged, err := c.client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for i := range surged.Items {
+		if deployment := &surged.Items[i]; !keep[workload(deployment)] {
+			errs = append(errs, c.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
+				// Any other number is someone else's doing.
+				if _, still := edited.Labels[labelSurge]; still && *edited.Spec.Replicas == 2 {
+					edited.Spec.Replicas = new(int32(1))
+				}
+				delete(edited.Labels, labelSurge)
+			}))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// editDeployment applies an edit unless the Deployment's spec has changed since it was read.
+func (c *Cluster) editDeployment(ctx context.Context, read *appsv1.Deployment, edit func(*appsv1.Deployment)) error {
+	deployments := c.client.AppsV1().Deployments(read.Namespace)
+	return ignoreGone(retry.RetryOnConflict(conflictRetry, func() error {
+		before, err := deployments.Get(ctx, read.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if before.UID != read.UID || before.Generation != read.Generation {
+			return fmt.Errorf("deployment %s changed while it was being scaled", keyOf(read))
+		}
+		after := before.DeepCopy()
+		edit(after)
+		patch, err := patchBetween(before, after)
+		if patch != nil {
+			_, err = deployments.Patch(ctx, read.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		}
+		return err
+	}))
+}
+
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

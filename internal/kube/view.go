@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// View implements engine.Cluster.
+func (m *mirror) View() engine.View {
+	// Asked first: an informer that is not behind has already handed on all that it listed.
+	var stale error
+	for _, i := range m.informers {
+		if stale = i.behind(); stale != nil {
+			break
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.expiry.IsZero() && time.Now().After(m.expiry) {
+		m.touch().requests = true
+	}
+	if m.outdated.any || (stale == nil) != (m.view.Stale == nil) {
+		m.view.Revision++
+	}
+	if m.outdated.any {
+		m.rebuild()
+	}
+	m.view.Stale = stale
+	return m.view
+}
+
+// rebuild replaces what is out of date. It modifies nothing that an earlier view holds.
+func (m *mirror) rebuild() {
+	m.remount()
+	m.rebuildSites()
+	if m.outdated.namespaces {
+		m.whole.Namespaces = maps.Clone(m.namespaces)
+	}
+	if m.outdated.daemons {
+		m.whole.Daemons = nil
+		for _, set := range inOrder(m.daemonSets) {
+			m.whole.Daemons = append(m.whole.Daemons, m.translator.Daemon(set))
+		}
+	}
+	if m.outdated.budgets {
+		m.whole.Budgets = inOrder(m.budgets)
+	}
+	if m.outdated.requests {
+		m.rebuildRequests()
+	}
+	m.view.Cluster = m.whole
+	translate.Consume(&m.view.Cluster)
+	m.outdated = upToDate()
+}
+
+// remount translates again the pods whose storage may have changed.
+func (m *mirror) remount() {
+	if len(m.outdated.claims) == 0 && !m.outdated.allClaims {
+		return
+	}
+	for key, pod := range m.mounting {
+		// A waiting pod may be affected by any volume that becomes free or taken.
+		if m.outdated.allClaims || pod.Spec.NodeName == "" || slices.ContainsFunc(translate.Claims(pod), func(name string) bool {
+			return m.outdated.claims[types.NamespacedName{Namespace: key.Namespace, Name: name}]
+		}) {
+			m.replacePod(key, m.recordOf(pod))
+		}
+	}
+}
+
+func (m *mirror) rebuildSites() {
+	var fresh []*model.Node
+	for name := range m.outdated.sites {
+		at := m.sites[name]
+		pods := slices.SortedFunc(maps.Keys(at.pods), translate.ByName)
+		if name == "" {
+			m.whole.Pending = pods
+		}
+		if at.bare != nil {
+			node := *at.bare
+			node.Pods, node.PodsChanged = pods, at.podsChanged
+			fresh = append(fresh, &node)
+		} else if len(pods) == 0 {
+			delete(m.sites, name)
+		}
+	}
+	if delete(m.outdated.sites, ""); len(m.outdated.sites) == 0 {
+		return
+	}
+	nodes := make([]*model.Node, 0, len(m.whole.Nodes)+len(fresh))
+	for _, node := range m.whole.Nodes {
+		if !m.outdated.sites[node.Name] {
+			nodes = append(nodes, node)
+		}
+	}
+	nodes = append(nodes, fresh...)
+	slices.SortFunc(nodes, func(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) })
+	m.whole.Nodes = nodes
+}
+
+// inOrder lists values by "namespace/name".
+func inOrder[T any](byKey map[types.NamespacedName]T) []T {
+	var values []T
+	for _, key := range slices.SortedFunc(maps.Keys(byKey), func(a, b types.NamespacedName) int {
+		return strings.Compare(a.String(), b.String())
+	}) {
+		values = append(values, byKey[key])
+	}
+	return values
+}
