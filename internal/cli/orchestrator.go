@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/neap/neap/internal/engine"
 )
@@ -27,6 +28,8 @@ type orchestrator struct {
 type orchestratorEnv struct {
 	// cluster is --cluster-name, and identity tells this process from every other replica.
 	cluster, identity string
+	// leaseDuration is how long after a leader's death another replica takes over.
+	leaseDuration time.Duration
 	// pools are those of -f, or nil if there is no -f.
 	pools engine.Pools
 	// readOnly forbids every write.
