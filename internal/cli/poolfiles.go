@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/manifest"
+)
+
+// poolFiles is the configuration that `neap run -f` names. It is an engine.Pools.
+type poolFiles struct {
+	paths  []string
+	groups []*v1alpha1.NodeGroup
+	config atomic.Pointer[engine.Config]
+}
+
+func readPoolFiles(paths []string, stdin io.Reader) (*poolFiles, error) {
+	input, err := manifest.Read(paths, stdin)
+	if err != nil {
+		return nil, err
+	}
+	f := &poolFiles{paths: paths, groups: input.Groups}
+	f.store(input, 1)
+	return f, nil
+}
+
+func (f *poolFiles) store(input *manifest.Input, revision uint64) {
+	slices.SortFunc(input.Pools, func(a, b *v1alpha1.NodePool) int { return strings.Compare(a.Name, b.Name) })
+	f.config.Store(&engine.Config{Pools: input.Pools, Classes: input.Classes, Revision: revision})
+}
+
+// Config implements engine.Pools.
+func (f *poolFiles) Config() engine.Config { return *f.config.Load() }
+
+// reload reads the files again. After an error the configuration is as it was.
+func (f *poolFiles) reload() error {
+	if slices.Contains(f.paths, "-") {
+		return errors.New("standard input cannot be read again")
+	}
+	input, err := manifest.Read(f.paths, nil)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(input.Groups, f.groups) {
+		return errors.New("a change of NodeGroups needs a restart")
+	}
+	f.store(input, f.Config().Revision+1)
+	return nil
+}
+
+// notifyHangups is called early, since until then SIGHUP ends the process.
+func notifyHangups() <-chan os.Signal {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	return hangups
+}
+
+// reloadOn runs the steps, of which any may be nil, at each signal until the context ends.
+func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, steps ...func() error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-signals:
+		}
+		var err error
+		for _, step := range steps {
+			if step != nil && err == nil {
+				err = step()
+			}
+		}
+		if err != nil {
+			log.Error("kept the previous configuration", "error", err)
+		} else {
+			log.Info("reloaded the configuration")
+		}
+	}
+}
