@@ -1,0 +1,204 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/model"
+)
+
+// karpenterPool holds what is carried over of a NodePool of karpenter.sh/v1 or v1beta1.
+type karpenterPool struct {
+	Template struct {
+		Metadata struct {
+			Labels map[string]string `json:"labels"`
+		} `json:"metadata"`
+		Spec struct {
+			Requirements  []v1alpha1.Requirement `json:"requirements"`
+			Taints        []v1alpha1.Taint       `json:"taints"`
+			StartupTaints []v1alpha1.Taint       `json:"startupTaints"`
+			NodeClassRef  struct {
+				Group      string `json:"group"`
+				APIVersion string `json:"apiVersion"`
+				Kind       string `json:"kind"`
+				Name       string `json:"name"`
+			} `json:"nodeClassRef"`
+			ExpireAfter            string `json:"expireAfter"`
+			TerminationGracePeriod string `json:"terminationGracePeriod"`
+		} `json:"spec"`
+	} `json:"template"`
+	Limits     corev1.ResourceList `json:"limits"`
+	Weight     int32               `json:"weight"`
+	Replicas   *int32              `json:"replicas"`
+	Disruption struct {
+		ConsolidationPolicy string `json:"consolidationPolicy"`
+		ConsolidateAfter    string `json:"consolidateAfter"`
+		// ExpireAfter is where v1beta1 has it.
+		ExpireAfter string            `json:"expireAfter"`
+		Budgets     []karpenterBudget `json:"budgets"`
+	} `json:"disruption"`
+}
+
+type karpenterBudget struct {
+	Nodes    *intstr.IntOrString `json:"nodes"`
+	Schedule string              `json:"schedule"`
+	Duration *v1alpha1.Duration  `json:"duration"`
+	Reasons  []string            `json:"reasons"`
+}
+
+// Karpenter adds the NodePools and EC2NodeClasses among the documents.
+func (r *Result) Karpenter(documents []manifest.Document) error {
+	for _, doc := range documents {
+		n := notebook{r, doc.Kind + " " + doc.Name}
+		var err error
+		switch {
+		case isKarpenterPool(doc):
+			err = n.karpenterPool(doc)
+		case doc.Kind == "EC2NodeClass":
+			err = n.ec2NodeClass(doc)
+		case doc.Kind == "Provisioner" || doc.Kind == "AWSNodeTemplate":
+			n.drop("all of it", "convert it to a current kind first, with karpenter-convert")
+		case strings.HasPrefix(doc.APIVersion, "karpenter.") && doc.Kind != "NodeClaim":
+			n.drop("all of it", "Neap has no such kind")
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", doc.File, n.object, err)
+		}
+	}
+	return nil
+}
+
+func isKarpenterPool(doc manifest.Document) bool {
+	return doc.Kind == "NodePool" && strings.HasPrefix(doc.APIVersion, "karpenter.sh/")
+}
+
+func (n notebook) karpenterPool(doc manifest.Document) error {
+	from, err := decodeSpec[karpenterPool](n, doc.JSON)
+	if err != nil {
+		return err
+	}
+	pool, node := newPool(doc.Name), &from.Template.Spec
+	pool.Spec = v1alpha1.NodePoolSpec{
+		Labels: from.Template.Metadata.Labels, Taints: node.Taints, StartupTaints: node.StartupTaints,
+		Weight: from.Weight, Replicas: from.Replicas,
+	}
+	n.requirements(&pool.Spec, node.Requirements)
+	switch ref := node.NodeClassRef; {
+	case ref.Name != "" && (ref.Kind == "EC2NodeClass" || ref.Kind == ""):
+		pool.Spec.NodeClassRef = &v1alpha1.NodeClassRef{Kind: "AWSNodeClass", Name: ref.Name}
+	case ref.Name != "":
+		n.drop("spec.template.spec.nodeClassRef", "Neap has no counterpart of "+ref.Kind)
+	}
+	if nodes, ok := from.Limits["nodes"]; ok {
+		pool.Spec.Limits.Nodes = new(int32(min(nodes.AsApproximateFloat64(), 1e9)))
+		delete(from.Limits, "nodes")
+	}
+	if len(from.Limits) > 0 {
+		pool.Spec.Limits.Resources = from.Limits
+		n.change("spec.limits", "counts what nodes have allocatable, not their capacity, so it admits a few percent more")
+	}
+	n.change("label karpenter.sh/nodepool", "new nodes have "+model.LabelPool+" instead; change workloads that select on it")
+	if err := n.disruption(&pool.Spec.Disruption, from); err != nil {
+		return err
+	}
+	return n.addPool(pool)
+}
+
+func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, from []v1alpha1.Requirement) {
+	chosen := false
+	for i, r := range from {
+		chosen = chosen || r.Key == model.LabelKarpenterCapacityType
+		if bound, err := strconv.Atoi(strings.Join(r.Values, ",")); err == nil {
+			switch r.Operator {
+			case "Gte":
+				r.Operator, r.Values = corev1.NodeSelectorOpGt, []string{strconv.Itoa(bound - 1)}
+			case "Lte":
+				r.Operator, r.Values = corev1.NodeSelectorOpLt, []string{strconv.Itoa(bound + 1)}
+			}
+		}
+		if describesMachine(r.Key) {
+			spec.Requirements = append(spec.Requirements, r)
+			continue
+		}
+		// Karpenter puts any other label on the node, with whichever allowed value a pod asks for.
+		setting := fmt.Sprintf("spec.template.spec.requirements[%d]", i)
+		if r.Operator != corev1.NodeSelectorOpIn || len(r.Values) == 0 {
+			n.drop(setting, "a pool's nodes all have the same value of "+r.Key+"; set it in spec.labels")
+			continue
+		}
+		if spec.Labels == nil {
+			spec.Labels = map[string]string{}
+		}
+		spec.Labels[r.Key] = cmp.Or(spec.Labels[r.Key], r.Values[0])
+		if len(r.Values) > 1 {
+			n.drop(setting, fmt.Sprintf("nodes get only %s=%s; make a pool for each other value", r.Key, spec.Labels[r.Key]))
+		}
+	}
+	if !chosen {
+		n.change("spec.template.spec.requirements", "nothing restricts karpenter.sh/capacity-type, so Neap buys spot where it is cheaper")
+	}
+}
+
+// describesMachine reports whether a label comes from the catalog.
+func describesMachine(key string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	return strings.HasPrefix(domain, "karpenter.") || domain == "topology.k8s.aws" || domain == "eks.amazonaws.com" ||
+		domain == "kubernetes.io" || domain == "node.kubernetes.io" || domain == "topology.kubernetes.io"
+}
+
+func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err error) {
+	// Karpenter evicts these pods unless they say otherwise.
+	to.Protect = v1alpha1.Protect{LocalStorage: new(false), SystemPods: new(false)}
+	switch policy := from.Disruption.ConsolidationPolicy; policy {
+	case "WhenEmpty":
+		to.Consolidation = policy
+	case "", "WhenEmptyOrUnderutilized", "WhenUnderutilized":
+	default:
+		n.change("spec.disruption.consolidationPolicy", policy+" becomes WhenEmptyOrUnderutilized, which weighs each move against its disruption")
+	}
+	if to.ConsolidateAfter, err = orNever("spec.disruption.consolidateAfter", cmp.Or(from.Disruption.ConsolidateAfter, "0s")); err != nil {
+		return err
+	} else if to.ConsolidateAfter == nil {
+		to.Consolidation = string(model.Never)
+	}
+	if to.ExpireAfter, err = orNever("spec.template.spec.expireAfter", cmp.Or(from.Template.Spec.ExpireAfter, from.Disruption.ExpireAfter, "720h")); err != nil {
+		return err
+	} else if to.ExpireAfter != nil {
+		n.change("spec.template.spec.expireAfter", "expiry keeps to budgets and protections, and comes up to a tenth early")
+	}
+	const grace = "spec.template.spec.terminationGracePeriod"
+	if to.Drain.Deadline, err = orNever(grace, cmp.Or(from.Template.Spec.TerminationGracePeriod, "Never")); err != nil {
+		return err
+	} else if to.Drain.Deadline != nil {
+		to.Drain.OnDeadline, to.Drain.Deadline = "Force", duration(max(to.Drain.Deadline.Duration.Duration, time.Second))
+	} else {
+		n.change(grace, "unset, Karpenter drains for ever; Neap reopens the node after 15 minutes")
+	}
+	for _, budget := range from.Disruption.Budgets {
+		to.Budgets = append(to.Budgets, v1alpha1.Budget{
+			Window:  v1alpha1.Window{Schedule: budget.Schedule, Duration: budget.Duration},
+			Reasons: budget.Reasons,
+			Nodes:   cmp.Or(budget.Nodes, new(intstr.FromString("10%"))),
+		})
+	}
+	return nil
+}
+
+func orNever(field, text string) (*v1alpha1.Duration, error) {
+	if text == "Never" {
+		return nil, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %q is not Never or a duration such as 90s or 720h", field, text)
+	}
+	return duration(d), nil
+}

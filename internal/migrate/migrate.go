@@ -1,0 +1,154 @@
+// Package migrate turns the configuration of Karpenter, Cluster Autoscaler and Nomad Autoscaler
+// into Neap's, and accounts for every setting that it meets.
+package migrate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/market"
+)
+
+// Result is Neap's configuration, and what became of the rest.
+type Result struct {
+	Pools   []*v1alpha1.NodePool
+	Classes []*v1alpha1.AWSNodeClass
+	// RunFlags are the settings that belong on the command line of `neap run`.
+	RunFlags []string
+	Notes    []Note
+}
+
+// Note is about a setting that was not carried over or, if Changed, that works otherwise in Neap.
+type Note struct {
+	Object, Setting, Detail string
+	Changed                 bool
+}
+
+func (n Note) String() string { return n.Object + ": " + n.Setting + ": " + n.Detail }
+
+// notebook takes notes about one object.
+type notebook struct {
+	*Result
+	object string
+}
+
+func (n notebook) drop(setting, why string) {
+	n.Notes = append(n.Notes, Note{Object: n.object, Setting: setting, Detail: why})
+}
+
+func (n notebook) change(setting, how string) {
+	n.Notes = append(n.Notes, Note{Object: n.object, Setting: setting, Detail: how, Changed: true})
+}
+
+const noEquivalent = "Neap has no such setting"
+
+// decodeSpec decodes a document's spec, and notes each field for which the type has no place.
+func decodeSpec[T any](n notebook, document []byte) (*T, error) {
+	var doc struct {
+		Spec T `json:"spec"`
+	}
+	unknown, err := kjson.UnmarshalStrict(document, &doc, kjson.DisallowUnknownFields)
+	for _, err := range unknown {
+		if field, ok := errors.AsType[kjson.FieldError](err); ok && strings.HasPrefix(field.FieldPath(), "spec.") {
+			n.drop(field.FieldPath(), noEquivalent)
+		}
+	}
+	return &doc.Spec, err
+}
+
+func newPool(name string) *v1alpha1.NodePool {
+	return &v1alpha1.NodePool{TypeMeta: typeMeta("NodePool"), ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+func typeMeta(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}
+}
+
+func (r *Result) addPool(pool *v1alpha1.NodePool) error {
+	if slices.ContainsFunc(r.Pools, func(other *v1alpha1.NodePool) bool { return other.Name == pool.Name }) {
+		return fmt.Errorf("there is already a pool named %s", pool.Name)
+	}
+	r.Pools = append(r.Pools, pool)
+	return market.Validate(pool)
+}
+
+// flag adds a flag of `neap run`, unless it is there already.
+func (r *Result) flag(name, value string) {
+	if flag := "--" + name + "=" + value; !slices.Contains(r.RunFlags, flag) {
+		r.RunFlags = append(r.RunFlags, flag)
+	}
+}
+
+func duration(d time.Duration) *v1alpha1.Duration {
+	return &v1alpha1.Duration{Duration: metav1.Duration{Duration: d}}
+}
+
+// Write prints documents that kubectl and `neap plan` take, under comments that hold the notes and the command line.
+func (r *Result) Write(w io.Writer) error {
+	var out strings.Builder
+	comment := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&out, "# %s\n", heading)
+			for _, line := range lines {
+				// Quoting keeps a line break in a name from ending the comment.
+				fmt.Fprintf(&out, "#   %s\n", strings.ReplaceAll(strings.Trim(strconv.Quote(line), `"`), `\"`, `"`))
+			}
+			out.WriteString("#\n")
+		}
+	}
+	notes := map[bool][]string{}
+	for _, note := range r.Notes {
+		notes[note.Changed] = append(notes[note.Changed], note.String())
+	}
+	comment("Not carried over:", notes[false])
+	comment("Works otherwise in Neap:", notes[true])
+	if len(r.RunFlags) > 0 {
+		comment("Try it beside the present autoscaler, with this file as pools.yaml:", []string{r.command()})
+	}
+	for _, pool := range r.Pools {
+		if err := writeDocument(&out, pool); err != nil {
+			return err
+		}
+	}
+	for _, class := range r.Classes {
+		if err := writeDocument(&out, class); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+var shellSafe = regexp.MustCompile(`^[-\w=/.,:@%+]+$`)
+
+func (r *Result) command() string {
+	command := "neap run --dry-run -f pools.yaml"
+	for _, flag := range r.RunFlags {
+		if !shellSafe.MatchString(flag) {
+			flag = "'" + strings.ReplaceAll(flag, "'", `'"'"'`) + "'"
+		}
+		command += " " + flag
+	}
+	return command
+}
+
+func writeDocument(out *strings.Builder, object metav1.Object) error {
+	data, err := json.Marshal(object)
+	if err == nil {
+		data, err = yaml.JSONToYAML(data)
+	}
+	out.WriteString("---\n" + string(data))
+	return err
+}

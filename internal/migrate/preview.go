@@ -1,0 +1,133 @@
+package migrate
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/model"
+)
+
+// Preview lets a plan take Karpenter's documents as they are, and show what Neap would do in its place.
+type Preview struct {
+	pools    []*v1alpha1.NodePool
+	Warnings []string
+}
+
+// NewPreview adds the input's Karpenter pools and classes to it as Neap's own, except those
+// of which Neap has one by the same name.
+func NewPreview(in *manifest.Input) (*Preview, error) {
+	var result Result
+	if err := result.Karpenter(in.Peers); err != nil {
+		return nil, err
+	}
+	p := &Preview{}
+	for _, note := range result.Notes {
+		if !note.Changed && strings.HasPrefix(note.Object, "NodePool ") {
+			p.Warnings = append(p.Warnings, "Karpenter "+note.String())
+		}
+	}
+	for _, pool := range result.Pools {
+		if !slices.ContainsFunc(in.Pools, func(own *v1alpha1.NodePool) bool { return own.Name == pool.Name }) {
+			// Workloads select on this label.
+			pool.Spec.Labels = with(pool.Spec.Labels, map[string]string{translate.LabelKarpenterPool: pool.Name})
+			p.pools, in.Pools = append(p.pools, pool), append(in.Pools, pool)
+		}
+	}
+	for _, class := range result.Classes {
+		spec, err := json.Marshal(class.Spec)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(in.Classes, func(own cloud.NodeClass) bool { return own.Kind == class.Kind && own.Name == class.Name }) {
+			in.Classes = append(in.Classes, cloud.NodeClass{Kind: class.Kind, Name: class.Name, Spec: spec})
+		}
+	}
+	return p, nil
+}
+
+// with returns the labels and those of the defaults that they lack.
+func with(labels, defaults map[string]string) map[string]string {
+	out := maps.Clone(defaults)
+	maps.Copy(out, labels)
+	return out
+}
+
+// Adopt gives the pools the nodes that Karpenter runs for them.
+func (p *Preview) Adopt(cluster *model.Cluster) {
+	if len(p.pools) == 0 {
+		return
+	}
+	cluster.Nodes = slices.Clone(cluster.Nodes)
+	for i, node := range cluster.Nodes {
+		name := node.Labels[translate.LabelKarpenterPool]
+		if node.Pool != "" || !slices.ContainsFunc(p.pools, func(pool *v1alpha1.NodePool) bool { return pool.Name == name }) {
+			continue
+		}
+		adopted := *node
+		if adopted.Pool = name; node.Pinned != nil && node.Pinned.Reason == model.OwnedByAnotherAutoscaler {
+			adopted.Pinned = nil
+		}
+		cluster.Nodes[i] = &adopted
+	}
+}
+
+const awsLabel = "karpenter.k8s.aws/instance-"
+
+var awsTypeName = regexp.MustCompile(`^(([a-z]+)(?:-[0-9]+tb)?([0-9]+)[-a-z0-9]*)\.([-a-z0-9]+)$`)
+
+// Catalog prepares a CSV catalog for pools that select on Karpenter's AWS labels. It adds those that
+// follow from an instance type's name and size. A Karpenter pool's requirement on a label that the
+// catalog still lacks would leave nothing to buy, so it is dropped with a warning.
+func (p *Preview) Catalog(types []cloud.MachineType, pools []*v1alpha1.NodePool) []cloud.MachineType {
+	if slices.ContainsFunc(pools, func(pool *v1alpha1.NodePool) bool {
+		return slices.ContainsFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool { return strings.HasPrefix(r.Key, awsLabel) })
+	}) {
+		types = slices.Clone(types)
+		for i, t := range types {
+			if parts := awsTypeName.FindStringSubmatch(t.Name); parts != nil {
+				types[i].Labels = with(t.Labels, awsLabels(parts, t))
+			}
+		}
+	}
+	for _, pool := range p.pools {
+		pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool {
+			domain, _, _ := strings.Cut(r.Key, "/")
+			if r.Key == model.LabelKarpenterCapacityType || strings.HasSuffix(domain, "kubernetes.io") || hasLabel(types, r.Key) {
+				return false
+			}
+			p.Warnings = append(p.Warnings, fmt.Sprintf(
+				"Karpenter NodePool %s: the requirement on %s is left out, as the catalog has no column label:%[2]s", pool.Name, r.Key))
+			return true
+		})
+	}
+	return types
+}
+
+func awsLabels(name []string, t cloud.MachineType) map[string]string {
+	labels := map[string]string{
+		awsLabel + "family": name[1], awsLabel + "category": name[2], awsLabel + "generation": name[3], awsLabel + "size": name[4],
+	}
+	// The kubelet keeps 70 millicores of two cores and 2.5 of each further one.
+	cores := t.Allocatable.Cpu().AsApproximateFloat64()
+	labels[awsLabel+"cpu"] = strconv.Itoa(int(math.Round((cores + 0.07) / 0.9975)))
+	if gpus, ok := t.Allocatable["nvidia.com/gpu"]; ok {
+		labels[awsLabel+"gpu-count"], labels[awsLabel+"gpu-manufacturer"] = gpus.String(), "nvidia"
+	}
+	return labels
+}
+
+func hasLabel(types []cloud.MachineType, key string) bool {
+	return slices.ContainsFunc(types, func(t cloud.MachineType) bool {
+		return t.Labels[key] != "" || slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool { return o.Labels[key] != "" })
+	})
+}

@@ -1,0 +1,126 @@
+// Package report lays out plans, explanations and catalogs for people.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+)
+
+// Simulated is what is said of the built-in catalog wherever its prices are shown.
+const Simulated = "The machines and prices are simulated. For real ones, give --catalog CSV or --cloud."
+
+const hoursPerMonth = 730
+
+// Printable keeps text that came from a cluster or a file from acting on a terminal.
+func Printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+// page is text made of sections, set apart by empty lines.
+type page struct{ strings.Builder }
+
+func (p *page) section(format string, args ...any) {
+	if p.Len() > 0 {
+		p.WriteByte('\n')
+	}
+	p.line(format, args...)
+}
+
+func (p *page) line(format string, args ...any) {
+	p.WriteString(strings.TrimRight(Printable(fmt.Sprintf(format, args...)), " ") + "\n")
+}
+
+// table writes indented columns. A heading that starts with ">" is that of a column of numbers.
+func (p *page) table(headings []string, rows [][]string) {
+	style := table.StyleDefault
+	style.Options, style.Format.Header = table.OptionsNoBordersAndSeparators, text.FormatDefault
+	style.Box.PaddingLeft, style.Box.PaddingRight = "  ", ""
+	t := table.NewWriter()
+	t.SetStyle(style)
+	var header table.Row
+	var columns []table.ColumnConfig
+	for i, heading := range headings {
+		name, numeric := strings.CutPrefix(heading, ">")
+		if header = append(header, name); numeric {
+			columns = append(columns, table.ColumnConfig{Number: i + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
+		}
+	}
+	t.AppendHeader(header)
+	t.SetColumnConfigs(columns)
+	for _, cells := range rows {
+		row := make(table.Row, len(cells))
+		for i, cell := range cells {
+			row[i] = Printable(cell)
+		}
+		t.AppendRow(row)
+	}
+	for line := range strings.SplitSeq(t.Render(), "\n") {
+		p.line("%s", line)
+	}
+}
+
+func hourly(amount float64) string  { return money(amount, 3) }
+func monthly(amount float64) string { return money(amount*hoursPerMonth, 0) }
+
+func money(amount float64, decimals int) string {
+	whole, fraction, _ := strings.Cut(strconv.FormatFloat(amount, 'f', decimals, 64), ".")
+	for i := len(whole) - 3; i > 0; i -= 3 {
+		whole = whole[:i] + "," + whole[i:]
+	}
+	return strings.TrimSuffix("$"+whole+"."+fraction, ".")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// tally counts names, to list the most frequent.
+type tally map[string]int
+
+func (t tally) String() string {
+	const shown = 3
+	names := make([]string, 0, len(t))
+	for name := range t {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(t[b]-t[a], strings.Compare(a, b)) })
+	for i, name := range names {
+		if t[name] > 1 {
+			names[i] = fmt.Sprintf("%s ×%d", name, t[name])
+		}
+	}
+	if len(names) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// grouped splits items by key, in the order in which each key first appears.
+func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		i, known := index[key(item)]
+		if !known {
+			i, index[key(item)] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
