@@ -35,7 +35,7 @@ type NodeClaimList struct {
 // ClaimFormat is the version of the stored form of a claim that this release writes.
 const ClaimFormat = 1
 
-// NodeClaimSpec is the machine that was asked for.
+// NodeClaimSpec is the machine that was asked for or, once the cloud has said, the one it delivered.
 type NodeClaimSpec struct {
 	// Format is the ClaimFormat in which the claim was written.
 	Format       int32   `json:"format"`
@@ -45,6 +45,12 @@ type NodeClaimSpec struct {
 	Zone         string  `json:"zone,omitempty"`
 	CapacityType string  `json:"capacityType,omitempty"`
 	Price        float64 `json:"price,omitempty"`
+	// PoolHash digests what the pool stamped on the machine. When the pool's changes, the machine has drifted.
+	PoolHash string `json:"poolHash,omitempty"`
+	// Reason is why the machine was bought, if not for waiting work.
+	Reason string `json:"reason,omitempty"`
+	// Found marks a machine that Neap did not ask for: an adopted node, or a member of a group.
+	Found bool `json:"found,omitempty"`
 }
 
 // Phase is a step in a machine's life.
@@ -52,17 +58,77 @@ type Phase string
 
 // The phases, in order.
 const (
-	Requested   Phase = "Requested"
-	Launched    Phase = "Launched"
-	Registered  Phase = "Registered"
-	Ready       Phase = "Ready"
-	Draining    Phase = "Draining"
+	// Requested machines are to be asked of the cloud, or have been with no answer yet.
+	Requested Phase = "Requested"
+	// Launched machines are booting. One in a group has no ProviderID until the group delivers it.
+	Launched Phase = "Launched"
+	// Registered machines are nodes that are still starting.
+	Registered Phase = "Registered"
+	Ready      Phase = "Ready"
+	// Draining nodes are closed to new work, and on their way out.
+	Draining Phase = "Draining"
+	// Terminating machines are being given back or, if never delivered, cancelled.
 	Terminating Phase = "Terminating"
 )
 
 // NodeClaimStatus is how far the machine has come.
 type NodeClaimStatus struct {
-	Phase      Phase  `json:"phase,omitempty"`
-	ProviderID string `json:"providerID,omitempty"`
-	Node       string `json:"node,omitempty"`
+	Phase Phase `json:"phase,omitempty"`
+	// Since is when the phase began. Registered keeps that of Launched, as one deadline covers both.
+	Since      metav1.MicroTime `json:"since,omitzero"`
+	ProviderID string           `json:"providerID,omitempty"`
+	Node       string           `json:"node,omitempty"`
+
+	// Attempt is the call to the cloud that is being made for a Requested machine.
+	Attempt *Attempt `json:"attempt,omitempty"`
+	// AwaitsGroup marks a Requested machine whose group does not exist yet.
+	AwaitsGroup bool `json:"awaitsGroup,omitempty"`
+	// Pods are the pods planned for a machine that is not ready yet.
+	Pods []string `json:"pods,omitempty"`
+	// Gangs stand or fall with a machine that is not ready yet.
+	Gangs []string `json:"gangs,omitempty"`
+	// Held keeps a Registered node closed until its pods have been steered to it.
+	Held bool `json:"held,omitempty"`
+	// Replaces is the move for which the machine is a replacement, while that move lasts.
+	Replaces string `json:"replaces,omitempty"`
+
+	// WindingDown closes a Ready node to new work until its protected jobs end.
+	WindingDown bool `json:"windingDown,omitempty"`
+	// Notice is the cloud's warning that the machine may be taken away.
+	Notice *Notice `json:"notice,omitempty"`
+	// Removal is why and how the machine is being given back.
+	Removal *Removal `json:"removal,omitempty"`
+}
+
+// Attempt is one call to the cloud, shared by the claims of a batch. It is repeated unchanged
+// until the cloud gives a definite answer.
+type Attempt struct {
+	Token string           `json:"token"`
+	Began metav1.MicroTime `json:"began"`
+	// Request is the launch request as JSON, and Prepared what the provider resolved it to.
+	Request  string `json:"request,omitempty"`
+	Prepared []byte `json:"prepared,omitempty"`
+	// From and To are a group's target before and after.
+	From int32 `json:"from,omitempty"`
+	To   int32 `json:"to,omitempty"`
+	// Atomic asks the group for all of the increase or none.
+	Atomic bool `json:"atomic,omitempty"`
+}
+
+// Notice is a warning from the cloud about one machine.
+type Notice struct {
+	// Kind is Interruption, Rebalance or Maintenance.
+	Kind     string           `json:"kind"`
+	Deadline metav1.MicroTime `json:"deadline,omitzero"`
+}
+
+// Removal is the giving back of one machine.
+type Removal struct {
+	Reason string `json:"reason"`
+	// Move is shared by the nodes that are removed together.
+	Move string `json:"move,omitempty"`
+	// Evicting is set before the first eviction. Until then the node can be reopened at no cost.
+	Evicting bool `json:"evicting,omitempty"`
+	// Deadline ends the wait for replacements or, once Evicting, the drain.
+	Deadline metav1.MicroTime `json:"deadline,omitzero"`
 }

@@ -67,6 +67,8 @@ type Timers struct {
 	Settle time.Duration
 	// Orphan is how long an instance may be without a claim, and how far the cloud's lists may lag.
 	Orphan time.Duration
+	// Force is how long a forced drain may last before the machine is terminated regardless.
+	Force time.Duration
 
 	// Avoid is how long a sold-out or interrupted offering is passed over.
 	Avoid time.Duration
@@ -96,6 +98,7 @@ func (t Timers) withDefaults() Timers {
 		Hold:        cmp.Or(t.Hold, 10*time.Second),
 		Settle:      cmp.Or(t.Settle, 30*time.Second),
 		Orphan:      cmp.Or(t.Orphan, 2*time.Minute),
+		Force:       cmp.Or(t.Force, 10*time.Minute),
 		Avoid:       cmp.Or(t.Avoid, 3*time.Minute),
 		Backoff:     cmp.Or(t.Backoff, 5*time.Minute),
 		BackoffMax:  cmp.Or(t.BackoffMax, 30*time.Minute),
@@ -108,7 +111,7 @@ func (t *Timers) Named() map[string]*time.Duration {
 		"tick": &t.Tick, "batch-idle": &t.BatchIdle, "batch-max": &t.BatchMax, "scan": &t.Scan,
 		"poll": &t.Poll, "refresh": &t.Refresh, "catalog": &t.Catalog, "call": &t.Call, "retry": &t.Retry,
 		"launch": &t.Launch, "join": &t.Join, "create-group": &t.CreateGroup, "empty-group": &t.EmptyGroup,
-		"hold": &t.Hold, "settle": &t.Settle, "orphan": &t.Orphan,
+		"hold": &t.Hold, "settle": &t.Settle, "orphan": &t.Orphan, "force": &t.Force,
 		"avoid": &t.Avoid, "backoff": &t.Backoff, "backoff-max": &t.BackoffMax,
 	}
 }

@@ -63,7 +63,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: NodeClaimSpec is the machine that was asked for.
+            description: NodeClaimSpec is the machine that was asked for or, once
+              the cloud has said, the one it delivered.
             properties:
               capacityType:
                 type: string
@@ -71,14 +72,26 @@ spec:
                 description: Format is the ClaimFormat in which the claim was written.
                 format: int32
                 type: integer
+              found:
+                description: 'Found marks a machine that Neap did not ask for: an
+                  adopted node, or a member of a group.'
+                type: boolean
               group:
                 type: string
               instanceType:
                 type: string
               pool:
                 type: string
+              poolHash:
+                description: PoolHash digests what the pool stamped on the machine.
+                  When the pool's changes, the machine has drifted.
+                type: string
               price:
                 type: number
+              reason:
+                description: Reason is why the machine was bought, if not for waiting
+                  work.
+                type: string
               zone:
                 type: string
             required:
@@ -88,13 +101,114 @@ spec:
           status:
             description: NodeClaimStatus is how far the machine has come.
             properties:
+              attempt:
+                description: Attempt is the call to the cloud that is being made for
+                  a Requested machine.
+                properties:
+                  atomic:
+                    description: Atomic asks the group for all of the increase or
+                      none.
+                    type: boolean
+                  began:
+                    format: date-time
+                    type: string
+                  from:
+                    description: From and To are a group's target before and after.
+                    format: int32
+                    type: integer
+                  prepared:
+                    format: byte
+                    type: string
+                  request:
+                    description: Request is the launch request as JSON, and Prepared
+                      what the provider resolved it to.
+                    type: string
+                  to:
+                    format: int32
+                    type: integer
+                  token:
+                    type: string
+                required:
+                - began
+                - token
+                type: object
+              awaitsGroup:
+                description: AwaitsGroup marks a Requested machine whose group does
+                  not exist yet.
+                type: boolean
+              gangs:
+                description: Gangs stand or fall with a machine that is not ready
+                  yet.
+                items:
+                  type: string
+                type: array
+              held:
+                description: Held keeps a Registered node closed until its pods have
+                  been steered to it.
+                type: boolean
               node:
                 type: string
+              notice:
+                description: Notice is the cloud's warning that the machine may be
+                  taken away.
+                properties:
+                  deadline:
+                    format: date-time
+                    type: string
+                  kind:
+                    description: Kind is Interruption, Rebalance or Maintenance.
+                    type: string
+                required:
+                - deadline
+                - kind
+                type: object
               phase:
                 description: Phase is a step in a machine's life.
                 type: string
+              pods:
+                description: Pods are the pods planned for a machine that is not ready
+                  yet.
+                items:
+                  type: string
+                type: array
               providerID:
                 type: string
+              removal:
+                description: Removal is why and how the machine is being given back.
+                properties:
+                  deadline:
+                    description: Deadline ends the wait for replacements or, once
+                      Evicting, the drain.
+                    format: date-time
+                    type: string
+                  evicting:
+                    description: Evicting is set before the first eviction. Until
+                      then the node can be reopened at no cost.
+                    type: boolean
+                  move:
+                    description: Move is shared by the nodes that are removed together.
+                    type: string
+                  reason:
+                    type: string
+                required:
+                - deadline
+                - reason
+                type: object
+              replaces:
+                description: Replaces is the move for which the machine is a replacement,
+                  while that move lasts.
+                type: string
+              since:
+                description: Since is when the phase began. Registered keeps that
+                  of Launched, as one deadline covers both.
+                format: date-time
+                type: string
+              windingDown:
+                description: WindingDown closes a Ready node to new work until its
+                  protected jobs end.
+                type: boolean
+            required:
+            - since
             type: object
         required:
         - spec
