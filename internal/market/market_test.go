@@ -116,6 +116,11 @@ func TestHeadroomIsCutIntoPieces(t *testing.T) {
 	})
 }
 
+func TestHeadroomOnNomadIsInMHz(t *testing.T) {
+	m := New(input(t, `nomad: {class: a, mhzPerCore: 3000}, headroom: {pods: [{count: 2, requests: {cpu: 500m}}]}`))
+	equal(t, m.Supply(time.Time{}).Pools[0].Headroom, []model.Headroom{{Requests: model.Resources{model.MHz: 1500}, Count: 2}})
+}
+
 func TestOwn(t *testing.T) {
 	implied := New(Input{Pools: ImpliedPools(), Implied: true, Types: map[string][]cloud.MachineType{DefaultPool: catalog}})
 	explicit := New(input(t, `price: {perNode: 1}`))

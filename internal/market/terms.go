@@ -43,6 +43,12 @@ func (p *pool) at(now time.Time) *model.Pool {
 		Headroom:      headroom(spec.Headroom),
 		Disruption:    disruption(&spec.Disruption, now),
 	}
+	for _, h := range out.Headroom {
+		if cpu, ok := h.Requests[model.CPU]; ok && spec.Nomad != nil {
+			h.Requests[model.MHz] = ceilDiv(cpu*spec.Nomad.CoreMHz(), 1000)
+			delete(h.Requests, model.CPU)
+		}
+	}
 	if nodes := spec.Limits.Nodes; nodes != nil {
 		out.Limits.Nodes = new(int(*nodes))
 	}
