@@ -18,6 +18,7 @@ import (
 	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/metrics"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/snapshot"
 )
 
 //go:embed assets
@@ -188,7 +189,11 @@ func why(w http.ResponseWriter, r *http.Request, source Source) {
 }
 
 func saveSnapshot(w http.ResponseWriter, _ *http.Request, source Source) {
-	http.Error(w, "UNBUILT", http.StatusNotImplemented)
+	w.Header().Set("Content-Type", "application/json")
+	if err := snapshot.Write(w, source.Snapshot()); err != nil {
+		// Breaking the connection keeps the client from saving half a snapshot.
+		panic(http.ErrAbortHandler)
+	}
 }
 
 func writeJSON[T any](w http.ResponseWriter, value T) {
