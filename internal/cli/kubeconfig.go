@@ -8,6 +8,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+const kubeconfigUsage = "the cluster's kubeconfig `file`; by default it is found as kubectl finds it"
+
 // loadKubeconfig finds a cluster as kubectl does: in the file if one is named, or else by
 // $KUBECONFIG, ~/.kube/config or the pod's own service account.
 func loadKubeconfig(path string) (*rest.Config, error) {

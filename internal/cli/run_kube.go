@@ -18,7 +18,7 @@ type kubeRunFlags struct {
 }
 
 func (f *kubeRunFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`; by default it is found as kubectl finds it")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", kubeconfigUsage)
 	flags.StringVar(&f.namespace, "namespace", metav1.NamespaceSystem, "the `namespace` of Neap's lease and ledger, the same for every replica")
 }
 

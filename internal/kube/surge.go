@@ -43,6 +43,12 @@ func (d *drain) surge(ctx context.Context, pod tenant) (covered bool, err error)
 			metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, d.Node.UID)
 			edited.Spec.Replicas = new(int32(2))
 		})
+		if apierrors.IsForbidden(err) {
+			d.progress.Blockers = append(d.progress.Blockers, model.Blocker{
+				Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: err.Error(), Remedy: "install the chart with surge=true",
+			})
+			return false, nil
+		}
 	case !surged:
 		return true, nil
 	case deployment.Labels[labelSurge] == d.Node.UID:
@@ -71,14 +77,10 @@ func workload(deployment *appsv1.Deployment) string {
 	return "deployment/" + keyOf(deployment).String()
 }
 
-// endSurges takes back the replicas that were added for a node's drain, or for any node's if uid is
-// empty, except from the workloads to keep. A ReplicaSet sheds the pod that is least ready.
+// endSurges takes back the replicas that were added for a node's drain, except from the
+// workloads to keep. A ReplicaSet sheds the pod that is least ready.
 func (c *Cluster) endSurges(ctx context.Context, uid string, keep map[string]bool) error {
-	selector := labelSurge
-	if uid != "" {
-		selector += "=" + uid
-	}
-	surged, err := c.client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: selector})
+	surged, err := c.client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: labelSurge + "=" + uid})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,46 @@
+# Where machines come from: aws, clusterapi, externalgrpc or sim. Required.
+cloud: ""
+# The name that marks this cluster's machines in the cloud. Required for aws.
+clusterName: ""
+# Shadow mode: one replica on read-only credentials reports what Neap would do.
+dryRun: false
+# Lets drains scale single-replica Deployments to two and back. Pools that set
+# disruption.drain.surgeSingleReplicas need it. It grants the right to patch every Deployment.
+surge: false
+# Further arguments of `neap run`, such as --aws-region=us-east-1 or --max-nodes=200.
+args: []
+
+image:
+  # Build the Dockerfile, push it to your registry, and name it here.
+  repository: neap
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+# Memory grows with the number of pods; docs/performance.md has figures.
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 2Gi}
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations:
+  - {key: CriticalAddonsOnly, operator: Exists}
+# The default keeps the replicas on different nodes, and off the nodes that Neap or Karpenter launched.
+affinity: null
+podAnnotations: {}
+env: []
+volumes: []
+volumeMounts: []
+
+serviceAccount:
+  # For workload identity, such as eks.amazonaws.com/role-arn.
+  annotations: {}
+
+service:
+  # The dashboard, /metrics and the health checks. They are read-only and ask for no password.
+  port: 8085
+
+logFormat: json
+logLevel: info

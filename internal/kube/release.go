@@ -1,0 +1,114 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/kube/translate"
+	"github.com/neap/neap/internal/model"
+)
+
+// CheckStopped returns an error while a controller leads, in the namespace of the options or, if
+// that is empty, in any.
+func (c *Cluster) CheckStopped(ctx context.Context) error {
+	lease, err := c.liveLease(ctx, c.options.Namespace, leaseName)
+	if lease != nil {
+		return fmt.Errorf("the lease %s shows that Neap is running; stop it first: kubectl -n %s scale deployment -l app.kubernetes.io/name=neap --replicas=0",
+			keyOf(lease), lease.Namespace)
+	}
+	return err
+}
+
+// Arriving lists the machines that were launched and have not become nodes. Each will register
+// with a taint that only Neap lifts.
+func (c *Cluster) Arriving(ctx context.Context) ([]string, error) {
+	claims, err := c.Claims(ctx)
+	if err != nil {
+		return nil, ignoreGone(err)
+	}
+	nodes, err := c.selectNodes(ctx, Selection{})
+	if err != nil {
+		return nil, err
+	}
+	var arriving []string
+	for _, claim := range claims {
+		if id := claim.Status.ProviderID; claim.Status.Phase == v1alpha1.Launched &&
+			!slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Spec.ProviderID == id }) {
+			arriving = append(arriving, id)
+		}
+	}
+	return arriving, nil
+}
+
+// Reopening returns the changes that undo what a stopped controller was in the middle of: its
+// holds, its cordons and its surges. Who owns which node stays as it is.
+func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change, error) {
+	nodes, err := c.selectNodes(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for _, node := range nodes {
+		if c.translator.Node(&node).Mark == model.Open {
+			continue
+		}
+		// The surge goes first, as the mark is what leads a second run to it.
+		changes = append(changes, Change{Object: "node/" + node.Name, What: "open to new pods", Apply: func(ctx context.Context) error {
+			if err := c.endSurges(ctx, string(node.UID), nil); err != nil {
+				return err
+			}
+			return c.editNode(ctx, node.Name, string(node.UID), func(n *corev1.Node) { setMark(n, model.Open) })
+		}})
+	}
+	return changes, nil
+}
+
+// Return returns the changes that give adopted nodes back, to Karpenter if it has a claim for
+// them. It also names the nodes that Neap launched, which have nobody to go back to.
+func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Change, launched []string, err error) {
+	nodes, err := c.selectNodes(ctx, selection)
+	if err != nil {
+		return nil, nil, err
+	}
+	own, err := c.Claims(ctx)
+	if ignoreGone(err) != nil {
+		return nil, nil, err
+	}
+	theirs, err := c.karpenterClaims(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, node := range nodes {
+		if _, adopted := node.Annotations[annotationAdopted]; !adopted {
+			if node.Labels[model.LabelPool] != "" {
+				launched = append(launched, node.Name)
+			}
+			continue
+		}
+		for _, claim := range own {
+			if claim.Status.ProviderID == node.Spec.ProviderID {
+				changes = append(changes, Change{Object: "nodeclaim.neap.dev/" + claim.Name, What: "delete, and leave the machine running",
+					Apply: func(ctx context.Context) error { return c.DeleteClaim(ctx, claim) }})
+			}
+		}
+		what, claim := "leave pool "+node.Labels[model.LabelPool], theirs[node.Spec.ProviderID]
+		if claim != nil {
+			changes = append(changes, c.karpenterClaimChange(claim, true))
+			what += ", and go back to Karpenter"
+		} else if node.Labels[translate.LabelKarpenterPool] != "" {
+			what += "; its Karpenter claim is gone, so drain it before Karpenter starts, or Karpenter will terminate it"
+		}
+		changes = append(changes, c.nodeChange(&node, what, func(n *corev1.Node) {
+			delete(n.Labels, model.LabelPool)
+			delete(n.Annotations, annotationAdopted)
+			if claim != nil {
+				attachToKarpenter(n, claim)
+			}
+		}))
+	}
+	return changes, launched, nil
+}
