@@ -3,13 +3,14 @@ export PATH := $(TOOLS)/bin:$(PATH)
 RUN ?= .
 
 VERSION ?= $(shell git describe --tags --always --dirty)
-LDFLAGS := -s -w -X github.com/neap/neap/internal/cli.stamp=$(VERSION)
-PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+LDFLAGS = -s -w -X github.com/neap/neap/internal/cli.stamp=$(VERSION)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 kubernetes-helm \
+PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 kubernetes-helm=4.2.0 \
 	nomad=1.6.3 moto=5.1.22 python=3.12 golangci-lint=2.12.2
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/neap/crds
 
-.PHONY: build test e2e lint generate release tools
+.PHONY: build test e2e lint generate check-generated release tools
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/neap ./cmd/neap
@@ -21,11 +22,28 @@ e2e: tools
 	go test -tags e2e -v -count=1 -timeout 30m -parallel 4 -run '$(RUN)' ./e2e/...
 
 lint: tools
-	golangci-lint run ./...
 	go vet -tags e2e ./...
+	golangci-lint run ./...
+	cd bench && go vet ./... && golangci-lint run ./...
 
 generate: $(TOOLS)/bin/controller-gen
-	controller-gen object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=charts/neap/crds
+	$(TOOLS)/bin/controller-gen object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=charts/neap/crds
+
+check-generated: generate
+	@test -z "$$(git status --porcelain -- $(GENERATED))" || { git status --short -- $(GENERATED); echo 'Run "make generate" and commit the result.'; exit 1; }
+	go mod tidy -diff
+	go -C bench mod tidy -diff
+
+release:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=neap-$(VERSION)-$$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$name/neap ./cmd/neap; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > checksums.txt
 
 tools: $(TOOLS)/bin/kube-apiserver
 

@@ -1,8 +1,11 @@
 package cloudtest
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
+	"os"
 	"testing"
 	"testing/synctest"
 
@@ -109,5 +112,16 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestTheManualShowsTheCompiledExample(t *testing.T) {
+	source, err := os.ReadFile("example_test.go")
+	manual, errManual := os.ReadFile("../../docs/providers.md")
+	if err := errors.Join(err, errManual); err != nil {
+		t.Fatal(err)
+	}
+	if _, body, _ := bytes.Cut(source, []byte("\n)\n\n")); len(body) == 0 || !bytes.Contains(manual, body) {
+		t.Error("docs/providers.md differs from example_test.go")
 	}
 }
