@@ -28,6 +28,7 @@ type Grouper interface {
 
 // Group is a set of like machines.
 type Group struct {
+	// Name is the cloud's own, and may be any text.
 	Name string
 	// Pool is the pool that the group says it belongs to, if any. A pool can also claim groups by name.
 	Pool             string

@@ -22,19 +22,21 @@ type Provider interface {
 	Instances(ctx context.Context) ([]Instance, error)
 
 	// Instance looks up one machine by id, whoever launched it. It returns ErrNotFound if the
-	// machine is gone, and errors.ErrUnsupported if the cloud cannot tell.
+	// machine is gone, and errors.ErrUnsupported if the cloud cannot tell. A cloud that is
+	// eventually consistent may also deny, for a few minutes, a machine that another process launched.
 	Instance(ctx context.Context, id string) (Instance, error)
 
 	// Terminate destroys one machine. If the machine is in a group, the group's target falls by
-	// one, so that it is not replaced. A repeated call lowers nothing further, and returns nil
-	// or ErrNotFound.
+	// one, so that it is not replaced. A group at its minimum may instead replace the machine, or
+	// refuse. A repeated call lowers nothing further, and returns nil or ErrNotFound.
 	Terminate(ctx context.Context, id string) error
 }
 
 // InstanceState is where a machine is in its life, as the cloud sees it.
 type InstanceState string
 
-// The states of an instance. One that is gone is not listed.
+// The states of an instance. One that is gone is not listed, and one that is Stopping will be
+// gone with no further call. One that is merely switched off counts as Running.
 const (
 	Starting InstanceState = "Starting"
 	Running  InstanceState = "Running"

@@ -57,7 +57,8 @@ type AWSNodeClassSpec struct {
 	Nomad AWSNomad `json:"nomad,omitzero"`
 	// UserData is a script, a cloud-config, a NodeConfig or a MIME archive of these, which goes ahead of
 	// the bootstrap. With the Custom bootstrap it is all that the instance gets, and in it
-	// {{neap.labels}} and {{neap.taints}} are replaced by lists in the form of the kubelet's flags.
+	// {{neap.labels}} and {{neap.taints}} are replaced by lists in the form of the kubelet's flags, or
+	// under Nomad {{neap.nomad}} by an agent's JSON configuration in base64.
 	// +kubebuilder:validation:MaxLength=16384
 	UserData string `json:"userData,omitempty"`
 	// Disks are EBS volumes, deleted with the instance. The root disk is 20 GiB of gp3 unless it is listed.

@@ -2,18 +2,24 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/pflag"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/aws"
 )
 
-// UNBUILT
-type awsOption struct{}
+type awsOption struct{ aws.Options }
 
-func (*awsOption) addFlags(*pflag.FlagSet) {}
+func (o *awsOption) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Region, "aws-region", "", "the AWS region (default: that of AWS_REGION or the profile)")
+	flags.StringArrayVar(&o.DiscoveryTags, "aws-discovery-tags", nil,
+		"find the Auto Scaling groups that have all of these tags, as `KEY[=VALUE],...`; may be repeated (default: Cluster Autoscaler's two tags)")
+	flags.StringArrayVar(&o.Groups, "aws-group", nil, "use this Auto Scaling group, as `[MIN:MAX:]NAME`; may be repeated")
+	flags.StringVar(&o.Queue, "aws-interruption-queue", "", "the name or URL of the SQS queue with interruption notices")
+}
 
-func (*awsOption) open(context.Context, cloudEnv) (cloud.Provider, error) {
-	return nil, errors.ErrUnsupported
+func (o *awsOption) open(ctx context.Context, env cloudEnv) (cloud.Provider, error) {
+	o.Cluster, o.Nomad, o.Prices, o.ReadOnly, o.Log = env.cluster, env.nomad != "", env.catalog, env.readOnly, env.log
+	return aws.Open(ctx, o.Options)
 }

@@ -5,15 +5,28 @@ import (
 	"errors"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/clusterapi"
 )
 
-// UNBUILT
-type clusterAPIOption struct{}
+type clusterAPIOption struct{ kubeconfig, discovery string }
 
-func (*clusterAPIOption) addFlags(*pflag.FlagSet) {}
+func (o *clusterAPIOption) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "clusterapi-kubeconfig", "", "the kubeconfig of the management cluster (default: the cluster that is scaled)")
+	flags.StringVar(&o.discovery, "clusterapi-discovery", "", "which groups are this cluster's, as `namespace=NAME,clusterName=NAME,LABEL=VALUE` (default: those of --cluster-name)")
+}
 
-func (*clusterAPIOption) open(context.Context, cloudEnv) (cloud.Provider, error) {
-	return nil, errors.ErrUnsupported
+func (o *clusterAPIOption) open(ctx context.Context, env cloudEnv) (_ cloud.Provider, err error) {
+	if env.nomad != "" {
+		return nil, errors.New("its machines join Kubernetes, not Nomad")
+	}
+	management := env.kube
+	if o.kubeconfig != "" || management == nil {
+		if management, err = clientcmd.BuildConfigFromFlags("", o.kubeconfig); err != nil {
+			return nil, errors.Join(errors.New("--clusterapi-kubeconfig must name the management cluster"), err)
+		}
+	}
+	return clusterapi.Open(ctx, clusterapi.Options{Management: management, Cluster: env.cluster, Discovery: o.discovery, ReadOnly: env.readOnly})
 }

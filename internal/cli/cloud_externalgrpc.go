@@ -5,15 +5,29 @@ import (
 	"errors"
 
 	"github.com/spf13/pflag"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/externalgrpc"
 )
 
-// UNBUILT
-type externalGRPCOption struct{}
+type externalGRPCOption struct{ config string }
 
-func (*externalGRPCOption) addFlags(*pflag.FlagSet) {}
+func (o *externalGRPCOption) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.config, "externalgrpc-config", "", "the file that Cluster Autoscaler takes as --cloud-config, with the server's address and certificates")
+}
 
-func (*externalGRPCOption) open(context.Context, cloudEnv) (cloud.Provider, error) {
-	return nil, errors.ErrUnsupported
+func (o *externalGRPCOption) open(_ context.Context, env cloudEnv) (cloud.Provider, error) {
+	if o.config == "" {
+		return nil, errors.New("--externalgrpc-config is required")
+	}
+	options := externalgrpc.Options{ConfigFile: o.config, ReadOnly: env.readOnly, Log: env.log}
+	if env.kube != nil {
+		client, err := corev1client.NewForConfig(env.kube)
+		if err != nil {
+			return nil, err
+		}
+		options.Nodes = client.Nodes()
+	}
+	return externalgrpc.Open(options)
 }

@@ -294,7 +294,8 @@ spec:
                 description: |-
                   UserData is a script, a cloud-config, a NodeConfig or a MIME archive of these, which goes ahead of
                   the bootstrap. With the Custom bootstrap it is all that the instance gets, and in it
-                  {{neap.labels}} and {{neap.taints}} are replaced by lists in the form of the kubelet's flags.
+                  {{neap.labels}} and {{neap.taints}} are replaced by lists in the form of the kubelet's flags, or
+                  under Nomad {{neap.nomad}} by an agent's JSON configuration in base64.
                 maxLength: 16384
                 type: string
             required:

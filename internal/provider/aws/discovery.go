@@ -1,0 +1,156 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/neap/neap/cloud"
+)
+
+const autoscalerTagPrefix = "k8s.io/cluster-autoscaler/"
+
+// discovery says which Auto Scaling groups are the cluster's.
+type discovery struct {
+	// tagSets each find the groups that have all of their tags.
+	tagSets []map[string]string
+	// named groups have bounds if they were given any.
+	named map[string]*bounds
+}
+
+type bounds struct{ min, max int }
+
+var boundedName = regexp.MustCompile(`^([0-9]{1,9}):([0-9]{1,9}):(.+)$`)
+
+func parseDiscovery(opts Options) (discovery, error) {
+	d := discovery{named: map[string]*bounds{}}
+	for _, list := range opts.DiscoveryTags {
+		tags := map[string]string{}
+		for tag := range strings.SplitSeq(strings.TrimPrefix(list, "asg:tag="), ",") {
+			key, value, _ := strings.Cut(strings.TrimSpace(tag), "=")
+			if key == "" {
+				return d, fmt.Errorf("the discovery tags %q are not KEY[=VALUE],KEY[=VALUE]", list)
+			}
+			if tags[key] = value; value == "" {
+				tags[key] = "*"
+			}
+		}
+		d.tagSets = append(d.tagSets, tags)
+	}
+	for _, group := range opts.Groups {
+		parts := boundedName.FindStringSubmatch(group)
+		if parts == nil {
+			// The name of a group cannot have a colon.
+			if group == "" || strings.Contains(group, ":") {
+				return d, fmt.Errorf("the group %q is neither NAME nor MIN:MAX:NAME", group)
+			}
+			d.named[group] = nil
+			continue
+		}
+		low, _ := strconv.Atoi(parts[1])
+		high, _ := strconv.Atoi(parts[2])
+		if low > high {
+			return d, fmt.Errorf("the group %q has a minimum above its maximum", group)
+		}
+		d.named[parts[3]] = &bounds{low, high}
+	}
+	if len(d.tagSets)+len(d.named) == 0 && opts.Cluster != "" {
+		d.tagSets = []map[string]string{{autoscalerTagPrefix + "enabled": "*", autoscalerTagPrefix + opts.Cluster: "*"}}
+	}
+	return d, nil
+}
+
+// scalingGroup is a group of the cluster, as it was just read.
+type scalingGroup struct {
+	asgtypes.AutoScalingGroup
+	tags map[string]string
+	// sizes has the name, the bounds and the target.
+	sizes cloud.Group
+	// weighted groups count their target in units other than instances. Neap leaves them alone.
+	weighted bool
+}
+
+func (d discovery) admit(described asgtypes.AutoScalingGroup) (*scalingGroup, bool) {
+	g := &scalingGroup{AutoScalingGroup: described, tags: map[string]string{}, sizes: cloud.Group{
+		Name: aws.ToString(described.AutoScalingGroupName), Target: int(aws.ToInt32(described.DesiredCapacity)),
+		Min: int(aws.ToInt32(described.MinSize)), Max: int(aws.ToInt32(described.MaxSize)),
+	}}
+	for _, tag := range described.Tags {
+		g.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	given, named := d.named[g.sizes.Name]
+	if given != nil {
+		low, high := g.sizes.Min, g.sizes.Max
+		g.sizes.Min, g.sizes.Max = min(max(given.min, low), high), min(max(given.max, low), high)
+	}
+	unit := aws.ToString(described.DesiredCapacityType)
+	g.weighted = unit != "" && unit != "units" || slices.ContainsFunc(g.overrides(), func(o asgtypes.LaunchTemplateOverrides) bool {
+		return o.WeightedCapacity != nil && *o.WeightedCapacity != "1"
+	})
+	if g.weighted {
+		g.sizes.Min, g.sizes.Max, g.sizes.Target = len(g.Instances), len(g.Instances), len(g.Instances)
+	}
+	return g, named || slices.ContainsFunc(d.tagSets, func(wanted map[string]string) bool { return hasTags(g.tags, wanted) })
+}
+
+func (g *scalingGroup) overrides() []asgtypes.LaunchTemplateOverrides {
+	if g.MixedInstancesPolicy == nil || g.MixedInstancesPolicy.LaunchTemplate == nil {
+		return nil
+	}
+	return g.MixedInstancesPolicy.LaunchTemplate.Overrides
+}
+
+func (g *scalingGroup) suspended(process string) bool {
+	return slices.ContainsFunc(g.SuspendedProcesses, func(s asgtypes.SuspendedProcess) bool { return aws.ToString(s.ProcessName) == process })
+}
+
+func (p *provider) discover(ctx context.Context) (map[string]*scalingGroup, error) {
+	var queries []*autoscaling.DescribeAutoScalingGroupsInput
+	for _, tags := range p.discovery.tagSets {
+		query := &autoscaling.DescribeAutoScalingGroupsInput{}
+		for _, f := range tagFilters(tags) {
+			query.Filters = append(query.Filters, asgtypes.Filter{Name: f.Name, Values: f.Values})
+		}
+		queries = append(queries, query)
+	}
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(p.discovery.named)), 100) {
+		queries = append(queries, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names})
+	}
+	return p.readGroups(ctx, queries...)
+}
+
+func (p *provider) readGroups(ctx context.Context, queries ...*autoscaling.DescribeAutoScalingGroupsInput) (map[string]*scalingGroup, error) {
+	groups := map[string]*scalingGroup{}
+	for _, query := range queries {
+		query.MaxRecords = aws.Int32(100)
+		found, err := collect(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(p.scaling, query),
+			func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
+				return page.AutoScalingGroups
+			})
+		if err != nil {
+			return nil, err
+		}
+		for _, described := range found {
+			if g, ours := p.discovery.admit(described); ours {
+				groups[g.sizes.Name] = g
+			}
+		}
+	}
+	return groups, nil
+}
+
+func (p *provider) readGroup(ctx context.Context, name string) (*scalingGroup, error) {
+	groups, err := p.readGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	if err == nil && groups[name] == nil {
+		err = fmt.Errorf("the cluster's Auto Scaling group %s: %w", name, cloud.ErrNotFound)
+	}
+	return groups[name], err
+}

@@ -1,0 +1,230 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/nodegroup"
+)
+
+const (
+	// failureWindow is how long a failed launch explains a group that is short of its target.
+	failureWindow = 30 * time.Minute
+	// clockSlack allows for the difference between this machine's clock and AWS's.
+	clockSlack = 2 * time.Second
+	// maxProtected is the most instances that one call can protect.
+	maxProtected = 50
+)
+
+func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
+	found, err := p.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var groups []cloud.Group
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		g := found[name]
+		group := g.sizes
+		group.Pool = g.tags[tagPool]
+		group.Options, group.Warnings = nodegroup.ParseOptions(nodegroup.WithPrefix(g.tags, templateTagPrefix+"autoscaling-options/"))
+		group.Warnings = append(group.Warnings, g.warnings()...)
+		// One group that cannot be described must not hide the others.
+		warn := func(err error) { group.Warnings = append(group.Warnings, err.Error()) }
+		if group.Template, err = p.template(ctx, g, warn); err != nil {
+			warn(fmt.Errorf("it cannot grow from zero: %w", err))
+		}
+		if group.Failure, err = p.failure(ctx, g); err != nil {
+			warn(fmt.Errorf("its launch failures cannot be read: %w", err))
+		}
+		groups = append(groups, group)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return groups, nil
+}
+
+func (g *scalingGroup) warnings() (warnings []string) {
+	if len(g.AvailabilityZones) > 1 && !g.suspended("AZRebalance") {
+		warnings = append(warnings, "AZRebalance is on, so AWS may terminate busy instances to even out the zones: suspend that process")
+	}
+	if g.weighted {
+		warnings = append(warnings, "its capacity is weighted and does not count instances, so Neap does not resize it")
+	}
+	return warnings
+}
+
+// memberState returns false for an instance that does not count towards the target and is not on its way out.
+func (p *provider) memberState(member asgtypes.Instance) (cloud.InstanceState, bool) {
+	_, removed := p.removed.get(aws.ToString(member.InstanceId))
+	switch stage, _, _ := strings.Cut(string(member.LifecycleState), ":"); {
+	case slices.Contains([]string{"Terminated", "Warmed", "Detaching", "Detached", "EnteringStandby", "Standby"}, stage):
+		return "", false
+	case stage == "Terminating" || removed:
+		return cloud.Stopping, true
+	case stage == "Pending":
+		return cloud.Starting, true
+	}
+	return cloud.Running, true
+}
+
+func (p *provider) delivered(g *scalingGroup) (count int) {
+	for _, member := range g.Instances {
+		if state, counted := p.memberState(member); counted && state != cloud.Stopping {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *provider) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, error) {
+	if p.delivered(g) >= g.sizes.Target {
+		return nil, nil
+	}
+	if g.suspended("Launch") {
+		return &cloud.Error{Kind: cloud.Invalid, Message: "the group's Launch process is suspended"}, nil
+	}
+	// What failed before the group was last grown says nothing of this attempt.
+	since, ok := p.grown.get(g.sizes.Name)
+	if !ok {
+		since = time.Now().Add(-failureWindow)
+	}
+	// Activities in progress come first, then the newest, so one page is enough.
+	out, err := p.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName})
+	if err != nil {
+		return nil, err
+	}
+	var latest asgtypes.Activity
+	for _, activity := range out.Activities {
+		if started := aws.ToTime(activity.StartTime); strings.HasPrefix(aws.ToString(activity.Description), "Launching") && started.After(since) {
+			latest, since = activity, started
+		}
+	}
+	if latest.StatusCode != asgtypes.ScalingActivityStatusCodeFailed && latest.StatusCode != asgtypes.ScalingActivityStatusCodeCancelled {
+		return nil, nil
+	}
+	message := aws.ToString(latest.StatusMessage)
+	return &cloud.Error{Kind: activityKind(message), Message: message}, nil
+}
+
+// withGroup reads a group and acts on it while no other caller does.
+func (p *provider) withGroup(ctx context.Context, name string, act func(*scalingGroup) error) error {
+	unlock, err := p.locks.Lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	g, err := p.readGroup(ctx, name)
+	if err != nil {
+		return err
+	}
+	return act(g)
+}
+
+func (p *provider) setTarget(ctx context.Context, group string, target int) error {
+	_, err := p.scaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: new(int32(target))})
+	return classify(err)
+}
+
+func (p *provider) Grow(ctx context.Context, group string, from, to int) error {
+	return p.withGroup(ctx, group, func(g *scalingGroup) error {
+		if must, err := nodegroup.MustGrow(g.sizes, from, to); !must {
+			return err
+		}
+		p.grown.put(group, time.Now().Add(-clockSlack))
+		return p.setTarget(ctx, group, to)
+	})
+}
+
+// Cancel has no compare-and-set to rely on. If an instance lands as the target falls, the group
+// picks a victim by its own policy, often the oldest. So every instance in service is protected
+// first, and stays so: a launch can show up late, and Terminate is not hindered by it.
+func (p *provider) Cancel(ctx context.Context, group string, from, to int) error {
+	return p.withGroup(ctx, group, func(g *scalingGroup) error {
+		if must, err := nodegroup.MustCancel(g.sizes, p.delivered(g), from, to); !must {
+			return err
+		}
+		if err := p.protect(ctx, g); err != nil {
+			return err
+		}
+		g, err := p.readGroup(ctx, group)
+		if err != nil {
+			return err
+		}
+		if must, err := nodegroup.MustCancel(g.sizes, p.delivered(g), from, to); !must {
+			return err
+		}
+		if err := p.setTarget(ctx, group, to); err != nil {
+			return err
+		}
+		if g, err = p.readGroup(ctx, group); err != nil {
+			return errors.New("reading the lowered target back: " + err.Error()) // not a refusal: the write is done
+		}
+		if p.delivered(g) <= to {
+			return nil
+		}
+		if err := p.setTarget(ctx, group, from); err != nil {
+			return errors.New("restoring the target: " + err.Error())
+		}
+		return fmt.Errorf("an instance joined %s during the call: %w", group, cloud.ErrConflict)
+	})
+}
+
+func (p *provider) protect(ctx context.Context, g *scalingGroup) error {
+	var exposed []string
+	for _, member := range g.Instances {
+		if state, _ := p.memberState(member); state == cloud.Running && member.LifecycleState == asgtypes.LifecycleStateInService && !aws.ToBool(member.ProtectedFromScaleIn) {
+			exposed = append(exposed, aws.ToString(member.InstanceId))
+		}
+	}
+	for ids := range slices.Chunk(exposed, maxProtected) {
+		_, err := p.scaling.SetInstanceProtection(ctx, &autoscaling.SetInstanceProtectionInput{
+			AutoScalingGroupName: g.AutoScalingGroupName, InstanceIds: ids, ProtectedFromScaleIn: new(true),
+		})
+		if err != nil {
+			return classify(err)
+		}
+	}
+	return nil
+}
+
+func (p *provider) terminateMember(ctx context.Context, group, id string) error {
+	err := p.withGroup(ctx, group, func(g *scalingGroup) error {
+		i := slices.IndexFunc(g.Instances, func(member asgtypes.Instance) bool { return aws.ToString(member.InstanceId) == id })
+		if i < 0 {
+			return fmt.Errorf("%s is tagged as a member of %s, which does not list it", id, group)
+		}
+		switch state, counted := p.memberState(g.Instances[i]); {
+		case state == cloud.Stopping:
+			return nil
+		case !counted:
+			return nodegroup.Invalid("%s is %s in %s", id, g.Instances[i].LifecycleState, group)
+		case g.weighted:
+			return nodegroup.Invalid("the capacity of %s is weighted", group)
+		}
+		// Each call lowers the target, so the SDK must not repeat one whose reply was lost. At the
+		// group's own minimum AWS refuses to lower it, and a broken instance can only be replaced.
+		_, err := p.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+			InstanceId: &id, ShouldDecrementDesiredCapacity: new(aws.ToInt32(g.DesiredCapacity) > aws.ToInt32(g.MinSize)),
+		}, func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+		if err == nil {
+			p.removed.put(id, struct{}{})
+		}
+		return classify(err)
+	})
+	if errors.Is(err, cloud.ErrNotFound) {
+		// It is the group that was not found. The instance is still there.
+		return nodegroup.Invalid("%s belongs to %s, which is not one of the cluster's groups", id, group)
+	}
+	return err
+}

@@ -1,0 +1,244 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/nodegroup"
+)
+
+const templateTagPrefix = autoscalerTagPrefix + "node-template/"
+
+// blueprint is what Neap needs of a group's launch template or launch configuration.
+type blueprint struct {
+	instanceType string
+	spot         bool
+	rootGiB      int32
+}
+
+func (p *provider) template(ctx context.Context, g *scalingGroup, warn func(error)) (*cloud.Template, error) {
+	plan, err := p.blueprint(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	types, err := p.groupTypes(ctx, g, plan)
+	if err != nil {
+		return nil, err
+	}
+	t := p.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
+	t.Zones, t.CapacityType = slices.Sorted(slices.Values(g.AvailabilityZones)), cloud.OnDemand
+	if len(t.Zones) == 1 {
+		t.Labels["topology.ebs.csi.aws.com/zone"] = t.Zones[0]
+	}
+	if plan.spot {
+		t.CapacityType = cloud.Spot
+	}
+	if policy := g.MixedInstancesPolicy; policy != nil && policy.InstancesDistribution != nil {
+		share := aws.ToInt32(cmp.Or(policy.InstancesDistribution.OnDemandPercentageAboveBaseCapacity, aws.Int32(100)))
+		if share == 0 && aws.ToInt32(policy.InstancesDistribution.OnDemandBaseCapacity) == 0 {
+			t.CapacityType = cloud.Spot
+		} else if share < 100 {
+			t.Uncertain = append(t.Uncertain, model.LabelCapacityType, model.LabelKarpenterCapacityType)
+		}
+	}
+	if err := p.applyManaged(ctx, g, t); err != nil {
+		return nil, err
+	}
+	applyTemplateTags(g.tags, t, warn)
+	t.Taints = nodegroup.LastingTaints(t.Taints)
+	t.Uncertain = slices.DeleteFunc(t.Uncertain, func(key string) bool { return t.Labels[key] != "" })
+
+	list, err := p.readPrices(ctx)
+	if err != nil {
+		warn(fmt.Errorf("it has no price: %w", err))
+	}
+	for _, zone := range t.Zones {
+		t.Price = max(t.Price, list.of(typeInZone{t.MachineType, zone}, t.CapacityType))
+	}
+	return t, nil
+}
+
+func (p *provider) blueprint(ctx context.Context, g *scalingGroup) (blueprint, error) {
+	spec := g.LaunchTemplate
+	if policy := g.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
+		spec = policy.LaunchTemplate.LaunchTemplateSpecification
+	}
+	if spec == nil {
+		name := aws.ToString(g.LaunchConfigurationName)
+		return p.blueprints.get(ctx, "launch configuration "+name, func() (blueprint, error) { return p.readConfiguration(ctx, name) })
+	}
+	return p.blueprints.get(ctx, "launch template "+digest(spec), func() (blueprint, error) { return p.readTemplateVersion(ctx, spec) })
+}
+
+func isRootDevice(name *string) bool {
+	return slices.Contains([]string{"/dev/xvda", "/dev/sda1"}, aws.ToString(name))
+}
+
+func (p *provider) readTemplateVersion(ctx context.Context, spec *asgtypes.LaunchTemplateSpecification) (blueprint, error) {
+	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: spec.LaunchTemplateId, Versions: []string{cmp.Or(aws.ToString(spec.Version), "$Default")}}
+	if spec.LaunchTemplateId == nil {
+		input.LaunchTemplateName = spec.LaunchTemplateName
+	}
+	out, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	if err != nil || len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return blueprint{}, cmp.Or(err, errors.New("its launch template has no such version"))
+	}
+	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	plan := blueprint{
+		instanceType: string(data.InstanceType),
+		spot:         data.InstanceMarketOptions != nil && data.InstanceMarketOptions.MarketType == ec2types.MarketTypeSpot,
+	}
+	for _, disk := range data.BlockDeviceMappings {
+		if isRootDevice(disk.DeviceName) && disk.Ebs != nil {
+			plan.rootGiB = aws.ToInt32(disk.Ebs.VolumeSize)
+		}
+	}
+	return plan, nil
+}
+
+func (p *provider) readConfiguration(ctx context.Context, name string) (blueprint, error) {
+	out, err := p.scaling.DescribeLaunchConfigurations(ctx, &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
+	if err != nil || len(out.LaunchConfigurations) == 0 {
+		return blueprint{}, cmp.Or(err, fmt.Errorf("there is no launch configuration %q", name))
+	}
+	found := out.LaunchConfigurations[0]
+	plan := blueprint{instanceType: aws.ToString(found.InstanceType), spot: aws.ToString(found.SpotPrice) != ""}
+	for _, disk := range found.BlockDeviceMappings {
+		if isRootDevice(disk.DeviceName) && disk.Ebs != nil {
+			plan.rootGiB = aws.ToInt32(disk.Ebs.VolumeSize)
+		}
+	}
+	return plan, nil
+}
+
+// groupTypes returns the types that a group may launch, smallest first.
+func (p *provider) groupTypes(ctx context.Context, g *scalingGroup, plan blueprint) ([]instanceType, error) {
+	all, err := p.readHardware(ctx)
+	if err != nil {
+		return nil, err
+	}
+	overrides := g.overrides()
+	if len(overrides) == 0 {
+		overrides = []asgtypes.LaunchTemplateOverrides{{InstanceType: &plan.instanceType}}
+	}
+	var types []instanceType
+	for _, override := range overrides {
+		name := aws.ToString(override.InstanceType)
+		if name == "" {
+			return nil, errors.New("it chooses instance types by their attributes")
+		}
+		t, ok := all.types[name]
+		if !ok {
+			return nil, fmt.Errorf("%s has no instance type %s", p.Region, name)
+		}
+		types = append(types, t)
+	}
+	slices.SortStableFunc(types, func(a, b instanceType) int {
+		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB))
+	})
+	return types, nil
+}
+
+// smallest describes what every one of the types has.
+func (p *provider) smallest(types []instanceType, rootGiB int32) *cloud.Template {
+	t := &cloud.Template{MachineType: types[0].name, Labels: p.wellKnownLabels(types[0]), Allocatable: p.allocatable(types[0], v1alpha1.AWSKubelet{}, rootGiB)}
+	for _, other := range types[1:] {
+		room, labels := p.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB), p.wellKnownLabels(other)
+		for name, amount := range t.Allocatable {
+			if theirs, ok := room[name]; !ok {
+				delete(t.Allocatable, name)
+			} else if theirs.Cmp(amount) < 0 {
+				t.Allocatable[name] = theirs
+			}
+		}
+		for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
+			if labels[key] != t.Labels[key] {
+				delete(t.Labels, key)
+				t.Uncertain = append(t.Uncertain, key)
+			}
+		}
+	}
+	return t
+}
+
+// applyManaged adds what an EKS managed node group gives its nodes. Without its taints the
+// template would invite pods that can never land, so a failure here leaves the group without one.
+func (p *provider) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.Template) error {
+	cluster, name := g.tags["eks:cluster-name"], g.tags["eks:nodegroup-name"]
+	if cluster == "" || name == "" {
+		return nil
+	}
+	managed, err := p.managed.get(ctx, "node group "+cluster+"/"+name, func() (*ekstypes.Nodegroup, error) {
+		out, err := p.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+		if err != nil {
+			return nil, err
+		}
+		return cmp.Or(out.Nodegroup, &ekstypes.Nodegroup{}), nil
+	})
+	if err != nil {
+		return err
+	}
+	maps.Copy(t.Labels, managed.Labels)
+	t.Labels["eks.amazonaws.com/nodegroup"], t.Labels["eks.amazonaws.com/capacityType"] = name, string(managed.CapacityType)
+	if strings.HasPrefix(string(managed.AmiType), "WINDOWS") {
+		t.Labels[corev1.LabelOSStable] = "windows"
+	}
+	effects := map[ekstypes.TaintEffect]corev1.TaintEffect{
+		ekstypes.TaintEffectNoSchedule:       corev1.TaintEffectNoSchedule,
+		ekstypes.TaintEffectNoExecute:        corev1.TaintEffectNoExecute,
+		ekstypes.TaintEffectPreferNoSchedule: corev1.TaintEffectPreferNoSchedule,
+	}
+	for _, taint := range managed.Taints {
+		t.Taints = append(t.Taints, corev1.Taint{Key: aws.ToString(taint.Key), Value: aws.ToString(taint.Value), Effect: effects[taint.Effect]})
+	}
+	// EKS does not pass a node group's tags on to its Auto Scaling group.
+	for key, value := range nodegroup.WithPrefix(managed.Tags, templateTagPrefix) {
+		g.tags[templateTagPrefix+key] = cmp.Or(g.tags[templateTagPrefix+key], value)
+	}
+	return nil
+}
+
+func applyTemplateTags(tags map[string]string, t *cloud.Template, warn func(error)) {
+	hints := nodegroup.WithPrefix(tags, templateTagPrefix)
+	for _, hint := range slices.Sorted(maps.Keys(hints)) {
+		var err error
+		value := strings.TrimSpace(hints[hint])
+		switch kind, key, _ := strings.Cut(hint, "/"); kind {
+		case "label":
+			if err = nodegroup.CheckLabel(key, value); err == nil {
+				t.Labels[key] = value
+			}
+		case "taint":
+			var taint corev1.Taint
+			if taint, err = nodegroup.ParseTaint(key + "=" + value); err == nil && !slices.Contains(t.Taints, taint) {
+				t.Taints = append(t.Taints, taint)
+			}
+		case "resources":
+			var amount resource.Quantity
+			if amount, err = nodegroup.ParseAmount(value); err == nil {
+				t.Allocatable[corev1.ResourceName(key)] = amount
+			}
+		}
+		if err != nil {
+			warn(fmt.Errorf("the tag %s is ignored: %w", templateTagPrefix+hint, err))
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package aws
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/neap/neap/cloud"
+)
+
+const (
+	// interruptionLead is the warning that EC2 gives before it takes a spot instance.
+	interruptionLead = 2 * time.Minute
+	// A message that is not acknowledged comes back after this many seconds, well within the lead.
+	visibilitySeconds = 20
+	// pollSeconds is the longest wait that SQS allows.
+	pollSeconds = 20
+)
+
+// notifier is the provider with a queue, to which EventBridge sends EC2 and AWS Health events.
+type notifier struct {
+	*provider
+	sqs *sqs.Client
+	url cache[string]
+
+	// A message may warn of several instances, and is deleted with the last of its notices.
+	mu      sync.Mutex
+	waiting recent[[]string] // provider ids by receipt
+}
+
+var _ cloud.Notifier = (*notifier)(nil)
+
+func (n *notifier) queueURL(ctx context.Context) (string, error) {
+	if strings.Contains(n.Queue, "://") {
+		return n.Queue, nil
+	}
+	return n.url.get(ctx, "", func() (string, error) {
+		out, err := n.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &n.Queue})
+		if err != nil {
+			return "", classify(err)
+		}
+		return aws.ToString(out.QueueUrl), nil
+	})
+}
+
+func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
+	url, err := n.queueURL(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out, err := n.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+		QueueUrl: &url, MaxNumberOfMessages: 10, WaitTimeSeconds: pollSeconds, VisibilityTimeout: visibilitySeconds,
+	})
+	if err != nil {
+		return nil, classify(err)
+	}
+	// Messages are read together so that their instances are looked up in one call.
+	var group errgroup.Group
+	found := make([][]cloud.Notice, len(out.Messages))
+	for i, message := range out.Messages {
+		group.Go(func() (err error) {
+			found[i], err = n.read(ctx, aws.ToString(message.Body), aws.ToString(message.ReceiptHandle))
+			return err
+		})
+	}
+	err = group.Wait()
+	// A message that failed comes back by itself, and must not hold up the others.
+	if notices := slices.Concat(found...); len(notices) > 0 {
+		return notices, nil
+	}
+	return nil, err
+}
+
+// read turns a message into notices about this cluster's instances, and deletes one that has none:
+// the rules match every instance in the region.
+func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Notice, error) {
+	notice, ids, err := parseEvent(body)
+	if err != nil {
+		n.Log.Warn("dropping a message that is not an EventBridge event", "queue", n.Queue, "error", err)
+	}
+	var notices []cloud.Notice
+	var concerned []string
+	for _, id := range ids {
+		instance, tags, err := n.lookup(ctx, providerID("", id))
+		if errors.Is(err, cloud.ErrNotFound) || errors.Is(err, errors.ErrUnsupported) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		_, member := n.members.get(id)
+		if member || instance.Token != "" || tags[tagOwnedPrefix+n.Cluster] != "" {
+			notice.InstanceID, notice.Receipt = instance.ID, receipt
+			notices, concerned = append(notices, notice), append(concerned, instance.ID)
+		}
+	}
+	if len(notices) == 0 {
+		return nil, n.delete(ctx, receipt)
+	}
+	n.waiting.put(receipt, concerned)
+	return notices, nil
+}
+
+func (n *notifier) Acknowledge(ctx context.Context, notice cloud.Notice) error {
+	n.mu.Lock()
+	rest, _ := n.waiting.get(notice.Receipt)
+	rest = slices.DeleteFunc(rest, func(id string) bool { return id == notice.InstanceID })
+	n.waiting.put(notice.Receipt, rest)
+	n.mu.Unlock()
+	if len(rest) > 0 {
+		return nil
+	}
+	return n.delete(ctx, notice.Receipt)
+}
+
+func (n *notifier) delete(ctx context.Context, receipt string) error {
+	url, err := n.queueURL(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = n.sqs.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: &receipt})
+	return classify(err)
+}
+
+// parseEvent returns what an event warns of, and the EC2 ids that it concerns, if any.
+func parseEvent(body string) (notice cloud.Notice, ids []string, err error) {
+	var event struct {
+		Type   string `json:"detail-type"`
+		Time   time.Time
+		Detail struct {
+			InstanceID                            string `json:"instance-id"`
+			State                                 string
+			Service, EventTypeCategory, StartTime string
+			AffectedEntities                      []struct{ EntityValue string }
+		}
+	}
+	if err := json.Unmarshal([]byte(body), &event); err != nil {
+		return notice, nil, err
+	}
+	detail := event.Detail
+	switch event.Type {
+	case "EC2 Spot Instance Interruption Warning", "EC2 Capacity Reservation Instance Interruption Warning":
+		return cloud.Notice{Kind: cloud.Interruption, Deadline: event.Time.Add(interruptionLead)}, []string{detail.InstanceID}, nil
+	case "EC2 Instance Rebalance Recommendation":
+		return cloud.Notice{Kind: cloud.Rebalance}, []string{detail.InstanceID}, nil
+	case "EC2 Instance State-change Notification":
+		// An instance that shuts down is seen in the list. One that stops would stay there for good.
+		if detail.State == "stopping" || detail.State == "stopped" {
+			return cloud.Notice{Kind: cloud.Interruption, Deadline: event.Time}, []string{detail.InstanceID}, nil
+		}
+	case "AWS Health Event":
+		if detail.Service == "EC2" && detail.EventTypeCategory == "scheduledChange" {
+			notice.Kind = cloud.Maintenance
+			notice.Deadline, _ = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime) // the notice stands without one
+			for _, entity := range detail.AffectedEntities {
+				ids = append(ids, entity.EntityValue)
+			}
+		}
+	}
+	return notice, ids, nil
+}

@@ -1,0 +1,276 @@
+// Package externalgrpc is a client of Cluster Autoscaler's external provider protocol, so that the
+// servers written for it work unchanged.
+package externalgrpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/nodegroup"
+)
+
+// parallelGroups is how many groups are asked about at once.
+const parallelGroups = 8
+
+// Options set the provider up.
+type Options struct {
+	// ConfigFile is the path of Cluster Autoscaler's --cloud-config file.
+	ConfigFile string
+	// Nodes, if set, supplies the name, labels and annotations by which a server may know a machine.
+	Nodes    corev1client.NodeInterface
+	ReadOnly bool
+	Log      *slog.Logger
+}
+
+type provider struct {
+	server   client
+	nodes    nodeIndex
+	readOnly bool
+	locks    nodegroup.Locks
+	// settleTime is how long a write that got no answer may still take effect.
+	settleTime time.Duration
+
+	mu sync.Mutex
+	// seen holds the machines listed lately, by id.
+	seen map[string]sighting
+	// unsettled holds, by group, when a write that got no answer was sent.
+	unsettled map[string]time.Time
+}
+
+type sighting struct {
+	group string
+	at    time.Time
+	// deleted is set once the server has accepted its deletion, which its list may be slow to show.
+	deleted bool
+}
+
+var (
+	_ cloud.Grouper    = (*provider)(nil)
+	_ cloud.Pricer     = (*provider)(nil)
+	_ cloud.GPULabeler = (*provider)(nil)
+)
+
+// Open returns the provider. It connects when it is first used.
+func Open(opts Options) (cloud.Provider, error) {
+	text, err := os.ReadFile(opts.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	c, err := parseConfig(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", opts.ConfigFile, err)
+	}
+	conn, err := c.dial()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", opts.ConfigFile, err)
+	}
+	if c.plain() {
+		opts.Log.Warn("the connection to the provider has no TLS; set cacert, cert and key", "address", c.Address)
+	}
+	return &provider{
+		server: client{conn, c.Timeout.Duration}, nodes: nodeIndex{client: opts.Nodes}, readOnly: opts.ReadOnly,
+		settleTime: 6 * c.Timeout.Duration, seen: map[string]sighting{}, unsettled: map[string]time.Time{},
+	}, nil
+}
+
+func (*provider) Name() string { return "externalgrpc" }
+
+// Close does not send Cleanup: that stops the server's provider for every client, the next leader included.
+func (p *provider) Close() error { return p.server.conn.Close() }
+
+func (p *provider) GPUs(ctx context.Context) (cloud.GPUs, error) { return p.server.gpus(ctx) }
+
+func (p *provider) Price(ctx context.Context, group cloud.Group) (float64, error) {
+	node, err := p.server.templateNode(ctx, group.Name)
+	if err != nil {
+		return 0, err
+	}
+	return p.server.hourlyPrice(ctx, node)
+}
+
+// eachGroup refreshes the server, and fails as a whole if read fails for any group.
+func eachGroup[T any](ctx context.Context, server client, read func(context.Context, cloud.Group) (T, error)) ([]T, error) {
+	if err := server.refresh(ctx); err != nil {
+		return nil, err
+	}
+	groups, err := server.groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]T, len(groups))
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(parallelGroups)
+	for i, group := range groups {
+		calls.Go(func() (err error) {
+			if results[i], err = read(ctx, group); err != nil {
+				return fmt.Errorf("group %s: %w", group.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
+	return eachGroup(ctx, p.server, p.describe)
+}
+
+func (p *provider) describe(ctx context.Context, group cloud.Group) (_ cloud.Group, err error) {
+	if group.Target, err = p.server.target(ctx, group.Name); err != nil {
+		return group, err
+	}
+	members, err := p.members(ctx, group.Name)
+	if err != nil {
+		return group, err
+	}
+	for _, m := range members {
+		group.Failure = cmp.Or(group.Failure, m.failure)
+	}
+	// Options can forbid a removal, so only the server's own word stands for "none".
+	group.Options, err = p.server.options(ctx, group.Name)
+	if err != nil && !answered(err) {
+		return group, err
+	} else if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		group.Warnings = append(group.Warnings, "it has no options of its own: "+err.Error())
+	}
+	node, err := p.server.templateNode(ctx, group.Name)
+	if err == nil {
+		group.Pool = node.Labels[model.LabelPool]
+		group.Template, err = templateOf(node)
+	}
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		group.Warnings = append(group.Warnings, "it cannot grow from zero: "+err.Error())
+	}
+	return group, nil
+}
+
+func templateOf(node *corev1.Node) (*cloud.Template, error) {
+	room := corev1.ResourceList{}
+	maps.Copy(room, node.Status.Capacity)
+	maps.Copy(room, node.Status.Allocatable)
+	if room.Cpu().Sign() <= 0 || room.Memory().Sign() <= 0 {
+		return nil, errors.New("its template node has no CPU or no memory")
+	}
+	return nodegroup.Template(room, node.Labels, node.Spec.Taints), nil
+}
+
+func (p *provider) members(ctx context.Context, group string) ([]member, error) {
+	members, err := p.server.members(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, m := range members {
+		deleted := p.seen[m.id].deleted
+		if p.seen[m.id] = (sighting{group, time.Now(), deleted}); deleted {
+			members[i].state = cloud.Stopping
+		}
+	}
+	// Some clouds use a name again, so a deletion is forgotten as soon as the list shows it.
+	listed := make(map[string]bool, len(members))
+	for _, m := range members {
+		listed[m.id] = true
+	}
+	for id, last := range p.seen {
+		if time.Since(last.at) > time.Hour {
+			delete(p.seen, id)
+		} else if last.deleted && last.group == group && !listed[id] {
+			p.seen[id] = sighting{group: group, at: last.at}
+		}
+	}
+	return members, nil
+}
+
+func (p *provider) groupInstances(ctx context.Context, group cloud.Group) (instances []cloud.Instance, err error) {
+	members, err := p.members(ctx, group.Name)
+	for _, m := range members {
+		if m.exists() {
+			instances = append(instances, cloud.Instance{ID: m.id, State: m.state, Group: group.Name})
+		}
+	}
+	return instances, err
+}
+
+func (p *provider) Instances(ctx context.Context) ([]cloud.Instance, error) {
+	lists, err := eachGroup(ctx, p.server, p.groupInstances)
+	return slices.Concat(lists...), err
+}
+
+// groupOf returns "" for a machine that has not been listed and that the server does not claim.
+func (p *provider) groupOf(ctx context.Context, id string) (string, error) {
+	p.mu.Lock()
+	group := p.seen[id].group
+	p.mu.Unlock()
+	if group != "" {
+		return group, nil
+	}
+	node, err := p.nodes.find(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	return p.server.groupOf(ctx, node)
+}
+
+// Instance can tell that a machine is gone only if it knows the group that no longer lists it.
+func (p *provider) Instance(ctx context.Context, id string) (cloud.Instance, error) {
+	group, err := p.groupOf(ctx, id)
+	if err != nil || group == "" {
+		return cloud.Instance{}, cmp.Or(err, fmt.Errorf("%s is in no group: %w", id, errors.ErrUnsupported))
+	}
+	instances, err := p.groupInstances(ctx, cloud.Group{Name: group})
+	if i := slices.IndexFunc(instances, func(instance cloud.Instance) bool { return instance.ID == id }); i >= 0 {
+		return instances[i], nil
+	}
+	return cloud.Instance{}, cmp.Or(err, fmt.Errorf("%s: %w", id, cloud.ErrNotFound))
+}
+
+// nodeIndex finds Nodes by provider id. One list serves a whole round of removals.
+type nodeIndex struct {
+	client corev1client.NodeInterface
+
+	mu     sync.Mutex
+	byID   map[string]*corev1.Node
+	listed time.Time
+}
+
+// unregistered is the node that Cluster Autoscaler makes up for a machine that has none.
+func unregistered(id string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: id}, Spec: corev1.NodeSpec{ProviderID: id}}
+}
+
+func (n *nodeIndex) find(ctx context.Context, id string) (*corev1.Node, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if age := time.Since(n.listed); n.client != nil && (age > time.Minute || n.byID[id] == nil && age > time.Second) {
+		list, err := n.client.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		if err != nil {
+			return nil, err
+		}
+		n.byID, n.listed = map[string]*corev1.Node{}, time.Now()
+		for _, node := range list.Items {
+			kept := unregistered(node.Spec.ProviderID)
+			kept.Name, kept.Labels, kept.Annotations = node.Name, node.Labels, node.Annotations
+			n.byID[node.Spec.ProviderID] = kept
+		}
+	}
+	return cmp.Or(n.byID[id], unregistered(id)), nil
+}
