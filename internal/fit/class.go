@@ -200,12 +200,15 @@ func (s *State) compile(c *Class) *rules {
 		if rule.Soft {
 			r.softSpreads = append(r.softSpreads, t)
 		} else {
-			r.spreads = append(r.spreads, spread{t, int32(rule.MaxSkew), int32(rule.MinDomains), self})
+			r.spreads, t.hard = append(r.spreads, spread{t, int32(rule.MaxSkew), int32(rule.MinDomains), self}), true
 		}
 	}
 	for _, rule := range shape.DomainCaps {
 		t := s.tally(s.selection(rule.Selector), s.topology(rule.TopologyKey), nil)
-		r.caps = append(r.caps, domainCap{t, int32(rule.Max)})
+		r.caps, t.hard = append(r.caps, domainCap{t, int32(rule.Max)}), true
+	}
+	for _, t := range slices.Concat(r.affinity, r.avoid) {
+		t.hard = true
 	}
 	return r
 }

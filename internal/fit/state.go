@@ -37,6 +37,7 @@ type State struct {
 	expected []*model.Machine
 	hopeful  bool
 
+	watcher func(n *Node, delta int)
 	journal []change
 	trials  int
 	clock   int
@@ -72,6 +73,9 @@ type Resident struct {
 	// Arrival is 0 for a pod that the snapshot has here and for a daemon that comes with its
 	// machine. Otherwise it rises with each pod added.
 	Arrival int
+
+	// Waived pods take none of the node's resources.
+	Waived bool
 
 	inClass int32
 	// muted pods count in no rule about other pods.
@@ -162,6 +166,23 @@ func (s *State) Remove(r *Resident) {
 	s.record(change{removed: r})
 }
 
+// Waive frees the resources of a pod that is to be preempted. It still counts in every other rule.
+func (s *State) Waive(r *Resident) {
+	set := func(waived bool, pods int64) {
+		r.Waived = waived
+		r.Node.take(r.Class, pods)
+		s.rooms.update(r.Node)
+	}
+	set(true, -1)
+	s.OnRevert(func() { set(false, 1) })
+}
+
+func (n *Node) take(c *Class, pods int64) {
+	for dim, amount := range c.Request {
+		n.Free[dim] -= amount * pods
+	}
+}
+
 // AddNode adds a machine, with the daemons that will run on it.
 func (s *State) AddNode(name string, m *model.Machine) *Node {
 	n := s.newNode(name, m, nil)
@@ -214,6 +235,17 @@ func (s *State) Try(trial func() bool) bool {
 	return keep
 }
 
+// Watch has a function told of each node that there is (1), and from then on of each that comes
+// (1) or goes (-1), by a revert too.
+func (s *State) Watch(watcher func(n *Node, delta int)) {
+	s.watcher = watcher
+	for _, n := range s.nodes {
+		if !n.Removed {
+			watcher(n, 1)
+		}
+	}
+}
+
 // OnRevert makes a change to the caller's own books part of the trial under way, if there is one.
 // The function must not change the state.
 func (s *State) OnRevert(undo func()) { s.record(change{undo: undo}) }
@@ -239,6 +271,9 @@ func (s *State) newNode(name string, m *model.Machine, source *model.Node) *Node
 	s.rooms.update(n)
 	for _, sp := range s.nodeSets {
 		sp.count(n, 1)
+	}
+	if s.watcher != nil {
+		s.watcher(n, 1)
 	}
 	return n
 }
@@ -267,6 +302,9 @@ func (s *State) setRemoved(n *Node, removed bool) {
 	}
 	for _, sp := range s.nodeSets {
 		sp.count(n, delta)
+	}
+	if s.watcher != nil {
+		s.watcher(n, int(delta))
 	}
 }
 
@@ -333,8 +371,8 @@ func (s *State) detach(r *Resident) {
 // account books a pod's coming (1) or going (-1) in its node's resources and in every tally.
 func (s *State) account(r *Resident, delta int32) {
 	n, c := r.Node, r.Class
-	for dim, amount := range c.Request {
-		n.Free[dim] -= amount * int64(delta)
+	if !r.Waived {
+		n.take(c, int64(delta))
 	}
 	for _, v := range c.shared {
 		if n.volumes == nil {

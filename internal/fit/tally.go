@@ -109,6 +109,8 @@ type tally struct {
 	topology *topology
 	// set is the id of the selection that is counted.
 	set int
+	// hard says that a rule which is not soft reads the tally.
+	hard bool
 	// total leaves out pods that are in no domain.
 	total int32
 

@@ -9,6 +9,8 @@ type Ties struct {
 	Sets []int
 	// Keys are the topology keys, wider than a node, on which the class's admission depends.
 	Keys []string
+	// Counted are the topology keys, wider than a node, by which other rules count the class's pods.
+	Counted []string
 	// Crowds keep the class's rules on a new node, in whatever order its pods arrive.
 	Crowds []Crowd
 	// Needs are the class's affinities.
@@ -54,6 +56,11 @@ func (c *Class) ties() Ties {
 		for _, t := range sel.repelledBy {
 			wide(t)
 		}
+		for _, t := range sel.tallies {
+			if key := t.topology.key; t.hard && !PerNode(key) && !slices.Contains(ties.Counted, key) {
+				ties.Counted = append(ties.Counted, key)
+			}
+		}
 	}
 	limit := func(t *tally, others int32, strict bool) {
 		if wide(t) {
@@ -87,4 +94,16 @@ func (c *Class) Sociable() bool { return len(c.Shape.Spreads)+len(c.Shape.Affini
 func (s *State) Choosy(c *Class) bool {
 	r := s.prepare(c)
 	return len(r.softAffinity)+len(r.softAvoid)+len(r.softSpreads) > 0
+}
+
+// Doubled reports whether some node holds two pods of the class.
+func (c *Class) Doubled() bool {
+	seen := make(map[*Node]bool, len(c.residents))
+	for _, r := range c.residents {
+		if seen[r.Node] {
+			return true
+		}
+		seen[r.Node] = true
+	}
+	return false
 }

@@ -1,0 +1,321 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// unit is work that is decided at one go when not everything can run: a gang, or all the other
+// pods of one priority.
+type unit struct {
+	pods     []*model.Pod
+	priority int32
+	gang     string
+}
+
+// demand is the snapshot's waiting work, by what may be done for it.
+type demand struct {
+	// units may buy machines. They are in the order in which they are served.
+	units      []*unit
+	booked     []*model.Pod
+	checks     []*model.CapacityRequest
+	expendable []*model.Pod
+}
+
+// grow finds room for waiting work, for the pods of nodes on their way out, and for floors and headroom.
+func (p *planner) grow() {
+	d := p.readDemand()
+	p.reopen(d)
+	d.units = append(d.units, p.unitsOf(p.dropGoing())...)
+	d.sort()
+
+	p.fillGroups()
+	p.placeExisting(d.booked)
+	for _, left := range p.serve(d.units) {
+		p.report(left)
+	}
+	p.keepHeadroom()
+	p.fillPools()
+	p.checkRequests(d.checks)
+	p.answerRequests()
+	p.placeExpendable(d.expendable)
+}
+
+func (d *demand) sort() {
+	// At one priority gangs go first, as they are the harder to fit.
+	slices.SortStableFunc(d.units, func(a, b *unit) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), min(len(b.gang), 1)-min(len(a.gang), 1))
+	})
+}
+
+func (p *planner) readDemand() *demand {
+	d := &demand{}
+	due := func(pod *model.Pod) bool { return p.snap.Destination || !pod.NotBefore.After(p.snap.Now) }
+	var loose []*model.Pod
+	var gangs []*unit
+	byName := map[string]*unit{}
+	join := func(name string, pod *model.Pod) {
+		u := byName[name]
+		if u == nil {
+			u = &unit{gang: name, priority: pod.Shape.Priority}
+			byName[name], gangs = u, append(gangs, u)
+		}
+		u.pods, u.priority, p.ganged[pod] = append(u.pods, pod), max(u.priority, pod.Shape.Priority), true
+	}
+	for _, pod := range p.snap.Pending {
+		switch {
+		case pod.Terminating || pod.Shape.Daemon:
+		case pod.Shape.Gang != "":
+			join(pod.Shape.Gang, pod)
+		case !due(pod):
+		case barred(pod) != nil:
+			p.refuse(pod, *barred(pod))
+		case p.expendable(pod.Shape):
+			d.expendable = append(d.expendable, pod)
+		default:
+			loose = append(loose, pod)
+		}
+	}
+	for i := range p.snap.Requests {
+		switch request := &p.snap.Requests[i]; {
+		case request.Booked:
+			d.booked = append(d.booked, request.Pods...)
+		case request.CheckOnly:
+			d.checks = append(d.checks, request)
+		default:
+			for _, pod := range request.Pods {
+				join(request.Name, pod)
+			}
+		}
+	}
+	for _, u := range gangs {
+		switch at := slices.IndexFunc(u.pods, func(pod *model.Pod) bool { return barred(pod) != nil }); {
+		case !slices.ContainsFunc(u.pods, due):
+		case at >= 0:
+			p.refuseGang(u, map[*model.Pod]model.Blocker{u.pods[at]: *barred(u.pods[at])})
+		case u.priority < p.snap.Settings.ExpendableBelow:
+			d.expendable = append(d.expendable, u.pods...)
+		default:
+			d.units = append(d.units, u)
+		}
+	}
+	d.units = append(d.units, p.unitsOf(loose)...)
+	d.sort()
+	return d
+}
+
+// unitsOf makes a unit of the pods of each priority.
+func (p *planner) unitsOf(pods []*model.Pod) []*unit {
+	var units []*unit
+	byPriority := map[int32]*unit{}
+	for _, pod := range pods {
+		u := byPriority[pod.Shape.Priority]
+		if u == nil {
+			u = &unit{priority: pod.Shape.Priority}
+			byPriority[u.priority], units = u, append(units, u)
+		}
+		u.pods = append(u.pods, pod)
+	}
+	return units
+}
+
+func podsOf(units []*unit) []*model.Pod {
+	var pods []*model.Pod
+	for _, u := range units {
+		pods = append(pods, u.pods...)
+	}
+	return pods
+}
+
+// dropGoing takes out the nodes on their way out that are not reopened, and returns their pods that may buy a machine.
+func (p *planner) dropGoing() []*model.Pod {
+	var pods []*model.Pod
+	for _, n := range p.state.Nodes() {
+		if !onItsWayOut(n.Source) || !n.Closed {
+			continue
+		}
+		for _, pod := range p.vacate(n) {
+			if blocker := barred(pod); blocker != nil {
+				p.refuse(pod, *blocker)
+			} else {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// reopen takes back the closing nodes that waiting work can use, or whose pods would lose their new room to it.
+func (p *planner) reopen(d *demand) {
+	var closing, reopened []*fit.Node
+	for _, n := range p.state.Nodes() {
+		if node := n.Source; node.State == model.Closing && node.Due == "" && (node.Going == "" || savesMoney(node.Going)) {
+			closing = append(closing, n)
+		}
+	}
+	if len(closing) == 0 || len(d.units) == 0 {
+		return
+	}
+	moves := func(n *fit.Node) bool {
+		return p.state.Try(func() bool { return len(p.placeExisting(p.vacate(n))) == 0 })
+	}
+	// A node whose pods have no room anyway is not the waiting work's doing.
+	stuck := map[*fit.Node]bool{}
+	p.state.Try(func() bool {
+		for _, n := range closing {
+			stuck[n] = !moves(n)
+		}
+		return false
+	})
+	p.state.Try(func() bool {
+		left := p.placeExisting(podsOf(d.units))
+		for _, n := range closing {
+			wanted := len(left) > 0 && p.state.Try(func() bool {
+				p.state.SetClosed(n, false)
+				before := len(left)
+				left = p.placeExisting(left)
+				return len(left) < before
+			})
+			if wanted || !stuck[n] && !moves(n) {
+				reopened = append(reopened, n)
+			}
+		}
+		return false
+	})
+	for _, n := range reopened {
+		p.state.SetClosed(n, false)
+		p.plan.Reopen = append(p.plan.Reopen, n.Name)
+	}
+}
+
+// shortfall is a unit and its pods that found no room. If it is a gang, none of it was placed.
+type shortfall struct {
+	*unit
+	causes map[*model.Pod]model.Blocker
+}
+
+// serve places the units. Packing them together is cheapest, so it finds the longest run of them,
+// from the first, that limits leave whole, and serves the rest one by one.
+func (p *planner) serve(units []*unit) []shortfall {
+	var short []shortfall
+	together := func(units []*unit, keep bool) bool {
+		met := false
+		p.state.Try(func() bool {
+			left := p.home(podsOf(units))
+			met = !slices.ContainsFunc(left, func(pod *model.Pod) bool {
+				return p.ganged[pod] || len(units) > 1 && p.limited(p.state.Class(pod.Shape))
+			})
+			if met && keep && len(left) > 0 {
+				short = append(short, shortfall{&unit{pods: left}, p.explain(left)})
+			}
+			return met && keep
+		})
+		return met
+	}
+	if len(units) == 0 || together(units, true) {
+		return short
+	}
+	// A gang with a pod that nothing on offer can hold must not end the run.
+	var hopeless []*unit
+	units = slices.DeleteFunc(slices.Clone(units), func(u *unit) bool {
+		if u.gang != "" && slices.ContainsFunc(u.pods, func(pod *model.Pod) bool { return math.IsInf(p.share(p.state.Class(pod.Shape)), 1) }) {
+			hopeless = append(hopeless, u)
+			return true
+		}
+		return false
+	})
+	whole := sort.Search(len(units), func(last int) bool { return !together(units[:last+1], false) })
+	if whole > 0 {
+		together(units[:whole], true)
+	}
+	for _, u := range slices.Concat(units[whole:], hopeless) {
+		p.state.Try(func() bool {
+			left := p.home(u.pods)
+			if len(left) > 0 {
+				short = append(short, shortfall{u, p.explain(left)})
+			}
+			return u.gang == "" || len(left) == 0
+		})
+	}
+	return short
+}
+
+// home is rehome for waiting work. Machines that floors will buy later may open new domains, so
+// with those to come, spreads count the empty domains from the start.
+func (p *planner) home(pods []*model.Pod) []*model.Pod {
+	if p.belowFloor() {
+		_, left := p.buy(pods, terms{useRoom: true})
+		return left
+	}
+	_, left := p.rehome(pods, terms{})
+	return left
+}
+
+// rehome places pods on the nodes that there are, or else on the cheapest new ones.
+func (p *planner) rehome(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
+	if p.state.Try(func() bool { return len(p.placeExisting(pods)) == 0 }) {
+		return nil, nil
+	}
+	t.useRoom = true
+	return p.buy(pods, t)
+}
+
+// checkRequests answers the requests that may only use the room that there is.
+func (p *planner) checkRequests(requests []*model.CapacityRequest) {
+	for _, request := range requests {
+		answer := model.RequestAnswer{Request: request.Name}
+		answer.Met = p.state.Try(func() bool {
+			for _, l := range p.launches {
+				p.state.SetClosed(l.node, true)
+			}
+			left := p.placeExisting(request.Pods)
+			for _, l := range p.launches {
+				p.state.SetClosed(l.node, false)
+			}
+			if len(left) > 0 {
+				answer.Detail = "there is no room for " + counted(len(left), "pod") + " of its " + counted(len(request.Pods), "pod")
+			}
+			return len(left) == 0
+		})
+		p.plan.Requests = append(p.plan.Requests, answer)
+	}
+}
+
+// answerRequests says yes to the requests that have not been answered by now.
+func (p *planner) answerRequests() {
+	for _, request := range p.snap.Requests {
+		answered := slices.ContainsFunc(p.plan.Requests, func(a model.RequestAnswer) bool { return a.Request == request.Name })
+		if !request.Booked && !answered {
+			p.plan.Requests = append(p.plan.Requests, model.RequestAnswer{Request: request.Name, Met: true})
+		}
+	}
+	slices.SortFunc(p.plan.Requests, func(a, b model.RequestAnswer) int { return cmp.Compare(a.Request, b.Request) })
+}
+
+// placeExpendable gives what room is left to pods that buy none.
+func (p *planner) placeExpendable(pods []*model.Pod) {
+	for len(pods) > 0 {
+		// The members of a gang are next to each other.
+		gang, end := pods[0].Shape.Gang, 1
+		for end < len(pods) && pods[end].Shape.Gang == gang {
+			end++
+		}
+		left := pods[:end]
+		p.state.Try(func() bool {
+			if rest := p.placeExisting(left); gang == "" || len(rest) == 0 {
+				left = rest
+				return true
+			}
+			return false
+		})
+		for _, pod := range left {
+			p.refuse(pod, p.tooLowly(pod.Shape))
+		}
+		pods = pods[end:]
+	}
+}

@@ -1,0 +1,297 @@
+package plan
+
+import (
+	"math"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// terms narrow a purchase.
+type terms struct {
+	// pool, if not nil, says which pools may sell.
+	pool func(name string) bool
+	// maxPrice, if positive, is what all the machines together must cost less than.
+	maxPrice float64
+	// useRoom lets pods onto the nodes that there are. Without it they go only to the machines bought for them.
+	useRoom bool
+}
+
+// purchase is one call of buy.
+type purchase struct {
+	*planner
+	terms
+	shop *shop
+	// first is the place in planner.launches of the purchase's first launch.
+	first int
+	// tooDear says that the packer has proved maxPrice out of reach.
+	tooDear bool
+}
+
+// buy launches the cheapest machines for the pods, and returns them and the pods still without a
+// node. If the machines would not cost less than maxPrice, it changes nothing.
+//
+// It first plans as if every domain on offer existed, so that spreads use all zones. Pods that are
+// left, because some zone cannot take them after all, are judged as the scheduler will judge them.
+func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
+	u := &purchase{planner: p, terms: t, shop: p.shop(), first: len(p.launches)}
+	kept := p.state.Try(func() bool {
+		p.state.Hope(true)
+		if t.useRoom {
+			left = p.placeNominated(pods)
+		} else {
+			left = pods
+		}
+		batches := p.batches(left)
+		u.fromTiers(batches)
+		p.state.Hope(false)
+		if batches = unfinished(batches); slices.ContainsFunc(batches, func(b *batch) bool { return len(b.class.Shape.Spreads) > 0 }) {
+			u.fromTiers(batches)
+		}
+		left = unplaced(batches)
+		return t.maxPrice <= 0 || !u.tooDear && u.spent() < t.maxPrice
+	})
+	if !kept {
+		return nil, pods
+	}
+	return u.bought(), left
+}
+
+func (u *purchase) bought() []*launch {
+	return slices.DeleteFunc(slices.Clone(u.launches[u.first:]), func(l *launch) bool { return l.node.Removed })
+}
+
+func (u *purchase) spent() float64 {
+	spent := 0.0
+	for _, l := range u.bought() {
+		spent += l.node.Price
+	}
+	return spent
+}
+
+func (u *purchase) sells(o *offer) bool { return u.pool == nil || u.pool(o.Pool) }
+
+// useSpare places pods in the room that the terms allow.
+func (u *purchase) useSpare(batches []*batch) {
+	if u.terms.useRoom {
+		u.planner.useRoom(batches)
+		return
+	}
+	for _, b := range batches {
+		for _, l := range u.launches[u.first:] {
+			u.fillWith(b, l.node)
+		}
+	}
+}
+
+// fromTiers buys from each tier in turn, for as long as it places anything.
+func (u *purchase) fromTiers(batches []*batch) {
+	u.useSpare(batches)
+	for again := true; again; {
+		atStart := waitingIn(batches)
+		for _, t := range u.shop.tiers {
+			if batches = unfinished(batches); len(batches) == 0 || u.tooDear {
+				return
+			}
+			// A tier that is too dear for a replacement does not rule out the next.
+			u.rehearse(batches, func() bool {
+				u.buyWholeGroups(t, batches)
+				u.fromTier(t, batches)
+				fair := u.maxPrice <= 0 || !u.tooDear && u.spent() < u.maxPrice
+				u.tooDear = !fair && t == u.shop.tiers[len(u.shop.tiers)-1]
+				return fair
+			})
+		}
+		// A later tier may have opened the domain, or run the pod, that an earlier one waited for.
+		batches = unfinished(batches)
+		again = len(u.shop.tiers) > 1 && waitingIn(batches) < atStart &&
+			slices.ContainsFunc(batches, func(b *batch) bool { return b.class.Sociable() })
+	}
+}
+
+func (u *purchase) fromTier(t *tier, batches []*batch) {
+	for batches = unfinished(batches); len(batches) > 0 && !u.tooDear; batches = unfinished(batches) {
+		before := waitingIn(batches)
+		u.buyTogether(t, batches)
+		u.buyPacked(t, unfinished(batches))
+		if waitingIn(batches) == before && !u.tooDear {
+			for _, b := range batches {
+				for len(b.pods) > 0 && u.buyOne(t, b, nil) {
+					u.useSpare(batches)
+				}
+			}
+		}
+		if waitingIn(batches) == before {
+			return
+		}
+		u.useSpare(unfinished(batches))
+	}
+}
+
+// buyWholeGroups starts the tier's ZeroOrMax groups where that places more pods, or costs less, than doing without.
+func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
+	for _, o := range t.whole {
+		lacking := o.group.Max - u.shop.sizes[placeOf(&o.Machine)]
+		if lacking <= 0 || !u.sells(o) || waitingIn(batches) == 0 {
+			continue
+		}
+		start := func() bool {
+			bought, before := u.openMany(o, lacking), waitingIn(batches)
+			for _, l := range bought {
+				for _, b := range batches {
+					u.fillWith(b, l.node)
+				}
+				if slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 }) {
+					l.reason = ""
+				}
+			}
+			return len(bought) == lacking && waitingIn(batches) < before
+		}
+		outcome := func(first func() bool) (left int, cost float64) {
+			left = math.MaxInt
+			u.rehearse(batches, func() bool {
+				if first() {
+					u.fromTier(t, batches)
+					left, cost = waitingIn(batches), u.spent()
+				}
+				u.tooDear = false
+				return false
+			})
+			return left, cost
+		}
+		leftWith, costWith := outcome(start)
+		leftWithout, costWithout := outcome(func() bool { return leftWith < math.MaxInt })
+		if leftWith < leftWithout || leftWith == leftWithout && costWith < costWithout {
+			start()
+		}
+	}
+}
+
+// buyTogether serves the pods that must share a node with other pods, which the packer cannot arrange.
+func (u *purchase) buyTogether(t *tier, batches []*batch) {
+	if !slices.ContainsFunc(batches, func(b *batch) bool { return clings(b.class) }) {
+		return
+	}
+	ties := u.tiesOf(batches)
+	for i, b := range batches {
+		if !clings(b.class) {
+			continue
+		}
+		// Companions are found from the pod outwards, and placed from the far end.
+		chain := []int{i}
+		for k := 0; k < len(chain); k++ {
+			for j := range batches {
+				if !slices.Contains(chain, j) && slices.ContainsFunc(ties[chain[k]].Needs, func(need fit.Need) bool { return slices.Contains(ties[j].Sets, need.Set) }) {
+					chain = append(chain, j)
+				}
+			}
+		}
+		var companions []*batch
+		for _, j := range slices.Backward(chain[1:]) {
+			companions = append(companions, batches[j])
+		}
+		for bought := true; bought && len(b.pods) > 0; {
+			bought = u.buyOne(t, b, companions)
+		}
+	}
+}
+
+// clings reports whether the class has an affinity within a node.
+func clings(c *fit.Class) bool {
+	return slices.ContainsFunc(c.Shape.Affinity, func(r model.PodRule) bool { return !r.Soft && fit.PerNode(r.TopologyKey) })
+}
+
+func (p *planner) tiesOf(batches []*batch) []fit.Ties {
+	classes := make([]*fit.Class, len(batches))
+	for i, b := range batches {
+		classes[i] = b.class
+	}
+	return p.state.Ties(classes)
+}
+
+// buyOne buys one machine for a batch, judged by the fit check alone, so that it finds a machine
+// whenever there is one. It tries each profile, with one pod of each companion that the batch needs.
+func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
+	involved := append(slices.Clone(companions), b)
+	settle := func(o *offer) *fit.Node {
+		n := u.open(o).node
+		for _, companion := range companions {
+			if !u.state.Fits(b.class, n) {
+				u.next(companion, n)
+			}
+		}
+		u.fillWith(b, n)
+		return n
+	}
+	var best *offer
+	bestPods, tried := 0, 0
+	for _, o := range u.roomiest(t, b) {
+		u.rehearse(involved, func() bool {
+			before := len(b.pods)
+			load := u.shop.loadOf(settle(o))
+			pods := before - len(b.pods)
+			if pods == 0 {
+				return false
+			}
+			tried++
+			u.cancel(u.launches[len(u.launches)-1])
+			at := slices.IndexFunc(t.offers, func(c *offer) bool { return c.profile == o.profile && c.holds(load) && u.shop.mayBuy(c) })
+			if at >= 0 {
+				o = t.offers[at]
+			}
+			if best == nil || clings(b.class) && pods > bestPods ||
+				(pods == bestPods || !clings(b.class)) && o.Price*float64(bestPods) < best.Price*float64(pods) {
+				best, bestPods = o, pods
+			}
+			return false
+		})
+		if tried == 8 {
+			break
+		}
+	}
+	if best == nil {
+		return false
+	}
+	before := len(b.pods)
+	return u.rehearse(involved, func() bool { settle(best); return len(b.pods) < before })
+}
+
+// roomiest returns an offer of each profile that may be bought for the batch: the one that holds
+// most of its pods if they cling, and otherwise the one that holds them most cheaply.
+func (u *purchase) roomiest(t *tier, b *batch) []*offer {
+	size, admitted := u.shop.size(b.class), u.shop.audience(b.class)
+	var offers []*offer
+	at, merit := map[*profile]int{}, map[*profile]float64{}
+	for _, o := range t.offers {
+		if !admitted.has(o.profile) || !o.holds(size) || !u.sells(o) || !u.shop.mayBuy(o) {
+			continue
+		}
+		pods := math.Inf(1)
+		for dim, amount := range size {
+			if amount > 0 {
+				pods = min(pods, float64(o.room[dim])/float64(amount))
+			}
+		}
+		if !clings(b.class) {
+			pods = min(math.Floor(pods), float64(len(b.pods))) / (o.Price + 1e-9)
+		}
+		if i, ok := at[o.profile]; !ok {
+			at[o.profile], merit[o.profile], offers = len(offers), pods, append(offers, o)
+		} else if pods > merit[o.profile] {
+			merit[o.profile], offers[i] = pods, o
+		}
+	}
+	return offers
+}
+
+// loadOf is what the pods planned on a node take.
+func (sh *shop) loadOf(n *fit.Node) []int64 {
+	load := make([]int64, sh.dims)
+	for _, r := range n.Residents {
+		if r.Arrival > 0 {
+			addLoad(load, r.Class, 1)
+		}
+	}
+	return load
+}

@@ -1,0 +1,248 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// barred returns why nothing may be bought for a pod, whatever is on offer, or nil.
+func barred(pod *model.Pod) *model.Blocker {
+	if pod.Refused != nil || pod.Shape.Unmodelled == "" {
+		return pod.Refused
+	}
+	return &model.Blocker{
+		Reason: model.NotModelled, Object: "pod/" + pod.Name,
+		Detail: "uses " + pod.Shape.Unmodelled + ", which Neap cannot reason about",
+		Remedy: "provide its nodes through a pool of fixed size",
+	}
+}
+
+func (p *planner) tooLowly(shape *model.Shape) model.Blocker {
+	cutoff := p.snap.Settings.ExpendableBelow
+	return model.Blocker{
+		Reason: model.Expendable,
+		Detail: fmt.Sprintf("there is no spare room, and its priority of %d is too low to buy any", shape.Priority),
+		Remedy: fmt.Sprintf("give it a priority of at least %d", cutoff),
+	}
+}
+
+func (p *planner) refuse(pod *model.Pod, why model.Blocker) {
+	p.plan.Unschedulable = append(p.plan.Unschedulable,
+		model.Unschedulable{Pod: pod.Name, Reason: why.Reason, Detail: why.Detail, Remedy: why.Remedy})
+}
+
+func (p *planner) report(s shortfall) {
+	if s.gang != "" {
+		p.refuseGang(s.unit, s.causes)
+		return
+	}
+	for _, pod := range s.pods {
+		if cause, ok := s.causes[pod]; ok {
+			p.refuse(pod, cause)
+		}
+	}
+}
+
+// refuseGang reports all the pods of a gang, given why some of them cannot run.
+func (p *planner) refuseGang(u *unit, causes map[*model.Pod]model.Blocker) {
+	first := u.pods[slices.IndexFunc(u.pods, func(pod *model.Pod) bool { _, ok := causes[pod]; return ok })]
+	whole := model.Blocker{
+		Reason: model.GangIncomplete, Remedy: causes[first].Remedy,
+		Detail: fmt.Sprintf("%d of the %s of gang %s cannot run: %s", len(causes), counted(len(u.pods), "pod"), u.gang, causes[first].Detail),
+	}
+	for _, pod := range u.pods {
+		if own := barred(pod); own != nil {
+			p.refuse(pod, *own)
+		} else {
+			p.refuse(pod, whole)
+		}
+	}
+	if slices.ContainsFunc(p.snap.Requests, func(r model.CapacityRequest) bool { return r.Name == u.gang && !r.Booked && !r.CheckOnly }) {
+		p.plan.Requests = append(p.plan.Requests, model.RequestAnswer{Request: u.gang, Detail: whole.Detail})
+	}
+}
+
+// explain says why each of the pods has no node, as things stand.
+func (p *planner) explain(pods []*model.Pod) map[*model.Pod]model.Blocker {
+	causes, byShape := make(map[*model.Pod]model.Blocker, len(pods)), map[*model.Shape]model.Blocker{}
+	for _, pod := range pods {
+		if _, ok := byShape[pod.Shape]; !ok {
+			byShape[pod.Shape] = p.nearestMiss(p.state.Class(pod.Shape)).Blocker
+		}
+		causes[pod] = byShape[pod.Shape]
+	}
+	return causes
+}
+
+// hurdle is how far a pool's best offering got. The further, the more useful it is to report.
+type hurdle int
+
+const (
+	noOfferings hurdle = iota
+	wrongTaints
+	wrongLabels
+	tooSmall
+	wrongNeighbours
+	notOnSale
+	beyondLimits
+	cleared
+)
+
+type miss struct {
+	model.Blocker
+	hurdle hurdle
+}
+
+// limited reports whether the class could have a machine, but for a limit.
+func (p *planner) limited(c *fit.Class) bool { return p.nearestMiss(c).hurdle >= wrongNeighbours }
+
+func (p *planner) nearestMiss(c *fit.Class) miss {
+	nearest := miss{Blocker: model.Blocker{Reason: model.NoOfferingFits, Detail: "there is no pool to buy from", Remedy: "create a NodePool"}, hurdle: -1}
+	for _, pool := range p.snap.Pools {
+		m := p.missIn(pool, c)
+		if len(p.snap.Pools) > 1 && m.hurdle > noOfferings && m.hurdle < notOnSale {
+			m.Detail += " (pool " + pool.Name + ")"
+		}
+		if m.hurdle > nearest.hurdle {
+			nearest = m
+		}
+	}
+	return nearest
+}
+
+// ruleOut says, for each pool that cannot take one more pod of the shape as things stand, why not.
+func (p *planner) ruleOut(shape *model.Shape) []model.Blocker {
+	var blockers []model.Blocker
+	for _, pool := range p.snap.Pools {
+		if m := p.missIn(pool, p.state.Class(shape)); m.hurdle != cleared {
+			blockers = append(blockers, m.Blocker)
+		}
+	}
+	return blockers
+}
+
+// missIn sifts a pool's offers through one hurdle after another, and describes the one that stops the last of them.
+func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
+	sh, shape := p.shop(), c.Shape
+	unfit := func(h hurdle, detail, remedy string) miss {
+		return miss{model.Blocker{Reason: model.NoOfferingFits, Object: "nodepool/" + pool.Name, Detail: detail, Remedy: remedy}, h}
+	}
+	offers := sh.offers
+	sift := func(keep func(*offer) bool) bool {
+		var kept []*offer
+		for _, o := range offers {
+			if keep(o) {
+				kept = append(kept, o)
+			}
+		}
+		if len(kept) > 0 {
+			offers = kept
+		}
+		return len(kept) > 0
+	}
+	byProfile := func(keep func(*profile) bool) bool {
+		a := sh.narrow("", func(pr *profile) bool { return pr.Pool == pool.Name && keep(pr) })
+		return sift(func(o *offer) bool { return a.has(o.profile) })
+	}
+	if !byProfile(func(*profile) bool { return true }) {
+		return unfit(noOfferings, "pool "+pool.Name+" has no offerings", "widen the pool's requirements, or check its node class and groups")
+	}
+	if !byProfile(func(pr *profile) bool { return fit.Untolerated(shape, pr.Machine) == nil }) {
+		key := fit.Untolerated(shape, &offers[0].Machine).Key
+		return unfit(wrongTaints, "does not tolerate the taint "+key, "tolerate the taint, or add a pool without it")
+	}
+	for _, rule := range shape.NodeRules {
+		alone := &model.Shape{NodeRules: []model.NodeRule{rule}}
+		if !byProfile(func(pr *profile) bool { return fit.BrokenRule(alone, pr.Machine) == nil }) {
+			return unfit(wrongLabels, "no offering matches its "+rule.Source+spellRule(rule), "change the rule, or allow such machines in a pool")
+		}
+	}
+	if size := sh.size(c); !sift(func(o *offer) bool { return o.holds(size) }) {
+		return unfit(tooSmall, sh.shortOf(size, offers), "lower its requests, or allow larger machines in a pool")
+	}
+	var refusal fit.Refusal
+	verdicts := map[*profile]bool{}
+	if !sift(func(o *offer) bool {
+		if _, ok := verdicts[o.profile]; !ok {
+			refusal = p.probe(c, o)
+			verdicts[o.profile] = refusal.OK()
+		}
+		return verdicts[o.profile]
+	}) {
+		return unfit(wrongNeighbours, "a new node "+refusal.String(), "relax that rule, or allow more zones or labels in a pool")
+	}
+	if !sift(func(o *offer) bool { return o.Avoid == nil }) {
+		return miss{*offers[0].Avoid, notOnSale}
+	}
+	if !sift(func(o *offer) bool { return sh.overdrawn(o, nil) < 0 }) {
+		return miss{sh.blockers[sh.overdrawn(offers[0], nil)](), beyondLimits}
+	}
+	return sh.lastHurdle(offers[0], slices.ContainsFunc(offers, sh.mayBuy))
+}
+
+// lastHurdle describes what keeps an offer from being bought that is within every budget.
+func (sh *shop) lastHurdle(o *offer, othersMay bool) miss {
+	limit := func(h hurdle, detail, remedy string) miss {
+		return miss{limitReached("nodepool/"+o.Pool, detail, remedy)(), h}
+	}
+	switch {
+	case o.group != nil && o.group.Options.ZeroOrMax:
+		return limit(beyondLimits, fmt.Sprintf("group %s starts with all its %s or none, and limits do not allow them all", o.Group, counted(o.group.Max, "node")), "raise the limits")
+	case othersMay:
+		return limit(cleared, "limits leave no room for it beside the other waiting work", "raise the limits")
+	case !sh.withinLimits(o):
+		return limit(beyondLimits, "pool "+o.Pool+" may create no more groups", "raise the pool's cap on new groups")
+	case o.belowOnDemandFloor():
+		return limit(beyondLimits, "pool "+o.Pool+" is below its on-demand floor, and only spot would do", "lower the floor, or let the pod run on on-demand machines")
+	default:
+		return limit(beyondLimits, "a machine for it would open a domain that other waiting pods must then spread over", "wait until those pods run")
+	}
+}
+
+// probe checks a pod against a new machine.
+func (p *planner) probe(c *fit.Class, o *offer) (refusal fit.Refusal) {
+	p.state.Try(func() bool {
+		refusal = p.state.Check(c, p.state.AddNode("", &o.Machine))
+		return false
+	})
+	return refusal
+}
+
+// shortOf says what the offers are too small in.
+func (sh *shop) shortOf(size []int64, offers []*offer) string {
+	var needs []string
+	for dim, amount := range size {
+		name := sh.state.Resources()[dim]
+		largest := slices.MaxFunc(offers, func(a, b *offer) int { return int(min(max(a.room[dim]-b.room[dim], -1), 1)) })
+		switch room := largest.room[dim]; {
+		case amount > 0 && room <= 0 && largest.profile.overhead[dim] == 0:
+			return fmt.Sprintf("needs %s; no offering has any", name.Format(amount))
+		case amount > 0 && amount > room && largest.profile.overhead[dim] > 0:
+			return fmt.Sprintf("needs %s; the largest has %s left beside its daemons", name.Format(amount), name.Format(max(room, 0)))
+		case amount > 0 && amount > room:
+			return fmt.Sprintf("needs %s; the largest has %s", name.Format(amount), name.Format(room))
+		case amount > 0 && dim != fit.Slots:
+			needs = append(needs, name.Format(amount))
+		}
+	}
+	return "needs " + strings.Join(needs, " and ") + "; no offering has all of that"
+}
+
+func spellRule(rule model.NodeRule) string {
+	var terms []string
+	for _, term := range rule.Terms {
+		var parts []string
+		for _, r := range term {
+			parts = append(parts, strings.TrimSpace(fmt.Sprint(r.Key, " ", r.Operator, " ", strings.Join(r.Values, ","), r.OtherKey)))
+		}
+		terms = append(terms, strings.Join(parts, " and "))
+	}
+	if len(terms) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(terms, ", or ") + ")"
+}

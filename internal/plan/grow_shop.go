@@ -1,0 +1,370 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/pack"
+)
+
+// shop is the snapshot's offerings, compiled.
+type shop struct {
+	ledger
+	state *fit.State
+	// offers are all the offerings, avoided ones too, cheapest first.
+	offers   []*offer
+	profiles []*profile
+	// tiers are tried in order. Within one, offers compete on price.
+	tiers []*tier
+	// everything is the tiers as one, for when only the price counts.
+	everything *tier
+
+	keys     []string
+	dims     int
+	byFilter map[*fit.Filter]audience
+	shares   map[*fit.Class]float64
+}
+
+// offer is an offering and the room that it has once its daemons run.
+type offer struct {
+	*model.Offering
+	profile *profile
+	room    []int64
+	account *poolAccount
+	group   *model.Group
+	draws   []pack.Draw
+	// scarce offers have a budget of their own: a stock, or a group's maximum.
+	scarce bool
+}
+
+// profile is the offers of one pool that no rule in the snapshot can tell apart, except by size.
+type profile struct {
+	*model.Machine
+	index    int
+	overhead []int64
+	ports    []model.Port
+}
+
+// audience has a byte for each profile: 1 if some pods may run on it. Being a string, it can be a map key.
+type audience string
+
+func (a audience) has(p *profile) bool { return a[p.index] == 1 }
+
+type tier struct {
+	rank   rank
+	offers []*offer
+	// whole are the offers of ZeroOrMax groups, which are not among the others.
+	whole     []*offer
+	frontiers map[audience][]*offer
+}
+
+// rank orders tiers, lowest first.
+type rank struct {
+	weight     int64
+	unreserved int
+	// behind counts the higher priorities among the pool's groups.
+	behind int
+}
+
+func (a rank) compare(b rank) int {
+	return cmp.Or(cmp.Compare(b.weight, a.weight), a.unreserved-b.unreserved, a.behind-b.behind)
+}
+
+func (p *planner) shop() *shop {
+	if p.onSale != nil {
+		return p.onSale
+	}
+	sh := &shop{
+		state: p.state, keys: labelKeys(p.state.Classes()), dims: len(p.state.Resources()),
+		byFilter: map[*fit.Filter]audience{}, shares: map[*fit.Class]float64{},
+		everything: &tier{frontiers: map[audience][]*offer{}},
+	}
+	p.onSale = sh
+	sh.openBooks(p.snap, p.state)
+	sh.stock(p)
+	sh.arrange(p.snap.Groups)
+	var expected []*model.Machine
+	seen := make([]bool, len(sh.profiles))
+	for _, o := range sh.everything.offers {
+		if !seen[o.profile.index] && sh.overdrawn(o, nil) < 0 {
+			seen[o.profile.index], expected = true, append(expected, o.profile.Machine)
+		}
+	}
+	p.state.Expect(expected)
+	return sh
+}
+
+// labelKeys lists the machine labels that any rule of the classes reads.
+func labelKeys(classes []*fit.Class) []string {
+	var keys []string
+	note := func(key string) {
+		if key != "" && !fit.PerNode(key) && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	selector := func(s model.Selector) {
+		for _, r := range s {
+			note(r.Key)
+			note(r.OtherKey)
+		}
+	}
+	for _, c := range classes {
+		for _, rule := range c.Shape.NodeRules {
+			for _, term := range rule.Terms {
+				selector(term)
+			}
+		}
+		for _, preference := range c.Shape.Preferences {
+			selector(preference.Selector)
+		}
+		for _, rule := range slices.Concat(c.Shape.Affinity, c.Shape.AntiAffinity) {
+			note(rule.TopologyKey)
+		}
+		for _, rule := range c.Shape.Spreads {
+			note(rule.TopologyKey)
+		}
+		for _, rule := range c.Shape.DomainCaps {
+			note(rule.TopologyKey)
+		}
+	}
+	return keys
+}
+
+// appendLook spells all that rules on the keys can see of a machine.
+func appendLook(look []byte, m *model.Machine, keys []string) []byte {
+	for _, key := range keys {
+		if value, ok := m.Labels[key]; ok {
+			look = append(append(look, 1), value...)
+		}
+		look = append(look, 0)
+	}
+	for _, key := range m.Uncertain {
+		look = append(append(look, key...), 2)
+	}
+	for _, t := range m.Taints {
+		look = append(append(append(append(append(append(look, t.Key...), 3), t.Value...), 3), t.Effect...), 3)
+	}
+	return look
+}
+
+// stock compiles the offerings.
+func (sh *shop) stock(p *planner) {
+	offerings, resources := p.snap.Offerings, p.state.Resources()
+	offers, rooms := make([]offer, len(offerings)), make([]int64, len(offerings)*sh.dims)
+	sh.offers = make([]*offer, 0, len(offerings))
+	profiles := map[string]*profile{}
+	var look []byte
+	var account *poolAccount
+	for i, offering := range offerings {
+		if account == nil || account.Name != offering.Pool {
+			account = sh.accounts[offering.Pool]
+		}
+		o := &offers[i]
+		*o = offer{Offering: offering, account: account, room: rooms[i*sh.dims : (i+1)*sh.dims]}
+		if o.Group != "" {
+			o.group = p.groups[o.Group]
+		}
+		if account == nil || o.Group != "" && o.group == nil {
+			continue
+		}
+		look = appendLook(append(append(look[:0], o.Pool...), 0), &o.Machine, sh.keys)
+		if o.profile = profiles[string(look)]; o.profile == nil {
+			o.profile = sh.newProfile(&o.Machine)
+			profiles[string(look)] = o.profile
+		}
+		for dim := range o.room {
+			o.room[dim] = o.Allocatable.Supply(resources[dim]) - o.profile.overhead[dim]
+		}
+		sh.charge(o)
+		sh.offers = append(sh.offers, o)
+	}
+	sortByPrice(sh.offers)
+}
+
+// sortByPrice keeps offers of one price in their order. It sorts keys, as following pointers would take most of a small plan's time.
+func sortByPrice(offers []*offer) {
+	type key struct {
+		price float64
+		at    int
+	}
+	keys := make([]key, len(offers))
+	for i, o := range offers {
+		keys[i] = key{o.Price, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if a.price != b.price {
+			return cmp.Compare(a.price, b.price)
+		}
+		return a.at - b.at
+	})
+	unsorted := slices.Clone(offers)
+	for i, k := range keys {
+		offers[i] = unsorted[k.at]
+	}
+}
+
+func (sh *shop) newProfile(m *model.Machine) *profile {
+	pr := &profile{Machine: m, index: len(sh.profiles), overhead: make([]int64, sh.dims)}
+	for _, daemon := range sh.state.Daemons(m) {
+		pr.ports = append(pr.ports, daemon.Shape.Ports...)
+		addLoad(pr.overhead, daemon, 1)
+	}
+	sh.profiles = append(sh.profiles, pr)
+	return pr
+}
+
+// arrange sorts the offers that are not avoided into tiers.
+func (sh *shop) arrange(groups []*model.Group) {
+	priorities := map[string][]int32{}
+	for _, g := range groups {
+		if !slices.Contains(priorities[g.Pool], g.Priority) {
+			priorities[g.Pool] = append(priorities[g.Pool], g.Priority)
+		}
+	}
+	for _, o := range sh.offers {
+		if o.Avoid != nil {
+			continue
+		}
+		r := rank{weight: int64(o.account.Weight), unreserved: 1}
+		if o.CapacityType == model.Reserved {
+			r.unreserved = 0
+		}
+		if o.group != nil {
+			for _, priority := range priorities[o.Pool] {
+				if priority > o.group.Priority {
+					r.behind++
+				}
+			}
+		}
+		at, found := slices.BinarySearchFunc(sh.tiers, r, func(t *tier, r rank) int { return t.rank.compare(r) })
+		if !found {
+			sh.tiers = slices.Insert(sh.tiers, at, &tier{rank: r, frontiers: map[audience][]*offer{}})
+		}
+		if t := sh.tiers[at]; o.group != nil && o.group.Options.ZeroOrMax {
+			t.whole = append(t.whole, o)
+		} else {
+			t.offers, sh.everything.offers = append(t.offers, o), append(sh.everything.offers, o)
+		}
+	}
+}
+
+// audience returns the profiles whose labels, taints and daemons' ports allow the class.
+func (sh *shop) audience(c *fit.Class) audience {
+	filter := sh.state.Filter(c)
+	a, ok := sh.byFilter[filter]
+	if !ok {
+		a = sh.narrow("", func(pr *profile) bool { return filter.Admits(pr.Machine) })
+		sh.byFilter[filter] = a
+	}
+	if len(c.Shape.Ports) > 0 {
+		return sh.narrow(a, func(pr *profile) bool { return fit.Clash(c.Shape.Ports, pr.ports) == nil })
+	}
+	return a
+}
+
+// narrow keeps the profiles of an audience that pass a test. The empty audience stands for all profiles.
+func (sh *shop) narrow(a audience, keep func(*profile) bool) audience {
+	kept := make([]byte, len(sh.profiles))
+	for i, pr := range sh.profiles {
+		if (a == "" || a.has(pr)) && keep(pr) {
+			kept[i] = 1
+		}
+	}
+	return audience(kept)
+}
+
+// partition splits an audience into the sets of profiles that are spelt alike.
+func (sh *shop) partition(a audience, spell func([]byte, *profile) []byte) []audience {
+	var parts [][]byte
+	var look []byte
+	index := map[string]int{}
+	for _, pr := range sh.profiles {
+		if !a.has(pr) {
+			continue
+		}
+		look = spell(look[:0], pr)
+		at, ok := index[string(look)]
+		if !ok {
+			at, index[string(look)] = len(parts), len(parts)
+			parts = append(parts, make([]byte, len(sh.profiles)))
+		}
+		parts[at][pr.index] = 1
+	}
+	audiences := make([]audience, len(parts))
+	for i, part := range parts {
+		audiences[i] = audience(part)
+	}
+	return audiences
+}
+
+// frontier lists, cheapest first, the tier's offers of the audience that no plentiful offer of their pool matches for the money.
+func (t *tier) frontier(a audience) []*offer {
+	kept, ok := t.frontiers[a]
+	if ok {
+		return kept
+	}
+	for _, o := range t.offers {
+		outdone := !a.has(o.profile)
+		for k := len(kept) - 1; k >= 0 && !outdone; k-- {
+			outdone = kept[k].holds(o.room) && !kept[k].scarce && kept[k].account == o.account
+		}
+		if !outdone {
+			kept = append(kept, o)
+		}
+	}
+	t.frontiers[a] = kept
+	return kept
+}
+
+// from returns the tier's offers that cost at least so much.
+func (t *tier) from(price float64) []*offer {
+	return t.offers[sort.Search(len(t.offers), func(i int) bool { return t.offers[i].Price >= price }):]
+}
+
+func (o *offer) holds(load []int64) bool {
+	for dim, amount := range load {
+		if amount > o.room[dim] && amount > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func addLoad(load []int64, c *fit.Class, pods int) []int64 {
+	for dim := range load {
+		load[dim] += c.Alone(dim) * int64(pods)
+	}
+	return load
+}
+
+// size is what one pod of the class takes of each dimension.
+func (sh *shop) size(c *fit.Class) []int64 { return addLoad(make([]int64, sh.dims), c, 1) }
+
+// share is the least that a pod of the class costs on a new machine filled with its like; +Inf if none can hold it.
+func (p *planner) share(c *fit.Class) float64 {
+	sh := p.shop()
+	share, ok := sh.shares[c]
+	if ok {
+		return share
+	}
+	share = math.Inf(1)
+	size := sh.size(c)
+	for _, o := range sh.everything.frontier(sh.audience(c)) {
+		if !o.holds(size) {
+			continue
+		}
+		dominant := 0.0
+		for dim, amount := range size {
+			if amount > 0 {
+				dominant = max(dominant, float64(amount)/float64(o.room[dim]))
+			}
+		}
+		share = min(share, o.Price*dominant)
+	}
+	sh.shares[c] = share
+	return share
+}
