@@ -1,0 +1,40 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestBothPlannersPlaceEveryGeneratedWorkload(t *testing.T) {
+	for _, kind := range []string{"mix", "services", "batch", "gpu"} {
+		t.Run(kind, func(t *testing.T) {
+			var out bytes.Buffer
+			if err := run([]string{"--generate", kind, "--pods", "200", "--caps", "64", "-o", "json"}, &out); err != nil {
+				t.Fatal(err)
+			}
+			var r report
+			if err := json.Unmarshal(out.Bytes(), &r); err != nil {
+				t.Fatal(err)
+			}
+			if bound := r.Neap.LowerBound; r.Pods != 200 || bound <= 0 || r.Neap.Cost < bound-1e-6 || r.Karpenter.Cost < r.Neap.Cost-1e-6 {
+				t.Errorf("want 0 < bound <= Neap <= Karpenter: %s", &out)
+			}
+		})
+	}
+}
+
+func TestAnUnplacedPodVoidsTheRun(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "huge.yaml")
+	pod := `{apiVersion: v1, kind: Pod, metadata: {name: huge}, spec: {containers: [{name: a, resources: {requests: {cpu: 9000}}}]}}`
+	if err := os.WriteFile(file, []byte(pod), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := run([]string{"-f", file}, io.Discard); !errors.Is(err, errUnplaced) {
+		t.Errorf("got %v", err)
+	}
+}
