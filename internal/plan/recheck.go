@@ -71,10 +71,10 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	}
 	h := newHoming(s, state)
 	var left []evictee
-	for _, place := range []func([]evictee, func(*fit.Resident)) []evictee{h.loosely, h.tightly} {
+	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly} {
 		state.Try(func() bool {
-			h.tightly(ahead, func(*fit.Resident) {})
-			left = place(pods, func(*fit.Resident) {})
+			h.tightly(ahead)
+			left = place(pods)
 			return false
 		})
 		if len(left) == 0 {

@@ -1,14 +1,169 @@
 package plan
 
-import "github.com/neap/neap/internal/model"
+import (
+	"cmp"
+	"slices"
+	"time"
 
-// UNBUILT: consolidation. Until then every node that is not on its way out stays.
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// shrinker chooses the nodes that go, once all waiting work has its place.
+type shrinker struct {
+	*planner
+	guard *protections
+	allow *allowance
+	homes *homing
+	ties  *ties
+	// all has an entry for each node of the snapshot that is not on its way out; byIndex finds it.
+	all     []*candidate
+	byIndex []*candidate
+	moves   int
+	// surged are the fixed pools that have their one extra machine.
+	surged map[string]bool
+	// effort is the work that the search may still do, in pods tried.
+	effort int
+	// podPrice is what the average pod pays for its share of the fleet.
+	podPrice float64
+	world    digest
+}
+
+// candidate is a node that is not on its way out yet.
+type candidate struct {
+	*fit.Node
+	pool *poolAllowance
+	// reason is why the node would go.
+	reason    model.Reason
+	evictions []eviction
+	// pods counts those that would be evicted, and weight is the harm in that; a plain pod weighs 1.
+	pods   int
+	weight float64
+	// worth estimates the price of the node's work on machines that suit it.
+	worth float64
+	// use is its place in the latest queue.
+	use float64
+
+	// blockers stop the node from being tried at all. refusal is what came of trying.
+	blockers, refusal []model.Blocker
+	// overdue is what keeps a due node from going for that reason, while it may yet go as unneeded.
+	overdue   []model.Blocker
+	nextCheck time.Time
+	basis     string
+	// remembered refusals come from an earlier plan.
+	remembered bool
+	// receives is set once a move relies on the node.
+	receives bool
+}
+
+func (c *candidate) open() bool { return len(c.blockers) == 0 && !c.Removed && !c.receives }
+
+// shrink fills in the plan's Remove, Keep and Close.
 func (p *planner) shrink() {
-	for _, n := range p.state.Nodes()[:len(p.snap.Nodes)] {
-		if n.Removed {
-			p.plan.Remove = append(p.plan.Remove, model.Removal{Node: n.Name, Reason: n.Source.Going})
-		} else {
-			p.plan.Keep = append(p.plan.Keep, model.Keep{Node: n.Name, Reason: model.Paused, Blockers: []model.Blocker{}})
+	s := newShrinker(p)
+	for _, c := range s.all {
+		s.triage(c)
+	}
+	s.closeTargets()
+	s.rank()
+	s.replaceDue()
+	s.removeWholeGroups()
+	s.removeEmpty()
+	s.consolidate()
+	s.listKept()
+}
+
+func newShrinker(p *planner) *shrinker {
+	s := &shrinker{
+		planner: p, guard: newProtections(p.snap), allow: newAllowance(p.snap), homes: newHoming(p.snap, p.state),
+		ties: newTies(p.snap, p.state), byIndex: make([]*candidate, len(p.snap.Nodes)), surged: map[string]bool{},
+		effort: routineEffort,
+	}
+	if p.snap.Destination {
+		s.effort = fullEffort
+	}
+	candidates := make([]candidate, len(p.snap.Nodes))
+	for _, n := range p.state.Nodes() {
+		if node := n.Source; node != nil && n.Removed {
+			p.plan.Remove = append(p.plan.Remove, model.Removal{Node: n.Name, Reason: cmp.Or(node.Going, model.CurrentlyBeingDeleted)})
+			s.guard.spend(s.guard.evictions(node), 1)
+			s.allow.spend(n.Pool, node.Going, 1, 0)
+			s.surged[n.Pool] = true
+			continue
+		}
+		s.allow.count(n.Machine, 1)
+		if n.Source != nil {
+			c := &candidates[n.Index]
+			c.Node, c.pool = n, s.allow.pools[n.Pool]
+			s.all, s.byIndex[n.Index] = append(s.all, c), c
 		}
 	}
+	return s
+}
+
+// closeTargets keeps moved work off the nodes on which a move cannot rely.
+func (s *shrinker) closeTargets() {
+	for _, n := range s.state.Nodes() {
+		coming := n.Source == nil || n.Source.State == model.Upcoming
+		if !n.Removed && (coming && !s.snap.Destination || n.Source != nil && n.Source.Due != "") {
+			s.state.SetClosed(n, true)
+		}
+	}
+	for _, c := range s.all {
+		if s.waitsForJobs(c) {
+			s.state.SetClosed(c.Node, true)
+			s.plan.Close = append(s.plan.Close, c.Name)
+		}
+	}
+}
+
+func (s *shrinker) listKept() {
+	s.plan.Keep = slices.Grow(s.plan.Keep, len(s.all))
+	for _, c := range s.all {
+		if !c.Removed {
+			s.plan.Keep = append(s.plan.Keep, s.verdict(c))
+		}
+	}
+}
+
+// verdict says why a node stays.
+func (s *shrinker) verdict(c *candidate) model.Keep {
+	keep := model.Keep{Node: c.Name, Blockers: c.blockers, NextCheck: c.nextCheck}
+	switch {
+	case len(c.blockers) > 0:
+	case len(c.refusal) > 0:
+		keep.Blockers, keep.Basis = c.refusal, c.basis
+	default:
+		if keep.Blockers, keep.NextCheck = s.rationed(c); c.receives {
+			keep.Blockers = append(keep.Blockers, receiving(c, "pods that move"))
+		} else if len(keep.Blockers) == 0 {
+			keep.Blockers = []model.Blocker{{
+				Reason: model.NotUnneededOtherReason, Object: "node/" + c.Name,
+				Detail: "was not reached: the search spent its effort on more wasteful nodes", Remedy: "wait for a later plan",
+			}}
+		}
+	}
+	if len(c.overdue) > 0 {
+		keep.Blockers = distinct(slices.Concat(c.overdue, keep.Blockers))
+	}
+	keep.Reason = keep.Blockers[0].Reason
+	if byPod(keep.Reason) && keep.Reason != model.BlockedByOnCompletionPod {
+		keep.Reason = model.BlockedByPod
+	}
+	return keep
+}
+
+// byPod reports whether a reason is one for which a pod keeps its node.
+func byPod(reason model.Reason) bool {
+	switch reason {
+	case model.ControllerNotFound, model.NotReplicated, model.LocalStorageRequested, model.NotSafeToEvictAnnotation,
+		model.UnmovableKubeSystemPod, model.NotEnoughPdb, model.NotModelled, model.BlockedByOnCompletionPod:
+		return true
+	default:
+		return false
+	}
+}
+
+func receiving(c *candidate, what string) model.Blocker {
+	return model.Blocker{Reason: model.ReceivesPods, Object: "node/" + c.Name, Detail: "is needed for " + what}
 }

@@ -25,7 +25,9 @@ type poolAllowance struct {
 	// all counts the snapshot's nodes, of which budgets are a share; staying and steady count the
 	// machines that stay, and those of them that are not spot.
 	all, staying, steady int
-	budgets              []budgetUse
+	// spotTypes counts the spot machines that stay, by instance type.
+	spotTypes map[string]int
+	budgets   []budgetUse
 }
 
 type groupSize struct {
@@ -48,7 +50,7 @@ func (b *budgetUse) covers(reason model.Reason) bool {
 func newAllowance(s *model.Snapshot) *allowance {
 	a := &allowance{snap: s, pools: map[string]*poolAllowance{}, groups: map[string]*groupSize{}, resources: model.Resources{}}
 	for _, pool := range s.Pools {
-		p := &poolAllowance{Pool: pool}
+		p := &poolAllowance{Pool: pool, spotTypes: map[string]int{}}
 		for i := range pool.Disruption.Budgets {
 			if !s.Destination {
 				p.budgets = append(p.budgets, budgetUse{Budget: &pool.Disruption.Budgets[i], oldest: s.Now})
@@ -96,6 +98,8 @@ func (a *allowance) count(m *model.Machine, sign int) {
 		p.staying += sign
 		if m.CapacityType != model.Spot {
 			p.steady += sign
+		} else if p.spotTypes[m.InstanceType] += sign; p.spotTypes[m.InstanceType] == 0 {
+			delete(p.spotTypes, m.InstanceType)
 		}
 	}
 	if g := a.groups[m.Group]; g != nil {
@@ -145,33 +149,34 @@ func (a *allowance) switches(pool *model.Pool, reason model.Reason) []model.Bloc
 	return all
 }
 
-// exhausted returns the first of a pool's budgets that has no room for one more removal, with the
-// time when it will have, if that is known. With untouched, the budget must be wholly unused too.
-func (a *allowance) exhausted(p *poolAllowance, reason model.Reason, untouched bool) (*model.Blocker, time.Time) {
+func usedUp(share *model.Share, used, nodes int) bool { return share != nil && used >= share.Of(nodes) }
+
+// spentBudget returns the first of the pool's budgets that has no room for one more removal or, with
+// untouched, that is in use at all.
+func (p *poolAllowance) spentBudget(reason model.Reason, untouched bool) *budgetUse {
 	for i := range p.budgets {
 		b := &p.budgets[i]
-		if !b.covers(reason) {
-			continue
+		touched := b.AtOnce != nil && b.underWay > 0 || b.PerHour != nil && b.lastHour > 0
+		if b.covers(reason) && (usedUp(b.AtOnce, b.underWay, p.all) || usedUp(b.PerHour, b.lastHour, p.all) || untouched && touched) {
+			return b
 		}
-		full := func(share *model.Share, used int) bool {
-			return share != nil && (used >= share.Of(p.all) || untouched && used > 0)
-		}
-		var detail string
-		var until time.Time
-		switch {
-		case full(b.AtOnce, b.underWay):
-			detail = fmt.Sprintf("lets %s go at once, with %d going", counted(b.AtOnce.Of(p.all), "node"), b.underWay)
-		case full(b.PerHour, b.lastHour):
-			detail = fmt.Sprintf("lets %s go in an hour, with %d gone", counted(b.PerHour.Of(p.all), "node"), b.lastHour)
-			until = b.oldest.Add(time.Hour)
-		default:
-			continue
-		}
-		return &model.Blocker{
-			Reason: model.BudgetExhausted, Object: "nodepool/" + p.Name, Detail: "a budget " + detail, Remedy: "wait, or raise disruption.budgets",
-		}, until
 	}
-	return nil, time.Time{}
+	return nil
+}
+
+// exhausted explains a spent budget, if there is one, with the time when it has room again if that is known.
+func (p *poolAllowance) exhausted(reason model.Reason) (blocker *model.Blocker, until time.Time) {
+	b := p.spentBudget(reason, false)
+	if b == nil {
+		return nil, until
+	}
+	blocker = &model.Blocker{Reason: model.BudgetExhausted, Object: "nodepool/" + p.Name, Remedy: "wait, or raise disruption.budgets"}
+	if usedUp(b.PerHour, b.lastHour, p.all) {
+		blocker.Detail = fmt.Sprintf("lets %s go in an hour, and has begun with %d", counted(b.PerHour.Of(p.all), "node"), b.lastHour)
+		return blocker, b.oldest.Add(time.Hour)
+	}
+	blocker.Detail = fmt.Sprintf("lets %s go at once, and has %d going", counted(b.AtOnce.Of(p.all), "node"), b.underWay)
+	return blocker, until
 }
 
 // floors lists the floors that the machines now counted fall short of, and that m would help to meet.
@@ -187,9 +192,12 @@ func (a *allowance) floors(m *model.Machine) []model.Blocker {
 		if m.CapacityType != model.Spot && p.steady < p.OnDemandFloor && p.steady < p.staying {
 			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, counted(p.OnDemandFloor, "on-demand node"), "lower spot.onDemandFloor")
 		}
+		if m.CapacityType == model.Spot && len(p.spotTypes) < min(p.SpotTypes, p.staying-p.steady) && p.spotTypes[m.InstanceType] == 0 {
+			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, counted(p.SpotTypes, "spot type"), "lower spot.minTypes")
+		}
 	}
-	if g := a.groups[m.Group]; g != nil && g.staying < g.Min {
-		add(model.NodeGroupMinSizeReached, "group/"+g.Name, counted(g.Min, "node"), "lower the group's minimum")
+	if g := a.groups[m.Group]; g != nil && g.staying < g.least() {
+		add(model.NodeGroupMinSizeReached, "group/"+g.Name, counted(g.least(), "node"), "lower the group's minimum")
 	}
 	const lower = "lower the cluster's floor"
 	set := &a.snap.Settings
@@ -204,4 +212,24 @@ func (a *allowance) floors(m *model.Machine) []model.Blocker {
 		}
 	}
 	return all
+}
+
+// replaces reports whether m makes up for old in every floor that is not met without old. uncounted
+// is 1 if m has yet to be counted, and otherwise 0.
+func (a *allowance) replaces(m, old *model.Machine, uncounted int64) bool {
+	for name, floor := range a.snap.Settings.Floor {
+		if has := m.Allocatable[name]; has < old.Allocatable[name] && a.resources[name]+uncounted*has < floor {
+			return false
+		}
+	}
+	g := a.groups[old.Group]
+	return m.Pool == old.Pool && (g == nil || m.Group == old.Group || g.staying >= g.least())
+}
+
+// least is the size below which the group must not fall, short of going whole.
+func (g *groupSize) least() int {
+	if g.Options.ZeroOrMax && g.staying > 0 {
+		return g.Max
+	}
+	return g.Min
 }

@@ -69,10 +69,10 @@ func (h *homing) largestFirst(pods []evictee) {
 const tightChoices = 24
 
 // tightly puts each pod, largest first, where it leaves the least room, and returns those that have none.
-func (h *homing) tightly(pods []evictee, placed func(*fit.Resident)) []evictee {
+func (h *homing) tightly(pods []evictee) []evictee {
 	pods = slices.Clone(pods)
 	h.largestFirst(pods)
-	return h.house(pods, placed, func(c *fit.Class) *fit.Node {
+	return h.house(pods, func(c *fit.Class) *fit.Node {
 		var best *fit.Node
 		least, seen := 0.0, 0
 		for n := range h.state.Roomy(c, 0) {
@@ -91,8 +91,8 @@ func (h *homing) tightly(pods []evictee, placed func(*fit.Resident)) []evictee {
 }
 
 // loosely places pods as a scheduler does that knows of no plan: as they come, each on the emptiest node.
-func (h *homing) loosely(pods []evictee, placed func(*fit.Resident)) []evictee {
-	return h.house(pods, placed, func(c *fit.Class) *fit.Node {
+func (h *homing) loosely(pods []evictee) []evictee {
+	return h.house(pods, func(c *fit.Class) *fit.Node {
 		var best *fit.Node
 		most := 0.0
 		for n := range h.state.Roomy(c, 0) {
@@ -105,7 +105,7 @@ func (h *homing) loosely(pods []evictee, placed func(*fit.Resident)) []evictee {
 }
 
 // house goes over the pods until no more find room: one that waits on others gets another turn.
-func (h *homing) house(pods []evictee, placed func(*fit.Resident), choose func(*fit.Class) *fit.Node) []evictee {
+func (h *homing) house(pods []evictee, choose func(*fit.Class) *fit.Node) []evictee {
 	var left []evictee
 	for {
 		var waiting []evictee
@@ -119,7 +119,7 @@ func (h *homing) house(pods []evictee, placed func(*fit.Resident), choose func(*
 			switch shape := e.class.Shape; {
 			case n != nil:
 				h.state.Rely(e.class, n)
-				placed(h.state.Add(e.pod, n))
+				h.state.Add(e.pod, n)
 				refused, progress = nil, progress || len(waiting) > 0
 			case len(shape.Affinity)+len(shape.Spreads) > 0:
 				waiting, refused = append(waiting, e), e.class

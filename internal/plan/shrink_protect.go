@@ -144,15 +144,26 @@ func (p *protections) spend(evictions []eviction, sign int) {
 	}
 }
 
-// overdrawn lists the disruption budgets that cannot bear the evictions. A node that has to go
-// may be drained a pod at a time; one that only saves money must be able to go at once.
+// atOnce is how many of the evictions a budget must allow. A node that has to go may be drained a
+// pod at a time; one that only saves money must be able to go in one step.
+func (e eviction) atOnce(reason model.Reason) int {
+	if savesMoney(reason) {
+		return e.pods
+	}
+	return 1
+}
+
+func (p *protections) bears(evictions []eviction, reason model.Reason) bool {
+	return !slices.ContainsFunc(evictions, func(e eviction) bool {
+		return p.spent[e.budget]+e.atOnce(reason) > p.snap.Budgets[e.budget].Allowed
+	})
+}
+
+// overdrawn lists the disruption budgets that cannot bear the evictions.
 func (p *protections) overdrawn(evictions []eviction, reason model.Reason) []model.Blocker {
 	var all []model.Blocker
 	for _, e := range evictions {
-		budget, spent, atOnce := &p.snap.Budgets[e.budget], p.spent[e.budget], e.pods
-		if !savesMoney(reason) {
-			atOnce = 1
-		}
+		budget, spent, atOnce := &p.snap.Budgets[e.budget], p.spent[e.budget], e.atOnce(reason)
 		if spent+atOnce <= budget.Allowed {
 			continue
 		}

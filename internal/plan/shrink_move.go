@@ -1,0 +1,301 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// repayShare is the part of their own running cost that moved pods must save.
+const repayShare = 0.05
+
+// move is some nodes that go together, and what came of trying that.
+type move struct {
+	nodes  []*candidate
+	bought []*launch
+	// crowded are the pods that fit on no other node, and left those that nothing was bought for either.
+	crowded, left []*model.Pod
+	// blockers are floors that the move would break.
+	blockers []model.Blocker
+	// entangled moves would upset a pod that the plan has placed already.
+	entangled bool
+	// price is what the nodes cost, and due what the move must save to be worth its evictions.
+	price, due float64
+}
+
+func (m *move) saving() float64 {
+	saving := m.price
+	for _, l := range m.bought {
+		saving -= l.node.Price
+	}
+	return saving
+}
+
+func (m *move) gain() float64 { return m.saving() - m.due }
+
+func (m *move) reason() model.Reason { return m.nodes[0].reason }
+
+// sound reports whether the move breaks no rule and, if its purpose is to save, is worth it.
+func (m *move) sound() bool {
+	if m.reason().Forced() {
+		return !m.entangled
+	}
+	return len(m.left) == 0 && len(m.blockers) == 0 && !m.entangled &&
+		(!savesMoney(m.reason()) || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
+}
+
+// newMove prices the nodes and the harm of evicting their pods. A plain pod's harm is a share of
+// what pods cost on average, or of what these do if that is less.
+func (s *shrinker) newMove(nodes []*candidate) *move {
+	m := &move{nodes: nodes}
+	for _, c := range nodes {
+		m.price += c.Price
+		if c.pods > 0 && !c.pool.Fixed && c.Source.State != model.Unready {
+			m.due += min(repayShare*c.weight*min(s.podPrice, c.Price/float64(c.pods)), c.Price)
+		}
+	}
+	return m
+}
+
+// weighUp tries a move and undoes it.
+func (s *shrinker) weighUp(nodes []*candidate) *move {
+	m := s.newMove(nodes)
+	s.state.Try(func() bool {
+		s.rehouse(m)
+		return false
+	})
+	return m
+}
+
+// carryOut tries a move, and makes it part of the plan if it is sound.
+func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
+	m := s.newMove(nodes)
+	var arrivals []*fit.Resident
+	ok := s.state.Try(func() bool {
+		reliant := s.ties.reliant(nodes)
+		arrivals = s.state.Arrivals(func() { s.rehouse(m) })
+		if !m.sound() {
+			return false
+		}
+		if !s.snap.Destination && len(m.left) == 0 {
+			arrivals = s.playOut(m, arrivals)
+		}
+		m.entangled = !s.ties.hold(reliant)
+		return m.sound()
+	})
+	if ok {
+		s.record(m, arrivals)
+	}
+	return m, ok
+}
+
+// clear takes a move's nodes out of the state, and their pods to whatever room there is. The nodes
+// go last: the scheduler counts a draining node as a domain, so a spread does not give up its zone.
+func (s *shrinker) clear(m *move) {
+	var pods []evictee
+	for _, c := range m.nodes {
+		s.state.SetClosed(c.Node, true)
+		for len(c.Residents) > 0 {
+			r := c.Residents[len(c.Residents)-1]
+			if s.state.Remove(r); r.Arrival > 0 || s.needsHome(r.Pod) {
+				pods = append(pods, evictee{r.Pod, r.Class})
+			}
+		}
+	}
+	s.effort -= 1 + len(pods)
+	m.crowded = podsIn(s.homes.tightly(pods))
+	for _, c := range m.nodes {
+		s.vacate(c.Node)
+		s.count(c.Machine, -1)
+	}
+}
+
+func (s *shrinker) count(m *model.Machine, sign int) {
+	s.allow.count(m, sign)
+	s.state.OnRevert(func() { s.allow.count(m, -sign) })
+}
+
+// rehouse finds room for pods: on the nodes that stay if it can, and else on new ones.
+func (s *shrinker) rehouse(m *move) {
+	s.clear(m)
+	m.left = s.replace(m, m.crowded)
+	if len(m.left) > 0 || m.reason().Forced() {
+		return
+	}
+	for _, c := range m.nodes {
+		if !savesMoney(c.reason) && len(s.allow.floors(c.Machine)) > 0 && !s.standsIn(m, c) {
+			s.buyStandIn(m, c)
+		}
+		if !s.standsIn(m, c) {
+			m.blockers = append(m.blockers, s.allow.floors(c.Machine)...)
+		}
+	}
+	m.blockers = distinct(m.blockers)
+}
+
+// standsIn reports whether a lone node has a replacement that counts towards every floor as it did.
+// Such a move may go ahead even where a floor is not met.
+func (s *shrinker) standsIn(m *move, c *candidate) bool {
+	return len(m.nodes) == 1 && !savesMoney(c.reason) && slices.ContainsFunc(m.bought, func(l *launch) bool {
+		return s.allow.replaces(l.node.Machine, c.Machine, 0)
+	})
+}
+
+// replace buys machines for pods, and returns those that it could not.
+func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
+	if len(pods) == 0 {
+		return nil
+	}
+	// Work never sinks to a lighter pool to save money.
+	lightest := int32(math.MaxInt32)
+	for _, c := range m.nodes {
+		lightest = min(lightest, c.pool.Weight)
+	}
+	t := terms{pool: func(name string) bool {
+		pool := s.allow.pools[name]
+		surged := pool.Fixed && !s.snap.Destination && !m.reason().Forced() && s.surged[name]
+		return !surged && (!savesMoney(m.reason()) || pool.Weight >= lightest)
+	}}
+	if savesMoney(m.reason()) {
+		if t.maxPrice = m.saving(); optimism*s.worth(pods) >= t.maxPrice {
+			return pods
+		}
+	}
+	s.effort -= purchaseEffort + len(pods)
+	bought, left := s.buy(pods, t)
+	s.adopt(m, bought)
+	return left
+}
+
+func (s *shrinker) adopt(m *move, bought []*launch) {
+	for _, l := range bought {
+		s.count(l.node.Machine, 1)
+	}
+	m.bought = append(m.bought, bought...)
+}
+
+// optimism is the least part of their separate shares that pods are thought to cost when packed together.
+const optimism = 0.75
+
+func (s *shrinker) worth(pods []*model.Pod) (worth float64) {
+	for _, pod := range pods {
+		worth += s.share(s.state.Class(pod.Shape))
+	}
+	return worth
+}
+
+// buyStandIn buys the cheapest machine that holds up the floors in the place of a node that has to go.
+func (s *shrinker) buyStandIn(m *move, c *candidate) {
+	if c.pool.Fixed && !s.snap.Destination && s.surged[c.Pool] {
+		return
+	}
+	sh := s.shop()
+	want := order{load: make([]int64, sh.dims), admits: func(o *offer) bool {
+		return s.allow.replaces(&o.Machine, c.Machine, 1) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
+	}}
+	for _, t := range sh.tiers {
+		if o := s.choose(slices.Concat(t.offers, t.whole), want); o != nil {
+			s.adopt(m, []*launch{s.open(o)})
+			return
+		}
+	}
+}
+
+// playOut plays a move as the scheduler will, which knows nothing of the plan and spreads pods.
+// If that strands some, the move gets machines for them as well, and has to pay for those.
+func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
+	var pods, reserved []evictee
+	for _, r := range arrivals {
+		if s.placeholder(r.Pod) {
+			reserved = append(reserved, evictee{r.Pod, r.Class})
+		} else {
+			pods = append(pods, evictee{r.Pod, r.Class})
+		}
+	}
+	slices.SortFunc(pods, func(a, b evictee) int { return cmp.Compare(a.pod.Name, b.pod.Name) })
+	s.state.Try(func() bool {
+		var stranded []*model.Pod
+		played := s.state.Arrivals(func() {
+			for _, r := range arrivals {
+				s.state.Remove(r)
+			}
+			stranded = podsIn(slices.Concat(s.homes.loosely(pods), s.homes.tightly(reserved)))
+			if len(stranded) > 0 {
+				bought := len(m.bought)
+				if m.left = s.replace(m, stranded); len(m.left) > 0 {
+					m.bought = m.bought[:bought]
+				}
+			}
+		})
+		if len(m.left) > 0 && !savesMoney(m.reason()) {
+			// A node that has to go takes its chance.
+			m.left = nil
+			return false
+		}
+		if len(stranded) > 0 {
+			arrivals = played
+		}
+		return len(stranded) > 0
+	})
+	return arrivals
+}
+
+// record makes a move that the state already shows part of the plan.
+func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
+	s.moves++
+	for _, c := range m.nodes {
+		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves}
+		if c.reason.Forced() {
+			removal.Overrides = slices.Concat(s.guard.guards(c.Source, &c.pool.Disruption), s.guard.overdrawn(c.evictions, c.reason))
+		}
+		s.plan.Remove = append(s.plan.Remove, removal)
+		s.book(c, 1)
+	}
+	for _, l := range m.bought {
+		l.move, l.reason = s.moves, m.reason()
+		if savesMoney(l.reason) {
+			l.dearest = l.node.Price + m.gain()/float64(len(m.bought))
+		}
+		s.surged[l.node.Pool] = true
+		// One move must not fail because another did.
+		s.state.SetClosed(l.node, !s.snap.Destination)
+	}
+	for _, r := range arrivals {
+		if r.Node.Source != nil && !s.placeholder(r.Pod) {
+			target := s.byIndex[r.Node.Index]
+			target.receives = !s.snap.Destination
+			target.worth += s.share(r.Class)
+		}
+	}
+	s.ties.note(arrivals)
+	for _, pod := range m.left {
+		if !s.placeholder(pod) {
+			s.plan.Unschedulable = append(s.plan.Unschedulable, s.stranded(pod))
+		}
+	}
+}
+
+// book charges a removal to every budget (1), or takes it back (-1).
+func (s *shrinker) book(c *candidate, sign int) {
+	s.guard.spend(c.evictions, sign)
+	s.allow.spend(c.Pool, c.reason, sign, sign)
+}
+
+func (s *shrinker) stranded(pod *model.Pod) model.Unschedulable {
+	u := model.Unschedulable{Pod: pod.Name, Reason: model.NoOfferingFits, Detail: "loses its node, and has no other"}
+	if why := s.ruleOut(pod.Shape); len(why) > 0 {
+		u.Reason, u.Detail, u.Remedy = why[0].Reason, u.Detail+": "+why[0].Detail, why[0].Remedy
+	}
+	return u
+}
+
+func podsIn(evictees []evictee) []*model.Pod {
+	pods := make([]*model.Pod, len(evictees))
+	for i, e := range evictees {
+		pods[i] = e.pod
+	}
+	return pods
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// ties remembers the planned pods whose place depends on where other pods are, so that a later
+// move does not take away what an earlier placement relied on.
+type ties struct {
+	snap    *model.Snapshot
+	state   *fit.State
+	rules   selectorIndex[*fit.Class]
+	planned map[*fit.Class][]*fit.Resident
+}
+
+func newTies(s *model.Snapshot, state *fit.State) *ties {
+	t := &ties{snap: s, state: state, planned: map[*fit.Class][]*fit.Resident{}}
+	for _, n := range state.Nodes() {
+		t.note(n.Residents)
+	}
+	return t
+}
+
+func (t *ties) note(residents []*fit.Resident) {
+	for _, r := range residents {
+		if r.Arrival == 0 {
+			continue
+		}
+		shape := r.Class.Shape
+		if len(shape.Affinity)+len(shape.Spreads) == 0 {
+			continue
+		}
+		if t.planned[r.Class] == nil {
+			for i, rule := range shape.Affinity {
+				if !rule.Soft {
+					t.rules.add(&shape.Affinity[i].Selector, r.Class)
+				}
+			}
+			for i, rule := range shape.Spreads {
+				if !rule.Soft {
+					t.rules.add(&shape.Spreads[i].Selector, r.Class)
+				}
+			}
+		}
+		t.planned[r.Class] = append(t.planned[r.Class], r)
+	}
+}
+
+// reliant returns the planned pods whose rules select pods of the nodes.
+func (t *ties) reliant(nodes []*candidate) []*fit.Resident {
+	if len(t.planned) == 0 {
+		return nil
+	}
+	var all []*fit.Resident
+	seen, tied := map[*fit.Class]bool{}, map[*fit.Class]bool{}
+	for _, n := range nodes {
+		for _, r := range n.Residents {
+			if !seen[r.Class] {
+				seen[r.Class] = true
+				for _, class := range t.rules.selecting(t.snap, r.Class.Shape) {
+					tied[class] = true
+				}
+			}
+		}
+	}
+	for _, class := range slices.SortedFunc(maps.Keys(tied), func(a, b *fit.Class) int { return a.Index - b.Index }) {
+		all = append(all, t.planned[class]...)
+	}
+	return slices.DeleteFunc(all, func(r *fit.Resident) bool { return !r.Present() })
+}
+
+// hold reports whether the pods that are still in place are within their rules.
+func (t *ties) hold(residents []*fit.Resident) bool {
+	ok := true
+	for _, r := range residents {
+		ok = ok && (!r.Present() || t.state.Holds(r))
+	}
+	return ok
+}

@@ -1,0 +1,279 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+const (
+	// restTime is how long a pod that a move started is spared another.
+	restTime = 15 * time.Minute
+	// restWeight is the weight of such a pod, against 1 for any other.
+	restWeight = 3
+)
+
+// triage finds all that keeps a node and can be told without a search.
+func (s *shrinker) triage(c *candidate) {
+	node := c.Source
+	switch {
+	case c.pool == nil && node.Pinned != nil:
+		c.blockers = []model.Blocker{*node.Pinned}
+		return
+	case c.pool == nil:
+		c.blockers = []model.Blocker{unowned(node)}
+		return
+	case node.State == model.Upcoming:
+		c.blockers = []model.Blocker{{Reason: model.NotReadyYet, Object: "node/" + c.Name, Detail: "is still starting"}}
+		return
+	}
+	rested := s.weigh(c)
+	c.evictions = s.guard.evictions(node)
+	if node.Due != "" {
+		if s.obstruct(c, node.Due); len(c.blockers) == 0 || node.Due.Forced() {
+			return
+		}
+	}
+	// A node that may not go as due may still go as unneeded.
+	due := *c
+	c.nextCheck = time.Time{}
+	if c.pods == 0 {
+		s.obstruct(c, model.Empty)
+	} else {
+		s.obstruct(c, model.Underutilized)
+	}
+	s.applyPolicy(c)
+	s.applyTimers(c, rested)
+	if c.overdue = due.blockers; node.Due != "" && len(c.blockers) > 0 {
+		*c = due
+	}
+}
+
+// obstruct finds what keeps a node from going for a reason.
+func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
+	node := c.Source
+	c.reason, c.blockers = reason, nil
+	if reason.Forced() {
+		c.blockers = s.allow.switches(c.pool.Pool, reason)
+		if pin := node.Pinned; pin != nil && (pin.Reason == model.OwnedByAnotherAutoscaler || pin.Reason == model.ClaimedByTwoPools) {
+			c.blockers = append(c.blockers, *pin)
+		}
+		return
+	}
+	c.blockers = slices.Concat(s.guard.guards(node, &c.pool.Disruption), s.guard.overdrawn(c.evictions, reason),
+		s.allow.switches(c.pool.Pool, reason))
+	if node.State == model.Closing || slices.ContainsFunc(c.Residents, s.awaited) {
+		c.blockers = append(c.blockers, receiving(c, "waiting pods"))
+	}
+	for _, pod := range node.Pods {
+		if pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
+			c.nextCheck = pod.ProtectedUntil
+		}
+	}
+	if budget, until := c.pool.exhausted(reason); budget != nil && node.Due == reason {
+		c.block(until, *budget)
+	}
+}
+
+// awaited reports whether a pod is one that the plan has yet to start.
+func (s *shrinker) awaited(r *fit.Resident) bool { return r.Arrival > 0 && !s.placeholder(r.Pod) }
+
+func (c *candidate) block(until time.Time, b model.Blocker) {
+	c.blockers = append(c.blockers, b)
+	if until.After(c.nextCheck) {
+		c.nextCheck = until
+	}
+}
+
+// weigh works out the harm in evicting a node's pods. If most of them have only just been moved,
+// it returns when they will have rested.
+func (s *shrinker) weigh(c *candidate) (rested time.Time) {
+	resting, born := 0, s.snap.Now.Add(-restTime)
+	for _, pod := range c.Source.Pods {
+		if !keepsNode(s.snap, pod) {
+			continue
+		}
+		weight := harm(pod)
+		// A pod is taken for a moved one if its workload lost a pod about when it was made, or since.
+		if pod.Created.After(born) && s.snap.History.Moved[pod.Shape.Owner].Add(time.Minute).After(pod.Created) {
+			weight *= restWeight
+			resting++
+			if until := pod.Created.Add(restTime); rested.IsZero() || until.Before(rested) {
+				rested = until
+			}
+		}
+		c.pods++
+		c.weight += weight
+	}
+	if 2*resting <= c.pods {
+		return time.Time{}
+	}
+	return rested
+}
+
+// harm weighs one eviction. Priorities and deletion costs span nine orders of magnitude, so each
+// thousandfold adds the weight of one more plain pod.
+func harm(pod *model.Pod) float64 {
+	factor := func(value int32) float64 {
+		if value == 0 {
+			return 1
+		}
+		f := 1 + math.Log10(1+math.Abs(float64(value)))/3
+		if value < 0 {
+			return 1 / f
+		}
+		return f
+	}
+	return factor(pod.Shape.Priority) * factor(pod.DeletionCost)
+}
+
+func (s *shrinker) options(c *candidate) *model.GroupOptions {
+	if group := s.allow.groups[c.Group]; group != nil {
+		return &group.Options
+	}
+	return &model.GroupOptions{}
+}
+
+// applyPolicy adds what the pool and the group say against consolidating a node.
+func (s *shrinker) applyPolicy(c *candidate) {
+	rules := &c.pool.Disruption
+	disabled := func(detail, remedy string) {
+		c.blockers = append(c.blockers, model.Blocker{Reason: model.ConsolidationDisabled, Object: "nodepool/" + c.Pool, Detail: detail, Remedy: remedy})
+	}
+	const enable = "set disruption.consolidation to WhenEmptyOrUnderutilized"
+	switch {
+	case c.pool.Fixed && c.pool.staying <= c.pool.MinNodes:
+		c.blockers = append(c.blockers, model.Blocker{
+			Reason: model.NodeGroupMinSizeReached, Object: "nodepool/" + c.Pool,
+			Detail: "is fixed at " + counted(c.pool.MinNodes, "node"), Remedy: "lower the pool's replicas",
+		})
+	case c.pool.Fixed:
+	case rules.Consolidation == model.Never:
+		disabled("never consolidates", enable)
+	case c.pods == 0:
+	case rules.Consolidation == model.WhenEmpty:
+		disabled("removes only empty nodes", enable)
+	case rules.Order == "empty" || rules.Order == "empty_ignore_system":
+		disabled("removes only empty nodes", "choose another node_selector_strategy")
+	}
+
+	options := s.options(c)
+	threshold, over := options.UtilizationThreshold, []model.Resource{s.state.Resources()[s.homes.compute], model.Memory}
+	if c.Allocatable[model.GPU] > 0 && options.GPUUtilizationThreshold != nil {
+		threshold, over = options.GPUUtilizationThreshold, []model.Resource{model.GPU}
+	}
+	if threshold == nil || c.pods == 0 || c.Source.State == model.Unready {
+		return
+	}
+	for _, name := range over {
+		if used := utilization(c.Source, name, options.IgnoreDaemonUtilization); used >= *threshold {
+			c.blockers = append(c.blockers, model.Blocker{
+				Reason: model.NotUnderutilized, Object: "group/" + c.Group,
+				Detail: fmt.Sprintf("removes nodes below %.0f%% utilization, and this one has %.0f%% of its %s requested", 100**threshold, 100*used, name),
+				Remedy: "raise the group's utilization threshold",
+			})
+			return
+		}
+	}
+}
+
+func utilization(node *model.Node, name model.Resource, ignoreDaemons bool) float64 {
+	used, has := int64(0), node.Allocatable[name]
+	for _, pod := range node.Pods {
+		switch {
+		case pod.Terminating:
+		case pod.Shape.Daemon && ignoreDaemons:
+			has -= pod.Shape.Requests[name]
+		default:
+			used += pod.Shape.Requests[name]
+		}
+	}
+	return float64(used) / float64(max(has, 1))
+}
+
+func (s *shrinker) applyTimers(c *candidate, rested time.Time) {
+	if s.snap.Destination {
+		return
+	}
+	node, options := c.Source, s.options(c)
+	if node.State == model.Unready {
+		wait := *cmp.Or(options.UnreadyTime, &s.snap.Settings.UnreadyTime)
+		if until := node.Since.Add(wait); until.After(s.snap.Now) {
+			c.block(until, model.Blocker{
+				Reason: model.NotUnreadyLongEnough, Object: "node/" + c.Name, Detail: "has been unready for less than " + wait.String(), Remedy: "wait",
+			})
+		}
+		return
+	}
+	wait := *cmp.Or(options.UnneededTime, &c.pool.Disruption.After)
+	if until := node.PodsChanged.Add(wait); until.After(s.snap.Now) {
+		c.block(until, model.Blocker{
+			Reason: model.NotUnneededLongEnough, Object: "node/" + c.Name, Detail: "has had its present pods for less than " + wait.String(),
+			Remedy: "wait, or lower disruption.consolidateAfter",
+		})
+	}
+	if !rested.IsZero() && !c.pool.Fixed {
+		c.block(rested, model.Blocker{
+			Reason: model.RecentlyMoved, Object: "node/" + c.Name, Detail: "runs mostly pods that were moved in the last " + restTime.String(), Remedy: "wait",
+		})
+	}
+}
+
+// rationed says which budgets, of pods or of the pool, have nothing left for a node.
+func (s *shrinker) rationed(c *candidate) (blockers []model.Blocker, until time.Time) {
+	if c.reason.Forced() {
+		return nil, until
+	}
+	blockers = s.guard.overdrawn(c.evictions, c.reason)
+	budget, until := c.pool.exhausted(c.reason)
+	if budget != nil {
+		blockers = append(blockers, *budget)
+	}
+	return blockers, until
+}
+
+// waitsForJobs reports whether a node is to take no new work, because it would go but for pods that
+// will end. Closing one that is well used would only have another bought.
+func (s *shrinker) waitsForJobs(c *candidate) bool {
+	node := c.Source
+	if c.pool == nil || !c.pool.Disruption.CloseWhileProtected || node.State != model.Ready || node.Pinned != nil || len(c.blockers) == 0 {
+		return false
+	}
+	jobs := false
+	for _, b := range c.blockers {
+		switch b.Reason {
+		case model.BlockedByOnCompletionPod, model.NotSafeToEvictAnnotation:
+			jobs = true
+		case model.NotUnneededLongEnough:
+			// The end of one job must not open the node again.
+			if node.Mark != model.Closed {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	endless := slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
+		return keepsNode(s.snap, pod) && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
+	})
+	busy := max(utilization(node, s.state.Resources()[s.homes.compute], true), utilization(node, model.Memory, true), utilization(node, model.GPU, true))
+	return jobs && !endless && (node.Due != "" || busy < 0.5 && s.spare(c))
+}
+
+// spare reports whether no floor and no headroom needs the node.
+func (s *shrinker) spare(c *candidate) bool {
+	s.allow.count(c.Machine, -1)
+	defer s.allow.count(c.Machine, 1)
+	return len(s.allow.floors(c.Machine)) == 0 && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 })
+}
+
+func isJob(shape *model.Shape) bool {
+	kind, _, _ := strings.Cut(shape.Owner, "/")
+	return shape.Guards.RunToCompletion || kind == "job" || kind == "cronjob"
+}
