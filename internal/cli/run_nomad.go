@@ -3,15 +3,42 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/neap/neap/internal/nomad"
 )
 
-// nomadRunFlags are the flags of `neap run` that only Nomad reads, --nomad aside. UNBUILT
-type nomadRunFlags struct{}
+// nomadRunFlags are the flags of `neap run` that only Nomad reads, --nomad aside.
+type nomadRunFlags struct{ lease time.Duration }
 
-func (*nomadRunFlags) addFlags(*pflag.FlagSet) {}
+func (f *nomadRunFlags) addFlags(flags *pflag.FlagSet) {
+	flags.DurationVar(&f.lease, "nomad-lease", 15*time.Second, "how long other replicas wait for a silent leader on Nomad")
+}
 
-func (*nomadRunFlags) connect(_ context.Context, _ string, _ orchestratorEnv) (*orchestrator, error) {
-	return nil, errors.ErrUnsupported
+func (f *nomadRunFlags) connect(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
+	if env.pools == nil {
+		return nil, errors.New("--nomad needs -f with at least one NodePool")
+	}
+	if f.lease < time.Second {
+		return nil, fmt.Errorf("--nomad-lease must be at least 1s; got %s", f.lease)
+	}
+	cluster, err := nomad.Connect(ctx, nomad.Options{Address: address, Name: env.cluster, Pools: env.pools, Log: env.log})
+	if err != nil {
+		return nil, err
+	}
+	return &orchestrator{
+		cluster: cluster,
+		store:   cluster.Store(),
+		pools:   env.pools,
+		watch: func(ctx context.Context) error {
+			cluster.Watch(ctx)
+			return nil
+		},
+		lead: func(ctx context.Context, work func(context.Context) error) error {
+			return cluster.Lead(ctx, env.identity, f.lease, work)
+		},
+	}, nil
 }
