@@ -22,6 +22,7 @@ type localOption struct{ config local.Config }
 func (o *localOption) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.config.Dir, "local-dir", "", "the `folder` of the clients of --cloud local, shared by all replicas (default: one in the temporary folder)")
 	flags.StringVar(&o.config.Program, "local-nomad", "nomad", "the `program` that --cloud local runs as a client")
+	flags.StringVar(&o.config.Extra, "local-config", "", "an HCL `file` of further agent configuration for the clients of --cloud local")
 	flags.IntVar(&o.config.MaxClients, "local-max-clients", 20, "the most clients that --cloud local runs")
 }
 

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -12,18 +10,13 @@ import (
 )
 
 // nomadRunFlags are the flags of `neap run` that only Nomad reads, --nomad aside.
-type nomadRunFlags struct{ lease time.Duration }
+type nomadRunFlags struct{}
 
-func (f *nomadRunFlags) addFlags(flags *pflag.FlagSet) {
-	flags.DurationVar(&f.lease, "nomad-lease", 15*time.Second, "how long other replicas wait for a silent leader on Nomad")
-}
+func (*nomadRunFlags) addFlags(*pflag.FlagSet) {}
 
-func (f *nomadRunFlags) connect(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
+func (*nomadRunFlags) connect(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
 	if env.pools == nil {
 		return nil, errors.New("--nomad needs -f with at least one NodePool")
-	}
-	if f.lease < time.Second {
-		return nil, fmt.Errorf("--nomad-lease must be at least 1s; got %s", f.lease)
 	}
 	cluster, err := nomad.Connect(ctx, nomad.Options{Address: address, Name: env.cluster, Pools: env.pools, Log: env.log})
 	if err != nil {
@@ -38,7 +31,7 @@ func (f *nomadRunFlags) connect(ctx context.Context, address string, env orchest
 			return nil
 		},
 		lead: func(ctx context.Context, work func(context.Context) error) error {
-			return cluster.Lead(ctx, env.identity, f.lease, work)
+			return cluster.Lead(ctx, env.identity, env.leaseDuration, work)
 		},
 	}, nil
 }

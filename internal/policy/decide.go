@@ -23,7 +23,7 @@ type verdict struct {
 
 // state is what is remembered of a policy between evaluations.
 type state struct {
-	// settled is false until the pool's size is known; until then, whatever it has is kept.
+	// settled is false until the pool's size is known; until then, the pool is paused.
 	settled bool
 	floor   int
 	// changed is when the floor last moved, and rose whether it went up.

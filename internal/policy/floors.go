@@ -42,7 +42,8 @@ type Set struct {
 	mu       sync.Mutex
 	policies []*Policy
 	states   map[string]state
-	loads    uint64
+	// changes counts what alters Config: loads, and policies that settle or cease to be settled.
+	changes uint64
 	// config and poolOf are worked out again when the pools or the policies change.
 	config engine.Config
 	poolOf map[string]string
@@ -76,7 +77,7 @@ func (s *Set) Load(policies []*Policy) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.policies = policies
-	s.loads++
+	s.changes++
 	maps.DeleteFunc(s.states, func(name string, _ state) bool { return !names[name] })
 	return nil
 }
@@ -86,7 +87,7 @@ func (s *Set) Config() engine.Config {
 	config := s.options.Pools.Config()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if config.Revision += s.loads; s.poolOf != nil && config.Revision == s.config.Revision {
+	if config.Revision += s.changes; s.poolOf != nil && config.Revision == s.config.Revision {
 		return s.config
 	}
 	config.Pools, s.poolOf = slices.Clone(config.Pools), map[string]string{}
@@ -99,6 +100,10 @@ func (s *Set) Config() engine.Config {
 		s.poolOf[p.Name] = name
 		if i := slices.IndexFunc(config.Pools, func(pool *v1alpha1.NodePool) bool { return pool.Name == name }); !p.Target.DryRun {
 			config.Pools[i] = p.Target.applyTo(config.Pools[i])
+			// Until its floor is known, a new leader must not give back what the last one kept.
+			if !s.states[p.Name].settled {
+				config.Pools[i].Spec.Disruption.Paused = true
+			}
 		}
 	}
 	s.config = config
@@ -119,7 +124,6 @@ func (s *Set) Floors() map[string]engine.Floor {
 		floor := floors[pool]
 		floor.Max = min(cmp.Or(floor.Max, p.Max), cmp.Or(p.Max, floor.Max))
 		floor.Nodes = min(max(floor.Nodes, p.clamp(state.floor)), floor.Max)
-		floor.Hold = floor.Hold || !state.settled
 		floor.Order = cmp.Or(floor.Order, p.Target.Order)
 		floors[pool] = floor
 	}
@@ -144,14 +148,15 @@ func (s *Set) step(ctx context.Context, now time.Time) {
 	status := s.options.Status()
 	s.Config()
 	s.mu.Lock()
-	if status == nil || now.Sub(status.At) > statusLasts {
+	leading := status != nil && now.Sub(status.At) <= statusLasts
+	if !leading && len(s.states) > 0 {
 		// Another replica may be leading, and the floors here are no longer the pool's.
 		clear(s.states)
-		status = nil
+		s.changes++
 	}
 	policies, poolOf, states := s.policies, s.poolOf, maps.Clone(s.states)
 	s.mu.Unlock()
-	if status == nil || status.Stale != "" {
+	if !leading || status.Stale != "" {
 		return
 	}
 	var evaluations sync.WaitGroup
@@ -161,7 +166,9 @@ func (s *Set) step(ctx context.Context, now time.Time) {
 				next := s.evaluate(ctx, p, pool, old, status.Nodes, now)
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				s.states[p.Name] = next
+				if s.states[p.Name] = next; !old.settled {
+					s.changes++
+				}
 			})
 		}
 	}

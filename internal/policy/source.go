@@ -99,10 +99,10 @@ func ask(ctx context.Context, server promv1.API, check *Check, now time.Time) ([
 	var answer prommodel.Value
 	var err error
 	if end := now.Add(-check.offset); check.window == 0 {
-		answer, _, err = server.Query(ctx, check.Query, end)
+		answer, _, _, err = server.Query(ctx, check.Query, end)
 	} else {
 		step := max(time.Second, check.window/maxPoints)
-		answer, _, err = server.QueryRange(ctx, check.Query, promv1.Range{Start: end.Add(-check.window), End: end, Step: step})
+		answer, _, _, err = server.QueryRange(ctx, check.Query, promv1.Range{Start: end.Add(-check.window), End: end, Step: step})
 	}
 	if err != nil {
 		return nil, err

@@ -34,12 +34,16 @@ type Config struct {
 	Dir string
 	// Program is the nomad binary, as a path or a name on PATH.
 	Program string
+	// Extra, if set, is an HCL file of agent configuration that is merged into every client's.
+	Extra string
 	// Server is the RPC address of a Nomad server, and Region its region.
 	Server, Region string
 	// Catalog is what is on sale. The default is four sizes, of 1 to 8 cores.
 	Catalog    []cloud.MachineType
 	MaxClients int
 	ReadOnly   bool
+
+	extra []byte
 }
 
 // Provider is a cloud.Launcher.
@@ -72,6 +76,11 @@ func New(config Config) (*Provider, error) {
 	}
 	if config.Program, err = exec.LookPath(config.Program); err != nil {
 		return nil, fmt.Errorf("clients need the nomad program: %w", err)
+	}
+	if config.Extra != "" {
+		if config.extra, err = os.ReadFile(config.Extra); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.MkdirAll(config.Dir, 0o755); err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ const (
 	recordFile = "instance.json"
 	pidFile    = "pid"
 	configFile = "client.hcl"
+	extraFile = "extra.hcl"
 	logFile    = "client.log"
 	dataDir    = "data"
 
@@ -72,7 +73,8 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 		return err
 	}
 	err = errors.Join(os.MkdirAll(m.path(dataDir), 0o755),
-		os.WriteFile(m.path(configFile), agent, 0o644), os.WriteFile(m.path(recordFile), record, 0o644))
+		os.WriteFile(m.path(configFile), agent, 0o644), os.WriteFile(m.path(extraFile), append([]byte("\n"), config.extra...), 0o644),
+		os.WriteFile(m.path(recordFile), record, 0o644))
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if err == nil && os.Geteuid() == 0 {
 		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
@@ -97,7 +99,8 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 		return err
 	}
 	// The client writes its own id, so that none is lost if this process is killed just now.
-	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh", config.Program, "agent", "-config", m.path(configFile))
+	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh", 
+		config.Program, "agent", "-config", m.path(configFile), "-config", m.path(extraFile))
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = m.dir, log, log, []*os.File{lock, pid}, attributes
 	// Tasks inherit the client's environment, so it gets none of Neap's tokens.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.path(dataDir), "TMPDIR=" + m.path(dataDir)}
