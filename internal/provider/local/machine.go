@@ -27,7 +27,7 @@ const (
 	recordFile = "instance.json"
 	pidFile    = "pid"
 	configFile = "client.hcl"
-	extraFile = "extra.hcl"
+	extraFile  = "extra.hcl"
 	logFile    = "client.log"
 	dataDir    = "data"
 
@@ -99,7 +99,7 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 		return err
 	}
 	// The client writes its own id, so that none is lost if this process is killed just now.
-	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh", 
+	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh",
 		config.Program, "agent", "-config", m.path(configFile), "-config", m.path(extraFile))
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = m.dir, log, log, []*os.File{lock, pid}, attributes
 	// Tasks inherit the client's environment, so it gets none of Neap's tokens.

@@ -1,0 +1,97 @@
+# Two replicas of Neap, which elect a leader.
+#
+#   nomad var put nomad/jobs/neap token=SECRET pools=@pools.yaml
+#   nomad job run -var image=IMAGE -var cluster=prod neap.nomad.hcl
+#
+# A change to the variable's pools reaches the replicas without a restart.
+
+variable "image" {
+  type        = string
+  description = "An image built from Neap's Dockerfile."
+}
+
+variable "cluster" {
+  type        = string
+  description = "The name that marks this cluster's machines in the cloud."
+}
+
+variable "cloud" {
+  type    = list(string)
+  default = ["--cloud", "aws"]
+}
+
+variable "node_pool" {
+  type        = string
+  description = "Where Neap runs. It never removes a client that it runs on, so choose clients that it does not own."
+  default     = "default"
+}
+
+job "neap" {
+  node_pool = var.node_pool
+  priority  = 90
+
+  # Whichever replica leads leaves the other's client alone too.
+  meta = {
+    "neap.dev/do-not-disrupt" = "true"
+  }
+
+  group "neap" {
+    count = 2
+
+    spread {
+      attribute = "${node.unique.id}"
+    }
+
+    network {
+      port "http" {}
+    }
+
+    service {
+      name     = "neap"
+      provider = "nomad"
+      port     = "http"
+
+      check {
+        type     = "http"
+        path     = "/healthz"
+        interval = "10s"
+        timeout  = "3s"
+      }
+    }
+
+    task "neap" {
+      driver       = "docker"
+      kill_timeout = "30s"
+
+      config {
+        image = var.image
+        ports = ["http"]
+        args = concat([
+          "run",
+          "--nomad", "unix://${NOMAD_SECRETS_DIR}/api.sock",
+          "--cluster-name", var.cluster,
+          "--listen", ":${NOMAD_PORT_http}",
+          "-f", "${NOMAD_TASK_DIR}/pools.yaml",
+        ], var.cloud)
+      }
+
+      template {
+        destination   = "local/pools.yaml"
+        data          = "{{ with nomadVar \"nomad/jobs/neap\" }}{{ .pools }}{{ end }}"
+        change_mode   = "signal"
+        change_signal = "SIGHUP"
+      }
+
+      template {
+        destination = "secrets/token.env"
+        data        = "NOMAD_TOKEN={{ with nomadVar \"nomad/jobs/neap\" }}{{ .token }}{{ end }}"
+        env         = true
+      }
+
+      resources {
+        cpu    = 500
+        memory = 512
+      }
+    }
+  }
+}

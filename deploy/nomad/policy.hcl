@@ -1,0 +1,27 @@
+# The least that `neap run` needs:
+#
+#   nomad acl policy apply neap policy.hcl
+#   nomad acl token create -name neap -policy neap
+
+# Read clients; make them ineligible, drain them and purge them.
+node {
+  policy = "write"
+}
+
+# See all work. A client whose allocations were hidden would look empty, so Neap
+# refuses to start without the wildcard.
+namespace "*" {
+  capabilities = ["list-jobs", "read-job"]
+}
+
+# Claims and the leader's lease, in the namespace of NOMAD_NAMESPACE. A named rule
+# replaces the wildcard, so it repeats those capabilities.
+namespace "default" {
+  capabilities = ["list-jobs", "read-job"]
+
+  variables {
+    path "neap/*" {
+      capabilities = ["list", "read", "write", "destroy"]
+    }
+  }
+}
