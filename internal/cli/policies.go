@@ -106,3 +106,11 @@ func (p *policyFlags) load(set *policy.Set) error {
 	}
 	return set.Load(all)
 }
+
+// status returns nil while another replica leads.
+func (c *controller) status() *engine.Status {
+	if e := c.engine.Load(); e != nil {
+		return e.Status()
+	}
+	return nil
+}

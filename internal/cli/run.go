@@ -29,6 +29,7 @@ type runFlags struct {
 	cloud  *cloudFlags
 	tuning *tuningFlags
 	logs   *logFlags
+	policy *policyFlags
 
 	kube      kubeRunFlags
 	nomad     nomadRunFlags
@@ -69,6 +70,7 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 	}
 	flags := cmd.Flags()
 	f.cloud, f.tuning, f.logs = addCloudFlags(flags), addTuningFlags(flags), addLogFlags(flags)
+	f.policy = addPolicyFlags(flags)
 	f.kube.addFlags(f.kubeOnly)
 	f.nomad.addFlags(f.nomadOnly)
 	flags.AddFlagSet(f.kubeOnly)
@@ -134,10 +136,13 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	site := web.New(web.Options{Version: version(), Simulated: f.cloud.name == "sim"})
 	c := &controller{platform: platform, site: site, options: engine.Options{
-		Cluster: platform.cluster, Store: platform.store, Pools: platform.pools, Floors: platform.floors, Cloud: provider,
+		Cluster: platform.cluster, Store: platform.store, Cloud: provider,
 		Observer: site, Log: log,
 		Settings: &f.tuning.settings, Timers: f.tuning.timers, NoSteering: f.tuning.noSteering, Seed: f.tuning.seed, DryRun: f.dryRun,
 	}}
+	if c.options.Floors, c.options.Pools, err = f.policy.open(ctx, platform.pools, c.status, log); err != nil {
+		return err
+	}
 
 	log.Info("started", "version", version(), "cloud", provider.Name(), "dryRun", f.dryRun)
 	defer log.Info("stopped")
