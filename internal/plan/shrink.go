@@ -77,10 +77,10 @@ func newShrinker(p *planner) *shrinker {
 	s := &shrinker{
 		planner: p, guard: newProtections(p.snap), allow: newAllowance(p.snap), homes: newHoming(p.snap, p.state),
 		ties: newTies(p.snap, p.state), byIndex: make([]*candidate, len(p.snap.Nodes)), surged: map[string]bool{},
-		effort: routineEffort,
+		effort: routineEffort + routineEffortPerNode*len(p.snap.Nodes),
 	}
 	if p.snap.Destination {
-		s.effort = fullEffort
+		s.effort = fullEffort + fullEffortPerNode*len(p.snap.Nodes)
 	}
 	candidates := make([]candidate, len(p.snap.Nodes))
 	for _, n := range p.state.Nodes() {

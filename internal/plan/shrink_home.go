@@ -49,11 +49,11 @@ func (h *homing) slack(c *fit.Class, n *fit.Node) float64 {
 	return float64(n.Free[h.compute]-c.Alone(h.compute))*s.compute + float64(n.Free[fit.Memory]-c.Request[fit.Memory])*s.memory
 }
 
-// largestFirst sorts pods so that those that are hardest to house come first, with equal ones together.
-func (h *homing) largestFirst(pods []evictee) {
+// largestFirst returns the pods with those that are hardest to house first, with equal ones together.
+func (h *homing) largestFirst(pods []evictee) []evictee {
 	// A core is worth about as much as 4 GiB.
 	bulk := func(c *fit.Class) int64 { return c.Alone(h.compute) + c.Request[fit.Memory]/(4<<30/1000) }
-	slices.SortStableFunc(pods, func(a, b evictee) int {
+	return slices.SortedStableFunc(slices.Values(pods), func(a, b evictee) int {
 		if a.class == b.class {
 			return 0
 		}
@@ -70,24 +70,29 @@ const tightChoices = 24
 
 // tightly puts each pod, largest first, where it leaves the least room, and returns those that have none.
 func (h *homing) tightly(pods []evictee) []evictee {
-	pods = slices.Clone(pods)
-	h.largestFirst(pods)
-	return h.house(pods, func(c *fit.Class) *fit.Node {
-		var best *fit.Node
-		least, seen := 0.0, 0
-		for n := range h.state.Roomy(c, 0) {
-			if !h.state.Fits(c, n) {
-				continue
-			}
-			if slack := h.slack(c, n); best == nil || slack < least {
-				best, least = n, slack
-			}
-			if seen++; seen == tightChoices {
-				break
-			}
+	return h.house(h.largestFirst(pods), h.tightest, false)
+}
+
+// allOrNothing is tightly, but it stops at the first pod that can have no room.
+func (h *homing) allOrNothing(pods []evictee) []evictee {
+	return h.house(h.largestFirst(pods), h.tightest, true)
+}
+
+func (h *homing) tightest(c *fit.Class) *fit.Node {
+	var best *fit.Node
+	least, seen := 0.0, 0
+	for n := range h.state.Roomy(c, 0) {
+		if !h.state.Fits(c, n) {
+			continue
 		}
-		return best
-	})
+		if slack := h.slack(c, n); best == nil || slack < least {
+			best, least = n, slack
+		}
+		if seen++; seen == tightChoices {
+			break
+		}
+	}
+	return best
 }
 
 // loosely places pods as a scheduler does that knows of no plan: as they come, each on the emptiest node.
@@ -101,11 +106,11 @@ func (h *homing) loosely(pods []evictee) []evictee {
 			}
 		}
 		return best
-	})
+	}, false)
 }
 
 // house goes over the pods until no more find room: one that waits on others gets another turn.
-func (h *homing) house(pods []evictee, choose func(*fit.Class) *fit.Node) []evictee {
+func (h *homing) house(pods []evictee, choose func(*fit.Class) *fit.Node, giveUp bool) []evictee {
 	var left []evictee
 	for {
 		var waiting []evictee
@@ -123,6 +128,8 @@ func (h *homing) house(pods []evictee, choose func(*fit.Class) *fit.Node) []evic
 				refused, progress = nil, progress || len(waiting) > 0
 			case len(shape.Affinity)+len(shape.Spreads) > 0:
 				waiting, refused = append(waiting, e), e.class
+			case giveUp:
+				return []evictee{e}
 			default:
 				left, refused = append(left, e), e.class
 			}

@@ -14,7 +14,9 @@ const repayShare = 0.05
 
 // move is some nodes that go together, and what came of trying that.
 type move struct {
-	nodes  []*candidate
+	nodes []*candidate
+	// plain moves buy nothing.
+	plain  bool
 	bought []*launch
 	// crowded are the pods that fit on no other node, and left those that nothing was bought for either.
 	crowded, left []*model.Pod
@@ -50,7 +52,7 @@ func (m *move) sound() bool {
 // newMove prices the nodes and the harm of evicting their pods. A plain pod's harm is a share of
 // what pods cost on average, or of what these do if that is less.
 func (s *shrinker) newMove(nodes []*candidate) *move {
-	m := &move{nodes: nodes}
+	m := &move{nodes: nodes, plain: len(nodes) == 1 && s.wellUsed(nodes[0])}
 	for _, c := range nodes {
 		m.price += c.Price
 		if c.pods > 0 && !c.pool.Fixed && c.Source.State != model.Unready {
@@ -83,13 +85,29 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 		if !s.snap.Destination && len(m.left) == 0 {
 			arrivals = s.playOut(m, arrivals)
 		}
-		m.entangled = !s.ties.hold(reliant)
+		if s.snap.Destination {
+			arrivals = append(arrivals, s.state.Arrivals(func() { s.untangle(m, reliant) })...)
+		}
+		m.entangled = slices.ContainsFunc(reliant, s.ties.upset)
 		return m.sound()
 	})
 	if ok {
 		s.record(m, arrivals)
 	}
 	return m, ok
+}
+
+// untangle finds new places for the planned pods that a move has upset. In a destination that costs
+// nothing, as they have not started anywhere yet.
+func (s *shrinker) untangle(m *move, reliant []*fit.Resident) {
+	var pods []evictee
+	for _, r := range reliant {
+		if s.ties.upset(r) && !s.ganged[r.Pod] {
+			s.state.Remove(r)
+			pods = append(pods, evictee{r.Pod, r.Class})
+		}
+	}
+	m.left = append(m.left, s.replace(m, podsIn(s.homes.tightly(pods)))...)
 }
 
 // clear takes a move's nodes out of the state, and their pods to whatever room there is. The nodes
@@ -105,8 +123,13 @@ func (s *shrinker) clear(m *move) {
 			}
 		}
 	}
-	s.effort -= 1 + len(pods)
-	m.crowded = podsIn(s.homes.tightly(pods))
+	if m.plain {
+		s.effort -= 1 + len(pods)/8
+		m.crowded = podsIn(s.homes.allOrNothing(pods))
+	} else {
+		s.effort -= 1 + len(pods)
+		m.crowded = podsIn(s.homes.tightly(pods))
+	}
 	for _, c := range m.nodes {
 		s.vacate(c.Node)
 		s.count(c.Machine, -1)
@@ -146,8 +169,8 @@ func (s *shrinker) standsIn(m *move, c *candidate) bool {
 
 // replace buys machines for pods, and returns those that it could not.
 func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
-	if len(pods) == 0 {
-		return nil
+	if len(pods) == 0 || m.plain {
+		return pods
 	}
 	// Work never sinks to a lighter pool to save money.
 	lightest := int32(math.MaxInt32)

@@ -13,8 +13,11 @@ import (
 // more. A running controller goes on where its last plan stopped; a destination is found at once.
 const (
 	routineEffort  = 6_000
-	fullEffort     = 700_000
+	fullEffort     = 100_000
 	purchaseEffort = 100
+	// Large clusters get this much more for each node.
+	routineEffortPerNode = 4
+	fullEffortPerNode    = 40
 )
 
 const (
@@ -24,6 +27,8 @@ const (
 	widestRepack = 20_000
 	// wasteful is the worth of a node's work, as a part of its price, below which it joins large moves.
 	wasteful = 0.93
+	// smallFleet is the size up to which a replacement is sought even for a node that is not wasteful.
+	smallFleet = 150
 )
 
 // rank orders the candidates, most wasteful first.
@@ -52,6 +57,11 @@ func (s *shrinker) use(c *candidate) float64 {
 		return min(float64(c.pods), 1)
 	}
 	return (c.worth + repayShare*c.weight*min(s.podPrice, c.Price/float64(max(c.pods, 1)))) / c.Price
+}
+
+// wellUsed reports whether a node is too unlikely to have a cheaper replacement for one to be sought.
+func (s *shrinker) wellUsed(c *candidate) bool {
+	return len(s.all) > smallFleet && c.reason == model.Underutilized && s.use(c) >= wasteful
 }
 
 // queue returns the open candidates that meet a condition, in the order in which they should go.
@@ -208,7 +218,7 @@ func (s *shrinker) gather(queue []*candidate, most int) []*candidate {
 			break
 		}
 		if s.available(c) && !math.IsInf(c.worth, 1) {
-			nodes, pods = append(nodes, c), pods+c.pods
+			nodes, pods = append(nodes, c), pods+len(c.Residents)
 			s.book(c, 1)
 		}
 	}
@@ -232,7 +242,7 @@ func (s *shrinker) repack(queue []*candidate) bool {
 	for n := len(nodes); n > 1 && s.effort > 0; n = min(n-1, n*3/4) {
 		pods := 0
 		for _, c := range nodes[:n] {
-			pods += c.pods
+			pods += len(c.Residents)
 		}
 		// Comparing moves of this size would cost more than the best of them could add.
 		if pods > widestRepack/8 {
@@ -254,7 +264,7 @@ func (s *shrinker) repack(queue []*candidate) bool {
 func (s *shrinker) tryAround(c *candidate, rest []*candidate) {
 	single := s.weighUp([]*candidate{c})
 	options := []*move{single}
-	if !single.sound() || len(single.bought) > 0 {
+	if !single.plain && (!single.sound() || len(single.bought) > 0) {
 		nearby := []*candidate{c}
 		for _, other := range rest[:min(len(rest), 64)] {
 			if other.Zone == c.Zone && other.Pool == c.Pool {
@@ -348,6 +358,10 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 	}
 	if len(m.crowded) == 0 {
 		b.Detail = "would find no room if the scheduler spread the node's pods as it usually does"
+	}
+	if m.plain {
+		b.Detail += ", and the node's work is worth about its price"
+		return []model.Blocker{b}
 	}
 	if savesMoney(c.reason) {
 		b.Detail += ", and no replacement that can be bought is cheaper"

@@ -73,11 +73,5 @@ func (t *ties) reliant(nodes []*candidate) []*fit.Resident {
 	return slices.DeleteFunc(all, func(r *fit.Resident) bool { return !r.Present() })
 }
 
-// hold reports whether the pods that are still in place are within their rules.
-func (t *ties) hold(residents []*fit.Resident) bool {
-	ok := true
-	for _, r := range residents {
-		ok = ok && (!r.Present() || t.state.Holds(r))
-	}
-	return ok
-}
+// upset reports whether a pod is still in place, and no longer within its rules.
+func (t *ties) upset(r *fit.Resident) bool { return r.Present() && !t.state.Holds(r) }
