@@ -95,8 +95,9 @@ func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Noti
 		} else if err != nil {
 			return nil, err
 		}
-		_, member := n.members.get(id)
-		if member || instance.Token != "" || tags[tagOwnedPrefix+n.Cluster] != "" {
+		if ours, err := n.ours(ctx, instance, tags); err != nil {
+			return nil, err
+		} else if ours {
 			notice.InstanceID, notice.Receipt = instance.ID, receipt
 			notices, concerned = append(notices, notice), append(concerned, instance.ID)
 		}
@@ -106,6 +107,17 @@ func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Noti
 	}
 	n.waiting.put(receipt, concerned)
 	return notices, nil
+}
+
+func (n *notifier) ours(ctx context.Context, instance cloud.Instance, tags map[string]string) (bool, error) {
+	if tagged := instance.Token != "" || tags[tagOwnedPrefix+n.Cluster] != ""; tagged || instance.Group == "" {
+		return tagged, nil
+	}
+	_, err := n.readGroup(ctx, instance.Group)
+	if errors.Is(err, cloud.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (n *notifier) Acknowledge(ctx context.Context, notice cloud.Notice) error {

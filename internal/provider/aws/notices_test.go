@@ -1,0 +1,82 @@
+package aws
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/cloud"
+)
+
+func event(detailType, detail string) string {
+	return fmt.Sprintf(`{"version": "0", "detail-type": %q, "time": "2026-03-01T10:00:00Z", "detail": %s}`, detailType, detail)
+}
+
+const maintenance = `"service": "EC2", "eventTypeCategory": "scheduledChange", "startTime": "Thu, 5 Mar 2026 04:00:00 GMT", "affectedEntities": [{"entityValue": "i-0000"}, {"entityValue": "i-0001"}, {"entityValue": "vol-1"}]`
+
+func TestNotices(t *testing.T) {
+	s := newStub(t)
+	s.addGroup(stubGroup{name: "g", desired: 1})
+	n := s.openAny(Options{Queue: "neap-prod"}).(*notifier)
+	member, own := providerID(zoneA, "i-0000"), launch(t, n.provider, baseClass, 1, largeB)[0].ID
+	s.do(func() {
+		s.start("m5.large", zoneA, nil)
+		s.queue = map[string]string{
+			"1": event("EC2 Spot Instance Interruption Warning", `{"instance-id": "i-0001", "instance-action": "terminate"}`),
+			"2": event("EC2 Instance Rebalance Recommendation", `{"instance-id": "i-0000"}`),
+			"3": event("AWS Health Event", "{"+maintenance+"}"),
+			"4": event("EC2 Instance State-change Notification", `{"instance-id": "i-0001", "state": "running"}`),
+			"5": event("EC2 Spot Instance Interruption Warning", `{"instance-id": "i-0002"}`),
+			"6": "hello",
+		}
+	})
+	notices, err := n.Notices(t.Context())
+	must(t, err)
+	planned := time.Date(2026, 3, 5, 4, 0, 0, 0, time.UTC)
+	equal(t, "notices", notices, []cloud.Notice{
+		{Kind: cloud.Interruption, InstanceID: own, Deadline: time.Date(2026, 3, 1, 10, 2, 0, 0, time.UTC), Receipt: "1"},
+		{Kind: cloud.Rebalance, InstanceID: member, Receipt: "2"},
+		{Kind: cloud.Maintenance, InstanceID: member, Deadline: planned, Receipt: "3"},
+		{Kind: cloud.Maintenance, InstanceID: own, Deadline: planned, Receipt: "3"},
+	})
+	for i, left := range [][]string{{"1", "2", "3"}, {"2", "3"}, {"3"}, {"3"}, nil} {
+		s.do(func() { equal(t, "messages left", slices.Sorted(maps.Keys(s.queue)), left) })
+		if i < len(notices) {
+			must(t, n.Acknowledge(t.Context(), notices[i]))
+		}
+	}
+}
+
+func TestTheQueueGetsOnlyEventsThatAreRead(t *testing.T) {
+	text, err := os.ReadFile("../../../deploy/aws/queue.yaml")
+	must(t, err)
+	var stack struct {
+		Resources struct {
+			Rule struct {
+				Properties struct{ EventPattern map[string][]string }
+			}
+		}
+	}
+	must(t, yaml.Unmarshal(text, &stack))
+	types := stack.Resources.Rule.Properties.EventPattern["detail-type"]
+	equal(t, "kinds of event", len(types), 5)
+	for _, detailType := range types {
+		if notice, ids, err := parseEvent(event(detailType, `{"instance-id": "i-1", "state": "stopped", `+maintenance+"}")); notice.Kind == "" || len(ids) == 0 {
+			t.Errorf("%s gives no notice: %v", detailType, err)
+		}
+	}
+}
+
+func FuzzParseEvent(f *testing.F) {
+	f.Add(event("AWS Health Event", "{"+maintenance+"}"))
+	f.Fuzz(func(t *testing.T, body string) {
+		if notice, ids, _ := parseEvent(body); len(ids) > 0 && notice.Kind == "" {
+			t.Error("a notice has no kind")
+		}
+	})
+}

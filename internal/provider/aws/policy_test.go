@@ -1,0 +1,53 @@
+package aws
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Every call names its input type, so the source tells which actions the provider can ask for.
+func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
+	// CreateFleet does these on the caller's behalf.
+	needed := map[string]bool{"ec2:RunInstances": true, "ec2:CreateTags": true, "iam:PassRole": true}
+	files, err := filepath.Glob("*.go")
+	must(t, err)
+	input := regexp.MustCompile(`\b([a-z0-9]+)\.([A-Z]\w+)Input\b`)
+	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		source, err := os.ReadFile(file)
+		must(t, err)
+		for _, call := range input.FindAllStringSubmatch(string(source), -1) {
+			needed[call[1]+":"+call[2]] = true
+		}
+	}
+
+	text, err := os.ReadFile("../../../deploy/aws/policy.json")
+	must(t, err)
+	var policy struct {
+		Statement []struct {
+			Sid       string
+			Action    []string
+			Resource  json.RawMessage
+			Condition json.RawMessage
+		}
+	}
+	must(t, json.Unmarshal(text, &policy))
+	allowed := map[string]bool{}
+	for _, statement := range policy.Statement {
+		for _, action := range statement.Action {
+			allowed[action] = true
+			if destroys := regexp.MustCompile(`^(ec2|autoscaling):(Terminate|Delete|Set)`); destroys.MatchString(action) && !strings.Contains(string(statement.Condition), "ResourceTag") {
+				t.Errorf("%s allows %s on what is not the cluster's", statement.Sid, action)
+			}
+		}
+	}
+	equal(t, "actions", slices.Sorted(maps.Keys(allowed)), slices.Sorted(maps.Keys(needed)))
+	if size := len(strings.Join(strings.Fields(string(text)), "")); size > 6144 {
+		t.Errorf("the policy has %d characters, more than a managed policy may", size)
+	}
+}

@@ -1,0 +1,95 @@
+package aws
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/neap/neap/cloud"
+)
+
+func userDataOf(t *testing.T, spec string, nomad bool, labels map[string]string) (string, error) {
+	t.Helper()
+	c, err := newStub(t).open(Options{Nomad: nomad}).class(t.Context(), poolOf(t, baseClass+spec))
+	must(t, err)
+	return c.userData(cloud.LaunchRequest{Choices: []cloud.Choice{largeA}, Labels: labels, Taints: []corev1.Taint{{Key: "held", Effect: "NoExecute"}}}, nomad)
+}
+
+func TestAL2023Bootstrap(t *testing.T) {
+	labels := map[string]string{"team": "shop", "node-role.kubernetes.io/worker": "", "node.kubernetes.io/lifecycle": "x"}
+	for spec, wantTypes := range map[string][]string{
+		"":                                       {typeNodeConfig},
+		`userData: "\r\n#!/bin/sh\r\necho hi"`:   {typeScript, typeNodeConfig},
+		`userData: "#cloud-config\nruncmd: []"`:  {"text/cloud-config", typeNodeConfig},
+		`userData: "apiVersion: node.eks.aws/v"`: {typeNodeConfig, typeNodeConfig},
+		`userData: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: a/b\n\none\n--//\nContent-Type: c/d\n\ntwo\n--//--"`: {"a/b", "c/d", typeNodeConfig},
+	} {
+		text, err := userDataOf(t, spec+"\nkubelet: {maxPods: 50}", false, labels)
+		must(t, err)
+		parts, err := splitArchive(text)
+		must(t, err)
+		var types []string
+		for _, p := range parts {
+			types = append(types, p.header.Get("Content-Type"))
+			equal(t, "a carriage return in a part", strings.Contains(p.body, "\r"), false)
+		}
+		equal(t, spec, types, wantTypes)
+		equal(t, "the NodeConfig", parts[len(parts)-1].body, `apiVersion: node.eks.aws/v1alpha1
+kind: NodeConfig
+spec:
+  cluster:
+    apiServerEndpoint: https://prod.example
+    certificateAuthority: Y2E=
+    cidr: 10.100.0.0/16
+    name: prod
+  kubelet:
+    config:
+      maxPods: 50
+    flags:
+    - --node-labels=neap.dev/capacity-type=on-demand,node.kubernetes.io/lifecycle=x,team=shop
+    - --register-with-taints=held:NoExecute
+`)
+	}
+	if _, err := userDataOf(t, "userData: '#!"+strings.Repeat("x", maxUserData-100)+"'", false, nil); err == nil {
+		t.Error("user data beyond EC2's limit is accepted")
+	}
+}
+
+func TestCustomBootstrap(t *testing.T) {
+	const spec = "bootstrap: Custom\nimages: [{id: ami-1}]\nuserData: join {{neap.labels}} {{neap.taints}}"
+	text, err := userDataOf(t, spec, false, map[string]string{"team": "shop"})
+	must(t, err)
+	equal(t, "user data", text, "join neap.dev/capacity-type=on-demand,team=shop held:NoExecute")
+	if _, err := userDataOf(t, spec, false, map[string]string{"team": "a b; c"}); err == nil {
+		t.Error("a label that a shell would split is accepted")
+	}
+}
+
+func TestNomadBootstrap(t *testing.T) {
+	labels := map[string]string{"node.class": "batch", "node.datacenter": "dc2", "owner": `it's "$HOME"`}
+	for _, spec := range []string{"", "bootstrap: Custom\nuserData: echo {{neap.nomad}} | base64 -d"} {
+		text, err := userDataOf(t, "images: [{id: ami-1}]\nnomad: {servers: [10.0.0.1]}\n"+spec, true, labels)
+		must(t, err)
+		config, err := base64.StdEncoding.DecodeString(regexp.MustCompile(`echo (\S+) \|`).FindStringSubmatch(text)[1])
+		must(t, err)
+		equal(t, "the agent's configuration", string(config), `{"datacenter":"dc2","client":{"enabled":true,"node_class":"batch",`+
+			`"meta":{"neap.dev/capacity-type":"on-demand","owner":"it's \"$HOME\""},"server_join":{"retry_join":["10.0.0.1"]}}}`)
+	}
+}
+
+func FuzzArchive(f *testing.F) {
+	f.Add("#!/bin/sh\n--neap-\n")
+	f.Add("Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b\n\nx\n--b--\n")
+	f.Fuzz(func(t *testing.T, userData string) {
+		text, err := archive(userData, newPart(typeScript, "last"))
+		if err != nil {
+			return
+		}
+		if parts, err := splitArchive(text); err != nil || parts[len(parts)-1].body != "last" {
+			t.Errorf("the bootstrap is lost: %v", err)
+		}
+	})
+}
