@@ -1,0 +1,252 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/kube"
+	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/migrate"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/nomad"
+	"github.com/neap/neap/internal/report"
+	"github.com/neap/neap/internal/snapshot"
+)
+
+// sourceFlags say where `plan`, `why` and `snapshot` get their snapshot.
+type sourceFlags struct {
+	files                               []string
+	catalog, kubeconfig, nomad, cluster string
+	cloud                               *cloudFlags
+	tuning                              *tuningFlags
+	all                                 *pflag.FlagSet
+}
+
+func addSourceFlags(cmd *cobra.Command) *sourceFlags {
+	f := &sourceFlags{all: pflag.NewFlagSet("source", pflag.ContinueOnError)}
+	f.all.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` to manifests, Nomad jobs or a snapshot: a file, a folder or -; may be repeated")
+	f.all.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices; the default is simulated")
+	f.all.StringVar(&f.kubeconfig, "kubeconfig", "", "read the live cluster of this kubeconfig `file`")
+	f.all.StringVar(&f.nomad, "nomad", "", "read the live Nomad cluster at this `address`")
+	f.all.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
+	f.cloud = addCloudFlags(f.all)
+	tuning := pflag.NewFlagSet("tuning", pflag.ContinueOnError)
+	f.tuning = addTuningFlags(tuning)
+	tuning.VisitAll(func(flag *pflag.Flag) {
+		// A plan shows the destination, so no waiting time bears on it.
+		if !slices.Contains([]string{"timer", "no-steering", "unready-time"}, flag.Name) {
+			f.all.AddFlag(flag)
+		}
+	})
+	cmd.Flags().AddFlagSet(f.all)
+	return f
+}
+
+// given returns a source flag that was set, other than the one named.
+func (f *sourceFlags) given(except string) (name string) {
+	f.all.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Name != except {
+			name = flag.Name
+		}
+	})
+	return name
+}
+
+func (f *sourceFlags) check() error {
+	switch {
+	case len(f.files) == 0 && f.kubeconfig == "" && f.nomad == "":
+		return errors.New("there is nothing to read: give -f PATH, --kubeconfig FILE or --nomad ADDRESS")
+	case f.kubeconfig != "" && f.nomad != "":
+		return errors.New("--kubeconfig and --nomad cannot go together")
+	}
+	return cmp.Or(f.cloud.checkOptional(), f.tuning.check())
+}
+
+// source is all that was read, before any work is done on it.
+type source struct {
+	flags *sourceFlags
+	in    manifest.Input
+	jobs  []nomad.File
+	// saved, if set, is a snapshot that is replayed as it is.
+	saved *model.Snapshot
+	// cluster is set unless it is to be worked out from the files' objects.
+	cluster *model.Cluster
+	dialect engine.Dialect
+	preview *migrate.Preview
+	catalog []cloud.MachineType
+	// survey is set if the supply comes from --cloud.
+	survey *survey
+}
+
+// simulated reports whether the machines and prices are made up.
+func (s *source) simulated() bool {
+	return s.saved == nil && s.flags.catalog == "" && (s.survey == nil || s.flags.cloud.name == "sim")
+}
+
+func (f *sourceFlags) read(cmd *cobra.Command) (*source, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	s := &source{flags: f}
+	s.in.Divert = s.divert
+	if err := s.in.ReadPaths(f.files, cmd.InOrStdin()); err != nil {
+		return nil, err
+	}
+	if s.saved != nil {
+		if flag := f.given("filename"); flag != "" {
+			return nil, fmt.Errorf("a snapshot is replayed with its own catalog and settings, so --%s cannot go with it", flag)
+		}
+		if len(s.in.Objects)+len(s.in.Pools)+len(s.in.Groups)+len(s.in.Peers)+len(s.jobs) > 0 {
+			return nil, errors.New("a snapshot is replayed as it is, so no other file can go with it")
+		}
+		return s, nil
+	}
+	var err error
+	if s.preview, err = migrate.NewPreview(&s.in); err != nil {
+		return nil, err
+	}
+	if f.catalog != "" {
+		if s.catalog, err = readCatalog(f.catalog); err != nil {
+			return nil, err
+		}
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return s, s.readLive(cmd.Context(), log)
+}
+
+// divert takes the files that are not manifests.
+func (s *source) divert(name string, head []byte, file io.Reader) (taken bool, err error) {
+	switch {
+	case snapshot.Starts(head) && s.saved != nil:
+		err = errors.New("only one snapshot can be replayed at a time")
+	case snapshot.Starts(head):
+		s.saved, err = snapshot.Read(file)
+	case nomad.IsJob(name, head):
+		job := nomad.File{Name: name}
+		if job.Data, err = io.ReadAll(io.LimitReader(file, manifest.MaxObjectBytes+1)); len(job.Data) > manifest.MaxObjectBytes {
+			err = fmt.Errorf("a file of jobs is larger than the limit of %d MiB", manifest.MaxObjectBytes>>20)
+		}
+		s.jobs = append(s.jobs, job)
+	default:
+		return false, nil
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return true, err
+}
+
+// readLive reads the orchestrator and the cloud, if any is named, and writes to neither.
+func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
+	f, onNomad := s.flags, s.flags.nomad != "" || len(s.jobs) > 0
+	switch {
+	case onNomad && (f.kubeconfig != "" || len(s.in.Objects) > 0):
+		return errors.New("a plan is for Kubernetes or for Nomad, and this input has some of each")
+	case f.kubeconfig != "" && len(s.in.Objects) > 0:
+		return fmt.Errorf("with --kubeconfig, -f takes pools, groups and node classes, not objects such as %q; "+
+			"to try new workloads, give them with a dump of the cluster", s.in.Objects[0].GetName())
+	}
+	env := cloudEnv{cluster: f.cluster, nomad: f.nomad, catalog: s.catalog, groups: s.in.Groups, readOnly: true, log: log}
+	if f.kubeconfig != "" {
+		if env.kube, err = loadKubeconfig(f.kubeconfig); err != nil {
+			return err
+		}
+	}
+	var provider cloud.Provider
+	if f.cloud.name != "" {
+		if provider, err = f.cloud.open(ctx, env); err != nil {
+			return err
+		}
+		if closer, ok := provider.(io.Closer); ok {
+			defer closer.Close()
+		}
+	}
+	if onNomad {
+		s.cluster = &model.Cluster{}
+		*s.cluster, s.dialect, err = nomad.Read(ctx, nomad.Options{Address: f.nomad, Name: f.cluster, Pools: s, Log: log}, s.jobs)
+	} else if env.kube != nil {
+		err = s.readKubernetes(ctx, env, provider)
+	}
+	if err == nil && provider != nil {
+		s.survey, err = surveyCloud(ctx, provider, s.Config())
+	}
+	return err
+}
+
+// Config implements engine.Pools.
+func (s *source) Config() engine.Config {
+	return engine.Config{Pools: s.in.Pools, Classes: s.in.Classes}
+}
+
+func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider cloud.Provider) error {
+	options := kube.Options{Files: s, Log: env.log}
+	if classer, ok := provider.(cloud.Classer); ok {
+		options.ClassKinds = classer.NodeClassKinds()
+	}
+	cluster, err := kube.New(env.kube, options)
+	if err == nil {
+		err = cluster.Read(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("read the cluster: %w", err)
+	}
+	config := cluster.Config()
+	s.cluster, s.in.Pools, s.in.Classes = new(cluster.View().Cluster), config.Pools, config.Classes
+	return nil
+}
+
+// snapshot builds the model, and prints what had to be assumed on the way.
+func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
+	if s.saved != nil {
+		return s.saved, nil
+	}
+	defer func() {
+		for _, warning := range slices.Concat(s.in.Warnings, s.preview.Warnings) {
+			fmt.Fprintln(warnings, "warning:", report.Printable(warning))
+		}
+	}()
+	now := time.Now().UTC().Truncate(time.Second)
+	if s.cluster == nil {
+		cluster, err := s.in.Cluster(now)
+		if err != nil {
+			return nil, err
+		}
+		s.cluster = &cluster
+	}
+	s.preview.Adopt(s.cluster)
+	settings := s.flags.tuning.settings
+	offer, err := s.offer(&settings)
+	if err != nil {
+		return nil, err
+	}
+	if s.dialect != nil {
+		offer.Describe = s.dialect.Describe
+	}
+	snap := s.in.Join(*s.cluster, offer, now)
+	snap.Settings, snap.Seed = settings, s.flags.tuning.seed
+	return snap, nil
+}
+
+func (s *source) offer(settings *model.Settings) (market.Input, error) {
+	if s.survey != nil {
+		s.survey.apply(s.cluster, settings)
+		return s.survey.offer, nil
+	}
+	if s.catalog == nil {
+		s.catalog = catalog.Simulated()
+	}
+	return s.in.Offer(s.preview.Catalog(s.catalog, s.in.Pools))
+}

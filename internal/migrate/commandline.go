@@ -1,0 +1,62 @@
+package migrate
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// envRegion is the flag under which a region from the environment joins the command line.
+const envRegion = "env-aws-region"
+
+// CommandLines returns the arguments of each Cluster Autoscaler that the objects deploy.
+func CommandLines(objects []metav1.Object) [][]string {
+	var lines [][]string
+	for _, object := range objects {
+		if deployment, ok := object.(*appsv1.Deployment); ok {
+			for _, container := range deployment.Spec.Template.Spec.Containers {
+				command := strings.Join(container.Command, " ")
+				if strings.Contains(container.Image, "cluster-autoscaler") || strings.Contains(command, "cluster-autoscaler") {
+					lines = append(lines, argumentsOf(container))
+				}
+			}
+		}
+	}
+	return lines
+}
+
+func argumentsOf(container corev1.Container) []string {
+	var args, variables []string
+	for _, env := range container.Env {
+		if env.ValueFrom == nil {
+			variables = append(variables, "$("+env.Name+")", env.Value)
+		}
+	}
+	expand := strings.NewReplacer(variables...)
+	for _, words := range [][]string{container.Command, container.Args} {
+		for _, word := range words {
+			args = append(args, expand.Replace(word))
+		}
+	}
+	// A shell's script holds the whole command line in one argument.
+	if len(args) > 2 && strings.HasSuffix(args[0], "sh") && strings.HasPrefix(args[1], "-") && strings.HasSuffix(args[1], "c") {
+		args = Words(args[2])
+	}
+	if region := expand.Replace("$(AWS_REGION)"); !strings.HasPrefix(region, "$(") {
+		args = append(args, "--"+envRegion+"="+region)
+	}
+	return args
+}
+
+// Words splits a command line as it is pasted from a script. No flag of Cluster Autoscaler's has a space in its value.
+func Words(line string) []string {
+	var words []string
+	for word := range strings.FieldsSeq(line) {
+		if word = strings.Trim(word, `\"'`); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
