@@ -62,6 +62,7 @@ type Cluster struct {
 	outdated      bool
 	poolsRevision uint64
 	names         map[string]string
+	contested     map[string]bool
 	likeness      map[machineKind]*likeness
 	relearn       bool
 }
@@ -80,7 +81,7 @@ func newCluster(options Options) *Cluster {
 		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		changed: make(chan struct{}, 1),
 		clients: map[string]*client{}, jobs: map[jobKey]*demand{}, shapes: shapes{}, notes: map[note]bool{},
-		names: map[string]string{}, likeness: map[machineKind]*likeness{},
+		names: map[string]string{}, contested: map[string]bool{}, likeness: map[machineKind]*likeness{},
 		outdated: true,
 	}
 	if c.pools == nil {

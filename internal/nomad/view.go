@@ -43,6 +43,7 @@ func (c *Cluster) build(config engine.Config) {
 	for _, client := range c.clients {
 		if client.node == nil || repooled {
 			client.node = c.nodeOf(client, owners)
+			c.reportContest(client.node)
 		}
 		if !c.hidden(client) {
 			view.Nodes = append(view.Nodes, client.node)
@@ -54,6 +55,16 @@ func (c *Cluster) build(config engine.Config) {
 	}
 	view.Pending, view.Daemons = c.work(config.Pools)
 	c.view, c.poolsRevision, c.outdated, c.relearn = view, config.Revision, false, false
+}
+
+// reportContest warns once of each client that two pools claim.
+func (c *Cluster) reportContest(node *model.Node) {
+	if node.Pinned == nil || node.Pinned.Reason != model.ClaimedByTwoPools {
+		delete(c.contested, node.UID)
+	} else if !c.contested[node.UID] {
+		c.contested[node.UID] = true
+		c.log.Warn("a client will not be removed: "+node.Pinned.Detail, "node", node.Name, "remedy", node.Pinned.Remedy)
+	}
 }
 
 // hidden leaves out the clients that Nomad lists for a day after their machines have gone. They

@@ -216,6 +216,7 @@ func (c *Cluster) readClient(ctx context.Context, id string) (*api.Node, *client
 			if known := c.clients[id]; known != nil && known.read < read {
 				delete(c.clients, id)
 				delete(c.names, id)
+				delete(c.contested, id)
 			}
 		})
 		return nil, nil, nil
