@@ -1,6 +1,96 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
 
-// UNBUILT
-func newImportCommand() *cobra.Command { return &cobra.Command{Use: "import", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/migrate"
+	"github.com/neap/neap/internal/report"
+)
+
+func newImportCommand() *cobra.Command {
+	var files []string
+	cmd := &cobra.Command{
+		Use:   "import [-f PATH]... [-- CLUSTER-AUTOSCALER-FLAGS]",
+		Short: "Turn another autoscaler's configuration into Neap's",
+		Long: `Import reads Karpenter's NodePools and EC2NodeClasses, a Cluster Autoscaler Deployment or command
+line with its priority ConfigMap, or Nomad Autoscaler's cluster policies.
+
+It prints NodePools and node classes. Comments above them list every setting that was not carried
+over or works otherwise, and the flags for neap run. It reads no cluster and changes nothing.`,
+		Example: `  kubectl get nodepools.karpenter.sh,ec2nodeclasses -o yaml | neap import -f - > pools.yaml
+  kubectl -n kube-system get deployments,configmaps -o yaml | neap import -f - > pools.yaml
+  neap import -- --cloud-provider=aws --nodes=1:20:workers --scale-down-unneeded-time=5m
+  neap import -f policies/ > pools.yaml`,
+	}
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "a `path` to read: a file, a folder or -; may be repeated")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var words []string
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args, words = args[:dash], migrate.Words(strings.Join(args[dash:], " "))
+		}
+		result, err := importAll(slices.Concat(files, args), words, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		for _, note := range result.Notes {
+			if !note.Changed {
+				fmt.Fprintln(cmd.ErrOrStderr(), "not carried over:", report.Printable(note.String()))
+			}
+		}
+		return result.Write(cmd.OutOrStdout())
+	}
+	return cmd
+}
+
+var (
+	scalingPolicy = regexp.MustCompile(`(?m)^\s*scaling\s+"?[^"\s]+"?\s*\{|\A\s*\{\s*"scaling"\s*:`)
+	// A saved command line starts with the program or with a flag, after any comments.
+	commandLine = regexp.MustCompile(`\A(\s*#.*\n)*\s*((exec )?\S*cluster-autoscaler\s+(\\\s+)?)?--[a-z]`)
+	comments    = regexp.MustCompile(`(?m)^\s*#.*$`)
+)
+
+func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) {
+	result := &migrate.Result{}
+	var lines [][]string
+	if len(words) > 0 {
+		lines = append(lines, words)
+	}
+	in := manifest.Input{Divert: func(name string, head []byte, file io.Reader) (bool, error) {
+		isPolicy := scalingPolicy.Match(head)
+		if !isPolicy && !commandLine.Match(head) {
+			return false, nil
+		}
+		data, err := io.ReadAll(io.LimitReader(file, manifest.MaxObjectBytes))
+		if err == nil && isPolicy {
+			return true, result.NomadAutoscaler(name, data)
+		}
+		lines = append(lines, migrate.Words(comments.ReplaceAllString(string(data), "")))
+		return true, err
+	}}
+	if err := in.ReadPaths(paths, stdin); err != nil {
+		return nil, err
+	}
+	if err := result.Karpenter(in.Peers); err != nil {
+		return nil, err
+	}
+	switch lines = append(lines, migrate.CommandLines(in.Objects)...); {
+	case len(lines) > 1:
+		return nil, errors.New("the input has more than one Cluster Autoscaler; import one at a time")
+	case len(lines) == 1:
+		if err := result.ClusterAutoscaler(lines[0], in.Peers); err != nil {
+			return nil, err
+		}
+	case len(result.Pools)+len(result.Classes)+len(result.Notes) == 0:
+		return nil, errors.New("there is nothing to import: give Karpenter's NodePools, Cluster Autoscaler's Deployment or " +
+			"Nomad Autoscaler's policies with -f, or Cluster Autoscaler's flags after --")
+	}
+	return result, nil
+}

@@ -35,6 +35,9 @@ func (r *Result) ClusterAutoscaler(args []string, documents []manifest.Document)
 	a := autoscaler{notebook: notebook{r, "Cluster Autoscaler"}}
 	a.flags = a.parseFlags(args)
 	pool := newPool(market.DefaultPool)
+	if slices.ContainsFunc(r.Pools, func(other *v1alpha1.NodePool) bool { return other.Name == pool.Name }) {
+		pool.Name = "groups"
+	}
 	pool.Spec.Groups.Match = []string{".*"}
 	a.wiring()
 	a.choice(&pool.Spec, documents)

@@ -135,7 +135,11 @@ var shellSafe = regexp.MustCompile(`^[-\w=/.,:@%+]+$`)
 
 func (r *Result) command() string {
 	command := "neap run --dry-run -f pools.yaml"
-	for _, flag := range r.RunFlags {
+	flags := r.RunFlags
+	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--cluster-name=") }) {
+		flags = append(slices.Clone(flags), "--cluster-name=YOUR-CLUSTER")
+	}
+	for _, flag := range flags {
 		if !shellSafe.MatchString(flag) {
 			flag = "'" + strings.ReplaceAll(flag, "'", `'"'"'`) + "'"
 		}

@@ -1,0 +1,76 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/policy"
+)
+
+// NomadAutoscaler adds a pool for each cluster policy in a file. The file itself stays in use:
+// its checks set a floor under the pool.
+func (r *Result) NomadAutoscaler(file string, data []byte) error {
+	policies, err := policy.Parse(file, data)
+	if err != nil {
+		return err
+	}
+	for _, p := range policies {
+		n := notebook{r, fmt.Sprintf("scaling %q", p.Name)}
+		if !p.Enabled {
+			n.drop("all of it", "the policy is not enabled")
+			continue
+		}
+		if err := n.nomadPolicy(p); err != nil {
+			return fmt.Errorf("%s: %s: %w", file, n.object, err)
+		}
+		r.flag("nomad", "http://127.0.0.1:4646")
+		if len(p.Checks) > 0 {
+			r.flag("policy", file)
+		}
+	}
+	return nil
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+func (n notebook) nomadPolicy(p *policy.Policy) error {
+	t := p.Target
+	pool := newPool(cmp.Or(t.Pool, strings.Trim(notInName.ReplaceAllString(strings.ToLower(p.Name), "-"), "-")))
+	spec := &pool.Spec
+	spec.Nomad = &v1alpha1.NomadPool{
+		Class: t.Class, Datacenter: t.Datacenter, NodePool: t.NodePool, Purge: t.Purge, IgnoreSystemJobs: t.IgnoreSystemJobs,
+	}
+	spec.Limits.Nodes = new(int32(p.Max))
+	if p.Min > 0 {
+		spec.Floors = []v1alpha1.Floor{{Nodes: int32(p.Min)}}
+	}
+	if t.Group != "" {
+		spec.Groups.Match = []string{regexp.QuoteMeta(t.Group)}
+	}
+	if t.DrainDeadline > 0 {
+		spec.Disruption.Drain.Deadline = duration(t.DrainDeadline)
+	}
+	n.change("node_drain_deadline", "at the deadline Neap reopens the client; to stop what is left instead, set disruption.drain.onDeadline: Force")
+	if len(p.Checks) > 0 {
+		n.change("check", "sets a floor: Neap also buys for queued allocations, and removes no client whose work fits nowhere else")
+	}
+	if t.Plugin == "aws-asg" {
+		n.flag("cloud", "aws")
+		n.flag("aws-group", t.Group)
+		if t.Region != "" {
+			n.flag("aws-region", t.Region)
+		}
+	} else {
+		n.drop(fmt.Sprintf("target %q", t.Plugin), "Neap has no such provider; serve the group through Cluster Autoscaler's gRPC wrapper, with --cloud externalgrpc")
+	}
+	if t.DryRun {
+		n.drop("dry-run", "--dry-run holds for all pools or for none")
+	}
+	for _, note := range p.Notes {
+		n.drop("policy", note)
+	}
+	return n.addPool(pool)
+}
