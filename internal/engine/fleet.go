@@ -1,0 +1,336 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// fleet is the orchestrator's nodes, joined with what claims say of them.
+type fleet struct {
+	view View
+	// byInstance and byName index the view's nodes.
+	byInstance map[string]*model.Node
+	byName     map[string]*member
+	members    []*member
+
+	// nodes is every node as plans see it, or nil if that must be worked out again.
+	nodes []*model.Node
+	// revision grows whenever nodes is out of date.
+	revision uint64
+	// groupOf gives the group of each listed instance, for a dry run, which has no claims.
+	groupOf map[string]string
+}
+
+// member is a node of the view.
+type member struct {
+	node *model.Node
+	// shown is the node as plans see it while it has no claim.
+	shown *model.Node
+	// due is why the node must be replaced, as of the latest scan.
+	due  model.Reason
+	mark gate
+	// kept is the latest cause, told in an event, for which the node stays.
+	kept model.Reason
+}
+
+func (e *Engine) reshow(c *claim) {
+	c.shown = nil
+	if c.node != nil && e.fleet.byName[c.node.Name] != nil {
+		e.fleet.byName[c.node.Name].shown = nil
+	}
+	e.fleet.outdate()
+}
+
+func (e *Engine) reshowAll() {
+	for _, c := range e.claims.all {
+		c.shown = nil
+	}
+	for _, m := range e.fleet.members {
+		m.shown = nil
+	}
+	e.fleet.outdate()
+}
+
+func (f *fleet) outdate() {
+	f.nodes = nil
+	f.revision++
+}
+
+// observe takes in what has changed in the cluster and in the cloud.
+func (e *Engine) observe() {
+	view, f := e.opts.Cluster.View(), &e.fleet
+	changed := f.byName == nil || view.Revision != f.view.Revision || (view.Stale == nil) != (f.view.Stale == nil)
+	if f.view = view; changed {
+		e.observeNodes()
+		e.observeDemand()
+	}
+	if l := e.inventory.listing; !l.handled {
+		l.handled = true
+		e.observeListing(l)
+	}
+}
+
+// observeNodes walks the old and the new nodes side by side, both being sorted by name, so that a
+// node that has not changed costs one comparison.
+func (e *Engine) observeNodes() {
+	f := &e.fleet
+	if f.byName == nil {
+		f.byName, f.byInstance = map[string]*member{}, map[string]*model.Node{}
+	}
+	old, members := f.members, make([]*member, 0, len(f.view.Nodes))
+	var arrived []*model.Node
+	for _, n := range f.view.Nodes {
+		for len(old) > 0 && old[0].node != n && old[0].node.Name < n.Name {
+			e.depart(old[0].node)
+			old = old[1:]
+		}
+		var m *member
+		if len(old) > 0 && (old[0].node == n || old[0].node.Name == n.Name) {
+			m, old = old[0], old[1:]
+			if m.node != n && (m.node.UID != n.UID || m.node.ProviderID != n.ProviderID) {
+				e.depart(m.node)
+				m = nil
+			}
+		}
+		if m == nil {
+			m = &member{}
+			f.byName[n.Name] = m
+		}
+		if m.node != n {
+			m.node, m.shown = n, nil
+			arrived = append(arrived, n)
+		}
+		members = append(members, m)
+	}
+	for _, m := range old {
+		e.depart(m.node)
+	}
+	for _, n := range arrived {
+		// A machine that joins anew under another name leaves a dead node behind.
+		rival := f.byInstance[n.ProviderID]
+		if n.ProviderID != "" && (rival == nil || rival.Name == n.Name || n.State == model.Ready || rival.State != model.Ready) {
+			f.byInstance[n.ProviderID] = n
+			e.attach(n.ProviderID, n)
+		}
+	}
+	if f.members = members; len(arrived) > 0 {
+		f.outdate()
+	}
+}
+
+func (e *Engine) depart(n *model.Node) {
+	f := &e.fleet
+	delete(f.byName, n.Name)
+	if f.byInstance[n.ProviderID] == n {
+		delete(f.byInstance, n.ProviderID)
+		e.attach(n.ProviderID, nil)
+	}
+	f.outdate()
+}
+
+func (e *Engine) attach(instance string, n *model.Node) {
+	if c := e.claims.byInstance[instance]; c != nil {
+		c.node, c.shown = n, nil
+	}
+}
+
+// claimOf returns the claim of a node of the view, or nil.
+func (e *Engine) claimOf(n *model.Node) *claim {
+	if c := e.claims.byInstance[n.ProviderID]; c != nil && c.node == n {
+		return c
+	}
+	return nil
+}
+
+// claimNamed returns the live claim that a plan knows by that name, or nil.
+func (e *Engine) claimNamed(name string) *claim {
+	if m := e.fleet.byName[name]; m != nil {
+		return e.claimOf(m.node)
+	}
+	if c := e.claims.byName[name]; c != nil && !c.dropped {
+		return c
+	}
+	return nil
+}
+
+// nodes returns every node and every machine on its way, sorted by name. The slice is immutable.
+func (e *Engine) nodes() []*model.Node {
+	f := &e.fleet
+	if f.nodes != nil {
+		return f.nodes
+	}
+	var absent []*model.Node
+	for _, c := range e.claims.all {
+		if c.node == nil && !c.dropped {
+			absent = append(absent, e.show(c))
+		}
+	}
+	slices.SortFunc(absent, func(a, b *model.Node) int { return cmp.Compare(a.Name, b.Name) })
+	f.nodes = make([]*model.Node, 0, len(f.members)+len(absent))
+	for _, m := range f.members {
+		for len(absent) > 0 && absent[0].Name < m.node.Name {
+			f.nodes, absent = append(f.nodes, absent[0]), absent[1:]
+		}
+		if m.shown == nil {
+			m.shown = e.showMember(m)
+		}
+		f.nodes = append(f.nodes, m.shown)
+	}
+	f.nodes = append(f.nodes, absent...)
+	return f.nodes
+}
+
+func (e *Engine) showMember(m *member) *model.Node {
+	if c := e.claimOf(m.node); c != nil {
+		return e.show(c)
+	}
+	bare := *m.node
+	bare.Group = cmp.Or(e.fleet.groupOf[bare.ProviderID], bare.Group)
+	n := e.inventory.market.Own(&bare)
+	_, buried := e.strays.buried[n.ProviderID]
+	switch {
+	case e.opts.DryRun:
+		// A dry run shows what Neap would do in the place of the present autoscaler.
+		if n.Due = m.due; n.Pool != "" && foreign(n) {
+			n.Pinned = nil
+		}
+	case buried:
+		n.State, n.Pool, n.Group, n.Price = model.Leaving, "", "", 0
+	case foreign(n):
+		n.Pool, n.Group, n.Price = "", "", 0
+	case n.Pool != "" && n.Pinned == nil:
+		n.Pinned = &model.Blocker{
+			Reason: model.NotAutoscaled, Object: "node/" + n.Name,
+			Detail: "it names a pool, but the cloud has not confirmed its machine as one that Neap may manage",
+		}
+	}
+	return n
+}
+
+func foreign(n *model.Node) bool {
+	return n.Pinned != nil && n.Pinned.Reason == model.OwnedByAnotherAutoscaler
+}
+
+// show returns the claim as plans see it.
+func (e *Engine) show(c *claim) *model.Node {
+	if c.shown != nil {
+		return c.shown
+	}
+	if c.node == nil || c.coming() {
+		if o := e.inventory.market.Offering(c.Spec.Pool, c.key()); o != nil {
+			c.offered = o.Machine
+		}
+	}
+	n := model.Node{Machine: c.offered, Name: c.Name, ProviderID: c.Status.ProviderID, State: model.Upcoming, Created: c.Status.Since.Time}
+	if c.node != nil {
+		n = *c.node
+		n.Due = e.fleet.byName[n.Name].due
+	}
+	n.Pool, n.Group = c.Spec.Pool, c.Spec.Group
+	if c.node == nil && c.Spec.Group != "" && c.Status.ProviderID != "" {
+		n.Zone = cmp.Or(n.Zone, c.Spec.Zone)
+	} else if c.Spec.Group == "" || c.node == nil {
+		n.InstanceType, n.Zone = cmp.Or(c.Spec.InstanceType, n.InstanceType), cmp.Or(c.Spec.Zone, n.Zone)
+	}
+	n.CapacityType = cmp.Or(model.CapacityType(c.Spec.CapacityType), n.CapacityType)
+	e.showPhase(c, &n)
+
+	c.shown = e.inventory.market.Own(&n)
+	if c.shown.Price == 0 && c.Spec.Price > 0 {
+		c.shown.Price, c.shown.Unpriced = c.Spec.Price, false
+	}
+	c.shown.Pinned = cmp.Or(n.Pinned, e.pin(c))
+	return c.shown
+}
+
+func (e *Engine) showPhase(c *claim, n *model.Node) {
+	removal := c.Status.Removal
+	switch {
+	case c.coming() && c.node == nil:
+		if e.overdue(c) {
+			n.State = model.Unready
+		}
+	case c.coming():
+		if !c.Spec.Found || e.starting(c) && !e.overdue(c) {
+			e.showStarting(c, n)
+		}
+	case c.is(v1alpha1.Ready) && c.node != nil:
+		if n.Mark = model.Open; c.Status.WindingDown {
+			n.Mark = model.Closed
+		}
+	case c.is(v1alpha1.Draining) && c.node != nil && !removal.Evicting && !model.Reason(removal.Reason).Forced():
+		n.State, n.Mark = model.Closing, model.Closed
+	default:
+		n.State = model.Leaving
+	}
+	if removal != nil && planned(model.Reason(removal.Reason)) {
+		n.Going = model.Reason(removal.Reason)
+	}
+}
+
+// planned reports whether plans and budgets know removals for that reason.
+func planned(reason model.Reason) bool {
+	return reason.Forced() || slices.Contains([]model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired}, reason)
+}
+
+// showStarting makes a node that has joined look as it will once it has started.
+func (e *Engine) showStarting(c *claim, n *model.Node) {
+	n.State = model.Upcoming
+	n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t model.Taint) bool { return e.startupTaint(c, t) })
+	if c.is(v1alpha1.Launched) {
+		n.Labels = e.joinLabels(c)
+		maps.Copy(n.Labels, c.node.Labels)
+	}
+	n.Allocatable = model.Resources{}
+	maps.Copy(n.Allocatable, c.offered.Allocatable)
+	for name, amount := range c.node.Allocatable {
+		if amount > 0 {
+			n.Allocatable[name] = amount
+		}
+	}
+}
+
+// pin says why the engine keeps a node from being removed by choice, or returns nil.
+func (e *Engine) pin(c *claim) *model.Blocker {
+	switch {
+	case c.Status.Replaces != "":
+		return &model.Blocker{Reason: model.ReplacesOtherNodes, Object: "nodeclaim/" + c.Name, Detail: "it was bought to replace nodes that have not drained yet"}
+	case c.Spec.Group != "" && e.inventory.market.Group(c.Spec.Group) == nil:
+		return &model.Blocker{Reason: model.StateUnknown, Object: "group/" + c.Spec.Group, Detail: "its group is not listed"}
+	case c.coming():
+		return &model.Blocker{Reason: model.NotUnneededLongEnough, Object: "nodeclaim/" + c.Name, Detail: "it is still starting"}
+	}
+	return e.backoffs.removals.active(c.Name, e.now)
+}
+
+// snapshot is the present state, for a plan. It shares nothing that the loop will change.
+func (e *Engine) snapshot() *model.Snapshot {
+	s := &model.Snapshot{Now: e.now, Seed: e.opts.Seed, Settings: e.settings(), Cluster: e.fleet.view.Cluster, Supply: e.supply()}
+	s.Nodes, s.Pending = e.nodes(), e.withIntent(s.Pending)
+	s.Requests = slices.Clone(s.Requests)
+	for i := range s.Requests {
+		s.Requests[i].Pods = e.withIntent(s.Requests[i].Pods)
+	}
+	return s
+}
+
+// learn corrects the catalog by what real nodes turn out to have.
+func (e *Engine) learn() {
+	inv := &e.inventory
+	if observed := inv.observed.Learn(e.nodes()); observed != inv.observed {
+		inv.observed, inv.outdated = observed, true
+	}
+	e.openMarket()
+}
+
+// hasWork reports whether anything on the node would have to move.
+func hasWork(n *model.Node) bool {
+	return slices.ContainsFunc(n.Pods, func(p *model.Pod) bool { return !p.Shape.Daemon && !p.Terminating })
+}
+
+func (e *Engine) past(t time.Time, d time.Duration) bool { return e.now.Sub(t) >= d }

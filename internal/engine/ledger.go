@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+const (
+	ledgerFormat = 1
+	ledgerLimit  = 48 << 10
+	// budgetWindow is how long removals count against budgets, and moves against their workloads.
+	budgetWindow = time.Hour
+)
+
+// ledgerDoc is the stored form of the ledger.
+type ledgerDoc struct {
+	Format int `json:"format"`
+	// Term names the engine that may act. Each new leader raises it.
+	Term int64 `json:"term"`
+	// Armed are the tokens that the cloud may have been called with. A token is armed once all
+	// its claims are stored, and disarmed once all that came of the call is: the one write
+	// settles, for a whole batch, whether a successor must repeat the call.
+	Armed    []string             `json:"armed,omitempty"`
+	Removals []removalCount       `json:"removals,omitempty"`
+	Moved    map[string]time.Time `json:"moved,omitempty"`
+}
+
+// removalCount stands for Count removals, of which the last began At.
+type removalCount struct {
+	model.PastRemoval
+	Count int `json:"count"`
+}
+
+// ledger is the engine's hold on the store, and the history that must outlive it.
+type ledger struct {
+	gate
+	term   int64
+	loaded bool
+	err    error
+	// wanted counts changes, and saved is how many of them are stored.
+	wanted, saved int
+	ids           int
+
+	inherited []string
+	removals  []model.PastRemoval
+	moved     map[string]time.Time
+}
+
+// change returns the number that saved reaches once the present state is stored.
+func (l *ledger) change() int {
+	l.wanted++
+	return l.wanted
+}
+
+// newID returns a name that no engine has used before.
+func (e *Engine) newID(length int) string {
+	e.ledger.ids++
+	sum := sha256.Sum256(fmt.Append(nil, e.opts.Seed, e.ledger.term, e.ledger.ids))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:length])
+}
+
+// takeOver fences off every earlier leader, and only then reads what they left.
+// It reports whether that is done.
+func (e *Engine) takeOver() bool {
+	l, store := &e.ledger, e.opts.Store
+	switch {
+	case l.loaded || !l.open(e.now):
+	case l.term == 0:
+		var doc ledgerDoc
+		now := e.now
+		e.do(&l.gate, "store.TakeOver", "ledger", func(ctx context.Context) (err error) {
+			var version string
+			if doc, version, err = readLedger(ctx, store); err != nil {
+				return err
+			}
+			// The time keeps terms, and the tokens made from them, apart even if the ledger is lost.
+			doc.Format, doc.Term = ledgerFormat, max(doc.Term+1, now.UnixMicro())
+			return writeLedger(ctx, store, doc, version)
+		}, func(err error) {
+			if l.err = err; err == nil {
+				l.inherit(doc)
+			}
+		})
+	default:
+		var stored []*v1alpha1.NodeClaim
+		e.do(&l.gate, "store.Claims", "claims", func(ctx context.Context) (err error) {
+			stored, err = readClaims(ctx, store)
+			return err
+		}, func(err error) {
+			if l.err = err; err == nil {
+				e.resume(stored)
+				l.loaded = true
+			}
+		})
+	}
+	return l.loaded
+}
+
+func (l *ledger) inherit(doc ledgerDoc) {
+	l.term, l.inherited, l.moved = doc.Term, doc.Armed, map[string]time.Time{}
+	maps.Copy(l.moved, doc.Moved)
+	for _, r := range doc.Removals {
+		l.removals = append(l.removals, slices.Repeat([]model.PastRemoval{r.PastRemoval}, min(max(r.Count, 0), 100_000))...)
+	}
+}
+
+func readLedger(ctx context.Context, store Store) (doc ledgerDoc, version string, err error) {
+	stored, err := store.Ledger(ctx)
+	if err != nil || len(stored.Data) == 0 {
+		return doc, stored.Version, err
+	}
+	if err := json.Unmarshal(stored.Data, &doc); err != nil {
+		return doc, "", fmt.Errorf("the ledger is damaged; delete it to start a new one: %w", err)
+	}
+	if doc.Format > ledgerFormat {
+		return doc, "", fmt.Errorf("the ledger has format %d, from a later release of Neap", doc.Format)
+	}
+	return doc, stored.Version, nil
+}
+
+// checkTerm returns the ledger's version, or ErrDeposed.
+func checkTerm(ctx context.Context, store Store, term int64) (string, error) {
+	doc, version, err := readLedger(ctx, store)
+	if err == nil && doc.Term != term {
+		err = ErrDeposed
+	}
+	return version, err
+}
+
+func writeLedger(ctx context.Context, store Store, doc ledgerDoc, version string) error {
+	data, err := json.Marshal(doc)
+	if err == nil {
+		_, err = store.PutLedger(ctx, Ledger{Data: data, Version: version})
+	}
+	return err
+}
+
+func (e *Engine) saveLedger() {
+	l := &e.ledger
+	if l.saved == l.wanted || !l.open(e.now) {
+		return
+	}
+	doc := ledgerDoc{Format: ledgerFormat, Term: l.term}
+	for _, a := range e.attempts {
+		if a.stage == armed {
+			doc.Armed = append(doc.Armed, a.Token)
+		}
+	}
+	history, store, wanted := l.history(e.now), e.opts.Store, l.wanted
+	e.do(&l.gate, "store.PutLedger", "ledger", func(ctx context.Context) error {
+		version, err := checkTerm(ctx, store, doc.Term)
+		if err != nil {
+			return err
+		}
+		return writeLedger(ctx, store, withHistory(doc, history), version)
+	}, func(err error) {
+		if err == nil {
+			l.saved = wanted
+		}
+	})
+}
+
+// history forgets what no longer counts, and returns a copy of the rest.
+func (l *ledger) history(now time.Time) model.History {
+	horizon := now.Add(-budgetWindow)
+	l.removals = slices.DeleteFunc(l.removals, func(r model.PastRemoval) bool { return r.At.Before(horizon) })
+	maps.DeleteFunc(l.moved, func(_ string, at time.Time) bool { return at.Before(horizon) })
+	return model.History{Removals: slices.Clone(l.removals), Moved: maps.Clone(l.moved)}
+}
+
+// withHistory adds as much detail as the ledger has room for. Removals are merged into ever
+// longer periods, which only makes budgets stricter, and the oldest moves are left out.
+func withHistory(doc ledgerDoc, history model.History) ledgerDoc {
+	owners := slices.SortedFunc(maps.Keys(history.Moved), func(a, b string) int {
+		return cmp.Or(history.Moved[b].Compare(history.Moved[a]), cmp.Compare(a, b))
+	})
+	for period := time.Second; ; period, owners = period*4, owners[:len(owners)/2] {
+		doc.Removals, doc.Moved = countRemovals(history.Removals, period), map[string]time.Time{}
+		for _, owner := range owners {
+			doc.Moved[owner] = history.Moved[owner].UTC().Truncate(time.Second)
+		}
+		if period > budgetWindow && len(owners) == 0 {
+			doc.Removals = doc.Removals[max(0, len(doc.Removals)-200):]
+			return doc
+		}
+		if data, _ := json.Marshal(doc); len(data) <= ledgerLimit {
+			return doc
+		}
+	}
+}
+
+func countRemovals(removals []model.PastRemoval, period time.Duration) []removalCount {
+	var counts []removalCount
+	index := map[model.PastRemoval]int{}
+	for _, r := range removals {
+		r.At = r.At.UTC()
+		key := model.PastRemoval{Pool: r.Pool, Reason: r.Reason, At: r.At.Truncate(period)}
+		i, ok := index[key]
+		if !ok {
+			i, index[key] = len(counts), len(counts)
+			counts = append(counts, removalCount{})
+		}
+		counts[i] = removalCount{PastRemoval: r, Count: counts[i].Count + 1}
+	}
+	return counts
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+)
+
+const (
+	// usualWarning stands in for the deadline of a notice that names none.
+	usualWarning = 2 * time.Minute
+	// lastGrace is how long before a machine goes its protected pods are stopped, so that they end in order.
+	lastGrace = 30 * time.Second
+)
+
+// notices are the cloud's warnings.
+type notices struct {
+	gate
+	// unacknowledged wait for what they call for to be stored.
+	unacknowledged []cloud.Notice
+}
+
+func (e *Engine) hearNotices() {
+	notifier, ok := e.opts.Cloud.(cloud.Notifier)
+	if !ok {
+		return
+	}
+	ns := &e.notices
+	ns.unacknowledged = slices.DeleteFunc(ns.unacknowledged, func(notice cloud.Notice) bool {
+		if c := e.claims.byInstance[notice.InstanceID]; c != nil && !c.stored() {
+			return false
+		}
+		// One that fails comes again.
+		e.do(&gate{}, "cloud.Acknowledge", notice.InstanceID, e.fenced(func(ctx context.Context) error {
+			return notifier.Acknowledge(ctx, notice)
+		}), func(error) {})
+		return true
+	})
+	if !ns.open(e.now) || len(ns.unacknowledged) > 0 {
+		return
+	}
+	var heard []cloud.Notice
+	ns.next = e.now.Add(e.timers.Retry)
+	e.do(&ns.gate, "cloud.Notices", "cluster", func(ctx context.Context) (err error) {
+		heard, err = notifier.Notices(ctx)
+		return err
+	}, func(error) {
+		for _, notice := range heard {
+			c := e.claims.byInstance[notice.InstanceID]
+			if c != nil {
+				e.note(c, notice)
+			} else if len(e.attempts) > 0 && e.now.Before(notice.Deadline) {
+				// It may be about a machine whose launch has not been answered yet, so it is left to come again.
+				continue
+			}
+			ns.unacknowledged = append(ns.unacknowledged, notice)
+		}
+	})
+}
+
+func (e *Engine) note(c *claim, notice cloud.Notice) {
+	if old := c.Status.Notice; old != nil && (old.Kind == string(notice.Kind) || old.Kind == string(cloud.Interruption) || notice.Kind == cloud.Rebalance) {
+		return
+	}
+	if notice.Deadline.IsZero() && notice.Kind != cloud.Rebalance {
+		notice.Deadline = e.now.Add(usualWarning)
+	}
+	c.Status.Notice = &v1alpha1.Notice{Kind: string(notice.Kind), Deadline: metav1.NewMicroTime(notice.Deadline)}
+	e.touch(c)
+	e.log.Info("the cloud has sent a notice", "object", c.object(), "kind", notice.Kind, "deadline", notice.Deadline)
+	if notice.Kind != cloud.Maintenance {
+		e.avoid(c.key(), "the cloud is taking such machines back")
+	}
+}
+
+// heedNotice drains a machine that is about to go. A rebalance, or maintenance that is far off, is
+// left to be replaced as drift is, within budgets and protections.
+func (e *Engine) heedNotice(c *claim) {
+	notice, removal := c.Status.Notice, c.Status.Removal
+	if notice == nil || notice.Kind == string(cloud.Rebalance) || c.dropped || c.is(v1alpha1.Terminating) ||
+		removal != nil && removal.Reason == string(model.Interrupted) {
+		return
+	}
+	if notice.Kind == string(cloud.Maintenance) && notice.Deadline.Sub(e.now) > e.timers.Join {
+		return
+	}
+	e.tell(c, ScaleDown, model.Interrupted, "draining at once: the cloud takes the machine at %s", notice.Deadline.UTC().Format(time.TimeOnly+" MST"))
+	e.growth.losses++
+	e.growth.urgent = true
+	if move := c.Status.Replaces; move != "" {
+		e.abandon(move, e.timers.Settle, "a replacement was interrupted")
+	}
+	if c.node == nil {
+		e.condemn(c, model.Interrupted)
+		return
+	}
+	e.close(c, &v1alpha1.Removal{Reason: string(model.Interrupted), Evicting: true, Deadline: metav1.NewMicroTime(notice.Deadline.Add(-lastGrace))})
+}

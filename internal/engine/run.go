@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// callsAtOnce bounds the effects of one family, such as "cloud", so that a flood of one
+	// family's calls never delays another's.
+	callsAtOnce = 64
+	// coalesce is how long changes of the cluster gather before they cause a tick.
+	coalesce = 50 * time.Millisecond
+)
+
+type realClock struct{}
+
+func (realClock) Now() time.Time { return time.Now() } //nolint:forbidigo // This is the Clock.
+
+// goroutines is the Executor of a real controller.
+type goroutines struct {
+	ctx     context.Context
+	running sync.WaitGroup
+	slots   map[string]chan struct{}
+	done    chan func()
+}
+
+func (g *goroutines) Go(name string, work func(context.Context) func()) {
+	family, _, _ := strings.Cut(name, ".")
+	if g.slots[family] == nil {
+		g.slots[family] = make(chan struct{}, callsAtOnce)
+	}
+	slots := g.slots[family]
+	g.running.Go(func() {
+		select {
+		case slots <- struct{}{}:
+		case <-g.ctx.Done():
+			return
+		}
+		done := work(g.ctx)
+		<-slots
+		select {
+		case g.done <- done:
+		case <-g.ctx.Done():
+		}
+	})
+}
+
+// Run ticks until the context ends, or returns ErrDeposed. No call is in flight once it has returned.
+func (e *Engine) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	executor := &goroutines{ctx: ctx, slots: map[string]chan struct{}{}, done: make(chan func(), 1024)}
+	e.opts.Executor = executor
+	defer executor.running.Wait()
+	defer cancel()
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	changed := e.opts.Cluster.Changed()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+			changed = nil
+			timer.Reset(min(coalesce, e.pause()))
+			continue
+		case <-timer.C:
+		case done := <-executor.done:
+			done()
+			for range len(executor.done) {
+				(<-executor.done)()
+			}
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if e.Tick(); e.Deposed() {
+			return ErrDeposed
+		}
+		changed = e.opts.Cluster.Changed()
+		timer.Reset(e.pause())
+	}
+}
+
+// pause is how long the loop may sleep if nothing wakes it.
+func (e *Engine) pause() time.Duration {
+	pause := min(e.timers.Tick, e.timers.Retry, e.timers.Poll, e.timers.Scan)
+	if closes := e.batchCloses(); closes.After(e.now) {
+		pause = min(pause, closes.Sub(e.now))
+	}
+	return pause
+}

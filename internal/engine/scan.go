@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// scan paces the plans that weigh removals too.
+type scan struct {
+	gate
+	drift gate
+	// unremovable are the refusals that were costly to find. Each scan replaces them, which
+	// forgets the nodes that are gone.
+	unremovable map[string]model.Keep
+	halts       []model.Halt
+	// unlearned is set while there are ready nodes that the market has not learned from.
+	unlearned bool
+	// wantsGrowth is set when a scan has found something to buy for a floor or for headroom.
+	wantsGrowth bool
+	// shadowed is the latest that a dry run has reported of each object.
+	shadowed map[string]string
+}
+
+// scanPause grows with the fleet, as the cost of a scan does, to four times Scan at 900 nodes.
+func (e *Engine) scanPause() time.Duration {
+	return e.timers.Scan * time.Duration(1+min(len(e.fleet.members)/300, 3))
+}
+
+func (e *Engine) weighRemovals() {
+	sc := &e.scan
+	if !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() {
+		return
+	}
+	e.readFloors()
+	e.backoffs.forget(e.now.Add(-6 * e.timers.BackoffMax))
+	e.askDrift()
+	e.findDue()
+	for _, c := range e.claims.all {
+		if c.shown != nil && c.shown.Pinned != nil && c.shown.Pinned.Reason == model.RemovalUndone {
+			e.reshow(c)
+		}
+	}
+	e.learn()
+
+	s := e.snapshot()
+	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
+	s.History.Unremovable, s.History.Halts = sc.unremovable, sc.halts
+	bought, revision := e.growth.bought, e.inventory.config.Revision
+	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
+		if sc.next = e.now.Add(e.scanPause()); d == nil {
+			// Floors must not depend on the search for removals.
+			sc.wantsGrowth, e.growth.urgent = true, true
+			return
+		}
+		e.scanned.Store(d)
+		e.trackUnremovable(d.plan.Keep)
+		switch {
+		case e.opts.DryRun:
+			e.shadow(d)
+		case revision != e.opts.Pools.Config().Revision:
+			sc.next = e.now
+		case e.distrust() == nil:
+			e.shrink(d, bought != e.growth.bought)
+		}
+	})
+}
+
+// shrink carries out a plan's moves. What it buys for other ends is left to a plan for growth,
+// which is fresher.
+func (e *Engine) shrink(d *decision, grown bool) {
+	removals, launches := map[int][]model.Removal{}, map[int][]model.Launch{}
+	for _, r := range d.plan.Remove {
+		removals[r.Move] = append(removals[r.Move], r)
+	}
+	for _, l := range d.plan.Launch {
+		launches[l.Move] = append(launches[l.Move], l)
+	}
+	if len(launches[0]) > 0 || len(d.plan.Reopen) > 0 {
+		e.scan.wantsGrowth = true
+		e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
+	}
+	for _, number := range slices.Sorted(maps.Keys(removals)) {
+		// What was bought during the search may have used up the limit that the replacements need.
+		squeezed := grown && slices.ContainsFunc(launches[number], func(l model.Launch) bool { return limited(d.snapshot, l) })
+		if number != 0 && !squeezed {
+			e.beginMove(d.snapshot, removals[number], launches[number])
+		}
+	}
+	for _, c := range e.claims.all {
+		if c.is(v1alpha1.Ready) && c.node != nil && c.Status.WindingDown != slices.Contains(d.plan.Close, c.node.Name) {
+			c.Status.WindingDown = !c.Status.WindingDown
+			e.touch(c)
+			e.log.Info("closing or reopening a node with protected jobs", "object", c.object(), "closed", c.Status.WindingDown)
+		}
+	}
+}
+
+func limited(s *model.Snapshot, l model.Launch) bool {
+	return l.Group != "" || sizeLimited(s, l.Pool) || s.Settings.Ceiling.Nodes != nil || poolIn(s, l.Pool).Limits.Nodes != nil
+}
+
+// ordinary are the reasons for which a node stays that are no news to anyone.
+var ordinary = []model.Reason{
+	model.NotAutoscaled, model.OwnedByAnotherAutoscaler, model.NotUnneededLongEnough, model.NotUnderutilized,
+	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone,
+}
+
+func (e *Engine) trackUnremovable(keeps []model.Keep) {
+	e.scan.unremovable = map[string]model.Keep{}
+	for _, keep := range keeps {
+		if keep.Basis != "" && !keep.NextCheck.IsZero() {
+			e.scan.unremovable[keep.Node] = keep
+		}
+		m := e.fleet.byName[keep.Node]
+		if m == nil || m.kept == keep.Reason || len(keep.Blockers) == 0 || slices.Contains(ordinary, keep.Reason) {
+			continue
+		}
+		m.kept = keep.Reason
+		e.record(Event{
+			Kind: DisruptionBlocked, Object: "node/" + keep.Node, UID: m.node.UID, Pool: m.node.Pool,
+			Reason: keep.Reason, Message: describe(keep.Blockers),
+		})
+	}
+}
+
+// shadow reports what a dry run would do, each time that changes.
+func (e *Engine) shadow(d *decision) {
+	before := e.scan.shadowed
+	e.scan.shadowed = map[string]string{}
+	news := func(subject, message string) bool {
+		e.scan.shadowed[subject] = message
+		return before[subject] != message
+	}
+	for _, l := range d.plan.Launch {
+		message := fmt.Sprintf("would buy %s at %.4g an hour for %d pods", offeringObject(l.Key), l.Price, len(l.Pods))
+		if news(l.Name, message) {
+			e.record(Event{Kind: TriggeredScaleUp, Object: "nodepool/" + l.Pool, Pool: l.Pool, Reason: l.Reason, Message: message})
+		}
+	}
+	for _, r := range d.plan.Remove {
+		if object := "node/" + r.Node; news(object, string(r.Reason)) {
+			e.record(Event{Kind: ScaleDown, Object: object, Reason: r.Reason, Message: "would remove the node"})
+		}
+	}
+	e.tellUnschedulable(d.plan.Unschedulable)
+	cost := d.plan.Cost
+	message := fmt.Sprintf("dry run: would buy %d machines and remove %d, taking the hourly cost from %.2f to %.2f, which saves %.2f a month",
+		len(d.plan.Launch), len(d.plan.Remove), cost.Before, cost.After, (cost.Before-cost.After)*hoursInMonth)
+	if news("", message) {
+		e.log.Info(message, "before", cost.Before, "after", cost.After, "lowerBound", cost.LowerBound)
+	}
+}
+
+const hoursInMonth = 730

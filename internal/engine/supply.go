@@ -1,0 +1,225 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
+)
+
+// pool is a NodePool with what the engine has worked out from it.
+type pool struct {
+	*v1alpha1.NodePool
+	cloud cloud.Pool
+	hash  string
+	// objection, if set, is why the pool may buy nothing.
+	objection *model.Blocker
+	// deleted is when the pool was found to have machines but no document.
+	deleted time.Time
+}
+
+func (p *pool) retired() bool { return !p.deleted.IsZero() }
+
+// retiredPool stands in for one that was deleted. It buys nothing and moves no work, and gives each
+// machine back once it is empty.
+func retiredPool(name string, now time.Time) *pool {
+	return &pool{
+		NodePool: &v1alpha1.NodePool{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       v1alpha1.NodePoolSpec{Disruption: v1alpha1.Disruption{Consolidation: string(model.WhenEmpty)}},
+		},
+		cloud:     cloud.Pool{Name: name},
+		objection: &model.Blocker{Reason: model.OfferingUnavailable, Object: "nodepool/" + name, Detail: "the pool has been deleted"},
+		deleted:   now,
+	}
+}
+
+func (e *Engine) implied() bool { return e.opts.DryRun && len(e.inventory.config.Pools) == 0 }
+
+func (e *Engine) readConfig() {
+	inv, config := &e.inventory, e.opts.Pools.Config()
+	if inv.pools != nil && config.Revision == inv.config.Revision {
+		return
+	}
+	inv.config, inv.outdated = config, true
+	if e.implied() {
+		config.Pools = market.ImpliedPools()
+	}
+	before := inv.order
+	inv.pools, inv.order = map[string]*pool{}, nil
+	for _, spec := range config.Pools {
+		p := &pool{NodePool: spec, cloud: cloud.Pool{Name: spec.Name}, hash: market.Hash(spec)}
+		e.resolveClass(p)
+		if c := inv.catalogs[p.Name]; c != nil && p.objection == nil && !reflect.DeepEqual(c.pool, p.cloud) {
+			inv.catalogs[p.Name] = &catalog{pool: p.cloud, types: c.types}
+		}
+		inv.addPool(p)
+	}
+	for _, p := range before {
+		if p.retired() && inv.pools[p.Name] == nil {
+			inv.addPool(p)
+		}
+	}
+	// The change may be the cure for whatever the cloud refused.
+	clear(e.backoffs.terms)
+	clear(e.backoffs.replacements)
+}
+
+func (inv *inventory) addPool(p *pool) {
+	inv.pools[p.Name], inv.order, inv.outdated = p, append(inv.order, p), true
+}
+
+func (e *Engine) resolveClass(p *pool) {
+	classer, ok := e.opts.Cloud.(cloud.Classer)
+	ref := p.Spec.NodeClassRef
+	if !ok || ref == nil {
+		return
+	}
+	var found bool
+	var detail string
+	switch p.cloud, found = market.CloudPool(p.NodePool, e.inventory.config.Classes); {
+	case !slices.Contains(classer.NodeClassKinds(), ref.Kind):
+		detail = fmt.Sprintf("spec.nodeClassRef.kind: the %s provider knows %v, not %s", e.opts.Cloud.Name(), classer.NodeClassKinds(), ref.Kind)
+	case !found:
+		detail = fmt.Sprintf("spec.nodeClassRef: there is no %s named %s", ref.Kind, ref.Name)
+	default:
+		return
+	}
+	p.objection = &model.Blocker{Reason: model.OfferingUnavailable, Object: "nodepool/" + p.Name, Detail: detail}
+}
+
+// retire makes sure that there is a pool of that name.
+func (e *Engine) retire(name string) {
+	if e.inventory.pools[name] == nil && name != "" && !e.opts.DryRun {
+		e.log.Warn("the pool is gone, so its machines are given back as they empty", "pool", name)
+		e.inventory.addPool(retiredPool(name, e.now))
+	}
+}
+
+// openMarket makes a new market if anything that goes into one has changed.
+func (e *Engine) openMarket() {
+	inv := &e.inventory
+	if !inv.outdated {
+		return
+	}
+	queued := map[string]bool{}
+	for _, c := range e.claims.all {
+		if !c.dropped {
+			e.retire(c.Spec.Pool)
+			queued[c.Spec.Group] = queued[c.Spec.Group] || c.Status.AwaitsGroup
+		}
+	}
+	l := inv.listing
+	for _, g := range l.groups {
+		if g.Created {
+			e.retire(g.Pool)
+		}
+	}
+	_, launches := e.opts.Cloud.(cloud.Launcher)
+	_, creates := e.opts.Cloud.(cloud.GroupCreator)
+	in := market.Input{
+		Implied: e.implied(), Types: map[string][]cloud.MachineType{}, GroupsOnly: !launches, CreatesGroups: creates,
+		Groups: l.groups, Observed: inv.observed,
+		Upcoming: func(group string) bool { return l.upcoming[group] || queued[group] && l.group(group) == nil },
+	}
+	if dialect, ok := e.opts.Cluster.(Dialect); ok {
+		in.Describe = dialect.Describe
+	}
+	for _, p := range inv.order {
+		in.Pools = append(in.Pools, p.NodePool)
+		if c := inv.catalogs[p.Name]; c != nil {
+			in.Types[p.Name] = c.types
+		}
+	}
+	before := inv.market
+	inv.market, inv.outdated = market.New(in), false
+	for _, warning := range inv.market.Warnings() {
+		if before == nil || !slices.Contains(before.Warnings(), warning) {
+			e.log.Warn(warning)
+		}
+	}
+	e.reshowAll()
+	e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
+}
+
+// supply is what may be bought now.
+func (e *Engine) supply() model.Supply {
+	supply := e.inventory.market.Supply(e.now)
+	for _, p := range supply.Pools {
+		floor, ok := e.growth.floors[p.Name]
+		if !ok || p.Fixed || e.inventory.pools[p.Name].retired() {
+			continue
+		}
+		p.MinNodes, p.Disruption.Order = max(p.MinNodes, floor.Nodes), cmp.Or(floor.Order, p.Disruption.Order)
+		if floor.Max > 0 && (p.Limits.Nodes == nil || floor.Max < *p.Limits.Nodes) {
+			p.Limits.Nodes = &floor.Max
+		}
+	}
+	taken := e.takenStock()
+	supply.Offerings = slices.Clone(supply.Offerings)
+	for i, o := range supply.Offerings {
+		avoid, n := e.objection(o), 0
+		if o.Available != nil {
+			n = taken[o.Key()]
+		}
+		if avoid == nil && n == 0 {
+			continue
+		}
+		changed := *o
+		changed.Avoid = cmp.Or(avoid, o.Avoid)
+		if n > 0 {
+			changed.Available = new(max(0, *o.Available-n))
+		}
+		supply.Offerings[i] = &changed
+	}
+	return supply
+}
+
+// takenStock counts the machines that the catalogs' stock figures cannot know of yet.
+func (e *Engine) takenStock() map[model.Key]int {
+	taken := map[model.Key]int{}
+	for _, c := range e.claims.all {
+		if c.dropped || c.Spec.Found {
+			continue
+		}
+		if catalog := e.inventory.catalogs[c.Spec.Pool]; catalog != nil && (c.is(v1alpha1.Requested) || c.born.After(catalog.readAt)) {
+			taken[c.key()]++
+		}
+	}
+	return taken
+}
+
+// settings are the operator's, tightened by the provider's limits.
+func (e *Engine) settings() model.Settings {
+	s, limits := *e.opts.Settings, e.inventory.limits
+	s.FloorNodes = max(s.FloorNodes, limits.MinNodes)
+	if limits.MaxNodes > 0 && (s.Ceiling.Nodes == nil || limits.MaxNodes < *s.Ceiling.Nodes) {
+		s.Ceiling.Nodes = &limits.MaxNodes
+	}
+	s.Floor = tightest(s.Floor, market.Resources(limits.Min), func(a, b int64) int64 { return max(a, b) })
+	s.Ceiling.Resources = tightest(s.Ceiling.Resources, market.Resources(limits.Max), func(a, b int64) int64 { return min(a, b) })
+	return s
+}
+
+func tightest(own, provider model.Resources, pick func(a, b int64) int64) model.Resources {
+	maps.DeleteFunc(provider, func(_ model.Resource, amount int64) bool { return amount == 0 })
+	if len(provider) == 0 {
+		return own
+	}
+	for name, amount := range own {
+		if other, both := provider[name]; both {
+			amount = pick(amount, other)
+		}
+		provider[name] = amount
+	}
+	return provider
+}
