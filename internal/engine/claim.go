@@ -212,6 +212,7 @@ func (e *Engine) resume(stored []*v1alpha1.NodeClaim) {
 		e.claims.add(c)
 		for _, pod := range c.Status.Pods {
 			e.demand.waiters[pod] = &waiter{claim: c}
+			e.demand.homes[pod] = c
 		}
 	}
 	e.claims.sync.next = e.now.Add(e.timers.Refresh)

@@ -23,6 +23,8 @@ type demand struct {
 	// unschedulable is what the latest plan could not place.
 	unschedulable []model.Unschedulable
 	answers       map[string]*answer
+	// homes is where the running pods of nodes on their way out are planned to go.
+	homes map[string]*claim
 }
 
 // waiter is a pending pod, or a pod of a capacity request.
@@ -127,10 +129,39 @@ func (e *Engine) withIntent(pods []*model.Pod) []*model.Pod {
 	return out
 }
 
+// withHomes does the same for the pods that are to be evicted.
+func (e *Engine) withHomes(nodes []*model.Node) []*model.Node {
+	if len(e.demand.homes) == 0 {
+		return nodes
+	}
+	nodes, homes := slices.Clone(nodes), map[string]*claim{}
+	for i, n := range nodes {
+		if n.State != model.Closing && n.State != model.Leaving {
+			continue
+		}
+		nodes[i] = new(*n)
+		nodes[i].Pods = slices.Clone(n.Pods)
+		for j, pod := range n.Pods {
+			if c := e.demand.homes[pod.Name]; c != nil && (c.coming() || c.is(v1alpha1.Ready)) {
+				homes[pod.Name], nodes[i].Pods[j] = c, new(*pod)
+				nodes[i].Pods[j].Nominated = e.show(c).Name
+			}
+		}
+	}
+	e.demand.homes = homes
+	return nodes
+}
+
 // intend notes that a pod is planned for a claim.
 func (e *Engine) intend(name string, c *claim) {
-	c.Status.Pods = append(c.Status.Pods, name)
 	w := e.demand.waiters[name]
+	if w == nil {
+		e.demand.homes[name] = c
+	}
+	if !c.coming() {
+		return
+	}
+	c.Status.Pods = append(c.Status.Pods, name)
 	if w == nil || w.pod == nil || w.claim == c {
 		return
 	}

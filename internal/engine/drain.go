@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -157,17 +156,25 @@ func (e *Engine) destroy(c *claim) {
 	if g != nil {
 		g.terminations++
 	}
-	provider, id, lowers := e.opts.Cloud, c.Status.ProviderID, !c.gone && c.instance.State != cloud.Stopping
+	provider, id, live := e.opts.Cloud, c.Status.ProviderID, !c.gone && c.instance.State != cloud.Stopping
+	var found bool
 	e.do(&c.act, "cloud.Terminate", c.object(), e.fenced(func(ctx context.Context) error {
 		err := provider.Terminate(ctx, id)
-		lowers = lowers && !errors.Is(err, cloud.ErrNotFound)
+		found = err == nil
 		return unless(err, cloud.ErrNotFound)
 	}), func(err error) {
 		if g != nil {
 			g.terminations--
-			if e.wroteGroup(g); err == nil && lowers {
+			e.wroteGroup(g)
+			// A group at its minimum may keep its target, and replace the machine.
+			if listed := e.inventory.listing.group(g.name); found && live && listed != nil && g.target > listed.Min {
 				g.target--
+			} else if live {
+				g.known = false
 			}
+		}
+		if found {
+			c.instance.ID = id
 		}
 		if err == nil {
 			c.terminatedAt, c.lookup.next = e.now, e.now

@@ -57,7 +57,7 @@ func New(opts Options) *Engine {
 		log:       cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		claims:    newClaims(),
 		inventory: inventory{catalogs: map[string]*catalog{}},
-		demand:    demand{waiters: map[string]*waiter{}, answers: map[string]*answer{}},
+		demand:    demand{waiters: map[string]*waiter{}, answers: map[string]*answer{}, homes: map[string]*claim{}},
 		growth:    growth{losses: 1},
 		backoffs:  newBackoffs(),
 		groups:    map[string]*group{},

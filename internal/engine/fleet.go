@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -310,8 +311,9 @@ func (e *Engine) pin(c *claim) *model.Blocker {
 
 // snapshot is the present state, for a plan. It shares nothing that the loop will change.
 func (e *Engine) snapshot() *model.Snapshot {
-	s := &model.Snapshot{Now: e.now, Seed: e.opts.Seed, Settings: e.settings(), Cluster: e.fleet.view.Cluster, Supply: e.supply()}
-	s.Nodes, s.Pending = e.nodes(), e.withIntent(s.Pending)
+	s := &model.Snapshot{Now: e.now, Seed: e.opts.Seed, Cluster: e.fleet.view.Cluster, Supply: e.supply()}
+	s.Settings = market.Tighten(*e.opts.Settings, e.inventory.limits)
+	s.Nodes, s.Pending = e.withHomes(e.nodes()), e.withIntent(s.Pending)
 	s.Requests = slices.Clone(s.Requests)
 	for i := range s.Requests {
 		s.Requests[i].Pods = e.withIntent(s.Requests[i].Pods)
@@ -324,6 +326,10 @@ func (e *Engine) learn() {
 	inv := &e.inventory
 	if observed := inv.observed.Learn(e.nodes()); observed != inv.observed {
 		inv.observed, inv.outdated = observed, true
+	}
+	// A dialect learns from the nodes too, and does not say when.
+	if _, ok := e.opts.Cluster.(Dialect); ok && inv.describedAt != len(e.fleet.members) {
+		inv.describedAt, inv.outdated = len(e.fleet.members), true
 	}
 	e.openMarket()
 }

@@ -82,21 +82,13 @@ func (e *Engine) undelivered(name string) *claim {
 	return best
 }
 
-// spared reports whether a group's machine is kept although it has not joined.
+// spared reports whether a member that Neap found is kept although it has no node. If there are
+// nodes and not one machine can be matched with any, the provider's ids may not be the nodes', and
+// the members could be hard at work.
 func (e *Engine) spared(c *claim) bool {
-	g := e.inventory.market.Group(c.Spec.Group)
-	if g == nil || c.Status.ProviderID == "" {
-		return false
-	}
-	// If no member can be matched with a node, while there are nodes that nothing accounts for, the
-	// provider's ids may not be the nodes'. The members could be hard at work.
-	unmatched := c.Spec.Found &&
+	return c.Spec.Found && c.Status.ProviderID != "" &&
 		!slices.ContainsFunc(e.claims.all, func(other *claim) bool { return other.node != nil && !other.dropped }) &&
 		slices.ContainsFunc(e.fleet.members, func(m *member) bool { return !m.node.ControlPlane })
-	if c.shown != nil && c.shown.State == model.Upcoming {
-		e.reshow(c)
-	}
-	return unmatched || e.groupSize(g.Name) <= g.Min
 }
 
 // observeGroups squares each group's claims with a new listing.

@@ -122,7 +122,7 @@ func (e *Engine) grow(d *decision) {
 		}
 	}
 	for _, place := range d.plan.Place {
-		if c := e.claimNamed(place.Node); c != nil && c.coming() {
+		if c := e.claimNamed(place.Node); c != nil {
 			e.intend(place.Pod, c)
 		}
 	}

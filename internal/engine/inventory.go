@@ -38,6 +38,8 @@ type inventory struct {
 	market   *market.Market
 	outdated bool
 	observed *market.Observed
+	// describedAt is how many nodes there were when a Dialect last described the offerings.
+	describedAt int
 }
 
 // catalog is what the provider offers one pool.

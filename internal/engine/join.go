@@ -53,6 +53,9 @@ func (e *Engine) overdue(c *claim) bool {
 func (e *Engine) awaitNode(c *claim) {
 	switch {
 	case c.node == nil:
+		if c.shown != nil && c.shown.State == model.Upcoming && e.overdue(c) {
+			e.reshow(c)
+		}
 		if e.past(c.Status.Since.Time, e.joinTime(c)) && e.distrust() == nil && !e.spared(c) {
 			e.failToJoin(c, "it never joined the cluster")
 		}

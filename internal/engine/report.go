@@ -50,19 +50,21 @@ func (e *Engine) Snapshot() *model.Snapshot {
 	return nil
 }
 
-// Why explains "node/NAME" or "pod/NAMESPACE/NAME", as of the latest plan that knows it.
+// Why explains "node/NAME", or work as model.Cluster.PodFor names it, as of the latest plan.
 func (e *Engine) Why(subject string) (model.Explanation, error) {
 	kind, name, _ := strings.Cut(subject, "/")
 	d := e.scanned.Load()
 	switch latest := e.lastPlan.Load(); {
-	case kind != "node" && kind != "pod" || name == "":
-		return model.Explanation{}, fmt.Errorf("ask about node/NAME or pod/NAMESPACE/NAME, not %q", subject)
 	case d == nil:
 		return model.Explanation{}, errors.New("no plan has been made yet")
 	case kind == "node":
 		return plan.WhyNode(d.snapshot, d.plan, name)
 	default:
-		return plan.WhyPod(latest.snapshot, latest.plan, name)
+		pod, err := latest.snapshot.PodFor(subject)
+		if err != nil {
+			return model.Explanation{}, err
+		}
+		return plan.WhyPod(latest.snapshot, latest.plan, pod)
 	}
 }
 

@@ -91,6 +91,11 @@ func (e *Engine) shrink(d *decision, grown bool) {
 			e.beginMove(d.snapshot, removals[number], launches[number])
 		}
 	}
+	for _, place := range d.plan.Place {
+		if c := e.claimNamed(place.Node); c != nil && e.demand.waiters[place.Pod] == nil {
+			e.demand.homes[place.Pod] = c
+		}
+	}
 	for _, c := range e.claims.all {
 		if c.is(v1alpha1.Ready) && c.node != nil && c.Status.WindingDown != slices.Contains(d.plan.Close, c.node.Name) {
 			c.Status.WindingDown = !c.Status.WindingDown

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -196,30 +195,4 @@ func (e *Engine) takenStock() map[model.Key]int {
 		}
 	}
 	return taken
-}
-
-// settings are the operator's, tightened by the provider's limits.
-func (e *Engine) settings() model.Settings {
-	s, limits := *e.opts.Settings, e.inventory.limits
-	s.FloorNodes = max(s.FloorNodes, limits.MinNodes)
-	if limits.MaxNodes > 0 && (s.Ceiling.Nodes == nil || limits.MaxNodes < *s.Ceiling.Nodes) {
-		s.Ceiling.Nodes = &limits.MaxNodes
-	}
-	s.Floor = tightest(s.Floor, market.Resources(limits.Min), func(a, b int64) int64 { return max(a, b) })
-	s.Ceiling.Resources = tightest(s.Ceiling.Resources, market.Resources(limits.Max), func(a, b int64) int64 { return min(a, b) })
-	return s
-}
-
-func tightest(own, provider model.Resources, pick func(a, b int64) int64) model.Resources {
-	maps.DeleteFunc(provider, func(_ model.Resource, amount int64) bool { return amount == 0 })
-	if len(provider) == 0 {
-		return own
-	}
-	for name, amount := range own {
-		if other, both := provider[name]; both {
-			amount = pick(amount, other)
-		}
-		provider[name] = amount
-	}
-	return provider
 }

@@ -96,7 +96,7 @@ func (e *Engine) lookedUp(c *claim, instance cloud.Instance, answer error) {
 			e.inventory.relist = e.inventory.relist || terminated && e.past(l.began, e.timers.Poll)
 			return
 		}
-	case !known && !c.Spec.Found && !e.past(c.Status.Since.Time, e.timers.Launch) && (c.coming() || c.Status.Node == ""):
+	case !known && !c.Spec.Found && !e.past(c.Status.Since.Time, e.timers.Launch) && c.Status.Node == "":
 		// A cloud may deny a machine that it has only just started.
 		if terminated {
 			c.terminatedAt, c.act.next = time.Time{}, e.now.Add(e.timers.Poll)

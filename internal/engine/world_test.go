@@ -1,0 +1,455 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
+)
+
+const bootTime = 20 * time.Second
+
+// machineType has a CPU price that falls with size, and spot at half of it.
+func machineType(cpus int) cloud.MachineType {
+	price := 0.1*float64(cpus) + 0.02
+	return fake.NewMachineType(fake.TypeOptions{
+		Name: fmt.Sprintf("c%d", cpus),
+		Resources: corev1.ResourceList{
+			corev1.ResourceCPU: *resource.NewQuantity(int64(cpus), resource.DecimalSI), corev1.ResourcePods: resource.MustParse("100"),
+		},
+		Offerings: []cloud.Offering{
+			{Zone: "zone-a", CapacityType: cloud.OnDemand, Price: price},
+			{Zone: "zone-a", CapacityType: cloud.Spot, Price: price / 2},
+		},
+	})
+}
+
+// world is all that surrounds an engine, on a virtual clock: a cluster with a first-fit scheduler
+// that counts only CPUs, a store, and the fake cloud.
+type world struct {
+	t      testing.TB
+	now    time.Time
+	cloud  *fake.Provider
+	types  []cloud.MachineType
+	opts   Options
+	engine *Engine
+	config Config
+	floors map[string]Floor
+
+	queue   []effect
+	effects []string
+	// stall names an effect that does not get to run; crashAfter is the number of the one whose outcome is lost.
+	stall      string
+	crashAfter int
+	events     []Event
+
+	claims  map[string]*v1alpha1.NodeClaim
+	ledger  Ledger
+	version int
+
+	nodes    []*model.Node
+	pending  []*model.Pod
+	requests []model.CapacityRequest
+	answers  []model.RequestAnswer
+	view     View
+	booted   map[string]bool
+	// boot may change a node as it joins, or return false to keep it from joining.
+	boot       func(*model.Node) bool
+	stuckDrain bool
+	writes     int
+	pods       int
+}
+
+type effect struct {
+	name string
+	work func(context.Context) func()
+}
+
+func newWorld(t testing.TB, pools ...string) *world {
+	w := &world{
+		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), cloud: fake.New(),
+		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{},
+	}
+	w.cloud.SetClock(w.Now)
+	w.sell(machineType(2), machineType(4))
+	w.setPools(pools...)
+	w.opts = Options{Cluster: w, Store: w, Pools: w, Floors: w, Cloud: w.cloud, Clock: w, Executor: w, Observer: w}
+	if _, test := t.(*testing.T); test {
+		w.opts.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey {
+				return slog.String(a.Key, w.now.Format(time.TimeOnly))
+			}
+			return a
+		}}))
+	}
+	w.restart()
+	return w
+}
+
+func (w *world) sell(types ...cloud.MachineType) {
+	w.types = types
+	w.cloud.SetCatalog(types)
+}
+
+// setPools takes specs as YAML. The pools are named a, b, and so on.
+func (w *world) setPools(specs ...string) {
+	w.config.Pools = nil
+	w.config.Revision++
+	for i, spec := range specs {
+		p := &v1alpha1.NodePool{}
+		p.Name = string(rune('a' + i))
+		if err := yaml.UnmarshalStrict([]byte(spec), &p.Spec); err != nil {
+			w.t.Fatal(err)
+		}
+		w.config.Pools = append(w.config.Pools, p)
+	}
+}
+
+func (w *world) restart() { w.engine, w.queue = New(w.opts), nil }
+
+func (w *world) Now() time.Time                      { return w.now }
+func (w *world) Config() Config                      { return w.config }
+func (w *world) Floors() map[string]Floor            { return w.floors }
+func (w *world) Event(e Event)                       { w.events = append(w.events, e) }
+func (w *world) Effect(string, time.Duration, error) {}
+
+func (w *world) Go(name string, work func(context.Context) func()) {
+	w.queue = append(w.queue, effect{name, work})
+}
+
+// settle ticks, with no time passing, until nothing is left to do.
+func (w *world) settle() {
+	for range 1000 {
+		w.engine.Tick()
+		queue, ran := w.queue, false
+		w.queue = nil
+		for _, e := range queue {
+			if e.name == w.stall {
+				w.queue = append(w.queue, e)
+				continue
+			}
+			done := e.work(context.Background())
+			if ran, w.effects = true, append(w.effects, e.name); len(w.effects) == w.crashAfter {
+				w.restart()
+				break
+			}
+			done()
+		}
+		if !ran {
+			return
+		}
+	}
+	w.t.Fatalf("the engine spins: %v", w.effects[len(w.effects)-10:])
+}
+
+func (w *world) run(d time.Duration) {
+	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(2 * time.Second) {
+		w.bootMachines()
+		w.settle()
+		w.schedule()
+	}
+	if w.count(PlanRejected) > 0 {
+		w.t.Fatal("a plan was rejected")
+	}
+}
+
+func (w *world) until(what string, done func() bool) {
+	w.t.Helper()
+	for end := w.now.Add(time.Hour); !done(); w.run(time.Second) {
+		if w.now.After(end) {
+			w.t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+func (w *world) instances() []cloud.Instance {
+	for {
+		if instances, err := w.cloud.Instances(context.Background()); err == nil {
+			return instances
+		}
+	}
+}
+
+func (w *world) bootMachines() {
+	for _, in := range w.instances() {
+		if w.booted[in.ID] || w.now.Sub(in.Created) < bootTime {
+			continue
+		}
+		w.booted[in.ID] = true
+		t := w.types[slices.IndexFunc(w.types, func(t cloud.MachineType) bool { return t.Name == in.MachineType })]
+		n := &model.Node{
+			Name: fmt.Sprintf("node-%04d", len(w.booted)), UID: in.ID, ProviderID: in.ID, State: model.Ready,
+			Created: w.now, Since: w.now, PodsChanged: w.now,
+			Machine: model.Machine{Pool: in.Pool, Allocatable: market.Resources(t.Allocatable), Labels: maps.Clone(t.Labels)},
+		}
+		maps.Copy(n.Labels, model.Labels{model.LabelInstanceType: t.Name, model.LabelZone: in.Zone, model.LabelHostname: n.Name})
+		for _, call := range w.cloud.Calls(fake.OpLaunch) {
+			if call.Request.Token == in.Token {
+				maps.Copy(n.Labels, call.Request.Labels)
+				n.Taints = market.ModelTaints(call.Request.Taints)
+			}
+		}
+		if i := slices.Index(n.Taints, w.JoinTaints()[0]); i >= 0 {
+			n.Taints, n.Mark = slices.Delete(n.Taints, i, i+1), model.Held
+		}
+		if w.boot == nil || w.boot(n) {
+			w.nodes = append(w.nodes, n)
+			w.view.Revision++
+		}
+	}
+}
+
+func (w *world) node(name string) *model.Node {
+	if i := slices.IndexFunc(w.nodes, func(n *model.Node) bool { return n.Name == name }); i >= 0 {
+		return w.nodes[i]
+	}
+	return nil
+}
+
+// change replaces a node by a changed copy, as a view must.
+func (w *world) change(name string, change func(*model.Node)) error {
+	i := slices.Index(w.nodes, w.node(name))
+	if i < 0 {
+		return ErrGone
+	}
+	n := *w.nodes[i]
+	n.Labels, n.Pods, n.Allocatable = maps.Clone(n.Labels), slices.Clone(n.Pods), maps.Clone(n.Allocatable)
+	change(&n)
+	slices.SortFunc(n.Pods, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	w.nodes = slices.Clone(w.nodes)
+	w.nodes[i] = &n
+	w.view.Revision++
+	return nil
+}
+
+func (w *world) schedule() {
+	w.pending = slices.DeleteFunc(slices.Clone(w.pending), func(pod *model.Pod) bool {
+		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, w.nodes) {
+			if n == nil || n.State != model.Ready || n.Mark != model.Open || len(n.Taints) > 0 {
+				continue
+			}
+			used := model.Resources{}
+			for _, p := range append(slices.Clone(n.Pods), pod) {
+				used.Add(p.Shape.Requests, 1)
+			}
+			if used[model.CPU] <= n.Allocatable[model.CPU] && used[model.GPU] <= n.Allocatable[model.GPU] {
+				running := *pod
+				running.Ready, running.Nominated = true, ""
+				return w.change(n.Name, func(n *model.Node) { n.Pods, n.PodsChanged = append(n.Pods, &running), w.now }) == nil
+			}
+		}
+		return false
+	})
+}
+
+func shape(owner string, cpus float64) *model.Shape {
+	return &model.Shape{Namespace: "default", Owner: "deployment/default/" + owner, Requests: model.Resources{model.CPU: int64(cpus * 1000)}}
+}
+
+func (w *world) pod(s *model.Shape) *model.Pod {
+	w.pods++
+	name := fmt.Sprintf("default/pod-%06d", w.pods)
+	return &model.Pod{Name: name, UID: name, Shape: s, Created: w.now}
+}
+
+func (w *world) submit(n int, s *model.Shape) {
+	for range n {
+		w.pending = append(w.pending, w.pod(s))
+	}
+	w.view.Revision++
+}
+
+// finish ends every pod of the shape.
+func (w *world) finish(s *model.Shape) {
+	of := func(p *model.Pod) bool { return p.Shape == s }
+	w.pending = slices.DeleteFunc(slices.Clone(w.pending), of)
+	w.view.Revision++
+	for _, n := range w.nodes {
+		if slices.ContainsFunc(n.Pods, of) {
+			_ = w.change(n.Name, func(n *model.Node) { n.Pods, n.PodsChanged = slices.DeleteFunc(n.Pods, of), w.now })
+		}
+	}
+}
+
+func (w *world) View() View {
+	w.view.Cluster = model.Cluster{Nodes: w.nodes, Pending: w.pending, Requests: w.requests}
+	return w.view
+}
+
+func (w *world) Changed() <-chan struct{} { return nil }
+func (w *world) Record(Event)             { w.writes++ }
+
+func (w *world) JoinTaints() []model.Taint {
+	return []model.Taint{{Key: "joining", Effect: model.NoSchedule}}
+}
+
+func (w *world) ReadNode(_ context.Context, n *model.Node) (*model.Node, error) {
+	if n = w.node(n.Name); n == nil {
+		return nil, ErrGone
+	}
+	return n, nil
+}
+
+func (w *world) Mark(ctx context.Context, n *model.Node, mark model.Mark) error {
+	return w.Join(ctx, n, nil, mark)
+}
+
+func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark model.Mark) error {
+	w.writes++
+	return w.change(n.Name, func(n *model.Node) {
+		maps.Copy(n.Labels, labels)
+		n.Mark, n.Pool = mark, n.Labels[model.LabelPool]
+	})
+}
+
+func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
+	w.writes++
+	if i := slices.IndexFunc(w.pending, func(p *model.Pod) bool { return p.UID == pod.UID }); i >= 0 {
+		w.pending = slices.Clone(w.pending)
+		w.pending[i] = new(*w.pending[i])
+		w.pending[i].Nominated = node
+	}
+	return nil
+}
+
+func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgress, err error) {
+	w.writes++
+	if w.stuckDrain && !req.Force {
+		return DrainProgress{Blockers: []model.Blocker{{Object: "poddisruptionbudget/default/db", Detail: "allows no eviction"}}}, nil
+	}
+	err = w.change(req.Node.Name, func(n *model.Node) { progress, n.Pods = DrainProgress{Done: true, Evicted: n.Pods}, nil })
+	for _, pod := range progress.Evicted {
+		w.submit(1, pod.Shape)
+	}
+	return progress, err
+}
+
+func (w *world) Undrain(context.Context, *model.Node) error { w.writes++; return nil }
+
+func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) error {
+	w.writes++
+	w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(other *model.Node) bool { return other.Name == n.Name })
+	w.view.Revision++
+	return nil
+}
+
+func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
+	w.writes++
+	w.answers, w.requests = append(w.answers, answer), slices.Clone(w.requests)
+	if w.requests[0].Booked = true; !answer.Met {
+		w.requests = nil
+	}
+	w.view.Revision++
+	return nil
+}
+
+func (w *world) Report(context.Context, string, v1alpha1.NodePoolStatus) error {
+	w.writes++
+	return nil
+}
+
+func (w *world) Claims(context.Context) ([]*v1alpha1.NodeClaim, error) {
+	return slices.Collect(maps.Values(w.claims)), nil
+}
+
+func (w *world) nextVersion() string {
+	w.writes++
+	w.version++
+	return strconv.Itoa(w.version)
+}
+
+func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.NodeClaim, error) {
+	if cmp.Or(w.claims[c.Name], &v1alpha1.NodeClaim{}).ResourceVersion != c.ResourceVersion {
+		return nil, ErrConflict
+	}
+	stored := &v1alpha1.NodeClaim{}
+	data, err := json.Marshal(c)
+	err = errors.Join(err, json.Unmarshal(data, stored))
+	stored.ResourceVersion, w.claims[c.Name] = w.nextVersion(), stored
+	return stored, err
+}
+
+func (w *world) DeleteClaim(_ context.Context, c *v1alpha1.NodeClaim) error {
+	if cmp.Or(w.claims[c.Name], c).ResourceVersion != c.ResourceVersion {
+		return ErrConflict
+	}
+	w.writes++
+	delete(w.claims, c.Name)
+	return nil
+}
+
+func (w *world) Ledger(context.Context) (Ledger, error) { return w.ledger, nil }
+
+func (w *world) PutLedger(_ context.Context, l Ledger) (Ledger, error) {
+	if l.Version != w.ledger.Version {
+		return Ledger{}, ErrConflict
+	}
+	w.ledger = Ledger{Data: l.Data, Version: w.nextVersion()}
+	return w.ledger, nil
+}
+
+func (w *world) count(kind EventKind) (n int) {
+	for _, e := range w.events {
+		if e.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) said(kind EventKind, reason model.Reason) bool {
+	return slices.ContainsFunc(w.events, func(e Event) bool { return e.Kind == kind && e.Reason == reason })
+}
+
+// expectFleet demands that all work runs, and that n machines, ready claims and open nodes match one to one.
+func (w *world) expectFleet(n int) {
+	w.t.Helper()
+	instances := w.instances()
+	if len(instances) != n || len(w.claims) != n || len(w.nodes) != n || len(w.pending) > 0 {
+		w.t.Fatalf("want %d of each; got %d instances, %d claims and %d nodes, with %d pods pending", n, len(instances), len(w.claims), len(w.nodes), len(w.pending))
+	}
+	for _, c := range w.claims {
+		node := w.node(c.Status.Node)
+		if c.Status.Phase != v1alpha1.Ready || node == nil || node.ProviderID != c.Status.ProviderID || node.Mark != model.Open ||
+			!slices.ContainsFunc(instances, func(in cloud.Instance) bool { return in.ID == node.ProviderID }) {
+			w.t.Fatalf("claim %+v does not match node %+v", c.Status, node)
+		}
+	}
+}
+
+func expect[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// blind is a cloud whose list can be made to fail.
+type blind struct {
+	*fake.Provider
+	failing *bool
+}
+
+func (b blind) Instances(ctx context.Context) ([]cloud.Instance, error) {
+	if *b.failing {
+		return nil, errors.New("no answer")
+	}
+	return b.Provider.Instances(ctx)
+}
