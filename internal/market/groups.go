@@ -126,7 +126,9 @@ func digest(pool *v1alpha1.NodePool, auto *v1alpha1.AutoProvision) string {
 		Taints        []v1alpha1.Taint       `json:"taints,omitempty"`
 		StartupTaints []v1alpha1.Taint       `json:"startupTaints,omitempty"`
 		Extra         model.Resources        `json:"extra,omitempty"`
+		Nomad         *v1alpha1.NomadPool    `json:"nomad,omitempty"`
 	}{Class: pool.Spec.NodeClassRef, Labels: pool.Spec.Labels, Taints: sortedTaints(pool.Spec.Taints), StartupTaints: sortedTaints(pool.Spec.StartupTaints)}
+	stamped.Nomad = toldOnNomad(pool.Spec.Nomad)
 	if auto != nil {
 		stamped.Extra = Resources(auto.ExtraResources)
 	}

@@ -50,9 +50,7 @@ func Validate(pool *v1alpha1.NodePool) error {
 	c.spareCapacity(at, spec)
 	c.groups(at.Child("groups"), &spec.Groups)
 	c.disruption(at.Child("disruption"), &spec.Disruption)
-	if spec.Nomad != nil {
-		c.oneOf(at.Child("nomad", "match"), spec.Nomad.Match, "All", "Any")
-	}
+	c.nomad(at, spec)
 	return c.errs.ToAggregate()
 }
 

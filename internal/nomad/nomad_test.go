@@ -19,7 +19,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-func decode[T any](t *testing.T, text string) *T {
+func decode[T any](t testing.TB, text string) *T {
 	t.Helper()
 	value := new(T)
 	if err := json.Unmarshal([]byte(text), value); err != nil {
@@ -44,7 +44,7 @@ func testPool(name string, spec v1alpha1.NomadPool) *v1alpha1.NodePool {
 	return pool
 }
 
-func addClient(t *testing.T, c *Cluster, id, fields string, allocs ...*api.Allocation) {
+func addClient(t testing.TB, c *Cluster, id, fields string, allocs ...*api.Allocation) {
 	node := decode[api.Node](t, fmt.Sprintf(`{"ID": %[1]q, "Name": %[1]q, "Datacenter": "dc1", "Status": "ready", "SchedulingEligibility": "eligible",
 		"Drivers": {"docker": {"Detected": true, "Healthy": true}, "exec": {"Detected": true}},
 		"NodeResources": {"Cpu": {"CpuShares": 6000, "TotalCpuCores": 2}, "Memory": {"MemoryMB": 4096}} %s}`, id, fields))

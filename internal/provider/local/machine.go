@@ -84,23 +84,32 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 	if err != nil {
 		return err
 	}
+	return m.spawn(config.Program, attributes)
+}
 
+func (m machine) spawn(program string, attributes *syscall.SysProcAttr) error {
 	const appending = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	lock, errLock := os.Open(m.path(recordFile))
-	defer lock.Close()
-	pid, errPID := os.OpenFile(m.path(pidFile), appending, 0o644)
-	defer pid.Close()
-	log, errLog := os.OpenFile(m.path(logFile), appending, 0o644)
-	defer log.Close()
-	if err := errors.Join(errLock, errPID, errLog); err != nil {
+	lock, err := os.Open(m.path(recordFile))
+	if err != nil {
 		return err
 	}
+	defer lock.Close()
+	pid, err := os.OpenFile(m.path(pidFile), appending, 0o644)
+	if err != nil {
+		return err
+	}
+	defer pid.Close()
+	log, err := os.OpenFile(m.path(logFile), appending, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
 	// The client writes its own id, so that none is lost if this process is killed just now.
 	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh",
-		config.Program, "agent", "-config", m.path(configFile), "-config", m.path(extraFile))
+		program, "agent", "-config", m.path(configFile), "-config", m.path(extraFile))
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = m.dir, log, log, []*os.File{lock, pid}, attributes
 	// Tasks inherit the client's environment, so it gets none of Neap's tokens.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.path(dataDir), "TMPDIR=" + m.path(dataDir)}
