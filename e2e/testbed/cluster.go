@@ -32,13 +32,16 @@ func Start(t testing.TB, options Options) *Cluster {
 	Must(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
-			state, _ := plane.Kubectl("", "get", "nodes,pods,nodepools,nodeclaims", "-o", "wide", "--request-timeout=10s")
+			state, _ := plane.Kubectl("", "get", "nodes,pods,nodepools.neap.dev,nodeclaims.neap.dev", "-o", "wide", "--request-timeout=10s")
 			t.Logf("%.20000s\n%s", state, plane.Logs(5))
 		}
 		plane.Close()
 	})
 	return &Cluster{ControlPlane: plane, t: t}
 }
+
+// For returns the same cluster for use in a subtest.
+func (c *Cluster) For(t testing.TB) *Cluster { return &Cluster{ControlPlane: c.ControlPlane, t: t} }
 
 // RunNeap starts `neap run` as the administrator, with further arguments such as --cloud.
 func (c *Cluster) RunNeap(args ...string) *Process {
@@ -49,7 +52,8 @@ func (c *Cluster) RunNeap(args ...string) *Process {
 // Apply is kubectl apply.
 func (c *Cluster) Apply(manifests string) {
 	c.t.Helper()
-	_, err := c.Kubectl(manifests, "apply", "--server-side", "--force-conflicts", "-f", "-")
+	// Without the separator, kubectl takes YAML that starts with a brace for JSON.
+	_, err := c.Kubectl("---\n"+manifests, "apply", "--server-side", "--force-conflicts", "-f", "-")
 	Must(c.t, err)
 }
 

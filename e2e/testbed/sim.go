@@ -28,7 +28,7 @@ large,amd64,8,32768,0,60,zone-c,on-demand,0.36
 // Sim is the simulated cloud of a cluster, whether or not a controller is running.
 type Sim struct {
 	*Cluster
-	catalogPath string
+	CatalogPath string
 	cloud       *simkube.Cloud
 }
 
@@ -43,16 +43,19 @@ func (c *Cluster) Sim(catalogCSV string) *Sim {
 	Must(c.t, err)
 	attached, err := simkube.Attach(c.Client, simkube.Options{Config: simcloud.Config{Catalog: types}})
 	Must(c.t, err)
-	return &Sim{Cluster: c, catalogPath: path, cloud: attached}
+	return &Sim{Cluster: c, CatalogPath: path, cloud: attached}
 }
 
 // Run starts a controller on this cloud, with QuickTimers and boots of a second. Later arguments win.
 func (s *Sim) Run(args ...string) *Process {
 	s.t.Helper()
 	return s.RunNeap(append([]string{
-		"--cloud=sim", "--catalog", s.catalogPath, "--sim-boot=1s", "--lease-duration=9s", QuickTimers,
+		"--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=1s", "--lease-duration=9s", QuickTimers,
 	}, args...)...)
 }
+
+// RunKubelet keeps the machines running until the test ends, whether or not a controller does.
+func (s *Sim) RunKubelet() { go s.cloud.Run(s.t.Context()) }
 
 // Do inspects or disturbs the cloud. It may call use more than once.
 func (s *Sim) Do(use func(*simcloud.Cloud)) {

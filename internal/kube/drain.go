@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +33,8 @@ type drain struct {
 	now      time.Time
 	// overdue forced drains wait for nothing that they can do without.
 	overdue bool
+	// surged are the Deployments whose second pod this step found ready.
+	surged []*appsv1.Deployment
 }
 
 // tenant is a pod that has to leave.
@@ -74,7 +77,7 @@ func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (engine.Dr
 		}
 	}
 	if req.Surge {
-		errs = append(errs, c.endSurges(ctx, req.Node.UID, d.staying(tenants)))
+		errs = append(errs, d.settleSurges(ctx, tenants))
 	}
 	if len(tenants) == 0 && alive && !d.overdue {
 		d.checkVolumes(node, residents)
@@ -178,17 +181,6 @@ func (d *drain) move(ctx context.Context, pod tenant) error {
 		return err
 	}
 	return nil
-}
-
-// staying returns the workloads that still have a pod on the node which has not been told to stop.
-func (d *drain) staying(tenants []tenant) map[string]bool {
-	owners := map[string]bool{}
-	for _, pod := range tenants {
-		if !pod.Terminating && !slices.Contains(d.progress.Evicted, pod.Pod) {
-			owners[pod.Shape.Owner] = true
-		}
-	}
-	return owners
 }
 
 // checkVolumes waits for the volumes of the pods that left: until one is detached, its pod cannot

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/neap/neap/internal/model"
@@ -51,26 +52,39 @@ func (d *drain) surge(ctx context.Context, pod tenant) (covered bool, err error)
 		}
 	case !surged:
 		return true, nil
-	case deployment.Labels[labelSurge] == d.Node.UID:
-		covered, err = d.readyElsewhere(ctx, deployment)
+	default:
+		status := deployment.Status
+		covered = deployment.Labels[labelSurge] == d.Node.UID && status.ObservedGeneration == deployment.Generation && status.AvailableReplicas >= 2
 	}
-	if !covered {
+	if covered {
+		d.surged = append(d.surged, deployment)
+	} else {
 		d.waitFor(model.AwaitingSurge, pod.Shape.Owner, "its new pod is not ready yet")
 	}
 	return covered, err
 }
 
-func (d *drain) readyElsewhere(ctx context.Context, deployment *appsv1.Deployment) (bool, error) {
-	pods, err := d.client.CoreV1().Pods(deployment.Namespace).List(ctx, metav1.ListOptions{
-		LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector), FieldSelector: "spec.nodeName!=" + d.Node.Name,
-	})
-	if err != nil {
-		return false, err
+// settleSurges ends the surges of workloads that have left the node.
+//
+// A ReplicaSet that shrinks before it has seen an eviction sheds the new pod, and is left with
+// none. One that shrinks long after has made a third pod, for which a machine might be bought.
+// So a surge ends as soon as the Deployment shows the eviction, or else at the next step.
+func (d *drain) settleSurges(ctx context.Context, tenants []tenant) error {
+	keep := map[string]bool{}
+	for _, pod := range tenants {
+		keep[pod.Shape.Owner] = keep[pod.Shape.Owner] || !pod.Terminating
 	}
-	return slices.ContainsFunc(pods.Items, func(source corev1.Pod) bool {
-		pod := d.translator.Pod(&source)
-		return pod.Ready && !pod.Terminating && pod.Shape.Owner == workload(deployment)
-	}), nil
+	for _, deployment := range d.surged {
+		if !slices.ContainsFunc(d.progress.Evicted, func(pod *model.Pod) bool { return pod.Shape.Owner == workload(deployment) }) {
+			continue
+		}
+		unseen := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Second, true, func(ctx context.Context) (bool, error) {
+			fresh, err := d.client.AppsV1().Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
+			return err == nil && fresh.Status.AvailableReplicas < 2, err
+		})
+		keep[workload(deployment)] = unseen != nil
+	}
+	return d.endSurges(ctx, d.Node.UID, keep)
 }
 
 func workload(deployment *appsv1.Deployment) string {

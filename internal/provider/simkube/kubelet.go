@@ -82,7 +82,10 @@ func RunKubelet(ctx context.Context, client kubernetes.Interface, machines func(
 func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
 		pod.ManagedFields, pod.Labels, pod.OwnerReferences = nil, nil, nil
-		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName}
+		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: pod.Spec.Containers}
+		for i, c := range pod.Spec.Containers {
+			pod.Spec.Containers[i] = corev1.Container{Name: c.Name, Image: c.Image}
+		}
 	}
 	return object, nil
 }
@@ -249,6 +252,11 @@ func (k *kubelet) start(ctx context.Context, pod *corev1.Pod) error {
 	running := corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &now}
 	for _, kind := range []corev1.PodConditionType{corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
 		running.Conditions = append(running.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now})
+	}
+	for _, c := range pod.Spec.Containers {
+		running.ContainerStatuses = append(running.ContainerStatuses, corev1.ContainerStatus{
+			Name: c.Name, Image: c.Image, Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}},
+		})
 	}
 	status, err := json.Marshal(running)
 	if err != nil {

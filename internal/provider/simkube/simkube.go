@@ -79,10 +79,13 @@ func Open(ctx context.Context, client kubernetes.Interface, options Options) (*C
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	running.Go(func() { RunKubelet(ctx, client, c.nodes, c.options.Log) })
+	running.Go(func() { c.Run(ctx) })
 	c.stop = func() { cancel(); running.Wait() }
 	return c, nil
 }
+
+// Run plays the kubelet of the cloud's machines until the context ends.
+func (c *Cloud) Run(ctx context.Context) { RunKubelet(ctx, c.client, c.nodes, c.options.Log) }
 
 // Close stops the kubelet. The machines stay.
 func (c *Cloud) Close() error {

@@ -1,0 +1,98 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/e2e/testbed"
+	"github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/model"
+)
+
+var (
+	costWorkload = flag.String("workload", "", "the `file` of workloads for TestRealisedCost; by default 300 pods are generated")
+	costCatalog  = flag.String("catalog", "", "the catalog `file` for TestRealisedCost; by default the simulated one")
+	costSteering = flag.Bool("steering", true, "whether TestRealisedCost steers pods; if not, it reports the cost and holds it to no target")
+)
+
+// TestRealisedCost shows that a plan's saving survives the real scheduler. Nothing is ever removed,
+// so a second wave of machines cannot be hidden by consolidation.
+func TestRealisedCost(t *testing.T) {
+	t.Parallel()
+	const target = 1.03
+	var simulated strings.Builder
+	testbed.Must(t, catalog.Write(&simulated, catalog.Simulated()))
+	workload, prices := fileOr(t, *costWorkload, mixedServices(t, 300)), fileOr(t, *costCatalog, simulated.String())
+
+	var first model.Plan
+	testbed.Must(t, json.Unmarshal([]byte(testbed.Neap(t, "plan", "-o", "json",
+		"-f", testbed.File(t, "workload.yaml", workload), "--catalog", testbed.File(t, "catalog.csv", prices))), &first))
+	planned := 0
+	for _, launch := range first.Launch {
+		planned += len(launch.Pods)
+	}
+
+	s := testbed.Start(t, testbed.Options{}).Sim(prices)
+	s.Apply(`{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: default}, spec: {disruption: {consolidation: Never}}}`)
+	s.Apply(workload)
+	testbed.Eventually(t, "all pods wait", func() error { return testbed.Equal(len(s.Pods("")), planned) })
+	s.RunNeap("--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=2s", "--sim-boot-jitter=10s", fmt.Sprint("--no-steering=", !*costSteering))
+	testbed.Eventually(t, "all pods run", func() error {
+		waiting, err := s.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase!=Running"})
+		testbed.Must(t, err)
+		return testbed.Equal(len(waiting.Items), 0)
+	})
+	s.WaitSettled()
+
+	realised := s.HourlyCost()
+	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%",
+		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1))
+	if *costSteering && realised > target*first.Cost.After {
+		t.Errorf("the fleet costs more than %.2f times the plan", target)
+	}
+}
+
+func fileOr(t *testing.T, path, otherwise string) string {
+	if path == "" {
+		return otherwise
+	}
+	text, err := os.ReadFile(path)
+	testbed.Must(t, err)
+	return string(text)
+}
+
+// mixedServices returns a DaemonSet and Deployments of many sizes. Some are spread over zones, and
+// some keep their pods apart.
+func mixedServices(t *testing.T, pods int) string {
+	r, documents := rand.New(rand.NewPCG(1, 1)), []string{logDaemons}
+	for i := 0; pods > 0; i++ {
+		replicas, millicores := min(pods, 2+r.IntN(20)), []int{100, 250, 500, 1000, 2000}[r.IntN(5)]
+		d := testbed.Deployment(fmt.Sprint("service-", i), int32(replicas), fmt.Sprint(millicores, "m"), fmt.Sprint(millicores<<r.IntN(4), "Mi"))
+		d.APIVersion, d.Kind = "apps/v1", "Deployment"
+		switch spec := &d.Spec.Template.Spec; {
+		case i%4 == 0:
+			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: model.LabelZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: d.Spec.Selector,
+			}}
+		case replicas <= 8:
+			spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: model.LabelHostname, LabelSelector: d.Spec.Selector}},
+			}}
+		}
+		document, err := yaml.Marshal(d)
+		testbed.Must(t, err)
+		documents, pods = append(documents, string(document)), pods-replicas
+	}
+	return strings.Join(documents, "---\n")
+}

@@ -1,0 +1,243 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/e2e/testbed"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/kube"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/simcloud"
+	"github.com/neap/neap/internal/provider/simkube"
+)
+
+// adapterBed is the adapter alone on a real API server, with a node for each of its tests.
+type adapterBed struct {
+	*testbed.Cluster
+	adapter *kube.Cluster
+}
+
+// TestKubernetesAdapter checks what the adapter assumes of the API server, in cases that a whole
+// controller seldom reaches.
+func TestKubernetesAdapter(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{})
+	var machines []simcloud.Node
+	for _, name := range []string{"marks", "guarded", "budget", "volume", "surge", "spare"} {
+		machines = append(machines, simcloud.Node{
+			Name: name, ProviderID: "test:///" + name, Labels: map[string]string{name: "true"},
+			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("8Gi")},
+		})
+	}
+	go simkube.RunKubelet(t.Context(), c.Client, func(context.Context) ([]simcloud.Node, error) { return machines, nil }, slog.Default())
+	c.WaitNodes(len(machines))
+	adapter, err := kube.New(c.Config, kube.Options{Namespace: metav1.NamespaceSystem, ExpendableBelow: -10})
+	testbed.Must(t, err)
+	testbed.Must(t, adapter.Read(t.Context()))
+	go func() { _ = adapter.Watch(t.Context()) }()
+
+	for _, test := range []struct {
+		name string
+		run  func(*adapterBed, *testing.T)
+	}{
+		{"NeverLiftsAnothersCordon", (*adapterBed).marks},
+		{"LeavesTheSchedulersHintAlone", (*adapterBed).nominations},
+		{"StoreIsCompareAndSet", (*adapterBed).store},
+		{"ProtectedPodStopsTheWholeDrain", (*adapterBed).guarded},
+		{"BudgetHoldsUntilForced", (*adapterBed).budget},
+		{"DrainWaitsForVolumes", (*adapterBed).volume},
+		{"SurgeIsUndone", (*adapterBed).surge},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(&adapterBed{c.For(t), adapter}, t) })
+	}
+}
+
+func (b *adapterBed) node(t *testing.T, name string) *model.Node {
+	nodes := b.adapter.View().Nodes
+	fresh, err := b.adapter.ReadNode(t.Context(), nodes[slices.IndexFunc(nodes, func(n *model.Node) bool { return n.Name == name })])
+	testbed.Must(t, err)
+	return fresh
+}
+
+// occupy runs a Deployment on the node of the same name, and then closes that node.
+func (b *adapterBed) occupy(t *testing.T, name string, replicas int32) engine.DrainRequest {
+	deployment := testbed.Deployment(name, replicas, "100m", "1Mi")
+	deployment.Spec.Template.Spec.NodeSelector = map[string]string{name: "true"}
+	b.Create(deployment)
+	b.WaitReady(name, int(replicas))
+	node := b.node(t, name)
+	testbed.Must(t, b.adapter.Mark(t.Context(), node, model.Closed))
+	return engine.DrainRequest{Node: node, Pool: &v1alpha1.NodePool{}, Deadline: time.Now().Add(time.Hour)}
+}
+
+// blocked waits for a step of the drain that names the blocker. No step may evict a pod.
+func (b *adapterBed) blocked(t *testing.T, drain engine.DrainRequest, reason model.Reason, object string) {
+	testbed.Eventually(t, "the drain waits for "+object, func() error {
+		progress, err := b.adapter.Drain(t.Context(), drain)
+		if err != nil || progress.Done || len(progress.Evicted) > 0 {
+			t.Fatalf("the drain went on: %+v, %v", progress, err)
+		}
+		return testbed.Equal(slices.ContainsFunc(progress.Blockers, func(b model.Blocker) bool { return b.Reason == reason && b.Object == object }), true)
+	})
+}
+
+func (b *adapterBed) finish(t *testing.T, drain engine.DrainRequest) {
+	testbed.Eventually(t, "the drain is done", func() error {
+		progress, err := b.adapter.Drain(t.Context(), drain)
+		return errors.Join(err, testbed.Equal(progress.Done, true))
+	})
+}
+
+func (b *adapterBed) marks(t *testing.T) {
+	node := b.node(t, "marks")
+	mark := func(mark model.Mark) { testbed.Must(t, b.adapter.Mark(t.Context(), node, mark)) }
+	kubectl := func(verb string) {
+		_, err := b.Kubectl("", verb, node.Name)
+		testbed.Must(t, err)
+	}
+	expect := func(when string, cordoned bool) {
+		var got corev1.Node
+		testbed.Must(t, b.Objects.Get(t.Context(), client.ObjectKey{Name: node.Name}, &got))
+		if got.Spec.Unschedulable != cordoned {
+			t.Fatalf("%s: unschedulable is %v", when, got.Spec.Unschedulable)
+		}
+	}
+	mark(model.Held)
+	mark(model.Closed)
+	expect("closed", true)
+	mark(model.Open)
+	expect("reopened", false)
+
+	kubectl("cordon")
+	mark(model.Closed)
+	mark(model.Open)
+	expect("cordoned before Neap closed it", true)
+
+	kubectl("uncordon")
+	mark(model.Closed)
+	kubectl("uncordon")
+	kubectl("cordon")
+	mark(model.Open)
+	expect("cordoned afresh after Neap closed it", true)
+
+	namesake := *node
+	namesake.UID = "an-earlier-node"
+	for _, err := range []error{b.adapter.Mark(t.Context(), &namesake, model.Closed), b.adapter.Forget(t.Context(), &namesake, nil)} {
+		if !errors.Is(err, engine.ErrGone) {
+			t.Errorf("a write meant for an earlier node of the name gave %v", err)
+		}
+	}
+}
+
+func (b *adapterBed) nominations(t *testing.T) {
+	pod := testbed.Pod("nominee", "1", "1Mi")
+	pod.Spec.SchedulerName = "nobody"
+	b.Create(pod)
+	nominate := func(node, want string) {
+		testbed.Must(t, b.adapter.Nominate(t.Context(), &model.Pod{Name: "default/nominee", UID: string(pod.UID)}, node))
+		testbed.Must(t, testbed.Equal(b.Pods("nominee")[0].Status.NominatedNodeName, want))
+	}
+	nominate("marks", "marks")
+	nominate("spare", "spare")
+	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=status", "-p", `{"status": {"nominatedNodeName": "budget"}}`)
+	testbed.Must(t, err)
+	nominate("spare", "budget")
+}
+
+func (b *adapterBed) store(t *testing.T) {
+	ctx, claim := t.Context(), &v1alpha1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
+	conflicts := func(what string, err error) {
+		if !errors.Is(err, engine.ErrConflict) {
+			t.Errorf("%s gave %v", what, err)
+		}
+	}
+	first, err := b.adapter.PutClaim(ctx, claim)
+	testbed.Must(t, err)
+	_, err = b.adapter.PutClaim(ctx, claim)
+	conflicts("a second create", err)
+	first.Status.Phase = v1alpha1.Launched
+	second, err := b.adapter.PutClaim(ctx, first)
+	testbed.Must(t, err)
+	_, err = b.adapter.PutClaim(ctx, first)
+	conflicts("an update of an old version", err)
+	conflicts("a delete of an old version", b.adapter.DeleteClaim(ctx, first))
+	testbed.Must(t, errors.Join(b.adapter.DeleteClaim(ctx, second), b.adapter.DeleteClaim(ctx, second)))
+	_, err = b.adapter.PutClaim(ctx, second)
+	conflicts("an update of a deleted claim", err)
+
+	ledger, err := b.adapter.PutLedger(ctx, engine.Ledger{Data: []byte("1")})
+	testbed.Must(t, err)
+	_, err = b.adapter.PutLedger(ctx, engine.Ledger{Data: []byte("2")})
+	conflicts("a second first ledger", err)
+	ledger.Data = []byte("3")
+	_, err = b.adapter.PutLedger(ctx, ledger)
+	testbed.Must(t, err)
+	_, err = b.adapter.PutLedger(ctx, ledger)
+	conflicts("a write of an old ledger", err)
+}
+
+func (b *adapterBed) guarded(t *testing.T) {
+	drain, bare := b.occupy(t, "guarded", 1), testbed.Pod("bare", "1", "1Mi")
+	bare.Spec.NodeName = "guarded"
+	b.Create(bare)
+	b.blocked(t, drain, model.NotReplicated, "pod/default/bare")
+	drain.Force = true
+	b.finish(t, drain)
+	testbed.Must(t, testbed.Equal(len(b.node(t, "guarded").Pods), 0))
+}
+
+func (b *adapterBed) budget(t *testing.T) {
+	drain := b.occupy(t, "budget", 2)
+	b.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {minAvailable: 2, selector: {matchLabels: {app: budget}}}}`)
+	b.blocked(t, drain, model.NotEnoughPdb, "poddisruptionbudget/default/all")
+	drain.Force = true
+	b.finish(t, drain)
+	testbed.Must(t, testbed.Equal(len(b.node(t, "budget").Pods), 0))
+}
+
+func (b *adapterBed) volume(t *testing.T) {
+	attach := func(volumes string) {
+		_, err := b.Kubectl("", "patch", "node", "volume", "--subresource=status", "-p", fmt.Sprintf(`{"status": {"volumesAttached": %s}}`, volumes))
+		testbed.Must(t, err)
+	}
+	drain := b.occupy(t, "volume", 0)
+	attach(`[{"name": "kubernetes.io/csi/disk.example.com^vol-1", "devicePath": ""}]`)
+	b.blocked(t, drain, model.VolumeAttached, "volume/vol-1")
+	attach("null")
+	b.finish(t, drain)
+}
+
+func (b *adapterBed) surge(t *testing.T) {
+	replicas := func(want int32) {
+		var deployment appsv1.Deployment
+		testbed.Must(t, b.Objects.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "surge"}, &deployment))
+		testbed.Must(t, errors.Join(testbed.Equal(*deployment.Spec.Replicas, want), testbed.Equal(len(deployment.Labels), int(want-1))))
+	}
+	drain := b.occupy(t, "surge", 1)
+	drain.Surge = true
+	b.blocked(t, drain, model.AwaitingSurge, "deployment/default/surge")
+	replicas(2)
+	b.blocked(t, drain, model.AwaitingSurge, "deployment/default/surge")
+	testbed.Must(t, b.adapter.Undrain(t.Context(), drain.Node))
+	replicas(1)
+
+	b.Patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "spare"}}, `{"metadata": {"labels": {"surge": "true"}}}`)
+	b.finish(t, drain)
+	replicas(1)
+	testbed.Must(t, testbed.Equal(len(b.node(t, "spare").Pods) > 0, true))
+}

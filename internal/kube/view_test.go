@@ -1,0 +1,138 @@
+package kube
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/neap/neap/internal/model"
+)
+
+func named(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID("uid-" + name), ResourceVersion: "1"}
+}
+
+func testPod(name, node string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: named("default", name), Spec: corev1.PodSpec{
+		NodeName: node, SchedulerName: corev1.DefaultSchedulerName,
+		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}}},
+	}}
+}
+
+func testNode(name string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: named("", name), Status: corev1.NodeStatus{
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}}
+}
+
+// randomChange returns the name of an object, and a change that sets or deletes it.
+func randomChange(r *rand.Rand) (string, func(*mirror)) {
+	n, variant, deleted := r.IntN(4), r.IntN(4), r.IntN(4) == 0
+	switch r.IntN(6) {
+	case 0:
+		node := testNode(fmt.Sprint("node-", n))
+		node.Spec.Unschedulable = variant == 0
+		return node.Name, setting(node, deleted, func(m *mirror) func(types.NamespacedName, *corev1.Node) { return m.setNode })
+	case 1:
+		csi := &storagev1.CSINode{ObjectMeta: named("", fmt.Sprint("node-", n))}
+		csi.Spec.Drivers = []storagev1.CSINodeDriver{{Name: "disk", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(variant))}}}
+		return "csi-" + csi.Name, setting(csi, deleted, referent[storagev1.CSINode])
+	case 2:
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("default", fmt.Sprint("claim-", n))}
+		claim.Spec.VolumeName = fmt.Sprint("volume-", n)
+		return claim.Name, setting(claim, deleted, referent[corev1.PersistentVolumeClaim])
+	case 3:
+		volume := &corev1.PersistentVolume{ObjectMeta: named("", fmt.Sprint("volume-", n))}
+		volume.Labels = map[string]string{model.LabelZone: fmt.Sprint("zone-", variant)}
+		volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "default", Name: fmt.Sprint("claim-", n)}
+		return volume.Name, setting(volume, deleted, referent[corev1.PersistentVolume])
+	}
+	pod := testPod(fmt.Sprint("pod-", r.IntN(12)), []string{"", "node-0", "node-1", "node-2"}[variant])
+	if r.IntN(2) == 0 {
+		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: fmt.Sprint("claim-", n)}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}}}
+	}
+	return pod.Name, setting(pod, deleted, func(m *mirror) func(types.NamespacedName, *corev1.Pod) { return m.setPod })
+}
+
+func setting[P metav1.Object](object P, deleted bool, setter func(*mirror) func(types.NamespacedName, P)) func(*mirror) {
+	key := keyOf(object)
+	if deleted {
+		var none P
+		object = none
+	}
+	return func(m *mirror) { setter(m)(key, object) }
+}
+
+func TestViewKeptUpByChangesEqualsOneBuiltAfresh(t *testing.T) {
+	same := cmp.Options{cmpopts.EquateEmpty(), cmpopts.IgnoreFields(model.Node{}, "PodsChanged")}
+	for seed := range uint64(10) {
+		r, kept, latest := rand.New(rand.NewPCG(seed, 0)), newMirror(), map[string]func(*mirror){}
+		for step := range 150 {
+			name, change := randomChange(r)
+			change(kept)
+			if latest[name] = change; r.IntN(3) > 0 {
+				continue
+			}
+			fresh := newMirror()
+			for _, change := range latest {
+				change(fresh)
+			}
+			if diff := cmp.Diff(fresh.View().Cluster, kept.View().Cluster, same); diff != "" {
+				t.Fatalf("seed %d, step %d (-afresh +kept):\n%s", seed, step, diff)
+			}
+		}
+	}
+}
+
+func TestViewSharesWhatDidNotChange(t *testing.T) {
+	m := newMirror()
+	for _, node := range []*corev1.Node{testNode("a"), testNode("b")} {
+		m.setNode(keyOf(node), node)
+	}
+	first := m.View()
+
+	heartbeat := testNode("a")
+	heartbeat.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
+	m.setNode(keyOf(heartbeat), heartbeat)
+	if m.View().Revision != first.Revision {
+		t.Error("a heartbeat changed the view")
+	}
+
+	pod := testPod("web", "b")
+	m.setPod(keyOf(pod), pod)
+	second := m.View()
+	if second.Revision == first.Revision || second.Nodes[0] != first.Nodes[0] || len(second.Nodes[1].Pods) != 1 {
+		t.Errorf("a pod on b should change b alone: %+v", second.Nodes)
+	}
+	if len(first.Nodes[1].Pods) != 0 {
+		t.Error("the earlier view was modified")
+	}
+
+	pod = testPod("web", "b")
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+	m.setPod(keyOf(pod), pod)
+	if third := m.View(); third.Nodes[1].Pods[0].Ready || !third.Nodes[1].PodsChanged.Equal(second.Nodes[1].PodsChanged) {
+		t.Error("a change of readiness should show, and restart no waiting time")
+	}
+}
+
+func TestPodOfAnotherSchedulerCountsOnceItWasRefused(t *testing.T) {
+	m, pod := newMirror(), testPod("queued", "")
+	pod.Spec.SchedulerName = "batch"
+	if m.setPod(keyOf(pod), pod); len(m.View().Pending) != 0 {
+		t.Error("it counts before its scheduler has looked at it")
+	}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+	if m.setPod(keyOf(pod), pod); len(m.View().Pending) != 1 {
+		t.Error("it does not count after its scheduler found no room")
+	}
+}
