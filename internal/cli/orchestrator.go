@@ -13,9 +13,6 @@ type orchestrator struct {
 	cluster engine.Cluster
 	store   engine.Store
 	pools   engine.Pools
-	// floors and reload may be nil. reload is called on SIGHUP, after the files of -f were read again.
-	floors engine.Floors
-	reload func() error
 	// watch keeps all of the above up to date until the context ends. It runs on every replica.
 	watch func(ctx context.Context) error
 	// lead waits to be elected, and then calls work with a context that ends when leadership does.

@@ -66,21 +66,15 @@ func notifyHangups() <-chan os.Signal {
 	return hangups
 }
 
-// reloadOn runs the steps, of which any may be nil, at each signal until the context ends.
-func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, steps ...func() error) error {
+// reloadOn calls reload at each signal until the context ends.
+func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, reload func() error) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-signals:
 		}
-		var err error
-		for _, step := range steps {
-			if step != nil && err == nil {
-				err = step()
-			}
-		}
-		if err != nil {
+		if err := reload(); err != nil {
 			log.Error("kept the previous configuration", "error", err)
 		} else {
 			log.Info("reloaded the configuration")

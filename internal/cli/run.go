@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -31,10 +30,7 @@ type runFlags struct {
 	logs   *logFlags
 	policy *policyFlags
 
-	kube      kubeRunFlags
-	nomad     nomadRunFlags
-	kubeOnly  *pflag.FlagSet
-	nomadOnly *pflag.FlagSet
+	kube kubeRunFlags
 
 	nomadAddress, cluster, catalog, listen string
 	files                                  []string
@@ -43,10 +39,7 @@ type runFlags struct {
 }
 
 func newRunCommand() *cobra.Command {
-	f := &runFlags{
-		kubeOnly:  pflag.NewFlagSet("kubernetes", pflag.ContinueOnError),
-		nomadOnly: pflag.NewFlagSet("nomad", pflag.ContinueOnError),
-	}
+	f := &runFlags{}
 	cmd := &cobra.Command{
 		Use:   "run --cloud NAME [--kubeconfig FILE | --nomad ADDRESS]",
 		Short: "Run the autoscaler",
@@ -71,10 +64,7 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 	flags := cmd.Flags()
 	f.cloud, f.tuning, f.logs = addCloudFlags(flags), addTuningFlags(flags), addLogFlags(flags)
 	f.policy = addPolicyFlags(flags)
-	f.kube.addFlags(f.kubeOnly)
-	f.nomad.addFlags(f.nomadOnly)
-	flags.AddFlagSet(f.kubeOnly)
-	flags.AddFlagSet(f.nomadOnly)
+	f.kube.addFlags(flags)
 	flags.StringVar(&f.nomadAddress, "nomad", "", "scale the Nomad cluster at this `address`, and not Kubernetes")
 	flags.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a file or folder of pools, node classes and groups; may be repeated")
@@ -82,25 +72,17 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8085", "the `address` of the dashboard, metrics and health checks; empty for none")
 	flags.DurationVar(&f.leaseDuration, "lease-duration", 15*time.Second, "how long after a leader's death another replica takes over")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "write nothing, and report what would be done")
+	cmd.MarkFlagsMutuallyExclusive("nomad", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("nomad", "namespace")
 	return cmd
 }
 
 // check refuses flags that contradict each other or would be ignored.
 func (f *runFlags) check() error {
-	var err error
-	ignored, because := f.nomadOnly, "needs --nomad"
-	if f.nomadAddress != "" {
-		ignored, because = f.kubeOnly, "is for Kubernetes, and cannot go with --nomad"
-	}
-	ignored.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
-			err = fmt.Errorf("--%s %s", flag.Name, because)
-		}
-	})
 	if f.leaseDuration < 2*time.Second {
-		err = errors.New("--lease-duration must be at least 2s")
+		return errors.New("--lease-duration must be at least 2s")
 	}
-	return cmp.Or(f.cloud.check(), err, f.tuning.check())
+	return cmp.Or(f.cloud.check(), f.tuning.check())
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
@@ -153,7 +135,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	parts.Go(func() error { return platform.watch(ctx) })
 	parts.Go(func() error { return c.run(ctx) })
-	parts.Go(func() error { return reloadOn(ctx, hangups, log, files.reload, platform.reload) })
+	parts.Go(func() error { return reloadOn(ctx, hangups, log, files.reload) })
 	return parts.Wait()
 }
 
@@ -194,7 +176,7 @@ func (f *runFlags) connect(ctx context.Context, files *poolFiles, log *slog.Logg
 	if config != nil {
 		platform, err = f.kube.connect(ctx, config, env, provider, f.tuning.settings)
 	} else {
-		platform, err = f.nomad.connect(ctx, f.nomadAddress, env)
+		platform, err = connectNomad(ctx, f.nomadAddress, env)
 	}
 	return provider, platform, err
 }

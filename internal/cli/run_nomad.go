@@ -4,17 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/spf13/pflag"
-
 	"github.com/neap/neap/internal/nomad"
 )
 
-// nomadRunFlags are the flags of `neap run` that only Nomad reads, --nomad aside.
-type nomadRunFlags struct{}
-
-func (*nomadRunFlags) addFlags(*pflag.FlagSet) {}
-
-func (*nomadRunFlags) connect(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
+func connectNomad(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
 	if env.pools == nil {
 		return nil, errors.New("--nomad needs -f with at least one NodePool")
 	}
