@@ -50,11 +50,11 @@ type AWSNodeClassSpec struct {
 	// Bootstrap is how an instance joins. The default is AL2023 under Kubernetes and Nomad under Nomad.
 	Bootstrap AWSBootstrap `json:"bootstrap,omitempty"`
 	// EKS describes the cluster to the AL2023 bootstrap. What is left out is read from the EKS API.
-	EKS AWSCluster `json:"eks,omitzero"`
+	EKS AWSCluster `json:"eks,omitempty,omitzero"`
 	// Kubelet changes what a Kubernetes node has allocatable.
-	Kubelet AWSKubelet `json:"kubelet,omitzero"`
+	Kubelet AWSKubelet `json:"kubelet,omitempty,omitzero"`
 	// Nomad configures the Nomad bootstrap.
-	Nomad AWSNomad `json:"nomad,omitzero"`
+	Nomad AWSNomad `json:"nomad,omitempty,omitzero"`
 	// UserData is a script, a cloud-config, a NodeConfig or a MIME archive of these, which goes ahead of
 	// the bootstrap. With the Custom bootstrap it is all that the instance gets, and in it
 	// {{neap.labels}} and {{neap.taints}} are replaced by lists in the form of the kubelet's flags, or
@@ -65,7 +65,7 @@ type AWSNodeClassSpec struct {
 	// +kubebuilder:validation:MaxItems=25
 	Disks []AWSDisk `json:"disks,omitempty"`
 	// Metadata configures the instance metadata service.
-	Metadata AWSMetadata `json:"metadataOptions,omitzero"`
+	Metadata AWSMetadata `json:"metadataOptions,omitempty,omitzero"`
 	// PublicIP overrides the subnet's choice of whether instances get a public address.
 	PublicIP *bool `json:"publicIP,omitempty"`
 	// CapacityReservations are On-Demand Capacity Reservations, offered as the capacity type "reserved".

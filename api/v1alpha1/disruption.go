@@ -30,9 +30,9 @@ type Disruption struct {
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`
 	// Protect says which kinds of pod keep their node.
-	Protect Protect `json:"protect,omitzero"`
+	Protect Protect `json:"protect,omitempty,omitzero"`
 	// Drain says how work is moved off a node.
-	Drain Drain `json:"drain,omitzero"`
+	Drain Drain `json:"drain,omitempty,omitzero"`
 }
 
 // Budget limits removals while its window is open. Where several apply, the strictest counts.

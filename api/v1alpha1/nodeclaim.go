@@ -19,7 +19,7 @@ type NodeClaim struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec   NodeClaimSpec   `json:"spec"`
-	Status NodeClaimStatus `json:"status,omitzero"`
+	Status NodeClaimStatus `json:"status,omitempty,omitzero"`
 }
 
 // NodeClaimList is a list of NodeClaims.
@@ -75,7 +75,7 @@ const (
 type NodeClaimStatus struct {
 	Phase Phase `json:"phase,omitempty"`
 	// Since is when the phase began. Registered keeps that of Launched, as one deadline covers both.
-	Since      metav1.MicroTime `json:"since,omitzero"`
+	Since      metav1.MicroTime `json:"since,omitempty,omitzero"`
 	ProviderID string           `json:"providerID,omitempty"`
 	Node       string           `json:"node,omitempty"`
 
@@ -119,7 +119,7 @@ type Attempt struct {
 type Notice struct {
 	// Kind is Interruption, Rebalance or Maintenance.
 	Kind     string           `json:"kind"`
-	Deadline metav1.MicroTime `json:"deadline,omitzero"`
+	Deadline metav1.MicroTime `json:"deadline,omitempty,omitzero"`
 }
 
 // Removal is the giving back of one machine.
@@ -130,5 +130,5 @@ type Removal struct {
 	// Evicting is set before the first eviction. Until then the node can be reopened at no cost.
 	Evicting bool `json:"evicting,omitempty"`
 	// Deadline ends the wait for replacements or, once Evicting, the drain.
-	Deadline metav1.MicroTime `json:"deadline,omitzero"`
+	Deadline metav1.MicroTime `json:"deadline,omitempty,omitzero"`
 }

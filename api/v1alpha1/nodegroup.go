@@ -32,7 +32,7 @@ type NodeGroupSpec struct {
 	Priority int32             `json:"priority,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
-	Options  NodeGroupOptions  `json:"options,omitzero"`
+	Options  NodeGroupOptions  `json:"options,omitempty,omitzero"`
 }
 
 // NodeGroupOptions override the pool's settings for one group.

@@ -24,8 +24,8 @@ type NodePool struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   NodePoolSpec   `json:"spec,omitzero"`
-	Status NodePoolStatus `json:"status,omitzero"`
+	Spec   NodePoolSpec   `json:"spec,omitempty,omitzero"`
+	Status NodePoolStatus `json:"status,omitempty,omitzero"`
 }
 
 // NodePoolList is a list of NodePools.
@@ -58,11 +58,11 @@ type NodePoolSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	Weight int32 `json:"weight,omitempty"`
 	// Limits cap the pool, counting machines on their way in or out.
-	Limits Limits `json:"limits,omitzero"`
+	Limits Limits `json:"limits,omitempty,omitzero"`
 	// Price turns list prices into the real bill.
-	Price Price `json:"price,omitzero"`
+	Price Price `json:"price,omitempty,omitzero"`
 	// Spot limits the harm that losing spot machines can do.
-	Spot Spot `json:"spot,omitzero"`
+	Spot Spot `json:"spot,omitempty,omitzero"`
 	// Replicas makes the pool a fixed number of nodes, whatever the demand.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100000
@@ -70,11 +70,11 @@ type NodePoolSpec struct {
 	// Floors keep a number of nodes, always or on a schedule. The highest in force counts.
 	Floors []Floor `json:"floors,omitempty"`
 	// Headroom keeps room free for work that has not arrived.
-	Headroom Headroom `json:"headroom,omitzero"`
+	Headroom Headroom `json:"headroom,omitempty,omitzero"`
 	// Groups makes the pool buy through node groups.
-	Groups Groups `json:"groups,omitzero"`
+	Groups Groups `json:"groups,omitempty,omitzero"`
 	// Disruption says when and how nodes are removed.
-	Disruption Disruption `json:"disruption,omitzero"`
+	Disruption Disruption `json:"disruption,omitempty,omitzero"`
 	// Nomad says which Nomad clients are the pool's, and what new ones are like.
 	Nomad *NomadPool `json:"nomad,omitempty"`
 }

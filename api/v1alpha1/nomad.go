@@ -31,7 +31,7 @@ type NomadPool struct {
 	// HostNetworks are the names of its host networks.
 	HostNetworks []string `json:"hostNetworks,omitempty"`
 	// Reserved is what a new client keeps from jobs.
-	Reserved NomadReserved `json:"reserved,omitzero"`
+	Reserved NomadReserved `json:"reserved,omitempty,omitzero"`
 
 	// IgnoreSystemJobs leaves system jobs running when a client is drained.
 	IgnoreSystemJobs bool `json:"ignoreSystemJobs,omitempty"`

@@ -299,11 +299,7 @@ spec:
                 maxLength: 16384
                 type: string
             required:
-            - eks
             - instanceProfile
-            - kubelet
-            - metadataOptions
-            - nomad
             - securityGroups
             - subnets
             type: object

@@ -159,7 +159,6 @@ spec:
                     description: Kind is Interruption, Rebalance or Maintenance.
                     type: string
                 required:
-                - deadline
                 - kind
                 type: object
               phase:
@@ -191,7 +190,6 @@ spec:
                   reason:
                     type: string
                 required:
-                - deadline
                 - reason
                 type: object
               replaces:
@@ -207,12 +205,9 @@ spec:
                 description: WindingDown closes a Ready node to new work until its
                   protected jobs end.
                 type: boolean
-            required:
-            - since
             type: object
         required:
         - spec
-        - status
         type: object
     served: true
     storage: true

@@ -184,9 +184,6 @@ spec:
                           no PodDisruptionBudget covers.
                         type: boolean
                     type: object
-                required:
-                - drain
-                - protect
                 type: object
               floors:
                 description: Floors keep a number of nodes, always or on a schedule.
@@ -454,8 +451,6 @@ spec:
                         description: Ports is a list such as "22,8500-8600".
                         type: string
                     type: object
-                required:
-                - reserved
                 type: object
               price:
                 description: Price turns list prices into the real bill.
@@ -591,13 +586,6 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
-            required:
-            - disruption
-            - groups
-            - headroom
-            - limits
-            - price
-            - spot
             type: object
           status:
             description: NodePoolStatus is what the controller last saw.
@@ -678,9 +666,6 @@ spec:
                 description: ResourceList is a set of (resource name, quantity) pairs.
                 type: object
             type: object
-        required:
-        - spec
-        - status
         type: object
         x-kubernetes-validations:
         - message: the name is a label value, so at most 63 characters
