@@ -98,13 +98,13 @@ func offeringObject(key model.Key) string {
 // avoid passes over an offering that is scarce for now.
 func (e *Engine) avoid(key model.Key, detail string) {
 	e.backoffs.offerings.impose(penaltyKey(key), e.now, e.timers.Avoid, 0,
-		model.Blocker{Reason: model.OfferingUnavailable, Object: offeringObject(key), Detail: detail})
+		model.Blocker{Reason: model.OfferingUnavailable, Object: offeringObject(key), Detail: "is avoided: " + detail})
 }
 
 // backOff passes over an offering or a group that has failed, for longer each time.
 func (e *Engine) backOff(key model.Key, detail string) {
 	e.backoffs.offerings.impose(penaltyKey(key), e.now, e.timers.Backoff, e.timers.BackoffMax,
-		model.Blocker{Reason: model.BackedOff, Object: offeringObject(key), Detail: detail})
+		model.Blocker{Reason: model.BackedOff, Object: offeringObject(key), Detail: "is backed off: " + detail})
 }
 
 // objection says why an offering is not to be bought now, or returns nil.
@@ -113,7 +113,7 @@ func (e *Engine) objection(o *model.Offering) *model.Blocker {
 		return b
 	}
 	if g := e.groups[o.Group]; g != nil && g.deleting {
-		return &model.Blocker{Reason: model.OfferingUnavailable, Object: "group/" + o.Group, Detail: "it is being deleted"}
+		return &model.Blocker{Reason: model.OfferingUnavailable, Object: "group/" + o.Group, Detail: "is being deleted"}
 	}
 	if p := e.inventory.pools[o.Pool]; p != nil && p.objection != nil {
 		return p.objection

@@ -116,7 +116,7 @@ func (e *Engine) withIntent(pods []*model.Pod) []*model.Pod {
 			if until := c.readyAt.Add(pause); e.now.Before(until) {
 				refused = &model.Blocker{
 					Reason: model.NewNodesNotTaken, Object: c.object(),
-					Detail: fmt.Sprintf("%d nodes in a row were bought for it and did not take it; no more before %s", w.misses+1, until.UTC().Format(time.TimeOnly+" MST")),
+					Detail: fmt.Sprintf("is the last of %d nodes in a row that were bought for the pod and did not take it; no more before %s", w.misses+1, until.UTC().Format(time.TimeOnly+" MST")),
 					Remedy: "compare the new nodes' taints, labels and allocatable with what the pod needs",
 				}
 			}

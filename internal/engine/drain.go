@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,10 +49,12 @@ func (e *Engine) drain(c *claim) {
 	// Pods on a dead node never finish stopping by themselves.
 	force := reason.Forced() && (late || c.node.State != model.Ready) || late && terms.Force
 	switch {
+	case reason.Forced():
+		c.undoing = ""
 	case c.undoing != "":
 	case late && !force:
 		c.undoing = "its drain was not done by its deadline: " + cmp.Or(describe(c.blockers), "its pods were still stopping")
-	case !reason.Forced() && planned(reason) && (terms.Paused || e.opts.Settings.Paused):
+	case planned(reason) && (terms.Paused || e.opts.Settings.Paused):
 		c.undoing = "removals are paused"
 	}
 	switch {
@@ -88,10 +91,20 @@ func (e *Engine) evict(c *claim, request DrainRequest) {
 		case err != nil || !c.is(v1alpha1.Draining):
 		case progress.Done:
 			e.condemn(c, model.Reason(c.Status.Removal.Reason))
+		case !reason.Forced() && !request.Force && slices.ContainsFunc(progress.Blockers, protects):
+			c.undoing = "protected work has landed: " + describe(progress.Blockers)
 		default:
 			c.blockers, c.act.next = progress.Blockers, e.now.Add(e.timers.Retry)
 		}
 	})
+}
+
+// protects reports whether a blocker is a pod's own protection, which no wait will lift.
+func protects(b model.Blocker) bool {
+	return slices.Contains([]model.Reason{
+		model.NotSafeToEvictAnnotation, model.BlockedByOnCompletionPod, model.NotReplicated,
+		model.ControllerNotFound, model.LocalStorageRequested, model.UnmovableKubeSystemPod,
+	}, b.Reason)
 }
 
 func (e *Engine) undrain(c *claim) {

@@ -44,7 +44,7 @@ func (e *Engine) findDue() {
 		if !repairs(p.Name) {
 			e.scan.halts = append(e.scan.halts, model.Halt{Pool: p.Name, For: model.Unhealthy, Cause: model.Blocker{
 				Reason: model.ClusterUnhealthy, Object: "nodepool/" + p.Name,
-				Detail: fmt.Sprintf("%d of its %d nodes are unhealthy, too many to be repaired", ailing[p.Name], size[p.Name]),
+				Detail: fmt.Sprintf("has %d of its %d nodes unhealthy, too many to be repaired", ailing[p.Name], size[p.Name]),
 			}})
 		}
 	}
@@ -79,13 +79,13 @@ func (e *Engine) halts(p *pool) []model.Halt {
 	}
 	switch c := e.inventory.catalogs[p.Name]; {
 	case p.retired() && !e.past(p.deleted, e.timers.Orphan):
-		return unknown("the pool was deleted a moment ago, and may come back")
+		return unknown("was deleted a moment ago, and may come back")
 	case p.retired():
 		return nil
 	case p.objection != nil:
 		return unknown(p.objection.Detail)
 	case c != nil && c.err != nil:
-		return unknown("its catalog cannot be read: " + c.err.Error())
+		return unknown("has a catalog that cannot be read: " + c.err.Error())
 	}
 	if cause := e.backoffs.replacements.active(p.Name, e.now); cause != nil {
 		return []model.Halt{{Pool: p.Name, For: model.Drifted, Cause: *cause}, {Pool: p.Name, For: model.Expired, Cause: *cause}}

@@ -119,7 +119,7 @@ func describe(blockers []model.Blocker) string {
 	const most = 5
 	var parts []string
 	for _, b := range blockers[:min(len(blockers), most)] {
-		parts = append(parts, strings.TrimPrefix(b.Object+": "+b.Detail, ": "))
+		parts = append(parts, strings.TrimSpace(b.Object+" "+b.Detail))
 	}
 	if len(blockers) > most {
 		parts = append(parts, fmt.Sprintf("and %d more", len(blockers)-most))

@@ -207,7 +207,7 @@ func (e *Engine) showMember(m *member) *model.Node {
 	case n.Pool != "" && n.Pinned == nil:
 		n.Pinned = &model.Blocker{
 			Reason: model.NotAutoscaled, Object: "node/" + n.Name,
-			Detail: "it names a pool, but the cloud has not confirmed its machine as one that Neap may manage",
+			Detail: "names a pool, but the cloud has not confirmed its machine as one that Neap may manage",
 		}
 	}
 	return n
@@ -300,11 +300,11 @@ func (e *Engine) showStarting(c *claim, n *model.Node) {
 func (e *Engine) pin(c *claim) *model.Blocker {
 	switch {
 	case c.Status.Replaces != "":
-		return &model.Blocker{Reason: model.ReplacesOtherNodes, Object: "nodeclaim/" + c.Name, Detail: "it was bought to replace nodes that have not drained yet"}
+		return &model.Blocker{Reason: model.ReplacesOtherNodes, Object: "nodeclaim/" + c.Name, Detail: "was bought to replace nodes that have not drained yet"}
 	case c.Spec.Group != "" && e.inventory.market.Group(c.Spec.Group) == nil:
-		return &model.Blocker{Reason: model.StateUnknown, Object: "group/" + c.Spec.Group, Detail: "its group is not listed"}
+		return &model.Blocker{Reason: model.StateUnknown, Object: "group/" + c.Spec.Group, Detail: "is not listed by the cloud"}
 	case c.coming():
-		return &model.Blocker{Reason: model.NotUnneededLongEnough, Object: "nodeclaim/" + c.Name, Detail: "it is still starting"}
+		return &model.Blocker{Reason: model.NotReadyYet, Object: "nodeclaim/" + c.Name, Detail: "is still starting"}
 	}
 	return e.backoffs.removals.active(c.Name, e.now)
 }

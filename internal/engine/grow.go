@@ -6,6 +6,7 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -233,7 +234,7 @@ func (e *Engine) rollBackGangs(d *decision) {
 			// A call that has not been answered may still deliver; the next plan comes back to it.
 			if detail, ok := unmet[gang]; ok && c.coming() && c.Status.Attempt == nil {
 				e.backoffs.gangs.impose(gang, e.now, e.timers.Backoff, e.timers.BackoffMax, model.Blocker{
-					Reason: model.GangIncomplete, Object: "gang/" + gang, Detail: "its machines were given back, as not all could be had: " + detail,
+					Reason: model.GangIncomplete, Object: "gang/" + strings.TrimPrefix(gang, "gang/"), Detail: "gave its machines back, as not all could be had: " + detail,
 				})
 				e.tell(c, ScaleUpFailed, model.GangIncomplete, "giving back %s: gang %s cannot have all its machines", c.machine(), gang)
 				e.giveUp(c, model.GangIncomplete)

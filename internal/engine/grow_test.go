@@ -27,6 +27,8 @@ func TestMachinesComeAndGoWithTheirWork(t *testing.T) {
 	expect(t, "hints", strings.Count(fmt.Sprint(w.effects), "cluster.Nominate"), 12)
 	expect(t, "nodes in the pool's status", w.engine.Status().Pools["a"].Nodes, 3)
 
+	w.run(time.Minute)
+	expect(t, "nodes that have said why they stay", w.count(DisruptionBlocked), 3)
 	writes := w.writes
 	w.run(10 * time.Minute)
 	expect(t, "writes under steady demand", w.writes-writes, 0)
@@ -224,7 +226,7 @@ func TestAPoolSaysWhatIsWrongWithItsClass(t *testing.T) {
 	w.submit(1, shape("web", 1))
 	w.run(time.Minute)
 	ready := meta.FindStatusCondition(w.engine.Status().Pools["a"].Conditions, v1alpha1.PoolReady)
-	expect(t, "message", ready.Message, "spec.nodeClassRef: there is no Image named base")
+	expect(t, "message", ready.Message, "nodepool/a names the Image base, which does not exist")
 	expect(t, "instances", len(w.instances()), 0)
 
 	w.config.Classes = []cloud.NodeClass{{Kind: "Image", Name: "base", Spec: []byte(`{"id":1}`)}}

@@ -225,7 +225,7 @@ func (e *Engine) failToJoin(c *claim, why string) {
 	e.tell(c, ScaleUpTimedOut, model.FailedToJoin, "%s", detail)
 	e.backOff(c.key(), detail)
 	e.backoffs.replacements.impose(c.Spec.Pool, e.now, e.timers.Backoff, e.timers.BackoffMax,
-		model.Blocker{Reason: model.ReplacementsFailing, Object: "nodepool/" + c.Spec.Pool, Detail: detail})
+		model.Blocker{Reason: model.ReplacementsFailing, Object: "nodepool/" + c.Spec.Pool, Detail: "has new machines that fail: " + detail})
 	e.lose(c, model.FailedToJoin)
 }
 

@@ -290,7 +290,7 @@ func (e *Engine) refused(a *attempt, request cloud.LaunchRequest, refusal *cloud
 	if s.rounds >= refusedRounds && (refusal.Kind == cloud.Invalid || t.capacityType == model.Spot && e.sellsOnDemand(t.pool)) {
 		e.backoffs.terms.impose(t, e.now, e.timers.Avoid, 0, model.Blocker{
 			Reason: model.BackedOff, Object: "nodepool/" + t.pool,
-			Detail: fmt.Sprintf("%d rounds of %s launches were refused, the last with %v", s.rounds, t.capacityType, refusal),
+			Detail: fmt.Sprintf("has had %d rounds of %s launches refused, the last with %v", s.rounds, t.capacityType, refusal),
 		})
 	}
 }

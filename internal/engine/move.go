@@ -165,7 +165,7 @@ func (e *Engine) recheck(m *move, final bool) {
 				return errors.New("the node is not closed")
 			}
 			if s == nil && hasWork(fresh) {
-				blockers = append(blockers, model.Blocker{Object: "node/" + n.Name, Detail: "work has landed on it"})
+				blockers = append(blockers, model.Blocker{Object: "node/" + n.Name, Detail: "has work now"})
 			}
 			shown[i] = new(*shown[i])
 			shown[i].Pods, shown[i].Pinned = fresh.Pods, fresh.Pinned
@@ -234,7 +234,7 @@ func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 	e.tell(c, ScaleDownFailed, reason, "the node stays after all: %s", why)
 	if pause > 0 {
 		e.backoffs.removals.impose(c.Name, e.now, pause, e.timers.BackoffMax, model.Blocker{
-			Reason: model.RemovalUndone, Object: c.object(), Detail: fmt.Sprintf("its removal as %s was undone: %s", reason, why),
+			Reason: model.RemovalUndone, Object: c.object(), Detail: fmt.Sprintf("had its removal as %s undone: %s", reason, why),
 		})
 	}
 	c.Status.Removal, c.undoing = nil, ""

@@ -121,7 +121,7 @@ func TestAStuckDrainIsUndoneOrForced(t *testing.T) {
 	for _, end := range []string{"Undo", "Force"} {
 		t.Run(end, func(t *testing.T) {
 			w, _ := running(t, "{}", 1)
-			w.stuckDrain = true
+			w.drainBlocker = &model.Blocker{Reason: model.NotEnoughPdb, Object: "poddisruptionbudget/default/db"}
 			w.setPools("{labels: {release: two}, disruption: {drain: {deadline: 2m, onDeadline: " + end + "}}}")
 			w.run(6 * time.Minute)
 			w.expectFleet(1)
@@ -132,6 +132,16 @@ func TestAStuckDrainIsUndoneOrForced(t *testing.T) {
 			expect(t, "evicted", w.count(Evicted) > 0, end == "Force")
 		})
 	}
+}
+
+func TestProtectedWorkThatLandsMidDrainIsNotForcedOut(t *testing.T) {
+	w, _ := running(t, "{}", 1)
+	w.drainBlocker = &model.Blocker{Reason: model.NotSafeToEvictAnnotation}
+	w.setPools("{labels: {release: two}, disruption: {drain: {deadline: 2m, onDeadline: Force}}}")
+	w.run(5 * time.Minute)
+	w.expectFleet(1)
+	expect(t, "evictions", w.count(Evicted), 0)
+	expect(t, "undone", w.count(ScaleDownFailed), 1)
 }
 
 func TestAnHourlyBudgetSurvivesARestart(t *testing.T) {

@@ -164,7 +164,7 @@ func (e *Engine) setCondition(p *pool, status *v1alpha1.NodePoolStatus, kind, re
 		ObservedGeneration: p.Generation, LastTransitionTime: metav1.NewTime(e.now.Truncate(time.Second)),
 	}
 	if cause != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(cause.Reason), fmt.Sprintf("%.2000s", cause.Detail)
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(cause.Reason), fmt.Sprintf("%.2000s", describe([]model.Blocker{*cause}))
 	}
 	if old := meta.FindStatusCondition(status.Conditions, kind); old == nil && cause != nil || old != nil && old.Reason != condition.Reason {
 		e.log.Info("a pool's condition has changed", "pool", p.Name, "condition", kind, "status", condition.Status, "reason", condition.Reason, "detail", condition.Message)

@@ -112,7 +112,8 @@ func limited(s *model.Snapshot, l model.Launch) bool {
 // ordinary are the reasons for which a node stays that are no news to anyone.
 var ordinary = []model.Reason{
 	model.NotAutoscaled, model.OwnedByAnotherAutoscaler, model.NotUnneededLongEnough, model.NotUnderutilized,
-	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone,
+	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone, model.NotReadyYet, model.ReceivesPods,
+	model.NotUnneededOtherReason,
 }
 
 func (e *Engine) trackUnremovable(keeps []model.Keep) {

@@ -37,7 +37,7 @@ func retiredPool(name string, now time.Time) *pool {
 			Spec:       v1alpha1.NodePoolSpec{Disruption: v1alpha1.Disruption{Consolidation: string(model.WhenEmpty)}},
 		},
 		cloud:     cloud.Pool{Name: name},
-		objection: &model.Blocker{Reason: model.OfferingUnavailable, Object: "nodepool/" + name, Detail: "the pool has been deleted"},
+		objection: &model.Blocker{Reason: model.OfferingUnavailable, Object: "nodepool/" + name, Detail: "has been deleted"},
 		deleted:   now,
 	}
 }
@@ -87,9 +87,9 @@ func (e *Engine) resolveClass(p *pool) {
 	var detail string
 	switch p.cloud, found = market.CloudPool(p.NodePool, e.inventory.config.Classes); {
 	case !slices.Contains(classer.NodeClassKinds(), ref.Kind):
-		detail = fmt.Sprintf("spec.nodeClassRef.kind: the %s provider knows %v, not %s", e.opts.Cloud.Name(), classer.NodeClassKinds(), ref.Kind)
+		detail = fmt.Sprintf("names a node class of kind %s, but the %s provider knows only %v", ref.Kind, e.opts.Cloud.Name(), classer.NodeClassKinds())
 	case !found:
-		detail = fmt.Sprintf("spec.nodeClassRef: there is no %s named %s", ref.Kind, ref.Name)
+		detail = fmt.Sprintf("names the %s %s, which does not exist", ref.Kind, ref.Name)
 	default:
 		return
 	}

@@ -71,10 +71,10 @@ type world struct {
 	view     View
 	booted   map[string]bool
 	// boot may change a node as it joins, or return false to keep it from joining.
-	boot       func(*model.Node) bool
-	stuckDrain bool
-	writes     int
-	pods       int
+	boot         func(*model.Node) bool
+	drainBlocker *model.Blocker
+	writes       int
+	pods         int
 }
 
 type effect struct {
@@ -331,8 +331,8 @@ func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
 
 func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgress, err error) {
 	w.writes++
-	if w.stuckDrain && !req.Force {
-		return DrainProgress{Blockers: []model.Blocker{{Object: "poddisruptionbudget/default/db", Detail: "allows no eviction"}}}, nil
+	if w.drainBlocker != nil && !req.Force && hasWork(req.Node) {
+		return DrainProgress{Blockers: []model.Blocker{*w.drainBlocker}}, nil
 	}
 	err = w.change(req.Node.Name, func(n *model.Node) { progress, n.Pods = DrainProgress{Done: true, Evicted: n.Pods}, nil })
 	for _, pod := range progress.Evicted {

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/model"
+)
+
+// The fixture is what a controller of the first release left behind. It must never be edited:
+// a later format gets a file of its own.
+func TestStateInFormat1IsResumed(t *testing.T) {
+	data, err := os.ReadFile("testdata/format-1.json")
+	expect(t, "error", err, nil)
+	var stored struct {
+		Ledger ledgerDoc             `json:"ledger"`
+		Claims []*v1alpha1.NodeClaim `json:"claims"`
+	}
+	expect(t, "fields that are no longer known", yaml.UnmarshalStrict(data, &stored), nil)
+
+	w := newWorld(t, "{disruption: {consolidation: Never}}", "{disruption: {consolidation: Never}}")
+	w.addGroup("workers", 1)
+	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) { g.Pool, g.Target = "b", 1 })
+	w.cloud.AddInstance(cloud.Instance{ID: "old", State: cloud.Running, Group: "workers", Choice: cloud.Choice{MachineType: "c4"}, Created: w.now.Add(-time.Hour)})
+	w.ledger.Data, _ = json.Marshal(stored.Ledger)
+	for _, c := range stored.Claims {
+		_, _ = w.PutClaim(t.Context(), c)
+	}
+	w.run(2 * time.Minute)
+
+	w.expectFleet(2)
+	launches := w.cloud.Calls(fake.OpLaunch)
+	expect(t, "launch calls", len(launches), 1)
+	expect(t, "request", launches[0].Request.Token+" "+string(launches[0].Request.Prepared), "neap-armedarmedarmedarmed image-1")
+	expect(t, "targets", w.targets(), "[1]")
+	expect(t, "the drain was finished", w.said(Terminated, model.Drifted), true)
+	expect(t, "drifted by its hash", w.count(ScaleDown), 0)
+	history := w.engine.Snapshot().History
+	expect(t, "history", fmt.Sprint(len(history.Removals), len(history.Moved)), "2 1")
+}
+
+func TestALaterFormatIsLeftAlone(t *testing.T) {
+	w := newWorld(t, "{}")
+	later := &v1alpha1.NodeClaim{Spec: v1alpha1.NodeClaimSpec{Format: v1alpha1.ClaimFormat + 1}}
+	w.claims["later"] = later
+	w.submit(1, shape("web", 1))
+	w.run(time.Minute)
+	expect(t, "the claim", w.claims["later"], later)
+	expect(t, "instances", len(w.instances()), 0)
+	expect(t, "said so", strings.Contains(w.engine.Status().Stale, "a later release"), true)
+}
+
+func TestABusyHourFitsInTheLedgerAndLosesNoRemoval(t *testing.T) {
+	history, start := model.History{Moved: map[string]time.Time{}}, time.Unix(1e9, 0)
+	for i := range 7000 {
+		at := start.Add(time.Duration(i) * time.Second / 2)
+		history.Removals = append(history.Removals, model.PastRemoval{Pool: fmt.Sprint("pool-", i%40), Reason: model.Empty, At: at})
+		history.Moved[fmt.Sprint("deployment/default/web-", i)] = at
+	}
+	doc := withHistory(ledgerDoc{}, history)
+	data, _ := json.Marshal(doc)
+	expect(t, "fits", len(data) <= ledgerLimit, true)
+	var l ledger
+	l.inherit(doc)
+	expect(t, "removals", len(l.removals), 7000)
+	expect(t, "the latest move is kept", l.moved["deployment/default/web-6999"].IsZero(), false)
+}
