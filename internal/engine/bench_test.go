@@ -8,7 +8,7 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
-	"github.com/neap/neap/internal/catalog"
+	catalogs "github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -17,7 +17,7 @@ import (
 // Its search for removals never ends: in a controller that runs beside the loop.
 func largeWorld(b *testing.B) *world {
 	w, big := newWorld(b, "{}"), machineType(30)
-	w.sell(append(catalog.Simulated(), big)...)
+	w.sell(append(catalogs.Simulated(), big)...)
 	shapes := make([]*model.Shape, 3000)
 	for i := range shapes {
 		shapes[i] = shape(fmt.Sprint("old-", i), 1)
