@@ -47,7 +47,7 @@ func (e *Engine) createGroup(g *group, listed *cloud.Group, wanted []*claim) {
 	}), func(err error) {
 		e.inventory.relist = true
 		if refusal, definite := cloud.Definite(err); definite {
-			e.failCreation(g, e.claimsByGroup(unattempted)[g.name], refusal.Error())
+			e.failCreation(g, byGroup(e.claims.awake, unattempted)[g.name], refusal.Error())
 		} else if err == nil {
 			g.creation = creation{asked: e.now}
 			e.log.Info("creating a group", "object", "group/"+g.name, "pool", spec.Pool.Name, "type", spec.Choice.MachineType, "zone", spec.Choice.Zone)

@@ -27,7 +27,7 @@ type claim struct {
 
 	write             gate
 	dirty, conflicted bool
-	dropped           bool
+	dropped, awake    bool
 	// writes counts finished writes, to tell whether a list of the store is older than one.
 	writes int
 
@@ -114,7 +114,9 @@ func (c *claim) machine() string {
 // claims is every claim. While the engine holds the ledger, this is the truth and the store its copy.
 type claims struct {
 	// all is in order of creation. Dropped claims stay until the store is rid of them.
-	all        []*claim
+	all []*claim
+	// awake are those that a tick must look at: all but the ready ones to which nothing has happened.
+	awake      []*claim
 	byName     map[string]*claim
 	byInstance map[string]*claim
 
@@ -129,9 +131,22 @@ func newClaims() claims {
 func (cs *claims) add(c *claim) {
 	cs.all = append(cs.all, c)
 	cs.byName[c.Name] = c
+	cs.wake(c)
 	if c.Status.ProviderID != "" {
 		cs.byInstance[c.Status.ProviderID] = c
 	}
+}
+
+func (cs *claims) wake(c *claim) {
+	if !c.awake && cs.byName[c.Name] == c {
+		c.awake, cs.awake = true, append(cs.awake, c)
+	}
+}
+
+// atRest reports whether only a change of the claim or its node, or a new listing, can call for a step.
+func (e *Engine) atRest(c *claim) bool {
+	return c.is(v1alpha1.Ready) && c.stored() && !c.act.busy && c.Status.Notice == nil && c.Status.Replaces == "" &&
+		c.node != nil && c.node == c.watched && c.markedAt.IsZero() && c.node.Mark == c.wantedMark() && !e.inDoubt(c)
 }
 
 func (e *Engine) newClaim(pool string, key model.Key, phase v1alpha1.Phase) *claim {
@@ -240,19 +255,25 @@ func (e *Engine) resumable(c *claim) bool {
 
 func (e *Engine) saveClaims() {
 	e.syncClaims()
-	e.claims.all = slices.DeleteFunc(e.claims.all, func(c *claim) bool {
+	cs := &e.claims
+	cs.awake = slices.DeleteFunc(cs.awake, func(c *claim) bool {
 		switch {
+		case e.atRest(c):
+			c.awake = false
 		case !c.dirty && !c.dropped, c.conflicted, !c.write.open(e.now):
 		case !c.dropped:
 			e.putClaim(c)
 		case c.ResourceVersion != "":
 			e.deleteClaim(c)
 		default:
-			delete(e.claims.byName, c.Name)
-			return true
+			delete(cs.byName, c.Name)
+			c.awake = false
 		}
-		return false
+		return !c.awake
 	})
+	if len(cs.all) > len(cs.byName) {
+		cs.all = slices.DeleteFunc(cs.all, func(c *claim) bool { return c.dropped && !c.awake })
+	}
 }
 
 func (e *Engine) putClaim(c *claim) {
@@ -333,6 +354,7 @@ func (e *Engine) syncClaims() {
 			}
 			if c.conflicted = false; versions[c.Name] != c.ResourceVersion {
 				c.ResourceVersion, c.UID, c.dirty = versions[c.Name], "", true
+				cs.wake(c)
 			}
 		}
 	})

@@ -39,7 +39,6 @@ func (e *Engine) drain(c *claim) {
 		e.missNode(c)
 		return
 	}
-	c.missingSince = time.Time{}
 	removal := c.Status.Removal
 	if !removal.Evicting || !c.act.open(e.now) || !e.committed(c) || e.markOf(c) != model.Closed {
 		return

@@ -103,7 +103,7 @@ func (e *Engine) Tick() {
 }
 
 func (e *Engine) stepClaims() {
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.dropped {
 			continue
 		}

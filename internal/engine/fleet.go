@@ -41,6 +41,7 @@ type member struct {
 
 func (e *Engine) reshow(c *claim) {
 	c.shown = nil
+	e.claims.wake(c)
 	if c.node != nil && e.fleet.byName[c.node.Name] != nil {
 		e.fleet.byName[c.node.Name].shown = nil
 	}
@@ -136,7 +137,8 @@ func (e *Engine) depart(n *model.Node) {
 
 func (e *Engine) attach(instance string, n *model.Node) {
 	if c := e.claims.byInstance[instance]; c != nil {
-		c.node, c.shown = n, nil
+		c.node, c.shown, c.missingSince = n, nil, time.Time{}
+		e.claims.wake(c)
 	}
 }
 
@@ -166,7 +168,7 @@ func (e *Engine) nodes() []*model.Node {
 		return f.nodes
 	}
 	var absent []*model.Node
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.node == nil && !c.dropped {
 			absent = append(absent, e.show(c))
 		}
@@ -263,6 +265,10 @@ func (e *Engine) showPhase(c *claim, n *model.Node) {
 	case c.is(v1alpha1.Ready) && c.node != nil:
 		if n.Mark = model.Open; c.Status.WindingDown {
 			n.Mark = model.Closed
+		}
+		// A node that has only just been opened has had no chance to be needed.
+		if !c.Spec.Found && n.PodsChanged.Before(c.Status.Since.Time) {
+			n.PodsChanged = c.Status.Since.Time
 		}
 	case c.is(v1alpha1.Draining) && c.node != nil && !removal.Evicting && !model.Reason(removal.Reason).Forced():
 		n.State, n.Mark = model.Closing, model.Closed

@@ -45,17 +45,17 @@ func (e *Engine) growing(g *group) bool {
 	return slices.ContainsFunc(e.attempts, func(a *attempt) bool { return a.group == g.name })
 }
 
-func (e *Engine) claimsByGroup(keep func(*claim) bool) map[string][]*claim {
-	var byGroup map[string][]*claim
-	for _, c := range e.claims.all {
+func byGroup(claims []*claim, keep func(*claim) bool) map[string][]*claim {
+	var groups map[string][]*claim
+	for _, c := range claims {
 		if c.Spec.Group != "" && !c.dropped && keep(c) {
-			if byGroup == nil {
-				byGroup = map[string][]*claim{}
+			if groups == nil {
+				groups = map[string][]*claim{}
 			}
-			byGroup[c.Spec.Group] = append(byGroup[c.Spec.Group], c)
+			groups[c.Spec.Group] = append(groups[c.Spec.Group], c)
 		}
 	}
-	return byGroup
+	return groups
 }
 
 // groupSize counts the machines that a group has, or is to have, and is to keep.
@@ -74,7 +74,7 @@ func (e *Engine) undelivered(name string) *claim {
 	rank := func(c *claim) int {
 		return slices.Index([]v1alpha1.Phase{v1alpha1.Terminating, v1alpha1.Requested, v1alpha1.Launched}, c.Status.Phase)
 	}
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.Spec.Group == name && awaitsListing(c) && !unattempted(c) && (best == nil || rank(c) > rank(best)) {
 			best = c
 		}
@@ -93,15 +93,15 @@ func (e *Engine) spared(c *claim) bool {
 
 // observeGroups squares each group's claims with a new listing.
 func (e *Engine) observeGroups(l *listing, foreigners map[string]int) {
-	byGroup := e.claimsByGroup(func(*claim) bool { return true })
-	for name := range byGroup {
+	claimed := byGroup(e.claims.all, func(*claim) bool { return true })
+	for name := range claimed {
 		e.group(name)
 	}
 	for _, listed := range l.groups {
 		e.group(listed.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.groups)) {
-		g, listed, claims := e.groups[name], l.group(name), byGroup[name]
+		g, listed, claims := e.groups[name], l.group(name), claimed[name]
 		switch {
 		case listed == nil:
 			e.missGroup(g, l, claims)
@@ -224,15 +224,15 @@ func (e *Engine) failDelivery(g *group, undelivered []*claim, failure *cloud.Err
 
 // stepGroups creates groups, and moves their targets to what their claims call for.
 func (e *Engine) stepGroups() {
-	byGroup := e.claimsByGroup(func(c *claim) bool { return unattempted(c) || c.Status.ProviderID == "" && c.is(v1alpha1.Terminating) })
-	if byGroup == nil {
+	claimed := byGroup(e.claims.awake, func(c *claim) bool { return unattempted(c) || c.Status.ProviderID == "" && c.is(v1alpha1.Terminating) })
+	if claimed == nil {
 		return
 	}
 	l := e.inventory.listing
-	for _, name := range slices.Sorted(maps.Keys(byGroup)) {
+	for _, name := range slices.Sorted(maps.Keys(claimed)) {
 		g, listed := e.group(name), l.group(name)
-		wanted := slices.DeleteFunc(slices.Clone(byGroup[name]), func(c *claim) bool { return !unattempted(c) })
-		cancelled := slices.DeleteFunc(byGroup[name], unattempted)
+		wanted := slices.DeleteFunc(slices.Clone(claimed[name]), func(c *claim) bool { return !unattempted(c) })
+		cancelled := slices.DeleteFunc(claimed[name], unattempted)
 		e.expire(g, wanted)
 		switch wanted = slices.DeleteFunc(wanted, func(c *claim) bool { return c.dropped }); {
 		case listed == nil || l.upcoming[name]:

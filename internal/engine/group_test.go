@@ -83,11 +83,12 @@ func TestDeadGroupsDoNotKeepWorkWaiting(t *testing.T) {
 func TestBackoffGrows(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.addGroup("workers", 1)
-	w.cloud.SetHooks(fake.Hooks{OnScaleUp: func(string, int) error { return &cloud.Error{Kind: cloud.Quota} }})
+	tries := 0
+	w.cloud.SetHooks(fake.Hooks{OnScaleUp: func(string, int) error { tries++; return &cloud.Error{Kind: cloud.Quota} }})
 	w.submit(1, shape("web", 4))
 	for i, pause := range []time.Duration{0, 5, 10, 20, 30, 30} {
 		began := w.now
-		w.until("the next try", func() bool { return len(w.cloud.Calls(fake.OpGrow)) > i })
+		w.until("the next try", func() bool { return tries > i })
 		expect(t, "pause", w.now.Sub(began).Round(time.Minute), pause*time.Minute)
 	}
 }

@@ -36,6 +36,8 @@ type decision struct {
 
 // decide plans and verifies away from the loop. A plan that fails is dropped: done gets nil.
 func (e *Engine) decide(g *gate, name string, s *model.Snapshot, done func(*decision)) {
+	// The same input would be rejected again; another seed may not be.
+	s.Seed += uint64(g.failures)
 	d := &decision{snapshot: s}
 	e.do(g, name, "cluster", func(context.Context) (err error) {
 		defer recoverInto(&err)
@@ -107,7 +109,7 @@ func (e *Engine) nothingToGrow() bool {
 	wanted := e.scan.wantsGrowth
 	e.scan.wantsGrowth = false
 	return !wanted && len(e.demand.waiters) == 0 && len(e.growth.floors) == 0 && e.growth.replanned == e.growth.losses &&
-		!slices.ContainsFunc(e.claims.all, awaitsListing)
+		!slices.ContainsFunc(e.claims.awake, awaitsListing)
 }
 
 // grow carries out a plan for waiting work.
@@ -117,7 +119,7 @@ func (e *Engine) grow(d *decision) {
 			e.abandon(c.Status.Removal.Move, 0, "waiting work needs the node")
 		}
 	}
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.coming() {
 			c.Status.Pods = nil
 		}
@@ -135,7 +137,7 @@ func (e *Engine) grow(d *decision) {
 	e.answerRequests(d)
 	e.tellUnschedulable(d.plan.Unschedulable)
 
-	if len(e.demand.waiters) > 0 || slices.ContainsFunc(e.claims.all, awaitsListing) {
+	if len(e.demand.waiters) > 0 || slices.ContainsFunc(e.claims.awake, awaitsListing) {
 		e.growth.again = e.now.Add(e.timers.Scan)
 	}
 	for _, pod := range d.snapshot.Pending {
@@ -189,7 +191,7 @@ func sizeLimited(s *model.Snapshot, pool string) bool {
 
 // cancelUnneeded gives up machines that a group has not delivered, and that nothing waits for any more.
 func (e *Engine) cancelUnneeded(d *decision) {
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if !c.coming() || c.Spec.Group == "" || c.Status.ProviderID != "" || c.Status.Attempt != nil ||
 			c.Spec.Found || c.Spec.Reason != "" || c.Status.Replaces != "" || len(c.Status.Pods) > 0 {
 			continue
@@ -229,7 +231,7 @@ func (e *Engine) rollBackGangs(d *decision) {
 	if len(unmet) == 0 {
 		return
 	}
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		for _, gang := range c.Status.Gangs {
 			// A call that has not been answered may still deliver; the next plan comes back to it.
 			if detail, ok := unmet[gang]; ok && c.coming() && c.Status.Attempt == nil {
@@ -248,7 +250,7 @@ func (e *Engine) gangsWhole(c *claim) bool {
 	if len(c.Status.Gangs) == 0 {
 		return true
 	}
-	return e.growth.replanned == e.growth.losses && !slices.ContainsFunc(e.claims.all, func(other *claim) bool {
+	return e.growth.replanned == e.growth.losses && !slices.ContainsFunc(e.claims.awake, func(other *claim) bool {
 		return other.coming() && slices.ContainsFunc(other.Status.Gangs, func(gang string) bool { return slices.Contains(c.Status.Gangs, gang) }) &&
 			(other.node == nil || e.starting(other))
 	})

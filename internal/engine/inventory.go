@@ -146,7 +146,7 @@ func (e *Engine) listMachines() {
 	}
 	if inv.listing != nil && inv.listErr == nil && !inv.relist {
 		age := e.now.Sub(inv.listing.began)
-		if age < e.timers.Refresh && (age < e.timers.Poll || !slices.ContainsFunc(e.claims.all, awaitsListing)) {
+		if age < e.timers.Refresh && (age < e.timers.Poll || !slices.ContainsFunc(e.claims.awake, awaitsListing)) {
 			return
 		}
 	}

@@ -240,18 +240,22 @@ func (e *Engine) markOf(c *claim) model.Mark {
 	return c.node.Mark
 }
 
+func (c *claim) wantedMark() model.Mark {
+	switch {
+	case c.Status.Removal != nil, c.Status.WindingDown:
+		return model.Closed
+	case c.Status.Held:
+		return model.Held
+	}
+	return model.Open
+}
+
 // keepMark makes the node's mark what its claim calls for, which also lifts any that a crash left.
 func (e *Engine) keepMark(c *claim) {
 	if c.node == nil || c.dropped || c.gone || c.Status.Phase == v1alpha1.Launched {
 		return
 	}
-	want := model.Open
-	switch {
-	case c.Status.Removal != nil, c.Status.WindingDown:
-		want = model.Closed
-	case c.Status.Held:
-		want = model.Held
-	}
+	want := c.wantedMark()
 	if want == e.markOf(c) || !c.act.open(e.now) || want == model.Closed && !e.committed(c) {
 		return
 	}

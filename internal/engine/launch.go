@@ -96,7 +96,7 @@ func unattempted(c *claim) bool { return c.is(v1alpha1.Requested) && c.Status.At
 // beginLaunches gathers new claims for the same offering into one call.
 func (e *Engine) beginLaunches() {
 	var batches [][]*claim
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if !unattempted(c) || c.Spec.Group != "" {
 			continue
 		}
@@ -252,7 +252,7 @@ func (e *Engine) launch(a *attempt) {
 
 // fill gives an instance of the attempt to one of its claims, and reports whether one has it.
 func (e *Engine) fill(a *attempt, instance cloud.Instance) bool {
-	if e.claims.byInstance[instance.ID] != nil {
+	if _, buried := e.strays.buried[instance.ID]; buried || e.claims.byInstance[instance.ID] != nil {
 		return true
 	}
 	i := slices.IndexFunc(a.claims, func(c *claim) bool { return c.is(v1alpha1.Requested) })

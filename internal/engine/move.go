@@ -90,7 +90,7 @@ func (e *Engine) stepMoves() {
 		}
 		return e.moves[id]
 	}
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		switch {
 		case c.dropped:
 		case c.Status.Replaces != "":
@@ -204,7 +204,7 @@ func recheck(s *model.Snapshot, fresh []*model.Node, final bool) []model.Blocker
 
 func (e *Engine) closingOf(id string) []*claim {
 	var claims []*claim
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.is(v1alpha1.Draining) && c.Status.Removal.Move == id && !c.Status.Removal.Evicting {
 			claims = append(claims, c)
 		}
@@ -222,7 +222,7 @@ func (e *Engine) abandon(id string, pause time.Duration, why string) {
 	for _, c := range closing {
 		e.reopen(c, pause, why)
 	}
-	for _, c := range e.claims.all {
+	for _, c := range e.claims.awake {
 		if c.Status.Replaces == id && unattempted(c) {
 			e.giveUp(c, model.NoLongerNeeded)
 		}

@@ -96,15 +96,12 @@ func (e *Engine) publish() {
 }
 
 func (e *Engine) countClaims() map[v1alpha1.Phase]int {
-	counts, ready := map[v1alpha1.Phase]int{}, 0
-	for _, c := range e.claims.all {
-		if c.is(v1alpha1.Ready) {
-			ready++
-		} else if !c.dropped {
+	counts := map[v1alpha1.Phase]int{v1alpha1.Ready: len(e.claims.all) - len(e.claims.awake)}
+	for _, c := range e.claims.awake {
+		if !c.dropped {
 			counts[c.Status.Phase]++
 		}
 	}
-	counts[v1alpha1.Ready] = ready
 	return counts
 }
 

@@ -27,8 +27,13 @@ type scan struct {
 }
 
 // scanPause grows with the fleet, as the cost of a scan does, to four times Scan at 900 nodes.
-func (e *Engine) scanPause() time.Duration {
-	return e.timers.Scan * time.Duration(1+min(len(e.fleet.members)/300, 3))
+// It is at most twice Scan after a search that ran out of effort.
+func (e *Engine) scanPause(d *decision) time.Duration {
+	most := 4
+	if d != nil && slices.ContainsFunc(d.plan.Keep, func(k model.Keep) bool { return k.Reason == model.NotUnneededOtherReason }) {
+		most = 2
+	}
+	return e.timers.Scan * time.Duration(min(1+len(e.fleet.members)/300, most))
 }
 
 func (e *Engine) weighRemovals() {
@@ -52,7 +57,7 @@ func (e *Engine) weighRemovals() {
 	s.History.Unremovable, s.History.Halts = sc.unremovable, sc.halts
 	bought, revision := e.growth.bought, e.inventory.config.Revision
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
-		if sc.next = e.now.Add(e.scanPause()); d == nil {
+		if sc.next = e.now.Add(e.scanPause(d)); d == nil {
 			// Floors must not depend on the search for removals.
 			sc.wantsGrowth, e.growth.urgent = true, true
 			return

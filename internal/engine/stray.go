@@ -66,6 +66,11 @@ func (e *Engine) observeListing(l *listing) {
 			c.instance, c.listedAt, c.notFound = instance, l.began, 0
 		}
 	}
+	for _, c := range e.claims.all {
+		if e.inDoubt(c) {
+			e.claims.wake(c)
+		}
+	}
 	e.observeGroups(l, foreigners)
 	maps.DeleteFunc(e.strays.buried, func(_ string, at time.Time) bool { return e.past(at, e.timers.Launch) })
 	maps.DeleteFunc(e.strays.byInstance, func(_ string, s *stray) bool { return !s.busy && e.past(s.seen, e.timers.Launch+e.timers.Refresh) })

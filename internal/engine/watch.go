@@ -19,7 +19,7 @@ func (e *Engine) watchNode(c *claim) {
 	if c.node == c.watched {
 		return
 	}
-	c.watched, c.missingSince = c.node, time.Time{}
+	c.watched = c.node
 	_, labelled := c.node.Labels[model.LabelPool]
 	if foreign(c.node) || c.labelled && !labelled && c.Spec.Group == "" {
 		e.log.Info("letting go of a node that is no longer Neap's", "object", c.object())
@@ -42,23 +42,24 @@ func (e *Engine) missNode(c *claim) {
 	e.condemn(c, model.NodeGone)
 }
 
+// inDoubt reports whether the claim's machine may be gone.
+func (e *Engine) inDoubt(c *claim) bool {
+	switch l := e.inventory.listing; {
+	case c.Status.ProviderID == "", c.dropped, c.gone:
+		return false
+	case c.Status.Phase == v1alpha1.Terminating:
+		return !c.terminatedAt.IsZero()
+	case c.listedAt.IsZero():
+		// The list holds no adopted machine, and may not hold a new one yet.
+		return (c.node == nil || c.node.State != model.Ready) && (c.Spec.Found || l.began.Sub(c.born) >= e.timers.Refresh)
+	default:
+		return !c.listedAt.Equal(l.began) || c.instance.State == cloud.Stopping
+	}
+}
+
 // watchInstance notices that a machine is gone. Absence from a list proves nothing, so it asks by id.
 func (e *Engine) watchInstance(c *claim) {
-	if c.Status.ProviderID == "" || c.dropped || c.gone {
-		return
-	}
-	l, terminated := e.inventory.listing, !c.terminatedAt.IsZero()
-	listed := c.listedAt.Equal(l.began) && c.instance.State != cloud.Stopping
-	healthy := c.node != nil && c.node.State == model.Ready
-	switch {
-	case terminated:
-	case c.Status.Phase == v1alpha1.Terminating, listed:
-		return
-	case c.listedAt.IsZero() && (healthy || !c.Spec.Found && l.began.Before(c.born.Add(e.timers.Refresh))):
-		// The list holds no adopted machine, and cannot hold a new one yet.
-		return
-	}
-	if !c.lookup.open(e.now) {
+	if !e.inDoubt(c) || !c.lookup.open(e.now) {
 		return
 	}
 	provider, id := e.opts.Cloud, c.Status.ProviderID
