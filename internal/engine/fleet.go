@@ -30,7 +30,9 @@ type fleet struct {
 // member is a node of the view.
 type member struct {
 	node *model.Node
-	// shown is the node as plans see it while it has no claim.
+	// claim is the one that the node last had, which spares looking for it.
+	claim *claim
+	// shown is the node as plans see it.
 	shown *model.Node
 	// due is why the node must be replaced, as of the latest scan.
 	due  model.Reason

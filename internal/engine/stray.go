@@ -144,7 +144,16 @@ func (e *Engine) claimStrays() {
 	e.strays.next = e.now.Add(e.timers.Retry)
 	for _, m := range e.fleet.members {
 		n := m.node
-		if e.claimOf(n) != nil {
+		if m.claim != nil && !m.claim.dropped && m.claim.node == n {
+			continue
+		}
+		if n.ProviderID != "" && e.fleet.byInstance[n.ProviderID] == nil {
+			// Another node of the same machine has gone.
+			e.fleet.byInstance[n.ProviderID], m.shown = n, nil
+			e.attach(n.ProviderID, n)
+			e.fleet.outdate()
+		}
+		if m.claim = e.claimOf(n); m.claim != nil {
 			continue
 		}
 		if n.Mark != model.Open && m.mark.open(e.now) {
