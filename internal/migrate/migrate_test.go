@@ -1,0 +1,193 @@
+package migrate
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/manifest"
+)
+
+func read(t *testing.T, text string) *manifest.Input {
+	t.Helper()
+	in := &manifest.Input{}
+	if err := in.Add("in.yaml", []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return in
+}
+
+// wantSpec compares after a trip through Write and the file reader.
+func wantSpec(t *testing.T, r *Result, want string) {
+	t.Helper()
+	var spec v1alpha1.NodePoolSpec
+	if err := yaml.UnmarshalStrict([]byte(want), &spec); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := r.Write(&out); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(spec, read(t, out.String()).Pools[0].Spec); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func wantDropped(t *testing.T, r *Result, want ...string) {
+	t.Helper()
+	var got []string
+	for _, note := range r.Notes {
+		if !note.Changed {
+			got = append(got, note.Setting)
+		}
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+const karpenterDocuments = `
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: p}
+spec:
+  weight: 5
+  futureField: 1
+  limits: {cpu: 100, nodes: 10}
+  disruption: {consolidateAfter: Never, budgets: [{nodes: "3", reasons: [Drifted]}]}
+  template:
+    spec:
+      nodeClassRef: {kind: EC2NodeClass, name: c}
+      terminationGracePeriod: 1h
+      taints: [{key: a, effect: NoSchedule}]
+      requirements:
+      - {key: karpenter.k8s.aws/instance-cpu, operator: Gte, values: ["4"], minValues: 2}
+      - {key: team, operator: In, values: [red, blue]}
+---
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: c}
+spec:
+  role: nodes
+  amiSelectorTerms: [{alias: bottlerocket@latest}]
+  subnetSelectorTerms: [{id: subnet-1}]
+  securityGroupSelectorTerms: [{name: nodes}, {tags: {a: b}}]
+  kubelet: {maxPods: 50, podsPerCore: 4}
+  blockDeviceMappings: [{deviceName: /dev/xvdb, ebs: {volumeSize: 100G, snapshotID: s}}]
+`
+
+func TestKarpenter(t *testing.T) {
+	var r Result
+	if err := r.Karpenter(read(t, karpenterDocuments).Peers); err != nil {
+		t.Fatal(err)
+	}
+	wantSpec(t, &r, `
+nodeClassRef: {kind: AWSNodeClass, name: c}
+weight: 5
+labels: {team: red}
+taints: [{key: a, effect: NoSchedule}]
+requirements: [{key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["3"]}]
+limits: {nodes: 10, resources: {cpu: 100}}
+disruption:
+  consolidation: Never
+  expireAfter: 720h
+  budgets: [{nodes: "3", reasons: [Drifted]}]
+  protect: {localStorage: false, systemPods: false}
+  drain: {deadline: 1h, onDeadline: Force}`)
+	wantDropped(t, &r, "spec.amiFamily", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
+		"spec.securityGroupSelectorTerms[0]", "spec.template.spec.requirements[0].minValues", "spec.template.spec.requirements[1]")
+	if class := r.Classes[0].Spec; class.Disks[0].SizeGiB != 94 || class.Kubelet.MaxPods != 50 || class.Bootstrap != v1alpha1.BootstrapCustom {
+		t.Errorf("got %+v", class)
+	}
+}
+
+func TestClusterAutoscaler(t *testing.T) {
+	in := read(t, `
+kind: Deployment
+metadata: {name: ca}
+spec:
+  template:
+    spec:
+      containers:
+      - name: ca
+        image: example.com/cluster-autoscaler:v1.32.0
+        env: [{name: GROUP, value: workers}]
+        command: [/bin/sh, -c]
+        args:
+        - ./cluster-autoscaler --cloud-provider aws --nodes=1:5:$(GROUP) --expander=priority -skip-nodes-with-system-pods=false
+          --scale-down-utilization-threshold=0 --cores-total=8:640 --expendable-pods-priority-cutoff -1 --scan-interval=30s --min-replica-count=2
+---
+kind: ConfigMap
+metadata: {name: cluster-autoscaler-priority-expander}
+data: {priorities: "0: ['^big']\n5: [spot]"}`)
+	var r Result
+	if err := r.ClusterAutoscaler(CommandLines(in.Objects)[0], in.Peers); err != nil {
+		t.Fatal(err)
+	}
+	wantSpec(t, &r, `
+groups: {match: [.*], priorities: [{priority: 6, match: [".*(?:spot).*"]}, {priority: 1, match: [".*(?:^big).*"]}]}
+disruption:
+  consolidation: WhenEmpty
+  consolidateAfter: 10m
+  budgets: [{nodes: 10}, {nodes: 1, reasons: [Underutilized]}]
+  protect: {localStorage: true, systemPods: false}`)
+	wantDropped(t, &r, "--min-replica-count=2")
+	const flags = "--cloud=aws --aws-group=1:5:workers --expendable-below=-1 --timer=scan=30s --min-resources=cpu=8 --max-resources=cpu=640"
+	if got := strings.Join(r.RunFlags, " "); got != flags {
+		t.Errorf("got %s", got)
+	}
+	if err := new(Result).ClusterAutoscaler(Words("--scale-down-unneeded-time=soon"), nil); err == nil || !strings.Contains(err.Error(), `--scale-down-unneeded-time: "soon"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestNomadAutoscaler(t *testing.T) {
+	var r Result
+	err := r.NomadAutoscaler("p.hcl", []byte(`
+scaling "GPU clients" {
+  min = 2
+  max = 9
+  policy {
+    target "gce-mig" {
+      mig_name   = "gpu.1"
+      datacenter = "dc1"
+      node_purge = "true"
+    }
+  }
+}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantSpec(t, &r, `{nomad: {datacenter: dc1, purge: true}, groups: {match: ['gpu\.1']}, limits: {nodes: 9}, floors: [{nodes: 2}]}`)
+	wantDropped(t, &r, `target "gce-mig"`)
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	var r Result
+	if err := r.ClusterAutoscaler([]string{"--odd=x\nkind: Pod", "--cluster-name=a;reboot"}, nil); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := r.Write(&out); err != nil || strings.Contains(out.String(), "\nkind: Pod") || !strings.Contains(out.String(), "'--cluster-name=a;reboot'") {
+		t.Errorf("got %v and\n%s", err, out.String())
+	}
+}
+
+func FuzzImport(f *testing.F) {
+	f.Add(karpenterDocuments, "--cloud-provider=aws --cores-total 1:2 --v")
+	f.Fuzz(func(t *testing.T, documents, line string) {
+		var in manifest.Input
+		var r Result
+		if in.Add("in.yaml", []byte(documents)) == nil && r.Karpenter(in.Peers) == nil && r.ClusterAutoscaler(Words(line), in.Peers) == nil {
+			if err := r.Write(io.Discard); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
