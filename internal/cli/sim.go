@@ -1,6 +1,259 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-// UNBUILT
-func newSimCommand() *cobra.Command { return &cobra.Command{Use: "sim", Hidden: true} }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/sim"
+	"github.com/neap/neap/internal/sim/report"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+type simCommand struct {
+	seed                         uint64
+	seeds, catalog, output, page string
+	pools, compare               string
+	trace                        bool
+	out, errOut                  io.Writer
+}
+
+func newSimCommand() *cobra.Command {
+	c := &simCommand{}
+	cmd := &cobra.Command{
+		Use:   "sim SCENARIO",
+		Short: "Run a scenario on a virtual clock",
+		Long: `Sim runs Neap's engine against a simulated cluster and cloud, with the demand and the faults
+of a scenario file, and checks the invariants at every step. The same seed gives the same run.
+
+It exits with 3 if an invariant, or one of the scenario's expectations, is broken.`,
+		Example: `  neap sim scenarios/daily-wave.yaml --report day.html
+  neap sim scenarios/daily-wave.yaml --compare scenarios/pools/when-empty.yaml
+  neap sim scenarios/chaos.yaml --seeds 1-200
+  neap sim scenarios/chaos.yaml --seed 17 --trace 2>trace.txt`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c.out, c.errOut = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			s, err := c.load(args[0])
+			if err != nil {
+				return err
+			}
+			if !cmd.Flags().Changed("seed") {
+				c.seed = s.Seed
+			}
+			if cmd.Flags().Changed("seeds") {
+				return c.sweep(cmd.Context(), s)
+			}
+			return c.run(cmd.Context(), s)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Uint64Var(&c.seed, "seed", 0, "the `number` from which faults, latencies and ties are drawn (default: the scenario's, or 1)")
+	flags.StringVar(&c.seeds, "seeds", "", "run every seed of a `range` such as 1-2000, and list those that fail")
+	flags.StringVar(&c.catalog, "catalog", "", "a catalog `CSV` in place of the scenario's")
+	flags.StringVar(&c.pools, "pools", "", "a `file` of NodePools and NodeGroups in place of the scenario's")
+	flags.StringVar(&c.compare, "compare", "", "run again with the NodePools and NodeGroups of this `file`, and show both")
+	flags.StringVarP(&c.output, "output", "o", "table", "the `format`: table or json")
+	flags.StringVar(&c.page, "report", "", "write one self-contained HTML page with charts to this `file`")
+	flags.BoolVar(&c.trace, "trace", false, "print every write, binding, fault and event on standard error")
+	for _, single := range []string{"seed", "compare", "report", "trace"} {
+		cmd.MarkFlagsMutuallyExclusive("seeds", single)
+	}
+	return cmd
+}
+
+func (c *simCommand) load(path string) (*scenario.Scenario, error) {
+	if c.output != "table" && c.output != "json" {
+		return nil, fmt.Errorf("--output must be table or json, not %q", c.output)
+	}
+	// A long run should not end by finding that its report has nowhere to go.
+	if _, err := os.Stat(filepath.Dir(c.page)); err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	var machines []cloud.MachineType
+	if c.catalog != "" {
+		var err error
+		if machines, err = readCatalog(c.catalog); err != nil {
+			return nil, err
+		}
+	}
+	s, err := scenario.Load(path, machines)
+	if err != nil {
+		return nil, err
+	}
+	c.warn(s)
+	if c.pools != "" {
+		return c.withPools(s, c.pools)
+	}
+	return s, nil
+}
+
+func (c *simCommand) withPools(s *scenario.Scenario, path string) (*scenario.Scenario, error) {
+	other, err := s.WithPools(path)
+	if err == nil {
+		c.warn(other)
+	}
+	return other, err
+}
+
+func (c *simCommand) warn(s *scenario.Scenario) {
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(c.errOut, "warning:", warning)
+	}
+}
+
+func (c *simCommand) run(ctx context.Context, s *scenario.Scenario) error {
+	variants, names := []*scenario.Scenario{s}, []string{"own pools", filepath.Base(c.compare)}
+	if c.pools != "" {
+		if names[0] = filepath.Base(c.pools); names[0] == names[1] {
+			names = []string{c.pools, c.compare}
+		}
+	}
+	if c.compare != "" {
+		other, err := c.withPools(s, c.compare)
+		if err != nil {
+			return err
+		}
+		variants = append(variants, other)
+	}
+	summary := report.Report{Scenario: s.Name, Duration: s.Duration}
+	for i, variant := range variants {
+		result, err := c.play(ctx, variant)
+		if err != nil {
+			return err
+		}
+		summary.Runs = append(summary.Runs, report.Run{Name: names[i], Result: result})
+	}
+	if err := c.present(summary); err != nil {
+		return err
+	}
+	if len(summary.Failures()) > 0 {
+		return errIncomplete
+	}
+	return nil
+}
+
+func (c *simCommand) play(ctx context.Context, s *scenario.Scenario) (*sim.Result, error) {
+	options := sim.Options{Seed: c.seed}
+	if c.trace {
+		trace := bufio.NewWriter(c.errOut)
+		defer trace.Flush()
+		options.Trace = trace
+	} else {
+		bar := newProgress(c.errOut)
+		defer bar.clear()
+		options.Progress = func(elapsed time.Duration) {
+			bar.show(report.Span(elapsed) + " of " + report.Span(s.Duration) + " simulated")
+		}
+	}
+	return sim.Run(ctx, s, options)
+}
+
+func (c *simCommand) present(summary report.Report) error {
+	var err error
+	switch {
+	case c.output == "table":
+		err = summary.WriteText(c.out)
+	case len(summary.Runs) == 1:
+		err = c.writeJSON(summary.Runs[0].Result)
+	default:
+		err = c.writeJSON([]*sim.Result{summary.Runs[0].Result, summary.Runs[1].Result})
+	}
+	if err != nil || c.page == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := summary.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(c.page, page.Bytes(), 0o666)
+}
+
+func (c *simCommand) writeJSON(value any) error {
+	encoder := json.NewEncoder(c.out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func (c *simCommand) sweep(ctx context.Context, s *scenario.Scenario) error {
+	const maxSeeds = 1_000_000
+	from, to, _ := strings.Cut(c.seeds, "-")
+	first, errFirst := strconv.ParseUint(from, 10, 64)
+	last, errLast := strconv.ParseUint(to, 10, 64)
+	if errors.Join(errFirst, errLast) != nil || last < first || last-first >= maxSeeds {
+		return fmt.Errorf("--seeds must be a range such as 1-2000, of at most %d seeds; got %q", maxSeeds, c.seeds)
+	}
+	count := int(last-first) + 1
+	bar := newProgress(c.errOut)
+	results, err := sim.Sweep(ctx, s, first, count, func(done int) { bar.show(fmt.Sprintf("%d of %d seeds", done, count)) })
+	if bar.clear(); err != nil {
+		return err
+	}
+	if c.output == "json" {
+		err = c.writeJSON(results)
+	} else {
+		err = report.WriteSweep(c.out, s.Name, results)
+	}
+	if err == nil && slices.ContainsFunc(results, func(r *sim.Result) bool { return !r.Passed() }) {
+		return errIncomplete
+	}
+	return err
+}
+
+// progress reports on a long run: in place on a terminal, and as an occasional line elsewhere.
+type progress struct {
+	out   io.Writer
+	live  bool
+	every time.Duration
+	next  time.Time
+}
+
+func newProgress(out io.Writer) *progress {
+	p := &progress{out: out, every: 10 * time.Second}
+	if _, _, p.live = terminalSize(out); p.live {
+		p.every = 250 * time.Millisecond
+	}
+	p.next = time.Now().Add(max(time.Second, p.every))
+	return p
+}
+
+func (p *progress) show(text string) {
+	if time.Now().Before(p.next) {
+		return
+	}
+	if p.next = time.Now().Add(p.every); p.live {
+		fmt.Fprint(p.out, "\r\x1b[K", text)
+	} else {
+		fmt.Fprintln(p.out, text)
+	}
+}
+
+func (p *progress) clear() {
+	if p.live {
+		fmt.Fprint(p.out, "\r\x1b[K")
+	}
+}
+
+// terminalSize reports whether out is a terminal that can be redrawn, and its size if so.
+func terminalSize(out io.Writer) (columns, rows int, ok bool) {
+	file, ok := out.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0, 0, false
+	}
+	columns, rows, err := term.GetSize(int(file.Fd()))
+	return columns, rows, err == nil && columns > 0
+}

@@ -1,0 +1,301 @@
+package sim
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+// removal follows one node from the moment that it is closed.
+type removal struct {
+	node   *node
+	closed time.Time
+	// poolSize is the most machines that the pool has had since.
+	poolSize int
+	// read says that the node was read afresh once closed, and fitted that its work has had room
+	// elsewhere at some moment since the last such read.
+	read, fitted bool
+	// begun is set by the first drain step or by termination.
+	begun  bool
+	reason model.Reason
+}
+
+func (r *removal) over() bool { return r.node.removal != r || !r.node.machine.running() }
+
+// excused reports whether a machine has to go whatever Neap would choose: it is interrupted, or it has failed.
+func (m *machine) excused() bool { return !m.Ends.IsZero() || m.ailed || m.gone }
+
+func (c *checker) marked(n *node, mark model.Mark) {
+	if mark != model.Closed {
+		n.removal = nil
+		return
+	}
+	if n.removal != nil || n.machine.pool == nil {
+		return
+	}
+	c.lastAction = c.elapsed
+	n.removal = &removal{node: n, closed: c.now, poolSize: c.poolSize(n.machine)}
+	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.over() && c.now.Sub(r.closed) > time.Hour })
+	c.removals = append(c.removals, n.removal)
+}
+
+// poolSize is the larger of the pool's machines and its claims, which take in those on their way.
+func (c *checker) poolSize(of *machine) int {
+	machines, claims := 0, 0
+	for _, m := range c.fleet.machines {
+		if m.pool == of.pool {
+			machines++
+		}
+	}
+	for _, claim := range c.store.claims {
+		if claim.Spec.Pool == of.pool.Name {
+			claims++
+		}
+	}
+	return max(machines, claims)
+}
+
+func (c *checker) undrained(n *node) {
+	if r := n.removal; r != nil {
+		n.removal = nil
+		c.marked(n, model.Closed)
+	}
+}
+
+func (c *checker) nodeRead(n *node) {
+	if r := n.removal; r != nil && !r.begun {
+		r.read, r.fitted = true, c.couldFit(n)
+	}
+}
+
+// step runs whenever time has passed. The engine looks for room at some moment between reading a
+// node and evicting from it, so each such moment is tried.
+func (c *checker) step() {
+	if c.proved == c.orch.revision {
+		return
+	}
+	c.proved = c.orch.revision
+	for _, r := range c.removals {
+		if r.read && !r.fitted && !r.begun && !r.over() {
+			r.fitted = c.couldFit(r.node)
+		}
+	}
+}
+
+func (c *checker) draining(n *node, req engine.DrainRequest) {
+	c.lastAction = c.elapsed
+	m := n.machine
+	if m.pool == nil || m.excused() {
+		return
+	}
+	if req.Force && len(n.work()) > 0 && !c.escalated(n) {
+		c.violate(Limits, "the drain of %s was forced, though the node is sound and its pool has not asked for that", n.name)
+	}
+	if len(n.work()) > 0 {
+		c.beginRemoval(n)
+	}
+}
+
+// escalated reports whether the pool has opted into force, and the node's drain has run out of time.
+func (c *checker) escalated(n *node) bool {
+	drain := n.machine.pool.Spec.Disruption.Drain
+	deadline := 15 * time.Minute
+	if drain.Deadline != nil {
+		deadline = drain.Deadline.Duration.Duration
+	}
+	return drain.OnDeadline == "Force" && n.removal != nil && c.now.Sub(n.removal.closed) >= deadline-decisionLag
+}
+
+// beginRemoval judges the first step that cannot be taken back in removing a sound node.
+func (c *checker) beginRemoval(n *node) {
+	r := n.removal
+	if r == nil {
+		c.violate(WorkFits, "%s was being removed while open to new work", n.name)
+		return
+	}
+	if r.begun {
+		return
+	}
+	r.begun, r.reason = true, n.machine.reason
+	if c.task.stale {
+		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)
+	}
+	if len(n.work()) > 0 {
+		if !r.read {
+			c.violate(WorkFits, "%s was drained without being read again after it was closed", n.name)
+		} else if !r.fitted && !c.couldFit(n) {
+			c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
+		}
+	}
+	c.withinBudgets(r)
+}
+
+var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired}
+
+func (c *checker) withinBudgets(r *removal) {
+	pool := r.node.machine.pool
+	if !slices.Contains(byChoice, r.reason) {
+		return
+	}
+	if pool.Spec.Disruption.Paused {
+		c.violate(Limits, "%s was removed as %s while pool %s is paused", r.node.name, r.reason, pool.Name)
+	}
+	size := c.poolSize(r.node.machine)
+	peers := slices.DeleteFunc(slices.Clone(c.removals), func(other *removal) bool {
+		return other.node.machine.pool != pool || !other.begun
+	})
+	for _, other := range peers {
+		size = max(size, other.poolSize)
+	}
+	// A budget binds only if its window was open both when the node was closed and a while before.
+	earlier := c.budgetsAt(pool.Name, r.closed.Add(-decisionLag))
+	for _, budget := range c.budgetsAt(pool.Name, r.closed) {
+		reasons := budget.Reasons
+		if len(reasons) == 0 {
+			reasons = byChoice
+		}
+		if !slices.Contains(reasons, r.reason) || !slices.ContainsFunc(earlier, func(b model.Budget) bool { return reflect.DeepEqual(b, budget) }) {
+			continue
+		}
+		atOnce, inHour := 0, 0
+		for _, other := range peers {
+			if !slices.Contains(reasons, other.reason) {
+				continue
+			}
+			if !other.over() && !other.node.machine.excused() {
+				atOnce++
+			}
+			if r.closed.Sub(other.closed).Abs() < time.Hour-decisionLag {
+				inHour++
+			}
+		}
+		if budget.AtOnce != nil && atOnce > budget.AtOnce.Of(size) {
+			c.violate(Limits, "with %s, pool %s is removing %d nodes at once, and may remove %d", r.node.name, pool.Name, atOnce, budget.AtOnce.Of(size))
+		}
+		if budget.PerHour != nil && inHour > budget.PerHour.Of(size) {
+			c.violate(Limits, "with %s, pool %s has removed %d nodes in an hour, and may remove %d", r.node.name, pool.Name, inHour, budget.PerHour.Of(size))
+		}
+	}
+}
+
+func (c *checker) budgetsAt(name string, at time.Time) []model.Budget {
+	pools := c.market.Supply(at).Pools
+	return pools[slices.IndexFunc(pools, func(p *model.Pool) bool { return p.Name == name })].Disruption.Budgets
+}
+
+// evicting precedes every eviction. The cluster itself refuses those that need force and lack it.
+func (c *checker) evicting(p *pod) {
+	n := p.node
+	if n.silent || c.orch.guard(p, n.machine.pool) == "" && !c.orch.overBudget(p) {
+		return
+	}
+	// Events are not stored, so one that a crash cuts off is not held against the engine.
+	name, object, started := p.name, "node/"+n.name, c.started
+	c.after(decisionLag, func() {
+		if !c.overrides[object] && !c.overrides["pod/"+name] && c.started == started {
+			c.violate(Limits, "the protection of %s on %s was overridden, and no event says so", name, n.name)
+		}
+	})
+}
+
+func (c *checker) terminating(m *machine) {
+	c.lastAction = c.elapsed
+	if m.pool == nil {
+		c.violate(Ownership, "%s was terminated, and no pool owns it", m.ID)
+		return
+	}
+	n := m.node
+	if n == nil || m.excused() {
+		return
+	}
+	work := slices.DeleteFunc(n.work(), func(p *pod) bool { return expendable(p.workload) })
+	if n.removal != nil {
+		c.beginRemoval(n)
+	}
+	switch {
+	case len(work) == 0 || c.escalated(n):
+	case n.removal != nil:
+		c.violate(WorkFits, "%s was terminated while it runs %s", n.name, work[0].name)
+	// A node that registers while the call is on its way cannot have been seen.
+	case c.task.stale || n.created.Before(c.task.issued.Add(-c.viewLag())):
+		c.violate(FreshReads, "%s was terminated without being closed, while it runs %s", n.name, work[0].name)
+	}
+	if g, ok := c.group(m.Group); ok && g.Target <= g.Min && n.removal != nil && (n.removal.reason == model.Empty || n.removal.reason == model.Underutilized) {
+		if _, meddled := c.meddled[m.pool.Name]; !meddled {
+			c.violate(Limits, "%s was removed as %s from group %s, which is at its minimum of %d", n.name, n.removal.reason, g.Name, g.Min)
+		}
+	}
+}
+
+func (c *checker) forgotten(n *node) {
+	if n.machine.running() && !n.silent {
+		c.violate(FreshReads, "node %s was deleted while its machine runs", n.name)
+	}
+}
+
+// viewLag is how far the view may be behind without saying so.
+func (w *World) viewLag() time.Duration {
+	if lag := w.fault(scenario.LaggingView); lag != nil {
+		return time.Duration(lag.Delay)
+	}
+	return 0
+}
+
+// searchBudget bounds the search in couldFit, in nodes tried.
+const searchBudget = 200_000
+
+// couldFit is false only if the node's work certainly has no room on the other ready nodes. It
+// searches all assignments, by resources, labels and taints, and counts as free the room of pods
+// that are terminating or could be preempted. Against a view that lags unseen it proves nothing.
+func (c *checker) couldFit(from *node) bool {
+	work := slices.DeleteFunc(from.work(), func(p *pod) bool { return expendable(p.workload) || p.surged })
+	if len(work) == 0 || c.viewLag() > 0 {
+		return true
+	}
+	slices.SortStableFunc(work, func(a, b *pod) int { return cmp.Compare(b.workload.requests[0], a.workload.requests[0]) })
+	used := map[*node]amounts{}
+	usedOn := func(n *node) amounts {
+		if used[n] == nil {
+			used[n] = slices.Clone(n.used)
+			for _, p := range n.pods {
+				if p.terminating || expendable(p.workload) {
+					used[n].add(p.workload.requests, -1)
+				}
+			}
+		}
+		return used[n]
+	}
+	budget := searchBudget
+	var place func(i, first int) bool
+	place = func(i, first int) bool {
+		if i == len(work) {
+			return true
+		}
+		load := work[i].workload
+		// Twins are placed in the order of the nodes, which loses no assignment.
+		if i == 0 || work[i-1].workload != load {
+			first = 0
+		}
+		for j := first; j < len(c.orch.nodes); j++ {
+			if budget--; budget < 0 {
+				return true
+			}
+			n := c.orch.nodes[j]
+			if !n.ready || n.mark == model.Closed || !n.admits(load) || !n.holds(load.requests, usedOn(n)) {
+				continue
+			}
+			used[n].add(load.requests, 1)
+			if place(i+1, j) {
+				return true
+			}
+			used[n].add(load.requests, -1)
+		}
+		return false
+	}
+	return place(0, 0)
+}

@@ -1,0 +1,330 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+// What Kubernetes takes by default, or about that.
+const (
+	podStartTime = 5 * time.Second
+	podStopTime  = 10 * time.Second
+	// A silent node is unready after unreadyAfter, and loses its pods after evictUnreadyAfter more.
+	unreadyAfter      = 50 * time.Second
+	evictUnreadyAfter = 5 * time.Minute
+)
+
+// cluster is the true state of the simulated orchestrator.
+type cluster struct {
+	*World
+	// resources are those that some workload asks for, and index every amounts.
+	resources []model.Resource
+	workloads []*workload
+	daemons   []*workload
+	budgets   []*budget
+	// nodes are sorted by name, and pending by age.
+	nodes   []*node
+	pending []*pod
+	pods    map[string]*pod
+
+	// stirred says that a pending pod may have a chance that it did not have before.
+	stirred bool
+	// cursor is the node at which the scheduler's next search begins.
+	cursor int
+	// revision grows with every change.
+	revision uint64
+	serial   int
+}
+
+// amounts has one number for each of the cluster's resources. The first two are CPU and memory.
+type amounts []int64
+
+func (a amounts) add(other amounts, sign int64) {
+	for i, amount := range other {
+		a[i] += sign * amount
+	}
+}
+
+type node struct {
+	name, uid string
+	machine   *machine
+	labels    model.Labels
+	// taints leave out those that stand for mark and for being unready.
+	taints      []model.Taint
+	allocatable model.Resources
+	mark        model.Mark
+	ready       bool
+	// silent nodes have no working kubelet, which the orchestrator notices only after a while.
+	silent                      bool
+	created, since, podsChanged time.Time
+	pods                        []*pod
+
+	capacity, used amounts
+	// admitted remembers for each workload whether labels and taints let it in: 1, -1, or 0 if not asked yet.
+	admitted []int8
+	// hinted are the pending pods nominated for the node. It is set only while the scheduler runs.
+	hinted []*pod
+	// seen is the node as views show it, or nil if it has changed since.
+	seen *model.Node
+	// removal is the checker's record of the node's way out, or nil.
+	removal *removal
+}
+
+type pod struct {
+	name, uid string
+	workload  *workload
+	created   time.Time
+	node      *node
+	nominated string
+	// preempting says that nominated is the scheduler's own hint.
+	preempting bool
+	ready      bool
+	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
+	terminating bool
+	stuckUntil  time.Duration
+	// surged pods have a successor on its way, and no longer count as a replica.
+	surged bool
+	gone   bool
+	seen   *model.Pod
+}
+
+func newCluster(w *World) *cluster {
+	c := &cluster{World: w, pods: map[string]*pod{}, resources: []model.Resource{model.CPU, model.Memory}}
+	requests := make([]model.Resources, len(w.scenario.Workloads))
+	for i, spec := range w.scenario.Workloads {
+		requests[i] = model.Resources{model.Pods: 1}
+		requests[i].Add(spec.Shape.Requests, 1)
+		for _, volume := range spec.Shape.Volumes {
+			if volume.ID == "" {
+				requests[i][model.VolumeSlots(volume.Driver)]++
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(requests[i])) {
+			if !slices.Contains(c.resources, name) {
+				c.resources = append(c.resources, name)
+			}
+		}
+	}
+	for i, spec := range w.scenario.Workloads {
+		load := &workload{Workload: spec, index: i, requests: make(amounts, len(c.resources))}
+		for j, name := range c.resources {
+			load.requests[j] = requests[i][name]
+		}
+		c.workloads = append(c.workloads, load)
+		if spec.Kind == scenario.DaemonSet {
+			c.daemons = append(c.daemons, load)
+		}
+	}
+	for _, load := range c.workloads {
+		c.resolveRules(load)
+	}
+	for _, spec := range w.scenario.Budgets {
+		c.budgets = append(c.budgets, &budget{Budget: spec, covers: c.selected(spec.Selector)})
+	}
+	return c
+}
+
+func (c *cluster) findNode(name string) (int, bool) {
+	return slices.BinarySearchFunc(c.nodes, name, func(n *node, name string) int { return strings.Compare(n.name, name) })
+}
+
+func (c *cluster) node(name string) *node {
+	if i, ok := c.findNode(name); ok {
+		return c.nodes[i]
+	}
+	return nil
+}
+
+// describe works out what follows from a node's labels, taints and allocatable.
+func (c *cluster) describe(n *node) {
+	n.admitted = make([]int8, len(c.workloads))
+	n.capacity = make(amounts, len(c.resources))
+	for i, name := range c.resources {
+		n.capacity[i] = n.allocatable.Supply(name)
+	}
+	if n.used == nil {
+		n.used = make(amounts, len(c.resources))
+	}
+}
+
+func (c *cluster) addNode(n *node) {
+	i, _ := c.findNode(n.name)
+	c.nodes = slices.Insert(c.nodes, i, n)
+	c.nodeChanged(n)
+}
+
+// nodeChanged must follow every change to a node itself. Maps and slices that a view may hold
+// are replaced, never modified.
+func (c *cluster) nodeChanged(n *node) {
+	c.describe(n)
+	c.touch(n)
+	c.stirred = true
+	c.startDaemons(n)
+}
+
+func (c *cluster) touch(n *node) {
+	c.revision++
+	if n != nil {
+		n.seen = nil
+	}
+}
+
+func (c *cluster) podChanged(p *pod) {
+	p.seen = nil
+	c.touch(p.node)
+}
+
+// removeNode deletes a node and, as the pod garbage collector does, its pods.
+func (c *cluster) removeNode(n *node) {
+	for _, p := range slices.Clone(n.pods) {
+		c.removePod(p)
+	}
+	i, _ := c.findNode(n.name)
+	c.nodes = slices.Delete(c.nodes, i, i+1)
+	n.machine.node = nil
+	c.touch(n)
+	c.stirred = true
+}
+
+func (c *cluster) present(n *node) bool { return c.node(n.name) == n }
+
+// silence stops a node's kubelet.
+func (c *cluster) silence(n *node) {
+	if n.silent {
+		return
+	}
+	n.silent = true
+	n.machine.ailed = true
+	c.after(unreadyAfter, func() {
+		if !n.silent || !n.ready || !c.present(n) {
+			return
+		}
+		c.setReady(n, false)
+		since := n.since
+		c.after(evictUnreadyAfter, func() {
+			if n.since.Equal(since) && c.present(n) {
+				for _, p := range n.work() {
+					c.stopPod(p)
+				}
+			}
+		})
+	})
+}
+
+// revive starts the kubelet of a silent node again.
+func (c *cluster) revive(n *node) {
+	n.silent = false
+	if !n.ready {
+		c.setReady(n, true)
+	}
+	for _, p := range slices.Clone(n.pods) {
+		if p.terminating {
+			c.finishStopping(p)
+		} else {
+			c.setPodReady(p, true)
+		}
+	}
+}
+
+func (c *cluster) setReady(n *node, ready bool) {
+	c.log("node", n.name, map[bool]string{true: "is ready again", false: "is unready"}[ready])
+	n.ready, n.since = ready, c.now
+	for _, p := range n.pods {
+		c.setPodReady(p, ready)
+	}
+	c.nodeChanged(n)
+}
+
+// work returns the pods that would have to move if the node went.
+func (n *node) work() []*pod {
+	var work []*pod
+	for _, p := range n.pods {
+		if !p.terminating && !p.workload.Shape.Daemon {
+			work = append(work, p)
+		}
+	}
+	return work
+}
+
+func (c *cluster) bind(p *pod, n *node) {
+	p.node, p.nominated = n, ""
+	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
+	n.pods = slices.Insert(n.pods, i, p)
+	n.used.add(p.workload.requests, 1)
+	if !p.workload.Shape.Daemon {
+		n.podsChanged = c.now
+		c.meter.waited(c.now.Sub(p.created))
+		c.log("bind", p.name, n.name)
+	}
+	c.podChanged(p)
+	c.after(podStartTime, func() { c.setPodReady(p, !n.silent) })
+}
+
+func byName(a, b *pod) int { return cmp.Compare(a.name, b.name) }
+
+func (c *cluster) setPodReady(p *pod, ready bool) {
+	if ready = ready && !p.terminating && !p.gone; ready == p.ready {
+		return
+	}
+	if p.ready = ready; ready {
+		p.workload.ready++
+	} else {
+		p.workload.ready--
+	}
+	c.podChanged(p)
+}
+
+// stopPod deletes a pod gracefully.
+func (c *cluster) stopPod(p *pod) {
+	if p.node == nil {
+		c.removePod(p)
+		return
+	}
+	if p.terminating {
+		return
+	}
+	c.setPodReady(p, false)
+	p.terminating, p.workload.dirty, c.stirred = true, true, true
+	c.podChanged(p)
+	c.after(max(podStopTime, p.stuckUntil-c.elapsed), func() { c.finishStopping(p) })
+}
+
+func (c *cluster) finishStopping(p *pod) {
+	if !p.node.silent && c.elapsed >= p.stuckUntil {
+		c.removePod(p)
+	}
+}
+
+func (c *cluster) removePod(p *pod) {
+	if p.gone {
+		return
+	}
+	c.setPodReady(p, false)
+	p.gone, p.workload.dirty, c.stirred = true, true, true
+	delete(c.pods, p.name)
+	p.workload.pods = without(p.workload.pods, p)
+	if n := p.node; n != nil {
+		n.pods = without(n.pods, p)
+		n.used.add(p.workload.requests, -1)
+		if !p.workload.Shape.Daemon {
+			n.podsChanged = c.now
+		}
+	} else {
+		c.pending = without(c.pending, p)
+		c.meter.waited(c.now.Sub(p.created))
+	}
+	c.podChanged(p)
+}
+
+func without[T comparable](list []T, item T) []T {
+	if i := slices.Index(list, item); i >= 0 {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}

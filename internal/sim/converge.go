@@ -1,0 +1,190 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
+)
+
+const (
+	// stillness is how long the engine must have done nothing for the cluster to count as converged.
+	stillness = 10 * time.Minute
+	// patience is how long it has to get there, once demand is steady and faults have stopped.
+	patience = 3 * time.Hour
+)
+
+// settle runs on with demand as it was left, until the cluster has converged or patience is spent.
+func (w *World) settle(ctx context.Context) error {
+	w.stopExpiry()
+	calm := w.elapsed
+	for _, f := range w.scenario.Faults {
+		calm = max(calm, time.Duration(f.At+f.For))
+	}
+	for w.elapsed < calm+patience {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if w.elapsed >= max(calm, w.check.lastAction)+stillness && len(w.leaks())+len(w.unrest()) == 0 {
+			return nil
+		}
+		w.Advance(time.Minute)
+	}
+	for _, leak := range w.leaks() {
+		w.check.violate(NoLeaks, "%s", leak)
+	}
+	for _, unrest := range w.unrest() {
+		w.check.violate(Convergence, "%s", unrest)
+	}
+	if w.elapsed < w.check.lastAction+stillness {
+		w.check.violate(Convergence, "the fleet is still being changed after %s of steady demand", patience)
+	}
+	return nil
+}
+
+// stopExpiry takes expiry out of the pools, as a fleet that is replaced for age never comes to rest.
+func (w *World) stopExpiry() {
+	w.config.Pools = slices.Clone(w.config.Pools)
+	for i, pool := range w.config.Pools {
+		if pool.Spec.Disruption.ExpireAfter != nil {
+			w.config.Pools[i] = pool.DeepCopy()
+			w.config.Pools[i].Spec.Disruption.ExpireAfter = nil
+			w.config.Revision++
+		}
+	}
+}
+
+// leaks lists what is paid for, or may come to be, and is of no use or on no record.
+func (w *World) leaks() []string {
+	var leaks []string
+	members := map[string]int{}
+	for _, m := range w.fleet.machines {
+		members[m.Group]++
+		switch {
+		case m.pool == nil:
+		case m.claims != 1:
+			leaks = append(leaks, fmt.Sprintf("%s has %d claims", m.ID, m.claims))
+		case m.node == nil:
+			leaks = append(leaks, fmt.Sprintf("%s has no node", m.ID))
+		}
+	}
+	for _, g := range w.cloud.PeekGroups() {
+		switch {
+		case w.owner(g) == nil:
+		case g.Target > max(members[g.Name], g.Min):
+			leaks = append(leaks, fmt.Sprintf("group %s has a target of %d, and %d machines", g.Name, g.Target, members[g.Name]))
+		case g.Created && members[g.Name] == 0:
+			leaks = append(leaks, fmt.Sprintf("group %s was created by Neap, and is empty", g.Name))
+		}
+	}
+	return leaks
+}
+
+// unrest lists what is not yet as it should be in a cluster at rest.
+func (w *World) unrest() []string {
+	var unrest []string
+	add := func(format string, args ...any) { unrest = append(unrest, fmt.Sprintf(format, args...)) }
+	if placeable := w.placeable(); len(placeable) > 0 {
+		add("%d pods are pending that could run, such as %s", len(placeable), placeable[0])
+	}
+	for _, claim := range w.store.sorted() {
+		if claim.Status.Phase != v1alpha1.Ready {
+			add("claim %s is still %s", claim.Name, claim.Status.Phase)
+		} else if w.fleet.byID[claim.Status.ProviderID] == nil {
+			add("claim %s has no machine", claim.Name)
+		}
+	}
+	for _, n := range w.orch.nodes {
+		switch pool := n.machine.pool; {
+		case pool == nil:
+		case n.machine.gone:
+			add("node %s has outlived its machine", n.name)
+		case n.mark == model.Held, n.mark == model.Closed && !pool.Spec.Disruption.Drain.CloseWhileProtected:
+			add("node %s is still %s", n.name, n.mark)
+		}
+	}
+	if e := w.Engine(); e == nil || e.Status() == nil || e.Status().Plan == nil {
+		add("no plan has been made")
+	} else if last := e.Status().Plan; len(last.Launch)+len(last.Remove) > 0 {
+		add("the last plan launches %d nodes and removes %d", len(last.Launch), len(last.Remove))
+	}
+	return unrest
+}
+
+// placeable lists the pending pods for which one more machine could be bought, with that machine.
+func (w *World) placeable() []string {
+	var placeable []string
+	offers := map[*workload]string{}
+	for _, p := range w.orch.pending {
+		offer, ok := offers[p.workload]
+		if !ok {
+			offer = w.offerFor(p.workload)
+			offers[p.workload] = offer
+		}
+		if offer != "" {
+			placeable = append(placeable, p.name+" on "+offer)
+		}
+	}
+	return placeable
+}
+
+// offerFor names an offering within every limit on which the scheduler would put a pod of the workload.
+func (w *World) offerFor(load *workload) string {
+	if expendable(load) || load.Shape.Unmodelled != "" {
+		return ""
+	}
+	// A gang needs every member placed. One machine each is more than enough.
+	count := 1
+	if gang := load.Shape.Gang; gang != "" {
+		count = len(slices.DeleteFunc(slices.Clone(w.orch.pending), func(p *pod) bool { return p.workload.Shape.Gang != gang }))
+	}
+	for _, o := range w.market.Supply(w.now).Offerings {
+		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || len(load.rules.spreads)+len(load.rules.near)+len(load.rules.apart) > 0) {
+			continue
+		}
+		n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
+		w.orch.describe(n)
+		for _, daemon := range w.orch.daemons {
+			if n.admits(daemon) {
+				n.used.add(daemon.requests, 1)
+			}
+		}
+		if n.admits(load) && n.holds(load.requests, n.used) && w.buyable(o, count) && neighbourly(load, append(slices.Clip(w.orch.nodes), n))(n) {
+			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
+		}
+	}
+	return ""
+}
+
+// buyable reports whether limits and stock allow that many more machines of an offering.
+func (w *World) buyable(o *model.Offering, count int) bool {
+	pool := w.pool(o.Pool)
+	used := w.usage(pool)
+	used.add(count, o.Price, o.Allocatable)
+	if used.excess(pool.Spec.Limits) != "" || pool.Spec.Replicas != nil {
+		return false
+	}
+	if g, ok := w.group(o.Group); ok {
+		if g.Target+count > g.Max || g.Options.ZeroOrMax && pool.Spec.Limits.Nodes != nil {
+			return false
+		}
+	} else if o.Group != "" && w.createdGroups(o.Pool) >= maxGroups(pool) {
+		return false
+	}
+	for _, m := range w.fleet.machines {
+		if m.MachineType == o.InstanceType && (o.Zone == "" || m.Zone == o.Zone) && m.CapacityType == cloud.CapacityType(o.CapacityType) {
+			count++
+		}
+	}
+	return !slices.ContainsFunc(w.scenario.Catalog, func(t cloud.MachineType) bool {
+		return t.Name == o.InstanceType && slices.ContainsFunc(t.Offerings, func(sold cloud.Offering) bool {
+			choice := market.Choice(o.Key())
+			return (o.Zone == "" || sold.Zone == o.Zone) && sold.CapacityType == choice.CapacityType && sold.Available != nil && *sold.Available < count
+		})
+	})
+}

@@ -1,0 +1,194 @@
+package sim
+
+import (
+	"math"
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// This file is the simulated scheduler's own idea of what fits where. It counts afresh for every
+// pod and shares nothing with the planner's, so that a mistake in one shows against the other.
+
+// podRules are a workload's hard rules about other pods, with each selector resolved to workloads.
+type podRules struct {
+	near, apart []podRule
+	spreads     []spreadRule
+}
+
+type podRule struct {
+	key      string
+	selected []*workload
+}
+
+type spreadRule struct {
+	model.Spread
+	selected []*workload
+}
+
+func (c *cluster) selected(selector model.PodSelector) []*workload {
+	var selected []*workload
+	for _, load := range c.workloads {
+		if selector.Matches(load.Shape, c.scenario.Namespaces[load.Shape.Namespace]) {
+			selected = append(selected, load)
+		}
+	}
+	return selected
+}
+
+func (c *cluster) resolveRules(load *workload) {
+	for _, rule := range load.Shape.Affinity {
+		if !rule.Soft {
+			load.rules.near = append(load.rules.near, podRule{rule.TopologyKey, c.selected(rule.Selector)})
+		}
+	}
+	for _, rule := range load.Shape.AntiAffinity {
+		if rule.Soft {
+			continue
+		}
+		selected := c.selected(rule.Selector)
+		load.rules.apart = append(load.rules.apart, podRule{rule.TopologyKey, selected})
+		for _, other := range selected {
+			if other != load {
+				other.rules.apart = append(other.rules.apart, podRule{rule.TopologyKey, []*workload{load}})
+			}
+		}
+	}
+	for _, spread := range load.Shape.Spreads {
+		if !spread.Soft {
+			load.rules.spreads = append(load.rules.spreads, spreadRule{spread, c.selected(spread.Selector)})
+		}
+	}
+}
+
+func tolerates(shape *model.Shape, taint model.Taint) bool {
+	return slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
+}
+
+func (n *node) tolerable(shape *model.Shape) bool {
+	return !slices.ContainsFunc(n.taints, func(t model.Taint) bool { return t.Effect != model.PreferNoSchedule && !tolerates(shape, t) })
+}
+
+func (n *node) meets(rules []model.NodeRule, volumes bool) bool {
+	for _, rule := range rules {
+		if (volumes || !rule.Volume) && !slices.ContainsFunc(rule.Terms, func(s model.Selector) bool { return s.Matches(n.labels) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// admits reports whether the node's labels and taints let the workload in.
+func (n *node) admits(load *workload) bool {
+	if n.admitted[load.index] == 0 {
+		n.admitted[load.index] = -1
+		if n.meets(load.Shape.NodeRules, true) && n.tolerable(load.Shape) {
+			n.admitted[load.index] = 1
+		}
+	}
+	return n.admitted[load.index] > 0
+}
+
+var cordon = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
+
+func (n *node) openTo(shape *model.Shape) bool {
+	return n.ready && (n.mark == model.Open || tolerates(shape, cordon))
+}
+
+// holds reports whether the node has room for requests beside used.
+func (n *node) holds(requests, used amounts) bool {
+	for i, amount := range requests {
+		if amount > 0 && used[i]+amount > n.capacity[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (n *node) portsFree(shape *model.Shape) bool {
+	for _, want := range shape.Ports {
+		for _, p := range n.pods {
+			for _, taken := range p.workload.Shape.Ports {
+				if want.Number == taken.Number && want.Protocol == taken.Protocol && (want.IP == "" || taken.IP == "" || want.IP == taken.IP) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// census counts the scheduled pods of some workloads in each domain of a label key.
+func census(key string, selected []*workload, counts func(*pod) bool) map[string]int {
+	domains := map[string]int{}
+	for _, load := range selected {
+		for _, p := range load.pods {
+			if p.node == nil || counts != nil && !counts(p) {
+				continue
+			}
+			if value, ok := p.node.labels[key]; ok {
+				domains[value]++
+			}
+		}
+	}
+	return domains
+}
+
+// neighbourly returns a test of all of a workload's rules about other pods, as they lie now.
+func neighbourly(load *workload, nodes []*node) func(*node) bool {
+	var tests []func(*node) bool
+	for _, rule := range load.rules.apart {
+		domains := census(rule.key, rule.selected, nil)
+		tests = append(tests, func(n *node) bool {
+			value, ok := n.labels[rule.key]
+			return !ok || domains[value] == 0
+		})
+	}
+	for _, rule := range load.rules.near {
+		domains := census(rule.key, rule.selected, nil)
+		first := len(domains) == 0 && slices.Contains(rule.selected, load)
+		tests = append(tests, func(n *node) bool {
+			value, ok := n.labels[rule.key]
+			return ok && (first || domains[value] > 0)
+		})
+	}
+	for _, rule := range load.rules.spreads {
+		tests = append(tests, evenly(load, rule, nodes))
+	}
+	return func(n *node) bool {
+		return n.portsFree(load.Shape) && !slices.ContainsFunc(tests, func(test func(*node) bool) bool { return !test(n) })
+	}
+}
+
+func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
+	eligible := func(n *node) bool {
+		for _, other := range load.rules.spreads {
+			if _, ok := n.labels[other.TopologyKey]; !ok {
+				return false
+			}
+		}
+		return (rule.IgnoreNodeRules || n.meets(load.Shape.NodeRules, false)) &&
+			(!rule.HonorTaints || n.tolerable(load.Shape) && n.openTo(load.Shape))
+	}
+	domains := census(rule.TopologyKey, rule.selected, func(p *pod) bool { return !p.terminating && eligible(p.node) })
+	for _, n := range nodes {
+		if eligible(n) {
+			domains[n.labels[rule.TopologyKey]] += 0
+		}
+	}
+	least := math.MaxInt32
+	for _, count := range domains {
+		least = min(least, count)
+	}
+	if len(domains) < rule.MinDomains {
+		least = 0
+	}
+	self := 0
+	if slices.Contains(rule.selected, load) {
+		self = 1
+	}
+	return func(n *node) bool {
+		value, ok := n.labels[rule.TopologyKey]
+		return ok && domains[value]+self-least <= rule.MaxSkew
+	}
+}

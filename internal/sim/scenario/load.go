@@ -1,0 +1,239 @@
+package scenario
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/manifest"
+)
+
+// maxFileBytes caps a scenario file and a file of arrivals. Larger manifests go in files of their own.
+const maxFileBytes = 64 << 20
+
+// document is a Scenario as it is written.
+type document struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     spec              `json:"spec"`
+}
+
+type spec struct {
+	Duration Duration `json:"duration"`
+	Seed     uint64   `json:"seed"`
+	// Catalog, Manifests and Arrivals are paths, relative to the scenario's folder.
+	Catalog   string              `json:"catalog"`
+	Manifests []string            `json:"manifests"`
+	Arrivals  string              `json:"arrivals"`
+	Cloud     Cloud               `json:"cloud"`
+	Timers    map[string]Duration `json:"timers"`
+	Demand    []demandSpec        `json:"demand"`
+	Faults    []Fault             `json:"faults"`
+	Random    Random              `json:"random"`
+	Expect    Expect              `json:"expect"`
+}
+
+// Load reads a scenario file and the files that it names. A catalog that is given takes the place of the file's own.
+func Load(path string, machines []cloud.MachineType) (*Scenario, error) {
+	data, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, machines)
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	return lineEnd.ReplaceAll(data, []byte("\n")), err
+}
+
+var (
+	lineEnd      = regexp.MustCompile(`\r\n?`)
+	separator    = regexp.MustCompile(`(?m)^---`)
+	scenarioKind = regexp.MustCompile(`(?m)(^|^[^#\n]*[{,])\s*["']?kind["']?\s*:\s*["']?Scenario\b`)
+)
+
+// Parse is Load for a file that has been read: one Scenario document among any number of manifests.
+func Parse(path string, data []byte, machines []cloud.MachineType) (*Scenario, error) {
+	own, rest, err := cutScenario(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	doc, err := decode(own)
+	if err != nil {
+		return nil, fmt.Errorf("%s: Scenario: %w", path, err)
+	}
+	beside := func(name string) string {
+		if filepath.IsAbs(name) {
+			return name
+		}
+		return filepath.Join(filepath.Dir(path), name)
+	}
+
+	in := &manifest.Input{}
+	if err := in.Add(path, rest); err != nil {
+		return nil, err
+	}
+	for _, name := range doc.Spec.Manifests {
+		if err := in.ReadPaths([]string{beside(name)}, nil); err != nil {
+			return nil, err
+		}
+	}
+	if machines == nil && doc.Spec.Catalog != "" {
+		if machines, err = readCatalog(beside(doc.Spec.Catalog)); err != nil {
+			return nil, err
+		}
+	} else if machines == nil {
+		machines = catalog.Simulated()
+	}
+	s := &Scenario{
+		Name:     cmp.Or(doc.Metadata.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))),
+		Duration: time.Duration(doc.Spec.Duration), Seed: doc.Spec.Seed, Catalog: machines,
+		Cloud: doc.Spec.Cloud, Random: doc.Spec.Random, Expect: doc.Spec.Expect,
+	}
+	if err := s.takeManifests(in); err != nil {
+		return nil, err
+	}
+	if doc.Spec.Arrivals != "" {
+		if err := s.readArrivals(beside(doc.Spec.Arrivals)); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(s.setDemand(doc.Spec.Demand), s.setFaults(doc.Spec.Faults), s.setTimers(doc.Spec.Timers), s.check()); err != nil {
+		return nil, fmt.Errorf("%s: Scenario: %w", path, err)
+	}
+	return s, nil
+}
+
+// cutScenario takes the Scenario document out of a file. Both parts keep their line numbers.
+func cutScenario(data []byte) (own, rest []byte, err error) {
+	kinds := scenarioKind.FindAllIndex(data, 2)
+	if len(kinds) != 1 {
+		return nil, nil, errors.New("a scenario file needs exactly one document with kind: Scenario")
+	}
+	start, end := 0, len(data)
+	for _, at := range separator.FindAllIndex(data, -1) {
+		if at[0] >= kinds[0][1] {
+			end = at[0]
+			break
+		}
+		start = at[0]
+	}
+	blank := func(text []byte) []byte { return bytes.Repeat([]byte("\n"), bytes.Count(text, []byte("\n"))) }
+	return slices.Concat(blank(data[:start]), data[start:end]), slices.Concat(data[:start], blank(data[start:end]), data[end:]), nil
+}
+
+func decode(text []byte) (*document, error) {
+	data, err := yaml.YAMLToJSONStrict(text)
+	if err != nil {
+		return nil, err
+	}
+	doc := &document{Spec: spec{Cloud: DefaultCloud(), Seed: 1}}
+	strict, err := strictjson.UnmarshalStrict(data, doc)
+	if err = errors.Join(append(strict, err)...); err != nil {
+		return nil, err
+	}
+	if want := v1alpha1.GroupVersion.String(); doc.APIVersion != want {
+		return nil, fmt.Errorf("apiVersion must be %s, not %q", want, doc.APIVersion)
+	}
+	if doc.Spec.Duration < Duration(time.Second) {
+		return nil, errors.New("spec.duration: is required, such as 2h")
+	}
+	return doc, nil
+}
+
+func readCatalog(path string) ([]cloud.MachineType, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	machines, err := catalog.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return machines, nil
+}
+
+func (s *Scenario) setFaults(faults []Fault) error {
+	for i, fault := range faults {
+		fault, err := fault.Complete()
+		switch {
+		case err != nil:
+		case time.Duration(fault.At) >= s.Duration:
+			err = fmt.Errorf("at is %s, and the scenario ends at %s", fault.At, s.Duration)
+		case !s.sells(fault):
+			err = errors.New("its zone, instanceType and capacityType match nothing in the catalog")
+		}
+		if err != nil {
+			return fmt.Errorf("spec.faults[%d]: %w", i, err)
+		}
+		s.Faults = append(s.Faults, fault)
+	}
+	return nil
+}
+
+func (s *Scenario) sells(f Fault) bool {
+	return slices.ContainsFunc(s.Catalog, func(t cloud.MachineType) bool {
+		return slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool {
+			return f.Scope().Covers(cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType})
+		})
+	})
+}
+
+func (s *Scenario) setTimers(timers map[string]Duration) error {
+	named := s.Timers.Named()
+	for _, name := range slices.Sorted(maps.Keys(timers)) {
+		if named[name] == nil {
+			return fmt.Errorf("spec.timers: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(named)), ", "))
+		}
+		if *named[name] = time.Duration(timers[name]); *named[name] < Quantum {
+			return fmt.Errorf("spec.timers.%s: must be at least %s, the step of the virtual clock", name, Quantum)
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) check() error {
+	const mostPools, mostDrawn = 26, 1000
+	switch r := s.Random; {
+	case r.Pools < 0 || r.Pools > mostPools:
+		return fmt.Errorf("spec.random.pools: must be from 0 to %d", mostPools)
+	case min(r.Workloads, r.Faults) < 0 || max(r.Workloads, r.Faults) > mostDrawn:
+		return fmt.Errorf("spec.random: workloads and faults must be from 0 to %d", mostDrawn)
+	}
+	pods := 0
+	for _, load := range s.Workloads {
+		pods += min(peak(load.Demand), MaxPods+1)
+	}
+	if pods > MaxPods {
+		return fmt.Errorf("the workloads ask for more than the limit of %d pods", MaxPods)
+	}
+	return nil
+}

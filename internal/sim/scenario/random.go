@@ -1,0 +1,240 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+)
+
+// Random says what is drawn from the seed, beside what the scenario spells out.
+type Random struct {
+	// Pools, Workloads and Faults are each the most that are drawn.
+	Pools     int `json:"pools"`
+	Workloads int `json:"workloads"`
+	Faults    int `json:"faults"`
+}
+
+// Draw returns the scenario as it is for one seed, with nothing left to chance.
+func (s *Scenario) Draw(seed uint64) *Scenario {
+	drawn := *s
+	drawn.Random = Random{}
+	drawn.Pools, drawn.Groups = slices.Clip(s.Pools), slices.Clip(s.Groups)
+	drawn.Workloads, drawn.Budgets, drawn.Faults = slices.Clip(s.Workloads), slices.Clip(s.Budgets), slices.Clip(s.Faults)
+	// Each part has a stream of its own, so that the same seed gives the same faults under other pools.
+	part := func(stream uint64, most int, draw func(d dice, i int)) {
+		d := dice{rand.New(rand.NewPCG(seed, stream)), &drawn}
+		if most > 0 {
+			for i := range d.between((most+1)/2, most) {
+				draw(d, i)
+			}
+		}
+	}
+	part(1, s.Random.Pools, dice.pool)
+	part(2, s.Random.Workloads, dice.workload)
+	part(3, s.Random.Faults, dice.fault)
+	drawn.Pools = slices.SortedFunc(slices.Values(drawn.Pools), func(a, b *v1alpha1.NodePool) int { return cmp.Compare(a.Name, b.Name) })
+	drawn.Faults = slices.SortedStableFunc(slices.Values(drawn.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	return &drawn
+}
+
+type dice struct {
+	*rand.Rand
+	s *Scenario
+}
+
+func (d dice) between(least, most int) int { return least + d.IntN(most-least+1) }
+func (d dice) chance(p float64) bool       { return d.Float64() < p }
+func pick[T any](d dice, from ...T) T      { return from[d.IntN(len(from))] }
+
+// moment is a time in the scenario, in whole seconds.
+func (d dice) moment() Duration {
+	return Duration(time.Duration(d.Int64N(int64(d.s.Duration))).Truncate(time.Second))
+}
+
+func (d dice) minutes(least, most int) *v1alpha1.Duration {
+	return &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Duration(d.between(least, most)) * time.Minute}}
+}
+
+func (d dice) offering() (string, cloud.Offering) {
+	machine := pick(d, d.s.Catalog...)
+	return machine.Name, pick(d, machine.Offerings...)
+}
+
+const dedicated = "dedicated"
+
+func (d dice) pool(i int) {
+	pool := &v1alpha1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("pool-%c", 'a'+i)}}
+	spec := &pool.Spec
+	spec.Weight = pick[int32](d, 0, 0, 10)
+	if i > 0 && d.chance(0.3) {
+		spec.Taints = []v1alpha1.Taint{{Key: dedicated, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	switch d.IntN(6) {
+	case 0:
+		spec.Limits.Nodes = new(int32(d.between(3, 12)))
+	case 1:
+		spec.Limits.Resources = corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(d.between(16, 64)), resource.DecimalSI)}
+	case 2:
+		spec.Limits.HourlyCost = resource.NewMilliQuantity(int64(d.between(600, 3000)), resource.DecimalSI)
+	}
+	if d.chance(0.2) {
+		spec.Price = v1alpha1.Price{PerNode: resource.NewMilliQuantity(20, resource.DecimalSI), DiscountPercent: 10}
+	}
+	if d.chance(0.1) {
+		spec.Floors = []v1alpha1.Floor{{Nodes: int32(d.between(1, 2))}}
+	}
+	if d.chance(0.1) {
+		spec.Headroom.Resources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	}
+	spec.Disruption = d.disruption()
+
+	switch d.IntN(5) {
+	case 0, 1:
+		for j := range d.between(1, 4) {
+			d.group(fmt.Sprintf("%s-%d", pool.Name, j), pool.Name)
+		}
+	case 2:
+		spec.Groups.AutoProvision = &v1alpha1.AutoProvision{MaxGroups: int32(d.between(2, 6))}
+	default:
+		if d.chance(0.3) {
+			spec.StartupTaints = []v1alpha1.Taint{{Key: "network-unready", Effect: corev1.TaintEffectNoSchedule}}
+		}
+		if d.chance(0.3) {
+			spec.Requirements = []v1alpha1.Requirement{{Key: model.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: []string{string(cloud.OnDemand)}}}
+		}
+	}
+	d.s.Pools = append(d.s.Pools, pool)
+	if i == 0 && d.chance(0.4) {
+		d.group("foreign", "someone-else").Size = 1
+	}
+}
+
+func (d dice) disruption() v1alpha1.Disruption {
+	disruption := v1alpha1.Disruption{
+		Consolidation: pick(d, "", "", "", "", string(model.WhenEmpty)),
+		Drain:         v1alpha1.Drain{Deadline: d.minutes(6, 15), OnDeadline: pick(d, "Undo", "Undo", "Force"), SurgeSingleReplicas: d.chance(0.3)},
+	}
+	if d.chance(0.15) {
+		disruption.ExpireAfter = d.minutes(15, 30)
+	}
+	switch d.IntN(4) {
+	case 0:
+		disruption.Budgets = []v1alpha1.Budget{{Nodes: new(pick(d, intstr.FromInt32(2), intstr.FromString("50%"), intstr.FromString("100%")))}}
+	case 1:
+		disruption.Budgets = []v1alpha1.Budget{{Nodes: new(intstr.FromInt32(3)), PerHour: new(intstr.FromInt32(int32(d.between(8, 20))))}}
+	}
+	return disruption
+}
+
+func (d dice) group(name, pool string) *v1alpha1.NodeGroupSpec {
+	machine, offering := d.offering()
+	doc := &v1alpha1.NodeGroup{
+		Metadata: metav1.ObjectMeta{Name: name},
+		Spec:     v1alpha1.NodeGroupSpec{Pool: pool, InstanceTypes: []string{machine}, CapacityType: string(offering.CapacityType), Max: int32(d.between(3, 20))},
+	}
+	if d.chance(0.8) {
+		doc.Spec.Zones = []string{offering.Zone}
+	}
+	if d.chance(0.15) {
+		doc.Spec.Min, doc.Spec.Size = 1, 1
+	}
+	d.s.Groups = append(d.s.Groups, doc)
+	return &doc.Spec
+}
+
+func (d dice) workload(i int) {
+	app := fmt.Sprintf("app-%d", i)
+	shape := &model.Shape{
+		Namespace: "default", Labels: model.Labels{"app": app}, Owner: "deployment/default/" + app,
+		Requests: model.Resources{model.CPU: pick[int64](d, 100, 250, 500, 1000, 1500, 3000), model.Memory: pick[int64](d, 128, 512, 1024, 2048, 6144) << 20},
+	}
+	load := Workload{Name: "default/" + app, Kind: Deployment, Shape: shape}
+	own := model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
+	most := 12
+	switch d.IntN(16) {
+	case 0:
+		shape.Requests = model.Resources{model.CPU: 100, model.Memory: 128 << 20}
+		shape.Daemon, shape.Owner, shape.Tolerations = true, "daemonset/default/"+app, []model.Toleration{{AnyValue: true}}
+		d.s.Workloads = append(d.s.Workloads, Workload{Name: load.Name, Kind: DaemonSet, Shape: shape})
+		return
+	case 1, 2:
+		shape.Spreads = []model.Spread{{Selector: own, TopologyKey: model.LabelZone, MaxSkew: d.between(1, 2)}}
+	case 3:
+		shape.AntiAffinity, most = []model.PodRule{{Selector: own, TopologyKey: model.LabelHostname}}, 5
+	case 4:
+		_, offering := d.offering()
+		load.Kind, shape.Owner, most = StatefulSet, "statefulset/default/"+app, 4
+		shape.NodeRules = []model.NodeRule{{Source: "node selector", Terms: []model.Selector{{{Key: model.LabelZone, Operator: model.In, Values: []string{offering.Zone}}}}}}
+	case 5:
+		shape.Requests[model.GPU], most = 1, 3
+	case 6:
+		shape.Guards.Pinned, most = "karpenter.sh/do-not-disrupt", 3
+	case 7:
+		load.Kind, shape.Owner, shape.Gang, most = Job, "job/default/"+app, "gang/default/"+app, 5
+	case 8:
+		most = 1
+	case 9:
+		shape.Ports, most = []model.Port{{Protocol: "TCP", Number: 8080}}, 3
+	case 10:
+		shape.Priority = pick[int32](d, -100, 1000)
+	}
+	if d.chance(0.3) {
+		shape.Tolerations = []model.Toleration{{Key: dedicated, AnyValue: true}}
+	}
+	if d.chance(0.3) && load.Kind != Job {
+		budget := Budget{Name: load.Name, Selector: own, MaxUnavailable: new(intstr.FromInt32(1))}
+		if d.chance(0.4) {
+			budget.MaxUnavailable, budget.MinAvailable = nil, new(intstr.FromString("60%"))
+		}
+		d.s.Budgets = append(d.s.Budgets, budget)
+	}
+	steps := Steps{{Replicas: d.between(0, most)}}
+	for range d.between(1, 4) {
+		steps = append(steps, Step{At: d.moment(), Replicas: d.between(0, most)})
+	}
+	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
+	load.Demand = steps
+	d.s.Workloads = append(d.s.Workloads, load)
+}
+
+func (d dice) fault(int) {
+	traits := pick(d, faultKinds...)
+	fault := Fault{Kind: traits.kind, At: d.moment()}
+	// Trouble finds more to break when demand has just changed.
+	if len(d.s.Workloads) > 0 && d.chance(0.7) {
+		if steps, ok := pick(d, d.s.Workloads...).Demand.(Steps); ok && len(steps) > 0 {
+			fault.At = max(0, pick(d, steps...).At+Duration(time.Duration(d.between(-10, 20))*time.Second))
+		}
+	}
+	if !traits.instant {
+		fault.For = Duration(time.Duration(d.between(20, 600)) * time.Second)
+	}
+	if traits.rate > 0 {
+		fault.Rate = min(1, traits.rate*pick(d, 0.5, 1, 2))
+	}
+	if traits.delay > 0 {
+		fault.Delay = Duration(traits.delay * time.Duration(d.between(1, 6)) / 4)
+	}
+	machine, offering := d.offering()
+	switch {
+	case fault.Kind == ZoneOutage:
+		fault.Zone = offering.Zone
+	case fault.Kind == SpotLoss:
+		fault.CapacityType = string(cloud.Spot)
+	case fault.Kind == SoldOut || fault.Kind == Quota:
+		fault.Zone, fault.InstanceType = pick(d, "", offering.Zone), pick(d, "", "", machine)
+		fault.CapacityType = pick(d, "", string(offering.CapacityType))
+	}
+	d.s.Faults = append(d.s.Faults, fault)
+}

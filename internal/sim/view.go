@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+var (
+	errWatchBroken = errors.New("the watch on the orchestrator is broken")
+	unreachable    = model.Taint{Key: "node.kubernetes.io/unreachable", Effect: model.NoSchedule}
+)
+
+// watch is the cluster as an informer has last seen it.
+type watch struct {
+	view engine.View
+	// of is the cluster's revision that view shows, and taken is when that was the present one.
+	of    uint64
+	taken time.Duration
+}
+
+func (w *World) currentView() engine.View {
+	watch := &w.watch
+	var stale error
+	if w.fault(scenario.StaleView) != nil || w.fault(scenario.OrchestratorDown) != nil {
+		stale = errWatchBroken
+	}
+	if (stale == nil) != (watch.view.Stale == nil) {
+		watch.view.Stale = stale
+		watch.view.Revision++
+		watch.taken = -scenario.MaxDuration
+	}
+	lag := w.fault(scenario.LaggingView)
+	if stale != nil || lag != nil && w.elapsed < watch.taken+time.Duration(lag.Delay) {
+		return watch.view
+	}
+	if watch.of != w.orch.revision || watch.view.Revision == 0 {
+		watch.view = engine.View{Cluster: w.orch.show(), Revision: watch.view.Revision + 1}
+	}
+	watch.of, watch.taken = w.orch.revision, w.elapsed
+	return watch.view
+}
+
+func (c *cluster) show() model.Cluster {
+	shown := model.Cluster{Nodes: make([]*model.Node, len(c.nodes)), Namespaces: c.scenario.Namespaces}
+	for i, n := range c.nodes {
+		shown.Nodes[i] = n.show()
+	}
+	for _, p := range c.pending {
+		shown.Pending = append(shown.Pending, p.show())
+	}
+	slices.SortFunc(shown.Pending, func(a, b *model.Pod) int { return strings.Compare(a.Name, b.Name) })
+	for _, load := range c.daemons {
+		shown.Daemons = append(shown.Daemons, load.Shape)
+	}
+	for _, b := range c.budgets {
+		shown.Budgets = append(shown.Budgets, model.DisruptionBudget{Name: b.Name, Selector: b.Selector, Allowed: b.allowed()})
+	}
+	return shown
+}
+
+func (n *node) show() *model.Node {
+	if n.seen != nil {
+		return n.seen
+	}
+	n.seen = &model.Node{
+		Machine: model.Machine{Pool: n.labels[model.LabelPool], Labels: n.labels, Taints: n.taints, Allocatable: n.allocatable},
+		Name:    n.name, UID: n.uid, ProviderID: n.machine.ID, State: model.Ready, Mark: n.mark,
+		Since: n.since, Created: n.created, PodsChanged: n.podsChanged,
+		Conditions: []model.Condition{{Type: "Ready", Status: "True", Since: n.since}},
+		Pods:       make([]*model.Pod, len(n.pods)),
+	}
+	if !n.ready {
+		n.seen.State, n.seen.Conditions[0].Status = model.Unready, "Unknown"
+		n.seen.Taints = append(slices.Clone(n.taints), unreachable)
+	}
+	for i, p := range n.pods {
+		n.seen.Pods[i] = p.show()
+	}
+	return n.seen
+}
+
+func (p *pod) show() *model.Pod {
+	if p.seen == nil {
+		p.seen = &model.Pod{
+			Name: p.name, UID: p.uid, Shape: p.workload.Shape, Created: p.created,
+			Ready: p.ready, Terminating: p.terminating, Nominated: p.nominated,
+		}
+	}
+	return p.seen
+}
+
+func merged(labels, more model.Labels) model.Labels {
+	labels = maps.Clone(labels)
+	maps.Copy(labels, more)
+	return labels
+}
