@@ -198,7 +198,10 @@ func (s *State) Dislike(c *Class, n *Node) int {
 		if !known {
 			count = t.total + 1
 		}
-		against += max(count-t.least(t.span.domains), 0)
+		if !t.span.unopened() {
+			count -= t.least(t.span.domains)
+		}
+		against += max(count, 0)
 	}
 	return Dislike(c.Shape, n.Machine) + softWeight*int(against)
 }

@@ -1,47 +1,113 @@
 package pack
 
 import (
-	"math/bits"
+	"math"
 	"slices"
 )
 
 // Bound returns a cost under which no packing holds all the items that some type can hold. It
-// honours Type.Stock, and ignores budgets.
-func Bound(p *Problem) float64 {
+// honours Type.Stock, and ignores budgets. If a quick bound is below aim, it works on a better one.
+func Bound(p *Problem, aim float64) float64 {
 	s := compile(&Problem{Items: p.Items, Types: p.Types, Admits: p.Admits})
-	s.pruneUnlimited()
-	s.findShares()
+	unlimited, stocked := s.undominated()
+	s.setTypes(append(unlimited, stocked...))
 	demand := s.packable()
 	if len(demand) == 0 {
 		return 0
 	}
 	bound, _ := s.newFluid(demand, 16).solve(func(t *binType) float64 { return t.Price }, true)
+	if bound < aim {
+		bound = max(bound, wholeBinBound(&Problem{Items: coarsen(p.Items), Types: p.Types, Admits: p.Admits}))
+	}
 	// Rounding must not lift the bound above a packing that meets it.
-	return bound * (1 - tiny)
+	return max(bound*(1-tiny)-tiny*tiny, 0)
 }
 
-// pruneUnlimited drops the types that one without a stock dominates.
-func (s *solver) pruneUnlimited() {
+// undominated drops the types that one without a stock dominates.
+func (s *solver) undominated() (unlimited, stocked []binType) {
 	s.sortTypes()
-	var unlimited, stocked []binType
 	for _, i := range s.byPrice {
 		t := &s.types[i]
+		outdone := false
+		for k := len(unlimited) - 1; k >= 0 && !outdone; k-- {
+			u := &unlimited[k]
+			outdone = t.within(u.vector) && u.Price <= t.Price && u.dominates(t)
+		}
 		switch {
-		case slices.ContainsFunc(unlimited, func(u binType) bool { return t.within(u.vector) && u.Price <= t.Price && u.dominates(t) }):
+		case outdone:
 		case t.Stock > 0:
 			stocked = append(stocked, *t)
 		default:
 			unlimited = append(unlimited, *t)
 		}
 	}
-	s.types = append(unlimited, stocked...)
-	s.sortTypes()
+	return unlimited, stocked
 }
 
-func unionSize(a, b []uint64) int {
-	size := 0
-	for w := range a {
-		size += bits.OnesCount64(a[w] | b[w])
+// wholeBinBound sees the waste that the fluid cannot: items that do not add up to a bin. It prices
+// the items by column generation, and then scales the prices until it has proved that no bin is
+// worth more than it costs.
+func wholeBinBound(p *Problem) float64 {
+	s := compile(p)
+	unlimited, stocked := s.undominated()
+	s.setTypes(unlimited)
+	demand := s.packable()
+	if len(demand) == 0 {
+		return 0
 	}
-	return size
+	s.appraise(demand)
+	until := s.work + s.effort(demand)
+	known, bound := s.greedy(demand, math.Inf(1)).bins, 0.0
+	for range 4 {
+		r := s.relax(demand, known, nil, until)
+		known = r.patterns
+		for row, d := range demand {
+			s.value[d.Item] = max(r.prices[row], 0)
+		}
+		overpriced := 1.0
+		for i := range s.types {
+			t := &s.types[i]
+			worth, takes := s.mostWorth(t, demand, t.Price*(1+closeEnough))
+			if overpriced = max(overpriced, worth/(t.Price+1e-300)); takes != nil {
+				known = append(known, Bin{Type: i, Takes: takes})
+			}
+		}
+		total := s.worth(demand) / overpriced
+		for i := range stocked {
+			t := &stocked[i]
+			worth, _ := s.mostWorth(t, demand, t.Price*overpriced)
+			total -= float64(t.Stock) * max(worth/overpriced-t.Price, 0)
+		}
+		if bound = max(bound, total); overpriced < 1+3*closeEnough || s.work >= until {
+			break
+		}
+	}
+	return bound
+}
+
+// coarsen rounds sizes down on a grid, which it widens until there are few enough items for column generation.
+func coarsen(items []Item) []Item {
+	coarse := items
+	for step := 1.02; len(coarse) > mostRows && step < 8; step *= math.Sqrt(step) {
+		coarse = nil
+		cells := map[string]int{}
+		for _, it := range items {
+			cell := []byte{byte(it.Filter), byte(it.Filter >> 8), byte(it.Filter >> 16)}
+			for _, size := range it.Size {
+				n := int(math.Log1p(float64(size)) / math.Log(step))
+				cell = append(cell, byte(n), byte(n>>8))
+			}
+			at, ok := cells[string(cell)]
+			if !ok {
+				at, cells[string(cell)] = len(coarse), len(coarse)
+				coarse = append(coarse, Item{Size: slices.Clone(it.Size), Filter: it.Filter})
+			}
+			coarse[at].Count += it.Count
+			for d, size := range it.Size {
+				coarse[at].Size[d] = min(coarse[at].Size[d], size)
+			}
+		}
+	}
+	// Leaving items out can only lower the bound.
+	return coarse[:min(len(coarse), mostRows)]
 }

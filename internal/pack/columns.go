@@ -13,32 +13,34 @@ const mostRows = 128
 // packing known and the cost that is worth aiming for.
 func (s *solver) byColumns(demand []Take, best packing, floor float64, until int) (packing, float64) {
 	if len(demand) <= mostRows {
-		return s.dive(demand, best, until)
+		return s.dive(demand, best, floor, until)
 	}
-	// Splitting costs more than it gains unless bins hold few things, and then the gap is wide.
-	if best.cost < floor*1.04 {
+	// Splitting costs more than it gains unless bins hold few things, and then the gap is wide. If
+	// it fails on one sample of a larger demand, it will on the others.
+	if best.cost < floor*1.04 || s.crowded || s.splitInVain {
 		return best, floor
 	}
 	parts := s.inParts(demand, mostRows, s.solve)
 	s.appraise(demand)
-	if parts.beats(best) {
-		return parts, floor
+	if s.splitInVain = !parts.beats(best); s.splitInVain {
+		return best, floor
 	}
-	return best, floor
+	return parts, floor
 }
 
 // dive solves the linear program, buys the whole bins of its answer, and starts again on the rest.
 // At each depth the greedy search completes the packing, guided by the program's prices.
-func (s *solver) dive(demand []Take, best packing, until int) (packing, float64) {
+func (s *solver) dive(demand []Take, best packing, floor float64, until int) (packing, float64) {
 	var bought packing
-	var floor float64
 	var values []float64
 	known := best.bins
 	for rest := slices.Clone(demand); len(rest) > 0; {
 		budgets := s.after(bought.bins)
 		r := s.relax(rest, known, budgets, s.work+(until-s.work)*3/4)
 		if values == nil {
-			floor, values = r.cost, slices.Clone(s.value)
+			if values = slices.Clone(s.value); r.settled {
+				floor = r.cost
+			}
 		}
 		if bought.cost+r.cost >= best.cost*(1-closeEnough/2) {
 			break
@@ -61,9 +63,13 @@ func (s *solver) dive(demand []Take, best packing, until int) (packing, float64)
 
 // relaxation is a packing that may use fractions of bins.
 type relaxation struct {
-	cost     float64
+	cost float64
+	// settled says that no better bin could be found.
+	settled  bool
 	used     []fraction
 	patterns []Bin
+	// prices are by place in the demand.
+	prices []float64
 }
 
 type fraction struct {
@@ -120,7 +126,7 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 			s.price(promising, demand, add)
 		}
 		stuck := len(lp.columns) == before
-		if stuck && everyType {
+		if r.settled = stuck && everyType; r.settled {
 			break
 		}
 		everyType = stuck || round%8 == 7
@@ -133,7 +139,12 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	for _, d := range demand {
 		s.value[d.Item] = 0.98*max(s.value[d.Item], 0) + 0.02*s.items[d.Item].share
 	}
-	r.cost = lp.cost()
+	if r.cost, r.prices = lp.cost(), lp.duals; promising != nil {
+		for i, o := range all {
+			s.types[o.typ].handicap, all[i].ratio = 0, min(o.ratio, 1)*optimism
+		}
+		s.rank(all)
+	}
 	return r
 }
 

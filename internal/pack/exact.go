@@ -6,7 +6,7 @@ import (
 )
 
 // mostSubsets is the largest demand, counted in its distinct parts, that is solved by trying everything.
-const mostSubsets = 128
+const mostSubsets = 256
 
 // enumerate finds the cheapest packing of a small demand. It fails if the demand is too large, or
 // if that packing is beyond the budgets.

@@ -14,8 +14,10 @@ type counter struct {
 
 // openBin is the one bin that is being filled.
 type openBin struct {
-	free     amount
-	takes    []Take
+	free  amount
+	takes []Take
+	// place is, by item, one more than its index in takes, or 0.
+	place    []int32
 	counters []counter
 	// eligible are the items that the empty bin could hold, and running those that still may fit.
 	eligible, running []candidate
@@ -33,6 +35,7 @@ func (s *solver) open(capacity *amount) {
 	b := &s.bin
 	for _, take := range b.takes {
 		s.resetCounters(&s.items[take.Item])
+		b.place[take.Item] = 0
 	}
 	b.takes = b.takes[:0]
 	b.free.vector, b.free.more = capacity.vector, append(b.free.more[:0], capacity.more...)
@@ -54,16 +57,19 @@ func (s *solver) put(i, n int) {
 	for _, c := range it.Marks {
 		b.counters[c].count += n
 	}
-	at := b.find(i)
+	at := b.place[i] - 1
 	if at < 0 {
 		b.takes = append(b.takes, Take{i, n})
+		b.place[i] = int32(len(b.takes))
 		b.impose(it.Caps)
 		return
 	}
 	if b.takes[at].Count += n; b.takes[at].Count > 0 {
 		return
 	}
-	b.takes = slices.Delete(b.takes, at, at+1)
+	last := b.takes[len(b.takes)-1]
+	b.takes[at], b.place[last.Item] = last, at+1
+	b.takes, b.place[i] = b.takes[:len(b.takes)-1], 0
 	if len(it.Caps) > 0 {
 		for _, c := range it.Caps {
 			b.counters[c.Counter].limit = 0
@@ -72,15 +78,6 @@ func (s *solver) put(i, n int) {
 			b.impose(s.items[take.Item].Caps)
 		}
 	}
-}
-
-func (b *openBin) find(item int) int {
-	for at := len(b.takes) - 1; at >= 0; at-- {
-		if b.takes[at].Item == item {
-			return at
-		}
-	}
-	return -1
 }
 
 func (b *openBin) impose(caps []Cap) {
@@ -125,7 +122,7 @@ func (s *solver) room(i int) (n, bySize int) {
 	limit(b.free.c, it.c)
 	limit(b.free.d, it.d)
 	n = s.left[i]
-	if at := b.find(i); at >= 0 {
+	if at := b.place[i] - 1; at >= 0 {
 		n -= b.takes[at].Count
 	}
 	if it.intricate {
@@ -149,12 +146,12 @@ func (s *solver) fill(t *binType, demand []Take) float64 {
 		}
 	}
 	s.work += len(demand) + 10
-	s.topUp(-1)
+	s.topUp()
 	return s.worth(b.takes)
 }
 
-// topUp adds to the open bin until nothing but the barred item fits.
-func (s *solver) topUp(barred int) {
+// topUp adds to the open bin until nothing fits.
+func (s *solver) topUp() {
 	b := &s.bin
 	running := append(b.running[:0], b.eligible...)
 	b.running = running
@@ -169,7 +166,7 @@ func (s *solver) topUp(barred int) {
 				continue
 			}
 			if weight := c.dot(scarcity) + tiny; c.value*bestWeight > bestValue*weight {
-				if it := &s.items[c.item]; c.item == barred || it.intricate && s.allowed(it) <= 0 {
+				if it := &s.items[c.item]; it.intricate && s.allowed(it) <= 0 {
 					continue
 				}
 				best, bestValue, bestWeight = kept, c.value, weight
@@ -195,10 +192,12 @@ func (s *solver) topUp(barred int) {
 // improve trades things in the open bin for others of more value, and returns the value in the end.
 func (s *solver) improve() float64 {
 	b := &s.bin
-	for range 8 {
+	// What went in last had the least choice, so that is where a trade is likely.
+	var latest [6]Take
+	for range 4 {
 		var out, in Take
 		gain := 0.0
-		for _, take := range slices.Clone(b.takes) {
+		for _, take := range latest[:copy(latest[:], b.takes[max(len(b.takes)-len(latest), 0):])] {
 			for removed := 1; removed <= min(take.Count, 2); removed++ {
 				lost := s.value[take.Item] * float64(removed)
 				s.put(take.Item, -removed)
@@ -213,7 +212,7 @@ func (s *solver) improve() float64 {
 		}
 		s.put(out.Item, -out.Count)
 		s.put(in.Item, in.Count)
-		s.topUp(-1)
+		s.topUp()
 	}
 	return s.worth(b.takes)
 }
@@ -225,7 +224,7 @@ func (s *solver) bestSingle(least float64) (best Take, value float64) {
 	s.work += len(b.eligible) + 10
 	for i := range b.eligible {
 		c := &b.eligible[i]
-		if !c.within(free) || c.value <= least*c.peak(scarcity) {
+		if !c.within(free) || c.value*float64(s.left[c.item]) <= least || c.value <= least*c.peak(scarcity) {
 			continue
 		}
 		s.work += 4

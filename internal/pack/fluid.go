@@ -34,7 +34,13 @@ type crowd struct {
 	families     uint64
 }
 
-const mostCrowds = 6
+const (
+	mostCrowds = 6
+	// crowdBonus gets a crowd's things into every bin that may have one.
+	crowdBonus = 0.1
+	// crowdHandicap is what a type loses each time its price doubles a crowd's even part of the bill.
+	crowdHandicap = 0.06
+)
 
 func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
 	f := &fluid{solver: s, rows: make([][]int, s.dims)}
@@ -72,74 +78,6 @@ func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
 		f.needs = append(f.needs, float64((c.things+c.most-1)/c.most))
 	}
 	return f
-}
-
-// gather sorts items into families. It starts with one for each set of types that can hold an item,
-// and merges those that lose least by it.
-func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
-	type group struct {
-		types   []uint64
-		size    int
-		weight  float64
-		members []int
-	}
-	var groups []*group
-	words := (len(f.types) + 63) / 64
-	index := map[uint64]*group{}
-	set := make([]uint64, words)
-	for i, d := range demand {
-		clear(set)
-		it, size, hash := &f.items[d.Item], 0, uint64(0)
-		for j := range f.types {
-			if t := &f.types[j]; it.within(t.vector) && t.holds(it) {
-				set[j/64] |= 1 << (j % 64)
-				size++
-				hash = (hash ^ uint64(j+1)) * 0x100000001b3
-			}
-		}
-		g := index[hash]
-		if g == nil || !slices.Equal(g.types, set) {
-			g = &group{types: slices.Clone(set), size: size}
-			index[hash], groups = g, append(groups, g)
-		}
-		g.members, g.weight = append(g.members, i), g.weight+it.share*float64(d.Count)
-	}
-	f.work += len(demand) * len(f.types)
-	// loss is the weight that a merger would let into types that cannot hold it.
-	loss := func(a, b *group) float64 {
-		union := float64(unionSize(a.types, b.types))
-		return a.weight*math.Log(union/float64(a.size)) + b.weight*math.Log(union/float64(b.size))
-	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.weight, a.weight) })
-	for len(groups) > most {
-		// Only the lightest group looks for a partner while there are many, which keeps this quadratic.
-		from, into, least := 0, 0, math.Inf(1)
-		for i := len(groups) - 1; i > 0 && (i == len(groups)-1 || len(groups) <= 2*most); i-- {
-			for j := range min(i, 4*most) {
-				if l := loss(groups[i], groups[j]); l < least || from == 0 {
-					from, into, least = i, j, l
-				}
-			}
-		}
-		a, b := groups[into], groups[from]
-		a.size, a.weight, a.members = unionSize(a.types, b.types), a.weight+b.weight, append(a.members, b.members...)
-		for w := range a.types {
-			a.types[w] |= b.types[w]
-		}
-		groups = slices.Delete(groups, from, from+1)
-	}
-	familyOf = make([]int, len(demand))
-	f.serves, f.families = make([]uint64, len(f.types)), make([]family, len(groups))
-	for k, g := range groups {
-		for _, i := range g.members {
-			familyOf[i] = k
-			f.families[k].members = append(f.families[k].members, demand[i])
-		}
-		for j := range f.types {
-			f.serves[j] |= (g.types[j/64] >> (j % 64) & 1) << k
-		}
-	}
-	return familyOf
 }
 
 // supply is the most that one bin of a type can be worth at the given prices, with the rows it
@@ -214,13 +152,18 @@ func (f *fluid) solve(price func(*binType) float64, stocks bool) (bound float64,
 	return bound, best
 }
 
-// generate adds the columns that beat their price by most. It returns the highest ratio of worth to
-// price among types without a stock, at least 1, and all that could be gained from the other types.
-func (f *fluid) generate(lp *program, prices []float64, price func(*binType) float64, stocks bool) (overpriced, gain float64) {
+// sortRows puts first, for each dimension, the families that pay most for it.
+func (f *fluid) sortRows(prices []float64) {
 	for d, families := range f.rows {
 		rate := func(k int) float64 { row := f.families[k].rows[d]; return prices[row] / f.needs[row] }
 		slices.SortStableFunc(families, func(a, b int) int { return cmp.Compare(rate(b), rate(a)) })
 	}
+}
+
+// generate adds the columns that beat their price by most. It returns the highest ratio of worth to
+// price among types without a stock, at least 1, and all that could be gained from the other types.
+func (f *fluid) generate(lp *program, prices []float64, price func(*binType) float64, stocks bool) (overpriced, gain float64) {
+	f.sortRows(prices)
 	var bargains []offer
 	var entries []entry
 	stocked, cost := make([]float64, len(prices)), 0.0
@@ -285,7 +228,24 @@ func (s *solver) appraise(demand []Take) float64 {
 	for k, c := range f.crowds {
 		for _, m := range c.members {
 			s.value[m.Item] += prices[len(prices)-len(f.crowds)+k] / float64(c.things)
+			s.value[m.Item] *= 1 + crowdBonus
 		}
 	}
+	// A crowd needs many bins. If they are much larger than its even part, the rest run out first and its last things sit alone.
+	even := math.Inf(1)
+	if len(f.crowds) > 0 {
+		even = bound / f.needs[len(f.needs)-len(f.crowds)]
+	}
+	s.crowded = len(f.crowds) > 0 && f.needs[len(f.needs)-len(f.crowds)]*10 > float64(f.things)
+	f.sortRows(prices)
+	promises := make([]offer, len(s.types))
+	var entries []entry
+	for i := range s.types {
+		t, worth := &s.types[i], 0.0
+		worth, entries = f.supply(i, prices, entries[:0])
+		t.handicap = min(max(crowdHandicap*math.Log2(t.price/even), 0), 0.3)
+		promises[i] = offer{i, worth / t.price * (1 - t.handicap) * optimism}
+	}
+	s.rank(promises)
 	return bound
 }

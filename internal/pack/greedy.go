@@ -4,6 +4,16 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
+)
+
+const (
+	// patience is how much better another type must promise to be, to be worth filling.
+	patience = 0.01
+	// optimism lets a type be tried whose promise is a shade under the best ratio found.
+	optimism = 1.01
+	// nearMiss is the part of the best ratio from which trades may still make a filling win.
+	nearMiss = 0.97
 )
 
 // offer is a type and the value for money that it gave when last filled.
@@ -20,7 +30,7 @@ func (s *solver) greedy(demand []Take, under float64) packing {
 	for _, d := range demand {
 		s.left[d.Item] = d.Count
 	}
-	offers := s.offers(demand, under)
+	offers, everyType := s.offers(s.shortlist, under), false
 	var bins []Bin
 	spent, shortcut := 0.0, packing{cost: math.Inf(1)}
 	for len(rest) > 0 {
@@ -32,7 +42,11 @@ func (s *solver) greedy(demand []Take, under float64) packing {
 		}
 		var b Bin
 		if b, offers = s.bestBin(offers, rest, budgets); b.Takes == nil {
-			break
+			if everyType {
+				break
+			}
+			offers, everyType = s.offers(s.unranked(), under), true
+			continue
 		}
 		b.Count = s.types[b.Type].affords(budgets)
 		for _, take := range b.Takes {
@@ -63,63 +77,69 @@ func (s *solver) remaining(demand []Take) []Take {
 	return rest
 }
 
-// offers ranks the types under a price by a ratio that no filling can exceed.
-func (s *solver) offers(demand []Take, under float64) []offer {
-	// Items are worth at most their size at some set of rates. Each filter gets one: the cheapest
-	// type's own would be tighter, but a loose ceiling only costs one more filling.
-	var offers []offer
-	for _, i := range s.byPrice {
-		t := &s.types[i]
-		if t.price >= under {
-			break
-		}
-		inverse := t.inverse()
-		var total, densest float64
-		for _, d := range demand {
-			if it := &s.items[d.Item]; t.admits[it.Filter] && it.within(t.vector) {
-				total += s.value[d.Item] * float64(d.Count)
-				if density := s.value[d.Item] / (it.dot(inverse) + tiny); density > densest {
-					densest = density
-				}
-			}
-		}
-		s.work += len(demand)
-		if total > 0 {
-			offers = append(offers, offer{i, min(total, densest*float64(min(s.dims, 4))) / t.price})
+// offers copies the entries whose type is under a price.
+func (s *solver) offers(ranked []offer, under float64) []offer {
+	offers := make([]offer, 0, len(ranked))
+	for _, o := range ranked {
+		if s.types[o.typ].price < under {
+			offers = append(offers, o)
 		}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(b.ratio, a.ratio) })
+	s.work += len(ranked)
 	return offers
+}
+
+// unranked lists every type, with nothing known of it.
+func (s *solver) unranked() []offer {
+	offers := make([]offer, len(s.types))
+	for k, i := range s.byPrice {
+		offers[k] = offer{i, math.Inf(1)}
+	}
+	return offers
+}
+
+// rank makes the shortlist from the ratios that the types promise. Of types that are nearly alike it keeps the best.
+func (s *solver) rank(promises []offer) {
+	const alike = 1.12
+	slices.SortStableFunc(promises, func(a, b offer) int { return cmp.Compare(b.ratio, a.ratio) })
+	s.shortlist = nil
+	kept := map[int][]*binType{}
+	for _, o := range promises {
+		t := &s.types[o.typ]
+		if len(t.Draws) > 0 && t.affords(s.budgets) < 1000 || !slices.ContainsFunc(kept[t.Profile], func(k *binType) bool {
+			return t.within(vector{}.plus(k.vector, alike)) && k.within(vector{}.plus(t.vector, alike))
+		}) {
+			s.shortlist, kept[t.Profile] = append(s.shortlist, o), append(kept[t.Profile], t)
+		}
+	}
 }
 
 // bestBin fills the most promising types until one is nearly as good as any other could be.
 func (s *solver) bestBin(offers []offer, demand []Take, budgets []float64) (Bin, []offer) {
-	const patience = 0.003
 	var best Bin
-	bestRatio := 0.0
+	bestRatio, worth := 0.0, s.worth(demand)
 	for len(offers) > 0 && offers[0].ratio > bestRatio*(1+patience) {
 		o := offers[0]
 		t := &s.types[o.typ]
-		if t.affords(budgets) == 0 {
-			offers = offers[1:]
-			continue
+		price := t.price / (1 - t.handicap)
+		if o.ratio > worth/price*(1+patience) {
+			o.ratio = worth / price
+		} else if o.ratio = 0; t.affords(budgets) > 0 {
+			if o.ratio = s.fill(t, demand) / price; o.ratio > bestRatio*nearMiss {
+				o.ratio = s.improve() / price
+			}
+			if o.ratio > bestRatio {
+				best, bestRatio = Bin{Type: o.typ, Takes: append(best.Takes[:0], s.bin.takes...)}, o.ratio
+			}
 		}
-		o.ratio = s.fill(t, demand) / t.price
 		if o.ratio == 0 {
 			offers = offers[1:]
 			continue
 		}
-		if o.ratio > 0.9*bestRatio && (len(offers) == 1 || o.ratio > 0.9*min(offers[1].ratio, 1)) {
-			o.ratio = s.improve() / t.price
-		}
-		if o.ratio > bestRatio {
-			best, bestRatio = Bin{Type: o.typ, Takes: append(best.Takes[:0], s.bin.takes...)}, o.ratio
-		}
-		at := 0
-		for ; at+1 < len(offers) && offers[at+1].ratio > o.ratio; at++ {
-			offers[at] = offers[at+1]
-		}
+		at := sort.Search(len(offers)-1, func(i int) bool { return offers[i+1].ratio <= o.ratio })
+		copy(offers, offers[1:at+1])
 		offers[at] = o
+		s.work += 8
 	}
 	return best, offers
 }

@@ -104,7 +104,7 @@ func (p packing) join(rest packing) packing {
 const (
 	tiny = 1e-9
 	// closeEnough is the gap to a lower bound at which the search stops.
-	closeEnough = 0.004
+	closeEnough = 0.007
 	// mostItems is how many items are packed together. More are split, so that time grows in line with them.
 	mostItems = 600
 )
@@ -127,7 +127,7 @@ func (s *solver) solve(demand []Take) packing {
 	if best.cost > floor*(1+closeEnough) && len(best.left) == 0 {
 		best, floor = s.byColumns(demand, best, floor, s.work+effort)
 	}
-	return s.polish(best, floor, s.work+effort/4)
+	return s.polish(best, floor, s.work+max(effort/6, min(effort, 50_000)))
 }
 
 // effort is the work that a demand deserves. It grows with the bill, for which the count of things stands in.
@@ -136,7 +136,7 @@ func (s *solver) effort(demand []Take) int {
 	for _, d := range demand {
 		things += d.Count
 	}
-	return min(things*things*20, 1_000_000+things*1500, 40_000_000)
+	return min(things*(2000+things*20), 1_000_000+things*1000, 20_000_000)
 }
 
 // stretch looks for a packing that leaves less, by charging bins for the budgets that ran out.
@@ -146,7 +146,6 @@ func (s *solver) stretch(demand []Take, best packing) packing {
 	strain := make([]float64, len(s.types))
 	for b, budget := range s.budgets {
 		spent := slices.ContainsFunc(s.types, func(t binType) bool { return t.draw(b) > remaining[b] })
-		// A budget that only some types draw on cannot be what keeps items out of the others.
 		for i := range s.types {
 			if spent && budget > 0 {
 				strain[i] += s.types[i].draw(b) / budget

@@ -25,13 +25,15 @@ func (v vector) inverse() vector {
 
 // peak is the largest of v's products with w.
 func (v vector) peak(w vector) float64 {
-	peak := v.a * w.a
-	for _, x := range [...]float64{v.b * w.b, v.c * w.c, v.d * w.d} {
-		if x > peak {
-			peak = x
-		}
+	return larger(larger(v.a*w.a, v.b*w.b), larger(v.c*w.c, v.d*w.d))
+}
+
+// larger is max without its care for NaN and signed zeros, which the inner loops cannot afford.
+func larger(x, y float64) float64 {
+	if x > y {
+		return x
 	}
-	return peak
+	return y
 }
 
 // amount is a size or a capacity.
@@ -73,15 +75,21 @@ type item struct {
 	intricate bool
 	// share is the least that the item could cost, were bins divisible and filled with nothing else.
 	share float64
+	best  *binType
+	// holders has a bit for each type that can hold the item.
+	holders []uint64
 }
 
 type binType struct {
 	amount
 	*Type
-	source int
+	source   int
+	scarcity vector
 	// listed is the price, raised a little so that the smaller of two free bins wins. price is what
 	// the search goes by, and may include a charge.
 	listed, price float64
+	// handicap, from 0 to 1, is taken off the type's ratios in the greedy search.
+	handicap float64
 	// admits is by Item.Filter.
 	admits []bool
 }
@@ -115,14 +123,17 @@ func (t *binType) spend(budgets []float64, n int) {
 }
 
 type solver struct {
-	items []item
-	types []binType
-	// byPrice orders the types; shortlist is those that the greedy search tries.
-	byPrice, shortlist []int
-	dims               int
-	budgets            []float64
-	below              float64
-	gaveUp             bool
+	items   []item
+	types   []binType
+	byPrice []int
+	// shortlist is the types that the greedy search tries, each with the ratio that it promises, best first.
+	shortlist []offer
+	dims      int
+	budgets   []float64
+	below     float64
+	gaveUp    bool
+	// crowded says that caps, more than sizes, decide how many bins the demand last appraised needs.
+	crowded, splitInVain bool
 
 	// value is what each item is taken to be worth, and left how many of it are still to be packed.
 	value []float64
@@ -135,22 +146,27 @@ type solver struct {
 
 func newSolver(p *Problem) *solver {
 	s := compile(p)
-	s.prune()
-	s.findShares()
+	s.setTypes(s.useful())
 	return s
 }
 
-func (s *solver) findShares() {
-	for i := range s.items {
-		s.items[i].share = math.Inf(1)
-	}
+// setTypes settles the types, and works out which hold each item and which does so most cheaply.
+func (s *solver) setTypes(types []binType) {
+	s.types = types
+	s.sortTypes()
 	for i := range s.types {
-		t := &s.types[i]
-		inverse := t.inverse()
-		for j := range s.items {
-			if it := &s.items[j]; t.holds(it) {
-				if share := t.price * (it.peak(inverse) + tiny); share < it.share {
-					it.share = share
+		s.types[i].scarcity = s.types[i].inverse()
+	}
+	words := (len(s.types) + 63) / 64
+	holders := make([]uint64, words*len(s.items))
+	for j := range s.items {
+		it := &s.items[j]
+		it.share, it.holders = math.Inf(1), holders[j*words:(j+1)*words]
+		for i := range s.types {
+			if t := &s.types[i]; t.admits[it.Filter] && it.within(t.vector) && (it.more == nil || it.fits(&t.amount)) {
+				it.holders[i/64] |= 1 << (i % 64)
+				if share := t.price * (it.peak(t.scarcity) + tiny); share < it.share {
+					it.share, it.best = share, t
 				}
 			}
 		}
@@ -190,7 +206,7 @@ func compile(p *Problem) *solver {
 			counters = max(counters, c.Counter+1)
 		}
 	}
-	s.bin = openBin{counters: make([]counter, counters)}
+	s.bin = openBin{place: make([]int32, len(p.Items)), counters: make([]counter, counters)}
 	var admits [][]bool
 	for i := range p.Types {
 		t := &p.Types[i]
@@ -204,7 +220,7 @@ func compile(p *Problem) *solver {
 			}
 		}
 		price := max(t.Price, 1e-7*(1+math.Log1p(float64(max(t.Capacity[0], 0)))))
-		s.types = append(s.types, binType{convert(t.Capacity), t, i, price, price, admits[t.Profile]})
+		s.types = append(s.types, binType{amount: convert(t.Capacity), Type: t, source: i, listed: price, price: price, admits: admits[t.Profile]})
 	}
 	return s
 }
@@ -235,8 +251,8 @@ func scarcest(p *Problem) (dims []int, total []float64) {
 	return dims, total
 }
 
-// prune drops the types that hold nothing, or that another matches in every way for no more money.
-func (s *solver) prune() {
+// useful leaves out the types that hold nothing, or that another matches in every way for no more money.
+func (s *solver) useful() []binType {
 	s.sortTypes()
 	kept := make([]binType, 0, min(len(s.types), 64))
 	for _, i := range s.byPrice {
@@ -252,8 +268,7 @@ func (s *solver) prune() {
 			}
 		}
 	}
-	s.types = kept
-	s.sortTypes()
+	return kept
 }
 
 func (t *binType) dominates(other *binType) bool {

@@ -21,7 +21,7 @@ func Bound(s *model.Snapshot) float64 {
 			work[p.state.Class(pod.Shape).Index]++
 		}
 	}
-	return p.bound(work)
+	return p.bound(work, 0)
 }
 
 // running counts, by class, the pods that a fleet has to hold. Those that the snapshot has on
@@ -43,8 +43,8 @@ func (p *planner) running() []int {
 const mostFilters = 24
 
 // bound relaxes the work to a packing problem whose bins are all the offerings, without limit, and
-// the snapshot's nodes, each once.
-func (p *planner) bound(work []int) float64 {
+// the snapshot's nodes, each once. A bound that falls short of aim gets more effort.
+func (p *planner) bound(work []int, aim float64) float64 {
 	if !slices.ContainsFunc(work, func(pods int) bool { return pods > 0 }) {
 		return 0
 	}
@@ -97,7 +97,7 @@ func (p *planner) bound(work []int) float64 {
 			alike[string(key)], q.Types = len(q.Types), append(q.Types, typ)
 		}
 	}
-	return pack.Bound(q)
+	return pack.Bound(q, aim)
 }
 
 // nodeType is a node as a bin, with the filters of the pods on it.

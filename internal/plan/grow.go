@@ -41,6 +41,8 @@ func (p *planner) grow() {
 	}
 	p.keepHeadroom()
 	p.fillPools()
+	// A spot group may have had to wait for its pool's on-demand floor.
+	p.fillGroups()
 	p.checkRequests(d.checks)
 	p.answerRequests()
 	p.placeExpendable(d.expendable)
@@ -75,6 +77,10 @@ func (p *planner) readDemand() *demand {
 		case !due(pod):
 		case barred(pod) != nil:
 			p.refuse(pod, *barred(pod))
+		case p.awaitsVictims(pod):
+			p.refuse(pod, model.Blocker{
+				Reason: model.AwaitingPreemption, Detail: "will run on " + pod.Nominated + " once the pods that are ending there are gone",
+			})
 		case p.expendable(pod.Shape):
 			d.expendable = append(d.expendable, pod)
 		default:
@@ -245,14 +251,15 @@ func (p *planner) serve(units []*unit) []shortfall {
 	return short
 }
 
-// home is rehome for waiting work. Machines that floors will buy later may open new domains, so
-// with those to come, spreads count the empty domains from the start.
+// home is rehome for waiting work.
 func (p *planner) home(pods []*model.Pod) []*model.Pod {
-	if p.belowFloor() {
-		_, left := p.buy(pods, terms{useRoom: true})
-		return left
+	// Machines that floors will buy later may open new domains, so with those to come, spreads count them from the start.
+	if !p.belowFloor() {
+		if p.state.Try(func() bool { return len(p.placeExisting(pods)) == 0 }) || p.recall(pods) {
+			return nil
+		}
 	}
-	_, left := p.rehome(pods, terms{})
+	_, left := p.buy(pods, terms{useRoom: true})
 	return left
 }
 
@@ -299,6 +306,13 @@ func (p *planner) answerRequests() {
 
 // placeExpendable gives what room is left to pods that buy none.
 func (p *planner) placeExpendable(pods []*model.Pod) {
+	// What preemption frees is not theirs to take.
+	for _, n := range p.state.Nodes() {
+		if len(pods) > 0 && !n.Closed && slices.ContainsFunc(n.Residents, func(r *fit.Resident) bool { return r.Waived }) {
+			p.state.SetClosed(n, true)
+			defer p.state.SetClosed(n, false)
+		}
+	}
 	for len(pods) > 0 {
 		// The members of a gang are next to each other.
 		gang, end := pods[0].Shape.Gang, 1

@@ -108,56 +108,6 @@ func (p *planner) placeExisting(pods []*model.Pod) []*model.Pod {
 	return unplaced(batches)
 }
 
-// placeNominated puts pods where the scheduler or an earlier plan meant them to go, and returns the
-// others. A packing is too tight to be found again by chance, so this is what keeps plans stable.
-func (p *planner) placeNominated(pods []*model.Pod) []*model.Pod {
-	if !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.Nominated != "" }) {
-		return pods
-	}
-	var others []*model.Pod
-	var seats []seat
-	for _, pod := range pods {
-		if n := p.state.Node(pod.Nominated); n != nil {
-			seats = append(seats, seat{pod, p.state.Class(pod.Shape), n})
-		} else {
-			others = append(others, pod)
-		}
-	}
-	// Pods with rules about their neighbours go first, while the counts that those rules read are low.
-	urgency := func(s seat) int {
-		if s.class.Sociable() {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(seats, func(a, b seat) int {
-		return cmp.Or(cmp.Compare(b.pod.Shape.Priority, a.pod.Shape.Priority), urgency(a)-urgency(b))
-	})
-	for _, s := range p.seatAll(seats) {
-		others = append(others, s.pod)
-	}
-	return others
-}
-
-// seat is a pod and the node that is meant for it.
-type seat struct {
-	pod   *model.Pod
-	class *fit.Class
-	node  *fit.Node
-}
-
-// seatAll places pods on their nodes, coming back to those that other pods must precede. It returns the seats not taken.
-func (p *planner) seatAll(seats []seat) []seat {
-	for {
-		before := len(seats)
-		if seats = slices.DeleteFunc(seats, func(s seat) bool { return p.put(s.pod, s.class, s.node) }); len(seats) == before {
-			return seats
-		}
-		// A spread admits its pods in turn by domain, and turning round gets through a sorted list in fewer passes.
-		slices.Reverse(seats)
-	}
-}
-
 // useRoom places what it can of the batches on the nodes that there are.
 func (p *planner) useRoom(batches []*batch) {
 	for again := true; again; {
@@ -185,7 +135,7 @@ func (p *planner) useRoomFor(b *batch) {
 			p.fillWith(b, n)
 		}
 	}
-	if p.preemptible && !p.expendable(b.class.Shape) {
+	if p.preemptible {
 		p.preempt(b)
 	}
 }
@@ -227,25 +177,29 @@ func (p *planner) bestRoom(c *fit.Class, from int) (best *fit.Node, first int) {
 
 // preempt places pods in room that running expendable pods would have to give up, as the scheduler will.
 func (p *planner) preempt(b *batch) {
-	victim := func(r *fit.Resident) bool { return r.Arrival == 0 && !r.Waived && p.expendable(r.Pod.Shape) }
 	for _, n := range p.state.Nodes() {
-		if len(b.pods) == 0 || p.placeholder(b.pods[0]) {
+		if len(b.pods) == 0 {
 			return
 		}
-		if n.Closed || !slices.ContainsFunc(n.Residents, victim) {
-			continue
-		}
-		p.state.Try(func() bool {
-			before := len(b.pods)
-			for _, r := range n.Residents {
-				if len(b.pods) > 0 && victim(r) {
-					p.state.Waive(r)
-					p.fillWith(b, n)
-				}
-			}
-			return len(b.pods) < before
-		})
+		p.preemptOn(b, n)
 	}
+}
+
+func (p *planner) preemptOn(b *batch, n *fit.Node) {
+	victim := func(r *fit.Resident) bool { return r.Arrival == 0 && !r.Waived && p.expendable(r.Pod.Shape) }
+	if n.Closed || p.expendable(b.class.Shape) || p.placeholder(b.pods[0]) || !slices.ContainsFunc(n.Residents, victim) {
+		return
+	}
+	p.state.Try(func() bool {
+		before := len(b.pods)
+		for _, r := range n.Residents {
+			if len(b.pods) > 0 && victim(r) {
+				p.state.Waive(r)
+				p.fillWith(b, n)
+			}
+		}
+		return len(b.pods) < before
+	})
 }
 
 // fillWith places as many of the batch's pods on the node as may run there.

@@ -138,7 +138,12 @@ func (p *planner) finish() {
 	slices.SortFunc(p.plan.Unschedulable, func(a, b model.Unschedulable) int { return cmp.Compare(a.Pod, b.Pod) })
 	p.listLaunches()
 	if !p.snap.GrowOnly {
-		p.plan.Cost.LowerBound = p.bound(p.running())
+		// The quick bound will do unless it is far below even what the plan buys.
+		aim := 0.0
+		for _, l := range p.plan.Launch {
+			aim += 0.93 * l.Price
+		}
+		p.plan.Cost.LowerBound = p.bound(p.running(), aim)
 	}
 }
 
