@@ -110,6 +110,10 @@ func (s *shrinker) closeTargets() {
 		}
 	}
 	for _, c := range s.all {
+		// Filling a node that is about to go as empty would evict pods to save the same money.
+		if c.reason == model.Empty && len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough {
+			s.state.SetClosed(c.Node, true)
+		}
 		if s.waitsForJobs(c) {
 			s.state.SetClosed(c.Node, true)
 			s.plan.Close = append(s.plan.Close, c.Name)

@@ -173,6 +173,10 @@ func TestShrink(t *testing.T) {
 			f.History.Moved = map[string]time.Time{"deployment/ns/web": f.Now.Add(-5 * time.Minute)}
 		}},
 		{"too soon", "a:NotUnneededLongEnough", func(f *fleet) { f.node("a", 4, "").PodsChanged = f.Now }},
+		{"an empty node waits, and is not filled", "a:NoPlaceToMovePods b:NotUnneededLongEnough", func(f *fleet) {
+			f.node("a", 2, "web web")
+			f.node("b", 2, "").PodsChanged = f.Now
+		}},
 		{"too soon, at the destination", "-a:Empty", func(f *fleet) { f.node("a", 4, "").PodsChanged, f.Destination = f.Now, true }},
 		{"briefly unready", "a:NotUnreadyLongEnough", func(f *fleet) { n := f.node("a", 4, ""); n.State, n.Since = model.Unready, f.Now }},
 		{"long unready", "-a:Empty", func(f *fleet) { f.node("a", 4, "").State = model.Unready }},
