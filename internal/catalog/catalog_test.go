@@ -45,6 +45,7 @@ func TestReadsWhatSpreadsheetsSave(t *testing.T) {
 		"tabs":           strings.ReplaceAll(clean, ",", "\t"),
 		"decimal commas": strings.NewReplacer(",", ";", ".", ",").Replace(clean),
 		"title":          "Prices \"as of\" May\n\n" + header + ",,,\n" + std2 + "\n",
+		"notes":          "Notes," + header + "our usual size," + std2,
 		"repeated row":   clean + std2,
 		"typed by hand":  "Price, Zone, Name, Arch, CPU, Memory MiB, Max Pods,\n$0.096, zone-a, std-2, x86_64, 1.93, 6900, 29,\n",
 	} {

@@ -42,6 +42,8 @@ const (
 var (
 	required = []string{colName, colArch, colCPU, colMemory, colPods, colZone, colPrice}
 	optional = []string{colGPU, colCapacityType, colAvailable, colStorage}
+	// remarks are for people. Any other unknown column is refused, as it may be a misspelt one.
+	remarks = []string{"comment", "comments", "description", "note", "notes", "remark", "remarks"}
 )
 
 // Read parses a catalog with one row for each offering. Machine types keep the order of the file.
@@ -123,7 +125,7 @@ func checkHeader(header []string) error {
 	for _, column := range header {
 		_, key, _ := strings.Cut(column, ":")
 		switch {
-		case column == "":
+		case column == "" || slices.Contains(remarks, column):
 		case seen[column]:
 			return fmt.Errorf("the column %q appears twice", column)
 		case strings.HasPrefix(column, labelPrefix), strings.HasPrefix(column, resourcePrefix):
@@ -131,7 +133,7 @@ func checkHeader(header []string) error {
 				return fmt.Errorf("column %q: %s", column, problems[0])
 			}
 		case !slices.Contains(required, column) && !slices.Contains(optional, column):
-			return fmt.Errorf("unknown column %q; the columns are %s, label:KEY and resource:NAME",
+			return fmt.Errorf("unknown column %q; the columns are %s, label:KEY, resource:NAME and notes",
 				column, strings.Join(slices.Concat(required, optional), ", "))
 		}
 		seen[column] = true

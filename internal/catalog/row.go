@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,7 +89,9 @@ func (r *row) set(column, cell string) (err error) {
 			r.Allocatable[gpu] = gpus
 		}
 	default:
-		err = r.setExtra(column, cell)
+		if !slices.Contains(remarks, column) {
+			err = r.setExtra(column, cell)
+		}
 	}
 	return err
 }

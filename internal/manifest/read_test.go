@@ -52,6 +52,7 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"documents":     two,
 		"mark and CRLF": "\uFEFF" + strings.ReplaceAll(two, "\n", "\r\n"),
+		"CR":            strings.ReplaceAll(two, "\n", "\r"),
 		"UTF-16":        utf16,
 		"markers":       "%YAML 1.1\n--- # first\n" + a + "...\n--- " + podJSON("b"),
 		"helm": "Pulled: example.com/chart\n---\n# Source: empty.yaml\n---\n" + a + "---\n\n---\n" +

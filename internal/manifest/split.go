@@ -159,6 +159,7 @@ func splitYAML(file io.Reader, emit func(chunk) error) error {
 	s := yamlSplitter{emit: emit, current: chunk{line: 1}}
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, MaxObjectBytes)
+	lines.Split(scanLines)
 	for number := 1; lines.Scan(); number++ {
 		if err := s.line(number, lines.Bytes()); err != nil {
 			return err
@@ -170,6 +171,15 @@ func splitYAML(file io.Reader, emit func(chunk) error) error {
 		return err
 	}
 	return emit(s.current)
+}
+
+// scanLines also ends a line at a lone carriage return, as YAML does. The parser reads only the
+// first document of a chunk, so a missed line end could lose the others.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func (s *yamlSplitter) line(number int, line []byte) error {

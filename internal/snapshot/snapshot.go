@@ -76,8 +76,8 @@ func allPods(s *model.Snapshot) []*model.Pod {
 	return pods
 }
 
-// The keys before kind are those that a tool which sorts keys would put there.
-var opening = regexp.MustCompile(`^\s*\{(\s*"(apiVersion|format)"\s*:[^,{]*,)*\s*"kind"\s*:\s*"` + kind + `"`)
+// opening holds in whatever order a tool has put the keys.
+var opening = regexp.MustCompile(`^\s*\{(\s*"(apiVersion|format)"\s*:[^,{]*,)*\s*("kind"\s*:\s*"Snapshot"|"snapshot"\s*:\s*\{|"shapes"\s*:\s*\[)`)
 
 // Starts reports whether a file that starts with these bytes is a snapshot.
 func Starts(head []byte) bool { return opening.Match(head) }
@@ -92,7 +92,7 @@ func Read(r io.Reader) (*model.Snapshot, error) {
 	switch err := decoder.Decode(&doc); {
 	case limited.N == 0:
 		return nil, fmt.Errorf("the snapshot is larger than the limit of %d GiB", MaxBytes>>30)
-	case doc.Kind == kind && doc.Format != Format:
+	case doc.Format > Format || err == nil && doc.Format != Format:
 		return nil, fmt.Errorf("format: the snapshot is in format %d, and this release reads format %d", doc.Format, Format)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("the snapshot was cut short")
