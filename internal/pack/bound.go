@@ -17,7 +17,7 @@ func Bound(p *Problem, aim float64) float64 {
 	}
 	bound, _ := s.newFluid(demand, 16).solve(func(t *binType) float64 { return t.Price }, true)
 	if bound < aim {
-		bound = max(bound, wholeBinBound(&Problem{Items: coarsen(p.Items), Types: p.Types, Admits: p.Admits}))
+		bound = max(bound, wholeBinBound(&Problem{Items: coarsen(p.Items), Types: p.Types, Admits: p.Admits}, bound))
 	}
 	// Rounding must not lift the bound above a packing that meets it.
 	return max(bound*(1-tiny)-tiny*tiny, 0)
@@ -47,7 +47,7 @@ func (s *solver) undominated() (unlimited, stocked []binType) {
 // wholeBinBound sees the waste that the fluid cannot: items that do not add up to a bin. It prices
 // the items by column generation, and then scales the prices until it has proved that no bin is
 // worth more than it costs.
-func wholeBinBound(p *Problem) float64 {
+func wholeBinBound(p *Problem, toBeat float64) float64 {
 	s := compile(p)
 	unlimited, stocked := s.undominated()
 	s.setTypes(unlimited)
@@ -57,9 +57,16 @@ func wholeBinBound(p *Problem) float64 {
 	}
 	s.appraise(demand)
 	until := s.work + s.effort(demand)
-	known, bound := s.greedy(demand, math.Inf(1)).bins, 0.0
+	first := s.greedy(demand, math.Inf(1))
+	if first.cost < toBeat*1.02 || thingsPerBin(demand, first.bins) > mostThingsPerBin {
+		return 0
+	}
+	known, bound := first.bins, 0.0
 	for range 4 {
-		r := s.relax(demand, known, nil, until)
+		r := s.relax(demand, known, nil, s.work+(until-s.work)/2)
+		if r.cost < max(toBeat, bound)*1.01 {
+			break
+		}
 		known = r.patterns
 		for row, d := range demand {
 			s.value[d.Item] = max(r.prices[row], 0)
@@ -67,7 +74,7 @@ func wholeBinBound(p *Problem) float64 {
 		overpriced := 1.0
 		for i := range s.types {
 			t := &s.types[i]
-			worth, takes := s.mostWorth(t, demand, t.Price*(1+closeEnough))
+			worth, takes := s.mostWorth(t, demand, t.Price*(1+closeEnough), until)
 			if overpriced = max(overpriced, worth/(t.Price+1e-300)); takes != nil {
 				known = append(known, Bin{Type: i, Takes: takes})
 			}
@@ -75,7 +82,7 @@ func wholeBinBound(p *Problem) float64 {
 		total := s.worth(demand) / overpriced
 		for i := range stocked {
 			t := &stocked[i]
-			worth, _ := s.mostWorth(t, demand, t.Price*overpriced)
+			worth, _ := s.mostWorth(t, demand, t.Price*overpriced, until)
 			total -= float64(t.Stock) * max(worth/overpriced-t.Price, 0)
 		}
 		if bound = max(bound, total); overpriced < 1+3*closeEnough || s.work >= until {
@@ -83,6 +90,17 @@ func wholeBinBound(p *Problem) float64 {
 		}
 	}
 	return bound
+}
+
+// mostThingsPerBin is where whole bins stop wasting much, and proving what they can hold gets slow.
+const mostThingsPerBin = 48
+
+func thingsPerBin(demand []Take, bins []Bin) int {
+	count := 1
+	for _, b := range bins {
+		count += b.Count
+	}
+	return things(demand) / count
 }
 
 // coarsen rounds sizes down on a grid, which it widens until there are few enough items for column generation.

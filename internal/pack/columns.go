@@ -79,6 +79,8 @@ type fraction struct {
 
 // relax generates columns until none helps. It leaves the demand in s.left and its prices in s.value.
 func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int) relaxation {
+	// The program sees to crowds by itself.
+	s.pace = crowd{}
 	rowOf := make(map[int]int, len(demand))
 	needs, outright := make([]float64, len(demand)), make([]float64, len(demand))
 	for r, d := range demand {
@@ -141,7 +143,7 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	}
 	if r.cost, r.prices = lp.cost(), lp.duals; promising != nil {
 		for i, o := range all {
-			s.types[o.typ].handicap, all[i].ratio = 0, min(o.ratio, 1)*optimism
+			all[i].ratio = min(o.ratio, 1) * optimism
 		}
 		s.rank(all)
 	}

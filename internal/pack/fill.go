@@ -146,8 +146,22 @@ func (s *solver) fill(t *binType, demand []Take) float64 {
 		}
 	}
 	s.work += len(demand) + 10
+	s.lead(t)
 	s.topUp()
 	return s.worth(b.takes)
+}
+
+// lead starts the open bin with the most valuable thing of the pacing crowd that it can hold.
+func (s *solver) lead(t *binType) {
+	lead := -1
+	for _, m := range s.pace.members {
+		if s.left[m.Item] > 0 && t.holds(&s.items[m.Item]) && (lead < 0 || s.value[m.Item] > s.value[lead]) {
+			lead = m.Item
+		}
+	}
+	if lead >= 0 {
+		s.put(lead, 1)
+	}
 }
 
 // topUp adds to the open bin until nothing fits.

@@ -2,7 +2,6 @@ package pack
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -36,10 +35,8 @@ type crowd struct {
 
 const (
 	mostCrowds = 6
-	// crowdBonus gets a crowd's things into every bin that may have one.
+	// crowdBonus makes a bin the better buy for holding things of a crowd.
 	crowdBonus = 0.1
-	// crowdHandicap is what a type loses each time its price doubles a crowd's even part of the bill.
-	crowdHandicap = 0.06
 )
 
 func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
@@ -231,20 +228,22 @@ func (s *solver) appraise(demand []Take) float64 {
 			s.value[m.Item] *= 1 + crowdBonus
 		}
 	}
-	// A crowd needs many bins. If they are much larger than its even part, the rest run out first and its last things sit alone.
-	even := math.Inf(1)
+	s.pace, s.crowded = crowd{}, false
 	if len(f.crowds) > 0 {
-		even = bound / f.needs[len(f.needs)-len(f.crowds)]
+		s.pace = f.crowds[0]
+		s.crowded = s.pace.things*10 > f.things*s.pace.most
 	}
-	s.crowded = len(f.crowds) > 0 && f.needs[len(f.needs)-len(f.crowds)]*10 > float64(f.things)
+	for _, d := range demand {
+		s.left[d.Item] = d.Count
+	}
+	even := s.evenPart(bound)
 	f.sortRows(prices)
 	promises := make([]offer, len(s.types))
 	var entries []entry
 	for i := range s.types {
 		t, worth := &s.types[i], 0.0
 		worth, entries = f.supply(i, prices, entries[:0])
-		t.handicap = min(max(crowdHandicap*math.Log2(t.price/even), 0), 0.3)
-		promises[i] = offer{i, worth / t.price * (1 - t.handicap) * optimism}
+		promises[i] = offer{i, worth / paced(t.price, even) * optimism}
 	}
 	s.rank(promises)
 	return bound

@@ -27,6 +27,9 @@ type offer struct {
 func (s *solver) greedy(demand []Take, under float64) packing {
 	budgets := slices.Clone(s.budgets)
 	rest := slices.Clone(demand)
+	for _, m := range s.pace.members {
+		s.left[m.Item] = 0
+	}
 	for _, d := range demand {
 		s.left[d.Item] = d.Count
 	}
@@ -114,14 +117,36 @@ func (s *solver) rank(promises []offer) {
 	}
 }
 
+// evenPart is what each bin would cost if an amount were shared among the bins that the pacing crowd still needs.
+func (s *solver) evenPart(amount float64) float64 {
+	things := 0
+	for _, m := range s.pace.members {
+		things += s.left[m.Item]
+	}
+	if things == 0 {
+		return math.Inf(1)
+	}
+	return amount * float64(s.pace.most) / float64(things)
+}
+
+// paced marks up a bin that is dearer than its even part. With too many of those, the other items
+// run out first, and the last things of the crowd sit in bins of their own.
+func paced(price, even float64) float64 {
+	if price <= even {
+		return price
+	}
+	return price * (1 + 0.06*math.Log2(price/even))
+}
+
 // bestBin fills the most promising types until one is nearly as good as any other could be.
 func (s *solver) bestBin(offers []offer, demand []Take, budgets []float64) (Bin, []offer) {
 	var best Bin
 	bestRatio, worth := 0.0, s.worth(demand)
+	even := s.evenPart(worth)
 	for len(offers) > 0 && offers[0].ratio > bestRatio*(1+patience) {
 		o := offers[0]
 		t := &s.types[o.typ]
-		price := t.price / (1 - t.handicap)
+		price := paced(t.price, even)
 		if o.ratio > worth/price*(1+patience) {
 			o.ratio = worth / price
 		} else if o.ratio = 0; t.affords(budgets) > 0 {

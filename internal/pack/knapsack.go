@@ -12,8 +12,8 @@ type knapsack struct {
 	choices []choice
 	// rates fold the dimensions into one, in which a fractional filling is a ceiling.
 	rates vector
-	// steps is what is left of the effort. beyond is the highest ceiling of a branch that it did not reach.
-	steps        int
+	// The search stops when its work reaches until. beyond is the highest ceiling of a branch that it did not reach.
+	until int
 	best, beyond float64
 	found        []Take
 }
@@ -26,8 +26,8 @@ type choice struct {
 
 // mostWorth returns a value that no contents of a bin exceed, which is never less than least, and
 // the best contents found that are worth more than least. The demand must be in s.left.
-func (s *solver) mostWorth(t *binType, demand []Take, least float64) (float64, []Take) {
-	k := knapsack{solver: s, steps: 20_000, best: least}
+func (s *solver) mostWorth(t *binType, demand []Take, least float64, until int) (float64, []Take) {
+	k := knapsack{solver: s, until: s.work + (until-s.work)/4, best: least}
 	s.open(&t.amount)
 	for _, d := range demand {
 		if it := &s.items[d.Item]; s.value[d.Item] > 0 && t.holds(it) {
@@ -103,12 +103,13 @@ func (k *knapsack) branch(from int, worth float64) {
 		if worth+more <= k.best {
 			return
 		}
-		if k.steps--; k.steps < 0 {
+		if k.work += 10; k.work >= k.until {
 			k.beyond = max(k.beyond, worth+more)
 			return
 		}
 		n, _ := k.room(c.item)
 		for ; n > 0; n-- {
+			k.work += 10
 			k.put(c.item, n)
 			k.branch(i+1, worth+float64(n)*c.value)
 			k.put(c.item, -n)

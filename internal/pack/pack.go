@@ -132,11 +132,16 @@ func (s *solver) solve(demand []Take) packing {
 
 // effort is the work that a demand deserves. It grows with the bill, for which the count of things stands in.
 func (s *solver) effort(demand []Take) int {
-	things := 0
+	n := things(demand)
+	return min(n*(2000+n*20), 1_000_000+n*1000, 20_000_000)
+}
+
+func things(demand []Take) int {
+	n := 0
 	for _, d := range demand {
-		things += d.Count
+		n += d.Count
 	}
-	return min(things*(2000+things*20), 1_000_000+things*1000, 20_000_000)
+	return n
 }
 
 // stretch looks for a packing that leaves less, by charging bins for the budgets that ran out.

@@ -88,8 +88,6 @@ type binType struct {
 	// listed is the price, raised a little so that the smaller of two free bins wins. price is what
 	// the search goes by, and may include a charge.
 	listed, price float64
-	// handicap, from 0 to 1, is taken off the type's ratios in the greedy search.
-	handicap float64
 	// admits is by Item.Filter.
 	admits []bool
 }
@@ -132,6 +130,8 @@ type solver struct {
 	budgets   []float64
 	below     float64
 	gaveUp    bool
+	// pace is the crowd that needs the most bins.
+	pace crowd
 	// crowded says that caps, more than sizes, decide how many bins the demand last appraised needs.
 	crowded, splitInVain bool
 

@@ -190,3 +190,25 @@ func TestPlanAndBoundAgainstBruteForce(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkSmallPlan is the plan that a running controller makes most often: a few dozen pods, on a catalog of 300 offerings.
+func BenchmarkSmallPlan(b *testing.B) {
+	s := newScene()
+	s.GrowOnly = true
+	s.pool("main")
+	for i := range 300 {
+		cpus := 2 << (i / 3 % 6)
+		o := s.sell("main", cpus, sceneZones[i%3], float64(cpus)*(1+float64(i/18)/20))
+		o.InstanceType, o.Allocatable[model.Memory] = fmt.Sprint("type", i/3), int64(cpus*(2+i/18))<<30
+	}
+	for i := range 6 {
+		shape := s.want(fmt.Sprint("app", i), 2+i, int64(250+i*370))
+		if shape.Requests[model.Memory] = int64(1+i*i%5) << 30; i%3 == 0 {
+			zoneSpread(shape)
+		}
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		Make(s.Snapshot)
+	}
+}

@@ -141,7 +141,7 @@ func (p *planner) finish() {
 		// The quick bound will do unless it is far below even what the plan buys.
 		aim := 0.0
 		for _, l := range p.plan.Launch {
-			aim += 0.93 * l.Price
+			aim += 0.96 * l.Price
 		}
 		p.plan.Cost.LowerBound = p.bound(p.running(), aim)
 	}
