@@ -39,7 +39,6 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 			sleep(ctx, duration/5)
 			continue
 		}
-		c.log.Info("elected leader", "identity", identity)
 		err = e.serve(ctx, func(ctx context.Context) error {
 			// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
 			_ = c.list(ctx)
