@@ -27,7 +27,7 @@ type hardware struct {
 }
 
 func (p *provider) readHardware(ctx context.Context) (hardware, error) {
-	return p.hardware.get(ctx, "instance types", func() (hardware, error) {
+	return p.hardware.get(ctx, "instance types", func(ctx context.Context) (hardware, error) {
 		all := hardware{types: map[string]instanceType{}, zones: map[string][]string{}}
 		infos, err := collect(ctx, ec2.NewDescribeInstanceTypesPaginator(p.ec2, &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100)}),
 			func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
@@ -147,7 +147,7 @@ func (p *provider) reservations(ctx context.Context, c *class) ([]ec2types.Capac
 	if len(c.CapacityReservations) == 0 {
 		return nil, nil
 	}
-	active, err := p.reserved.get(ctx, "", func() ([]ec2types.CapacityReservation, error) {
+	active, err := p.reserved.get(ctx, "", func(ctx context.Context) ([]ec2types.CapacityReservation, error) {
 		return collect(ctx, ec2.NewDescribeCapacityReservationsPaginator(p.ec2, &ec2.DescribeCapacityReservationsInput{
 			Filters: []ec2types.Filter{filter("state", "active"), filter("instance-platform", "Linux/UNIX"), filter("tenancy", "default")},
 		}), func(page *ec2.DescribeCapacityReservationsOutput) []ec2types.CapacityReservation {

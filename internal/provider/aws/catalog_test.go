@@ -84,9 +84,18 @@ func TestPricesOutOfReach(t *testing.T) {
 		t.Errorf("got %v, want an error that says what to do", err)
 	}
 
+	s.addGroup(stubGroup{name: "g"})
+	g := groupsOf(t, p)["g"]
+	equal(t, "a group with a template and a warning", g.Template != nil && len(g.Warnings) == 1, true)
+	equal(t, "calls to the Pricing API", len(s.requests("GetProducts")), 1)
+
+	p = s.open(Options{})
 	catalogOf(t, p, cloud.Pool{})
-	p.onDemand.ttl = 0
 	s.fail("GetProducts", denied)
+	for _, entry := range p.onDemand.entries {
+		entry.reading = make(chan struct{})
+		p.onDemand.fill(t.Context(), "prices", entry, p.readOnDemand)
+	}
 	equal(t, "types with the last known prices", len(catalogOf(t, p, cloud.Pool{})), 4)
 
 	calls := len(s.requests("GetProducts"))

@@ -62,7 +62,7 @@ func (p *provider) class(ctx context.Context, pool cloud.Pool) (*class, error) {
 	if pool.Class.Kind != classKind {
 		return nil, nodegroup.Invalid("the pool %s needs a nodeClassRef of kind %s to launch instances", pool.Name, classKind)
 	}
-	return p.classes.get(ctx, pool.Class.Name+digest(pool.Class.Spec), func() (*class, error) {
+	return p.classes.get(ctx, pool.Class.Name+digest(pool.Class.Spec), func(ctx context.Context) (*class, error) {
 		c, err := decodeClass(pool.Class, p.Nomad)
 		if err != nil {
 			return nil, nodegroup.Invalid("%s %s: %v", classKind, pool.Class.Name, err)

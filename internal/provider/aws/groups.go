@@ -22,15 +22,21 @@ const (
 	failureWindow = 30 * time.Minute
 	// clockSlack allows for the difference between this machine's clock and AWS's.
 	clockSlack = 2 * time.Second
+	// priceWait is how long a listing of groups waits for the first prices.
+	priceWait = 10 * time.Second
 	// maxProtected is the most instances that one call can protect.
 	maxProtected = 50
 )
 
 func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 	found, err := p.discover(ctx)
-	if err != nil {
+	if err != nil || len(found) == 0 {
 		return nil, err
 	}
+	// Groups can do without prices, and a network that drops calls to the Pricing API must not stall them.
+	brief, cancel := context.WithTimeout(ctx, priceWait)
+	defer cancel()
+	list, unpriced := p.readPrices(brief)
 	var groups []cloud.Group
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		g := found[name]
@@ -40,7 +46,10 @@ func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 		group.Warnings = append(group.Warnings, g.warnings()...)
 		// One group that cannot be described must not hide the others.
 		warn := func(err error) { group.Warnings = append(group.Warnings, err.Error()) }
-		if group.Template, err = p.template(ctx, g, warn); err != nil {
+		if unpriced != nil {
+			warn(fmt.Errorf("it has no price: %w", unpriced))
+		}
+		if group.Template, err = p.template(ctx, g, list, warn); err != nil {
 			warn(fmt.Errorf("it cannot grow from zero: %w", err))
 		}
 		if group.Failure, err = p.failure(ctx, g); err != nil {

@@ -34,7 +34,7 @@ type blueprint struct {
 	rootGiB      int32
 }
 
-func (p *provider) template(ctx context.Context, g *scalingGroup, warn func(error)) (*cloud.Template, error) {
+func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, warn func(error)) (*cloud.Template, error) {
 	plan, err := p.blueprint(ctx, g)
 	if err != nil {
 		return nil, err
@@ -65,11 +65,6 @@ func (p *provider) template(ctx context.Context, g *scalingGroup, warn func(erro
 	applyTemplateTags(g.tags, t, warn)
 	t.Taints = nodegroup.LastingTaints(t.Taints)
 	t.Uncertain = slices.DeleteFunc(t.Uncertain, func(key string) bool { return t.Labels[key] != "" })
-
-	list, err := p.readPrices(ctx)
-	if err != nil {
-		warn(fmt.Errorf("it has no price: %w", err))
-	}
 	for _, zone := range t.Zones {
 		t.Price = max(t.Price, list.of(typeInZone{t.MachineType, zone}, t.CapacityType))
 	}
@@ -83,9 +78,9 @@ func (p *provider) blueprint(ctx context.Context, g *scalingGroup) (blueprint, e
 	}
 	if spec == nil {
 		name := aws.ToString(g.LaunchConfigurationName)
-		return p.blueprints.get(ctx, "launch configuration "+name, func() (blueprint, error) { return p.readConfiguration(ctx, name) })
+		return p.blueprints.get(ctx, "launch configuration "+name, func(ctx context.Context) (blueprint, error) { return p.readConfiguration(ctx, name) })
 	}
-	return p.blueprints.get(ctx, "launch template "+digest(spec), func() (blueprint, error) { return p.readTemplateVersion(ctx, spec) })
+	return p.blueprints.get(ctx, "launch template "+digest(spec), func(ctx context.Context) (blueprint, error) { return p.readTemplateVersion(ctx, spec) })
 }
 
 func isRootDevice(name *string) bool {
@@ -186,7 +181,7 @@ func (p *provider) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.T
 	if cluster == "" || name == "" {
 		return nil
 	}
-	managed, err := p.managed.get(ctx, "node group "+cluster+"/"+name, func() (*ekstypes.Nodegroup, error) {
+	managed, err := p.managed.get(ctx, "node group "+cluster+"/"+name, func(ctx context.Context) (*ekstypes.Nodegroup, error) {
 		out, err := p.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 		if err != nil {
 			return nil, err

@@ -189,7 +189,7 @@ func (p *provider) Launch(ctx context.Context, req cloud.LaunchRequest) (started
 	}
 	out, err := p.ec2.CreateFleet(ctx, o.fleetRequest(req))
 	if len(o.Reservations) > 0 {
-		p.reserved.entries.Clear()
+		p.reserved.expire()
 	}
 	switch code := codeOf(err); {
 	case code == "IdempotentParameterMismatch":

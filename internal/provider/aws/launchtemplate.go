@@ -111,7 +111,7 @@ func (p *provider) sweepTemplates(ctx context.Context) {
 	if time.Since(p.started) < time.Hour {
 		return
 	}
-	_, _ = p.sweeps.get(ctx, "", func() (struct{}, error) {
+	_, _ = p.sweeps.get(ctx, "", func(ctx context.Context) (struct{}, error) {
 		templates, err := collect(ctx, ec2.NewDescribeLaunchTemplatesPaginator(p.ec2, &ec2.DescribeLaunchTemplatesInput{
 			Filters: []ec2types.Filter{filter("tag:"+tagCluster, p.Cluster), filter("launch-template-name", "neap-*")},
 		}), func(page *ec2.DescribeLaunchTemplatesOutput) []ec2types.LaunchTemplate { return page.LaunchTemplates })

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"sync"
 	"time"
-
-	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
 // recent is a map that forgets each entry ttl after it was last put.
@@ -52,37 +50,92 @@ func (r *recent[V]) forget(key string) {
 	delete(r.entries, key)
 }
 
-// cache keeps the results of slow reads, and lets one caller at a time make each.
+// A read is shared, so it has a deadline of its own. One that fails is not repeated at once.
+const (
+	readTimeout = 5 * time.Minute
+	readRetry   = time.Minute
+)
+
+// cache keeps the results of slow reads, and makes each once for all who wait.
 type cache[V any] struct {
 	ttl time.Duration
-	// stale, if set, lets an expired result stand in for a read that fails, and is told so.
+	// stale, if set, is for what changes slowly. Only the first read is then waited for: later ones
+	// happen in the background, and if they fail the log is told and the old value stands.
 	stale *slog.Logger
 
-	locks   nodegroup.Locks
-	entries sync.Map
+	mu      sync.Mutex
+	entries map[string]*cached[V]
 }
 
-func (c *cache[V]) get(ctx context.Context, key string, read func() (V, error)) (value V, err error) {
-	unlock, err := c.locks.Lock(ctx, key)
-	if err != nil {
-		return value, err
+type cached[V any] struct {
+	value   V
+	err     error
+	expires time.Time
+	// reading is closed when the read in progress, if any, ends.
+	reading chan struct{}
+}
+
+func (c *cache[V]) get(ctx context.Context, key string, read func(context.Context) (V, error)) (value V, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[key] == nil {
+		if c.entries == nil {
+			c.entries = map[string]*cached[V]{}
+		}
+		maps.DeleteFunc(c.entries, func(_ string, e *cached[V]) bool { return e.reading == nil && time.Since(e.expires) > time.Hour })
+		c.entries[key] = &cached[V]{}
 	}
-	defer unlock()
-	entry, _ := c.entries.Load(key)
-	old, known := entry.(dated[V])
-	if known && time.Since(old.at) < c.ttl {
-		return old.value, nil
+	entry := c.entries[key]
+	if entry.reading == nil && !time.Now().Before(entry.expires) {
+		entry.reading = make(chan struct{})
+		go c.fill(context.WithoutCancel(ctx), key, entry, read)
 	}
-	value, err = read()
+	if reading := entry.reading; reading != nil && (c.stale == nil || entry.expires.IsZero()) {
+		c.mu.Unlock()
+		select {
+		case <-reading:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if c.mu.Lock(); err != nil {
+			return value, err
+		}
+	}
+	return entry.value, entry.err
+}
+
+func (c *cache[V]) fill(ctx context.Context, key string, entry *cached[V], read func(context.Context) (V, error)) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	value, err := read(ctx)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	life := c.ttl
 	switch {
 	case err == nil:
-		c.entries.Store(key, dated[V]{value, time.Now()})
-	case known && c.stale != nil && ctx.Err() == nil:
+		entry.value, entry.err = value, nil
+	case c.stale == nil:
+		entry.err, life = err, 5*time.Second // the drift of every machine is asked at once
+	case entry.err == nil && !entry.expires.IsZero():
 		c.stale.Warn("using an old answer from AWS", "for", key, "error", err)
-		c.entries.Store(key, dated[V]{old.value, time.Now().Add(time.Minute - c.ttl)})
-		return old.value, nil
+		life = readRetry
+	default:
+		entry.err, life = err, readRetry
 	}
-	return value, err
+	close(entry.reading)
+	entry.expires, entry.reading = time.Now().Add(life), nil
+}
+
+// expire has every entry read again when it is next asked for.
+func (c *cache[V]) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		if entry.reading == nil {
+			entry.expires = time.Now()
+		}
+	}
 }
 
 // A batch waits this long for company. Its size is the most values that EC2 takes in filters.

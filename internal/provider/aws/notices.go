@@ -42,7 +42,7 @@ func (n *notifier) queueURL(ctx context.Context) (string, error) {
 	if strings.Contains(n.Queue, "://") {
 		return n.Queue, nil
 	}
-	return n.url.get(ctx, "", func() (string, error) {
+	return n.url.get(ctx, "", func(ctx context.Context) (string, error) {
 		out, err := n.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &n.Queue})
 		if err != nil {
 			return "", classify(err)
@@ -150,6 +150,7 @@ func parseEvent(body string) (notice cloud.Notice, ids []string, err error) {
 			InstanceID                            string `json:"instance-id"`
 			State                                 string
 			Service, EventTypeCategory, StartTime string
+			StatusCode                            string
 			AffectedEntities                      []struct{ EntityValue string }
 		}
 	}
@@ -168,9 +169,12 @@ func parseEvent(body string) (notice cloud.Notice, ids []string, err error) {
 			return cloud.Notice{Kind: cloud.Interruption, Deadline: event.Time}, []string{detail.InstanceID}, nil
 		}
 	case "AWS Health Event":
-		if detail.Service == "EC2" && detail.EventTypeCategory == "scheduledChange" {
+		if detail.Service == "EC2" && detail.EventTypeCategory == "scheduledChange" && detail.StatusCode != "closed" {
 			notice.Kind = cloud.Maintenance
-			notice.Deadline, _ = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime) // the notice stands without one
+			var undated error
+			if notice.Deadline, undated = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime); undated != nil {
+				notice.Kind = cloud.Rebalance // worth a replacement, but no reason to force a drain
+			}
 			for _, entity := range detail.AffectedEntities {
 				ids = append(ids, entity.EntityValue)
 			}

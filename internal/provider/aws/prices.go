@@ -36,7 +36,7 @@ func (l prices) of(where typeInZone, capacity cloud.CapacityType) float64 {
 
 func (p *provider) readPrices(ctx context.Context) (list prices, err error) {
 	if p.Prices == nil {
-		list.onDemand, err = p.onDemand.get(ctx, "on-demand prices", func() (map[string]float64, error) { return p.readOnDemand(ctx) })
+		list.onDemand, err = p.onDemand.get(ctx, "on-demand prices", p.readOnDemand)
 		if err != nil {
 			return list, fmt.Errorf("reading prices (where the Pricing API is out of reach, give them with --catalog): %w", err)
 		}
@@ -50,7 +50,7 @@ func (p *provider) readPrices(ctx context.Context) (list prices, err error) {
 			}
 		}
 	}
-	list.spot, err = p.spot.get(ctx, "spot prices", func() (map[typeInZone]float64, error) { return p.readSpot(ctx) })
+	list.spot, err = p.spot.get(ctx, "spot prices", p.readSpot)
 	return list, err
 }
 

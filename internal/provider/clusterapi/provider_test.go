@@ -275,6 +275,21 @@ func TestAStaleMarkDoesNotChooseTheVictim(t *testing.T) {
 	equal(t, "Machines", m.settled(), []string{"w-001", "w-002"})
 }
 
+func TestGrowthAfterAnInterruptedRemoval(t *testing.T) {
+	m := newManagement(t, "v1beta2")
+	name := m.add(kindSet, "w", 2, sizes)
+	m.intercept = func(action clienttesting.Action) error {
+		if action.GetVerb() == "delete" {
+			m.intercept = nil
+			return errors.New("crash")
+		}
+		return nil
+	}
+	_ = m.open(Options{}).Terminate(t.Context(), "test://w-002")
+	must(t, m.open(Options{}).Grow(t.Context(), name, 1, 2))
+	equal(t, "Machines", m.settled(), []string{"w-001", "w-003"})
+}
+
 func TestCancel(t *testing.T) {
 	for _, arrives := range []bool{false, true} {
 		m := newManagement(t, "v1beta2")

@@ -95,6 +95,10 @@ func (p *provider) Grow(ctx context.Context, name string, from, to int) error {
 		if must, err := nodegroup.MustGrow(g.sizes, from, to); !must {
 			return err
 		}
+		// The new room would otherwise be filled by a Machine that was given up, and stay so.
+		if err := p.destroy(ctx, slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !g.removed(m) })); err != nil {
+			return err
+		}
 		return p.patch(ctx, g.Kind, g.ObjectMeta, nil, &to)
 	})
 }
@@ -124,14 +128,16 @@ func (p *provider) shrink(ctx context.Context, g *group, victims []*machine, to 
 	return p.patch(ctx, g.Kind, g.ObjectMeta, map[string]*string{annotationRemoved: new(strings.Join(removed, ","))}, &to)
 }
 
-// destroy deletes a Machine that shrink has accounted for. Its set would not if it were short of
+// destroy deletes Machines that shrink has accounted for. Their set would not if it were short of
 // Machines anyway, or had another on its way out.
-func (p *provider) destroy(ctx context.Context, m *machine) error {
-	err := p.resource(kindMachine, m.Namespace).Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
-	if apierrors.IsNotFound(err) {
-		return nil
+func (p *provider) destroy(ctx context.Context, machines []*machine) error {
+	for _, m := range machines {
+		err := p.resource(kindMachine, m.Namespace).Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return errors.New("deleting a Machine: " + err.Error()) // not a refusal: the replicas may be lowered
+		}
 	}
-	return err
+	return nil
 }
 
 func (p *provider) Cancel(ctx context.Context, name string, from, to int) error {
@@ -150,7 +156,11 @@ func (p *provider) Cancel(ctx context.Context, name string, from, to int) error 
 		slices.SortStableFunc(victims, func(a, b *machine) int {
 			return cmp.Or(failed(b)-failed(a), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 		})
-		return p.shrink(ctx, g, victims[:max(0, g.delivered()+len(victims)-to)], to)
+		victims = victims[:max(0, g.delivered()+len(victims)-to)]
+		if err := p.shrink(ctx, g, victims, to); err != nil {
+			return err
+		}
+		return p.destroy(ctx, victims)
 	})
 }
 
@@ -176,9 +186,6 @@ func (p *provider) Terminate(ctx context.Context, id string) error {
 				return err
 			}
 		}
-		if err := p.destroy(ctx, g.machines[i]); err != nil {
-			return errors.New("deleting the Machine: " + err.Error()) // not a refusal: the replicas may be lowered
-		}
-		return nil
+		return p.destroy(ctx, g.machines[i:i+1])
 	})
 }
