@@ -248,7 +248,7 @@ func (c *checker) claimChanged(old, stored *v1alpha1.NodeClaim) {
 	c.syncFleet()
 	if stored != nil {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
-			m.claims++
+			m.claims, m.reason = m.claims+1, ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)
 			}

@@ -147,7 +147,7 @@ func (c *checker) withinBudgets(r *removal) {
 	}
 	size := c.poolSize(r.node.machine)
 	peers := slices.DeleteFunc(slices.Clone(c.removals), func(other *removal) bool {
-		return other.node.machine.pool != pool || !other.begun
+		return other.node.machine.pool != pool || !other.begun && other.over()
 	})
 	for _, other := range peers {
 		size = max(size, other.poolSize)
@@ -164,13 +164,13 @@ func (c *checker) withinBudgets(r *removal) {
 		}
 		atOnce, inHour := 0, 0
 		for _, other := range peers {
-			if !slices.Contains(reasons, other.reason) {
+			if !slices.Contains(reasons, cmp.Or(other.reason, other.node.machine.reason)) {
 				continue
 			}
 			if !other.over() && !other.node.machine.excused() {
 				atOnce++
 			}
-			if r.closed.Sub(other.closed).Abs() < time.Hour-decisionLag {
+			if other.begun && r.closed.Sub(other.closed).Abs() < time.Hour-decisionLag {
 				inHour++
 			}
 		}

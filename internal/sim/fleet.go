@@ -43,7 +43,7 @@ type machine struct {
 	gone        bool
 	// ailed says that the machine has at some time been silent, and broken that it is so for good.
 	ailed, broken bool
-	// claims counts the stored claims that name it, and reason is the last that one gave for removing it.
+	// claims counts the stored claims that name it, and reason is why the latest has it removed, if it does.
 	claims int
 	reason model.Reason
 }

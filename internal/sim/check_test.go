@@ -1,0 +1,220 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+// small returns a scenario of 20 minutes on a small catalog, with more of a spec and more documents.
+func small(t *testing.T, spec string, documents ...string) *scenario.Scenario {
+	t.Helper()
+	head := "apiVersion: neap.dev/v1alpha1\nkind: Scenario\nspec: {duration: 20m, catalog: catalogs/small.csv, " + spec + "}"
+	s, err := scenario.Parse(scenarios+"/test.yaml", []byte(strings.Join(append([]string{head}, documents...), "\n---\n")), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// poolOf is a pool of std-2 machines, which have 1.93 CPUs.
+func poolOf(spec string) string {
+	return `{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}, spec: {
+  requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [std-2]}, {key: neap.dev/capacity-type, operator: In, values: [on-demand]}], ` + spec + `}}`
+}
+
+func groupOf(name, pool string, size int) string {
+	return fmt.Sprintf("{apiVersion: neap.dev/v1alpha1, kind: NodeGroup, metadata: {name: %s}, spec: {pool: %s, instanceTypes: [std-2], zones: [zone-a], max: 20, size: %d}}", name, pool, size)
+}
+
+func deployment(name string, replicas int, cpu, podSpec string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, resources: {requests: {cpu: %[3]s}}}], %s}}}}`, name, replicas, cpu, podSpec)
+}
+
+// A bug is planted by giving the engine a port that misleads it, or that does other than it asks.
+type (
+	buggyPools struct {
+		engine.Pools
+		edit func([]*v1alpha1.NodePool)
+	}
+	buggyCluster struct {
+		engine.Cluster
+		view  func(*engine.View)
+		read  func(*model.Node) *model.Node
+		drain func(*engine.DrainRequest)
+	}
+	buggyCloud struct {
+		*cloudPort
+		launch    func(*cloud.LaunchRequest)
+		grow      func(to int) int
+		terminate func(id string) error
+		lookUp    func(id string) (cloud.Instance, error)
+	}
+)
+
+func (b buggyPools) Config() engine.Config {
+	config := b.Pools.Config()
+	config.Pools = slices.Clone(config.Pools)
+	for i, pool := range config.Pools {
+		config.Pools[i] = pool.DeepCopy()
+	}
+	b.edit(config.Pools)
+	return config
+}
+
+func (b buggyCluster) View() engine.View {
+	view := b.Cluster.View()
+	if b.view != nil {
+		b.view(&view)
+	}
+	return view
+}
+
+func (b buggyCluster) ReadNode(ctx context.Context, n *model.Node) (*model.Node, error) {
+	if b.read != nil {
+		return b.read(n), nil
+	}
+	return b.Cluster.ReadNode(ctx, n)
+}
+
+func (b buggyCluster) Drain(ctx context.Context, req engine.DrainRequest) (engine.DrainProgress, error) {
+	if b.drain != nil {
+		b.drain(&req)
+	}
+	return b.Cluster.Drain(ctx, req)
+}
+
+func (b buggyCloud) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.Instance, error) {
+	if b.launch != nil {
+		b.launch(&req)
+	}
+	return b.cloudPort.Launch(ctx, req)
+}
+
+func (b buggyCloud) Grow(ctx context.Context, group string, from, to int) error {
+	if b.grow != nil {
+		to = b.grow(to)
+	}
+	return b.cloudPort.Grow(ctx, group, from, to)
+}
+
+func (b buggyCloud) Terminate(ctx context.Context, id string) error {
+	if b.terminate != nil {
+		return b.terminate(id)
+	}
+	return b.cloudPort.Terminate(ctx, id)
+}
+
+func (b buggyCloud) Instance(ctx context.Context, id string) (cloud.Instance, error) {
+	if b.lookUp != nil {
+		return b.lookUp(id)
+	}
+	return b.cloudPort.Instance(ctx, id)
+}
+
+func inPools(edit func(*v1alpha1.NodePoolSpec)) func(*engine.Options) {
+	return func(o *engine.Options) {
+		o.Pools = buggyPools{o.Pools, func(pools []*v1alpha1.NodePool) { edit(&pools[0].Spec) }}
+	}
+}
+
+func inCluster(bug buggyCluster) func(*engine.Options) {
+	return func(o *engine.Options) { bug.Cluster = o.Cluster; o.Cluster = bug }
+}
+
+func inCloud(bug buggyCloud) func(*engine.Options) {
+	return func(o *engine.Options) { bug.cloudPort = o.Cloud.(*cloudPort); o.Cloud = bug }
+}
+
+func TestEachCheckCatchesAPlantedBug(t *testing.T) {
+	t.Parallel()
+	const (
+		drifted = "faults: [{kind: NewImage, at: 3m}]"
+		emptied = "demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]"
+	)
+	web, pool := deployment("web", 6, "900m", ""), poolOf("")
+	notFound := func(string) (cloud.Instance, error) { return cloud.Instance{}, cloud.ErrNotFound }
+	calls := 0
+	for _, c := range []struct {
+		bug       string
+		scenario  *scenario.Scenario
+		plant     func(*engine.Options)
+		invariant Invariant
+		detail    string
+	}{
+		{"limits are forgotten", small(t, "", poolOf("limits: {nodes: 2}"), web),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Limits = v1alpha1.Limits{} }), Limits, "over its limit of 2"},
+		{"budgets are forgotten", small(t, emptied, pool, web),
+			inPools(func(p *v1alpha1.NodePoolSpec) {
+				p.Disruption.Budgets = []v1alpha1.Budget{{Nodes: new(intstr.FromInt32(9))}}
+			}), Limits, "at once"},
+		{"the hourly budget is forgotten", small(t, emptied, poolOf("disruption: {budgets: [{perHour: 2}]}"), web),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Budgets = nil }), Limits, "in an hour"},
+		{"the pause is forgotten", small(t, emptied, poolOf("disruption: {paused: true}"), web),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Paused = false }), Limits, "is paused"},
+		{"every drain is forced", small(t, drifted, pool, web),
+			inCluster(buggyCluster{drain: func(req *engine.DrainRequest) { req.Force = true }}), Limits, "was forced"},
+		{"local storage is not protected", small(t, drifted, pool, deployment("web", 6, "900m", "volumes: [{name: v, emptyDir: {}}]")),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Protect.LocalStorage = new(false) }), Limits, "no event says so"},
+		{"a closed node is read from a cache", small(t, drifted, pool, web),
+			inCluster(buggyCluster{read: func(n *model.Node) *model.Node {
+				n = new(*n)
+				n.Mark = model.Closed
+				return n
+			}}), WorkFits, "without being read again"},
+		{"nodes seem twice their size", small(t, "", pool, web),
+			inCluster(buggyCluster{view: func(view *engine.View) {
+				view.Nodes = slices.Clone(view.Nodes)
+				for i, n := range view.Nodes {
+					view.Nodes[i] = new(*n)
+					view.Nodes[i].Allocatable = model.Resources{model.CPU: 2 * n.Allocatable[model.CPU], model.Memory: n.Allocatable[model.Memory]}
+				}
+			}}), WorkFits, "no room elsewhere"},
+		{"a pool claims another's group", small(t, "", pool, groupOf("theirs", "other", 1)),
+			func(o *engine.Options) {
+				o.Pools = buggyPools{o.Pools, func(pools []*v1alpha1.NodePool) { pools[0].Name = "other" }}
+			}, Ownership, "was terminated, and no pool owns it"},
+		{"a stale view is trusted", small(t, emptied+", faults: [{kind: StaleView, at: 5m30s}]", pool, web),
+			inCluster(buggyCluster{view: func(view *engine.View) { view.Stale = nil }}), FreshReads, "known to be stale"},
+		{"absence from a list is believed", small(t, "faults: [{kind: PartialLists, at: 3m, for: 15m, rate: 1}]", pool, web),
+			inCloud(buggyCloud{lookUp: notFound}), FreshReads, "while it"},
+		{"a retry takes a new token", small(t, "faults: [{kind: CallTimeout, for: 30s, rate: 1}, {kind: PartialLists, for: 2m, rate: 1}]", pool, web),
+			inCloud(buggyCloud{launch: func(req *cloud.LaunchRequest) {
+				if calls++; calls > 3 {
+					req.Token += "-again"
+				}
+			}}), NoLeaks, "claims are stored"},
+		{"a group is grown by one too many", small(t, "", pool, groupOf("workers", "main", 0), web),
+			inCloud(buggyCloud{grow: func(to int) int { return to + 1 }}), NoLeaks, "was grown by 4"},
+		{"machines are never terminated", small(t, emptied, pool, web),
+			inCloud(buggyCloud{terminate: func(string) error { return nil }, lookUp: notFound}), NoLeaks, "claim"},
+		{"pending pods are not seen", small(t, "", pool, web),
+			inCluster(buggyCluster{view: func(view *engine.View) { view.Pending = nil }}), Convergence, "6 pods are pending that could run"},
+		{"nodes are replaced for ever", small(t, "", pool, deployment("web", 1, "900m", "")),
+			inPools(func(p *v1alpha1.NodePoolSpec) {
+				p.Disruption.ExpireAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: 5 * time.Minute}}
+			}), Convergence, "still being changed"},
+	} {
+		t.Run(c.bug, func(t *testing.T) {
+			t.Parallel()
+			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
+			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
+			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == c.invariant && strings.Contains(v.Detail, c.detail) }) {
+				t.Errorf("want a violation of %s that says %q; got %v", c.invariant, c.detail, found)
+			}
+		})
+	}
+}
