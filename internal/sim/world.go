@@ -78,6 +78,10 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Both ways to grow for a gang get their turn: all at once, and with a roll-back.
+	for i := range groups {
+		groups[i].NotAtomic = i%2 == 1
+	}
 	w := &World{
 		clock: clock{now: epoch}, scenario: s, options: options,
 		rng: rand.New(rand.NewPCG(options.Seed, 0x6e656170)), trace: sha256.New(),
