@@ -13,7 +13,7 @@ type knapsack struct {
 	// rates fold the dimensions into one, in which a fractional filling is a ceiling.
 	rates vector
 	// The search stops when its work reaches until. beyond is the highest ceiling of a branch that it did not reach.
-	until int
+	until        int
 	best, beyond float64
 	found        []Take
 }

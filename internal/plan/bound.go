@@ -12,13 +12,18 @@ import (
 )
 
 // Bound returns an hourly cost under which no fleet can run the snapshot's work: the pods on the
-// pools' nodes, and the waiting pods that some node or offering could hold. It ignores limits.
+// pools' nodes, and the waiting pods that some offering without a stock could hold. It ignores limits.
 func Bound(s *model.Snapshot) float64 {
 	p := newPlanner(s)
 	work := p.running()
-	for _, pod := range s.Pending {
-		if !pod.Terminating && !pod.Shape.Daemon && barred(pod) == nil && !p.expendable(pod.Shape) {
-			work[p.state.Class(pod.Shape).Index]++
+	waiting := slices.DeleteFunc(slices.Clone(s.Pending), func(pod *model.Pod) bool {
+		return pod.Terminating || pod.Shape.Daemon || barred(pod) != nil || p.expendable(pod.Shape)
+	})
+	for _, b := range p.batches(waiting) {
+		sh := p.shop()
+		size, admitted := sh.size(b.class), sh.audience(b.class)
+		if slices.ContainsFunc(sh.offers, func(o *offer) bool { return o.Available == nil && admitted.has(o.profile) && o.holds(size) }) {
+			work[b.class.Index] += len(b.pods)
 		}
 	}
 	return p.bound(work, 0)

@@ -213,9 +213,8 @@ func (p *planner) serve(units []*unit) []shortfall {
 		met := false
 		p.state.Try(func() bool {
 			left := p.home(podsOf(units))
-			met = !slices.ContainsFunc(left, func(pod *model.Pod) bool {
-				return p.ganged[pod] || len(units) > 1 && p.limited(p.state.Class(pod.Shape))
-			})
+			met = !slices.ContainsFunc(left, func(pod *model.Pod) bool { return p.ganged[pod] }) &&
+				(len(units) == 1 || !slices.ContainsFunc(p.batches(left), func(b *batch) bool { return p.limited(b.class) }))
 			if met && keep && len(left) > 0 {
 				short = append(short, shortfall{&unit{pods: left}, p.explain(left)})
 			}
@@ -239,10 +238,22 @@ func (p *planner) serve(units []*unit) []shortfall {
 	if whole > 0 {
 		together(units[:whole], true)
 	}
-	for _, u := range slices.Concat(units[whole:], hopeless) {
+	return append(short, p.serveInTurn(slices.Concat(units[whole:], hopeless))...)
+}
+
+// serveInTurn serves units one by one. Pods with an affinity get a second turn, as what they need may have come after them.
+func (p *planner) serveInTurn(units []*unit) []shortfall {
+	var short []shortfall
+	for i, turns := 0, len(units); i < len(units); i++ {
+		u := units[i]
 		p.state.Try(func() bool {
 			left := p.home(u.pods)
-			if len(left) > 0 {
+			switch again := i < turns-1 && slices.ContainsFunc(left, func(pod *model.Pod) bool { return len(pod.Shape.Affinity) > 0 }); {
+			case again && u.gang != "":
+				units = append(units, u)
+			case again:
+				units = append(units, &unit{pods: left})
+			case len(left) > 0:
 				short = append(short, shortfall{u, p.explain(left)})
 			}
 			return u.gang == "" || len(left) == 0

@@ -25,6 +25,8 @@ type purchase struct {
 	shop *shop
 	// first is the place in planner.launches of the purchase's first launch.
 	first int
+	// nodesBefore is the index of that launch's node.
+	nodesBefore int
 	// tooDear says that the packer has proved maxPrice out of reach.
 	tooDear bool
 }
@@ -35,7 +37,7 @@ type purchase struct {
 // It first plans as if every domain on offer existed, so that spreads use all zones. Pods that are
 // left, because some zone cannot take them after all, are judged as the scheduler will judge them.
 func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
-	u := &purchase{planner: p, terms: t, shop: p.shop(), first: len(p.launches)}
+	u := &purchase{planner: p, terms: t, shop: p.shop(), first: len(p.launches), nodesBefore: len(p.state.Nodes())}
 	kept := p.state.Try(func() bool {
 		p.state.Hope(true)
 		if t.useRoom {
@@ -45,9 +47,11 @@ func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*mod
 		}
 		batches := p.batches(left)
 		u.fromTiers(batches)
+		u.cancelIdle()
 		p.state.Hope(false)
 		if batches = unfinished(batches); slices.ContainsFunc(batches, func(b *batch) bool { return len(b.class.Shape.Spreads) > 0 }) {
 			u.fromTiers(batches)
+			u.cancelIdle()
 		}
 		left = unplaced(batches)
 		return t.maxPrice <= 0 || !u.tooDear && u.spent() < t.maxPrice

@@ -26,12 +26,35 @@ type destination struct {
 	piece
 	// standIn is a machine there, on which pods are counted while domains are chosen.
 	standIn *fit.Node
+	// later says that only another tier sells there.
+	later bool
+}
+
+// traveller is a batch whose pods' domains are being settled.
+type traveller struct {
+	// housed is the pods that need no machine. Its seats are on nodes that there are.
+	housed piece
+	// spare lists, for each set of domains, the nodes that may have room.
+	spare        [][]*fit.Node
+	destinations []*destination
+	waiting      int
+}
+
+// division is how many pods of each batch go where.
+type division struct {
+	// pieces are to be packed.
+	pieces []*piece
+	// order has an entry for each pod of an ordered piece, in the order of their admission.
+	order []*piece
+	// deferred says that some pods can be placed only after another tier has bought its part.
+	deferred bool
 }
 
 // divide decides, before any machine is chosen, how many pods of each batch go to each zone or other
-// domain. It puts them one by one on stand-in machines of endless size, so the fit check itself keeps
-// every rule. It returns the pieces, and the order in which the pods of ordered pieces were admitted.
-func (u *purchase) divide(t *tier, batches []*batch) (pieces, order []*piece) {
+// domain. It puts them one by one in spare room or on stand-in machines of endless size, so the fit
+// check itself keeps every rule.
+func (u *purchase) divide(t *tier, batches []*batch) division {
+	var div division
 	ties := u.tiesOf(batches)
 	keys := domainKeys(ties)
 	var ruled []int
@@ -41,41 +64,63 @@ func (u *purchase) divide(t *tier, batches []*batch) (pieces, order []*piece) {
 		case len(keys[i]) > 0:
 			ruled = append(ruled, i)
 		default:
-			pieces = append(pieces, &piece{batch: b, ties: &ties[i], audience: u.shop.audience(b.class), count: len(b.pods)})
+			div.pieces = append(div.pieces, &piece{batch: b, ties: &ties[i], audience: u.shop.audience(b.class), count: len(b.pods)})
 		}
 	}
-	if len(ruled) == 0 {
-		return pieces, nil
+	travellers := make([]*traveller, len(ruled))
+	for k, i := range ruled {
+		b := batches[i]
+		travellers[k] = &traveller{housed: piece{batch: b}, spare: u.spareByDomain(b.class, keys[i]), waiting: len(b.pods)}
 	}
-	choices := make([][]*destination, len(batches))
 	u.state.Try(func() bool {
-		m := atlas{purchase: u, tier: t, standIns: map[*profile]*fit.Node{}, regions: map[string][]region{}}
-		waiting := make([]int, len(batches))
-		for _, i := range ruled {
-			choices[i], waiting[i] = m.destinations(batches[i], &ties[i], keys[i]), len(batches[i].pods)
+		m := atlas{purchase: u, standIns: map[*profile]*fit.Node{}, regions: map[regionKey][]region{}}
+		for k, i := range ruled {
+			travellers[k].destinations = m.destinations(t, batches[i], &ties[i], keys[i])
 		}
 		// Pods with the fewest choices go first, so that others do not take the only domain they have.
-		slices.SortStableFunc(ruled, func(a, b int) int { return len(choices[a]) - len(choices[b]) })
-		for before := -1; before < len(order); {
-			before = len(order)
-			for _, i := range ruled {
-				for ; waiting[i] > 0; waiting[i]-- {
-					d := u.admit(choices[i])
-					if d == nil {
-						break
-					}
-					order = append(order, &d.piece)
+		slices.SortStableFunc(travellers, func(a, b *traveller) int { return len(a.destinations) - len(b.destinations) })
+		for again := true; again; {
+			again = false
+			for _, tr := range travellers {
+				for ; tr.waiting > 0 && u.admit(tr, &div); tr.waiting-- {
+					again = true
 				}
 			}
 		}
 		return false
 	})
-	for _, d := range slices.Concat(choices...) {
-		if d.count > 0 {
-			pieces = append(pieces, &d.piece)
+	for _, tr := range travellers {
+		for _, d := range tr.destinations {
+			if d.count > 0 {
+				div.pieces = append(div.pieces, &d.piece)
+			}
 		}
 	}
-	return pieces, order
+	return div
+}
+
+// spareByDomain groups the nodes that the terms allow, and that have room for the class, by their values for the keys.
+func (u *purchase) spareByDomain(c *fit.Class, keys []string) [][]*fit.Node {
+	from := 0
+	if !u.terms.useRoom {
+		from = u.nodesBefore
+	}
+	var spare [][]*fit.Node
+	var look []byte
+	index := map[string]int{}
+	for n := range u.state.Roomy(c, from) {
+		look = appendDomains(look[:0], n.Machine, keys)
+		at, ok := index[string(look)]
+		if !ok {
+			at, index[string(look)], spare = len(spare), len(spare), append(spare, nil)
+		}
+		spare[at] = append(spare[at], n)
+	}
+	return spare
+}
+
+func appendDomains(look []byte, m *model.Machine, keys []string) []byte {
+	return appendLook(look, &model.Machine{Labels: m.Labels, Uncertain: m.Uncertain}, keys)
 }
 
 // domainKeys lists, by batch, the topology keys for which its pods' domain must be settled: those of
@@ -101,24 +146,48 @@ func domainKeys(ties []fit.Ties) [][]string {
 	return keys
 }
 
-// admit counts one pod in the first destination that its rules allow.
-func (u *purchase) admit(choices []*destination) *destination {
-	for _, d := range choices {
-		if u.state.CheckDomains(d.class, d.standIn).OK() {
-			u.state.Add(d.pods[0], d.standIn)
-			d.count++
-			return d
+// admit counts one pod in spare room or else in the first destination that its rules allow, and reports whether it could.
+func (u *purchase) admit(tr *traveller, div *division) bool {
+	c, pod := tr.housed.class, tr.housed.pods[0]
+	for i, nodes := range tr.spare {
+		if len(nodes) == 0 || !u.state.CheckDomains(c, nodes[0]).OK() {
+			continue
+		}
+		for len(nodes) > 0 && !u.state.Fits(c, nodes[0]) {
+			nodes = nodes[1:]
+		}
+		if tr.spare[i] = nodes; len(nodes) > 0 {
+			u.state.Add(pod, nodes[0])
+			tr.housed.seats, div.order = append(tr.housed.seats, nodes[0]), append(div.order, &tr.housed)
+			return true
 		}
 	}
-	return nil
+	for _, d := range tr.destinations {
+		if !u.state.CheckDomains(c, d.standIn).OK() {
+			continue
+		}
+		if u.state.Add(pod, d.standIn); d.later {
+			div.deferred = true
+		} else {
+			d.count++
+			div.order = append(div.order, &d.piece)
+		}
+		return true
+	}
+	return false
 }
 
-// atlas finds the destinations of batches within a tier.
+// atlas finds the destinations of batches.
 type atlas struct {
 	*purchase
-	tier     *tier
 	standIns map[*profile]*fit.Node
-	regions  map[string][]region
+	regions  map[regionKey][]region
+}
+
+type regionKey struct {
+	tier     *tier
+	audience audience
+	keys     string
 }
 
 // region is the profiles of an audience that agree on some topology keys, and their offers that may be bought.
@@ -127,21 +196,39 @@ type region struct {
 	offers   []*offer
 }
 
-// destinations lists where machines for the batch can be bought, cheapest first.
-func (m *atlas) destinations(b *batch, ties *fit.Ties, keys []string) []*destination {
+// destinations lists where the tier sells machines for the batch, and then where only other tiers do.
+// Without those, a tier that covers some zones would get no more of a spread than its skew.
+func (m *atlas) destinations(t *tier, b *batch, ties *fit.Ties, keys []string) []*destination {
+	own := m.within(t, b, ties, keys)
+	if len(own) == 0 || t == m.shop.tiers[len(m.shop.tiers)-1] {
+		return own
+	}
+	for _, d := range m.within(m.shop.everything, b, ties, keys) {
+		if d.later = !slices.ContainsFunc(own, func(o *destination) bool { return o.audience == d.audience }); d.later {
+			own = append(own, d)
+		}
+	}
+	return own
+}
+
+// within lists a tier's destinations for the batch, cheapest first.
+func (m *atlas) within(t *tier, b *batch, ties *fit.Ties, keys []string) []*destination {
 	size := m.shop.size(b.class)
 	var all []*destination
 	var firsts []*offer
-	for _, r := range m.regionsOf(m.shop.audience(b.class), keys) {
+	for _, r := range m.regionsOf(t, m.shop.audience(b.class), keys) {
 		at := slices.IndexFunc(r.offers, func(o *offer) bool { return o.holds(size) })
 		if at < 0 {
 			continue
 		}
 		o := r.offers[at]
 		if m.standIns[o.profile] == nil {
-			m.standIns[o.profile] = m.state.AddNode("", o.profile.Machine)
+			// No pool owns a stand-in, or it would count towards a fixed size.
+			standIn := *o.profile.Machine
+			standIn.Pool = ""
+			m.standIns[o.profile] = m.state.AddNode("", &standIn)
 		}
-		d := &destination{piece{batch: b, ties: ties, audience: r.audience, ordered: true}, m.standIns[o.profile]}
+		d := &destination{piece: piece{batch: b, ties: ties, audience: r.audience, ordered: true}, standIn: m.standIns[o.profile]}
 		place, _ := slices.BinarySearchFunc(firsts, o, func(other, o *offer) int {
 			dislike := fit.Dislike(b.class.Shape, &other.Machine) - fit.Dislike(b.class.Shape, &o.Machine)
 			return cmp.Or(cmp.Compare(other.Price, o.Price), dislike, -1)
@@ -151,17 +238,15 @@ func (m *atlas) destinations(b *batch, ties *fit.Ties, keys []string) []*destina
 	return all
 }
 
-func (m *atlas) regionsOf(a audience, keys []string) []region {
-	name := string(a) + strings.Join(keys, "\x00")
-	regions, ok := m.regions[name]
+func (m *atlas) regionsOf(t *tier, a audience, keys []string) []region {
+	key := regionKey{t, a, strings.Join(keys, "\x00")}
+	regions, ok := m.regions[key]
 	if ok {
 		return regions
 	}
-	for _, part := range m.shop.partition(a, func(look []byte, pr *profile) []byte {
-		return appendLook(look, &model.Machine{Labels: pr.Labels, Uncertain: pr.Uncertain}, keys)
-	}) {
-		regions = append(regions, region{part, m.forSale(m.tier, part)})
+	for _, part := range m.shop.partition(a, func(look []byte, pr *profile) []byte { return appendDomains(look, pr.Machine, keys) }) {
+		regions = append(regions, region{part, m.forSale(t, part)})
 	}
-	m.regions[name] = regions
+	m.regions[key] = regions
 	return regions
 }

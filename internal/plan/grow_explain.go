@@ -181,7 +181,7 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	if !sift(func(o *offer) bool { return sh.overdrawn(o, nil) < 0 }) {
 		return miss{sh.blockers[sh.overdrawn(offers[0], nil)](), beyondLimits}
 	}
-	return sh.lastHurdle(offers[0], slices.ContainsFunc(offers, sh.mayBuy))
+	return sh.lastHurdle(offers[0], slices.ContainsFunc(offers, func(o *offer) bool { return sh.mayBuy(o) && !o.allOrNone() }))
 }
 
 // lastHurdle describes what keeps an offer from being bought that is within every budget.
@@ -190,10 +190,10 @@ func (sh *shop) lastHurdle(o *offer, othersMay bool) miss {
 		return miss{limitReached("nodepool/"+o.Pool, detail, remedy)(), h}
 	}
 	switch {
-	case o.group != nil && o.group.Options.ZeroOrMax:
-		return limit(beyondLimits, fmt.Sprintf("group %s starts with all its %s or none, and limits do not allow them all", o.Group, counted(o.group.Max, "node")), "raise the limits")
 	case othersMay:
 		return limit(cleared, "limits leave no room for it beside the other waiting work", "raise the limits")
+	case o.allOrNone():
+		return limit(beyondLimits, fmt.Sprintf("group %s starts with all its %s or none, and limits do not allow them all", o.Group, counted(o.group.Max, "node")), "raise the limits")
 	case !sh.withinLimits(o):
 		return limit(beyondLimits, "pool "+o.Pool+" may create no more groups", "raise the pool's cap on new groups")
 	case o.belowOnDemandFloor():

@@ -72,12 +72,13 @@ func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 		l.accounts[pool.Name] = a
 	}
 	for _, node := range s.Nodes {
-		meters := l.ceiling
-		if a := l.accounts[node.Pool]; a != nil {
-			meters = slices.Concat(meters, a.meters)
+		read := func(meters []meter) {
+			for _, m := range meters {
+				l.left[m.budget] -= m.use(&node.Machine)
+			}
 		}
-		for _, m := range meters {
-			l.left[m.budget] -= m.use(&node.Machine)
+		if read(l.ceiling); l.accounts[node.Pool] != nil {
+			read(l.accounts[node.Pool].meters)
 		}
 		if node.Group != "" {
 			l.paid[node.Group]++
@@ -184,6 +185,9 @@ func (l *ledger) overdrawn(o, instead *offer) int {
 func (o *offer) needsNewGroup() bool {
 	return o.group != nil && o.group.State == model.GroupTheoretical && o.account.newGroups[o.Group] == 0
 }
+
+// allOrNone reports whether the offer is that of a ZeroOrMax group.
+func (o *offer) allOrNone() bool { return o.group != nil && o.group.Options.ZeroOrMax }
 
 // withinLimits reports whether the budgets and the cap on new groups allow the offer.
 func (l *ledger) withinLimits(o *offer) bool {

@@ -22,11 +22,11 @@ type posed struct {
 // buyPacked has the packer choose machines for the batches. The packer only proposes: each pod is
 // placed through the fit check, and one that it refuses stays in its batch.
 func (u *purchase) buyPacked(t *tier, batches []*batch) {
-	pieces, order := u.divide(t, batches)
-	if len(pieces) == 0 {
+	div := u.divide(t, batches)
+	if len(div.pieces) == 0 {
 		return
 	}
-	q := u.shop.poseItems(pieces)
+	q := u.shop.poseItems(div.pieces)
 	u.poseTypes(q, t)
 	bins := pack.Solve(&q.Problem)
 	if bins = u.withinGroupCaps(q, bins); len(bins) == 0 {
@@ -39,17 +39,23 @@ func (u *purchase) buyPacked(t *tier, batches []*batch) {
 	if slices.ContainsFunc(bins, func(b pack.Bin) bool { return q.offers[b.Type].belowOnDemandFloor() }) {
 		slices.Reverse(bins)
 	}
-	first := len(u.launches)
 	turns := make([]int, len(q.Items))
 	for _, bin := range bins {
 		for range bin.Count {
 			u.openBin(t, q, bin, turns)
 		}
 	}
-	u.seatPieces(pieces, order)
+	u.seatPieces(div.pieces, div.order)
 	u.useSpare(unfinished(batches))
-	for _, l := range u.launches[first:] {
-		if !slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 }) {
+	if !div.deferred {
+		u.cancelIdle()
+	}
+}
+
+// cancelIdle takes back the purchase's launches that got no pod.
+func (u *purchase) cancelIdle() {
+	for _, l := range u.bought() {
+		if !l.offer.allOrNone() && !slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 }) {
 			u.cancel(l)
 		}
 	}

@@ -149,6 +149,27 @@ func TestRandomPlansAreStable(t *testing.T) {
 	}
 }
 
+// A pod is not refused while some machine that would take it could still be bought.
+func TestRandomPlansLeaveNoPodThatCouldRun(t *testing.T) {
+	for seed := range uint64(randomScenes) {
+		s := randomScene(seed)
+		// Expendable pods are placed last, so a pod that is drawn to one waits for the next plan.
+		s.Pending = slices.DeleteFunc(s.Pending, func(pod *model.Pod) bool { return pod.Shape.Priority < 0 })
+		p := newPlanner(s.Snapshot)
+		p.grow()
+		for _, u := range p.plan.Unschedulable {
+			at := slices.IndexFunc(s.Pending, func(pod *model.Pod) bool { return pod.Name == u.Pod })
+			if at < 0 || u.Reason != model.NoOfferingFits && u.Reason != model.LimitReached {
+				continue
+			}
+			if p.nearestMiss(p.state.Class(s.Pending[at].Shape)).hurdle == cleared {
+				t.Errorf("seed %d: a machine could be bought for %s, which is refused: %s", seed, u.Pod, u.Detail)
+				break
+			}
+		}
+	}
+}
+
 func TestPlanAndBoundAgainstBruteForce(t *testing.T) {
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 8))
@@ -210,5 +231,34 @@ func BenchmarkSmallPlan(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		Make(s.Snapshot)
+	}
+}
+
+// BenchmarkGrowthInALargeCluster plans for a burst of waiting pods beside 5,000 nodes and 150,000 running pods.
+func BenchmarkGrowthInALargeCluster(b *testing.B) {
+	for _, limited := range []bool{false, true} {
+		s := simpleScene()
+		s.GrowOnly = true
+		for i := range 5000 {
+			shape := s.want(fmt.Sprint("app", i), 30, int64(200+i%60))
+			if s.run(fmt.Sprint("n", i), s.Offerings[2+i%3*3]).Pods = s.take(30); i%10 == 0 {
+				shape.AntiAffinity = onHost(fmt.Sprint("new", i/10))
+			}
+		}
+		for i := range 500 {
+			shape := s.want(fmt.Sprint("new", i), 20, int64(100+i*7))
+			if shape.Priority = int32(i % 5); i%3 == 0 {
+				zoneSpread(shape)
+			}
+		}
+		if limited {
+			s.Pools[0].Limits.Nodes = new(5500)
+		}
+		b.Run(fmt.Sprint("limited=", limited), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				Make(s.Snapshot)
+			}
+		})
 	}
 }

@@ -107,6 +107,12 @@ func (s *scene) carryOut(p *model.Plan, hints bool) {
 	for _, l := range p.Launch {
 		o := s.Offerings[slices.IndexFunc(s.Offerings, func(o *model.Offering) bool { return o.Pool == l.Pool && o.Key() == l.Key })]
 		s.Nodes = append(s.Nodes, &model.Node{Machine: o.Machine, Name: l.Name, State: model.Upcoming})
+		for _, g := range s.Groups {
+			if g.Name == l.Group && g.State == model.GroupTheoretical {
+				g.State = model.GroupUpcoming
+				s.Pools[slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == g.Pool })].MaxNewGroups--
+			}
+		}
 		if o.Available != nil {
 			o.Available = new(*o.Available - 1)
 		}

@@ -244,7 +244,7 @@ func (sh *shop) arrange(groups []*model.Group) {
 		if !found {
 			sh.tiers = slices.Insert(sh.tiers, at, &tier{rank: r, frontiers: map[audience][]*offer{}})
 		}
-		if t := sh.tiers[at]; o.group != nil && o.group.Options.ZeroOrMax {
+		if t := sh.tiers[at]; o.allOrNone() {
 			t.whole = append(t.whole, o)
 		} else {
 			t.offers, sh.everything.offers = append(t.offers, o), append(sh.everything.offers, o)

@@ -65,6 +65,17 @@ var growthCases = []struct {
 		s.run("only", s.Offerings[2])
 		zoneSpread(s.want("web", 6, 1000))
 	}, "", ""},
+	{"a spread buys only in the zone that has no room", func(s *scene) {
+		s.run("na", s.Offerings[2])
+		s.run("nb", s.Offerings[5])
+		s.run("nc", s.Offerings[6])
+		zoneSpread(s.want("web", 18, 1000))
+	}, "c4c", ""},
+	{"a spread uses all of a reservation in one zone", func(s *scene) {
+		o := s.sell("main", 3, "a", 1)
+		o.CapacityType, o.Available = model.Reserved, new(2)
+		zoneSpread(s.want("web", 24, 1000))
+	}, "c2a c3a c3a c8b c8c", ""},
 	{"anti-affinity takes a node each", func(s *scene) { s.want("db", 3, 100).AntiAffinity = onHost("db") }, "c2a c2b c2c", ""},
 	{"pods that need one another share a node", func(s *scene) {
 		s.want("cache", 2, 1000).AntiAffinity = onHost("cache")
