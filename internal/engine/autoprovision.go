@@ -12,6 +12,8 @@ import (
 // creation is the life of a group that Neap makes. Until the group exists, its size is the number
 // of its Requested claims: they are free to come and go, and become one call once it does.
 type creation struct {
+	// madeFor is the pool against whose cap the group counts, even while listings lack it.
+	madeFor string
 	// asked is when the cloud accepted the group, until it exists.
 	asked  time.Time
 	listed bool
@@ -42,17 +44,29 @@ func (e *Engine) createGroup(g *group, listed *cloud.Group, wanted []*claim) {
 		return
 	}
 	spec.Pool = e.inventory.pools[spec.Pool.Name].cloud
+	g.madeFor, g.missing = spec.Pool.Name, time.Time{}
 	e.do(&g.gate, "cloud.CreateGroup", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		return creator.CreateGroup(ctx, spec)
 	}), func(err error) {
 		e.inventory.relist = true
 		if refusal, definite := cloud.Definite(err); definite {
+			g.madeFor = ""
 			e.failCreation(g, byGroup(e.claims.awake, unattempted)[g.name], refusal.Error())
 		} else if err == nil {
-			g.creation = creation{asked: e.now}
+			g.creation = creation{madeFor: spec.Pool.Name, asked: e.now}
 			e.log.Info("creating a group", "object", "group/"+g.name, "pool", spec.Pool.Name, "type", spec.Choice.MachineType, "zone", spec.Choice.Zone)
 		}
 	})
+}
+
+// unlistedGroups counts the groups that Neap has made for a pool, and that the market does not know of.
+func (e *Engine) unlistedGroups(pool string) (n int) {
+	for _, g := range e.groups {
+		if known := e.inventory.market.Group(g.name); g.madeFor == pool && (known == nil || known.State == model.GroupTheoretical) {
+			n++
+		}
+	}
+	return n
 }
 
 // failCreation frees the pods that wait for a group for another choice.

@@ -329,12 +329,12 @@ func (e *Engine) syncClaims() {
 		writes[c.Name] = c.writes
 	}
 	var stored []*v1alpha1.NodeClaim
-	term := e.ledger.term
-	cs.sync.next = e.now.Add(e.timers.Refresh)
+	fence := e.ledger.fence
+	cs.sync.next = e.now.Add(e.timers.Catalog)
 	e.do(&cs.sync, "store.Claims", "claims", func(ctx context.Context) (err error) {
 		// The term is checked last, so that no version in the list is a successor's.
 		if stored, err = readClaims(ctx, store); err == nil {
-			_, err = checkTerm(ctx, store, term)
+			_, err = fence.check(ctx)
 		}
 		return err
 	}, func(err error) {

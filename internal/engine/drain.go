@@ -15,7 +15,7 @@ import (
 
 // disruption is how the claim's pool removes nodes now.
 func (e *Engine) disruption(c *claim) model.Disruption {
-	d := poolIn(&model.Snapshot{Supply: e.inventory.market.Supply(e.now)}, c.Spec.Pool).Disruption
+	d := e.inventory.disruptions[c.Spec.Pool]
 	d.DrainDeadline = cmp.Or(d.DrainDeadline, e.timers.Join)
 	return d
 }

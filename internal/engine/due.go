@@ -175,7 +175,9 @@ func (e *Engine) askDrift() {
 		return failure
 	}, func(error) {
 		for _, q := range questions {
-			q.claim.drift = q.answer
+			if q.claim.drift != q.answer {
+				q.claim.drift, e.scan.quietUntil = q.answer, e.now
+			}
 		}
 	})
 }

@@ -61,9 +61,9 @@ func (e *Engine) do(g *gate, name, object string, run work, done func(error)) {
 // fenced makes work depend on the engine still holding the ledger. It guards every write that
 // would do harm if a deposed leader made it.
 func (e *Engine) fenced(run work) work {
-	store, term := e.opts.Store, e.ledger.term
+	fence := e.ledger.fence
 	return func(ctx context.Context) error {
-		if _, err := checkTerm(ctx, store, term); err != nil {
+		if _, err := fence.check(ctx); err != nil {
 			return err
 		}
 		return run(ctx)

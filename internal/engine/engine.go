@@ -33,9 +33,11 @@ type Engine struct {
 	attempts  []*attempt
 	groups    map[string]*group
 	moves     map[string]*move
-	strays    strays
-	notices   notices
-	reports   reports
+	// rechecking lets one check run at a time, so that no two moves count on the same room.
+	rechecking gate
+	strays     strays
+	notices    notices
+	reports    reports
 
 	deposed  atomic.Bool
 	status   atomic.Pointer[Status]

@@ -18,6 +18,8 @@ type fleet struct {
 	byInstance map[string]*model.Node
 	byName     map[string]*member
 	members    []*member
+	// pods counts those on nodes.
+	pods int
 
 	// nodes is every node as plans see it, or nil if that must be worked out again.
 	nodes []*model.Node
@@ -106,7 +108,11 @@ func (e *Engine) observeNodes() {
 			f.byName[n.Name] = m
 		}
 		if m.node != n {
+			if m.node != nil {
+				f.pods -= len(m.node.Pods)
+			}
 			m.node, m.shown = n, nil
+			f.pods += len(n.Pods)
 			arrived = append(arrived, n)
 		}
 		members = append(members, m)
@@ -130,6 +136,7 @@ func (e *Engine) observeNodes() {
 func (e *Engine) depart(n *model.Node) {
 	f := &e.fleet
 	delete(f.byName, n.Name)
+	f.pods -= len(n.Pods)
 	if f.byInstance[n.ProviderID] == n {
 		delete(f.byInstance, n.ProviderID)
 		e.attach(n.ProviderID, nil)

@@ -121,6 +121,9 @@ func (e *Engine) observeGroups(l *listing, foreigners map[string]int) {
 			e.reconcile(g, listed, l.began, claims, foreigners[name])
 		}
 		g.missing, g.listed = time.Time{}, true
+		if listed.Created {
+			g.madeFor = listed.Pool
+		}
 		e.deleteIfEmpty(g, listed, len(claims)+foreigners[name])
 	}
 }
@@ -130,9 +133,14 @@ func (e *Engine) missGroup(g *group, l *listing, claims []*claim) {
 		g.missing = l.began
 	}
 	gone := l.began.Sub(g.missing) >= e.timers.Orphan
+	if known := e.inventory.market.Group(g.name); known != nil && len(claims) > 0 {
+		g.madeFor = known.Pool
+	}
 	switch {
-	case len(claims) == 0 && !g.busy && g.terminations == 0:
-		delete(e.groups, g.name)
+	case len(claims) == 0:
+		if (gone || g.deleting) && !g.busy && g.terminations == 0 {
+			delete(e.groups, g.name)
+		}
 	case !g.asked.IsZero() && l.began.After(g.asked) && (g.listed || l.began.Sub(g.asked) >= e.timers.Orphan):
 		e.failCreation(g, claims, "the cloud no longer lists it")
 	case gone:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -69,6 +70,7 @@ func (e *Engine) readFloors() {
 	}
 	if floors := e.opts.Floors.Floors(); !maps.Equal(floors, e.growth.floors) {
 		e.growth.floors, e.growth.urgent = maps.Clone(floors), true
+		e.scan.quietUntil = e.now
 	}
 }
 
@@ -130,8 +132,13 @@ func (e *Engine) grow(d *decision) {
 		}
 	}
 	e.cancelUnneeded(d)
+	moves := e.movesByPod()
 	for _, launch := range d.plan.Launch {
-		e.buy(launch, d.snapshot)
+		// A machine for the pods of a closing node is one that its move must wait for.
+		c := e.buy(launch, d.snapshot)
+		for _, pod := range launch.Pods {
+			c.Status.Replaces = cmp.Or(c.Status.Replaces, moves[pod])
+		}
 	}
 	e.rollBackGangs(d)
 	e.answerRequests(d)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
 )
 
 // inventory is what the operator allows and what the cloud has, as last read.
@@ -38,6 +39,8 @@ type inventory struct {
 	market   *market.Market
 	outdated bool
 	observed *market.Observed
+	// disruptions are the pools' terms of removal. Only their budgets depend on the time.
+	disruptions map[string]model.Disruption
 	// describedAt is how many nodes there were when a Dialect last described the offerings.
 	describedAt int
 }
@@ -108,8 +111,8 @@ func (e *Engine) readCatalog(p *pool) {
 		return err
 	}, func(err error) {
 		if c.answered, c.err = true, err; err == nil {
-			c.types, c.readAt, c.next = types, began, e.now.Add(e.timers.Catalog)
-			e.inventory.outdated, e.scan.drift.next = true, e.now
+			e.inventory.outdated = e.inventory.outdated || c.readAt.IsZero() || !reflect.DeepEqual(types, c.types)
+			c.types, c.readAt, c.next, e.scan.drift.next = types, began, e.now.Add(e.timers.Catalog), e.now
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -10,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -46,6 +48,7 @@ type removalCount struct {
 type ledger struct {
 	gate
 	term   int64
+	fence  *fence
 	loaded bool
 	err    error
 	// wanted counts changes, and saved is how many of them are stored.
@@ -79,16 +82,20 @@ func (e *Engine) takeOver() bool {
 	case l.term == 0:
 		var doc ledgerDoc
 		now := e.now
-		e.do(&l.gate, "store.TakeOver", "ledger", func(ctx context.Context) (err error) {
-			var version string
-			if doc, version, err = readLedger(ctx, store); err != nil {
+		e.do(&l.gate, "store.TakeOver", "ledger", func(ctx context.Context) error {
+			stored, err := store.Ledger(ctx)
+			if err == nil {
+				doc, err = decodeLedger(stored.Data)
+			}
+			if err != nil {
 				return err
 			}
 			// The time keeps terms, and the tokens made from them, apart even if the ledger is lost.
 			doc.Format, doc.Term = ledgerFormat, max(doc.Term+1, now.UnixMicro())
-			return writeLedger(ctx, store, doc, version)
+			return writeLedger(ctx, store, doc, stored.Version)
 		}, func(err error) {
 			if l.err = err; err == nil {
+				l.fence = &fence{store: store, term: doc.Term}
 				l.inherit(doc)
 			}
 		})
@@ -115,27 +122,39 @@ func (l *ledger) inherit(doc ledgerDoc) {
 	}
 }
 
-func readLedger(ctx context.Context, store Store) (doc ledgerDoc, version string, err error) {
-	stored, err := store.Ledger(ctx)
-	if err != nil || len(stored.Data) == 0 {
-		return doc, stored.Version, err
+func decodeLedger(data []byte) (doc ledgerDoc, err error) {
+	if len(data) == 0 {
+		return doc, nil
 	}
-	if err := json.Unmarshal(stored.Data, &doc); err != nil {
-		return doc, "", fmt.Errorf("the ledger is damaged; delete it to start a new one: %w", err)
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return doc, fmt.Errorf("the ledger is damaged; delete it to start a new one: %w", err)
 	}
 	if doc.Format > ledgerFormat {
-		return doc, "", fmt.Errorf("the ledger has format %d, from a later release of Neap", doc.Format)
+		return doc, fmt.Errorf("the ledger has format %d, from a later release of Neap", doc.Format)
 	}
-	return doc, stored.Version, nil
+	return doc, nil
 }
 
-// checkTerm returns the ledger's version, or ErrDeposed.
-func checkTerm(ctx context.Context, store Store, term int64) (string, error) {
-	doc, version, err := readLedger(ctx, store)
-	if err == nil && doc.Term != term {
-		err = ErrDeposed
+// fence tells effects whether their engine still holds the ledger. It is safe for concurrent use.
+type fence struct {
+	store  Store
+	term   int64
+	passed atomic.Pointer[[]byte]
+}
+
+// check returns the ledger's version, or ErrDeposed. A ledger that has passed once is not decoded again.
+func (f *fence) check(ctx context.Context) (string, error) {
+	stored, err := f.store.Ledger(ctx)
+	if err != nil {
+		return "", err
 	}
-	return version, err
+	if passed := f.passed.Load(); passed == nil || !bytes.Equal(*passed, stored.Data) {
+		if doc, err := decodeLedger(stored.Data); err != nil || doc.Term != f.term {
+			return "", ErrDeposed
+		}
+		f.passed.Store(&stored.Data)
+	}
+	return stored.Version, nil
 }
 
 func writeLedger(ctx context.Context, store Store, doc ledgerDoc, version string) error {
@@ -157,13 +176,13 @@ func (e *Engine) saveLedger() {
 			doc.Armed = append(doc.Armed, a.Token)
 		}
 	}
-	history, store, wanted := l.history(e.now), e.opts.Store, l.wanted
+	history, fence, wanted := l.history(e.now), l.fence, l.wanted
 	e.do(&l.gate, "store.PutLedger", "ledger", func(ctx context.Context) error {
-		version, err := checkTerm(ctx, store, doc.Term)
+		version, err := fence.check(ctx)
 		if err != nil {
 			return err
 		}
-		return writeLedger(ctx, store, withHistory(doc, history), version)
+		return writeLedger(ctx, fence.store, withHistory(doc, history), version)
 	}, func(err error) {
 		if err == nil {
 			l.saved = wanted

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,14 +10,14 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
 )
 
 // move is a set of nodes that go together, and the machines that replace them. It is made from
 // their claims on each tick, so a successor takes it up where it stood. Once evictions begin, each
 // node drains by itself.
 type move struct {
-	gate
+	// retry is when a node that could not be read is tried again.
+	retry                 time.Time
 	id                    string
 	closing, replacements []*claim
 	draining              int
@@ -106,6 +104,7 @@ func (e *Engine) stepMoves() {
 	if len(e.moves) == 0 {
 		return
 	}
+	var checks []*check
 	for _, id := range slices.Sorted(maps.Keys(e.moves)) {
 		switch m := e.moves[id]; {
 		case m.draining == 0:
@@ -115,12 +114,16 @@ func (e *Engine) stepMoves() {
 			}
 			delete(e.moves, id)
 		case len(m.closing) > 0:
-			e.stepMove(m)
+			if due, final := e.stepMove(m); due && e.rechecking.open(e.now) && e.distrust() == nil {
+				checks = append(checks, e.newCheck(m, final))
+			}
 		}
 	}
+	e.recheck(checks)
 }
 
-func (e *Engine) stepMove(m *move) {
+// stepMove reports whether the move is due for a check, and whether that is its last.
+func (e *Engine) stepMove(m *move) (due, final bool) {
 	removal := m.closing[0].Status.Removal
 	late := !e.now.Before(removal.Deadline.Time)
 	closed := !slices.ContainsFunc(m.closing, func(c *claim) bool {
@@ -130,76 +133,17 @@ func (e *Engine) stepMove(m *move) {
 		return !c.is(v1alpha1.Ready) || c.node == nil || c.node.State != model.Ready
 	})
 	switch forced := model.Reason(removal.Reason).Forced(); {
+	case e.growth.replanned == 0 && !late:
+		// A restart may have dropped replacements that the first plan will buy again.
 	case forced && (late || replaced):
 		e.beginEvictions(m.closing)
 	case forced:
 	case late:
 		e.abandon(m.id, e.timers.Backoff, "it could not be closed and replaced in time")
-	case closed && m.open(e.now) && e.distrust() == nil && (replaced || !m.vetted):
-		e.recheck(m, replaced)
+	default:
+		return closed && !e.now.Before(m.retry) && (replaced || !m.vetted), replaced
 	}
-}
-
-// recheck reads the closed nodes again, past every cache, and asks whether they may still go.
-// The final check counts no room on machines that are not ready.
-func (e *Engine) recheck(m *move, final bool) {
-	claims, cluster := m.closing, e.opts.Cluster
-	nodes, shown := make([]*model.Node, len(claims)), make([]*model.Node, len(claims))
-	for i, c := range claims {
-		nodes[i], shown[i] = c.node, e.show(c)
-	}
-	reason := model.Reason(claims[0].Status.Removal.Reason)
-	var s *model.Snapshot
-	if planned(reason) {
-		s = e.snapshot()
-	}
-	var blockers []model.Blocker
-	e.do(&m.gate, "plan.recheck", claims[0].object(), func(ctx context.Context) (err error) {
-		defer recoverInto(&err)
-		for i, n := range nodes {
-			fresh, err := cluster.ReadNode(ctx, n)
-			if err != nil {
-				return err
-			}
-			if fresh.Mark != model.Closed {
-				return errors.New("the node is not closed")
-			}
-			if s == nil && hasWork(fresh) {
-				blockers = append(blockers, model.Blocker{Object: "node/" + n.Name, Detail: "has work now"})
-			}
-			shown[i] = new(*shown[i])
-			shown[i].Pods, shown[i].Pinned = fresh.Pods, fresh.Pinned
-		}
-		if s != nil {
-			blockers = recheck(s, shown, final)
-		}
-		return nil
-	}, func(err error) {
-		switch {
-		case err != nil || !slices.Equal(claims, e.closingOf(m.id)):
-		case len(blockers) > 0:
-			e.abandon(m.id, e.timers.Settle, describe(blockers))
-		case final && e.distrust() == nil:
-			e.beginEvictions(claims)
-		default:
-			m.vetted = true
-		}
-	})
-}
-
-// recheck puts freshly read nodes into a snapshot of its own, and asks the planner about them.
-func recheck(s *model.Snapshot, fresh []*model.Node, final bool) []model.Blocker {
-	s.Nodes = slices.Clone(s.Nodes)
-	var names []string
-	for i, n := range s.Nodes {
-		if j := slices.IndexFunc(fresh, func(f *model.Node) bool { return f.Name == n.Name }); j >= 0 {
-			s.Nodes[i], names = fresh[j], append(names, n.Name)
-		} else if final && n.State == model.Upcoming {
-			s.Nodes[i] = new(*n)
-			s.Nodes[i].State = model.Unready
-		}
-	}
-	return plan.Recheck(s, names)
+	return false, false
 }
 
 func (e *Engine) closingOf(id string) []*claim {
@@ -210,6 +154,19 @@ func (e *Engine) closingOf(id string) []*claim {
 		}
 	}
 	return claims
+}
+
+// movesByPod gives the move of each pod that is on a closing node.
+func (e *Engine) movesByPod() map[string]string {
+	moves := map[string]string{}
+	for _, c := range e.claims.awake {
+		if c.is(v1alpha1.Draining) && c.node != nil && !c.Status.Removal.Evicting {
+			for _, pod := range c.node.Pods {
+				moves[pod.Name] = c.Status.Removal.Move
+			}
+		}
+	}
+	return moves
 }
 
 // abandon reopens the nodes of a move from which nothing has been evicted, and keeps them for a pause.

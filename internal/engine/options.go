@@ -42,11 +42,12 @@ type Timers struct {
 	// Waiting work is planned once none has arrived for BatchIdle, or BatchMax after the first.
 	BatchIdle, BatchMax time.Duration
 	// Scan is how often removals are weighed, and work that could not be placed is tried again.
+	// Removals are weighed less often in a cluster that is large, or in which nothing happens.
 	Scan time.Duration
 	// Poll is how often instances and groups are listed while machines are on their way, and
 	// Refresh how often otherwise.
 	Poll, Refresh time.Duration
-	// Catalog is how often machine types, limits and drift are asked for.
+	// Catalog is how often machine types, limits and drift are asked for, and stored claims are checked.
 	Catalog time.Duration
 	// Call bounds one call to the cloud or the orchestrator.
 	Call time.Duration

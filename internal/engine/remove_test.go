@@ -239,7 +239,7 @@ func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
 func TestADeletedClaimOrPoolLosesNothing(t *testing.T) {
 	w, web := running(t, "{}", 2)
 	clear(w.claims)
-	w.run(time.Minute)
+	w.run(5 * time.Minute)
 	w.expectFleet(2)
 
 	clear(w.claims)

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -24,13 +24,21 @@ import (
 // reports are what the engine says of its pools.
 type reports struct {
 	pools map[string]*poolReport
-	// The rest is worked out again at next, and shared between Statuses until then.
-	next     time.Time
+	// The rest was worked out at this time, and is shared between Statuses.
+	at       time.Time
+	cause    reportCause
 	statuses map[string]v1alpha1.NodePoolStatus
 	groups   []*model.Group
 	avoided  []model.Key
 	// revision is the fleet's, as of the latest Status.
 	revision uint64
+}
+
+// reportCause is what makes the reports worth working out again early.
+type reportCause struct {
+	fleet uint64
+	plan  *model.Plan
+	stale string
 }
 
 type poolReport struct {
@@ -88,8 +96,9 @@ func (e *Engine) publish() {
 	if d := e.scanned.Load(); d != nil {
 		s.Plan = d.plan
 	}
-	if !e.now.Before(r.next) {
-		r.next = e.now.Add(min(e.timers.Poll, e.timers.Scan))
+	cause := reportCause{e.fleet.revision, s.Plan, s.Stale}
+	if e.past(r.at, e.timers.Refresh) || cause != r.cause && e.past(r.at, min(e.timers.Poll, e.timers.Scan)*e.bulk()) {
+		r.at, r.cause = e.now, cause
 		e.reportPools(s.Plan)
 	}
 	s.Pools, s.Groups, s.Avoided = r.statuses, r.groups, r.avoided
@@ -240,6 +249,11 @@ func (e *Engine) cannotShrink(p *model.Pool, nodes []*model.Node, latest *model.
 	return nil
 }
 
+func sameStatus(a, b v1alpha1.NodePoolStatus) bool {
+	return a.Nodes == b.Nodes && a.HourlyCost == b.HourlyCost && slices.Equal(a.Conditions, b.Conditions) &&
+		maps.EqualFunc(a.Resources, b.Resources, resource.Quantity.Equal)
+}
+
 func (e *Engine) sendReport(p *pool, status v1alpha1.NodePoolStatus) {
 	if e.opts.DryRun || p.retired() {
 		return
@@ -249,7 +263,7 @@ func (e *Engine) sendReport(p *pool, status v1alpha1.NodePoolStatus) {
 		r = &poolReport{uid: string(p.UID)}
 		e.reports.pools[p.Name] = r
 	}
-	if !r.open(e.now) || equality.Semantic.DeepEqual(r.sent, status) {
+	if !r.open(e.now) || sameStatus(r.sent, status) {
 		return
 	}
 	cluster, sent := e.opts.Cluster, *status.DeepCopy()

@@ -14,6 +14,9 @@ import (
 type scan struct {
 	gate
 	drift gate
+	// No scan is due before quietUntil while the engine's revision stays this one.
+	quietUntil time.Time
+	revision   uint64
 	// unremovable are the refusals that were costly to find. Each scan replaces them, which
 	// forgets the nodes that are gone.
 	unremovable map[string]model.Keep
@@ -26,19 +29,32 @@ type scan struct {
 	shadowed map[string]string
 }
 
-// scanPause grows with the fleet, as the cost of a scan does, to four times Scan at 900 nodes.
-// It is at most twice Scan after a search that ran out of effort.
-func (e *Engine) scanPause(d *decision) time.Duration {
-	most := 4
-	if d != nil && slices.ContainsFunc(d.plan.Keep, func(k model.Keep) bool { return k.Reason == model.NotUnneededOtherReason }) {
-		most = 2
+// revision grows with every change of the cluster, the claims or the market.
+func (e *Engine) revision() uint64 { return e.fleet.revision + e.fleet.view.Revision }
+
+// bulk is the factor, from 1 to 8, by which a large cluster spaces out the work that looks at all of it.
+func (e *Engine) bulk() time.Duration { return time.Duration(min(1+e.fleet.pods/2500, 8)) }
+
+// rest says when the next scan is due. One that found nothing to do is repeated less often, for as
+// long as nothing changes and none of its timers runs out.
+func (e *Engine) rest(d *decision, revision uint64) {
+	sc := &e.scan
+	sc.next, sc.quietUntil, sc.revision = e.now.Add(e.timers.Scan*e.bulk()), time.Time{}, revision
+	if d == nil || len(d.plan.Remove)+len(d.plan.Launch) > 0 {
+		return
 	}
-	return e.timers.Scan * time.Duration(min(1+len(e.fleet.members)/300, most))
+	sc.quietUntil = e.now.Add(4 * e.timers.Scan * min(e.bulk(), 4))
+	for _, keep := range d.plan.Keep {
+		if keep.Reason == model.NotUnneededOtherReason {
+			sc.quietUntil = e.now
+		}
+		sc.quietUntil = earliest(sc.quietUntil, keep.NextCheck)
+	}
 }
 
 func (e *Engine) weighRemovals() {
 	sc := &e.scan
-	if !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() {
+	if !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() || sc.revision == e.revision() && e.now.Before(sc.quietUntil) {
 		return
 	}
 	e.readFloors()
@@ -55,9 +71,9 @@ func (e *Engine) weighRemovals() {
 	s := e.snapshot()
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
 	s.History.Unremovable, s.History.Halts = sc.unremovable, sc.halts
-	bought, revision := e.growth.bought, e.inventory.config.Revision
+	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
-		if sc.next = e.now.Add(e.scanPause(d)); d == nil {
+		if e.rest(d, revision); d == nil {
 			// Floors must not depend on the search for removals.
 			sc.wantsGrowth, e.growth.urgent = true, true
 			return
@@ -67,7 +83,7 @@ func (e *Engine) weighRemovals() {
 		switch {
 		case e.opts.DryRun:
 			e.shadow(d)
-		case revision != e.opts.Pools.Config().Revision:
+		case config != e.opts.Pools.Config().Revision:
 			sc.next = e.now
 		case e.distrust() == nil:
 			e.shrink(d, bought != e.growth.bought)

@@ -146,6 +146,10 @@ func (e *Engine) openMarket() {
 			e.log.Warn(warning)
 		}
 	}
+	inv.disruptions = map[string]model.Disruption{}
+	for _, p := range inv.market.Supply(e.now).Pools {
+		inv.disruptions[p.Name] = p.Disruption
+	}
 	e.reshowAll()
 	e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
 }
@@ -154,6 +158,7 @@ func (e *Engine) openMarket() {
 func (e *Engine) supply() model.Supply {
 	supply := e.inventory.market.Supply(e.now)
 	for _, p := range supply.Pools {
+		p.MaxNewGroups = max(0, p.MaxNewGroups-e.unlistedGroups(p.Name))
 		floor, ok := e.growth.floors[p.Name]
 		if !ok || p.Fixed || e.inventory.pools[p.Name].retired() {
 			continue

@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+)
+
+// mostChecks bounds the moves in one effect, so that it ends well within the time for a call.
+const mostChecks = 100
+
+// check asks whether the closed nodes of a move may still go. The first comes right after they are
+// closed, and the final one, which counts no room on machines that are not ready, before any eviction.
+type check struct {
+	move   *move
+	claims []*claim
+	final  bool
+	// seen are the nodes as the view has them, and shown as plans see them.
+	seen, shown []*model.Node
+
+	err      error
+	blockers []model.Blocker
+}
+
+func (e *Engine) newCheck(m *move, final bool) *check {
+	ch := &check{move: m, claims: m.closing, final: final}
+	for _, c := range m.closing {
+		ch.seen, ch.shown = append(ch.seen, c.node), append(ch.shown, e.show(c))
+	}
+	return ch
+}
+
+func (e *Engine) recheck(checks []*check) {
+	if len(checks) == 0 {
+		return
+	}
+	checks = checks[:min(len(checks), mostChecks)]
+	s, cluster := e.snapshot(), e.opts.Cluster
+	e.do(&e.rechecking, "plan.recheck", "cluster", func(ctx context.Context) (err error) {
+		defer recoverInto(&err)
+		var first, final []*check
+		for _, ch := range checks {
+			switch ch.err = ch.read(ctx, cluster); {
+			case ch.err != nil || ch.shown[0].Going == "":
+			case ch.final:
+				final = append(final, ch)
+			default:
+				first = append(first, ch)
+			}
+		}
+		judge(*s, first)
+		judge(*s, final)
+		return nil
+	}, func(err error) {
+		for _, ch := range checks {
+			switch m := ch.move; {
+			case err != nil || !slices.Equal(ch.claims, e.closingOf(m.id)):
+			case ch.err != nil:
+				m.retry = e.now.Add(e.timers.Retry)
+				e.log.Warn("could not check a closed node", "object", ch.claims[0].object(), "error", ch.err)
+			case len(ch.blockers) > 0:
+				e.abandon(m.id, e.timers.Settle, describe(ch.blockers))
+			case ch.final && e.distrust() == nil:
+				e.beginEvictions(ch.claims)
+			default:
+				m.vetted = true
+			}
+		}
+	})
+}
+
+// read reads the nodes again, past every cache. One that no plan removed goes only if it is empty.
+func (ch *check) read(ctx context.Context, cluster Cluster) error {
+	for i, n := range ch.seen {
+		fresh, err := cluster.ReadNode(ctx, n)
+		if err != nil {
+			return err
+		}
+		if fresh.Mark != model.Closed {
+			return fmt.Errorf("node %s is not closed", n.Name)
+		}
+		shown := *ch.shown[i]
+		shown.Pods, shown.Pinned, ch.shown[i] = fresh.Pods, fresh.Pinned, &shown
+		if shown.Going == "" && hasWork(fresh) {
+			ch.blockers = append(ch.blockers, model.Blocker{Object: "node/" + n.Name, Detail: "has work now"})
+		}
+	}
+	return nil
+}
+
+// judge fills in the blockers of checks of one kind. Mostly all pass together. If not, each is
+// judged after those that have passed, whose pods have first call on room and on disruption budgets.
+func judge(s model.Snapshot, checks []*check) {
+	if len(checks) == 0 {
+		return
+	}
+	s.Nodes = slices.Clone(s.Nodes)
+	put := func(n model.Node, state model.NodeState) {
+		i, _ := slices.BinarySearchFunc(s.Nodes, n.Name, func(n *model.Node, name string) int { return cmp.Compare(n.Name, name) })
+		n.State, s.Nodes[i] = state, &n
+	}
+	for _, n := range s.Nodes {
+		if checks[0].final && n.State == model.Upcoming {
+			put(*n, model.Unready)
+		}
+	}
+	names := make([][]string, len(checks))
+	for i, ch := range checks {
+		for _, n := range ch.shown {
+			put(*n, model.Closing)
+			names[i] = append(names[i], n.Name)
+		}
+	}
+	if len(checks) > 1 && len(plan.Recheck(&s, slices.Concat(names...))) == 0 {
+		return
+	}
+	for i, ch := range checks {
+		state := model.Leaving
+		if ch.blockers = plan.Recheck(&s, names[i]); len(ch.blockers) > 0 {
+			// Its room is not counted on, as it reopens only a moment later.
+			state = model.Closing
+		}
+		for _, n := range ch.shown {
+			put(*n, state)
+		}
+	}
+}
