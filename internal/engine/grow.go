@@ -108,7 +108,9 @@ func (e *Engine) planGrowth() {
 // nothingToGrow spares a large cluster a plan for each burst of pods that found room by themselves.
 // Whatever else calls for machines is found by the next scan.
 func (e *Engine) nothingToGrow() bool {
-	wanted := e.scan.wantsGrowth
+	wanted := e.scan.wantsGrowth || slices.ContainsFunc(e.inventory.order, func(p *pool) bool {
+		return len(p.Spec.Headroom.Pods)+len(p.Spec.Headroom.Resources) > 0
+	})
 	e.scan.wantsGrowth = false
 	return !wanted && len(e.demand.waiters) == 0 && len(e.growth.floors) == 0 && e.growth.replanned == e.growth.losses &&
 		!slices.ContainsFunc(e.claims.awake, awaitsListing)

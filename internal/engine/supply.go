@@ -49,7 +49,7 @@ func (e *Engine) readConfig() {
 	if inv.pools != nil && config.Revision == inv.config.Revision {
 		return
 	}
-	inv.config, inv.outdated = config, true
+	inv.config, inv.outdated, e.scan.wantsGrowth = config, true, true
 	if e.implied() {
 		config.Pools = market.ImpliedPools()
 	}

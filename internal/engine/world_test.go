@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,8 +24,6 @@ import (
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
-
-const bootTime = 20 * time.Second
 
 // machineType has a CPU price that falls with size, and spot at half of it.
 func machineType(cpus int) cloud.MachineType {
@@ -44,6 +43,8 @@ func machineType(cpus int) cloud.MachineType {
 // world is all that surrounds an engine, on a virtual clock: a cluster with a first-fit scheduler
 // that counts only CPUs, a store, and the fake cloud.
 type world struct {
+	// mu guards the ports, for the test that runs an engine on goroutines.
+	mu     sync.Mutex
 	t      testing.TB
 	now    time.Time
 	cloud  *fake.Provider
@@ -70,6 +71,7 @@ type world struct {
 	answers  []model.RequestAnswer
 	view     View
 	booted   map[string]bool
+	bootTime time.Duration
 	// boot may change a node as it joins, or return false to keep it from joining.
 	boot         func(*model.Node) bool
 	drainBlocker *model.Blocker
@@ -85,7 +87,7 @@ type effect struct {
 func newWorld(t testing.TB, pools ...string) *world {
 	w := &world{
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), cloud: fake.New(),
-		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{},
+		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{}, bootTime: 20 * time.Second,
 	}
 	w.cloud.SetClock(w.Now)
 	w.sell(machineType(2), machineType(4))
@@ -120,6 +122,11 @@ func (w *world) setPools(specs ...string) {
 		}
 		w.config.Pools = append(w.config.Pools, p)
 	}
+}
+
+func (w *world) lock() (unlock func()) {
+	w.mu.Lock()
+	return w.mu.Unlock
 }
 
 func (w *world) restart() { w.engine, w.queue = New(w.opts), nil }
@@ -189,7 +196,7 @@ func (w *world) instances() []cloud.Instance {
 
 func (w *world) bootMachines() {
 	for _, in := range w.instances() {
-		if w.booted[in.ID] || w.now.Sub(in.Created) < bootTime {
+		if w.booted[in.ID] || w.now.Sub(in.Created) < w.bootTime {
 			continue
 		}
 		w.booted[in.ID] = true
@@ -289,18 +296,23 @@ func (w *world) finish(s *model.Shape) {
 }
 
 func (w *world) View() View {
+	defer w.lock()()
 	w.view.Cluster = model.Cluster{Nodes: w.nodes, Pending: w.pending, Requests: w.requests}
 	return w.view
 }
 
 func (w *world) Changed() <-chan struct{} { return nil }
-func (w *world) Record(Event)             { w.writes++ }
+func (w *world) Record(Event) {
+	defer w.lock()()
+	w.writes++
+}
 
 func (w *world) JoinTaints() []model.Taint {
 	return []model.Taint{{Key: "joining", Effect: model.NoSchedule}}
 }
 
 func (w *world) ReadNode(_ context.Context, n *model.Node) (*model.Node, error) {
+	defer w.lock()()
 	if n = w.node(n.Name); n == nil {
 		return nil, ErrGone
 	}
@@ -312,6 +324,7 @@ func (w *world) Mark(ctx context.Context, n *model.Node, mark model.Mark) error 
 }
 
 func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark model.Mark) error {
+	defer w.lock()()
 	w.writes++
 	return w.change(n.Name, func(n *model.Node) {
 		maps.Copy(n.Labels, labels)
@@ -320,6 +333,7 @@ func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark
 }
 
 func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
+	defer w.lock()()
 	w.writes++
 	if i := slices.IndexFunc(w.pending, func(p *model.Pod) bool { return p.UID == pod.UID }); i >= 0 {
 		w.pending = slices.Clone(w.pending)
@@ -330,6 +344,7 @@ func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
 }
 
 func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgress, err error) {
+	defer w.lock()()
 	w.writes++
 	if w.drainBlocker != nil && !req.Force && hasWork(req.Node) {
 		return DrainProgress{Blockers: []model.Blocker{*w.drainBlocker}}, nil
@@ -341,9 +356,14 @@ func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgre
 	return progress, err
 }
 
-func (w *world) Undrain(context.Context, *model.Node) error { w.writes++; return nil }
+func (w *world) Undrain(context.Context, *model.Node) error {
+	defer w.lock()()
+	w.writes++
+	return nil
+}
 
 func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) error {
+	defer w.lock()()
 	w.writes++
 	w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(other *model.Node) bool { return other.Name == n.Name })
 	w.view.Revision++
@@ -351,6 +371,7 @@ func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) e
 }
 
 func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
+	defer w.lock()()
 	w.writes++
 	w.answers, w.requests = append(w.answers, answer), slices.Clone(w.requests)
 	if w.requests[0].Booked = true; !answer.Met {
@@ -361,11 +382,13 @@ func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
 }
 
 func (w *world) Report(context.Context, string, v1alpha1.NodePoolStatus) error {
+	defer w.lock()()
 	w.writes++
 	return nil
 }
 
 func (w *world) Claims(context.Context) ([]*v1alpha1.NodeClaim, error) {
+	defer w.lock()()
 	return slices.Collect(maps.Values(w.claims)), nil
 }
 
@@ -376,6 +399,7 @@ func (w *world) nextVersion() string {
 }
 
 func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.NodeClaim, error) {
+	defer w.lock()()
 	if cmp.Or(w.claims[c.Name], &v1alpha1.NodeClaim{}).ResourceVersion != c.ResourceVersion {
 		return nil, ErrConflict
 	}
@@ -387,6 +411,7 @@ func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.No
 }
 
 func (w *world) DeleteClaim(_ context.Context, c *v1alpha1.NodeClaim) error {
+	defer w.lock()()
 	if cmp.Or(w.claims[c.Name], c).ResourceVersion != c.ResourceVersion {
 		return ErrConflict
 	}
@@ -395,9 +420,13 @@ func (w *world) DeleteClaim(_ context.Context, c *v1alpha1.NodeClaim) error {
 	return nil
 }
 
-func (w *world) Ledger(context.Context) (Ledger, error) { return w.ledger, nil }
+func (w *world) Ledger(context.Context) (Ledger, error) {
+	defer w.lock()()
+	return w.ledger, nil
+}
 
 func (w *world) PutLedger(_ context.Context, l Ledger) (Ledger, error) {
+	defer w.lock()()
 	if l.Version != w.ledger.Version {
 		return Ledger{}, ErrConflict
 	}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"testing"
+	"time"
+)
+
+func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
+	w, web := newWorld(t, "{disruption: {consolidateAfter: 10ms, budgets: [{nodes: 9}]}}"), shape("web", 1)
+	const quick = 5 * time.Millisecond
+	w.bootTime = 0
+	w.cloud.SetClock(time.Now)
+	w.opts.Clock, w.opts.Executor, w.opts.Log = nil, nil, nil
+	w.opts.Timers = Timers{BatchIdle: quick, Scan: quick, Poll: quick, Retry: quick, Refresh: 10 * quick, Catalog: 10 * quick}
+	first, ended := New(w.opts), make(chan error, 2)
+	go func() { ended <- first.Run(t.Context()) }()
+
+	after := func(change func(), what string, done func() bool) {
+		t.Helper()
+		for deadline := time.Now().Add(time.Minute); ; change = func() {} {
+			unlock := w.lock()
+			w.now = time.Now()
+			change()
+			w.bootMachines()
+			w.schedule()
+			reached := done()
+			unlock()
+			// These are for any goroutine to call.
+			_, _ = first.Why("node/node-0001")
+			_, _ = first.Status(), first.Snapshot()
+			if reached {
+				return
+			}
+			expect(t, "still waiting for "+what, time.Now().After(deadline), false)
+			time.Sleep(quick)
+		}
+	}
+	after(func() { w.submit(12, web) }, "the pods to run", func() bool { return len(w.pending) == 0 })
+	after(func() { w.finish(web) }, "the nodes to go", func() bool { return len(w.nodes)+len(w.claims) == 0 })
+	expect(t, "instances", len(w.instances()), 0)
+
+	w.opts.Observer = nil
+	second := New(w.opts)
+	go func() { ended <- second.Run(t.Context()) }()
+	expect(t, "the first engine's end", <-ended, ErrDeposed)
+	expect(t, "which engine", first.Deposed() && !second.Deposed(), true)
+}
