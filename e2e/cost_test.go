@@ -8,21 +8,24 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/neap/neap/e2e/testbed"
 	"github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
 
 var (
 	costWorkload = flag.String("workload", "", "the `file` of workloads for TestRealisedCost; by default 300 pods are generated")
 	costCatalog  = flag.String("catalog", "", "the catalog `file` for TestRealisedCost; by default the simulated one")
+	costJitter   = flag.Duration("jitter", 10*time.Second, "how far apart the boots of TestRealisedCost's machines may lie")
 	costSteering = flag.Bool("steering", true, "whether TestRealisedCost steers pods; if not, it reports the cost and holds it to no target")
 )
 
@@ -47,17 +50,20 @@ func TestRealisedCost(t *testing.T) {
 	s.Apply(`{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: default}, spec: {disruption: {consolidation: Never}}}`)
 	s.Apply(workload)
 	testbed.Eventually(t, "all pods wait", func() error { return testbed.Equal(len(s.Pods("")), planned) })
-	s.RunNeap("--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=2s", "--sim-boot-jitter=10s", fmt.Sprint("--no-steering=", !*costSteering))
+	s.RunNeap("--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=2s", fmt.Sprint("--sim-boot-jitter=", *costJitter),
+		fmt.Sprint("--no-steering=", !*costSteering))
 	testbed.Eventually(t, "all pods run", func() error {
-		waiting, err := s.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase!=Running"})
-		testbed.Must(t, err)
-		return testbed.Equal(len(waiting.Items), 0)
+		waiting := slices.DeleteFunc(s.Pods(""), func(pod corev1.Pod) bool {
+			// With no hold, a daemon may find its node full. It then waits for good, unless it can preempt.
+			return pod.Status.Phase == corev1.PodRunning || !*costSteering && !translate.Waiting(&pod) && pod.Spec.NodeName == ""
+		})
+		return testbed.Equal(len(waiting), 0)
 	})
 	s.WaitSettled()
 
 	realised := s.HourlyCost()
-	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%",
-		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1))
+	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%; %d daemon pods found no room",
+		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1), len(s.Pods(""))-s.ReadyPods(""))
 	if *costSteering && realised > target*first.Cost.After {
 		t.Errorf("the fleet costs more than %.2f times the plan", target)
 	}

@@ -111,6 +111,9 @@ func (e *Engine) withIntent(pods []*model.Pod) []*model.Pod {
 		case c == nil:
 		case c.coming():
 			nominated = e.show(c).Name
+		case nominated == "" && !c.readyAt.IsZero() && !e.past(c.readyAt, e.timers.Settle) && w.misses < patience-1:
+			// The scheduler may still be placing pods that got no hint.
+			nominated = c.Status.Node
 		case w.misses >= patience-1 && !c.readyAt.IsZero() && !crowded(c.node, pod):
 			pause := min(e.timers.Backoff<<min(w.misses-(patience-1), 16), e.timers.BackoffMax)
 			if until := c.readyAt.Add(pause); e.now.Before(until) {

@@ -91,6 +91,7 @@ func (e *Engine) Tick() {
 
 	e.hearNotices()
 	e.claimStrays()
+	e.steer()
 	e.stepClaims()
 	e.stepMoves()
 	e.stepGroups()

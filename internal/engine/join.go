@@ -168,42 +168,9 @@ func (e *Engine) awaitReadiness(c *claim) {
 			e.failToJoin(c, lack)
 		}
 	case c.Status.Held:
-		// What lifts a start-up taint may itself need the node open, so only a gang waits for longer.
-		whole := e.gangsWhole(c)
-		if overdue || whole && (lack == "" || !c.upAt.IsZero() && e.past(c.upAt, e.timers.Hold)) {
-			e.steer(c)
-		}
+		// steer ends the hold.
 	case lack == "" && e.markOf(c) == model.Open:
 		e.open(c)
-	}
-}
-
-func (e *Engine) waitingFor(c *claim) []*model.Pod {
-	var pods []*model.Pod
-	for _, name := range c.Status.Pods {
-		if w := e.demand.waiters[name]; w != nil && w.pod != nil && w.claim == c {
-			pods = append(pods, w.pod)
-		}
-	}
-	return pods
-}
-
-// steer hints the node's pods towards it, and ends its hold once the hints are in or late.
-// Hints go out at the last moment, because some schedulers clear one after a failed attempt.
-func (e *Engine) steer(c *claim) {
-	if c.steeredAt.IsZero() && e.steers() {
-		c.steeredAt = e.now
-		cluster, node := e.opts.Cluster, c.node.Name
-		for _, pod := range e.waitingFor(c) {
-			c.hints++
-			e.do(&gate{}, "cluster.Nominate", "pod/"+pod.Name, func(ctx context.Context) error {
-				return unless(cluster.Nominate(ctx, pod, node), ErrGone)
-			}, func(error) { c.hints-- })
-		}
-	}
-	if c.hints == 0 || e.past(c.steeredAt, e.timers.Hold) {
-		c.Status.Held = false
-		e.touch(c)
 	}
 }
 

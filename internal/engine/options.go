@@ -62,7 +62,8 @@ type Timers struct {
 	CreateGroup time.Duration
 	// EmptyGroup is how long a group that Neap created stays empty before it is deleted.
 	EmptyGroup time.Duration
-	// Hold is the longest that a ready node is kept closed while pods are steered to it.
+	// Hold is the longest that a ready node is kept closed for its daemons and for the nodes bought
+	// with it. Steering its pods to it may take as long again.
 	Hold time.Duration
 	// Settle is how long pods have to land on a node that is open to them.
 	Settle time.Duration
@@ -96,7 +97,7 @@ func (t Timers) withDefaults() Timers {
 		Join:        cmp.Or(t.Join, 15*time.Minute),
 		CreateGroup: cmp.Or(t.CreateGroup, 15*time.Minute),
 		EmptyGroup:  cmp.Or(t.EmptyGroup, time.Minute),
-		Hold:        cmp.Or(t.Hold, 10*time.Second),
+		Hold:        cmp.Or(t.Hold, 30*time.Second),
 		Settle:      cmp.Or(t.Settle, 30*time.Second),
 		Orphan:      cmp.Or(t.Orphan, 2*time.Minute),
 		Force:       cmp.Or(t.Force, 10*time.Minute),

@@ -90,7 +90,7 @@ func (i *informer) run(ctx context.Context, log *slog.Logger, pause time.Duratio
 		if err != nil && ctx.Err() == nil && i.setTrouble(err) == nil {
 			log.Warn("lost track of a resource; nothing is removed until it is read again", "resource", i.name, "error", err)
 		}
-		if time.Since(began) > longestPause {
+		if err == nil || time.Since(began) > longestPause {
 			delay = pause
 		} else if apierrors.IsResourceExpired(err) {
 			sleep(ctx, pause)
@@ -168,7 +168,7 @@ func (i *informer) follow(ctx context.Context) error {
 		return i.broken(err)
 	}
 	defer changes.Stop()
-	began := time.Now()
+	began, from := time.Now(), i.version
 	for change := range changes.ResultChan() {
 		if change.Type == watch.Error {
 			return i.broken(apierrors.FromObject(change.Object))
@@ -183,7 +183,7 @@ func (i *informer) follow(ctx context.Context) error {
 		i.version = object.GetResourceVersion()
 	}
 	// client-go reports some failures to connect as a watch that ends at once.
-	if time.Since(began) < time.Second {
+	if i.version == from && time.Since(began) < time.Second {
 		return i.broken(errors.New("the watch ended at once"))
 	}
 	return nil

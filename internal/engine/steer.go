@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// steer hints pods towards the held nodes that were bought for them, and then ends the holds.
+//
+// A pod that lands in a gap on another node does no harm, unless it is spread over zones: then it
+// takes the place of one that has room only there. So where such pods wait, the nodes that were
+// bought together open together, unless one has waited for Timers.Hold.
+func (e *Engine) steer() {
+	var (
+		due, hinted []*claim
+		// awaited is when the first machine was bought whose spread pods have nowhere to go yet.
+		awaited time.Time
+	)
+	for _, c := range e.claims.awake {
+		switch held := c.Status.Held && c.node != nil; {
+		case !c.coming():
+		case held && !c.steeredAt.IsZero():
+			hinted = append(hinted, c)
+		case held && e.fitToOpen(c):
+			due = append(due, c)
+		case c.steeredAt.IsZero() && e.steers() && slices.ContainsFunc(e.waitingFor(c), isSpread):
+			awaited = earliest(awaited, c.born)
+		}
+	}
+	if awaited.IsZero() || slices.ContainsFunc(due, func(c *claim) bool { return e.heldOut(c) || awaited.Sub(c.born) > e.timers.Hold }) {
+		for _, c := range e.nextToOpen(due) {
+			e.hint(c)
+			hinted = append(hinted, c)
+		}
+	}
+	if !slices.ContainsFunc(hinted, func(c *claim) bool { return c.hints > 0 && !e.past(c.steeredAt, e.timers.Hold) }) {
+		for _, c := range hinted {
+			c.Status.Held = false
+			e.touch(c)
+		}
+	}
+}
+
+func (e *Engine) heldOut(c *claim) bool {
+	return e.overdue(c) || !c.upAt.IsZero() && e.past(c.upAt, e.timers.Hold)
+}
+
+// fitToOpen reports whether a held node has nothing of its own left to wait for. What lifts a
+// start-up taint may itself need the node open, so only a gang waits for longer than Timers.Hold.
+func (e *Engine) fitToOpen(c *claim) bool {
+	return e.overdue(c) || e.gangsWhole(c) && (e.heldOut(c) || !e.starting(c) && e.hasDaemons(c))
+}
+
+// hasDaemons reports whether the node's daemons have taken their room. No hint keeps it for them.
+func (e *Engine) hasDaemons(c *claim) bool {
+	machine := &c.node.Machine
+	return !slices.ContainsFunc(e.fleet.view.Daemons, func(daemon *model.Shape) bool {
+		return fit.BrokenRule(daemon, machine) == nil && fit.Untolerated(daemon, machine) == nil &&
+			!slices.ContainsFunc(c.node.Pods, func(pod *model.Pod) bool { return pod.Shape.Owner == daemon.Owner })
+	})
+}
+
+func (e *Engine) waitingFor(c *claim) []*model.Pod {
+	var pods []*model.Pod
+	for _, name := range c.Status.Pods {
+		if w := e.demand.waiters[name]; w != nil && w.pod != nil && w.claim == c {
+			pods = append(pods, w.pod)
+		}
+	}
+	return pods
+}
+
+// nextToOpen puts off the nodes on which some room is kept by no hint. They open once the spread
+// pods of the others have landed: one that its skew delays would otherwise take that room.
+func (e *Engine) nextToOpen(due []*claim) []*claim {
+	var kept []*claim
+	later := map[string]bool{}
+	for _, c := range due {
+		pods := e.waitingFor(c)
+		if !e.steers() || len(hintable(pods)) == len(pods) || e.past(c.upAt, 2*e.timers.Hold) {
+			kept = append(kept, c)
+		}
+		for _, pod := range pods {
+			later[pod.Shape.Owner] = true
+		}
+	}
+	if len(kept) > 0 || len(due) == 0 {
+		return kept
+	}
+	for _, w := range e.demand.waiters {
+		// A workload with pods for these very nodes may not be able to land without them.
+		if w.pod != nil && w.claim != nil && !w.claim.steeredAt.IsZero() && !e.past(w.claim.steeredAt, e.timers.Hold/2) &&
+			isSpread(w.pod) && !later[w.pod.Shape.Owner] {
+			return nil
+		}
+	}
+	return due
+}
+
+// hint sends the hints for a node that is about to open. They go out at the last moment, because
+// some schedulers clear one after a failed attempt.
+func (e *Engine) hint(c *claim) {
+	if c.steeredAt = e.now; !e.steers() {
+		return
+	}
+	cluster, node := e.opts.Cluster, c.node.Name
+	for _, pod := range hintable(e.waitingFor(c)) {
+		c.hints++
+		e.do(&gate{}, "cluster.Nominate", "pod/"+pod.Name, func(ctx context.Context) error {
+			return unless(cluster.Nominate(ctx, pod, node), ErrGone)
+		}, func(error) { c.hints-- })
+	}
+}
+
+// hintable returns those of a node's pods that can be hinted to it together. When the scheduler
+// tries a pod on a node, it counts the others hinted there towards the pod's skew, so more than
+// MaxSkew of them block each other. The pods that get no hint find the room that the rest leave.
+func hintable(planned []*model.Pod) (chosen []*model.Pod) {
+	for _, pod := range planned {
+		if !slices.ContainsFunc(pod.Shape.Spreads, func(spread model.Spread) bool {
+			return !spread.Soft && selected(chosen, spread.Selector) >= spread.MaxSkew
+		}) {
+			chosen = append(chosen, pod)
+		}
+	}
+	return chosen
+}
+
+func selected(pods []*model.Pod, selector model.PodSelector) (n int) {
+	for _, pod := range pods {
+		if selector.Matches(pod.Shape, nil) {
+			n++
+		}
+	}
+	return n
+}
+
+func isSpread(pod *model.Pod) bool {
+	return slices.ContainsFunc(pod.Shape.Spreads, func(spread model.Spread) bool { return !spread.Soft })
+}
