@@ -81,7 +81,7 @@ func startNomad(t *testing.T) *nomadServer {
 	config := fmt.Sprintf(nomadServerConfig, filepath.Join(dir, "server"), ports[0], ports[1], ports[2])
 	testbed.Run(t, nil, "nomad", "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
 
-	n := &nomadServer{t: t, address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]), dir: filepath.Join(dir, "clients")}
+	n := &nomadServer{t: t, address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]), dir: filepath.Join(dir, "c")}
 	n.Client, err = api.NewClient(&api.Config{Address: n.address})
 	testbed.Must(t, err)
 	testbed.Eventually(t, "Nomad has a leader", func() error {
@@ -125,6 +125,14 @@ func (n *nomadServer) cloud(extra string) *local.Provider {
 	provider, err := local.New(config)
 	testbed.Must(n.t, err)
 	return provider
+}
+
+// share copies a program to where the clients' user can run it.
+func (n *nomadServer) share(program string) string {
+	path := n.dir + "." + filepath.Base(program)
+	_, err := testbed.Output("", "install", "-m", "755", program, path)
+	testbed.Must(n.t, err)
+	return path
 }
 
 func (n *nomadServer) instances() []cloud.Instance {

@@ -178,11 +178,8 @@ func TestNomadFailover(t *testing.T) {
 	// Clients do not boot until the gate opens, which keeps the launch in flight.
 	program, err := exec.LookPath("nomad")
 	testbed.Must(t, err)
-	content, err := os.ReadFile(program)
-	testbed.Must(t, err)
-	program, gate, slow := n.dir+".nomad", n.dir+".gate", n.dir+".sh"
-	testbed.Must(t, os.WriteFile(program, content, 0o755))
-	script := fmt.Sprintf("#!/bin/sh\nuntil [ -e %s ]; do sleep 0.2; done\nexec %s \"$@\"\n", gate, program)
+	gate, slow := n.dir+".gate", n.dir+".sh"
+	script := fmt.Sprintf("#!/bin/sh\nuntil [ -e %s ]; do sleep 0.2; done\nexec %s \"$@\"\n", gate, n.share(program))
 	testbed.Must(t, os.WriteFile(slow, []byte(script), 0o755))
 
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general}", nomadKeeps))
@@ -256,15 +253,55 @@ func TestNomadMetricPolicy(t *testing.T) {
 	testbed.Eventually(t, "the policy's node_purge is obeyed", func() error { return testbed.Equal(len(n.nodes()), 1) })
 }
 
-func TestNomadJobFileIsValid(t *testing.T) {
+// TestNomadJobFile runs the shipped job, with the binary in the place of its image.
+func TestNomadJobFile(t *testing.T) {
 	t.Parallel()
 	n := startNomad(t)
+	n.launch("host", "local-2", "acl { enabled = true }", nil)
+	pools := nomadPool("general", "nomad: {datacenter: dc1}", "limits: {nodes: 1}")
+	_, _, err := n.Variables().Create(&api.Variable{Path: "nomad/jobs/neap", Items: api.VariableItems{"token": n.token, "pools": pools}}, nil)
+	testbed.Must(t, err)
 	text, err := os.ReadFile(testbed.Root("deploy", "nomad", "neap.nomad.hcl"))
 	testbed.Must(t, err)
-	job, err := n.Jobs().ParseHCLOpts(&api.JobsParseRequest{JobHCL: string(text), Variables: "image = \"neap\"\ncluster = \"prod\"\n"})
+	job, err := n.Jobs().ParseHCLOpts(&api.JobsParseRequest{
+		JobHCL: string(text), Variables: "image = \"neap\"\ncluster = \"prod\"\ncloud = [\"--cloud\", \"local\"]\n",
+	})
 	testbed.Must(t, err)
-	n.register(job)
-	if args := fmt.Sprint(job.TaskGroups[0].Tasks[0].Config["args"]); !strings.Contains(args, "--cluster-name prod") || !strings.HasSuffix(args, "--cloud aws]") {
-		t.Errorf("the task's arguments are %s", args)
+
+	binary, err := testbed.Binary()
+	testbed.Must(t, err)
+	scratch, address := n.dir+".open", testbed.Address(t)
+	testbed.Must(t, errors.Join(os.Mkdir(scratch, 0o777), os.Chmod(scratch, 0o777)))
+	group := job.TaskGroups[0]
+	group.Count, group.Tasks[0].Driver = new(1), "raw_exec"
+	group.Tasks[0].Config = map[string]any{
+		"command": n.share(binary),
+		"args":    append(group.Tasks[0].Config["args"].([]any), "--listen", address, "--local-dir", scratch+"/c", "--local-nomad", "true"),
 	}
+	n.waitClients(1)
+	n.register(job)
+	n.waitRunning(job, 1)
+	testbed.Eventually(t, "Neap leads, and knows which client it runs on", func() error {
+		output, err := testbed.Output("", binary, "why", "node/"+n.nodes()[0].Name, "--server", "http://"+address)
+		if err != nil || !strings.Contains(output, string(model.RunsAutoscaler)) {
+			return errors.Join(errors.New(output), err)
+		}
+		return nil
+	})
+}
+
+func TestPolicyOnKubernetes(t *testing.T) {
+	t.Parallel()
+	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
+	s.Apply(nomadPool("general", nomadShrinks))
+	fixed := func(nodes int) string {
+		return fmt.Sprintf(`{"scaling": {"general": {"max": 5, "policy": {"cooldown": "0s", "evaluation_interval": "1s",
+			"check": {"fixed": {"strategy": {"fixed-value": {"value": %d}}}}}}}}`, nodes)
+	}
+	policy := testbed.File(t, "policy.json", fixed(2))
+	neap := s.Run("--policy", policy)
+	s.WaitNodes(2)
+	testbed.Must(t, os.WriteFile(policy, []byte(fixed(1)), 0o600))
+	testbed.Must(t, neap.Signal(syscall.SIGHUP))
+	s.WaitNodes(1)
 }

@@ -2,9 +2,14 @@ package nomad
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -264,6 +269,34 @@ func TestDrainDeadlines(t *testing.T) {
 		if got := drainSpec(req, now).Deadline; got != want {
 			t.Errorf("%+v: Nomad's deadline is %s, want %s", req, got, want)
 		}
+	}
+}
+
+func TestTokenAndTLSComeFromTheEnvironment(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q", r.Header.Get("X-Nomad-Token"))
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	echo := func() (token string, err error) {
+		client, err := NewAPI(server.URL)
+		if err == nil {
+			token, err = client.Status().Leader()
+		}
+		return token, err
+	}
+	t.Setenv("NOMAD_TOKEN", "secret")
+	if _, err := echo(); err == nil {
+		t.Error("an unknown certificate was trusted")
+	}
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("NOMAD_CACERT", authority)
+	if token, err := echo(); token != "secret" {
+		t.Errorf("the server saw the token %q: %v", token, err)
 	}
 }
 
