@@ -96,6 +96,7 @@ func TestOperateUnderTheChart(t *testing.T) {
 
 	t.Log("Uninstalled in the middle of a drain")
 	holdUpADrain(t, s)
+	s.RunKubelet()
 	testbed.Must(t, neap.Stop())
 	running := len(s.Instances())
 	uninstallChart(t, s)

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// withDaemon is a world that has a daemon, and does not start it.
+type withDaemon struct {
+	*world
+	daemon *model.Shape
+}
+
+func (d withDaemon) View() View {
+	view := d.world.View()
+	view.Daemons = []*model.Shape{d.daemon}
+	return view
+}
+
+func TestANodeIsHeldForItsDaemonsButNotForEver(t *testing.T) {
+	for _, arrives := range []bool{true, false} {
+		w, logs := newWorld(t, "{}"), &model.Shape{Owner: "daemonset/default/logs", Daemon: true}
+		w.opts.Cluster = withDaemon{w, logs}
+		w.restart()
+		w.submit(1, shape("web", 1))
+		w.until("a node joins", func() bool { return len(w.nodes) == 1 })
+		w.run(DefaultTimers().Hold / 2)
+		expect(t, "the mark while the daemon is missing", w.nodes[0].Mark, model.Held)
+		if arrives {
+			expect(t, "error", w.change(w.nodes[0].Name, func(n *model.Node) { n.Pods = []*model.Pod{w.pod(logs)} }), nil)
+		} else {
+			w.run(DefaultTimers().Hold / 2)
+		}
+		w.run(5 * time.Second)
+		expect(t, "pods that wait", len(w.pending), 0)
+	}
+}
+
+func spreadShape(owner string, cpus float64, maxSkew int) *model.Shape {
+	s := shape(owner, cpus)
+	s.Labels = model.Labels{"app": owner}
+	selector := model.PodSelector{Namespaces: []string{s.Namespace}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{owner}}}}
+	s.Spreads = []model.Spread{{Selector: selector, TopologyKey: model.LabelZone, MaxSkew: maxSkew}}
+	return s
+}
+
+func TestOnlySpreadPodsMakeANodeWaitForThoseBoughtWithIt(t *testing.T) {
+	for work, mark := range map[*model.Shape]model.Mark{spreadShape("web", 3, 1): model.Held, shape("web", 3): model.Open} {
+		w := newWorld(t, "{}")
+		w.boot = func(*model.Node) bool { return len(w.nodes) == 0 }
+		w.submit(3, work)
+		w.until("a node joins", func() bool { return len(w.nodes) == 1 })
+		w.run(DefaultTimers().Hold / 2)
+		expect(t, "the mark while the others boot", w.nodes[0].Mark, mark)
+		w.run(DefaultTimers().Hold)
+		expect(t, "the mark after the deadline", w.nodes[0].Mark, model.Open)
+	}
+}
+
+func TestHintsOnOneNodeStayWithinTheSkew(t *testing.T) {
+	w, hinted := newWorld(t, "{}"), map[string]int{}
+	var planned []*model.Pod
+	for _, s := range []*model.Shape{spreadShape("one", 1, 1), spreadShape("two", 1, 2), shape("plain", 1)} {
+		planned = append(planned, w.pod(s), w.pod(s), w.pod(s))
+	}
+	for _, pod := range hintable(planned) {
+		hinted[pod.Shape.Labels["app"]]++
+	}
+	expect(t, "hints", [3]int{hinted["one"], hinted["two"], hinted[""]}, [3]int{1, 2, 3})
+}
