@@ -11,6 +11,7 @@ import (
 	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // Invariant names one of the promises that every run is held to.
@@ -63,7 +64,7 @@ type checker struct {
 	// spare is, by token, how many of a launch's claims got no machine from it; tokens is each claim's last.
 	spare  map[string]int
 	tokens map[string]string
-	// meddled is when someone else last changed the size of one of a pool's groups.
+	// meddled is when a pool last had machines of someone else's ordering that Neap could not know of.
 	meddled map[string]time.Duration
 
 	// removals are those that are not over, or began within the hour.
@@ -232,6 +233,20 @@ func (u usage) excess(limits v1alpha1.Limits) string {
 	}
 	slices.Sort(over)
 	return strings.Join(over, "; ")
+}
+
+// groupsListed notes the machines that a list has hidden before Neap could have had any record of them.
+func (c *checker) groupsListed(listed []cloud.Group) {
+	if c.fault(scenario.PartialLists) == nil {
+		return
+	}
+	for _, g := range c.cloud.PeekGroups() {
+		claimed := slices.ContainsFunc(c.store.sorted(), func(claim *v1alpha1.NodeClaim) bool { return claim.Spec.Group == g.Name })
+		hidden := !slices.ContainsFunc(listed, func(l cloud.Group) bool { return l.Name == g.Name })
+		if pool := c.owner(g); pool != nil && !g.Created && g.Target > 0 && hidden && !claimed {
+			c.meddled[pool.Name] = c.elapsed
+		}
+	}
 }
 
 func (c *checker) withinLimits(pool *v1alpha1.NodePool) {

@@ -122,6 +122,7 @@ func (c *cloudPort) Groups(ctx context.Context) ([]cloud.Group, error) {
 	for i, g := range listed {
 		groups[i], c.upcoming[g.Name] = g.Group, g.upcoming
 	}
+	c.p.check.groupsListed(groups)
 	return groups, nil
 }
 
