@@ -63,6 +63,9 @@ func (p *protections) guards(node *model.Node, rules *model.Disruption) []model.
 	for _, pod := range node.Pods {
 		if keepsNode(p.snap, pod) {
 			all = p.guardsOf(all, pod, rules)
+		} else if !pod.Terminating && !pod.Shape.Daemon && len(p.covering(pod.Shape)) > 1 {
+			// Not even an expendable pod can be evicted while two budgets select it.
+			all = append(all, slices.DeleteFunc(p.guardsOf(nil, pod, rules), func(b model.Blocker) bool { return b.Reason != model.NotEnoughPdb })...)
 		}
 	}
 	return all
@@ -120,7 +123,8 @@ func (p *protections) evictions(node *model.Node) []eviction {
 	}
 	var all []eviction
 	for _, pod := range node.Pods {
-		if !keepsNode(p.snap, pod) {
+		// The orchestrator holds an expendable pod to its budget like any other.
+		if pod.Terminating || pod.Shape.Daemon {
 			continue
 		}
 		for _, budget := range p.covering(pod.Shape) {
