@@ -112,6 +112,9 @@ func (w *World) unrest() []string {
 		add("no plan has been made")
 	} else if last := e.Status().Plan; len(last.Launch)+len(last.Remove) > 0 {
 		add("the last plan launches %d nodes and removes %d", len(last.Launch), len(last.Remove))
+	} else if i := slices.IndexFunc(last.Keep, func(k model.Keep) bool { return k.Reason == model.RemovalUndone }); i >= 0 {
+		// A back-off that outlasts stillness is no rest.
+		add("the removal of %s was undone, and is to be tried again", last.Keep[i].Node)
 	}
 	return unrest
 }

@@ -227,12 +227,12 @@ func (d dice) fault(int) {
 		fault.Delay = Duration(traits.delay * time.Duration(d.between(1, 6)) / 4)
 	}
 	machine, offering := d.offering()
-	switch {
-	case fault.Kind == ZoneOutage:
+	switch fault.Kind {
+	case ZoneOutage:
 		fault.Zone = offering.Zone
-	case fault.Kind == SpotLoss:
+	case SpotLoss:
 		fault.CapacityType = string(cloud.Spot)
-	case fault.Kind == SoldOut || fault.Kind == Quota:
+	case SoldOut, Quota:
 		fault.Zone, fault.InstanceType = pick(d, "", offering.Zone), pick(d, "", "", machine)
 		fault.CapacityType = pick(d, "", string(offering.CapacityType))
 	}
