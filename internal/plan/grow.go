@@ -209,12 +209,13 @@ type shortfall struct {
 // from the first, that limits leave whole, and serves the rest one by one.
 func (p *planner) serve(units []*unit) []shortfall {
 	var short []shortfall
+	alone := len(units) == 1
 	together := func(units []*unit, keep bool) bool {
 		met := false
 		p.state.Try(func() bool {
 			left := p.home(podsOf(units))
 			met = !slices.ContainsFunc(left, func(pod *model.Pod) bool { return p.ganged[pod] }) &&
-				(len(units) == 1 || !slices.ContainsFunc(p.batches(left), func(b *batch) bool { return p.limited(b.class) }))
+				(alone || !slices.ContainsFunc(p.batches(left), func(b *batch) bool { return p.limited(b.class) }))
 			if met && keep && len(left) > 0 {
 				short = append(short, shortfall{&unit{pods: left}, p.explain(left)})
 			}

@@ -187,7 +187,7 @@ func (p *planner) preempt(b *batch) {
 
 func (p *planner) preemptOn(b *batch, n *fit.Node) {
 	victim := func(r *fit.Resident) bool { return r.Arrival == 0 && !r.Waived && p.expendable(r.Pod.Shape) }
-	if n.Closed || p.expendable(b.class.Shape) || p.placeholder(b.pods[0]) || !slices.ContainsFunc(n.Residents, victim) {
+	if n.Closed || p.expendable(b.class.Shape) || !slices.ContainsFunc(n.Residents, victim) {
 		return
 	}
 	p.state.Try(func() bool {

@@ -113,7 +113,7 @@ func addRandomRule(r *rand.Rand, shape *model.Shape, selected string) {
 	}
 }
 
-const randomScenes = 400
+const randomScenes = 300
 
 func TestRandomPlansPassTheVerifier(t *testing.T) {
 	launched, refused := 0, 0

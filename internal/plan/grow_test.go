@@ -241,6 +241,11 @@ var growthCases = []struct {
 		s.run("foreign", s.Offerings[2]).Pool = ""
 		s.run("own", s.Offerings[0])
 	}, "c2b", ""},
+	{"expendable pods do not use up headroom", func(s *scene) {
+		s.Pools[0].Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 1000}, Count: 2}}
+		s.want("filler", 1, 2000).Priority = -100
+		s.run("n", s.Offerings[0]).Pods = s.take(1)
+	}, "", ""},
 	{"the pods of a leaving node get a new one", func(s *scene) {
 		s.GrowOnly = true
 		s.want("web", 1, 1000)
