@@ -25,7 +25,7 @@ import (
 var (
 	costWorkload = flag.String("workload", "", "the `file` of workloads for TestRealisedCost; by default 300 pods are generated")
 	costCatalog  = flag.String("catalog", "", "the catalog `file` for TestRealisedCost; by default the simulated one")
-	costJitter   = flag.Duration("jitter", 10*time.Second, "how far apart the boots of TestRealisedCost's machines may lie")
+	costFlags    = flag.String("run-flags", "", "further `flags` of neap run for TestRealisedCost")
 	costSteering = flag.Bool("steering", true, "whether TestRealisedCost steers pods; if not, it reports the cost and holds it to no target")
 )
 
@@ -50,23 +50,28 @@ func TestRealisedCost(t *testing.T) {
 	s.Apply(`{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: default}, spec: {disruption: {consolidation: Never}}}`)
 	s.Apply(workload)
 	testbed.Eventually(t, "all pods wait", func() error { return testbed.Equal(len(s.Pods("")), planned) })
-	s.RunNeap("--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=2s", fmt.Sprint("--sim-boot-jitter=", *costJitter),
-		fmt.Sprint("--no-steering=", !*costSteering))
-	testbed.Eventually(t, "all pods run", func() error {
-		waiting := slices.DeleteFunc(s.Pods(""), func(pod corev1.Pod) bool {
-			// With no hold, a daemon may find its node full. It then waits for good, unless it can preempt.
-			return pod.Status.Phase == corev1.PodRunning || !*costSteering && !translate.Waiting(&pod) && pod.Spec.NodeName == ""
-		})
-		return testbed.Equal(len(waiting), 0)
+	s.RunNeap(append([]string{
+		"--cloud=sim", "--catalog", s.CatalogPath, "--sim-boot=2s", "--sim-boot-jitter=10s", fmt.Sprint("--no-steering=", !*costSteering),
+	}, strings.Fields(*costFlags)...)...)
+	testbed.Eventually(t, "all pods but daemons run", func() error {
+		// Listing hundreds of pods takes CPU from the scheduler, so it is done seldom.
+		time.Sleep(2 * time.Second)
+		return testbed.Equal(slices.ContainsFunc(s.Pods(""), func(pod corev1.Pod) bool {
+			return translate.Waiting(&pod) || translate.Bound(&pod) && pod.Status.Phase != corev1.PodRunning
+		}), false)
 	})
 	s.WaitSettled()
 
-	realised := s.HourlyCost()
-	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%; %d daemon pods found no room",
-		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1), len(s.Pods(""))-s.ReadyPods(""))
-	if *costSteering && realised > target*first.Cost.After {
-		t.Errorf("the fleet costs more than %.2f times the plan", target)
+	realised, starved := s.HourlyCost(), len(s.Pods(""))-s.ReadyPods("")
+	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%; %d daemon pods do not run",
+		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1), starved)
+	if !*costSteering {
+		return
 	}
+	if realised > target*first.Cost.After {
+		t.Fatalf("the fleet costs more than %.2f times the plan", target)
+	}
+	s.WaitReady("", len(s.Pods("")))
 }
 
 func fileOr(t *testing.T, path, otherwise string) string {

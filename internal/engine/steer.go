@@ -17,8 +17,8 @@ import (
 func (e *Engine) steer() {
 	var (
 		due, hinted []*claim
-		// awaited is when the first machine was bought whose spread pods have nowhere to go yet.
-		awaited time.Time
+		// These are when the first machine was bought whose pods, and whose spread pods, have nowhere to go yet.
+		anyAwaited, spreadAwaited time.Time
 	)
 	for _, c := range e.claims.awake {
 		switch held := c.Status.Held && c.node != nil; {
@@ -27,12 +27,14 @@ func (e *Engine) steer() {
 			hinted = append(hinted, c)
 		case held && e.fitToOpen(c):
 			due = append(due, c)
-		case c.steeredAt.IsZero() && e.steers() && slices.ContainsFunc(e.waitingFor(c), isSpread):
-			awaited = earliest(awaited, c.born)
+		case c.steeredAt.IsZero() && e.steers() && len(c.Status.Pods) > 0:
+			if anyAwaited = earliest(anyAwaited, c.born); slices.ContainsFunc(e.waitingFor(c), isSpread) {
+				spreadAwaited = earliest(spreadAwaited, c.born)
+			}
 		}
 	}
-	if awaited.IsZero() || slices.ContainsFunc(due, func(c *claim) bool { return e.heldOut(c) || awaited.Sub(c.born) > e.timers.Hold }) {
-		for _, c := range e.nextToOpen(due) {
+	if slices.ContainsFunc(due, func(c *claim) bool { return e.heldOut(c) || !e.boughtWith(c, spreadAwaited) }) {
+		for _, c := range e.nextToOpen(due, anyAwaited) {
 			e.hint(c)
 			hinted = append(hinted, c)
 		}
@@ -43,6 +45,11 @@ func (e *Engine) steer() {
 			e.touch(c)
 		}
 	}
+}
+
+// boughtWith reports whether a machine that was bought at that time is not much younger than the claim's.
+func (e *Engine) boughtWith(c *claim, at time.Time) bool {
+	return !at.IsZero() && at.Sub(c.born) <= e.timers.BatchMax
 }
 
 func (e *Engine) heldOut(c *claim) bool {
@@ -74,9 +81,9 @@ func (e *Engine) waitingFor(c *claim) []*model.Pod {
 	return pods
 }
 
-// nextToOpen puts off the nodes on which some room is kept by no hint. They open once the spread
-// pods of the others have landed: one that its skew delays would otherwise take that room.
-func (e *Engine) nextToOpen(due []*claim) []*claim {
+// nextToOpen puts off the nodes on which some room is kept by no hint. They open last, once the
+// spread pods of the others have landed: any pod that still waited could take that room.
+func (e *Engine) nextToOpen(due []*claim, awaited time.Time) []*claim {
 	var kept []*claim
 	later := map[string]bool{}
 	for _, c := range due {
@@ -88,7 +95,7 @@ func (e *Engine) nextToOpen(due []*claim) []*claim {
 			later[pod.Shape.Owner] = true
 		}
 	}
-	if len(kept) > 0 || len(due) == 0 {
+	if len(kept) > 0 || !slices.ContainsFunc(due, func(c *claim) bool { return !e.boughtWith(c, awaited) }) {
 		return kept
 	}
 	for _, w := range e.demand.waiters {

@@ -53,9 +53,14 @@ func (l timedLock) Update(ctx context.Context, record resourcelock.LeaderElectio
 }
 
 func (l timedLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, call func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	holding := record.HolderIdentity == l.Identity()
+	// An elector that resigns clears the lease without looking whose it has become.
+	if !holding && l.lease.lapsed() {
+		return errLapsed
+	}
 	until := time.Now().Add(l.term)
 	err := call(ctx, record)
-	if err == nil && record.HolderIdentity == l.Identity() {
+	if err == nil && holding {
 		l.lease.until.Store(&until)
 	}
 	return err
