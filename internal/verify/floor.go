@@ -2,6 +2,7 @@ package verify
 
 import (
 	"math"
+	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -60,6 +61,9 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 	for _, headroom := range pool.Headroom {
 		need := c.need(&model.Shape{Requests: headroom.Requests})
 		slots := func(h *host) int64 {
+			if c.shutOut(pool, h.Machine) {
+				return 0
+			}
 			resident, l := c.resident(h, false), &load{}
 			for _, b := range h.arriving {
 				if !c.expendable(b.pod.Shape) {
@@ -90,4 +94,13 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 			c.fail(Floor, "pool %s would have room for %d of the %d pods of its headroom", pool.Name, left, headroom.Count)
 		}
 	}
+}
+
+// shutOut reports whether a machine has a taint that is not the pool's own, so that its room is no headroom.
+func (c *check) shutOut(pool *model.Pool, m *model.Machine) bool {
+	return slices.ContainsFunc(m.Taints, func(taint model.Taint) bool {
+		return taint.Effect != model.PreferNoSchedule && !slices.ContainsFunc(c.s.Offerings, func(o *model.Offering) bool {
+			return o.Pool == pool.Name && slices.ContainsFunc(o.Taints, func(own model.Taint) bool { return own.Key == taint.Key })
+		})
+	})
 }
