@@ -101,6 +101,7 @@ func judge(s model.Snapshot, checks []*check) {
 	s.Nodes = slices.Clone(s.Nodes)
 	put := func(n model.Node, state model.NodeState) {
 		i, _ := slices.BinarySearchFunc(s.Nodes, n.Name, func(n *model.Node, name string) int { return cmp.Compare(n.Name, name) })
+		n.Pods = keepHomes(n.Pods, s.Nodes[i].Pods)
 		n.State, s.Nodes[i] = state, &n
 	}
 	for _, n := range s.Nodes {
@@ -128,4 +129,16 @@ func judge(s model.Snapshot, checks []*check) {
 			put(*n, state)
 		}
 	}
+}
+
+// keepHomes gives freshly read pods the homes that the snapshot had planned for them.
+func keepHomes(fresh, planned []*model.Pod) []*model.Pod {
+	fresh = slices.Clone(fresh)
+	for i, pod := range fresh {
+		if j := slices.IndexFunc(planned, func(p *model.Pod) bool { return p.Name == pod.Name }); j >= 0 && planned[j].Nominated != "" {
+			fresh[i] = new(*pod)
+			fresh[i].Nominated = planned[j].Nominated
+		}
+	}
+	return fresh
 }

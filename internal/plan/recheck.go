@@ -71,7 +71,7 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	}
 	h := newHoming(s, state)
 	var left []evictee
-	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly} {
+	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly, h.asPlanned} {
 		state.Try(func() bool {
 			h.tightly(ahead)
 			left = place(pods)

@@ -95,6 +95,20 @@ func (h *homing) tightest(c *fit.Class) *fit.Node {
 	return best
 }
 
+// asPlanned puts pods where their move meant them to go, which a greedy search may not find again,
+// and the rest tightly.
+func (h *homing) asPlanned(pods []evictee) []evictee {
+	var rest []evictee
+	for _, e := range pods {
+		if n := h.state.Node(e.pod.Nominated); n != nil && !n.Removed && h.state.Fits(e.class, n) {
+			h.state.Add(e.pod, n)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return h.tightly(rest)
+}
+
 // loosely places pods as a scheduler does that knows of no plan: as they come, each on the emptiest node.
 func (h *homing) loosely(pods []evictee) []evictee {
 	return h.house(pods, func(c *fit.Class) *fit.Node {
