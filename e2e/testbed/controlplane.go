@@ -46,8 +46,9 @@ type ControlPlane struct {
 	Objects client.Client
 
 	apiServerArgs []string
-	apiServer     *Process
-	processes     []*Process
+	options       Options
+	// processes start with etcd.
+	processes []*Process
 }
 
 // controllers are those that workloads and nodes need. The rest would only use CPU.
@@ -60,8 +61,8 @@ const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitSt
 
 // Launch starts a control plane from the binaries on PATH, with its files in dir.
 func Launch(ctx context.Context, dir string, options Options) (*ControlPlane, error) {
-	c := &ControlPlane{Dir: dir}
-	for _, step := range []func(context.Context, Options) error{c.startAPI, c.startControllers, c.installCRDs} {
+	c := &ControlPlane{Dir: dir, options: options}
+	for _, step := range []func(context.Context, Options) error{c.startAPI, c.installCRDs} {
 		if err := step(ctx, options); err != nil {
 			c.Close()
 			return nil, fmt.Errorf("%w\n%s", err, c.Logs(20))
@@ -177,25 +178,34 @@ func (c *ControlPlane) WriteKubeconfig(user, token string) (string, error) {
 	}, path)
 }
 
-// KillAPIServer kills kube-apiserver. Its data stays in etcd.
-func (c *ControlPlane) KillAPIServer() { c.apiServer.Kill() }
+// KillAPIServer kills kube-apiserver, and with it the scheduler and the controller manager, which
+// in a real cluster exit when they lose their leases. The data stays in etcd.
+func (c *ControlPlane) KillAPIServer() {
+	for _, p := range c.processes[1:] {
+		p.Kill()
+	}
+}
 
-// StartAPIServer starts kube-apiserver at its old address, and waits until it is ready.
-func (c *ControlPlane) StartAPIServer(ctx context.Context) (err error) {
-	if c.apiServer, err = c.spawn("kube-apiserver", c.apiServerArgs...); err != nil {
+// StartAPIServer starts all that KillAPIServer killed, at the old address.
+func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
+	apiServer, err := c.spawn("kube-apiserver", c.apiServerArgs...)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return Poll(ctx, Patience, "kube-apiserver is ready", func() error {
-		if c.apiServer.Exited() {
+	if err := Poll(ctx, Patience, "kube-apiserver is ready", func() error {
+		if apiServer.Exited() {
 			cancel()
 		}
 		return c.Client.CoreV1().RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).Do(ctx).Error()
-	})
+	}); err != nil {
+		return err
+	}
+	return c.startControllers(c.options)
 }
 
-func (c *ControlPlane) startControllers(_ context.Context, options Options) error {
+func (c *ControlPlane) startControllers(options Options) error {
 	common := []string{"--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
 		"--kube-api-qps", "1000", "--kube-api-burst", "1000"}
 	if _, err := c.spawn("kube-scheduler", slices.Concat(common, options.SchedulerArgs)...); err != nil || options.NoControllers {
