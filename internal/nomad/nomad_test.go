@@ -172,6 +172,21 @@ func TestQueuedIsBoundedByTheCount(t *testing.T) {
 	}
 }
 
+func TestAnUpdateInPlaceIsAChangeOnlyIfTheRulesDiffer(t *testing.T) {
+	c := newCluster(Options{})
+	changed := func(version uint64, group string) time.Time {
+		job := decode[api.Job](t, jobJSON(group, ""))
+		job.Version = &version
+		addClient(t, c, "a", "", allocOf(job, 0, "run"))
+		return c.View().Nodes[0].PodsChanged
+	}
+	first, scaled := changed(0, ""), changed(1, `, "Count": 5`)
+	constrained := changed(2, `, "Constraints": [{"Operand": "distinct_hosts"}]`)
+	if !scaled.Equal(first) || !constrained.After(first) {
+		t.Errorf("the pods changed at %s, then %s, then %s", first, scaled, constrained)
+	}
+}
+
 func TestAJobFileReplacesTheRunningJob(t *testing.T) {
 	running := decode[api.Job](t, jobJSON(`, "Count": 2`, ""))
 	running.CreateIndex = new(uint64(5))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"time"
 
@@ -251,6 +252,14 @@ func (c *Cluster) put(fresh *client, allocs []*api.Allocation) {
 	}
 	if known.base.PodsChanged.After(fresh.base.PodsChanged) {
 		fresh.base.PodsChanged = known.base.PodsChanged
+	}
+	// An update in place can change where work may go, so what was decided about it no longer holds.
+	for _, pod := range fresh.base.Pods {
+		if !pod.Shape.Daemon && slices.ContainsFunc(known.base.Pods, func(old *model.Pod) bool {
+			return old.UID == pod.UID && !reflect.DeepEqual(old.Shape, pod.Shape)
+		}) {
+			fresh.base.PodsChanged = time.Now().UTC()
+		}
 	}
 }
 
