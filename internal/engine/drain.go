@@ -51,6 +51,12 @@ func (e *Engine) drain(c *claim) {
 	case reason.Forced():
 		c.undoing = ""
 	case c.undoing != "":
+	case late && c.node.State != model.Ready && !hasWork(c.node):
+		// All that is left is stopping, which it never will on a dead node. Undoing would keep the machine for ever.
+		if e.distrust() == nil {
+			e.condemn(c, reason)
+		}
+		return
 	case late && !force:
 		c.undoing = "its drain was not done by its deadline: " + cmp.Or(describe(c.blockers), "its pods were still stopping")
 	case planned(reason) && (terms.Paused || e.opts.Settings.Paused):
