@@ -88,6 +88,7 @@ var _ cloud.Grouper = (*provider)(nil)
 func Open(ctx context.Context, opts Options) (cloud.Provider, error) {
 	config := rest.CopyConfig(opts.Management)
 	config.QPS, config.Burst = 50, 100
+	config.WarningHandler = rest.NoWarnings{} // a deprecated version would log a line for every call
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err

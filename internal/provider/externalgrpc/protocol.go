@@ -35,7 +35,7 @@ func (c client) call(ctx context.Context, method string, request message) (field
 	defer cancel()
 	var reply message
 	err := c.conn.Invoke(ctx, service+method, request, &reply)
-	// Servers built before 1.29 or so pass on their provider's own words and not the status.
+	// Older servers pass on their provider's own words and not the status.
 	if s := status.Convert(err); s.Code() == codes.Unimplemented || s.Code() == codes.Unknown && strings.HasSuffix(strings.ToLower(s.Message()), "not implemented") {
 		err = fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	}
