@@ -159,6 +159,8 @@ func (l *ledger) charge(o *offer) {
 			})
 			l.stocks[o.Key()] = budget
 		}
+		// Pools read their catalogs at different times, and the lower figure is the safe one.
+		l.left[budget] = min(l.left[budget], float64(*o.Available))
 		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true
 	}
 }

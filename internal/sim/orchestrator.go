@@ -177,7 +177,7 @@ func (c *cluster) hindrance(p *pod, req engine.DrainRequest) *model.Blocker {
 		return blocked(reason, "it is protected")
 	}
 	load := p.workload
-	if req.Surge && load.Kind == scenario.Deployment && load.want == 1 && p.ready {
+	if req.Surge && load.Kind == scenario.Deployment && load.want == 1 && p.ready && !expendable(load) {
 		if !p.surged {
 			c.log("surge", p.name, "")
 			p.surged, load.dirty = true, true

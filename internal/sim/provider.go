@@ -23,12 +23,13 @@ type cloudPort struct {
 // replica is a copy of a list that the cloud serves while its lists lag.
 type replica[T any] struct {
 	items []T
+	// taken is 0 until the first call.
 	taken time.Duration
 }
 
 // list answers a list call from fresh, or from an old copy, and perhaps with items missing.
 func list[T any](w *World, old *replica[T], fresh func() []T) []T {
-	if lag := w.fault(scenario.LaggingLists); lag == nil || w.elapsed >= old.taken+time.Duration(lag.Delay) {
+	if lag := w.fault(scenario.LaggingLists); lag == nil || old.taken == 0 || w.elapsed >= old.taken+time.Duration(lag.Delay) {
 		old.items, old.taken = fresh(), w.elapsed
 	}
 	return slices.DeleteFunc(slices.Clone(old.items), func(T) bool { return w.strikes(scenario.PartialLists) })
