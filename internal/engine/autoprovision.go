@@ -45,6 +45,7 @@ func (e *Engine) createGroup(g *group, listed *cloud.Group, wanted []*claim) {
 	}
 	spec.Pool = e.inventory.pools[spec.Pool.Name].cloud
 	g.madeFor, g.missing = spec.Pool.Name, time.Time{}
+	e.ledger.change()
 	e.do(&g.gate, "cloud.CreateGroup", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		return creator.CreateGroup(ctx, spec)
 	}), func(err error) {

@@ -38,6 +38,8 @@ type waiter struct {
 	misses int
 	// told is the latest reason, given in an event, for which it cannot run.
 	told model.Reason
+	// unhint paces the withdrawal of its hint.
+	unhint gate
 }
 
 // answer is the latest that was sent to a capacity request.

@@ -145,6 +145,7 @@ func (e *Engine) grow(d *decision) {
 	e.rollBackGangs(d)
 	e.answerRequests(d)
 	e.tellUnschedulable(d.plan.Unschedulable)
+	e.withdrawHints(d.plan.Unschedulable)
 
 	if len(e.demand.waiters) > 0 || slices.ContainsFunc(e.claims.awake, awaitsListing) {
 		e.growth.again = e.now.Add(e.timers.Scan)

@@ -36,6 +36,8 @@ type ledgerDoc struct {
 	Armed    []string             `json:"armed,omitempty"`
 	Removals []removalCount       `json:"removals,omitempty"`
 	Moved    map[string]time.Time `json:"moved,omitempty"`
+	// Created gives the pool of each group that Neap made, as a successor's first listing may lack some.
+	Created map[string]string `json:"created,omitempty"`
 }
 
 // removalCount stands for Count removals, of which the last began At.
@@ -97,6 +99,9 @@ func (e *Engine) takeOver() bool {
 			if l.err = err; err == nil {
 				l.fence = &fence{store: store, term: doc.Term}
 				l.inherit(doc)
+				for name, pool := range doc.Created {
+					e.group(name).madeFor = pool
+				}
 			}
 		})
 	default:
@@ -170,7 +175,12 @@ func (e *Engine) saveLedger() {
 	if l.saved == l.wanted || !l.open(e.now) {
 		return
 	}
-	doc := ledgerDoc{Format: ledgerFormat, Term: l.term}
+	doc := ledgerDoc{Format: ledgerFormat, Term: l.term, Created: map[string]string{}}
+	for name, g := range e.groups {
+		if g.madeFor != "" {
+			doc.Created[name] = g.madeFor
+		}
+	}
 	for _, a := range e.attempts {
 		if a.stage == armed {
 			doc.Armed = append(doc.Armed, a.Token)

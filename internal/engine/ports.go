@@ -45,7 +45,8 @@ type Cluster interface {
 	// JoinTaints are the taints with which a machine must register if it is to be held, so that
 	// nothing lands before Join. There are none if the orchestrator takes no hints.
 	JoinTaints() []model.Taint
-	// Nominate hints that a pending pod should go to a node. It leaves the scheduler's own hint alone.
+	// Nominate hints that a pending pod should go to a node or, given "", takes the hint back.
+	// It leaves the scheduler's own hint alone.
 	Nominate(ctx context.Context, pod *model.Pod, node string) error
 	// Drain takes one step in moving work off a closed node. It is called until it reports Done.
 	Drain(ctx context.Context, req DrainRequest) (DrainProgress, error)

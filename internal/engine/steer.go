@@ -123,6 +123,22 @@ func (e *Engine) hint(c *claim) {
 	}
 }
 
+// withdrawHints takes back the hints of pods that have no place. The scheduler would go on keeping
+// their room, on which plans count for other pods.
+func (e *Engine) withdrawHints(unplaced []model.Unschedulable) {
+	for _, u := range unplaced {
+		w := e.demand.waiters[u.Pod]
+		if !e.steers() || w == nil || w.pod == nil || w.pod.Nominated == "" || !w.unhint.open(e.now) {
+			continue
+		}
+		cluster, pod := e.opts.Cluster, w.pod
+		w.unhint.next = e.now.Add(e.timers.Backoff)
+		e.do(&w.unhint, "cluster.Nominate", "pod/"+pod.Name, func(ctx context.Context) error {
+			return unless(cluster.Nominate(ctx, pod, ""), ErrGone)
+		}, func(error) {})
+	}
+}
+
 // hintable returns those of a node's pods that can be hinted to it together. When the scheduler
 // tries a pod on a node, it counts the others hinted there towards the pod's skew, so more than
 // MaxSkew of them block each other. The pods that get no hint find the room that the rest leave.
