@@ -200,8 +200,15 @@ func standInNode(name, providerID string) simcloud.Node {
 
 // runStandInKubelet plays the kubelets of the listed machines until the test ends.
 func runStandInKubelet(t *testing.T, c *testbed.Cluster, machines func(context.Context) ([]simcloud.Node, error)) {
+	// The kubelet asks from several goroutines, and a listing may also play a controller.
+	var turn sync.Mutex
+	inTurn := func(ctx context.Context) ([]simcloud.Node, error) {
+		turn.Lock()
+		defer turn.Unlock()
+		return machines(ctx)
+	}
 	var running sync.WaitGroup
-	running.Go(func() { simkube.RunKubelet(t.Context(), c.Client, machines, slog.Default()) })
+	running.Go(func() { simkube.RunKubelet(t.Context(), c.Client, inTurn, slog.Default()) })
 	t.Cleanup(running.Wait)
 }
 
