@@ -28,8 +28,7 @@ type entrant struct {
 	start func(context.Context, *trial) (*testbed.Process, error)
 }
 
-func enter(names []string, dir string) ([]entrant, error) {
-	source := filepath.Join(dir, "karpenter")
+func enter(names []string, source string) ([]entrant, error) {
 	build := sync.OnceValue(func() error { return buildKarpenter(source) })
 	var entrants []entrant
 	for _, name := range names {
@@ -75,6 +74,9 @@ const karpenterModule = "sigs.k8s.io/karpenter@v1.14.1"
 // buildKarpenter builds the kwok binary of Karpenter's release in a copy of its source. The one
 // change is that its metrics and health ports, which have no option for it, bind to loopback.
 func buildKarpenter(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, "karpenter")); err == nil {
+		return nil
+	}
 	out, err := testbed.Output("", "go", "mod", "download", "-json", karpenterModule)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,7 @@ type settings struct {
 	catalog         []cloud.MachineType
 	peak, workloads int
 	quiet, patience time.Duration
+	settleGrown     bool
 }
 
 func main() {
@@ -53,6 +55,8 @@ func run(ctx context.Context) error {
 	flag.IntVar(&set.workloads, "workloads", 40, "differently shaped Deployments")
 	flag.DurationVar(&set.quiet, "quiet", 2*time.Minute, "how long nothing must happen for a fleet to count as settled")
 	flag.DurationVar(&set.patience, "patience", 30*time.Minute, "how long a phase may take")
+	flag.BoolVar(&set.settleGrown, "settle-grown", false, "let the grown fleet settle too, before it is priced and halved")
+	built := flag.String("karpenter", "", "a `folder` in which Karpenter is built, or was by an earlier run")
 	flag.Parse()
 
 	var err error
@@ -65,7 +69,7 @@ func run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	defer testbed.RemoveBinary()
-	entrants, err := enter(strings.Split(*names, ","), dir)
+	entrants, err := enter(strings.Split(*names, ","), cmp.Or(*built, filepath.Join(dir, "karpenter")))
 	if err != nil {
 		return err
 	}

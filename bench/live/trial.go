@@ -116,13 +116,17 @@ func (t *trial) measure(ctx context.Context, r *result) (err error) {
 		return err
 	}
 	r.SecondsToRunning = time.Since(start).Seconds()
-	if r.Grown, err = t.settle(ctx, r.Autoscaler, peak, peak); err != nil {
+	var quiet time.Duration
+	if t.settleGrown {
+		quiet = t.quiet
+	}
+	if r.Grown, err = t.settle(ctx, r.Autoscaler, quiet, peak, peak); err != nil {
 		return err
 	}
 	if err := t.halve(ctx, random, deployments); err != nil {
 		return err
 	}
-	if r.Halved, err = t.settle(ctx, r.Autoscaler, peak-peak/2, peak+r.Grown.Evictions); err != nil {
+	if r.Halved, err = t.settle(ctx, r.Autoscaler, t.quiet, peak-peak/2, peak+r.Grown.Evictions); err != nil {
 		return err
 	}
 	r.MemoryMiB, err = peakMemory(t.controller.PID())
@@ -175,7 +179,7 @@ func (t *trial) halve(ctx context.Context, random *rand.Rand, deployments []*app
 }
 
 // settle waits until so many pods run and nothing has changed for a while.
-func (t *trial) settle(ctx context.Context, name string, pods, createdBefore int) (p phase, err error) {
+func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, pods, createdBefore int) (p phase, err error) {
 	start, changed, last := time.Now(), time.Now(), ""
 	err = testbed.Poll(ctx, t.patience, "the fleet settles", func() error {
 		var state []string
@@ -193,7 +197,7 @@ func (t *trial) settle(ctx context.Context, name string, pods, createdBefore int
 			changed = time.Now()
 			return err
 		}
-		if time.Since(changed) < t.quiet || t.controller.Exited() {
+		if time.Since(changed) < quiet || t.controller.Exited() {
 			return errors.New("it is still changing, or its controller has exited")
 		}
 		return nil

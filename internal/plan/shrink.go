@@ -25,8 +25,11 @@ type shrinker struct {
 	// effort is the work that the search may still do, in pods tried.
 	effort int
 	// podPrice is what the average pod pays for its share of the fleet.
-	podPrice float64
-	world    digest
+	podPrice  float64
+	appraiser *appraiser
+	// shares caches planner.share by class.
+	shares []float64
+	world  digest
 }
 
 // candidate is a node that is not on its way out yet.
@@ -91,7 +94,9 @@ func newShrinker(p *planner) *shrinker {
 			s.surged[n.Pool] = true
 			continue
 		}
-		s.allow.count(n.Machine, 1)
+		if !n.Removed {
+			s.allow.count(n.Machine, 1)
+		}
 		if n.Source != nil {
 			c := &candidates[n.Index]
 			c.Node, c.pool = n, s.allow.pools[n.Pool]
@@ -110,10 +115,6 @@ func (s *shrinker) closeTargets() {
 		}
 	}
 	for _, c := range s.all {
-		// Filling a node that is about to go as empty would evict pods to save the same money.
-		if c.reason == model.Empty && len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough {
-			s.state.SetClosed(c.Node, true)
-		}
 		if s.waitsForJobs(c) {
 			s.state.SetClosed(c.Node, true)
 			s.plan.Close = append(s.plan.Close, c.Name)

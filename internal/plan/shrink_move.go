@@ -88,7 +88,7 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 		if s.snap.Destination {
 			arrivals = append(arrivals, s.state.Arrivals(func() { s.untangle(m, reliant) })...)
 		}
-		m.entangled = slices.ContainsFunc(reliant, s.ties.upset)
+		m.entangled = slices.ContainsFunc(reliant, s.ties.upset) || slices.ContainsFunc(m.left, func(pod *model.Pod) bool { return s.ganged[pod] })
 		return m.sound()
 	})
 	if ok {
@@ -118,7 +118,10 @@ func (s *shrinker) clear(m *move) {
 		s.state.SetClosed(c.Node, true)
 		for len(c.Residents) > 0 {
 			r := c.Residents[len(c.Residents)-1]
-			if s.state.Remove(r); r.Arrival > 0 || s.needsHome(r.Pod) {
+			switch s.state.Remove(r); {
+			case r.Arrival > 0 && s.expendable(r.Pod.Shape):
+				m.left = append(m.left, r.Pod)
+			case r.Arrival > 0 || s.needsHome(r.Pod):
 				pods = append(pods, evictee{r.Pod, r.Class})
 			}
 		}
@@ -144,7 +147,7 @@ func (s *shrinker) count(m *model.Machine, sign int) {
 // rehouse finds room for pods: on the nodes that stay if it can, and else on new ones.
 func (s *shrinker) rehouse(m *move) {
 	s.clear(m)
-	m.left = s.replace(m, m.crowded)
+	m.left = append(m.left, s.replace(m, m.crowded)...)
 	if len(m.left) > 0 || m.reason().Forced() {
 		return
 	}
@@ -183,7 +186,7 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 		return !surged && (!savesMoney(m.reason()) || pool.Weight >= lightest)
 	}}
 	if savesMoney(m.reason()) {
-		if t.maxPrice = m.saving(); optimism*s.worth(pods) >= t.maxPrice {
+		if t.maxPrice = m.saving(); s.hopeless(m, pods) {
 			return pods
 		}
 	}
@@ -200,14 +203,20 @@ func (s *shrinker) adopt(m *move, bought []*launch) {
 	m.bought = append(m.bought, bought...)
 }
 
-// optimism is the least part of their separate shares that pods are thought to cost when packed together.
-const optimism = 0.75
-
-func (s *shrinker) worth(pods []*model.Pod) (worth float64) {
-	for _, pod := range pods {
-		worth += s.share(s.state.Class(pod.Shape))
+// hopeless reports whether machines for the pods would cost too much for the packer to be asked. A
+// destination allows more for a mix of machines that beats the estimate.
+func (s *shrinker) hopeless(m *move, pods []*model.Pod) bool {
+	worth := s.appraise(func(yield func(*fit.Class) bool) {
+		for _, pod := range pods {
+			if !yield(s.state.Class(pod.Shape)) {
+				return
+			}
+		}
+	})
+	if s.snap.Destination {
+		return 0.85*worth >= m.saving()
 	}
-	return worth
+	return worth >= m.gain()
 }
 
 // buyStandIn buys the cheapest machine that holds up the floors in the place of a node that has to go.
@@ -220,7 +229,7 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 		return s.allow.replaces(&o.Machine, c.Machine, 1) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
 	}}
 	for _, t := range sh.tiers {
-		if o := s.choose(slices.Concat(t.offers, t.whole), want); o != nil {
+		if o := s.choose(t.offers, want); o != nil {
 			s.adopt(m, []*launch{s.open(o)})
 			return
 		}
@@ -231,18 +240,31 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 // If that strands some, the move gets machines for them as well, and has to pay for those.
 func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 	var pods, reserved []evictee
+	var lifted []*fit.Resident
 	for _, r := range arrivals {
-		if s.placeholder(r.Pod) {
-			reserved = append(reserved, evictee{r.Pod, r.Class})
-		} else {
-			pods = append(pods, evictee{r.Pod, r.Class})
+		if !s.placeholder(r.Pod) {
+			pods, lifted = append(pods, evictee{r.Pod, r.Class}), append(lifted, r)
+		}
+	}
+	if len(pods) == 0 {
+		return arrivals
+	}
+	// The scheduler sees room that is kept free as the emptiest of all, on whichever node it is.
+	for _, n := range s.state.Nodes() {
+		if len(s.placeholders) == 0 || n.Closed {
+			continue
+		}
+		for _, r := range n.Residents {
+			if r.Arrival > 0 && s.placeholder(r.Pod) {
+				reserved, lifted = append(reserved, evictee{r.Pod, r.Class}), append(lifted, r)
+			}
 		}
 	}
 	slices.SortFunc(pods, func(a, b evictee) int { return cmp.Compare(a.pod.Name, b.pod.Name) })
 	s.state.Try(func() bool {
 		var stranded []*model.Pod
 		played := s.state.Arrivals(func() {
-			for _, r := range arrivals {
+			for _, r := range lifted {
 				s.state.Remove(r)
 			}
 			stranded = podsIn(slices.Concat(s.homes.loosely(pods), s.homes.tightly(reserved)))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -26,8 +27,8 @@ const (
 	// widestRepack caps the pods of a move in a destination.
 	widestRepack = 20_000
 	// wasteful is the worth of a node's work, as a part of its price, below which it joins large moves.
-	wasteful = 0.93
-	// smallFleet is the size up to which a replacement is sought even for a node that is not wasteful.
+	wasteful = 0.98
+	// smallFleet is the size up to which a destination seeks a replacement even for a node that is not wasteful.
 	smallFleet = 150
 )
 
@@ -41,11 +42,13 @@ func (s *shrinker) rank() {
 		if !c.open() {
 			continue
 		}
-		for _, r := range c.Residents {
-			if keepsNode(s.snap, r.Pod) {
-				c.worth += s.share(r.Class)
+		c.worth = s.appraise(func(yield func(*fit.Class) bool) {
+			for _, r := range c.Residents {
+				if keepsNode(s.snap, r.Pod) && !yield(r.Class) {
+					return
+				}
 			}
-		}
+		})
 	}
 	s.podPrice = price / max(pods, 1)
 	s.recall()
@@ -61,7 +64,7 @@ func (s *shrinker) use(c *candidate) float64 {
 
 // wellUsed reports whether a node is too unlikely to have a cheaper replacement for one to be sought.
 func (s *shrinker) wellUsed(c *candidate) bool {
-	return len(s.all) > smallFleet && c.reason == model.Underutilized && s.use(c) >= wasteful
+	return (len(s.all) > smallFleet || !s.snap.Destination) && c.reason == model.Underutilized && s.use(c) >= wasteful
 }
 
 // queue returns the open candidates that meet a condition, in the order in which they should go.
@@ -191,6 +194,12 @@ func (s *shrinker) removeWhole(members []*candidate) string {
 // consolidate replaces nodes by fewer or cheaper ones. Large moves come first, because they can
 // repack freely; then each node that is left is tried alone, and with a few neighbours.
 func (s *shrinker) consolidate() {
+	for _, c := range s.all {
+		// Filling a node that is about to go as empty would evict pods to save the same money.
+		if c.reason == model.Empty && len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough {
+			s.state.SetClosed(c.Node, true)
+		}
+	}
 	eligible := func(c *candidate) bool { return c.reason == model.Underutilized }
 	for {
 		before := s.moves
@@ -267,7 +276,7 @@ func (s *shrinker) tryAround(c *candidate, rest []*candidate) {
 	if !single.plain && (!single.sound() || len(single.bought) > 0) {
 		nearby := []*candidate{c}
 		for _, other := range rest[:min(len(rest), 64)] {
-			if other.Zone == c.Zone && other.Pool == c.Pool {
+			if other.Zone == c.Zone && other.Pool == c.Pool && !s.wellUsed(other) {
 				nearby = append(nearby, other)
 			}
 		}
@@ -334,7 +343,7 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 	case len(m.blockers) > 0:
 		return m.blockers
 	case m.entangled:
-		return []model.Blocker{{Reason: model.ReceivesPods, Object: node, Detail: "runs pods on which the spread or affinity of a planned pod relies"}}
+		return []model.Blocker{{Reason: model.ReceivesPods, Object: node, Detail: "is needed for the spread, affinity or gang of a planned pod"}}
 	case len(m.left) == 0:
 		return []model.Blocker{{
 			Reason: model.NotWorthDisruption, Object: node,
@@ -354,17 +363,17 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		Remedy: "lower its requests, loosen its rules, or let a pool buy a machine that suits it",
 	}
 	if len(m.left) > 1 {
-		b.Detail = fmt.Sprintf("and %d more fit on no other node", len(m.left)-1)
+		b.Detail = "is one of " + counted(len(m.left), "pod") + " that fit on no other node"
 	}
 	if len(m.crowded) == 0 {
 		b.Detail = "would find no room if the scheduler spread the node's pods as it usually does"
 	}
 	if m.plain {
-		b.Detail += ", and the node's work is worth about its price"
+		b.Detail += ", and the node is too well used for a replacement to repay the evictions"
 		return []model.Blocker{b}
 	}
 	if savesMoney(c.reason) {
-		b.Detail += ", and no replacement that can be bought is cheaper"
+		b.Detail += ", and no replacement was found that is cheaper by enough"
 		return []model.Blocker{b}
 	}
 	b.Detail += fmt.Sprintf(", and no replacement can be bought for this %s node", c.reason)

@@ -158,19 +158,24 @@ func TestShrink(t *testing.T) {
 			f.node("a", 8, "web").CapacityType = model.Spot
 			f.Offerings[0].CapacityType = model.Spot
 		}},
-		{"a saving too small", "a:NotWorthDisruption", func(f *fleet) { f.node("a", 2, "web web").Price *= 1.02 }},
+		{"a saving too small", "a:NotWorthDisruption", func(f *fleet) { f.node("a", 2, "web web").Price *= 1.02; f.Destination = true }},
 		{"a saving enough for plain pods", "+m4-2 -a:Underutilized", func(f *fleet) { f.node("a", 2, "web web").Price *= 1.15 }},
 		{"but not for important ones", "a:NotWorthDisruption", func(f *fleet) {
 			f.node("a", 2, "web web").Price *= 1.15
-			f.app("web").Priority = 1e9
+			f.app("web").Priority, f.Destination = 1e9, true
 		}},
 		{"nor for dear ones", "a:NotWorthDisruption", func(f *fleet) {
 			n := f.node("a", 2, "web")
-			n.Price, n.Pods[0].DeletionCost = n.Price*1.15, 1e9
+			n.Price, n.Pods[0].DeletionCost, f.Destination = n.Price*1.15, 1e9, true
 		}},
 		{"pods that have just moved", "a:RecentlyMoved", func(f *fleet) {
 			f.node("a", 16, "web").Pods[0].Created = f.Now.Add(-5 * time.Minute)
 			f.History.Moved = map[string]time.Time{"deployment/ns/web": f.Now.Add(-5 * time.Minute)}
+		}},
+		{"young pods that the node was bought for", "+m4-2 -a:Underutilized", func(f *fleet) {
+			n := f.node("a", 16, "web")
+			n.Pods[0].Created, n.Created = f.Now.Add(-5*time.Minute), f.Now.Add(-4*time.Minute)
+			f.History.Moved = map[string]time.Time{"deployment/ns/web": f.Now}
 		}},
 		{"too soon", "a:NotUnneededLongEnough", func(f *fleet) { f.node("a", 4, "").PodsChanged = f.Now }},
 		{"an empty node waits, and is not filled", "a:NoPlaceToMovePods b:NotUnneededLongEnough", func(f *fleet) {

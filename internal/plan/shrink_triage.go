@@ -101,7 +101,8 @@ func (s *shrinker) weigh(c *candidate) (rested time.Time) {
 		}
 		weight := harm(pod)
 		// A pod is taken for a moved one if its workload lost a pod about when it was made, or since.
-		if pod.Created.After(born) && s.snap.History.Moved[pod.Shape.Owner].Add(time.Minute).After(pod.Created) {
+		// One that is older than its node waited for that node, which moved pods never do.
+		if pod.Created.After(born) && pod.Created.After(c.Source.Created) && s.snap.History.Moved[pod.Shape.Owner].Add(time.Minute).After(pod.Created) {
 			weight *= restWeight
 			resting++
 			if until := pod.Created.Add(restTime); rested.IsZero() || until.Before(rested) {

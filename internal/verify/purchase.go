@@ -144,7 +144,7 @@ func (c *check) checkPoolMakeUp() {
 		nodes, steady, bought, boughtSpot int
 		newGroups                         []string
 	}
-	pools, groups, grown := map[string]*makeUp{}, map[string]int{}, map[string]bool{}
+	pools, groups, lost, grown := map[string]*makeUp{}, map[string]int{}, map[string]int{}, map[string]bool{}
 	for _, pool := range c.s.Pools {
 		pools[pool.Name] = &makeUp{}
 	}
@@ -170,6 +170,15 @@ func (c *check) checkPoolMakeUp() {
 		}
 		grown[h.Group] = true
 	}
+	// What is lost to a failure is not the plan's doing.
+	for name, r := range c.removed {
+		if node := c.nodes[name]; r.Reason.Forced() && !going(node) && pools[node.Pool] != nil {
+			lost[node.Group]++
+			if node.CapacityType != model.Spot {
+				pools[node.Pool].steady++
+			}
+		}
+	}
 	for _, pool := range c.s.Pools {
 		switch m := pools[pool.Name]; {
 		case pool.Fixed && m.bought > 0 && m.nodes > pool.MinNodes:
@@ -181,7 +190,7 @@ func (c *check) checkPoolMakeUp() {
 		}
 	}
 	for _, group := range c.s.Groups {
-		if size := groups[group.Name]; group.Options.ZeroOrMax && grown[group.Name] && size != group.Max {
+		if size := groups[group.Name]; group.Options.ZeroOrMax && grown[group.Name] && size+lost[group.Name] < group.Max {
 			c.fail(Group, "group %s is empty or has %d nodes, never %d", group.Name, group.Max, size)
 		}
 	}

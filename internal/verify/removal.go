@@ -138,7 +138,7 @@ func (c *check) checkPolicy(d departure) {
 func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
 	for _, budget := range pool.Disruption.Budgets {
 		covers := func(r model.Reason) bool {
-			return slices.Contains(budget.Reasons, r) || len(budget.Reasons) == 0 && !r.Forced()
+			return slices.Contains(budget.Reasons, r) || len(budget.Reasons) == 0 && r != "" && !r.Forced()
 		}
 		var size, now, underWay, lastHour int
 		moves, whole := map[int]bool{}, true

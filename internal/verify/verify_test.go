@@ -268,6 +268,11 @@ func TestSoundPlans(t *testing.T) {
 			w.Destination, w.goes.PodsChanged = true, now
 			w.pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{}}}
 		},
+		"a failed launch takes no budget": func(w *world) {
+			w.pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{Value: 1}}}
+			w.drainAnother()
+			w.Nodes[2].Going = ""
+		},
 		"a recorded override": func(w *world) {
 			w.guardAPI(0)
 			w.api.Guards.Bare, w.goes.Due, w.Settings.Paused = true, model.Interrupted, true
