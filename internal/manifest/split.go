@@ -157,29 +157,29 @@ type yamlSplitter struct {
 
 func splitYAML(file io.Reader, emit func(chunk) error) error {
 	s := yamlSplitter{emit: emit, current: chunk{line: 1}}
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, MaxObjectBytes)
-	lines.Split(scanLines)
-	for number := 1; lines.Scan(); number++ {
-		if err := s.line(number, lines.Bytes()); err != nil {
+	reader, number := bufio.NewReader(file), 0
+	var line []byte
+	for {
+		part, more, err := reader.ReadLine()
+		if errors.Is(err, io.EOF) && len(line) == 0 {
+			return emit(s.current)
+		} else if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
+		if line = append(line, part...); len(line) > MaxObjectBytes {
+			return errObjectTooLarge
+		} else if more {
+			continue
+		}
+		// To YAML a lone carriage return ends a line too, and the parser reads only a chunk's first document.
+		for piece := range bytes.SplitSeq(line, []byte("\r")) {
+			number++
+			if err := s.line(number, piece); err != nil {
+				return err
+			}
+		}
+		line = line[:0]
 	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return errObjectTooLarge
-	} else if err != nil {
-		return err
-	}
-	return emit(s.current)
-}
-
-// scanLines also ends a line at a lone carriage return, as YAML does. The parser reads only the
-// first document of a chunk, so a missed line end could lose the others.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 func (s *yamlSplitter) line(number int, line []byte) error {
