@@ -61,15 +61,28 @@ func hashShape(shape *model.Shape) uint64 {
 	for _, port := range shape.Ports {
 		sum += maphash.Comparable(hashSeed, port)
 	}
-	for _, rule := range shape.NodeRules {
-		sum += pair("rule", rule.Source)
-		for _, term := range rule.Terms {
-			for _, requirement := range term {
-				for _, value := range requirement.Values {
-					sum += pair(requirement.Key, value)
-				}
+	selects := func(kind, key string, selector model.Selector) {
+		rule := pair(kind, key)
+		sum += rule
+		for _, requirement := range selector {
+			for _, value := range requirement.Values {
+				sum += rule * pair(requirement.Key, value)
 			}
 		}
+	}
+	for _, rule := range shape.NodeRules {
+		for _, term := range rule.Terms {
+			selects("node", rule.Source, term)
+		}
+	}
+	for _, rule := range shape.Spreads {
+		selects("spread", rule.TopologyKey, rule.Selector.Labels)
+	}
+	for _, rule := range shape.Affinity {
+		selects("affinity", rule.TopologyKey, rule.Selector.Labels)
+	}
+	for _, rule := range shape.AntiAffinity {
+		selects("anti-affinity", rule.TopologyKey, rule.Selector.Labels)
 	}
 	return sum
 }
