@@ -43,6 +43,10 @@ func (e *Engine) steer() {
 		for _, c := range hinted {
 			c.Status.Held = false
 			e.touch(c)
+			// A plan made while the scheduler is half way through pods with no hint would buy for some that it will place.
+			if pods := e.waitingFor(c); !e.growth.again.IsZero() && len(hintable(pods)) < len(pods) {
+				e.growth.again = e.now.Add(e.timers.Scan)
+			}
 		}
 	}
 }
