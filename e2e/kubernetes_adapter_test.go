@@ -153,6 +153,7 @@ func (b *adapterBed) nominations(t *testing.T) {
 		testbed.Must(t, testbed.Equal(b.Pods("nominee")[0].Status.NominatedNodeName, want))
 	}
 	nominate("marks", "marks")
+	nominate("", "")
 	nominate("spare", "spare")
 	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=status", "-p", `{"status": {"nominatedNodeName": "budget"}}`)
 	testbed.Must(t, err)

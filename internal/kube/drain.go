@@ -154,7 +154,8 @@ func (d *drain) budgetOf(pod *model.Pod) string {
 
 // move evicts a pod, if it may go now.
 func (d *drain) move(ctx context.Context, pod tenant) error {
-	if d.Surge && !d.overdue {
+	// Nothing would be bought for the second pod of an expendable one.
+	if d.Surge && !d.overdue && pod.Shape.Priority >= d.options.ExpendableBelow {
 		if covered, err := d.surge(ctx, pod); err != nil || !covered {
 			return err
 		}

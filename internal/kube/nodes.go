@@ -168,7 +168,8 @@ func (c *Cluster) Nominate(ctx context.Context, pod *model.Pod, node string) err
 	key := splitName(pod.Name)
 	pods := c.client.CoreV1().Pods(key.Namespace)
 	write := func(version string) error {
-		patch, err := statusPatch(version, corev1.PodStatus{NominatedNodeName: node})
+		// An empty node takes the hint back, and a PodStatus would leave it out.
+		patch, err := statusPatch(version, map[string]string{"nominatedNodeName": node})
 		if err == nil {
 			_, err = pods.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
 		}
