@@ -231,7 +231,23 @@ func (e *Engine) resume(stored []*v1alpha1.NodeClaim) {
 		}
 	}
 	e.claims.sync.next = e.now.Add(e.timers.Refresh)
-	e.ledger.change()
+	e.recountRemovals(e.ledger.change())
+}
+
+// recountRemovals charges budgets with the removals whose claims a crashed leader stored, but not its ledger.
+func (e *Engine) recountRemovals(change int) {
+	inherited := e.ledger.removals
+	for _, c := range e.claims.all {
+		if !c.is(v1alpha1.Draining) || c.Status.Removal.Evicting {
+			continue
+		}
+		begun := model.PastRemoval{Pool: c.Spec.Pool, Reason: model.Reason(c.Status.Removal.Reason), At: c.Status.Since.Time}
+		if planned(begun.Reason) && !slices.ContainsFunc(inherited, func(r model.PastRemoval) bool {
+			return r.Pool == begun.Pool && r.Reason == begun.Reason && !r.At.Before(begun.At)
+		}) {
+			e.ledger.removals, c.recorded = append(e.ledger.removals, begun), change
+		}
+	}
 }
 
 // resumable is false for a claim of which nothing can have come. Planning its work afresh is safer
