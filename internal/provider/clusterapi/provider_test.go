@@ -241,7 +241,7 @@ func TestScaleFromZero(t *testing.T) {
 }
 
 func TestTerminateSurvivesACrashAtEachWrite(t *testing.T) {
-	for crashAt := 1; crashAt <= 3; crashAt++ {
+	for crashAt := 1; crashAt <= 2; crashAt++ {
 		m := newManagement(t, "v1beta2")
 		name := m.add(kindDeployment, "w", 3, sizes)
 		writes := 0
@@ -264,30 +264,31 @@ func TestAStaleMarkDoesNotChooseTheVictim(t *testing.T) {
 	m := newManagement(t, "v1beta2")
 	m.add(kindSet, "w", 3, sizes)
 	m.edit("machines", "w-001", markedByNeap, "metadata", "annotations", annotationDelete)
-	m.intercept = func(action clienttesting.Action) error {
-		if action.GetVerb() == "delete" {
-			m.intercept = nil
-			return errors.New("the set gets there first")
-		}
-		return nil
-	}
-	_ = m.open(Options{}).Terminate(t.Context(), "test://w-003")
+	must(t, m.open(Options{}).Terminate(t.Context(), "test://w-003"))
 	equal(t, "Machines", m.settled(), []string{"w-001", "w-002"})
 }
 
-func TestGrowthAfterAnInterruptedRemoval(t *testing.T) {
+func TestGrowthBeforeTheSetHasShrunk(t *testing.T) {
 	m := newManagement(t, "v1beta2")
 	name := m.add(kindSet, "w", 2, sizes)
-	m.intercept = func(action clienttesting.Action) error {
-		if action.GetVerb() == "delete" {
-			m.intercept = nil
-			return errors.New("crash")
-		}
-		return nil
-	}
-	_ = m.open(Options{}).Terminate(t.Context(), "test://w-002")
+	must(t, m.open(Options{}).Terminate(t.Context(), "test://w-002"))
 	must(t, m.open(Options{}).Grow(t.Context(), name, 1, 2))
 	equal(t, "Machines", m.settled(), []string{"w-001", "w-003"})
+}
+
+func TestAMachineIsDeletedOnlyIfItsSetWouldNot(t *testing.T) {
+	m := newManagement(t, "v1beta2")
+	name := m.add(kindDeployment, "w", 3, sizes)
+	p := m.open(Options{})
+	must(t, p.Terminate(t.Context(), "test://w-set-003"))
+	// The set still has its old size, and would replace the Machine.
+	_, err := m.Resource("machines").Get(t.Context(), "w-set-003", metav1.GetOptions{})
+	must(t, err)
+	equal(t, "Machines", m.settled(), []string{"w-set-001", "w-set-002"})
+
+	must(t, p.Grow(t.Context(), name, 2, 3))
+	must(t, p.Terminate(t.Context(), "test://w-set-002"))
+	equal(t, "Machines of a set that was short of one", m.settled(), []string{"w-set-001", "w-set-004"})
 }
 
 func TestCancel(t *testing.T) {

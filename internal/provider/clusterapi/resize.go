@@ -128,8 +128,20 @@ func (p *provider) shrink(ctx context.Context, g *group, victims []*machine, to 
 	return p.patch(ctx, g.Kind, g.ObjectMeta, map[string]*string{annotationRemoved: new(strings.Join(removed, ","))}, &to)
 }
 
-// destroy deletes Machines that shrink has accounted for. Their set would not if it were short of
-// Machines anyway, or had another on its way out.
+// finish leaves the victims of a shrink to their set. Deleting one before the set has seen its new
+// size would have it replaced, and the set would then pick a victim of its own. But a set that is
+// short of Machines, or has others to delete first, may never come to them.
+func (p *provider) finish(ctx context.Context, g *group, victims []*machine, replicas int) error {
+	staying := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool {
+		mark, marked := m.Annotations[annotationDelete]
+		return g.leaving(m) || slices.Contains(victims, m) || marked && mark != markedByNeap
+	})
+	if len(staying) >= replicas {
+		return nil
+	}
+	return p.destroy(ctx, victims)
+}
+
 func (p *provider) destroy(ctx context.Context, machines []*machine) error {
 	for _, m := range machines {
 		err := p.resource(kindMachine, m.Namespace).Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
@@ -160,7 +172,7 @@ func (p *provider) Cancel(ctx context.Context, name string, from, to int) error 
 		if err := p.shrink(ctx, g, victims, to); err != nil {
 			return err
 		}
-		return p.destroy(ctx, victims)
+		return p.finish(ctx, g, victims, to)
 	})
 }
 
@@ -181,11 +193,14 @@ func (p *provider) Terminate(ctx context.Context, id string) error {
 			return fmt.Errorf("%s: %w", id, cloud.ErrNotFound)
 		case g.machines[i].DeletionTimestamp != nil:
 			return nil
-		case !g.removed(g.machines[i]) && g.sizes.Target > g.sizes.Min:
-			if err := p.shrink(ctx, g, g.machines[i:i+1], g.sizes.Target-1); err != nil {
-				return err
-			}
+		case g.removed(g.machines[i]):
+			return p.finish(ctx, g, g.machines[i:i+1], g.sizes.Target)
+		case g.sizes.Target <= g.sizes.Min:
+			return p.destroy(ctx, g.machines[i:i+1])
 		}
-		return p.destroy(ctx, g.machines[i:i+1])
+		if err := p.shrink(ctx, g, g.machines[i:i+1], g.sizes.Target-1); err != nil {
+			return err
+		}
+		return p.finish(ctx, g, g.machines[i:i+1], g.sizes.Target-1)
 	})
 }
