@@ -183,7 +183,10 @@ func (e *Engine) reconcile(g *group, listed *cloud.Group, began time.Time, claim
 			}
 		}
 	}
-	if g.known && listed.Target != g.target && began.Sub(g.wrote) < e.timers.Orphan {
+	// Whatever came of an unanswered write, the target cannot be under the machines that are to stay.
+	staying := len(slices.DeleteFunc(slices.Clone(claims), func(c *claim) bool { return c.is(v1alpha1.Requested) || c.is(v1alpha1.Terminating) }))
+	lagging := g.known && listed.Target != g.target || !g.known && listed.Target < staying
+	if lagging && began.Sub(g.wrote) < e.timers.Orphan {
 		return
 	}
 	g.target, g.known = listed.Target, true
