@@ -39,12 +39,28 @@ func (e *Engine) recheck(checks []*check) {
 		return
 	}
 	checks = checks[:min(len(checks), mostChecks)]
-	s, cluster := e.snapshot(), e.opts.Cluster
-	e.do(&e.rechecking, "plan.recheck", "cluster", func(ctx context.Context) (err error) {
+	cluster := e.opts.Cluster
+	e.do(&e.rechecking, "cluster.ReadNode", "cluster", func(ctx context.Context) error {
+		for _, ch := range checks {
+			ch.err = ch.read(ctx, cluster)
+		}
+		return nil
+	}, func(error) { e.weighChecks(checks) })
+}
+
+// weighChecks takes its snapshot only once the nodes are read. Many reads take seconds, in which
+// the room on other nodes may go.
+func (e *Engine) weighChecks(checks []*check) {
+	e.observe()
+	checks = slices.DeleteFunc(checks, func(ch *check) bool {
+		return !slices.Equal(ch.claims, e.closingOf(ch.move.id)) || slices.ContainsFunc(ch.shown, func(n *model.Node) bool { return e.fleet.byName[n.Name] == nil })
+	})
+	s := e.snapshot()
+	e.do(&e.rechecking, "plan.recheck", "cluster", func(context.Context) (err error) {
 		defer recoverInto(&err)
 		var first, final []*check
 		for _, ch := range checks {
-			switch ch.err = ch.read(ctx, cluster); {
+			switch {
 			case ch.err != nil || ch.shown[0].Going == "":
 			case ch.final:
 				final = append(final, ch)
