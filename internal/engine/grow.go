@@ -147,8 +147,9 @@ func (e *Engine) grow(d *decision) {
 	e.tellUnschedulable(d.plan.Unschedulable)
 	e.withdrawHints(d.plan.Unschedulable)
 
-	if len(e.demand.waiters) > 0 || slices.ContainsFunc(e.claims.awake, awaitsListing) {
-		e.growth.again = e.now.Add(e.timers.Scan)
+	// Pods whose machines are on their way need no new plan before one of those is ready or lost.
+	if e.unprovided() || slices.ContainsFunc(e.claims.awake, awaitsGroup) {
+		e.planAgain()
 	}
 	for _, pod := range d.snapshot.Pending {
 		if pod.NotBefore.After(d.snapshot.Now) {
@@ -156,6 +157,20 @@ func (e *Engine) grow(d *decision) {
 		}
 	}
 }
+
+func (e *Engine) planAgain() { e.growth.again = earliest(e.growth.again, e.now.Add(e.timers.Scan)) }
+
+// unprovided reports whether some pod waits with no machine coming for it.
+func (e *Engine) unprovided() bool {
+	for _, w := range e.demand.waiters {
+		if w.claim == nil || !w.claim.coming() {
+			return true
+		}
+	}
+	return len(e.demand.unschedulable) > 0
+}
+
+func awaitsGroup(c *claim) bool { return c.Spec.Group != "" && awaitsListing(c) }
 
 // buy makes the claim for a launch.
 func (e *Engine) buy(launch model.Launch, s *model.Snapshot) *claim {

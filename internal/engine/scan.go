@@ -17,6 +17,8 @@ type scan struct {
 	// No scan is due before quietUntil while the engine's revision stays this one.
 	quietUntil time.Time
 	revision   uint64
+	// due is since when a scan has been giving way to growth.
+	due time.Time
 	// unremovable are the refusals that were costly to find. Each scan replaces them, which
 	// forgets the nodes that are gone.
 	unremovable map[string]model.Keep
@@ -57,6 +59,12 @@ func (e *Engine) weighRemovals() {
 	if !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() || sc.revision == e.revision() && e.now.Before(sc.quietUntil) {
 		return
 	}
+	// Work that has just arrived is provided for first, or it would take back the nodes that the scan closes.
+	sc.due = earliest(sc.due, e.now)
+	if !e.opts.DryRun && (e.growth.busy || !e.batchCloses().IsZero()) && !e.past(sc.due, e.timers.BatchMax) {
+		return
+	}
+	sc.due = time.Time{}
 	e.readFloors()
 	e.backoffs.forget(e.now.Add(-6 * e.timers.BackoffMax))
 	e.askDrift()
