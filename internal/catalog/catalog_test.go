@@ -76,7 +76,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"":                         "no header row",
 		header:                     "no rows",
 		"name,arch,cpu\n":          `"memory_mib" is missing`,
-		"availble," + header:       `unknown column "availble"`,
+		"availabl," + header:       `unknown column "availabl"`,
 		"cpu," + header:            `"cpu" appears twice`,
 		row("0.096", "NaN"):        "line 2: column price",
 		row("0.096", "-1"):         "line 2: column price",

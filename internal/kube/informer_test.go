@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,12 +18,21 @@ import (
 
 // nodeServer serves one node a page. It fails at the page of the node named broken.
 type nodeServer struct {
+	mu      sync.Mutex
 	names   []string
 	broken  string
 	watcher *watch.FakeWatcher
 }
 
+func (s *nodeServer) serve(broken string, names ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.names, s.broken = names, broken
+}
+
 func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	i := max(0, slices.Index(s.names, options.Continue))
 	if s.names[i] == s.broken {
 		return nil, errors.New("connection refused")
@@ -64,12 +74,12 @@ func TestViewIsStaleUntilAWholeListHasBeenRead(t *testing.T) {
 		server.watcher.Delete(testNode("a"))
 		expect("after changes", false, "b", "c")
 
-		server.names, server.broken = []string{"b", "d"}, "d"
+		server.serve("d", "b", "d")
 		server.watcher.Error(&apierrors.NewResourceExpired("too old").ErrStatus)
 		time.Sleep(time.Minute)
 		expect("while lists break off", true, "b", "c")
 
-		server.broken = ""
+		server.serve("", "b", "d")
 		time.Sleep(2 * longestPause)
 		expect("after a whole list", false, "b", "d")
 	})

@@ -203,7 +203,8 @@ func (s *shrinker) consolidate() {
 	eligible := func(c *candidate) bool { return c.reason == model.Underutilized }
 	for {
 		before := s.moves
-		for s.effort > 0 && s.repack(s.queue(func(c *candidate) bool { return eligible(c) && s.use(c) < wasteful })) {
+		for gained := true; gained && s.effort > 0; {
+			gained = s.repack(s.queue(func(c *candidate) bool { return eligible(c) && s.use(c) < wasteful }))
 		}
 		queue := s.queue(eligible)
 		for i, c := range queue {

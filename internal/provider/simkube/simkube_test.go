@@ -21,7 +21,7 @@ import (
 
 // newServer returns a client whose ConfigMap has a version, as the fake's own do not.
 func newServer() *fake.Clientset {
-	client, version := fake.NewSimpleClientset(), 0
+	client, version := fake.NewClientset(), 0
 	client.PrependReactor("*", "configmaps", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		write, ok := action.(clienttesting.UpdateAction)
 		if !ok {
