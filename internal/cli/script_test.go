@@ -52,20 +52,19 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
 func TestExamples(t *testing.T) {
-	page, err := os.ReadFile("../../examples/README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var script strings.Builder
-	for _, command := range regexp.MustCompile(`(?m)^neap .*`).FindAllString(string(page), -1) {
-		script.WriteString("exec " + strings.ReplaceAll(command, "examples/", "$EXAMPLES/") + "\nstdout .\n")
-	}
-	if script.Len() == 0 {
-		t.Fatal("the page has no commands")
-	}
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "examples.txtar"), []byte(script.String()), 0o600); err != nil {
-		t.Fatal(err)
+	pages, dir := manual(t), t.TempDir()
+	for name, path := range map[string]string{"readme": "../../README.md", "examples": "../../examples/README.md"} {
+		var script strings.Builder
+		for _, command := range regexp.MustCompile(`(?m)^(?:go run \./cmd/)?(neap [^#\n]*)`).FindAllStringSubmatch(pages[path], -1) {
+			line := strings.NewReplacer("examples/", "$EXAMPLES/", "neap demo", "neap demo --duration=1s --listen=127.0.0.1:0").Replace(command[1])
+			script.WriteString("exec " + line + "\nstdout .\n")
+		}
+		if script.Len() == 0 {
+			t.Fatalf("%s has no commands", path)
+		}
+		if err := os.WriteFile(filepath.Join(dir, name+".txtar"), []byte(script.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 	runScripts(t, dir)
 }
