@@ -25,8 +25,7 @@ import (
 var (
 	costWorkload = flag.String("workload", "", "the `file` of workloads for TestRealisedCost; by default 300 pods are generated")
 	costCatalog  = flag.String("catalog", "", "the catalog `file` for TestRealisedCost; by default the simulated one")
-	costFlags    = flag.String("run-flags", "--timer=hold=1m", "further `flags` of neap run for TestRealisedCost; the default allows for a scheduler that is short of CPU")
-	costSpreads  = flag.Bool("spreads", false, "whether TestRealisedCost generates workloads that are spread over zones")
+	costFlags    = flag.String("run-flags", "", "further `flags` of neap run for TestRealisedCost")
 	costSteering = flag.Bool("steering", true, "whether TestRealisedCost steers pods; if not, it reports the cost and holds it to no target")
 )
 
@@ -84,10 +83,8 @@ func fileOr(t *testing.T, path, otherwise string) string {
 	return string(text)
 }
 
-// mixedServices returns a DaemonSet and Deployments of many sizes. Some keep their pods apart.
-//
-// With -spreads, some are spread over zones. Steering cannot keep room for all such pods, and
-// misses the target: see docs/kubernetes.md.
+// mixedServices returns a DaemonSet and Deployments of many sizes. Some keep their pods apart, and
+// some are spread over zones.
 func mixedServices(t *testing.T, pods int) string {
 	r, documents := rand.New(rand.NewPCG(1, 1)), []string{logDaemons}
 	for i := 0; pods > 0; i++ {
@@ -95,7 +92,7 @@ func mixedServices(t *testing.T, pods int) string {
 		d := testbed.Deployment(fmt.Sprint("service-", i), int32(replicas), fmt.Sprint(millicores, "m"), fmt.Sprint(millicores<<r.IntN(4), "Mi"))
 		d.APIVersion, d.Kind = "apps/v1", "Deployment"
 		switch spec := &d.Spec.Template.Spec; {
-		case i%4 == 0 && *costSpreads:
+		case i%4 == 0:
 			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 				MaxSkew: 1, TopologyKey: model.LabelZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: d.Spec.Selector,
 			}}

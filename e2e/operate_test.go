@@ -72,11 +72,23 @@ func TestOperateUnderTheChart(t *testing.T) {
 	s := testbed.Start(t, testbed.Options{NoCRDs: true, Audit: true}).Sim(testbed.SmallCatalog)
 	address := testbed.Address(t)
 	neap := installChart(t, s, address, "--set=surge=true")
-	s.Create(testbed.Deployment("web", 4, onePerNode, "1Gi"))
+	web := testbed.Deployment("web", 4, onePerNode, "1Gi")
+	web.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		MaxSkew: 4, TopologyKey: model.LabelZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: web.Spec.Selector,
+	}}
+	s.Create(web)
 	testbed.Eventually(t, "all pods wait", func() error { return testbed.Equal(len(s.Pods("web")), 4) })
+	testbed.Eventually(t, "the service account may not change a pod's image", func() error {
+		_, err := s.Kubectl("", "set", "image", "pod/"+s.Pods("web")[0].Name, "*=other", "--dry-run=server",
+			"--as=system:serviceaccount:"+chartNamespace+":neap")
+		return testbed.Equal(strings.Contains(fmt.Sprint(err), "Neap may only add the toleration"), true)
+	})
 	s.Apply(strings.Replace(eagerPool, "consolidateAfter:", "drain: {surgeSingleReplicas: true}, consolidateAfter:", 1))
 	s.WaitReady("web", 4)
 	testbed.Must(t, testbed.Equal(nodesBy(s.Cluster, model.LabelInstanceType), "[large:1]"))
+	if !slices.ContainsFunc(s.Pods("web")[0].Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == translate.TaintEarmarked }) {
+		t.Error("the spread pods were not admitted to their node")
+	}
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		response, err := http.Get("http://" + address + path)
 		testbed.Must(t, err)

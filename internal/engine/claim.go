@@ -62,9 +62,11 @@ type nodeState struct {
 	// mark is what the engine wrote at markedAt, which the view may not show yet.
 	mark     model.Mark
 	markedAt time.Time
-	// upAt is when the node was first seen ready, steeredAt when its pods' hints were sent, and hints how many are in flight.
+	// upAt is when the node was first seen ready, steeredAt when its steering began, and hints how many nominations are in flight.
 	upAt, steeredAt time.Time
 	hints           int
+	// earmarked says that the hold lets in the pods planned for the node.
+	earmarked bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.

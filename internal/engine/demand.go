@@ -34,6 +34,8 @@ type waiter struct {
 	round int
 	// claim is the latest machine that the pod was planned for.
 	claim *claim
+	// admitted is the latest earmarked node that it was let onto.
+	admitted *claim
 	// misses counts the earlier machines that became ready and did not take it.
 	misses int
 	// told is the latest reason, given in an event, for which it cannot run.

@@ -182,6 +182,7 @@ func (e *Engine) open(c *claim) {
 	c.Status.Pods, c.Status.Gangs, c.Status.Held = nil, nil, false
 	e.enter(c, v1alpha1.Ready)
 	e.scan.unlearned = true
+	e.planAgain()
 	if len(e.fleet.view.Requests) > 0 {
 		e.growth.urgent = true
 	}
@@ -211,6 +212,8 @@ func (c *claim) wantedMark() model.Mark {
 	switch {
 	case c.Status.Removal != nil, c.Status.WindingDown:
 		return model.Closed
+	case c.Status.Held && c.earmarked:
+		return model.Earmarked
 	case c.Status.Held:
 		return model.Held
 	}

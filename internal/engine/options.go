@@ -62,8 +62,8 @@ type Timers struct {
 	CreateGroup time.Duration
 	// EmptyGroup is how long a group that Neap created stays empty before it is deleted.
 	EmptyGroup time.Duration
-	// Hold is the longest that a ready node is kept closed for its daemons and for the nodes bought
-	// with it. Steering its pods to it may take as long again.
+	// Hold is the longest that a ready node is kept closed for its daemons. Steering its pods to it
+	// may take as long again.
 	Hold time.Duration
 	// Settle is how long pods have to land on a node that is open to them.
 	Settle time.Duration

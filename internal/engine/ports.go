@@ -38,7 +38,7 @@ type Cluster interface {
 	// ReadNode reads a node and its pods from the orchestrator itself, past every cache.
 	ReadNode(ctx context.Context, node *model.Node) (*model.Node, error)
 	// Mark records the mark on the node, and closes or opens it to new work accordingly.
-	// Daemons can still start. It never lifts a cordon that someone else set.
+	// Daemons can still start, unless it is Earmarked. It never lifts a cordon that someone else set.
 	Mark(ctx context.Context, node *model.Node, mark model.Mark) error
 	// Join gives a new node its labels and its mark, and lifts the taint that JoinTaints put on it.
 	Join(ctx context.Context, node *model.Node, labels model.Labels, mark model.Mark) error
@@ -48,6 +48,8 @@ type Cluster interface {
 	// Nominate hints that a pending pod should go to a node or, given "", takes the hint back.
 	// It leaves the scheduler's own hint alone.
 	Nominate(ctx context.Context, pod *model.Pod, node string) error
+	// Admit lets a pending pod onto a node while that is Earmarked. The scheduler still chooses.
+	Admit(ctx context.Context, pod *model.Pod, node *model.Node) error
 	// Drain takes one step in moving work off a closed node. It is called until it reports Done.
 	Drain(ctx context.Context, req DrainRequest) (DrainProgress, error)
 	// Undrain stops a drain and undoes what it set up. The node stays closed.

@@ -46,17 +46,28 @@ func spreadShape(owner string, cpus float64, maxSkew int) *model.Shape {
 	return s
 }
 
-func TestOnlySpreadPodsMakeANodeWaitForThoseBoughtWithIt(t *testing.T) {
-	for work, mark := range map[*model.Shape]model.Mark{spreadShape("web", 3, 1): model.Held, shape("web", 3): model.Open} {
+func TestANodeWithSpreadPodsIsEarmarkedUntilTheDeadline(t *testing.T) {
+	for work, mark := range map[*model.Shape]model.Mark{spreadShape("web", 3, 1): model.Earmarked, shape("web", 3): model.Open} {
 		w := newWorld(t, "{}")
 		w.boot = func(*model.Node) bool { return len(w.nodes) == 0 }
 		w.submit(3, work)
 		w.until("a node joins", func() bool { return len(w.nodes) == 1 })
 		w.run(DefaultTimers().Hold / 2)
 		expect(t, "the mark while the others boot", w.nodes[0].Mark, mark)
-		w.run(DefaultTimers().Hold)
-		expect(t, "the mark after the deadline", w.nodes[0].Mark, model.Open)
+		expect(t, "pods that have landed", len(w.nodes[0].Pods), 1)
+		w.restart()
+		w.run(2*DefaultTimers().Hold + 10*time.Second)
+		expect(t, "the mark after a crash and the deadline", w.nodes[0].Mark, model.Open)
 	}
+}
+
+func TestARefusedAdmissionHoldsNothingUp(t *testing.T) {
+	w := newWorld(t, "{}")
+	w.admitted = nil
+	w.submit(3, spreadShape("web", 3, 1))
+	w.until("the nodes join", func() bool { return len(w.nodes) == 3 })
+	w.run(6 * time.Second)
+	w.expectFleet(3)
 }
 
 func TestHintsOnOneNodeStayWithinTheSkew(t *testing.T) {
@@ -65,7 +76,7 @@ func TestHintsOnOneNodeStayWithinTheSkew(t *testing.T) {
 	for _, s := range []*model.Shape{spreadShape("one", 1, 1), spreadShape("two", 1, 2), shape("plain", 1)} {
 		planned = append(planned, w.pod(s), w.pod(s), w.pod(s))
 	}
-	for _, pod := range hintable(planned) {
+	for _, pod := range nominees(planned) {
 		hinted[pod.Shape.Labels["app"]]++
 	}
 	expect(t, "hints", [3]int{hinted["one"], hinted["two"], hinted[""]}, [3]int{1, 2, 3})

@@ -75,8 +75,10 @@ type world struct {
 	// boot may change a node as it joins, or return false to keep it from joining.
 	boot         func(*model.Node) bool
 	drainBlocker *model.Blocker
-	writes       int
-	pods         int
+	// admitted gives the earmarked node that each pod may enter. If it is nil, admissions are refused.
+	admitted map[string]string
+	writes   int
+	pods     int
 }
 
 type effect struct {
@@ -87,7 +89,7 @@ type effect struct {
 func newWorld(t testing.TB, pools ...string) *world {
 	w := &world{
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), cloud: fake.New(),
-		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{}, bootTime: 20 * time.Second,
+		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{}, bootTime: 20 * time.Second, admitted: map[string]string{},
 	}
 	w.cloud.SetClock(w.Now)
 	w.sell(machineType(2), machineType(4))
@@ -249,7 +251,8 @@ func (w *world) change(name string, change func(*model.Node)) error {
 func (w *world) schedule() {
 	w.pending = slices.DeleteFunc(slices.Clone(w.pending), func(pod *model.Pod) bool {
 		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, w.nodes) {
-			if n == nil || n.State != model.Ready || n.Mark != model.Open || len(n.Taints) > 0 {
+			if n == nil || n.State != model.Ready || len(n.Taints) > 0 ||
+				n.Mark != model.Open && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.Name) {
 				continue
 			}
 			used := model.Resources{}
@@ -340,6 +343,16 @@ func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
 		w.pending[i] = new(*w.pending[i])
 		w.pending[i].Nominated = node
 	}
+	return nil
+}
+
+func (w *world) Admit(_ context.Context, pod *model.Pod, node *model.Node) error {
+	defer w.lock()()
+	if w.admitted == nil {
+		return errors.New("forbidden")
+	}
+	w.writes++
+	w.admitted[pod.Name] = node.Name
 	return nil
 }
 

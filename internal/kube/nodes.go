@@ -121,21 +121,27 @@ func (*Cluster) JoinTaints() []model.Taint {
 	return []model.Taint{{Key: translate.TaintJoining, Effect: model.NoSchedule}}
 }
 
-// setMark closes a node with a cordon, which DaemonSets tolerate. The cordon and the note that it
-// is Neap's go in the same write, so no crash can part them.
+// setMark closes a node with a cordon, which DaemonSets tolerate, or earmarks it with a taint. The
+// cordon and the note that it is Neap's go in the same write, so no crash can part them.
 func setMark(node *corev1.Node, mark model.Mark) {
 	ours := node.Annotations[translate.AnnotationCordon] == "true" &&
 		!setByAnother(node.ManagedFields, `"f:unschedulable"`)
 	delete(node.Annotations, translate.AnnotationCordon)
+	delete(node.Annotations, translate.AnnotationMark)
+	dropTaint(node, translate.TaintEarmarked)
 	if mark != model.Open {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, translate.AnnotationMark, string(mark))
+	}
+	switch mark {
+	case model.Held, model.Closed:
 		if ours || !node.Spec.Unschedulable {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, translate.AnnotationCordon, "true")
 			node.Spec.Unschedulable = true
 		}
 		return
+	case model.Earmarked:
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintEarmarked, Value: string(node.UID), Effect: corev1.TaintEffectNoSchedule})
 	}
-	delete(node.Annotations, translate.AnnotationMark)
 	dropTaint(node, translate.TaintJoining)
 	if ours {
 		node.Spec.Unschedulable = false
@@ -161,41 +167,6 @@ func (c *Cluster) Forget(ctx context.Context, node *model.Node, _ *v1alpha1.Node
 		return err
 	}
 	return goneOrReplaced(c.client.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID)))
-}
-
-// Nominate implements engine.Cluster.
-func (c *Cluster) Nominate(ctx context.Context, pod *model.Pod, node string) error {
-	key := splitName(pod.Name)
-	pods := c.client.CoreV1().Pods(key.Namespace)
-	write := func(version string) error {
-		// An empty node takes the hint back, and a PodStatus would leave it out.
-		patch, err := statusPatch(version, map[string]string{"nominatedNodeName": node})
-		if err == nil {
-			_, err = pods.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
-		}
-		return err
-	}
-
-	c.mu.Lock()
-	cached := c.mirror.pods[key]
-	c.mu.Unlock()
-	if cached.version != "" && cached.pod.UID == pod.UID && cached.pod.Nominated == "" {
-		if err := write(cached.version); !apierrors.IsConflict(err) {
-			return gone(err)
-		}
-	}
-	return gone(retry.RetryOnConflict(conflictRetry, func() error {
-		fresh, err := pods.Get(ctx, key.Name, metav1.GetOptions{})
-		switch {
-		case err != nil:
-			return err
-		case string(fresh.UID) != pod.UID:
-			return fmt.Errorf("pod %s: %w", pod.Name, engine.ErrGone)
-		case fresh.Spec.NodeName != "", fresh.Status.NominatedNodeName == node, setByAnother(fresh.ManagedFields, `"f:nominatedNodeName"`):
-			return nil
-		}
-		return write(fresh.ResourceVersion)
-	}))
 }
 
 // statusPatch returns a merge patch that holds only for that version of its object.

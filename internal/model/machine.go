@@ -119,6 +119,8 @@ const (
 	Open Mark = ""
 	// Held nodes are new, and wait a moment for their planned pods to be steered to them.
 	Held Mark = "held"
+	// Earmarked nodes are new, have their daemons, and for a moment take only the pods planned for them.
+	Earmarked Mark = "earmarked"
 	// Closed nodes are on their way out.
 	Closed Mark = "closed"
 )

@@ -221,6 +221,9 @@ func (c *Cluster) JoinTaints() []model.Taint { return nil }
 // Nominate does nothing.
 func (c *Cluster) Nominate(context.Context, *model.Pod, string) error { return nil }
 
+// Admit does nothing, as no client is ever earmarked.
+func (c *Cluster) Admit(context.Context, *model.Pod, *model.Node) error { return nil }
+
 // Answer does nothing: Nomad has no capacity requests.
 func (c *Cluster) Answer(context.Context, model.RequestAnswer) error { return nil }
 

@@ -82,6 +82,8 @@ type pod struct {
 	created   time.Time
 	node      *node
 	nominated string
+	// admitted is the earmarked node that the pod may enter.
+	admitted *node
 	// preempting says that nominated is the scheduler's own hint.
 	preempting bool
 	ready      bool
@@ -253,7 +255,7 @@ func (n *node) work() []*pod {
 }
 
 func (c *cluster) bind(p *pod, n *node) {
-	p.node, p.nominated = n, ""
+	p.node, p.nominated, p.admitted = n, "", nil
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
 	n.used.add(p.workload.requests, 1)

@@ -89,9 +89,15 @@ func (n *node) admits(load *workload) bool {
 	return n.admitted[load.index] > 0
 }
 
-var cordon = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
+var (
+	cordon    = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
+	earmarked = model.Taint{Key: "neap.dev/earmarked", Effect: model.NoSchedule}
+)
 
 func (n *node) openTo(shape *model.Shape) bool {
+	if n.mark == model.Earmarked {
+		return n.ready && tolerates(shape, earmarked)
+	}
 	return n.ready && (n.mark == model.Open || tolerates(shape, cordon))
 }
 

@@ -102,6 +102,19 @@ func (c clusterPort) Nominate(_ context.Context, target *model.Pod, node string)
 	})
 }
 
+func (c clusterPort) Admit(_ context.Context, target *model.Pod, node *model.Node) error {
+	return c.p.write(func() error {
+		p := c.p.orch.pods[target.Name]
+		n, err := c.find(node)
+		if err != nil || p == nil || p.uid != target.UID {
+			return engine.ErrGone
+		}
+		c.p.log("admit", p.name, n.name)
+		p.admitted, c.p.orch.stirred = n, true
+		return nil
+	})
+}
+
 func (c clusterPort) Forget(_ context.Context, target *model.Node, _ *v1alpha1.NodePool) error {
 	return c.change("deleted", target, func(n *node) {
 		c.p.log("forget", n.name, "")

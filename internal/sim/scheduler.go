@@ -29,7 +29,7 @@ func (c *cluster) schedule() {
 	// A pod need not search where its twin has just failed. Each bind brings another round.
 	failed := map[*workload]bool{}
 	for _, p := range queue {
-		if failed[p.workload] && p.nominated == "" {
+		if failed[p.workload] && p.nominated == "" && p.admitted == nil {
 			continue
 		}
 		if n := c.place(p, !failed[p.workload]); n != nil {
@@ -58,13 +58,18 @@ func (c *cluster) place(p *pod, search bool) *node {
 		return neighbours(n)
 	}
 	fits := func(n *node) bool {
-		return n.holds(load.requests, n.used) && n.admits(load) && n.openTo(load.Shape) &&
+		return n.holds(load.requests, n.used) && n.admits(load) &&
+			(n.openTo(load.Shape) || n == p.admitted && n.ready && n.mark == model.Earmarked) &&
 			(n.hinted == nil || n.holds(load.requests, n.promised(p))) && allows(n)
 	}
 	if n := c.node(p.nominated); n != nil && fits(n) {
 		return n
 	}
 	if !search {
+		// Only here could it do better than its twin.
+		if n := p.admitted; n != nil && c.node(n.name) == n && fits(n) {
+			return n
+		}
 		return nil
 	}
 	if feasible := c.search(fits); len(feasible) > 0 {

@@ -35,6 +35,8 @@ rules:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # Steering sets nominatedNodeName.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  # It also adds a toleration to pending pods. The policy in tolerations-only.yaml allows no other change.
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list{{ if .Values.surge }}, patch{{ end }}]}
   {{- end }}
 ---

@@ -20,6 +20,8 @@ const (
 	AnnotationCordon = "neap.dev/cordoned"
 	// TaintJoining keeps pods off a new node until Neap has seen it. Such a node reads as Held.
 	TaintJoining = "neap.dev/joining"
+	// TaintEarmarked is on an Earmarked node. Its value is the node's UID, so a toleration admits to that node alone.
+	TaintEarmarked = "neap.dev/earmarked"
 )
 
 // What Karpenter stores on a Node.
@@ -121,6 +123,9 @@ func addTaints(out *model.Node, node *corev1.Node) {
 		switch {
 		case taint.Key == TaintJoining:
 			out.Mark = cmp.Or(out.Mark, model.Held)
+			continue
+		case taint.Key == TaintEarmarked:
+			out.Mark = cmp.Or(out.Mark, model.Earmarked)
 			continue
 		case taint.Key == model.TaintUnschedulable && !out.Cordoned:
 			continue

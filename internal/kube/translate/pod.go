@@ -187,7 +187,8 @@ func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
 func tolerations(in []corev1.Toleration) []model.Toleration {
 	var out []model.Toleration
 	for _, t := range in {
-		if !comparesNumbers(t) {
+		// An admission would give the pods of each node a shape of their own.
+		if !comparesNumbers(t) && t.Key != TaintEarmarked {
 			out = append(out, model.Toleration{
 				Key: t.Key, Value: t.Value, AnyValue: t.Operator == corev1.TolerationOpExists, Effect: model.Effect(t.Effect),
 			})
