@@ -192,8 +192,8 @@ func (p *provider) Launch(ctx context.Context, req cloud.LaunchRequest) (started
 		p.reserved.expire()
 	}
 	switch code := codeOf(err); {
-	case code == "IdempotentParameterMismatch":
-		// The token was used, so machines that are not listed yet may be on their way.
+	case code == "IdempotentParameterMismatch", code == "IdempotentCallInProgress":
+		// The token is in use, so machines that are not listed yet may be on their way.
 		return p.settle(ctx, req, err)
 	case missingTemplate(code) && p.templateLags(o):
 		return nil, &cloud.Error{Kind: cloud.Throttled, Message: "EC2 does not know the new launch template yet"}

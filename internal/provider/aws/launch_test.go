@@ -101,7 +101,8 @@ func TestLaunchParameters(t *testing.T) {
 		template, fleet map[string]string
 	}{
 		"defaults": {"", cloud.OnDemand, map[string]string{
-			"MetadataOptions.HttpTokens": "required", "MetadataOptions.HttpPutResponseHopLimit": "1", "IamInstanceProfile.Name": "nodes",
+			"MetadataOptions.HttpTokens": "required", "MetadataOptions.HttpPutResponseHopLimit": "1", "MetadataOptions.InstanceMetadataTags": "disabled",
+			"IamInstanceProfile.Name":            "nodes",
 			"BlockDeviceMapping.1.Ebs.Encrypted": "true", "BlockDeviceMapping.1.DeviceName": "/dev/xvda", "SecurityGroupId.1": "sg-1", "SecurityGroupId.2": "",
 		}, map[string]string{"Type": "instant", "ClientToken": "token", "OnDemandOptions.AllocationStrategy": "prioritized"}},
 		"overrides": {"publicIP: false\nmetadataOptions: {allowV1: true, hopLimit: 2}\ndisks: [{device: /dev/xvdb, sizeGiB: 5, encrypted: false}, {sizeGiB: 80, kmsKeyID: k, iops: 4000}]", cloud.Spot, map[string]string{
@@ -191,6 +192,7 @@ func TestRefusedFleet(t *testing.T) {
 		{http.StatusInternalServerError, "InsufficientInstanceCapacity"}: cloud.NoCapacity,
 		{http.StatusInternalServerError, "InternalError"}:                "open",
 		{http.StatusBadRequest, "IdempotentParameterMismatch"}:           "open",
+		{http.StatusBadRequest, "IdempotentCallInProgress"}:              "open",
 	} {
 		s := newStub(t)
 		p := s.open(Options{})

@@ -57,6 +57,8 @@ func (c *class) templateData(i image, userData string) *ec2types.RequestLaunchTe
 			HttpEndpoint:            ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
 			HttpTokens:              ec2types.LaunchTemplateHttpTokensStateRequired,
 			HttpPutResponseHopLimit: new(cmp.Or(c.Metadata.HopLimit, 1)),
+			// An account may turn this on by default, and EC2 then refuses every tag with a slash in its key.
+			InstanceMetadataTags: ec2types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
 	}
 	if strings.HasPrefix(c.InstanceProfile, "arn:") {
