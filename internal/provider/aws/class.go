@@ -17,7 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -36,20 +35,6 @@ type class struct {
 	subnets        map[string]ec2types.Subnet // by zone
 	securityGroups []string
 	images         []image
-}
-
-type image struct {
-	id, arch, accelerator, rootDevice string
-	rootGiB                           int32
-}
-
-func (c *class) imageFor(t instanceType) (image, bool) {
-	for _, candidate := range c.images {
-		if candidate.arch == t.arch && candidate.accelerator == t.accelerator {
-			return candidate, true
-		}
-	}
-	return image{}, false
 }
 
 func digest(value any) string {
@@ -223,68 +208,6 @@ func (p *provider) resolveSecurityGroups(ctx context.Context, c *class) error {
 	slices.Sort(c.securityGroups)
 	c.securityGroups = slices.Compact(c.securityGroups)
 	return nil
-}
-
-func recommendedImages(version string) []v1alpha1.AWSImage {
-	var images []v1alpha1.AWSImage
-	for _, variant := range []string{"x86_64/standard", "arm64/standard", "x86_64/nvidia", "arm64/nvidia", "x86_64/neuron"} {
-		_, accelerator, _ := strings.Cut(strings.TrimSuffix(variant, "standard"), "/")
-		images = append(images, v1alpha1.AWSImage{
-			SSMParameter: "/aws/service/eks/optimized-ami/" + version + "/amazon-linux-2023/" + variant + "/recommended/image_id",
-			Accelerator:  accelerator,
-		})
-	}
-	return images
-}
-
-func (p *provider) resolveImages(ctx context.Context, c *class) error {
-	wanted := c.Images
-	if len(wanted) == 0 {
-		wanted = recommendedImages(c.EKS.Version)
-	}
-	for _, want := range wanted {
-		if want.ID == "" {
-			out, err := p.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &want.SSMParameter})
-			if codeOf(err) == "ParameterNotFound" && len(c.Images) == 0 {
-				continue // not every version has every variant
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", want.SSMParameter, classify(err))
-			}
-			want.ID = aws.ToString(out.Parameter.Value)
-		}
-		out, err := p.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{want.ID}})
-		if err != nil {
-			return classify(err)
-		}
-		if len(out.Images) == 0 {
-			return nodegroup.Invalid("there is no image %s in %s", want.ID, p.Region)
-		}
-		described := out.Images[0]
-		found := image{id: want.ID, arch: goArch(string(described.Architecture)), accelerator: want.Accelerator, rootDevice: aws.ToString(described.RootDeviceName)}
-		for _, disk := range described.BlockDeviceMappings {
-			if aws.ToString(disk.DeviceName) == found.rootDevice && disk.Ebs != nil {
-				found.rootGiB = aws.ToInt32(disk.Ebs.VolumeSize)
-			}
-		}
-		c.images = append(c.images, found)
-	}
-	if len(c.images) == 0 {
-		return nodegroup.Invalid("there is no recommended image for EKS %s", c.EKS.Version)
-	}
-	return nil
-}
-
-// disks returns the class's disks for an image, the root disk first.
-func (c *class) disks(i image) []v1alpha1.AWSDisk {
-	disks := []v1alpha1.AWSDisk{{Device: i.rootDevice, SizeGiB: max(defaultRootGiB, i.rootGiB)}}
-	for _, disk := range c.Disks {
-		if disk.Device = cmp.Or(disk.Device, i.rootDevice); disk.Device == i.rootDevice {
-			disks[0] = disk
-		} else {
-			disks = append(disks, disk)
-		}
-	}
-	return disks
 }
 
 // Drift compares an instance with the class as it resolves now, which is at most a minute old.

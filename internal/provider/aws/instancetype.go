@@ -34,6 +34,9 @@ type instanceType struct {
 	// accelerator is the kind of image that the type needs.
 	accelerator string
 	devices     corev1.ResourceList
+	bootModes   []ec2types.BootModeType
+	// cannotEncrypt marks the oldest types, which take no encrypted disk.
+	cannotEncrypt bool
 	// labels are the descriptive ones, under labelPrefix.
 	labels map[string]string
 }
@@ -57,6 +60,8 @@ func newInstanceType(info ec2types.InstanceTypeInfo) (instanceType, bool) {
 		t.arch = cmp.Or(t.arch, goArch(string(arch)))
 	}
 	t.cpus, t.memoryMiB = int64(aws.ToInt32(info.VCpuInfo.DefaultVCpus)), aws.ToInt64(info.MemoryInfo.SizeInMiB)
+	t.bootModes = info.SupportedBootModes
+	t.cannotEncrypt = info.EbsInfo != nil && info.EbsInfo.EncryptionSupport == ec2types.EbsEncryptionSupportUnsupported
 
 	family, size, _ := strings.Cut(t.name, ".")
 	t.label("family", family)

@@ -1,0 +1,51 @@
+package aws
+
+import (
+	"testing"
+
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/neap/neap/api/v1alpha1"
+)
+
+func TestTypesThatAnImageCannotRunOn(t *testing.T) {
+	for _, c := range []struct {
+		name       ec2types.InstanceType
+		bootstrap  v1alpha1.AWSBootstrap
+		bootMode   ec2types.BootModeValues
+		encryption ec2types.EbsEncryptionSupport
+		want       bool
+	}{
+		{"m6g.large", "AL2023", "uefi", "supported", true},
+		{"m6g.large", "AL2023", "uefi-preferred", "supported", true},
+		{"m6g.large", "AL2023", "legacy-bios", "supported", false},
+		{"m6g.large", "AL2023", "", "unsupported", false},
+		{"a1.large", "AL2023", "uefi", "supported", false},
+		{"a1.large", "Custom", "uefi", "supported", true},
+	} {
+		machine, _ := newInstanceType(ec2types.InstanceTypeInfo{
+			InstanceType: c.name, SupportedBootModes: []ec2types.BootModeType{"uefi"}, EbsInfo: &ec2types.EbsInfo{EncryptionSupport: c.encryption},
+			ProcessorInfo: &ec2types.ProcessorInfo{SupportedArchitectures: []ec2types.ArchitectureType{"arm64"}},
+			VCpuInfo:      &ec2types.VCpuInfo{}, MemoryInfo: &ec2types.MemoryInfo{},
+		})
+		setup := class{images: []image{newImage(ec2types.Image{Architecture: "arm64", BootMode: c.bootMode}, "")}}
+		setup.Bootstrap = c.bootstrap
+		if _, got := setup.imageFor(machine); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestEveryDiskOfTheImageIsNamed(t *testing.T) {
+	disk := func(device string, size int32) ec2types.BlockDeviceMapping {
+		return ec2types.BlockDeviceMapping{DeviceName: &device, Ebs: &ec2types.EbsBlockDevice{VolumeSize: &size, VolumeType: "gp2"}}
+	}
+	i := newImage(ec2types.Image{RootDeviceName: new("/dev/xvda"), BlockDeviceMappings: []ec2types.BlockDeviceMapping{
+		disk("/dev/xvdb", 10), disk("/dev/xvda", 30), disk("/dev/xvdc", 5), {DeviceName: new("/dev/sdb"), VirtualName: new("ephemeral0")},
+	}}, "")
+	var c class
+	c.Disks = []v1alpha1.AWSDisk{{Device: "/dev/xvdc", SizeGiB: 50}}
+	equal(t, "disks", c.disks(i), []v1alpha1.AWSDisk{
+		{Device: "/dev/xvda", SizeGiB: 30}, {Device: "/dev/xvdb", SizeGiB: 10, Type: "gp2"}, {Device: "/dev/xvdc", SizeGiB: 50},
+	})
+}
