@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -41,6 +42,14 @@ type part struct {
 
 func newPart(contentType, body string) part {
 	return part{textproto.MIMEHeader{"Content-Type": {contentType}}, body}
+}
+
+// protect encodes text that is not ASCII, which cloud-init garbles in an archive.
+func (p *part) protect() {
+	if strings.HasPrefix(p.header.Get("Content-Type"), "text/") && strings.ContainsFunc(p.body, func(r rune) bool { return r > unicode.MaxASCII }) {
+		p.header.Set("Content-Transfer-Encoding", "base64")
+		p.body = base64.StdEncoding.EncodeToString([]byte(p.body))
+	}
 }
 
 func (c *class) userData(req cloud.LaunchRequest, nomad bool) (text string, err error) {
@@ -148,10 +157,11 @@ func (c *class) nomadConfig(labels map[string]string) string {
 	return base64.StdEncoding.EncodeToString(text)
 }
 
-// nomadScript names its file to sort last, since a later file overrides an earlier one.
+// nomadScript and its file are named to sort last. cloud-init runs scripts in the order of their
+// names, of which a cloud-config's is "runcmd", and Nomad lets a later file override an earlier one.
 func (c *class) nomadScript(labels map[string]string) part {
 	dir := path.Clean(cmp.Or(c.Nomad.ConfigDir, "/etc/nomad.d"))
-	return newPart(typeScript, fmt.Sprintf(`#!/bin/sh
+	script := newPart(typeScript, fmt.Sprintf(`#!/bin/sh
 set -eu
 dir='%s'
 mkdir -p "$dir"
@@ -159,6 +169,8 @@ echo %s | base64 -d > "$dir/zz-neap.json"
 systemctl enable nomad
 systemctl restart --no-block nomad
 `, strings.ReplaceAll(dir, "'", `'\''`), c.nomadConfig(labels)))
+	script.header.Set("Content-Disposition", `attachment; filename="zz-neap"`)
+	return script
 }
 
 // splitUserData turns the class's user data into parts. nodeadm does not look into a nested archive.
@@ -223,6 +235,7 @@ func archive(userData string, bootstrap part) (string, error) {
 	}
 	fmt.Fprintf(&text, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())
 	for _, next := range append(parts, bootstrap) {
+		next.protect()
 		body, _ := writer.CreatePart(next.header) // a strings.Builder cannot fail
 		_, _ = io.WriteString(body, next.body)
 	}

@@ -80,6 +80,16 @@ func TestNomadBootstrap(t *testing.T) {
 	}
 }
 
+func TestCloudInitGetsScriptsIntactAndInOrder(t *testing.T) {
+	text, err := userDataOf(t, `images: [{id: ami-1}]`+"\n"+`userData: "#cloud-config\nruncmd: [echo café]"`, true, nil)
+	must(t, err)
+	parts, err := splitArchive(text)
+	must(t, err)
+	equal(t, "encoding", parts[0].header.Get("Content-Transfer-Encoding"), "base64")
+	equal(t, "the cloud-config", parts[0].body, base64.StdEncoding.EncodeToString([]byte("#cloud-config\nruncmd: [echo café]")))
+	equal(t, "the bootstrap's name", parts[1].header.Get("Content-Disposition"), `attachment; filename="zz-neap"`)
+}
+
 func FuzzArchive(f *testing.F) {
 	f.Add("#!/bin/sh\n--neap-\n")
 	f.Add("Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b\n\nx\n--b--\n")
