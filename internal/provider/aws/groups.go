@@ -30,8 +30,17 @@ const (
 
 func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 	found, err := p.discover(ctx)
-	if err != nil || len(found) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	for name := range p.discovery.named {
+		if _, told := p.missed.get(name); found[name] == nil && !told {
+			p.missed.put(name, struct{}{})
+			p.Log.Warn("--aws-group names no Auto Scaling group of this region", "group", name, "region", p.Region)
+		}
+	}
+	if len(found) == 0 {
+		return nil, nil
 	}
 	// Groups can do without prices, and a network that drops calls to the Pricing API must not stall them.
 	brief, cancel := context.WithTimeout(ctx, priceWait)
@@ -108,15 +117,21 @@ func (p *provider) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, 
 	if !ok {
 		since = time.Now().Add(-failureWindow)
 	}
-	// Activities in progress come first, then the newest, so one page is enough.
-	out, err := p.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName})
-	if err != nil {
-		return nil, err
-	}
+	// Activities in progress come first, then the newest, so the first page with a launch is enough.
+	pages := autoscaling.NewDescribeScalingActivitiesPaginator(p.scaling, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: g.AutoScalingGroupName,
+		Filters:              []asgtypes.Filter{{Name: new("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}}},
+	})
 	var latest asgtypes.Activity
-	for _, activity := range out.Activities {
-		if started := aws.ToTime(activity.StartTime); strings.HasPrefix(aws.ToString(activity.Description), "Launching") && started.After(since) {
-			latest, since = activity, started
+	for latest.StartTime == nil && pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, activity := range page.Activities {
+			if started := aws.ToTime(activity.StartTime); strings.HasPrefix(aws.ToString(activity.Description), "Launching") && started.After(since) {
+				latest, since = activity, started
+			}
 		}
 	}
 	if latest.StatusCode != asgtypes.ScalingActivityStatusCodeFailed && latest.StatusCode != asgtypes.ScalingActivityStatusCodeCancelled {

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -43,7 +44,12 @@ func TestDiscovery(t *testing.T) {
 	} {
 		equal(t, "groups", strings.Join(slices.Sorted(maps.Keys(groupsOf(t, s.open(opts)))), " "), want)
 	}
-	d := groupsOf(t, s.open(Options{Groups: []string{"0:5:d"}}))["d"]
+	var log strings.Builder
+	p := s.open(Options{Groups: []string{"0:5:d", "typo"}})
+	p.Log = slog.New(slog.NewTextHandler(&log, nil))
+	groupsOf(t, p)
+	d := groupsOf(t, p)["d"]
+	equal(t, "warnings, and those of the missing group", []int{strings.Count(log.String(), "WARN"), strings.Count(log.String(), "group=typo")}, []int{1, 1})
 	equal(t, "bounds within the group's own", []int{d.Min, d.Max}, []int{1, 5})
 	if err := s.open(Options{}).Grow(t.Context(), "d", 1, 2); !errors.Is(err, cloud.ErrNotFound) {
 		t.Errorf("growing a group that is not the cluster's: %v", err)
@@ -116,6 +122,9 @@ func TestLaunchFailuresAreReadFromActivities(t *testing.T) {
 		g := s.addGroup(stubGroup{name: "g", failure: message})
 		p := s.open(Options{})
 		must(t, p.Grow(t.Context(), "g", 0, 2))
+		s.do(func() {
+			g.activities = slices.Insert(g.activities, 0, slices.Repeat([]string{tag("Description", "Terminating EC2 instance")}, 3)...)
+		})
 		equal(t, message, groupsOf(t, p)["g"].Failure, &cloud.Error{Kind: want, Message: message})
 
 		p.grown.put("g", time.Now().Add(time.Second))

@@ -80,6 +80,8 @@ type provider struct {
 	lookups      batcher[ec2types.Instance]
 	terminations batcher[error]
 	locks        nodegroup.Locks
+	// missed holds the named groups that were lately reported as not found.
+	missed recent[struct{}]
 
 	// EC2 and Auto Scaling are eventually consistent, so what was just done is remembered.
 	launched  recent[cloud.Instance] // by EC2 id
@@ -148,6 +150,7 @@ func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
 		members:   recent[string]{ttl: consistencyLag},
 		grown:     recent[time.Time]{ttl: failureWindow},
 		templates: recent[time.Time]{ttl: templateLife},
+		missed:    recent[struct{}]{ttl: time.Hour},
 		started:   time.Now(),
 	}
 	p.lookups.call, p.terminations.call = p.describeByID, p.terminateByID

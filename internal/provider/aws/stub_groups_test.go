@@ -84,7 +84,8 @@ func (s *stub) autoscaling(action string, form url.Values) (reply, code string) 
 	case "DescribeLaunchConfigurations":
 		return tag("LaunchConfigurations", tag("member", tag("InstanceType", "m5.large")+tag("SpotPrice", "0.1"))), ""
 	case "DescribeScalingActivities":
-		return tag("Activities", each("member", g.activities...)), ""
+		some, next := page(form.Get("NextToken"), g.activities)
+		return tag("Activities", each("member", some...)) + tag("NextToken", next), ""
 	case "SetDesiredCapacity":
 		desired, _ := strconv.Atoi(form.Get("DesiredCapacity"))
 		if desired < g.min || desired > g.max {
