@@ -25,6 +25,9 @@ Resources:
           - EC2 Instance Rebalance Recommendation
           - EC2 Instance State-change Notification
           - EC2 Spot Instance Interruption Warning
+        # Every launch and termination in the region would otherwise queue up ahead of a two-minute warning.
+        detail:
+          state: [stopping, stopped, {exists: false}]
       Targets:
         - Id: neap
           Arn: {"Fn::GetAtt": [Queue, Arn]}

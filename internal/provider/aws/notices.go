@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neap/neap/cloud"
@@ -21,8 +22,10 @@ const (
 	interruptionLead = 2 * time.Minute
 	// A message that is not acknowledged comes back after this many seconds, well within the lead.
 	visibilitySeconds = 20
-	// pollSeconds is the longest wait that SQS allows.
-	pollSeconds = 20
+	// pollSeconds and perReceive are the most that SQS allows.
+	pollSeconds, perReceive = 20, 10
+	// maxMessages keeps the reading of a backlog within visibilitySeconds.
+	maxMessages = 100
 )
 
 // notifier is the provider with a queue, to which EventBridge sends EC2 and AWS Health events.
@@ -51,21 +54,36 @@ func (n *notifier) queueURL(ctx context.Context) (string, error) {
 	})
 }
 
+// receive waits for messages, and goes on while replies are full: spot machines are often taken
+// by the hundred. It returns what it has with any error.
+func (n *notifier) receive(ctx context.Context, url string) (messages []sqstypes.Message, _ error) {
+	for wait := int32(pollSeconds); len(messages) < maxMessages; wait = 1 {
+		out, err := n.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+			QueueUrl: &url, MaxNumberOfMessages: perReceive, WaitTimeSeconds: wait, VisibilityTimeout: visibilitySeconds,
+		})
+		if err != nil {
+			return messages, classify(err)
+		}
+		if messages = append(messages, out.Messages...); len(out.Messages) < perReceive {
+			break
+		}
+	}
+	return messages, nil
+}
+
 func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	url, err := n.queueURL(ctx)
 	if err != nil {
 		return nil, err
 	}
-	out, err := n.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-		QueueUrl: &url, MaxNumberOfMessages: 10, WaitTimeSeconds: pollSeconds, VisibilityTimeout: visibilitySeconds,
-	})
-	if err != nil {
-		return nil, classify(err)
+	messages, err := n.receive(ctx, url)
+	if len(messages) == 0 {
+		return nil, err
 	}
 	// Messages are read together so that their instances are looked up in one call.
 	var group errgroup.Group
-	found := make([][]cloud.Notice, len(out.Messages))
-	for i, message := range out.Messages {
+	found := make([][]cloud.Notice, len(messages))
+	for i, message := range messages {
 		group.Go(func() (err error) {
 			found[i], err = n.read(ctx, aws.ToString(message.Body), aws.ToString(message.ReceiptHandle))
 			return err

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -52,20 +53,40 @@ func TestNotices(t *testing.T) {
 	}
 }
 
+func TestAWaveOfNoticesIsReadAtOnce(t *testing.T) {
+	s := newStub(t)
+	n := s.openAny(Options{Queue: "neap-prod"}).(*notifier)
+	launch(t, n.provider, baseClass, 25, largeA)
+	s.do(func() {
+		for _, i := range s.instances {
+			s.queue[i.id] = event("EC2 Spot Instance Interruption Warning", fmt.Sprintf(`{"instance-id": %q}`, i.id))
+		}
+	})
+	notices, err := n.Notices(t.Context())
+	must(t, err)
+	equal(t, "notices", len(notices), 25)
+}
+
 func TestTheQueueGetsOnlyEventsThatAreRead(t *testing.T) {
 	text, err := os.ReadFile("../../../deploy/aws/queue.yaml")
 	must(t, err)
 	var stack struct {
 		Resources struct {
 			Rule struct {
-				Properties struct{ EventPattern map[string][]string }
+				Properties struct {
+					EventPattern struct {
+						Types  []string `json:"detail-type"`
+						Detail struct{ State json.RawMessage }
+					}
+				}
 			}
 		}
 	}
 	must(t, yaml.Unmarshal(text, &stack))
-	types := stack.Resources.Rule.Properties.EventPattern["detail-type"]
-	equal(t, "kinds of event", len(types), 5)
-	for _, detailType := range types {
+	pattern := stack.Resources.Rule.Properties.EventPattern
+	equal(t, "kinds of event", len(pattern.Types), 5)
+	equal(t, "states", string(pattern.Detail.State), `["stopping","stopped",{"exists":false}]`)
+	for _, detailType := range pattern.Types {
 		if notice, ids, err := parseEvent(event(detailType, `{"instance-id": "i-1", "state": "stopped", `+maintenance+"}")); notice.Kind == "" || len(ids) == 0 {
 			t.Errorf("%s gives no notice: %v", detailType, err)
 		}

@@ -44,6 +44,7 @@ type stub struct {
 	lagging   bool // new instances are not described
 	image     string
 	queue     map[string]string
+	received  []string // receipts that are out of sight
 }
 
 // fault is an error reply or, with no code, a call that takes effect and whose reply is lost.
@@ -405,7 +406,9 @@ func (s *stub) json(action string, form url.Values) (reply, code string) {
 	case "ReceiveMessage":
 		var messages []map[string]string
 		for _, receipt := range slices.Sorted(maps.Keys(s.queue)) {
-			messages = append(messages, map[string]string{"ReceiptHandle": receipt, "Body": s.queue[receipt]})
+			if len(messages) < 10 && !slices.Contains(s.received, receipt) {
+				messages, s.received = append(messages, map[string]string{"ReceiptHandle": receipt, "Body": s.queue[receipt]}), append(s.received, receipt)
+			}
 		}
 		return fmt.Sprintf(`{"Messages": %s}`, encode(messages)), ""
 	case "DeleteMessage":
