@@ -51,7 +51,7 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 			described.Failure = cmp.Or(described.Failure, m.failure())
 		}
 	}
-	if _, paused := g.Annotations[annotationPaused]; paused {
+	if g.paused() {
 		warn("it is paused, so it is not resized")
 		described.Min, described.Max = described.Target, described.Target
 	}
@@ -62,9 +62,9 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 		warn("it is rolling out, and does not shrink until that ends")
 		described.Min = min(max(described.Min, described.Target), described.Max)
 	}
-	if len(g.Spec.ProviderIDList) > 0 && len(g.machines) == 0 {
-		warn("its provider makes no Machines for it, so no chosen node can be removed")
-		described.Min = min(max(described.Min, len(g.Spec.ProviderIDList)), described.Max)
+	if g.picksItsOwnVictim() {
+		warn("it does not shrink, because its provider would not remove the chosen node")
+		described.Min = min(max(described.Min, g.delivered()), described.Max)
 	}
 	return described
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -62,6 +63,19 @@ type scalable struct {
 			} `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+		// V1Beta2 is where v1beta1 keeps the newer conditions.
+		V1Beta2 struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"v1beta2"`
+	} `json:"status"`
+}
+
+// paused goes by the condition too, which is how a pause of the whole Cluster shows.
+func (s *scalable) paused() bool {
+	_, annotated := s.Annotations[annotationPaused]
+	return annotated || meta.IsStatusConditionTrue(slices.Concat(s.Status.Conditions, s.Status.V1Beta2.Conditions), "Paused")
 }
 
 // reference has APIVersion in v1beta1, and APIGroup in v1beta2.
@@ -122,7 +136,7 @@ type group struct {
 
 func newGroup(s *scalable) *group {
 	g := &group{scalable: s, sizes: cloud.Group{Name: s.Kind + "/" + s.Namespace + "/" + s.Name, Target: s.Spec.Replicas}}
-	low, lowErr := strconv.Atoi(strings.TrimSpace(s.Annotations[annotationMin]))
+	low, lowErr := strconv.Atoi(cmp.Or(strings.TrimSpace(s.Annotations[annotationMin]), "0"))
 	high, highErr := strconv.Atoi(strings.TrimSpace(s.Annotations[annotationMax]))
 	if lowErr != nil || highErr != nil || low < 0 || low > high {
 		g.sizes.Warnings = []string{fmt.Sprintf("it is not resized: its size annotations must be whole numbers with min <= max, not %q and %q",
@@ -176,4 +190,10 @@ func (g *group) rollingOut() bool {
 		}
 	}
 	return len(owners) > 1
+}
+
+// picksItsOwnVictim reports whether a decrease would remove a machine of the cloud's choosing: the
+// pool has no Machines to mark, or it is an Auto Scaling group, to which the marks are not passed on.
+func (g *group) picksItsOwnVictim() bool {
+	return len(g.Spec.ProviderIDList) > 0 && len(g.machines) == 0 || g.Spec.Template.Spec.InfrastructureRef.Kind == "AWSMachinePool"
 }

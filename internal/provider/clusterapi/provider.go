@@ -259,6 +259,11 @@ func (p *provider) find(ctx context.Context, machines []*machine, id string) (cl
 	if err != nil {
 		return cloud.Instance{}, err
 	}
+	// A cluster that moves to another management cluster is paused, and then its objects are
+	// deleted, Machines first. Its machines stay.
+	if !slices.ContainsFunc(groups, func(g *group) bool { return !g.paused() }) {
+		return cloud.Instance{}, fmt.Errorf("every group of %s is paused or gone from the management cluster: %w", p.cluster, errors.ErrUnsupported)
+	}
 	// Last come the Machines outside any group, such as the control plane's.
 	for _, g := range append(groups, &group{scalable: &scalable{}, machines: machines}) {
 		for _, instance := range g.instances() {
@@ -266,10 +271,6 @@ func (p *provider) find(ctx context.Context, machines []*machine, id string) (cl
 				return instance, nil
 			}
 		}
-	}
-	if len(groups) == 0 {
-		// When a cluster is moved to another management cluster, its objects go and its machines stay.
-		return cloud.Instance{}, fmt.Errorf("the management cluster has no group of %s: %w", p.cluster, errors.ErrUnsupported)
 	}
 	return cloud.Instance{}, fmt.Errorf("%s: %w", id, cloud.ErrNotFound)
 }

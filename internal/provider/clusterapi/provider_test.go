@@ -184,7 +184,7 @@ func TestDiscovery(t *testing.T) {
 	deployment := m.add(kindDeployment, "a", 2, capitest.Sizes(1, 5), "neap.dev/pool: general", annotationOptions+"scaledownunneededtime: 2m")
 	m.add(kindDeployment, "unmanaged", 1)
 	broken := m.add(kindSet, "broken", 1, capitest.Sizes(5, 1))
-	m.create(m.Scalable(kindDeployment, "theirs", "staging", 0, sizes))
+	m.create(m.Scalable(kindDeployment, "theirs", "staging", 0, annotationMax+`: "10"`))
 	m.edit("machinedeployments", "a", "shop", "metadata", "labels", "team")
 
 	groups := m.groups("")
@@ -333,6 +333,35 @@ func TestGroupsThatCannotShrink(t *testing.T) {
 		}
 		equal(t, "the minimum of "+name, groups[name].Min, groups[name].Target)
 		equal(t, "the target of "+name, m.groups("")[name].Target, groups[name].Target)
+	}
+}
+
+func TestAPoolThatIgnoresMarksKeepsItsReplicas(t *testing.T) {
+	m := newManagement(t, "v1beta2")
+	name := m.add(kindPool, "w", 2, sizes)
+	m.edit("machinepools", "w", "AWSMachinePool", "spec", "template", "spec", "infrastructureRef", "kind")
+	equal(t, "minimum", m.groups("")[name].Min, 2)
+	must(t, m.open(Options{}).Terminate(t.Context(), "test://w-002"))
+	equal(t, "Machines", m.settled(), []string{"w-001", "w-003"})
+}
+
+func TestAMovedMachineIsNotTakenForGone(t *testing.T) {
+	paused := []any{map[string]any{"type": "Paused", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}}
+	for version, path := range map[string][]string{"v1beta1": {"status", "v1beta2", "conditions"}, "v1beta2": {"status", "conditions"}} {
+		m := newManagement(t, version)
+		name := m.add(kindSet, "w", 2, sizes)
+		m.add(kindSet, "x", 0, sizes)
+		m.edit("machinesets", "w", paused, path...)
+		g := m.groups("")[name]
+		equal(t, "bounds", []int{g.Min, g.Max}, []int{2, 2})
+		if err := m.open(Options{}).Terminate(t.Context(), "test://w-001"); err == nil {
+			t.Error("a Machine of a paused group is terminated")
+		}
+		m.edit("machinesets", "x", paused, path...)
+		must(t, m.Resource("machines").Delete(t.Context(), "w-001", metav1.DeleteOptions{}))
+		if _, err := m.open(Options{}).Instance(t.Context(), "test://w-001"); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("%s: a Machine that has been moved: %v", version, err)
+		}
 	}
 }
 

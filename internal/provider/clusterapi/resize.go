@@ -34,6 +34,9 @@ func (p *provider) withGroup(ctx context.Context, name string, act func(*group) 
 		if err != nil {
 			return err
 		}
+		if g.paused() {
+			return &cloud.Error{Kind: cloud.Throttled, Message: name + " is paused"}
+		}
 		return act(g)
 	})
 	switch {
@@ -195,7 +198,7 @@ func (p *provider) Terminate(ctx context.Context, id string) error {
 			return nil
 		case g.removed(g.machines[i]):
 			return p.finish(ctx, g, g.machines[i:i+1], g.sizes.Target)
-		case g.sizes.Target <= g.sizes.Min:
+		case g.sizes.Target <= g.sizes.Min, g.picksItsOwnVictim():
 			return p.destroy(ctx, g.machines[i:i+1])
 		}
 		if err := p.shrink(ctx, g, g.machines[i:i+1], g.sizes.Target-1); err != nil {
