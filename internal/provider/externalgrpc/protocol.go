@@ -50,6 +50,12 @@ func (c client) send(ctx context.Context, method string, request message) error 
 	return err
 }
 
+// lost reports whether a call failed without the server's own verdict.
+func lost(err error) bool {
+	s, ok := status.FromError(err)
+	return !ok || slices.Contains([]codes.Code{codes.DeadlineExceeded, codes.Canceled, codes.Unavailable}, s.Code())
+}
+
 func about(group string) message { return message{}.withText(1, group) }
 
 func encodeNode(node *corev1.Node) message {
@@ -210,19 +216,20 @@ func (c client) hourlyPrice(ctx context.Context, node *corev1.Node) (float64, er
 	return reply.double(1), cmp.Or(err, reply.err())
 }
 
+// gpus takes a refusal for "none", as Cluster Autoscaler does: many servers have no GPUs to tell of.
 func (c client) gpus(ctx context.Context) (cloud.GPUs, error) {
 	label, err := c.call(ctx, "GPULabel", nil)
-	if err = cmp.Or(err, label.err()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if lost(err) {
 		return cloud.GPUs{}, err
 	}
 	gpus := cloud.GPUs{Label: label.text(1)}
 	types, err := c.call(ctx, "GetAvailableGPUTypes", nil)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if lost(err) {
 		return cloud.GPUs{}, err
 	}
 	for _, entry := range types.repeated(1) {
 		gpus.Types = append(gpus.Types, entry.text(1))
 	}
 	slices.Sort(gpus.Types)
-	return gpus, types.err()
+	return gpus, cmp.Or(label.err(), types.err())
 }

@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/neap/neap/cloud"
@@ -50,6 +49,7 @@ type provider struct {
 	seen map[string]sighting
 	// unsettled holds, by group, when a write that got no answer was sent.
 	unsettled map[string]time.Time
+	templates map[string]*corev1.Node
 }
 
 type sighting struct {
@@ -84,7 +84,7 @@ func Open(opts Options) (cloud.Provider, error) {
 	}
 	return &provider{
 		server: client{conn, c.Timeout.Duration}, nodes: nodeIndex{client: opts.Nodes}, readOnly: opts.ReadOnly,
-		settleTime: 6 * c.Timeout.Duration, seen: map[string]sighting{}, unsettled: map[string]time.Time{},
+		settleTime: 6 * c.Timeout.Duration, seen: map[string]sighting{}, unsettled: map[string]time.Time{}, templates: map[string]*corev1.Node{},
 	}, nil
 }
 
@@ -146,12 +146,12 @@ func (p *provider) describe(ctx context.Context, group cloud.Group) (_ cloud.Gro
 	}
 	// Options can forbid a removal, so only the server's own word stands for "none".
 	group.Options, err = p.server.options(ctx, group.Name)
-	if err != nil && !answered(err) {
+	if lost(err) {
 		return group, err
 	} else if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		group.Warnings = append(group.Warnings, "it has no options of its own: "+err.Error())
 	}
-	node, err := p.server.templateNode(ctx, group.Name)
+	node, err := p.templateNode(ctx, group.Name)
 	if err == nil {
 		group.Pool = node.Labels[model.LabelPool]
 		group.Template, err = templateOf(node)
@@ -160,6 +160,20 @@ func (p *provider) describe(ctx context.Context, group cloud.Group) (_ cloud.Gro
 		group.Warnings = append(group.Warnings, "it cannot grow from zero: "+err.Error())
 	}
 	return group, nil
+}
+
+// templateNode lets the last answer stand when a call fails. The template may name the group's
+// pool, and a group that dropped out of its pool would lose the machines that are on their way.
+func (p *provider) templateNode(ctx context.Context, group string) (*corev1.Node, error) {
+	node, err := p.server.templateNode(ctx, group)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.templates[group] = node
+	} else if last := p.templates[group]; last != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return last, nil
+	}
+	return node, err
 }
 
 func templateOf(node *corev1.Node) (*cloud.Template, error) {
@@ -241,36 +255,4 @@ func (p *provider) Instance(ctx context.Context, id string) (cloud.Instance, err
 		return instances[i], nil
 	}
 	return cloud.Instance{}, cmp.Or(err, fmt.Errorf("%s: %w", id, cloud.ErrNotFound))
-}
-
-// nodeIndex finds Nodes by provider id. One list serves a whole round of removals.
-type nodeIndex struct {
-	client corev1client.NodeInterface
-
-	mu     sync.Mutex
-	byID   map[string]*corev1.Node
-	listed time.Time
-}
-
-// unregistered is the node that Cluster Autoscaler makes up for a machine that has none.
-func unregistered(id string) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: id}, Spec: corev1.NodeSpec{ProviderID: id}}
-}
-
-func (n *nodeIndex) find(ctx context.Context, id string) (*corev1.Node, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if age := time.Since(n.listed); n.client != nil && (age > time.Minute || n.byID[id] == nil && age > time.Second) {
-		list, err := n.client.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-		if err != nil {
-			return nil, err
-		}
-		n.byID, n.listed = map[string]*corev1.Node{}, time.Now()
-		for _, node := range list.Items {
-			kept := unregistered(node.Spec.ProviderID)
-			kept.Name, kept.Labels, kept.Annotations = node.Name, node.Labels, node.Annotations
-			n.byID[node.Spec.ProviderID] = kept
-		}
-	}
-	return cmp.Or(n.byID[id], unregistered(id)), nil
 }

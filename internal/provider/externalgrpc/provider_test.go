@@ -106,6 +106,24 @@ func TestOptionalCalls(t *testing.T) {
 	}
 }
 
+func TestRefusedOptionalCallsStopNothing(t *testing.T) {
+	s := grpctest.Start(t, grpctest.New, workers(1))
+	p := connect(t, s, Options{})
+	_, err := p.Groups(t.Context())
+	must(t, err)
+	s.Do(func() {
+		for _, method := range []string{"NodeGroupGetOptions", "NodeGroupTemplateNodeInfo", "GPULabel", "GetAvailableGPUTypes"} {
+			s.Refuse[method] = status.Error(codes.Internal, "no")
+		}
+	})
+	groups, err := p.Groups(t.Context())
+	must(t, err)
+	equal(t, "the pool, from the last template", groups[0].Pool, "general")
+	gpus, err := p.GPUs(t.Context())
+	must(t, err)
+	equal(t, "GPUs", gpus, cloud.GPUs{})
+}
+
 func TestAPartialReadFails(t *testing.T) {
 	for _, method := range []string{"Refresh", "NodeGroupTargetSize", "NodeGroupNodes", "NodeGroupGetOptions"} {
 		s := grpctest.Start(t, grpctest.New, workers(1))

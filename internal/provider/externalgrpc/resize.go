@@ -15,12 +15,6 @@ import (
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
-// answered reports whether an error is the server's own verdict, and not a call that got lost.
-func answered(err error) bool {
-	s, ok := status.FromError(err)
-	return ok && !slices.Contains([]codes.Code{codes.DeadlineExceeded, codes.Canceled, codes.Unavailable, codes.Internal}, s.Code())
-}
-
 // withGroup reads a group and acts on it while no other caller does.
 func (p *provider) withGroup(ctx context.Context, name string, act func(cloud.Group, []member) error) error {
 	if p.readOnly {
@@ -72,7 +66,7 @@ func (p *provider) write(ctx context.Context, group string, from, to int, call f
 	switch {
 	case unread == nil && target == to:
 		return nil
-	case unread == nil && target == from && answered(err):
+	case unread == nil && target == from && !lost(err) && status.Code(err) != codes.Internal: // a stream that was reset gives Internal too
 		if status.Code(err) == codes.ResourceExhausted {
 			return &cloud.Error{Kind: cloud.NoCapacity, Message: err.Error()}
 		}
