@@ -18,6 +18,12 @@ import (
 // nothing, yet keeps the smaller of two reserved types the cheaper.
 const reservedShare = 0.001
 
+const (
+	// labelEBSZone is what older volumes select on. The EBS driver puts it on every node.
+	labelEBSZone = "topology.ebs.csi.aws.com/zone"
+	labelZoneID  = "topology.k8s.aws/zone-id"
+)
+
 type typeInZone struct{ name, zone string }
 
 // hardware is what the region has.
@@ -106,15 +112,14 @@ func (p *provider) machineType(t instanceType, c *class) (cloud.MachineType, boo
 }
 
 func offerings(where typeInZone, c *class, list prices, reservations []ec2types.CapacityReservation) []cloud.Offering {
-	// The EBS driver's own zone label is on older volumes, and the driver puts it on every node.
-	labels := map[string]string{"topology.ebs.csi.aws.com/zone": where.zone}
+	labels := map[string]string{labelEBSZone: where.zone}
 	if c != nil {
 		subnet, ok := c.subnets[where.zone]
 		if !ok {
 			return nil
 		}
 		if subnet.AvailabilityZoneId != nil {
-			labels["topology.k8s.aws/zone-id"] = *subnet.AvailabilityZoneId
+			labels[labelZoneID] = *subnet.AvailabilityZoneId
 		}
 	}
 	var found []cloud.Offering

@@ -95,7 +95,10 @@ func TestGroupTemplates(t *testing.T) {
 
 	g = groups["mixed"]
 	equal(t, "the least of each", amounts(g.Template.Allocatable), map[corev1.ResourceName]string{"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17Gi"})
-	equal(t, "uncertain", g.Template.Uncertain, []string{corev1.LabelInstanceTypeStable, "neap.dev/capacity-type", "karpenter.sh/capacity-type"})
+	equal(t, "uncertain", g.Template.Uncertain, []string{
+		corev1.LabelInstanceTypeStable, "topology.ebs.csi.aws.com/zone", "topology.k8s.aws/zone-id", corev1.LabelFailureDomainBetaZone,
+		"neap.dev/capacity-type", "karpenter.sh/capacity-type",
+	})
 	equal(t, "warnings", g.Warnings, nil)
 
 	g = groups["managed"]

@@ -46,7 +46,10 @@ func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, w
 	t := p.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
 	t.Zones, t.CapacityType = slices.Sorted(slices.Values(g.AvailabilityZones)), cloud.OnDemand
 	if len(t.Zones) == 1 {
-		t.Labels["topology.ebs.csi.aws.com/zone"] = t.Zones[0]
+		t.Labels[labelEBSZone] = t.Zones[0]
+	} else {
+		// These name the zone too, and would otherwise be learned from the group's first node.
+		t.Uncertain = append(t.Uncertain, labelEBSZone, labelZoneID, corev1.LabelFailureDomainBetaZone)
 	}
 	if plan.spot {
 		t.CapacityType = cloud.Spot
