@@ -54,10 +54,7 @@ plugin "docker" {
 }
 
 plugin "raw_exec" {
-  config {
-    enabled    = true
-    no_cgroups = true
-  }
+  config { enabled = true }
 }
 
 client {
