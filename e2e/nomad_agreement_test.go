@@ -164,6 +164,7 @@ func randomNomadJob(r *rand.Rand, nodes []*model.Node) *api.Job {
 		group.Networks = []*api.NetworkResource{oneOf(r,
 			&api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: oneOf(r, 22, 8005, 8080, 8080, 9000)}}},
 			&api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: 8080}, {Label: "q", Value: 8010}}},
+			&api.NetworkResource{Mode: oneOf(r, "bridge", "cni/mesh", "none", "host")},
 			&api.NetworkResource{DynamicPorts: []api.Port{{Label: "p", HostNetwork: oneOf(r, "", "back")}}})}
 	}
 	if sometimes() {

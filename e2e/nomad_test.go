@@ -42,6 +42,11 @@ func TestNomadGrowsFromZero(t *testing.T) {
 	testbed.Must(t, err)
 	web := nomadJob("web", 2, 1300, 600)
 	web.Namespace, web.Datacenters = new("shop"), []string{"east-*"}
+	// For the check, Nomad adds a constraint on the version of a client that does not exist yet.
+	web.TaskGroups[0].Networks = []*api.NetworkResource{{DynamicPorts: []api.Port{{Label: "http"}}}}
+	web.TaskGroups[0].Services = []*api.Service{{
+		Provider: "nomad", PortLabel: "http", Checks: []api.ServiceCheck{{Type: "tcp", Interval: time.Minute, Timeout: time.Second}},
+	}}
 	n.register(web)
 	n.waitRunning(web, 2)
 	testbed.Must(t, testbed.Equal(n.fleet(), "[general/small general/small]"))

@@ -87,6 +87,12 @@ func (c *client) measure(node *api.Node) {
 	if ports := reserved.Networks.ReservedHostPorts; ports != "" {
 		c.base.Labels[labelReservedPorts] = ports
 	}
+	// The modes that a group's network may ask for, bridge and cni/NAME, go by the labels of host networks.
+	for _, network := range present(has.Networks) {
+		if needsPlugin(network.Mode) {
+			fill(c.base.Labels, model.Labels{networkPrefix + network.Mode: ""})
+		}
+	}
 	addDevices(&c.base.Machine, has.Devices)
 }
 

@@ -3,6 +3,7 @@ package nomad
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,8 +16,10 @@ import (
 // machineKind is an instance type in a pool or, with no instanceType, the whole pool.
 type machineKind struct{ pool, instanceType string }
 
-// likeness is what the ready clients of a kind have in common. It outlasts them.
+// likeness is what the ready clients of a kind say of the next one. It outlasts them.
 type likeness struct {
+	// labels are those of the newest. What all have in common would lack every version during an
+	// upgrade, and a driver as soon as it fails on one client.
 	labels model.Labels
 	// coreMHz is the rate of the slowest.
 	coreMHz int64
@@ -35,7 +38,7 @@ func ofHardware(key string) bool {
 
 func (c *Cluster) learn() {
 	fresh := map[machineKind]*likeness{}
-	for _, client := range c.clients {
+	for _, client := range slices.Backward(c.oldestFirst()) {
 		node := client.node
 		if node.State != model.Ready || node.Allocatable[model.CPU] == 0 {
 			continue
@@ -49,10 +52,8 @@ func (c *Cluster) learn() {
 				fresh[kind] = like
 			}
 			like.coreMHz = min(like.coreMHz, rate)
-			maps.DeleteFunc(like.labels, func(key, value string) bool {
-				have, ok := node.Labels[key]
-				return !ok || have != value
-			})
+			// A volume that only some have was made for those clients, and not by their image.
+			maps.DeleteFunc(like.labels, func(key, value string) bool { return hasPrefix(key, volumePrefix) && node.Labels[key] != value })
 		}
 		note(machineKind{pool: node.Pool}, ofImage)
 		if instanceType := node.Labels[model.LabelInstanceType]; instanceType != "" {
@@ -84,6 +85,40 @@ func (c *Cluster) coreMHz(pool *v1alpha1.NodePool) int64 {
 const linuxSignals = "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGNULL,SIGPIPE,SIGPROF," +
 	"SIGQUIT,SIGSEGV,SIGSTOP,SIGSYS,SIGTERM,SIGTRAP,SIGTSTP,SIGTTIN,SIGTTOU,SIGUSR1,SIGUSR2,SIGWINCH,SIGXCPU,SIGXFSZ"
 
+// recent stands for a version that is not known yet. It meets every least version that Nomad itself asks for.
+const recent = "99.0.0"
+
+// usualImage is presumed until a client has shown otherwise, so a wrong guess costs one purchase.
+// Without it an empty pool could not grow for a job with a service, a secret or a bridge network.
+func usualImage(drivers []string) model.Labels {
+	labels := model.Labels{"attr.consul.version": recent, "attr.consul.grpc": "8502", "attr.vault.version": recent, networkPrefix + "bridge": ""}
+	for _, plugin := range []string{"bridge", "firewall", "host-local", "loopback", "portmap", "consul-cni"} {
+		labels["attr.plugins.cni.version."+plugin] = recent
+	}
+	if len(drivers) == 0 {
+		drivers = []string{"docker", "exec"}
+	}
+	addDrivers(labels, drivers)
+	return labels
+}
+
+func addDrivers(labels model.Labels, names []string) {
+	for _, name := range names {
+		labels[driverPrefix+name], labels[attrPrefix+driverPrefix+name] = "1", "1"
+	}
+}
+
+// fill adds the labels that are not there yet.
+func fill(labels model.Labels, layers ...model.Labels) {
+	for _, layer := range layers {
+		for key, value := range layer {
+			if _, known := labels[key]; !known {
+				labels[key] = value
+			}
+		}
+	}
+}
+
 // Describe rewrites a machine of the catalog as the client that it will become. What the pool
 // says goes before what its clients have shown, and that before what is true of most clients.
 func (c *Cluster) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
@@ -99,12 +134,10 @@ func (c *Cluster) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 
 	spec, labels := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{}), machine.Labels
 	maps.DeleteFunc(labels, func(key, _ string) bool { return hasPrefix(key, "node.unique.", "attr.unique.") })
-	for _, layer := range []model.Labels{hardware.labels, image.labels, presumed(machine)} {
-		for key, value := range layer {
-			if _, known := labels[key]; !known {
-				labels[key] = value
-			}
-		}
+	fill(labels, hardware.labels, image.labels, presumed(machine))
+	// A group's own clients, or the cloud, may have told of the image: then it has a driver.
+	if image.labels == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), func(key string) bool { return hasPrefix(key, driverPrefix) }) {
+		fill(labels, usualImage(spec.Drivers))
 	}
 	for key, value := range c.LaunchLabels(pool) {
 		if key == LabelClass || key == LabelDatacenter || key == LabelNodePool {
@@ -134,6 +167,7 @@ func presumed(machine *model.Machine) model.Labels {
 		"attr.kernel.name":             machine.Labels[model.LabelOS],
 		"attr.cpu.numcores":            strconv.FormatInt((machine.Allocatable[model.CPU]+999)/1000, 10),
 		"attr.nomad.service_discovery": "true",
+		"attr.nomad.version":           recent,
 		"attr.os.signals":              linuxSignals,
 	}
 	for label, attributes := range wellKnown {
@@ -149,18 +183,7 @@ func presumed(machine *model.Machine) model.Labels {
 
 // declare adds what the pool says of its image.
 func declare(labels model.Labels, spec v1alpha1.NomadPool) {
-	drivers := spec.Drivers
-	if len(drivers) == 0 {
-		drivers = []string{"docker", "exec"}
-		for key := range labels {
-			if strings.HasPrefix(key, driverPrefix) {
-				drivers = nil
-			}
-		}
-	}
-	for _, name := range drivers {
-		labels[driverPrefix+name], labels[attrPrefix+driverPrefix+name] = "1", "1"
-	}
+	addDrivers(labels, spec.Drivers)
 	for key, value := range spec.Attributes {
 		if strings.HasPrefix(key, devicePrefix) {
 			labels[key] = inBaseUnit(value)
@@ -172,9 +195,7 @@ func declare(labels model.Labels, spec v1alpha1.NomadPool) {
 		labels[volumePrefix+volume.Name] = access(volume.ReadOnly)
 	}
 	for _, name := range spec.HostNetworks {
-		if _, known := labels[networkPrefix+name]; !known {
-			labels[networkPrefix+name] = ""
-		}
+		fill(labels, model.Labels{networkPrefix + name: ""})
 	}
 	if spec.Reserved.Ports != "" {
 		labels[labelReservedPorts] = spec.Reserved.Ports

@@ -95,6 +95,10 @@ func TestGuards(t *testing.T) {
 			t.Errorf("%s: got %+v", group, got)
 		}
 	}
+	// The engine would undo every drain that it delays.
+	if got := shapeFrom(t, `{"Type": "system", "Meta": {"neap.dev/do-not-disrupt": "true"}, "TaskGroups": [{}]}`).Guards; got.Pinned != "" {
+		t.Error("a system job pins its client")
+	}
 	if shapeFrom(t, jobJSON(`, "Volumes": {"db": {"Type": "csi"}}`, "")).Unmodelled == "" {
 		t.Error("a CSI volume is taken for modelled")
 	}
@@ -219,7 +223,7 @@ func TestDescribeLearnsFromClients(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	describe("7900|r1|web|dc1|1|||")
+	describe("7900|r1|web|dc1|1|99.0.0||")
 	addClient(t, c, "a", `, "NodeClass": "web", "Datacenter": "east",
 		"Attributes": {"consul.version": "1.20.0", "cpu.modelname": "x", "unique.hostname": "a", "platform.aws.instance-type": "small"}`)
 	describe("11900|r1|web|east||1.20.0||")
@@ -227,6 +231,57 @@ func TestDescribeLearnsFromClients(t *testing.T) {
 	describe("11900|r1|web|east||1.20.0||")
 	pool.Spec.Nomad.MHzPerCore, pool.Spec.Nomad.Drivers = 1000, []string{"exec"}
 	describe("3900|r1|web|east|1|1.20.0||")
+}
+
+func TestTheNextClientIsLikeTheNewest(t *testing.T) {
+	pool := testPool("web", v1alpha1.NomadPool{Class: "web"})
+	c := newCluster(Options{Pools: FixedPools{pool}})
+	// Nomad adds these constraints to a job with services and a bridge network.
+	service := shapeFrom(t, jobJSON(`, "Networks": [{"Mode": "bridge"}], "Constraints": [
+		{"LTarget": "${attr.consul.version}", "Operand": "semver", "RTarget": ">= 1.8.0"},
+		{"LTarget": "${attr.nomad.version}", "Operand": "semver", "RTarget": ">= 1.4.0"}]`, ""))
+	stateful := shapeFrom(t, jobJSON(`, "Volumes": {"db": {"Source": "db"}}`, ""))
+	admitted := func(when string, shape *model.Shape, want bool) {
+		t.Helper()
+		m := &model.Machine{Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
+		if c.Describe(pool, m); (fit.BrokenRule(shape, m) == nil) != want {
+			t.Errorf("%s, a new client breaks %v", when, fit.BrokenRule(shape, m))
+		}
+	}
+	join := func(index int, consul, mode, more string) {
+		addClient(t, c, fmt.Sprint(index), fmt.Sprintf(`, "NodeClass": "web", "CreateIndex": %d, "Attributes": {"consul.version": %q},
+			"NodeResources": {"Networks": [{"Mode": %q}]} %s`, index, consul, mode, more))
+	}
+	admitted("with no client", service, true)
+	join(1, "", "bridge", "")
+	admitted("after one without Consul", service, false)
+	join(2, "1.20.0", "host", "")
+	admitted("after one without the bridge", service, false)
+	join(3, "1.20.0", "bridge", `, "Drivers": {"docker": {"Detected": true}}`)
+	join(4, "1.21.0", "bridge", `, "HostVolumes": {"db": {}}`)
+	admitted("during an upgrade, with Docker down on one", service, true)
+	admitted("with a volume on one", stateful, false)
+}
+
+func TestAGroupsClientStaysInViewWhenItIsDown(t *testing.T) {
+	c := newCluster(Options{Pools: FixedPools{testPool("grouped", v1alpha1.NomadPool{Purge: true})}})
+	const down = `, "Status": "down", "Meta": {"neap.dev/provider-id": "x"}`
+	addClient(t, c, "cut-off", down)
+	addClient(t, c, "retired", down+`, "SchedulingEligibility": "ineligible"`)
+	if nodes := c.View().Nodes; len(nodes) != 1 || nodes[0].Name != "cut-off" {
+		t.Errorf("the view has %+v", nodes)
+	}
+}
+
+func TestAHalfMadeMarkIsNeitherOpenNorClosed(t *testing.T) {
+	c := newCluster(Options{})
+	c.notes[note{closed, "a"}] = true
+	for eligibility, want := range map[string]model.Mark{"eligible": model.Held, "ineligible": model.Closed} {
+		addClient(t, c, "a", fmt.Sprintf(`, "SchedulingEligibility": %q`, eligibility))
+		if got := c.View().Nodes[0].Mark; got != want {
+			t.Errorf("%s: the mark is %q", eligibility, got)
+		}
+	}
 }
 
 func TestReadFiles(t *testing.T) {

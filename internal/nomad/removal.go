@@ -37,14 +37,10 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	owners := ownersOf(c.pools.Config().Pools)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	read := c.nodeOf(fresh, owners)
-	if fresh.eligible() {
-		read.Mark = model.Open
-	}
-	return read, nil
+	return c.nodeOf(fresh, owners), nil
 }
 
-// Mark makes a client ineligible, or eligible again. No client is ever held, as Nomad takes no hints.
+// Mark makes a client ineligible, or eligible again. The engine holds none, as Nomad takes no hints.
 func (c *Cluster) Mark(ctx context.Context, node *model.Node, mark model.Mark) error {
 	info, fresh, err := c.fetch(ctx, node)
 	if err != nil {
@@ -104,7 +100,7 @@ func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (progress 
 		if !pod.Terminating {
 			toStop = append(toStop, pod)
 		}
-		if !pod.Terminating && !req.Force && !pod.Shape.Daemon && pod.Shape.Guards.Pinned != "" {
+		if !pod.Terminating && !req.Force && pod.Shape.Guards.Pinned != "" {
 			protected = append(protected, pod)
 		}
 	}

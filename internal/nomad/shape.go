@@ -48,7 +48,7 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 	if shape.Daemon && len(job.TaskGroups) > 1 {
 		shape.Owner += "." + name
 	}
-	if cmp.Or(group.Meta[metaDoNotDisrupt], job.Meta[metaDoNotDisrupt]) == "true" {
+	if !shape.Daemon && cmp.Or(group.Meta[metaDoNotDisrupt], job.Meta[metaDoNotDisrupt]) == "true" {
 		shape.Guards.Pinned = metaDoNotDisrupt
 	}
 
@@ -62,6 +62,11 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 	addConstraints(shape, group.Constraints, ofGroup)
 	addAffinities(shape, slices.Concat(job.Affinities, group.Affinities))
 	addPorts(shape, group.Networks)
+	for _, network := range present(group.Networks) {
+		if needsPlugin(network.Mode) {
+			require(shape, "network mode", is(networkPrefix+network.Mode, model.Exists))
+		}
+	}
 	for _, task := range present(group.Tasks) {
 		require(shape, "driver", is(driverPrefix+task.Driver, model.Exists))
 		addConstraints(shape, task.Constraints, ofGroup)
@@ -119,11 +124,11 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 	shape.Requests = throughout
 }
 
+// needsPlugin reports whether a network mode is one that only some clients offer.
+func needsPlugin(mode string) bool { return mode != "" && mode != "host" && mode != "none" }
+
 func addPorts(shape *model.Shape, networks []*api.NetworkResource) {
 	for _, network := range present(networks) {
-		if network.Mode == "bridge" {
-			require(shape, "bridge network", is(attrPrefix+"kernel.name", model.In, "linux"))
-		}
 		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
 			on, number := cmp.Or(port.HostNetwork, "default"), strconv.Itoa(port.Value)
 			if strings.Contains(on, "${") {

@@ -45,7 +45,7 @@ func (c *Cluster) build(config engine.Config) {
 			client.node = c.nodeOf(client, owners)
 			c.reportContest(client.node)
 		}
-		if !c.hidden(client) {
+		if !c.hidden(client, owners) {
 			view.Nodes = append(view.Nodes, client.node)
 		}
 	}
@@ -69,11 +69,21 @@ func (c *Cluster) reportContest(node *model.Node) {
 
 // hidden leaves out the clients that Nomad lists for a day after their machines have gone. They
 // would otherwise count as unready nodes, and stop every removal.
-func (c *Cluster) hidden(client *client) bool {
-	if client.base.State == model.Ready && client.eligible() {
+func (c *Cluster) hidden(client *client, owners []owner) bool {
+	switch node := client.node; {
+	case c.notes[note{gone, node.UID}]:
+		return node.State != model.Ready || !client.eligible()
+	case client.stub.Status != api.NodeStatusDown || node.Pool != "":
 		return false
+	default:
+		// A pool that picks no clients may own this one through a group, and the engine gives
+		// back a machine whose node it cannot see, however many others are down.
+		return node.ProviderID == "" || node.Cordoned || !slices.ContainsFunc(owners, func(o owner) bool { return o.by.Value() == "" })
 	}
-	return c.notes[note{gone, client.stub.ID}] || client.stub.Status == api.NodeStatusDown && client.node.Pool == ""
+}
+
+func (c *Cluster) oldestFirst() []*client {
+	return slices.SortedFunc(maps.Values(c.clients), func(a, b *client) int { return cmp.Compare(a.stub.CreateIndex, b.stub.CreateIndex) })
 }
 
 // nameClients gives each new client its Nomad name or, if an older one has that, its name and id.
@@ -85,9 +95,7 @@ func (c *Cluster) nameClients() {
 	for _, name := range c.names {
 		taken[name] = true
 	}
-	for _, client := range slices.SortedFunc(maps.Values(c.clients), func(a, b *client) int {
-		return cmp.Compare(a.stub.CreateIndex, b.stub.CreateIndex)
-	}) {
+	for _, client := range c.oldestFirst() {
 		if name, id := client.stub.Name, client.stub.ID; c.names[id] == "" {
 			if name == "" || taken[name] {
 				name += "-" + shortID(id)
@@ -126,6 +134,10 @@ func (c *Cluster) nodeOf(client *client, owners []owner) *model.Node {
 	node.Cordoned = !client.eligible() && !closedByNeap
 	if closedByNeap || c.notes[note{closedTwice, node.UID}] {
 		node.Mark = model.Closed
+		// A change of mark was cut short. Neither open nor closed, it is made again whichever is wanted.
+		if client.eligible() {
+			node.Mark = model.Held
+		}
 	}
 
 	var claimants []string
