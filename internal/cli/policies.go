@@ -7,11 +7,9 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	promapi "github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
@@ -58,22 +56,9 @@ func (p *policyFlags) open(ctx context.Context, pools engine.Pools, status func(
 	if err := p.load(set); err != nil {
 		return nil, nil, err
 	}
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
+	hangups := notifyHangups()
 	go set.Run(ctx)
-	go func() {
-		defer signal.Stop(hangups)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-hangups:
-				if err := p.load(set); err != nil {
-					log.Error("the policies stay as they were", "error", err)
-				}
-			}
-		}
-	}()
+	go func() { _ = reloadOn(ctx, hangups, log.With("of", "policies"), func() error { return p.load(set) }) }()
 	return set, set, nil
 }
 

@@ -23,9 +23,9 @@ type verdict struct {
 
 // state is what is remembered of a policy between evaluations.
 type state struct {
-	// settled is false until the pool's size is known; until then, the pool is paused.
-	settled bool
-	floor   int
+	// pool is empty until the first evaluation has told its size; until then, it is paused.
+	pool  string
+	floor int
 	// changed is when the floor last moved, and rose whether it went up.
 	changed   time.Time
 	rose      bool

@@ -42,7 +42,7 @@ type Set struct {
 	mu       sync.Mutex
 	policies []*Policy
 	states   map[string]state
-	// changes counts what alters Config: loads, and policies that settle or cease to be settled.
+	// changes counts what alters Config: loads, and policies that get their first floor or lose it.
 	changes uint64
 	// config and poolOf are worked out again when the pools or the policies change.
 	config engine.Config
@@ -98,10 +98,14 @@ func (s *Set) Config() engine.Config {
 			continue
 		}
 		s.poolOf[p.Name] = name
-		if i := slices.IndexFunc(config.Pools, func(pool *v1alpha1.NodePool) bool { return pool.Name == name }); !p.Target.DryRun {
-			config.Pools[i] = p.Target.applyTo(config.Pools[i])
+		if s.states[p.Name].pool != name {
+			// The floor of one pool says nothing of another.
+			delete(s.states, p.Name)
+		}
+		if i := indexOf(config.Pools, name); !p.Target.DryRun {
+			config.Pools[i] = p.applyTo(config.Pools[i])
 			// Until its floor is known, a new leader must not give back what the last one kept.
-			if !s.states[p.Name].settled {
+			if s.states[p.Name].pool == "" {
 				config.Pools[i].Spec.Disruption.Paused = true
 			}
 		}
@@ -110,7 +114,11 @@ func (s *Set) Config() engine.Config {
 	return config
 }
 
-// Floors returns the floor of each pool that has a policy. Of several, the highest floor and the lowest cap count.
+func indexOf(pools []*v1alpha1.NodePool, name string) int {
+	return slices.IndexFunc(pools, func(pool *v1alpha1.NodePool) bool { return pool.Name == name })
+}
+
+// Floors returns the floor of each pool that has a policy. Of several, the highest counts, up to the pool's cap.
 func (s *Set) Floors() map[string]engine.Floor {
 	s.Config()
 	s.mu.Lock()
@@ -122,8 +130,10 @@ func (s *Set) Floors() map[string]engine.Floor {
 			continue
 		}
 		floor := floors[pool]
-		floor.Max = min(cmp.Or(floor.Max, p.Max), cmp.Or(p.Max, floor.Max))
-		floor.Nodes = min(max(floor.Nodes, p.clamp(state.floor)), floor.Max)
+		floor.Nodes = max(floor.Nodes, p.clamp(state.floor))
+		if most := s.config.Pools[indexOf(s.config.Pools, pool)].Spec.Limits.Nodes; most != nil {
+			floor.Nodes = min(floor.Nodes, int(*most))
+		}
 		floor.Order = cmp.Or(floor.Order, p.Target.Order)
 		floors[pool] = floor
 	}
@@ -166,7 +176,7 @@ func (s *Set) step(ctx context.Context, now time.Time) {
 				next := s.evaluate(ctx, p, pool, old, status.Nodes, now)
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				if s.states[p.Name] = next; !old.settled {
+				if s.states[p.Name] = next; old.pool != pool {
 					s.changes++
 				}
 			})
@@ -187,13 +197,13 @@ func (s *Set) evaluate(ctx context.Context, p *Policy, pool string, st state, no
 			}
 		}
 	}
-	if !st.settled {
+	if st.pool != pool {
 		st.floor = staying
 	}
 	if len(p.Checks) == 0 {
 		st.floor = p.Min
 	}
-	st.settled, st.evaluated, st.floor = true, now, p.clamp(st.floor)
+	st.pool, st.evaluated, st.floor = pool, now, p.clamp(st.floor)
 	if !p.schedule.open(now) || p.coolingDown(st, now) {
 		return st
 	}

@@ -162,7 +162,7 @@ func TestPoolIsPausedUntilItsFloorIsKnown(t *testing.T) {
 		t.Error("not paused at the start")
 	}
 	b.after(0)
-	if paused() || b.Floors()["web"] != (engine.Floor{Nodes: 4, Max: 10, Order: "empty"}) ||
+	if paused() || b.Floors()["web"] != (engine.Floor{Nodes: 4, Order: "empty"}) ||
 		b.Config().Pools[0].Spec.Disruption.Drain.Deadline.Duration.Duration != 2*time.Minute {
 		t.Errorf("after an evaluation: %+v, %+v", b.Floors(), b.Config().Pools[0].Spec)
 	}
@@ -172,15 +172,44 @@ func TestPoolIsPausedUntilItsFloorIsKnown(t *testing.T) {
 	}
 }
 
+func TestMaxCapsThePool(t *testing.T) {
+	b := newBench(t, "")
+	b.options.Pools.Config().Pools[0].Spec.Taints = []v1alpha1.Taint{{Key: "gpu"}}
+	const policy = "scaling %q {\nmin = %d\nmax = %[2]d\npolicy {\ntarget \"t\" {\npool = \"web\"\nnode_purge = true\n}\n}\n}\n"
+	for _, lowest := range []int{2, 0} {
+		policies, _ := Parse("p.hcl", fmt.Appendf(nil, policy, "a", lowest))
+		other, _ := Parse("p.hcl", fmt.Appendf(nil, policy, "b", 5))
+		if err := b.Load(append(policies, other...)); err != nil {
+			t.Fatal(err)
+		}
+		if floor, spec := b.after(time.Hour), b.Config().Pools[0].Spec; floor != lowest || int(*spec.Limits.Nodes) != lowest || spec.Nomad != nil {
+			t.Errorf("max = %d: the floor is %d under %+v", lowest, floor, spec)
+		}
+	}
+}
+
+func TestAFloorDoesNotFollowItsPolicyToAnotherPool(t *testing.T) {
+	b := newBench(t, wants("9"))
+	b.after(0)
+	db := &v1alpha1.NodePool{}
+	db.Name = "db"
+	b.options.Pools = nomad.FixedPools{db}
+	b.load(wants("fail") + `target "t" { pool = "db" }`)
+	if b.after(time.Hour); b.Floors()["db"].Nodes != 1 {
+		t.Errorf("the floors are %v", b.Floors())
+	}
+}
+
 func TestPoolOf(t *testing.T) {
 	pool := func(name, class string, groups ...string) *v1alpha1.NodePool {
 		p := &v1alpha1.NodePool{Spec: v1alpha1.NodePoolSpec{Nomad: &v1alpha1.NomadPool{Class: class}, Groups: v1alpha1.Groups{Match: groups}}}
 		p.Name = name
 		return p
 	}
-	pools := []*v1alpha1.NodePool{pool("a", "web"), pool("b", "db"), pool("c", "db", "asg-.*"), pool("policy", "")}
+	pools := []*v1alpha1.NodePool{pool("a", "web"), pool("b", "db"), pool("c", "db", "asg-.*"), pool("policy", ""), pool("fixed", "")}
+	pools[4].Spec.Replicas = new(int32(3))
 	for target, want := range map[Target]string{
-		{Class: "web"}: "a", {Class: "db"}: "", {Class: "db", Pool: "b"}: "b", {Group: "asg-1"}: "c", {Group: "my-asg-1"}: "policy", {Pool: "x"}: "",
+		{Class: "web"}: "a", {Class: "db"}: "", {Class: "db", Pool: "b"}: "b", {Group: "asg-1"}: "c", {Group: "my-asg-1"}: "policy", {Pool: "x"}: "", {Pool: "fixed"}: "",
 	} {
 		if got, err := (&Policy{Name: "policy", Target: target}).poolOf(pools); got != want || (err != nil) != (want == "") {
 			t.Errorf("%+v: got %q, %v; want %q", target, got, err, want)

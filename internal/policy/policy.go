@@ -171,9 +171,6 @@ func (r *reader) policy(block scalingBlock) *Policy {
 	if p.Min < 0 || p.Max < p.Min || p.Max > maxNodes {
 		r.fail(fmt.Errorf("min is %d and max %d; they must rise from 0 to at most %d", p.Min, p.Max, maxNodes))
 	}
-	if p.Max == 0 {
-		r.note("max = 0 does not cap the pool; set limits.nodes to 0 on the NodePool")
-	}
 	p.cooldown = r.duration("cooldown", body.Cooldown, 5*time.Minute)
 	p.cooldownUp = r.duration("cooldown_on_scale_up", body.Up, p.cooldown)
 	p.interval = r.duration("evaluation_interval", body.Interval, 10*time.Second)

@@ -33,10 +33,14 @@ func (p *Policy) poolOf(pools []*v1alpha1.NodePool) (string, error) {
 	}
 	for _, picks := range ways {
 		var names []string
+		fixed := false
 		for _, pool := range pools {
 			if picks(pool) {
-				names = append(names, pool.Name)
+				names, fixed = append(names, pool.Name), pool.Spec.Replicas != nil
 			}
+		}
+		if len(names) == 1 && fixed {
+			return "", fmt.Errorf("scaling %q is for the pool %s, whose size is fixed by its replicas", p.Name, names[0])
 		}
 		if len(names) == 1 {
 			return names[0], nil
@@ -48,13 +52,18 @@ func (p *Policy) poolOf(pools []*v1alpha1.NodePool) (string, error) {
 	return "", fmt.Errorf("scaling %q fits no NodePool; name one with pool = in its target", p.Name)
 }
 
-// applyTo returns the pool with the target's settings for removal, where it has none of its own.
-func (t Target) applyTo(pool *v1alpha1.NodePool) *v1alpha1.NodePool {
+// applyTo returns the pool with the policy's cap, and with the target's settings for removal where it has none of its own.
+func (p *Policy) applyTo(pool *v1alpha1.NodePool) *v1alpha1.NodePool {
+	t := p.Target
 	pool = pool.DeepCopy()
+	if limits := &pool.Spec.Limits; limits.Nodes == nil || int(*limits.Nodes) > p.Max {
+		limits.Nodes = new(int32(p.Max))
+	}
 	if drain := &pool.Spec.Disruption.Drain; drain.Deadline == nil && t.DrainDeadline > 0 {
 		drain.Deadline = &v1alpha1.Duration{Duration: metav1.Duration{Duration: t.DrainDeadline}}
 	}
-	if t.Purge || t.IgnoreSystemJobs {
+	// A pool with taints is on Kubernetes, and a nomad block would make it invalid.
+	if (t.Purge || t.IgnoreSystemJobs) && len(pool.Spec.Taints)+len(pool.Spec.StartupTaints) == 0 {
 		if pool.Spec.Nomad == nil {
 			pool.Spec.Nomad = &v1alpha1.NomadPool{}
 		}
