@@ -65,7 +65,7 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 	f.cloud, f.tuning, f.logs = addCloudFlags(flags), addTuningFlags(flags), addLogFlags(flags)
 	f.policy = addPolicyFlags(flags)
 	f.kube.addFlags(flags)
-	flags.StringVar(&f.nomadAddress, "nomad", "", "scale the Nomad cluster at this `address`, and not Kubernetes")
+	addNomadFlag(flags, &f.nomadAddress, "scale the Nomad cluster at this `address`, and not Kubernetes")
 	flags.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a file or folder of pools, node classes and groups; may be repeated")
 	flags.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices, for clouds that have none of their own")
@@ -97,6 +97,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	hangups := notifyHangups()
 	files, err := readPoolFiles(f.files, cmd.InOrStdin())
 	if err != nil {
+		return err
+	}
+	if err := f.findNomad(files.Config().Pools); err != nil {
 		return err
 	}
 

@@ -3,9 +3,36 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"slices"
 
+	"github.com/spf13/pflag"
+
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/nomad"
 )
+
+// addNomadFlag refuses the empty address that an unset variable gives, which would mean no Nomad at all.
+func addNomadFlag(flags *pflag.FlagSet, address *string, usage string) {
+	flags.Func("nomad", usage, func(value string) error {
+		if *address = value; value == "" {
+			return errors.New("the address is empty")
+		}
+		return nil
+	})
+}
+
+// findNomad goes by NOMAD_ADDR when no orchestrator is named, and the cloud or a pool is for Nomad.
+func (f *runFlags) findNomad(pools []*v1alpha1.NodePool) error {
+	forNomad := f.cloud.name == "local" || slices.ContainsFunc(pools, func(pool *v1alpha1.NodePool) bool { return pool.Spec.Nomad != nil })
+	if !forNomad || f.nomadAddress != "" || f.kube.kubeconfig != "" {
+		return nil
+	}
+	if f.nomadAddress = os.Getenv("NOMAD_ADDR"); f.nomadAddress == "" {
+		return errors.New("the cloud or a pool is for Nomad: give --nomad or set NOMAD_ADDR")
+	}
+	return nil
+}
 
 func connectNomad(ctx context.Context, address string, env orchestratorEnv) (*orchestrator, error) {
 	if env.pools == nil {

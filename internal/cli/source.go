@@ -40,7 +40,7 @@ func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	f.all.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` to manifests, Nomad jobs or a snapshot: a file, a folder or -; may be repeated")
 	f.all.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices; the default is simulated")
 	f.all.StringVar(&f.kubeconfig, "kubeconfig", "", "read the live cluster of this kubeconfig `file`")
-	f.all.StringVar(&f.nomad, "nomad", "", "read the live Nomad cluster at this `address`")
+	addNomadFlag(f.all, &f.nomad, "read the live Nomad cluster at this `address`")
 	f.all.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
 	f.cloud = addCloudFlags(f.all)
 	tuning := pflag.NewFlagSet("tuning", pflag.ContinueOnError)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"path/filepath"
 	"regexp"
@@ -14,14 +13,12 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/model"
 )
 
-// File is a job file. JSON may hold several jobs, one after another or in a list.
+// File is a job file, in UTF-8. JSON may hold several jobs, one after another or in a list.
 type File struct {
 	Name string
 	Data []byte
@@ -34,25 +31,28 @@ const (
 )
 
 var (
-	hclJob  = regexp.MustCompile(`(?m)^\s*job\s+"[^"\n]*"\s*\{`)
+	hclJob  = regexp.MustCompile(`(?m)^\s*job\s+("[^"\n]*"|[\w-]+)\s*\{`)
 	jsonJob = regexp.MustCompile(`(?i)"TaskGroups"\s*:`)
 )
 
-func decoded(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return bytes.TrimSpace(text)
+func hasExtension(name string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
 }
 
-func isJSON(text []byte) bool { return len(text) > 0 && (text[0] == '{' || text[0] == '[') }
+func (f File) opensWith(bracket string) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(f.Data), []byte(bracket))
+}
+
+func (f File) isJSON() bool {
+	return f.opensWith("{") || f.opensWith("[") || hasExtension(f.Name, ".json")
+}
 
 // IsJob reports whether a file is a Nomad job, in JSON or in HCL.
 func IsJob(name string, data []byte) bool {
-	text := decoded(data)
-	if isJSON(text) {
-		return jsonJob.Match(text) && !bytes.Contains(text, []byte(`"apiVersion"`))
+	if (File{name, data}).isJSON() {
+		return jsonJob.Match(data) && !bytes.Contains(data, []byte(`"apiVersion"`))
 	}
-	extension := strings.ToLower(filepath.Ext(name))
-	return extension == ".nomad" || extension != ".yaml" && extension != ".yml" && hclJob.Match(text)
+	return hasExtension(name, ".nomad") || !hasExtension(name, ".yaml", ".yml") && hclJob.Match(data)
 }
 
 // Read returns the cluster as it would be with the jobs in the files registered. With no address
@@ -66,37 +66,43 @@ func Read(ctx context.Context, options Options, files []File) (model.Cluster, en
 		}
 	}
 	from := map[jobKey]string{}
+	var all []*api.Job
 	for _, file := range files {
-		jobs, err := c.parse(file.Data)
+		jobs, err := c.parse(file)
 		if err != nil {
 			return model.Cluster{}, nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
 		for _, job := range jobs {
 			key := keyOf(job)
+			for _, group := range present(job.TaskGroups) {
+				addProxies(group)
+			}
 			if err := check(job); err != nil {
 				return model.Cluster{}, nil, fmt.Errorf("%s: job %q: %w", file.Name, key.id, err)
 			}
 			if earlier, twice := from[key]; twice {
 				return model.Cluster{}, nil, fmt.Errorf("%s: job %s is also in %s", file.Name, key, earlier)
 			}
-			from[key] = file.Name
+			from[key], all = file.Name, append(all, job)
 			c.change(func() { c.suppose(job) })
 		}
+	}
+	if c.api == nil && len(c.pools.Config().Pools) == 0 {
+		c.supposeImage(all)
 	}
 	// Whoever asks for a plan is not the autoscaler.
 	c.self = self{}
 	return c.View().Cluster, c, nil
 }
 
-func (c *Cluster) parse(data []byte) ([]*api.Job, error) {
-	text := decoded(data)
-	if isJSON(text) {
-		return parseJSON(text)
+func (c *Cluster) parse(file File) ([]*api.Job, error) {
+	if file.isJSON() {
+		return parseJSON(bytes.TrimRight(file.Data, " \t\r\n"), file.opensWith("["))
 	}
 	if c.api == nil {
 		return nil, errors.New("a job in HCL is parsed by a Nomad server: name one with --nomad, or pass what `nomad job run -output` prints")
 	}
-	job, err := c.api.Jobs().ParseHCL(string(text), true)
+	job, err := c.api.Jobs().ParseHCL(string(file.Data), true)
 	if status(err) == http.StatusForbidden {
 		return nil, fmt.Errorf("the token lacks parse-job, which a job in HCL needs: %w", err)
 	}
@@ -109,12 +115,12 @@ type jobDocument struct {
 	Wrapped *api.Job `json:"Job"`
 }
 
-func parseJSON(text []byte) ([]*api.Job, error) {
+func parseJSON(text []byte, lists bool) ([]*api.Job, error) {
 	var documents []jobDocument
 	var err error
 	for decoder := json.NewDecoder(bytes.NewReader(text)); err == nil && decoder.InputOffset() < int64(len(text)); {
 		next := make([]jobDocument, 1)
-		if text[0] == '[' {
+		if lists {
 			err = decoder.Decode(&next)
 		} else {
 			err = decoder.Decode(&next[0])
@@ -180,47 +186,4 @@ func checkGroup(group *api.TaskGroup) error {
 		return fmt.Errorf("it asks for an amount that is not from 0 to %d", maxAmount)
 	}
 	return nil
-}
-
-// suppose puts a job in the place of the one of its name. Allocations of the right size stay
-// where they are, up to their group's count; the others go, and the rest of the count waits.
-func (c *Cluster) suppose(job *api.Job) {
-	key := keyOf(job)
-	// No job that a server has registered was created at index 0.
-	job.CreateIndex = nil
-	wanted := &demand{spec: job, queued: map[string]int{}}
-	groups, left := map[string]*api.TaskGroup{}, map[string]int{}
-	for _, group := range present(job.TaskGroups) {
-		if runs(job) {
-			name := orElse(group.Name, "")
-			groups[name], wanted.queued[name], left[name] = group, countOf(group), countOf(group)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(c.clients)) {
-		client := c.clients[id]
-		client.base.Pods, client.node = nil, nil
-		client.allocs = slices.DeleteFunc(client.allocs, func(a *allocation) bool {
-			if a.job != key || a.pod.Terminating {
-				return false
-			}
-			group := groups[a.group]
-			if group == nil {
-				return true
-			}
-			shape := c.shapes.of(job, group, client.coreMHz)
-			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || !admits(shape, client)) {
-				return true
-			}
-			left[a.group]--
-			a.groupKey, a.pod.Shape = groupKeyOf(job, a.group), shape
-			return false
-		})
-		for _, a := range client.allocs {
-			client.base.Pods = append(client.base.Pods, a.pod)
-		}
-	}
-	delete(c.jobs, key)
-	if runs(job) && matters(typeOf(job), wanted.queued) {
-		c.jobs[key] = wanted
-	}
 }

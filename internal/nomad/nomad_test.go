@@ -71,13 +71,13 @@ func podNames(pods []*model.Pod) (names []string) {
 }
 
 func TestRequestsFollowTheLifecycle(t *testing.T) {
-	got := shapeFrom(t, jobJSON(`, "Services": [{"Connect": {"SidecarService": {}}}], "Tasks": [
+	got := shapeFrom(t, jobJSON(`, "Tasks": [
 		{"Resources": {"Cores": 1, "MemoryMB": 100}},
 		{"Resources": {"CPU": 200, "MemoryMB": 50}, "Lifecycle": {"Hook": "poststart"}},
 		{"Resources": {"CPU": 10, "MemoryMB": 1000}, "Lifecycle": {"Hook": "prestart"}},
 		{"Resources": {"CPU": 30, "MemoryMB": 20}, "Lifecycle": {"Hook": "prestart", "Sidecar": true}},
 		{"Resources": {"CPU": 500, "MemoryMB": 500}, "Lifecycle": {"Hook": "poststop"}}]`, "")).Requests
-	want := model.Resources{model.MHz: 3000 + 200 + 30 + 250, model.Cores: 1, model.Memory: (1000 + 20 + 128) << 20, model.EphemeralStorage: 300 << 20}
+	want := model.Resources{model.MHz: 3000 + 200 + 30, model.Cores: 1, model.Memory: (1000 + 20) << 20, model.EphemeralStorage: 300 << 20}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -290,7 +290,7 @@ func TestReadFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		web:                           "2 wait, 0 daemons",
 		`{"Job": ` + web + `}`:        "2 wait, 0 daemons",
-		"\uFEFF[" + web + "]\r\n":     "2 wait, 0 daemons",
+		"\n[" + web + "]\r\n":         "2 wait, 0 daemons",
 		strings.ToLower(web):          "2 wait, 0 daemons",
 		web + with(`"Namespace":"b"`): "4 wait, 0 daemons",
 		with(`"Type": "system"`):      "0 wait, 1 daemons",
@@ -301,6 +301,8 @@ func TestReadFiles(t *testing.T) {
 		with("\n,"):                   "line 2",
 		jobJSON(`, "Count": -1`, ""):  "the Count -1",
 		jobJSON("", `"CPU": -1`):      "an amount",
+		"\n\n" + with(","):            "line 3",
+		`job web {}`:                  "name one with --nomad",
 		`job "web" {}`:                "name one with --nomad",
 	} {
 		cluster, _, err := Read(t.Context(), Options{}, []File{{"job", []byte(text)}})
@@ -311,6 +313,25 @@ func TestReadFiles(t *testing.T) {
 	}
 	if IsJob("map.yaml", []byte("data:\n  x: |\n    job \"web\" {}")) || IsJob("policy.hcl", []byte(`scaling "x" {}`)) {
 		t.Error("another kind of file was taken for a job")
+	}
+}
+
+// The amounts are those of the tasks that a server adds.
+func TestAJobFileGetsItsProxies(t *testing.T) {
+	const sidecar = `"Services": [{"Connect": {"SidecarService": {} %s}}]`
+	for group, want := range map[string][2]int64{
+		fmt.Sprintf(sidecar, ""): {100 + 250, 300 + 128},
+		fmt.Sprintf(sidecar, `, "SidecarTask": {"Resources": {"CPU": 900}}`):                        {100 + 900, 300 + 300},
+		fmt.Sprintf(sidecar, "") + `, "Tasks": [{"Driver": "docker", "Kind": "connect-proxy:web"}]`: {100, 300},
+		`"Services": [{"Connect": {"Gateway": {}}}], "Tasks": null`:                                 {250, 128},
+	} {
+		cluster, _, err := Read(t.Context(), Options{}, []File{{"job", []byte(jobJSON(","+group, ""))}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cluster.Pending[0].Shape.Requests; [2]int64{got[model.MHz], got[model.Memory] >> 20} != want {
+			t.Errorf("%s asks for %v", group, got)
+		}
 	}
 }
 

@@ -18,8 +18,6 @@ const (
 	defaultMemory   = 300
 	defaultDisk     = 300
 	defaultPriority = 50
-	proxyMHz        = 250
-	proxyMemory     = 128
 )
 
 // jobKey names a job.
@@ -81,12 +79,6 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 // addRequests counts the most that a group's tasks take at any one time.
 func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 	before, during, after, throughout := model.Resources{}, model.Resources{}, model.Resources{}, model.Resources{}
-	proxies := int64(0)
-	for _, service := range present(group.Services) {
-		if service.Connect != nil && service.Connect.SidecarService != nil {
-			proxies++
-		}
-	}
 	for _, task := range present(group.Tasks) {
 		phase := during
 		switch life := orElse(task.Lifecycle, api.TaskLifecycle{}); {
@@ -112,12 +104,7 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 		if asked.NUMA != nil && asked.NUMA.Affinity == "require" {
 			shape.Unmodelled = "a required NUMA affinity"
 		}
-		if strings.HasPrefix(task.Kind, "connect-proxy:") {
-			proxies--
-		}
 	}
-	// The server adds a Connect proxy's task when a job is registered, so a job file lacks it.
-	throughout.Add(model.Resources{model.MHz: proxyMHz, model.Memory: proxyMemory * mebibyte}, max(0, proxies))
 	for _, name := range []model.Resource{model.MHz, model.Memory} {
 		throughout[name] += max(before[name], during[name], after[name])
 	}
