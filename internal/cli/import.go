@@ -52,9 +52,8 @@ over or works otherwise, and the flags for neap run. It reads no cluster and cha
 
 var (
 	scalingPolicy = regexp.MustCompile(`(?m)^\s*scaling\s+"?[^"\s]+"?\s*\{|\A\s*\{\s*"scaling"\s*:`)
-	// A saved command line starts with the program or with a flag, after any comments.
-	commandLine = regexp.MustCompile(`\A(\s*#.*\n)*\s*((exec )?\S*cluster-autoscaler\s+(\\\s+)?)?--[a-z]`)
-	comments    = regexp.MustCompile(`(?m)^\s*#.*$`)
+	// A saved command line is a script, or starts with the program or with a flag, after any comments.
+	commandLine = regexp.MustCompile(`\A(#!(?s:.*)cluster-autoscaler|(\s*#.*\n)*\s*((exec )?\S*cluster-autoscaler\s+(\\\s+)?)?--[a-z])`)
 )
 
 func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) {
@@ -72,7 +71,7 @@ func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) 
 		if err == nil && isPolicy {
 			return true, result.NomadAutoscaler(name, data)
 		}
-		lines = append(lines, migrate.Words(comments.ReplaceAllString(string(data), "")))
+		lines = append(lines, migrate.Words(string(data)))
 		return true, err
 	}}
 	if err := in.ReadPaths(paths, stdin); err != nil {

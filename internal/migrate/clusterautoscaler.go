@@ -93,6 +93,9 @@ func (a *autoscaler) parseFlags(args []string) map[string][]string {
 			}
 		}
 		name = strings.ReplaceAll(name, "_", "-")
+		if strings.Contains(value, "$") {
+			a.drop("--"+name+"="+value, "the variable's value is not in the input; fill it in")
+		}
 		flags[name] = append(flags[name], strings.Trim(value, `"'`))
 	}
 	return flags
@@ -208,8 +211,9 @@ func (a *autoscaler) choice(spec *v1alpha1.NodePoolSpec, documents []manifest.Do
 	a.change("--expander="+cmp.Or(expanders, "least-waste (random before 1.33)"),
 		"among groups of equal priority Neap buys the cheapest or, with no prices, the least wasteful")
 	for _, key := range slices.Concat(a.takeAll("startup-taint"), a.takeAll("ignore-taint")) {
-		spec.StartupTaints = append(spec.StartupTaints, v1alpha1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
-		a.change("--startup-taint="+key, "is taken to have the effect NoSchedule")
+		// Cluster Autoscaler goes by the key alone.
+		spec.StartupTaints = append(spec.StartupTaints,
+			v1alpha1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}, v1alpha1.Taint{Key: key, Effect: corev1.TaintEffectNoExecute})
 	}
 }
 

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -50,8 +51,18 @@ func argumentsOf(container corev1.Container) []string {
 	return args
 }
 
-// Words splits a command line as it is pasted from a script. No flag of Cluster Autoscaler's has a space in its value.
+var (
+	comment = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+	program = regexp.MustCompile(`cluster-autoscaler["']?[\s\\]+["']?-`)
+)
+
+// Words returns Cluster Autoscaler's arguments from a command line, or from a script that runs it.
+// None of its flags has a space in its value.
 func Words(line string) []string {
+	line = comment.ReplaceAllString(line, "")
+	if at := program.FindStringIndex(line); at != nil && !strings.HasPrefix(strings.TrimSpace(line), "-") {
+		line = line[at[0]:]
+	}
 	var words []string
 	for word := range strings.FieldsSeq(line) {
 		if word = strings.Trim(word, `\"'`); word != "" {

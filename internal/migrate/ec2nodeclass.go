@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +45,7 @@ type ec2NodeClass struct {
 	} `json:"metadataOptions"`
 	Disks []struct {
 		Device string `json:"deviceName"`
+		Root   bool   `json:"rootVolume"`
 		EBS    struct {
 			Size                resource.Quantity `json:"volumeSize"`
 			Type                string            `json:"volumeType"`
@@ -53,6 +56,17 @@ type ec2NodeClass struct {
 			DeleteOnTermination *bool             `json:"deleteOnTermination"`
 		} `json:"ebs"`
 	} `json:"blockDeviceMappings"`
+}
+
+// ec2Status is what Karpenter made of a class that was read from a cluster. It stands in for the
+// settings that Neap cannot resolve itself.
+type ec2Status struct {
+	InstanceProfile string         `json:"instanceProfile"`
+	SecurityGroups  []selectorTerm `json:"securityGroups"`
+	Images          []struct {
+		ID           string                 `json:"id"`
+		Requirements []v1alpha1.Requirement `json:"requirements"`
+	} `json:"amis"`
 }
 
 type selectorTerm struct {
@@ -66,19 +80,33 @@ func (n notebook) ec2NodeClass(doc manifest.Document) error {
 	if err != nil {
 		return err
 	}
+	var live struct {
+		Status ec2Status `json:"status"`
+	}
+	if err := json.Unmarshal(doc.JSON, &live); err != nil {
+		return err
+	}
+	status := &live.Status
+	if len(status.SecurityGroups) > 0 && slices.ContainsFunc(from.SecurityGroups, func(term selectorTerm) bool { return term.Name != "" }) {
+		from.SecurityGroups = status.SecurityGroups
+		n.change("spec.securityGroupSelectorTerms", "become the ids that they match now, as Neap does not select by name")
+	}
 	spec := v1alpha1.AWSNodeClassSpec{
 		Subnets:              n.selectors("spec.subnetSelectorTerms", from.Subnets),
 		SecurityGroups:       n.selectors("spec.securityGroupSelectorTerms", from.SecurityGroups),
 		CapacityReservations: n.selectors("spec.capacityReservationSelectorTerms", from.Reservations),
-		InstanceProfile:      from.InstanceProfile,
+		InstanceProfile:      cmp.Or(from.InstanceProfile, status.InstanceProfile, from.Role),
 		UserData:             from.UserData,
-		Tags:                 maps.Clone(from.Tags),
+		Tags:                 from.Tags,
 		PublicIP:             from.PublicIP,
 		Kubelet:              v1alpha1.AWSKubelet{MaxPods: from.Kubelet.MaxPods, KubeReserved: from.Kubelet.KubeReserved, SystemReserved: from.Kubelet.SystemReserved},
 		Metadata:             v1alpha1.AWSMetadata{AllowV1: from.Metadata.Tokens == "optional", HopLimit: from.Metadata.HopLimit},
 	}
-	if spec.InstanceProfile == "" {
-		spec.InstanceProfile = from.Role
+	switch {
+	case from.InstanceProfile != "":
+	case status.InstanceProfile != "":
+		n.change("spec.role", "becomes the instance profile that Karpenter made for it; Karpenter deletes that with the EC2NodeClass")
+	default:
 		n.drop("spec.role", fmt.Sprintf("Neap makes no instance profile; make one named %q for the role, or correct instanceProfile", from.Role))
 	}
 	if from.Metadata.Endpoint == "disabled" {
@@ -87,7 +115,7 @@ func (n notebook) ec2NodeClass(doc manifest.Document) error {
 	if from.Metadata.IPv6 == "enabled" {
 		n.drop("spec.metadataOptions.httpProtocolIPv6", noEquivalent)
 	}
-	n.images(&spec, from)
+	n.images(&spec, from, status)
 	n.disks(&spec, from)
 	n.flag("cloud", "aws")
 	n.Classes = append(n.Classes, &v1alpha1.AWSNodeClass{TypeMeta: typeMeta("AWSNodeClass"), ObjectMeta: metav1.ObjectMeta{Name: doc.Name}, Spec: spec})
@@ -109,21 +137,35 @@ func (n notebook) selectors(field string, terms []selectorTerm) []v1alpha1.AWSSe
 	return selectors
 }
 
-func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
+// accelerators are told by the label that Karpenter requires of an image's instance types.
+var accelerators = map[string]string{awsLabel + "gpu-count": "nvidia", awsLabel + "accelerator-count": "neuron"}
+
+func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass, status *ec2Status) {
 	family := from.AMIFamily
 	for i, term := range from.Images {
 		setting := fmt.Sprintf("spec.amiSelectorTerms[%d]", i)
-		switch name, version, _ := strings.Cut(term.Alias, "@"); {
+		alias, _, _ := strings.Cut(term.Alias, "@")
+		family = cmp.Or(family, alias)
+		switch {
+		case term.Alias == "al2023@latest":
 		case term.ID != "" || term.SSMParameter != "":
 			spec.Images = append(spec.Images, v1alpha1.AWSImage{ID: term.ID, SSMParameter: term.SSMParameter})
 			n.change(setting, "serves instance types with no accelerator; if the image has drivers for one, set its accelerator")
-		case term.Alias == "":
-			n.drop(setting, "Neap finds an image by id or by SSM parameter only; add it to spec.images")
-		case name == "al2023" && version != "latest":
-			n.drop(setting, "Neap follows the latest recommended image; to stay on "+version+", list its ids in spec.images")
-			fallthrough
-		case family == "":
-			family = name
+		case len(status.Images) == 0:
+			n.drop(setting, "Neap finds an image by id or by SSM parameter only; list it in spec.images, or import the class from the cluster, with its status")
+		default:
+			n.change(setting, "becomes the ids that it matches now; change spec.images to upgrade")
+			for _, found := range status.Images {
+				image := v1alpha1.AWSImage{ID: found.ID}
+				for _, r := range found.Requirements {
+					if r.Operator == corev1.NodeSelectorOpExists {
+						image.Accelerator = cmp.Or(image.Accelerator, accelerators[r.Key])
+					}
+				}
+				if !slices.Contains(spec.Images, image) {
+					spec.Images = append(spec.Images, image)
+				}
+			}
 		}
 	}
 	switch strings.ToLower(family) {
@@ -133,7 +175,7 @@ func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
 		n.change("spec.userData", "must pass {{neap.labels}} and {{neap.taints}} to the kubelet, and not Karpenter's own taint")
 	default:
 		spec.Bootstrap = v1alpha1.BootstrapCustom
-		n.drop("spec.amiFamily", "Neap bootstraps AL2023 only; for "+family+", list spec.images and write all of spec.userData")
+		n.drop("spec.amiFamily", "Neap bootstraps AL2023 only; for "+family+", write all of spec.userData")
 	}
 }
 
@@ -144,6 +186,9 @@ func (n notebook) disks(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
 		if gib < 1 || gib > math.MaxInt32 {
 			n.drop(setting, "a disk needs a volumeSize")
 			continue
+		}
+		if disk.Root && disk.Device != "/dev/xvda" {
+			n.drop(setting+".rootVolume", "Neap takes pods' ephemeral storage to be on the image's root device")
 		}
 		if ebs.DeleteOnTermination != nil && !*ebs.DeleteOnTermination {
 			n.drop(setting+".ebs.deleteOnTermination", "disks are always deleted with their instance")

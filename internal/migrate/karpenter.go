@@ -3,6 +3,8 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/model"
 )
@@ -19,7 +22,8 @@ import (
 type karpenterPool struct {
 	Template struct {
 		Metadata struct {
-			Labels map[string]string `json:"labels"`
+			Labels      map[string]string `json:"labels"`
+			Annotations map[string]string `json:"annotations"`
 		} `json:"metadata"`
 		Spec struct {
 			Requirements  []v1alpha1.Requirement `json:"requirements"`
@@ -87,10 +91,20 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 	}
 	pool, node := newPool(doc.Name), &from.Template.Spec
 	pool.Spec = v1alpha1.NodePoolSpec{
-		Labels: from.Template.Metadata.Labels, Taints: node.Taints, StartupTaints: node.StartupTaints,
-		Weight: from.Weight, Replicas: from.Replicas,
+		// Workloads select on this label, or keep off nodes that have it. Karpenter acts on no node for it alone.
+		Labels: map[string]string{translate.LabelKarpenterPool: doc.Name},
+		Taints: node.Taints, StartupTaints: node.StartupTaints, Weight: from.Weight, Replicas: from.Replicas,
 	}
-	n.requirements(&pool.Spec, node.Requirements)
+	n.requirements(&pool.Spec, from.Template.Metadata.Labels, node.Requirements)
+	for _, key := range slices.Sorted(maps.Keys(from.Template.Metadata.Annotations)) {
+		setting := "spec.template.metadata.annotations." + key
+		if key == "karpenter.sh/do-not-disrupt" && from.Template.Metadata.Annotations[key] == "true" {
+			pool.Spec.Disruption.Paused = true
+			n.change(setting, "becomes disruption.paused, which holds up expiry too")
+		} else {
+			n.drop(setting, "Neap puts no annotations on nodes")
+		}
+	}
 	switch ref := node.NodeClassRef; {
 	case ref.Name != "" && (ref.Kind == "EC2NodeClass" || ref.Kind == ""):
 		pool.Spec.NodeClassRef = &v1alpha1.NodeClassRef{Kind: "AWSNodeClass", Name: ref.Name}
@@ -105,17 +119,22 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 		pool.Spec.Limits.Resources = from.Limits
 		n.change("spec.limits", "counts what nodes have allocatable, not their capacity, so it admits a few percent more")
 	}
-	n.change("label karpenter.sh/nodepool", "new nodes have "+model.LabelPool+" instead; change workloads that select on it")
 	if err := n.disruption(&pool.Spec.Disruption, from); err != nil {
 		return err
 	}
 	return n.addPool(pool)
 }
 
-func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, from []v1alpha1.Requirement) {
-	chosen := false
+// requirements sorts out Karpenter's labels and requirements, of which either may choose the machine or name the node.
+func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, labels map[string]string, from []v1alpha1.Requirement) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if known, ok := machineLabel(key); ok {
+			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: known, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}})
+		} else {
+			spec.Labels[key] = labels[key]
+		}
+	}
 	for i, r := range from {
-		chosen = chosen || r.Key == model.LabelKarpenterCapacityType
 		if bound, err := strconv.Atoi(strings.Join(r.Values, ",")); err == nil {
 			switch r.Operator {
 			case "Gte":
@@ -124,7 +143,8 @@ func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, from []v1alpha1.Requ
 				r.Operator, r.Values = corev1.NodeSelectorOpLt, []string{strconv.Itoa(bound + 1)}
 			}
 		}
-		if describesMachine(r.Key) {
+		if known, ok := machineLabel(r.Key); ok {
+			r.Key = known
 			spec.Requirements = append(spec.Requirements, r)
 			continue
 		}
@@ -134,24 +154,36 @@ func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, from []v1alpha1.Requ
 			n.drop(setting, "a pool's nodes all have the same value of "+r.Key+"; set it in spec.labels")
 			continue
 		}
-		if spec.Labels == nil {
-			spec.Labels = map[string]string{}
-		}
 		spec.Labels[r.Key] = cmp.Or(spec.Labels[r.Key], r.Values[0])
 		if len(r.Values) > 1 {
 			n.drop(setting, fmt.Sprintf("nodes get only %s=%s; make a pool for each other value", r.Key, spec.Labels[r.Key]))
 		}
 	}
-	if !chosen {
+	if !slices.ContainsFunc(spec.Requirements, func(r v1alpha1.Requirement) bool { return r.Key == model.LabelKarpenterCapacityType }) {
 		n.change("spec.template.spec.requirements", "nothing restricts karpenter.sh/capacity-type, so Neap buys spot where it is cheaper")
 	}
 }
 
-// describesMachine reports whether a label comes from the catalog.
-func describesMachine(key string) bool {
+// wellKnown pairs Kubernetes' labels for a machine with the older names that Karpenter takes for them.
+var wellKnown = map[string]string{
+	corev1.LabelArchStable: "beta.kubernetes.io/arch", corev1.LabelOSStable: "beta.kubernetes.io/os",
+	corev1.LabelTopologyZone: corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion: corev1.LabelFailureDomainBetaRegion,
+	corev1.LabelInstanceTypeStable: corev1.LabelInstanceType,
+}
+
+// machineLabel returns the catalog's name for a label, and false for one that is the user's to set.
+func machineLabel(key string) (string, bool) {
+	for current, old := range wellKnown {
+		if key == current || key == old {
+			return current, true
+		}
+	}
+	// EKS Auto Mode has Karpenter's labels under a domain of its own.
+	if name, ok := strings.CutPrefix(key, "eks.amazonaws.com/instance-"); ok {
+		return awsLabel + name, true
+	}
 	domain, _, _ := strings.Cut(key, "/")
-	return strings.HasPrefix(domain, "karpenter.") || domain == "topology.k8s.aws" || domain == "eks.amazonaws.com" ||
-		domain == "kubernetes.io" || domain == "node.kubernetes.io" || domain == "topology.kubernetes.io"
+	return key, strings.HasPrefix(domain, "karpenter.") && key != translate.LabelKarpenterPool || domain == "topology.k8s.aws"
 }
 
 func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err error) {

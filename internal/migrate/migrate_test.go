@@ -62,6 +62,9 @@ spec:
   limits: {cpu: 100, nodes: 10}
   disruption: {consolidateAfter: Never, budgets: [{nodes: "3", reasons: [Drifted]}]}
   template:
+    metadata:
+      labels: {karpenter.sh/capacity-type: spot}
+      annotations: {karpenter.sh/do-not-disrupt: "true", owner: me}
     spec:
       nodeClassRef: {kind: EC2NodeClass, name: c}
       terminationGracePeriod: 1h
@@ -69,6 +72,8 @@ spec:
       requirements:
       - {key: karpenter.k8s.aws/instance-cpu, operator: Gte, values: ["4"], minValues: 2}
       - {key: team, operator: In, values: [red, blue]}
+      - {key: beta.kubernetes.io/arch, operator: In, values: [amd64, arm64]}
+      - {key: node.kubernetes.io/lifecycle, operator: In, values: [normal]}
 ---
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -90,20 +95,52 @@ func TestKarpenter(t *testing.T) {
 	wantSpec(t, &r, `
 nodeClassRef: {kind: AWSNodeClass, name: c}
 weight: 5
-labels: {team: red}
+labels: {team: red, node.kubernetes.io/lifecycle: normal, karpenter.sh/nodepool: p}
 taints: [{key: a, effect: NoSchedule}]
-requirements: [{key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["3"]}]
+requirements:
+- {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
+- {key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["3"]}
+- {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
 limits: {nodes: 10, resources: {cpu: 100}}
 disruption:
+  paused: true
   consolidation: Never
   expireAfter: 720h
   budgets: [{nodes: "3", reasons: [Drifted]}]
   protect: {localStorage: false, systemPods: false}
   drain: {deadline: 1h, onDeadline: Force}`)
-	wantDropped(t, &r, "spec.amiFamily", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
-		"spec.securityGroupSelectorTerms[0]", "spec.template.spec.requirements[0].minValues", "spec.template.spec.requirements[1]")
+	wantDropped(t, &r, "spec.amiFamily", "spec.amiSelectorTerms[0]", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
+		"spec.securityGroupSelectorTerms[0]", "spec.template.metadata.annotations.owner", "spec.template.spec.requirements[0].minValues", "spec.template.spec.requirements[1]")
 	if class := r.Classes[0].Spec; class.Disks[0].SizeGiB != 94 || class.Kubelet.MaxPods != 50 || class.Bootstrap != v1alpha1.BootstrapCustom {
 		t.Errorf("got %+v", class)
+	}
+}
+
+func TestALiveClassKeepsWhatKarpenterResolved(t *testing.T) {
+	var r Result
+	err := r.Karpenter(read(t, `
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: c}
+spec:
+  role: nodes
+  amiSelectorTerms: [{alias: al2023@v20250212}]
+  securityGroupSelectorTerms: [{name: nodes}]
+status:
+  instanceProfile: prod_1234
+  securityGroups: [{id: sg-1, name: nodes}]
+  amis:
+  - {id: ami-1, requirements: [{key: karpenter.k8s.aws/instance-gpu-count, operator: DoesNotExist}]}
+  - {id: ami-2, requirements: [{key: karpenter.k8s.aws/instance-gpu-count, operator: Exists}]}`).Peers)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantDropped(t, &r)
+	if diff := cmp.Diff(v1alpha1.AWSNodeClassSpec{
+		InstanceProfile: "prod_1234", SecurityGroups: []v1alpha1.AWSSelector{{ID: "sg-1"}},
+		Images: []v1alpha1.AWSImage{{ID: "ami-1"}, {ID: "ami-2", Accelerator: "nvidia"}},
+	}, r.Classes[0].Spec); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -122,6 +159,7 @@ spec:
         args:
         - ./cluster-autoscaler --cloud-provider aws --nodes=1:5:$(GROUP) --expander=priority -skip-nodes-with-system-pods=false
           --scale-down-utilization-threshold=0 --cores-total=8:640 --expendable-pods-priority-cutoff -1 --scan-interval=30s --min-replica-count=2
+          --ignore-taint=cni --kubeconfig=$(UNSET)
 ---
 kind: ConfigMap
 metadata: {name: cluster-autoscaler-priority-expander}
@@ -131,14 +169,15 @@ data: {priorities: "0: ['^big']\n5: [spot]"}`)
 		t.Fatal(err)
 	}
 	wantSpec(t, &r, `
+startupTaints: [{key: cni, effect: NoSchedule}, {key: cni, effect: NoExecute}]
 groups: {match: [.*], priorities: [{priority: 6, match: [".*(?:spot).*"]}, {priority: 1, match: [".*(?:^big).*"]}]}
 disruption:
   consolidation: WhenEmpty
   consolidateAfter: 10m
   budgets: [{nodes: 10}, {nodes: 1, reasons: [Underutilized]}]
   protect: {localStorage: true, systemPods: false}`)
-	wantDropped(t, &r, "--min-replica-count=2")
-	const flags = "--cloud=aws --aws-group=1:5:workers --expendable-below=-1 --timer=scan=30s --min-resources=cpu=8 --max-resources=cpu=640"
+	wantDropped(t, &r, "--kubeconfig=$(UNSET)", "--min-replica-count=2")
+	const flags = "--cloud=aws --aws-group=1:5:workers --kubeconfig=$(UNSET) --expendable-below=-1 --timer=scan=30s --min-resources=cpu=8 --max-resources=cpu=640"
 	if got := strings.Join(r.RunFlags, " "); got != flags {
 		t.Errorf("got %s", got)
 	}
@@ -166,6 +205,35 @@ scaling "GPU clients" {
 	}
 	wantSpec(t, &r, `{nomad: {datacenter: dc1, purge: true}, groups: {match: ['gpu\.1']}, limits: {nodes: 9}, floors: [{nodes: 2}]}`)
 	wantDropped(t, &r, `target "gce-mig"`)
+}
+
+func TestNomadPoliciesGiveTheFlagsThatTheyNeed(t *testing.T) {
+	var r Result
+	for _, region := range []string{"east", "west"} {
+		err := r.NomadAutoscaler(region+".hcl", []byte(strings.ReplaceAll(`
+scaling "REGION" {
+  max = 9
+  policy {
+    check "queue" {
+      source = "prometheus"
+      query  = "depth"
+      strategy "pass-through" {}
+    }
+    target "aws-asg" {
+      aws_asg_name = "REGION"
+      aws_region   = "REGION"
+      node_class   = "REGION"
+    }
+  }
+}`, "REGION", region)))
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantDropped(t, &r, "aws_region = west")
+	if got := r.command(); !strings.Contains(got, "--prometheus=") || !strings.Contains(got, "--aws-region=east") || strings.Contains(got, "--aws-region=west") {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestUsersTextStaysText(t *testing.T) {

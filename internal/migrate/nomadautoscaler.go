@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -27,8 +28,11 @@ func (r *Result) NomadAutoscaler(file string, data []byte) error {
 			return fmt.Errorf("%s: %s: %w", file, n.object, err)
 		}
 		r.flag("nomad", "http://127.0.0.1:4646")
-		if len(p.Checks) > 0 {
+		if len(p.Checks) > 0 || p.Target.Order != "" {
 			r.flag("policy", file)
+		}
+		if slices.ContainsFunc(p.Checks, func(c policy.Check) bool { return c.Source == policy.SourcePrometheus }) {
+			r.flag("prometheus", "http://YOUR-PROMETHEUS:9090")
 		}
 	}
 	return nil
@@ -60,7 +64,12 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 	if t.Plugin == "aws-asg" {
 		n.flag("cloud", "aws")
 		n.flag("aws-group", t.Group)
-		if t.Region != "" {
+		if slices.ContainsFunc(n.RunFlags, func(flag string) bool {
+			region, ok := strings.CutPrefix(flag, "--aws-region=")
+			return ok && region != cmp.Or(t.Region, region)
+		}) {
+			n.drop("aws_region = "+t.Region, "one Neap serves one region; import this policy by itself, and run another Neap for it")
+		} else if t.Region != "" {
 			n.flag("aws-region", t.Region)
 		}
 	} else {

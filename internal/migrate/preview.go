@@ -38,8 +38,6 @@ func NewPreview(in *manifest.Input) (*Preview, error) {
 	}
 	for _, pool := range result.Pools {
 		if !slices.ContainsFunc(in.Pools, func(own *v1alpha1.NodePool) bool { return own.Name == pool.Name }) {
-			// Workloads select on this label.
-			pool.Spec.Labels = with(pool.Spec.Labels, map[string]string{translate.LabelKarpenterPool: pool.Name})
 			p.pools, in.Pools = append(p.pools, pool), append(in.Pools, pool)
 		}
 	}
@@ -53,13 +51,6 @@ func NewPreview(in *manifest.Input) (*Preview, error) {
 		}
 	}
 	return p, nil
-}
-
-// with returns the labels and those of the defaults that they lack.
-func with(labels, defaults map[string]string) map[string]string {
-	out := maps.Clone(defaults)
-	maps.Copy(out, labels)
-	return out
 }
 
 // Adopt gives the pools the nodes that Karpenter runs for them.
@@ -95,14 +86,14 @@ func (p *Preview) Catalog(types []cloud.MachineType, pools []*v1alpha1.NodePool)
 		types = slices.Clone(types)
 		for i, t := range types {
 			if parts := awsTypeName.FindStringSubmatch(t.Name); parts != nil {
-				types[i].Labels = with(t.Labels, awsLabels(parts, t))
+				types[i].Labels = awsLabels(parts, t)
+				maps.Copy(types[i].Labels, t.Labels)
 			}
 		}
 	}
 	for _, pool := range p.pools {
 		pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool {
-			domain, _, _ := strings.Cut(r.Key, "/")
-			if r.Key == model.LabelKarpenterCapacityType || strings.HasSuffix(domain, "kubernetes.io") || hasLabel(types, r.Key) {
+			if r.Key == model.LabelKarpenterCapacityType || wellKnown[r.Key] != "" || hasLabel(types, r.Key) {
 				return false
 			}
 			p.Warnings = append(p.Warnings, fmt.Sprintf(
