@@ -92,8 +92,13 @@ func (e *Engine) place(instance cloud.Instance) bool {
 		return false
 	}
 	c := e.undelivered(g.Name)
-	if c == nil {
+	switch listed := e.inventory.listing.group(g.Name); {
+	case c == nil:
 		c = e.find(g.Pool, model.Key{Group: g.Name})
+	case c.Status.Attempt != nil && (listed == nil || listed.Target < int(c.Status.Attempt.To)):
+		// The machine may be one that the group started in the place of a failed one. If it took a
+		// claim from a growth that is yet to happen, that growth would buy a machine for nobody.
+		return true
 	}
 	var cancelled model.Reason
 	if c.Status.Removal != nil {
