@@ -189,8 +189,13 @@ func (e *Engine) abandon(id string, pause time.Duration, why string) {
 func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 	reason := model.Reason(c.Status.Removal.Reason)
 	e.tell(c, ScaleDownFailed, reason, "the node stays after all: %s", why)
+	longest := e.timers.BackoffMax
+	if reason == model.Underutilized {
+		// Each try may buy machines in vain, and a saving can wait.
+		longest *= 12
+	}
 	if pause > 0 {
-		e.backoffs.removals.impose(c.Name, e.now, pause, e.timers.BackoffMax, model.Blocker{
+		e.backoffs.removals.impose(c.Name, e.now, pause, longest, model.Blocker{
 			Reason: model.RemovalUndone, Object: c.object(), Detail: fmt.Sprintf("had its removal as %s undone: %s", reason, why),
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -112,11 +113,17 @@ func (w *World) unrest() []string {
 		add("no plan has been made")
 	} else if last := e.Status().Plan; len(last.Launch)+len(last.Remove) > 0 {
 		add("the last plan launches %d nodes and removes %d", len(last.Launch), len(last.Remove))
-	} else if i := slices.IndexFunc(last.Keep, func(k model.Keep) bool { return k.Reason == model.RemovalUndone }); i >= 0 {
+	} else if i := slices.IndexFunc(last.Keep, awaitsRetry); i >= 0 {
 		// A back-off that outlasts stillness is no rest.
 		add("the removal of %s was undone, and is to be tried again", last.Keep[i].Node)
 	}
 	return unrest
+}
+
+// awaitsRetry reports whether a node's removal was undone for some other cause than that the cloud
+// had no replacement. A stock that has run out behind a group is a fault that never stops.
+func awaitsRetry(k model.Keep) bool {
+	return k.Reason == model.RemovalUndone && !strings.Contains(k.Blockers[0].Detail, string(model.OfferingUnavailable))
 }
 
 // placeable lists the pending pods for which one more machine could be bought, with that machine.
