@@ -258,17 +258,11 @@ func (c *checker) couldFit(from *node) bool {
 		return true
 	}
 	slices.SortStableFunc(work, func(a, b *pod) int { return cmp.Compare(b.workload.requests[0], a.workload.requests[0]) })
-	used := map[*node]amounts{}
-	usedOn := func(n *node) amounts {
-		if used[n] == nil {
-			used[n] = slices.Clone(n.used)
-			for _, p := range n.pods {
-				if p.terminating || expendable(p.workload) {
-					used[n].add(p.workload.requests, -1)
-				}
-			}
-		}
-		return used[n]
+	width := len(c.orch.resources)
+	used := make(amounts, 0, width*len(c.orch.nodes))
+	for _, n := range c.orch.nodes {
+		used = append(used, n.used...)
+		used[len(used)-width:].add(n.yielding, -1)
 	}
 	budget := searchBudget
 	var place func(i, first int) bool
@@ -285,15 +279,15 @@ func (c *checker) couldFit(from *node) bool {
 			if budget--; budget < 0 {
 				return true
 			}
-			n := c.orch.nodes[j]
-			if !n.ready || n.mark == model.Closed || !n.admits(load) || !n.holds(load.requests, usedOn(n)) {
+			n, taken := c.orch.nodes[j], used[j*width:(j+1)*width]
+			if !n.ready || n.mark == model.Closed || !n.admits(load) || !n.holds(load.requests, taken) {
 				continue
 			}
-			used[n].add(load.requests, 1)
+			taken.add(load.requests, 1)
 			if place(i+1, j) {
 				return true
 			}
-			used[n].add(load.requests, -1)
+			taken.add(load.requests, -1)
 		}
 		return false
 	}

@@ -28,6 +28,8 @@ type cluster struct {
 	workloads []*workload
 	daemons   []*workload
 	budgets   []*budget
+	// spreads counts the spread rules of all workloads.
+	spreads int
 	// nodes are sorted by name, and pending by age.
 	nodes   []*node
 	pending []*pod
@@ -66,6 +68,12 @@ type node struct {
 	pods                        []*pod
 
 	capacity, used amounts
+	// yielding is the part of used that terminating and expendable pods hold.
+	yielding amounts
+	// running counts, by workload, the pods that are not terminating.
+	running []int32
+	// domains remembers for each spread rule the node's domain: its number, -1 if the node does not count, or 0 if not asked yet.
+	domains []int32
 	// admitted remembers for each workload whether labels and taints let it in: 1, -1, or 0 if not asked yet.
 	admitted []int8
 	// hinted are the pending pods nominated for the node. It is set only while the scheduler runs.
@@ -114,7 +122,7 @@ func newCluster(w *World) *cluster {
 		}
 	}
 	for i, spec := range w.scenario.Workloads {
-		load := &workload{Workload: spec, index: i, requests: make(amounts, len(c.resources))}
+		load := &workload{Workload: spec, index: i, requests: make(amounts, len(c.resources)), zones: map[string]int{}}
 		for j, name := range c.resources {
 			load.requests[j] = requests[i][name]
 		}
@@ -146,12 +154,13 @@ func (c *cluster) node(name string) *node {
 // describe works out what follows from a node's labels, taints and allocatable.
 func (c *cluster) describe(n *node) {
 	n.admitted = make([]int8, len(c.workloads))
+	n.domains = make([]int32, c.spreads)
 	n.capacity = make(amounts, len(c.resources))
 	for i, name := range c.resources {
 		n.capacity[i] = n.allocatable.Supply(name)
 	}
 	if n.used == nil {
-		n.used = make(amounts, len(c.resources))
+		n.used, n.yielding, n.running = make(amounts, len(c.resources)), make(amounts, len(c.resources)), make([]int32, len(c.workloads))
 	}
 }
 
@@ -258,7 +267,7 @@ func (c *cluster) bind(p *pod, n *node) {
 	p.node, p.nominated, p.admitted = n, "", nil
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
-	n.used.add(p.workload.requests, 1)
+	p.count(1)
 	if !p.workload.Shape.Daemon {
 		n.podsChanged = c.now
 		c.meter.waited(c.now.Sub(p.created))
@@ -266,6 +275,22 @@ func (c *cluster) bind(p *pod, n *node) {
 	}
 	c.podChanged(p)
 	c.after(podStartTime, func() { c.setPodReady(p, !n.silent) })
+}
+
+// count adds a bound pod to the sums of its node and its workload (1), or takes it out (-1).
+func (p *pod) count(sign int) {
+	n, load := p.node, p.workload
+	n.used.add(load.requests, int64(sign))
+	if p.terminating || expendable(load) {
+		n.yielding.add(load.requests, int64(sign))
+	}
+	if p.terminating {
+		return
+	}
+	n.running[load.index] += int32(sign)
+	if load.zones[n.machine.Zone] += sign; load.zones[n.machine.Zone] == 0 {
+		delete(load.zones, n.machine.Zone)
+	}
 }
 
 func byName(a, b *pod) int { return cmp.Compare(a.name, b.name) }
@@ -292,7 +317,9 @@ func (c *cluster) stopPod(p *pod) {
 		return
 	}
 	c.setPodReady(p, false)
+	p.count(-1)
 	p.terminating, p.workload.dirty, c.stirred = true, true, true
+	p.count(1)
 	c.podChanged(p)
 	c.after(max(podStopTime, p.stuckUntil-c.elapsed), func() { c.finishStopping(p) })
 }
@@ -313,7 +340,7 @@ func (c *cluster) removePod(p *pod) {
 	p.workload.pods = without(p.workload.pods, p)
 	if n := p.node; n != nil {
 		n.pods = without(n.pods, p)
-		n.used.add(p.workload.requests, -1)
+		p.count(-1)
 		if !p.workload.Shape.Daemon {
 			n.podsChanged = c.now
 		}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -24,6 +25,9 @@ type podRule struct {
 type spreadRule struct {
 	model.Spread
 	selected []*workload
+	// index is the rule's place in a node's domains, and numbers gives each value of its key a number from 1.
+	index   int
+	numbers map[string]int32
 }
 
 func (c *cluster) selected(selector model.PodSelector) []*workload {
@@ -56,7 +60,8 @@ func (c *cluster) resolveRules(load *workload) {
 	}
 	for _, spread := range load.Shape.Spreads {
 		if !spread.Soft {
-			load.rules.spreads = append(load.rules.spreads, spreadRule{spread, c.selected(spread.Selector)})
+			load.rules.spreads = append(load.rules.spreads, spreadRule{spread, c.selected(spread.Selector), c.spreads, map[string]int32{}})
+			c.spreads++
 		}
 	}
 }
@@ -125,11 +130,11 @@ func (n *node) portsFree(shape *model.Shape) bool {
 }
 
 // census counts the scheduled pods of some workloads in each domain of a label key.
-func census(key string, selected []*workload, counts func(*pod) bool) map[string]int {
+func census(key string, selected []*workload) map[string]int {
 	domains := map[string]int{}
 	for _, load := range selected {
 		for _, p := range load.pods {
-			if p.node == nil || counts != nil && !counts(p) {
+			if p.node == nil {
 				continue
 			}
 			if value, ok := p.node.labels[key]; ok {
@@ -144,14 +149,14 @@ func census(key string, selected []*workload, counts func(*pod) bool) map[string
 func neighbourly(load *workload, nodes []*node) func(*node) bool {
 	var tests []func(*node) bool
 	for _, rule := range load.rules.apart {
-		domains := census(rule.key, rule.selected, nil)
+		domains := census(rule.key, rule.selected)
 		tests = append(tests, func(n *node) bool {
 			value, ok := n.labels[rule.key]
 			return !ok || domains[value] == 0
 		})
 	}
 	for _, rule := range load.rules.near {
-		domains := census(rule.key, rule.selected, nil)
+		domains := census(rule.key, rule.selected)
 		first := len(domains) == 0 && slices.Contains(rule.selected, load)
 		tests = append(tests, func(n *node) bool {
 			value, ok := n.labels[rule.key]
@@ -166,27 +171,50 @@ func neighbourly(load *workload, nodes []*node) func(*node) bool {
 	}
 }
 
+// domain numbers the node's domain under one of a workload's spread rules, or is -1 if the rule does not count the node.
+func (n *node) domain(load *workload, rule *spreadRule) int32 {
+	if n.domains[rule.index] != 0 {
+		return n.domains[rule.index]
+	}
+	unlabelled := slices.ContainsFunc(load.rules.spreads, func(other spreadRule) bool {
+		_, ok := n.labels[other.TopologyKey]
+		return !ok
+	})
+	number := int32(-1)
+	if !unlabelled && (rule.IgnoreNodeRules || n.meets(load.Shape.NodeRules, false)) &&
+		(!rule.HonorTaints || n.tolerable(load.Shape) && n.openTo(load.Shape)) {
+		value := n.labels[rule.TopologyKey]
+		number = cmp.Or(rule.numbers[value], int32(len(rule.numbers)+1))
+		rule.numbers[value] = number
+	}
+	n.domains[rule.index] = number
+	return number
+}
+
 func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
-	eligible := func(n *node) bool {
-		for _, other := range load.rules.spreads {
-			if _, ok := n.labels[other.TopologyKey]; !ok {
-				return false
+	var (
+		counts []int32
+		exists []bool
+	)
+	for _, n := range nodes {
+		domain := n.domain(load, &rule)
+		for len(counts) <= int(domain) {
+			counts, exists = append(counts, 0), append(exists, false)
+		}
+		if domain > 0 {
+			exists[domain] = true
+			for _, other := range rule.selected {
+				counts[domain] += n.running[other.index]
 			}
 		}
-		return (rule.IgnoreNodeRules || n.meets(load.Shape.NodeRules, false)) &&
-			(!rule.HonorTaints || n.tolerable(load.Shape) && n.openTo(load.Shape))
 	}
-	domains := census(rule.TopologyKey, rule.selected, func(p *pod) bool { return !p.terminating && eligible(p.node) })
-	for _, n := range nodes {
-		if eligible(n) {
-			domains[n.labels[rule.TopologyKey]] += 0
+	least, domains := int32(math.MaxInt32), 0
+	for domain, count := range counts {
+		if exists[domain] {
+			least, domains = min(least, count), domains+1
 		}
 	}
-	least := math.MaxInt32
-	for _, count := range domains {
-		least = min(least, count)
-	}
-	if len(domains) < rule.MinDomains {
+	if domains < rule.MinDomains {
 		least = 0
 	}
 	self := 0
@@ -195,6 +223,10 @@ func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
 	}
 	return func(n *node) bool {
 		value, ok := n.labels[rule.TopologyKey]
-		return ok && domains[value]+self-least <= rule.MaxSkew
+		count := int32(0)
+		if domain := int(rule.numbers[value]); domain < len(counts) {
+			count = counts[domain]
+		}
+		return ok && int(count-least)+self <= rule.MaxSkew
 	}
 }

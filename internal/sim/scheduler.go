@@ -134,17 +134,10 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 
 // crowding is the raw score of the default spread constraints: skews of 3 by host and 5 by zone.
 func crowding(load *workload, feasible []*node) []float64 {
-	hosts, zones := map[*node]int{}, map[string]int{}
-	for _, p := range load.pods {
-		if p.node != nil && !p.terminating {
-			hosts[p.node]++
-			zones[p.node.machine.Zone]++
-		}
-	}
-	perHost, perZone := math.Log(float64(len(feasible)+2)), math.Log(float64(len(zones)+2))
+	perHost, perZone := math.Log(float64(len(feasible)+2)), math.Log(float64(len(load.zones)+2))
 	scores := make([]float64, len(feasible))
 	for i, n := range feasible {
-		scores[i] = math.Round(float64(hosts[n])*perHost + 2 + float64(zones[n.machine.Zone])*perZone + 4)
+		scores[i] = math.Round(float64(n.running[load.index])*perHost + 2 + float64(load.zones[n.machine.Zone])*perZone + 4)
 	}
 	return scores
 }

@@ -23,6 +23,8 @@ type workload struct {
 	// pods are oldest first, and include those that are terminating.
 	pods  []*pod
 	ready int
+	// zones counts those that are bound and not terminating.
+	zones map[string]int
 	// made counts the pods ever created.
 	made  int
 	dirty bool
