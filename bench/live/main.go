@@ -49,7 +49,7 @@ func run(ctx context.Context) error {
 	var set settings
 	path := flag.String("catalog", "", "a CSV `file` of machines and prices; by default the simulated catalog")
 	seeds := flag.Int("seeds", 3, "how many workloads to draw; they run side by side, each on a control plane of its own")
-	names := flag.String("run", "karpenter,karpenter-16,neap", "the autoscalers: neap, karpenter, or karpenter-N with machines of up to N CPUs")
+	names := flag.String("run", "neap,karpenter,karpenter-16", "the autoscalers: neap, karpenter, or karpenter-N with machines of up to N CPUs")
 	asJSON := flag.Bool("json", false, "print JSON")
 	flag.IntVar(&set.peak, "pods", 500, "pods at the peak")
 	flag.IntVar(&set.workloads, "workloads", 40, "differently shaped Deployments")
@@ -130,10 +130,10 @@ func report(results []result, asJSON bool) error {
 		return json.NewEncoder(os.Stdout).Encode(results)
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "SEED\tAUTOSCALER\tALL RUNNING\tGROWN\tNODES\tHALVED\tNODES\tSETTLED IN\tEVICTIONS\tMEMORY")
+	fmt.Fprintln(w, "SEED\tAUTOSCALER\tALL RUNNING\tGROWN\tNODES\tHALVED\tNODES\tAFTER\tSETTLED\tEVICTIONS\tMEMORY")
 	for _, r := range results {
-		fmt.Fprintf(w, "%d\t%s\t%.0f s\t%.3f/h\t%d\t%.3f/h\t%d\t%.0f s\t%d + %d\t%d MiB\n", r.Seed, r.Autoscaler, r.SecondsToRunning,
-			r.Grown.Cost, r.Grown.Nodes, r.Halved.Cost, r.Halved.Nodes, r.Halved.Seconds, r.Grown.Evictions, r.Halved.Evictions, r.MemoryMiB)
+		fmt.Fprintf(w, "%d\t%s\t%.0f s\t%.3f/h\t%d\t%.3f/h\t%d\t%.0f s\t%t\t%d + %d\t%d MiB\n", r.Seed, r.Autoscaler, r.SecondsToRunning,
+			r.Grown.Cost, r.Grown.Nodes, r.Halved.Cost, r.Halved.Nodes, r.Halved.Seconds, r.Halved.Settled, r.Grown.Evictions, r.Halved.Evictions, r.MemoryMiB)
 	}
 	return w.Flush()
 }

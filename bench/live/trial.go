@@ -36,13 +36,14 @@ type result struct {
 	MemoryMiB int `json:"memoryMiB"`
 }
 
-// phase is a fleet that has settled.
+// phase is a fleet that has settled, or else the cheapest that ran all pods before patience ran out.
 type phase struct {
 	Cost  float64 `json:"cost"`
 	Nodes int     `json:"nodes"`
-	// Seconds runs until the last change.
+	// Seconds runs until the change that made this fleet.
 	Seconds   float64 `json:"seconds"`
 	Evictions int     `json:"evictions"`
+	Settled   bool    `json:"settled"`
 }
 
 // trial is one autoscaler's turn on a control plane.
@@ -179,11 +180,11 @@ func (t *trial) halve(ctx context.Context, random *rand.Rand, deployments []*app
 }
 
 // settle waits until so many pods run and nothing has changed for a while.
-func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, pods, createdBefore int) (p phase, err error) {
+func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, pods, createdBefore int) (best phase, err error) {
 	start, changed, last := time.Now(), time.Now(), ""
 	err = testbed.Poll(ctx, t.patience, "the fleet settles", func() error {
 		var state []string
-		p = phase{Evictions: int(t.created.Load()) - createdBefore}
+		p := phase{Evictions: int(t.created.Load()) - createdBefore}
 		for _, node := range t.nodes() {
 			state = append(state, fmt.Sprint(node.Name, node.Spec.Unschedulable, len(node.Spec.Taints)))
 			p.Nodes, p.Cost = p.Nodes+1, p.Cost+t.price(node)
@@ -197,13 +198,20 @@ func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, po
 			changed = time.Now()
 			return err
 		}
-		if time.Since(changed) < quiet || t.controller.Exited() {
+		p.Seconds, p.Settled = changed.Sub(start).Seconds(), time.Since(changed) >= quiet
+		// In the middle of a replacement both machines are paid for, which is not held against a fleet.
+		if best.Nodes == 0 || p.Settled || p.Cost < best.Cost {
+			best = p
+		}
+		if !p.Settled || t.controller.Exited() {
 			return errors.New("it is still changing, or its controller has exited")
 		}
 		return nil
 	})
-	p.Seconds = changed.Sub(start).Seconds()
-	return p, err
+	if best.Nodes > 0 && !t.controller.Exited() {
+		return best, ctx.Err()
+	}
+	return best, err
 }
 
 func (t *trial) price(node *corev1.Node) float64 {
