@@ -242,14 +242,16 @@ func (p *planner) serve(units []*unit) []shortfall {
 	return append(short, p.serveInTurn(slices.Concat(units[whole:], hopeless))...)
 }
 
-// serveInTurn serves units one by one. Pods with an affinity get a second turn, as what they need may have come after them.
+// serveInTurn serves units one by one. Pods get a second turn if what they need may have come after
+// them: a pod that draws them, or the on-demand nodes that a pool must have before it buys spot.
 func (p *planner) serveInTurn(units []*unit) []shortfall {
 	var short []shortfall
+	floored := slices.ContainsFunc(p.snap.Pools, func(pool *model.Pool) bool { return pool.OnDemandFloor > 0 })
 	for i, turns := 0, len(units); i < len(units); i++ {
 		u := units[i]
 		p.state.Try(func() bool {
 			left := p.home(u.pods)
-			switch again := i < turns-1 && slices.ContainsFunc(left, func(pod *model.Pod) bool { return len(pod.Shape.Affinity) > 0 }); {
+			switch again := i < turns-1 && slices.ContainsFunc(left, func(pod *model.Pod) bool { return floored || len(pod.Shape.Affinity) > 0 }); {
 			case again && u.gang != "":
 				units = append(units, u)
 			case again:

@@ -107,10 +107,8 @@ func (u *purchase) fromTiers(batches []*batch) {
 				return fair
 			})
 		}
-		// A later tier may have opened the domain, or run the pod, that an earlier one waited for.
-		batches = unfinished(batches)
-		again = len(u.shop.tiers) > 1 && waitingIn(batches) < atStart &&
-			slices.ContainsFunc(batches, func(b *batch) bool { return b.class.Sociable() })
+		// A later tier may have opened the domain, run the pod or met the on-demand floor that an earlier one waited for.
+		again = len(u.shop.tiers) > 1 && waitingIn(batches) < atStart
 	}
 }
 

@@ -143,7 +143,7 @@ func (l *ledger) charge(o *offer) {
 	if g := o.group; g != nil {
 		budget := l.newBudget(float64(g.Max-l.paid[g.Name]), func() model.Blocker {
 			detail := fmt.Sprintf("group %s has a maximum of %s", g.Name, counted(g.Max, "node"))
-			return limitReached("nodegroup/"+g.Name, detail, "raise the group's maximum")()
+			return limitReached("group/"+g.Name, detail, "raise the group's maximum")()
 		})
 		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true
 	}

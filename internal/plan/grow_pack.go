@@ -267,6 +267,12 @@ func (u *purchase) openBin(t *tier, q *posed, bin pack.Bin, turns []int) {
 		return u.sells(o) && !slices.ContainsFunc(audiences, func(a audience) bool { return !a.has(o.profile) })
 	}
 	o := u.choose(t.from(q.offers[bin.Type].Price/likeSize), want)
+	if meant := q.offers[bin.Type]; o == nil && meant.belowOnDemandFloor() {
+		// The on-demand groups may be in a later tier, which would take all the pods and not just the floor's.
+		admits := want.admits
+		want.admits = func(o *offer) bool { return o.account == meant.account && admits(o) }
+		o = u.choose(u.shop.everything.offers, want)
+	}
 	if o == nil {
 		return
 	}

@@ -22,6 +22,8 @@ type shop struct {
 	tiers []*tier
 	// everything is the tiers as one, for when only the price counts.
 	everything *tier
+	// priorities are those of each pool's groups.
+	priorities map[string][]int32
 
 	keys     []string
 	dims     int
@@ -217,29 +219,35 @@ func (sh *shop) newProfile(m *model.Machine) *profile {
 	return pr
 }
 
+// rankOf returns the rank of a machine of a pool, and of a group if that is not nil.
+func (sh *shop) rankOf(m *model.Machine, pool *model.Pool, group *model.Group) rank {
+	r := rank{weight: int64(pool.Weight), unreserved: 1}
+	if m.CapacityType == model.Reserved {
+		r.unreserved = 0
+	}
+	if group != nil {
+		for _, priority := range sh.priorities[pool.Name] {
+			if priority > group.Priority {
+				r.behind++
+			}
+		}
+	}
+	return r
+}
+
 // arrange sorts the offers that are not avoided into tiers.
 func (sh *shop) arrange(groups []*model.Group) {
-	priorities := map[string][]int32{}
+	sh.priorities = map[string][]int32{}
 	for _, g := range groups {
-		if !slices.Contains(priorities[g.Pool], g.Priority) {
-			priorities[g.Pool] = append(priorities[g.Pool], g.Priority)
+		if !slices.Contains(sh.priorities[g.Pool], g.Priority) {
+			sh.priorities[g.Pool] = append(sh.priorities[g.Pool], g.Priority)
 		}
 	}
 	for _, o := range sh.offers {
 		if o.Avoid != nil {
 			continue
 		}
-		r := rank{weight: int64(o.account.Weight), unreserved: 1}
-		if o.CapacityType == model.Reserved {
-			r.unreserved = 0
-		}
-		if o.group != nil {
-			for _, priority := range priorities[o.Pool] {
-				if priority > o.group.Priority {
-					r.behind++
-				}
-			}
-		}
+		r := sh.rankOf(&o.Machine, o.account.Pool, o.group)
 		at, found := slices.BinarySearchFunc(sh.tiers, r, func(t *tier, r rank) int { return t.rank.compare(r) })
 		if !found {
 			sh.tiers = slices.Insert(sh.tiers, at, &tier{rank: r, frontiers: map[audience][]*offer{}})

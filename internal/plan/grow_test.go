@@ -369,3 +369,28 @@ func TestTheBoundCountsTheNodesThatThereAre(t *testing.T) {
 		t.Errorf("cost is %+v, want 8.7 and a bound just under it", p.Cost)
 	}
 }
+
+func TestOnDemandFloorTakesNoMoreThanItsNodes(t *testing.T) {
+	s := newScene()
+	s.pool("main").OnDemandFloor = 1
+	spot := s.sell("main", 4, "a", 1)
+	spot.CapacityType, s.groupOf(spot, 9).Priority = model.Spot, 10
+	s.groupOf(s.sell("main", 4, "b", 4), 9)
+	s.want("web", 4, 3000)
+	if got := bought(s.plan(t)); got != "c4a c4a c4a c4b" {
+		t.Errorf("bought %s, want one on-demand machine and the rest from the preferred spot group", got)
+	}
+}
+
+func TestSpotPodsRunOnceLesserPodsHaveMetTheOnDemandFloor(t *testing.T) {
+	s := newScene()
+	s.pool("main").OnDemandFloor = 1
+	s.sell("main", 4, "a", 1).CapacityType = model.Spot
+	s.sell("main", 4, "b", 4)
+	first := s.want("batch", 1, 3000)
+	first.Priority, first.NodeRules = 10, []model.NodeRule{inZone("a")}
+	s.want("web", 1, 3000)
+	if got := bought(s.plan(t)); got != "c4a c4b" {
+		t.Errorf("bought %s, want a machine for each pod", got)
+	}
+}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -24,6 +23,8 @@ type move struct {
 	blockers []model.Blocker
 	// entangled moves would upset a pod that the plan has placed already.
 	entangled bool
+	// sinks is set if the move saves by buying what the operator likes less.
+	sinks bool
 	// price is what the nodes cost, and due what the move must save to be worth its evictions.
 	price, due float64
 }
@@ -45,7 +46,7 @@ func (m *move) sound() bool {
 	if m.reason().Forced() {
 		return !m.entangled
 	}
-	return len(m.left) == 0 && len(m.blockers) == 0 && !m.entangled &&
+	return len(m.left) == 0 && len(m.blockers) == 0 && !m.entangled && !m.sinks &&
 		(!savesMoney(m.reason()) || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
 }
 
@@ -175,16 +176,7 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 	if len(pods) == 0 || m.plain {
 		return pods
 	}
-	// Work never sinks to a lighter pool to save money.
-	lightest := int32(math.MaxInt32)
-	for _, c := range m.nodes {
-		lightest = min(lightest, c.pool.Weight)
-	}
-	t := terms{pool: func(name string) bool {
-		pool := s.allow.pools[name]
-		surged := pool.Fixed && !s.snap.Destination && !m.reason().Forced() && s.surged[name]
-		return !surged && (!savesMoney(m.reason()) || pool.Weight >= lightest)
-	}}
+	t := terms{pool: func(name string) bool { return m.reason().Forced() || !s.hasSurged(name) }}
 	if savesMoney(m.reason()) {
 		if t.maxPrice = m.saving(); s.hopeless(m, pods) {
 			return pods
@@ -193,7 +185,35 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 	s.effort -= purchaseEffort + len(pods)
 	bought, left := s.buy(pods, t)
 	s.adopt(m, bought)
+	m.sinks = savesMoney(m.reason()) && s.sinks(m)
 	return left
+}
+
+// hasSurged reports whether a pool is fixed, and has the one machine more that a replacement may add.
+func (s *shrinker) hasSurged(pool string) bool {
+	return s.pools[pool].Fixed && !s.snap.Destination && s.surged[pool]
+}
+
+// sinks reports whether a move would spend more than before on some tier and those after it. Growth
+// buys from an earlier tier whatever it costs, and consolidation must not undo that.
+func (s *shrinker) sinks(m *move) bool {
+	sh := s.shop()
+	return slices.ContainsFunc(sh.tiers, func(t *tier) bool {
+		spend := func(n *fit.Node) float64 {
+			if sh.rankOf(n.Machine, s.pools[n.Pool], s.groups[n.Group]).compare(t.rank) < 0 {
+				return 0
+			}
+			return n.Price
+		}
+		rise := 0.0
+		for _, l := range m.bought {
+			rise += spend(l.node)
+		}
+		for _, c := range m.nodes {
+			rise -= spend(c.Node)
+		}
+		return rise > 1e-9
+	})
 }
 
 func (s *shrinker) adopt(m *move, bought []*launch) {
@@ -221,7 +241,7 @@ func (s *shrinker) hopeless(m *move, pods []*model.Pod) bool {
 
 // buyStandIn buys the cheapest machine that holds up the floors in the place of a node that has to go.
 func (s *shrinker) buyStandIn(m *move, c *candidate) {
-	if c.pool.Fixed && !s.snap.Destination && s.surged[c.Pool] {
+	if s.hasSurged(c.Pool) {
 		return
 	}
 	sh := s.shop()

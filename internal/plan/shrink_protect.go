@@ -26,9 +26,12 @@ func newProtections(s *model.Snapshot) *protections {
 	return p
 }
 
-// keepsNode reports whether a running pod has any say in the fate of its node.
+// evicted reports whether a drain of its node would evict a pod.
+func evicted(pod *model.Pod) bool { return !pod.Terminating && !pod.Shape.Daemon }
+
+// keepsNode reports whether a running pod is work for which its node is paid.
 func keepsNode(s *model.Snapshot, pod *model.Pod) bool {
-	return !pod.Terminating && !pod.Shape.Daemon && pod.Shape.Priority >= s.Settings.ExpendableBelow
+	return evicted(pod) && pod.Shape.Priority >= s.Settings.ExpendableBelow
 }
 
 // comesBack reports whether a running pod needs a home when its node goes.
@@ -61,17 +64,15 @@ func (p *protections) guards(node *model.Node, rules *model.Disruption) []model.
 		all = append(all, *node.Pinned)
 	}
 	for _, pod := range node.Pods {
-		if keepsNode(p.snap, pod) {
-			all = p.guardsOf(all, pod, rules)
-		} else if !pod.Terminating && !pod.Shape.Daemon && len(p.covering(pod.Shape)) > 1 {
-			// Not even an expendable pod can be evicted while two budgets select it.
-			all = append(all, slices.DeleteFunc(p.guardsOf(nil, pod, rules), func(b model.Blocker) bool { return b.Reason != model.NotEnoughPdb })...)
-		}
+		all = p.guardsOf(all, pod, rules)
 	}
 	return all
 }
 
 func (p *protections) guardsOf(all []model.Blocker, pod *model.Pod, rules *model.Disruption) []model.Blocker {
+	if !evicted(pod) {
+		return all
+	}
 	const waive = "annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true"
 	add := func(reason model.Reason, detail, remedy string) {
 		all = append(all, model.Blocker{Reason: reason, Object: "pod/" + pod.Name, Detail: detail, Remedy: remedy})
@@ -85,6 +86,18 @@ func (p *protections) guardsOf(all []model.Blocker, pod *model.Pod, rules *model
 	}
 	if g.RunToCompletion {
 		add(model.BlockedByOnCompletionPod, "is to be left to finish", "wait for it to end")
+	}
+	if len(over) > 1 {
+		var names []string
+		for _, i := range over {
+			names = append(names, p.snap.Budgets[i].Name)
+		}
+		add(model.NotEnoughPdb, "cannot be evicted, because more than one PodDisruptionBudget selects it: "+strings.Join(names, ", "),
+			"narrow their selectors")
+	}
+	// An expendable pod has only the protections that someone gave it by name.
+	if !keepsNode(p.snap, pod) {
+		return all
 	}
 	if g.Bare {
 		add(model.NotReplicated, "has no owner that would start it again", "run it under a controller, or "+waive)
@@ -103,19 +116,11 @@ func (p *protections) guardsOf(all []model.Blocker, pod *model.Pod, rules *model
 	if pod.Shape.Unmodelled != "" {
 		add(model.NotModelled, "uses "+pod.Shape.Unmodelled+", so nothing is known of where else it can run", "move it yourself")
 	}
-	if len(over) > 1 {
-		var names []string
-		for _, i := range over {
-			names = append(names, p.snap.Budgets[i].Name)
-		}
-		add(model.NotEnoughPdb, "cannot be evicted, because more than one PodDisruptionBudget selects it: "+strings.Join(names, ", "),
-			"narrow their selectors")
-	}
 	return all
 }
 
-// eviction is how many pods of a node one disruption budget covers.
-type eviction struct{ budget, pods int }
+// eviction is how many pods of a node one disruption budget covers, and how many of those get no new home.
+type eviction struct{ budget, pods, homeless int }
 
 func (p *protections) evictions(node *model.Node) []eviction {
 	if len(p.spent) == 0 {
@@ -124,17 +129,19 @@ func (p *protections) evictions(node *model.Node) []eviction {
 	var all []eviction
 	for _, pod := range node.Pods {
 		// The orchestrator holds an expendable pod to its budget like any other.
-		if pod.Terminating || pod.Shape.Daemon {
+		if !evicted(pod) {
 			continue
 		}
 		for _, budget := range p.covering(pod.Shape) {
 			if !pod.Ready && p.snap.Budgets[budget].EvictUnready {
 				continue
 			}
-			if i := slices.IndexFunc(all, func(e eviction) bool { return e.budget == budget }); i >= 0 {
-				all[i].pods++
-			} else {
-				all = append(all, eviction{budget, 1})
+			i := slices.IndexFunc(all, func(e eviction) bool { return e.budget == budget })
+			if i < 0 {
+				i, all = len(all), append(all, eviction{budget: budget})
+			}
+			if all[i].pods++; !comesBack(p.snap, pod) {
+				all[i].homeless++
 			}
 		}
 	}
@@ -149,12 +156,13 @@ func (p *protections) spend(evictions []eviction, sign int) {
 }
 
 // atOnce is how many of the evictions a budget must allow. A node that has to go may be drained a
-// pod at a time; one that only saves money must be able to go in one step.
+// pod at a time; one that only saves money must be able to go in one step. A pod that gets no new
+// home never gives back what it took from the budget.
 func (e eviction) atOnce(reason model.Reason) int {
 	if savesMoney(reason) {
 		return e.pods
 	}
-	return 1
+	return min(e.pods, e.homeless+1)
 }
 
 func (p *protections) bears(evictions []eviction, reason model.Reason) bool {

@@ -345,6 +345,12 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		return m.blockers
 	case m.entangled:
 		return []model.Blocker{{Reason: model.ReceivesPods, Object: node, Detail: "is needed for the spread, affinity or gang of a planned pod"}}
+	case m.sinks && len(m.left) == 0:
+		return []model.Blocker{{
+			Reason: model.NoPlaceToMovePods, Object: "nodepool/" + c.Pool,
+			Detail: "prefers this node to its cheaper replacement, by pool weight, by group priority, or because it is reserved",
+			Remedy: "give pools the same weight, and groups the same priority, to let them compete on price",
+		}}
 	case len(m.left) == 0:
 		return []model.Blocker{{
 			Reason: model.NotWorthDisruption, Object: node,

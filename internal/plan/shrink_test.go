@@ -95,6 +95,17 @@ func (f *fleet) group(g model.Group) {
 	}
 }
 
+// twoGroups has a full node in a group of some priority, and one with a little room in a far cheaper group of priority 0.
+func (f *fleet) twoGroups(priority int32) {
+	f.node("a", 4, "web web web web")
+	f.group(model.Group{Max: 9, Priority: priority})
+	cheap := f.node("b", 4, "web web web")
+	cheap.Group, cheap.Price = "cheap", 0.1
+	offering := &model.Offering{Machine: fleetMachine(4, 4, "a")}
+	offering.Group, offering.Price = cheap.Group, cheap.Price
+	f.Groups, f.Offerings = append(f.Groups, &model.Group{Name: "cheap", Pool: "general", Max: 9}), append(f.Offerings, offering)
+}
+
 func (f *fleet) plan(t testing.TB) *model.Plan {
 	t.Helper()
 	p := Make(f.Snapshot)
@@ -141,6 +152,25 @@ func TestShrink(t *testing.T) {
 			f.node("a", 4, "agent filler")
 			f.app("agent").Daemon, f.app("filler").Priority = true, -100
 		}},
+		{"an expendable pod that refuses eviction", "a:BlockedByPod/NotSafeToEvictAnnotation", func(f *fleet) {
+			f.node("a", 4, "filler")
+			f.app("filler").Priority, f.app("filler").Guards.Pinned = -100, "an annotation"
+		}},
+		{"an expendable pod with no owner", "-a:Empty", func(f *fleet) {
+			f.node("a", 4, "filler")
+			f.app("filler").Priority, f.app("filler").Guards.Bare = -100, true
+		}},
+		{"a reservation is not left for spot", "a:NoPlaceToMovePods", func(f *fleet) {
+			f.node("a", 2, "web web").CapacityType = model.Reserved
+			f.Offerings[0].CapacityType, f.Offerings[0].Price = model.Spot, 0.01
+		}},
+		{"nor a pool for a lighter one", "a:NoPlaceToMovePods", func(f *fleet) {
+			f.node("a", 2, "web web")
+			f.pool.Weight, f.Pools = 1, append(f.Pools, &model.Pool{Name: "light"})
+			f.Offerings[0].Pool, f.Offerings[0].Price = "light", 0.01
+		}},
+		{"nor a group for one of lower priority", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *fleet) { f.twoGroups(1) }},
+		{"but for one of the same", "+m4-4 -a:Underutilized b:ReceivesPods", func(f *fleet) { f.twoGroups(0) }},
 		{"work fits elsewhere", "-a:Underutilized b:ReceivesPods", func(f *fleet) { f.node("a", 4, "web"); f.node("b", 4, "web web web") }},
 		{"full node", "a:NoPlaceToMovePods", func(f *fleet) { f.node("a", 4, "web web web web") }},
 		{"one for a cheaper one", "+m4-2 -a:Underutilized", func(f *fleet) { f.node("a", 16, "web web") }},
