@@ -109,7 +109,7 @@ func (b *builder) addPods() {
 			source.Spec.NodeName = ""
 		}
 		pod := b.translator.Pod(b.translator.Admit(source))
-		owner := b.workloads.ownerOf(pod.Shape)
+		owner := b.workloads.ownerOf(pod.Shape, source.Spec.RestartPolicy)
 		pod.Shape = owner.shape
 		if pod.Shape.Daemon && b.daemonPods[pod.Shape.Owner] == nil && strings.HasPrefix(pod.Shape.Owner, "daemonset/") {
 			b.daemonPods[pod.Shape.Owner] = source

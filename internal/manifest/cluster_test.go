@@ -68,6 +68,7 @@ func TestWorkloadsStandForMissingReplicas(t *testing.T) {
 		"by selector":      {[]string{deployment("web", 2), pod("web-0", "n", web, "")}, "web-1"},
 		"by absent owner":  {[]string{deployment("web", 2), pod("p", "n", hashed+owner("ReplicaSet", "web-abc"), "")}, "web-0"},
 		"another's pod":    {[]string{deployment("web", 1), pod("p", "n", web+", "+owner("Job", "j"), "")}, "web-0"},
+		"a chart's test":   {[]string{deployment("web", 1), strings.Replace(pod("test", "", web, ""), "spec: {", "spec: {restartPolicy: Never, ", 1)}, "test web-0"},
 		"finished pod":     {[]string{deployment("web", 1), pod("web-0", "n", web, "phase: Failed")}, "web-1"},
 		"terminating pod":  {[]string{deployment("web", 1), pod("p", "n", web+`, deletionTimestamp: "2026-03-02T11:59:00Z"`, "")}, "web-0"},
 		"its ReplicaSet":   {[]string{deployment("web", 2), controller("ReplicaSet", "rs", "web", owner("Deployment", "web"), "replicas: 2"), pod("p", "n", owner("ReplicaSet", "rs"), "")}, "web-0"},
@@ -107,6 +108,24 @@ func TestDaemons(t *testing.T) {
 	got := []string{s.Daemons[0].Owner, s.Daemons[1].Owner, podNames(s.Nodes[0].Pods), podNames(s.Nodes[1].Pods), podNames(s.Pending)}
 	if diff := cmp.Diff([]string{"daemonset/default/cni", "daemonset/default/logs", "cni-x logs-x", "logs-0", ""}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestANodeWithNoStatus(t *testing.T) {
+	s, _ := snapshotOf(t, "{apiVersion: v1, kind: Node, metadata: {name: bare, labels: {node.kubernetes.io/instance-type: std-2}}}",
+		controller("DaemonSet", "logs", "logs", "", ""))
+	n := s.Nodes[0]
+	if got := fmt.Sprintln(n.State, n.Allocatable[model.CPU], n.Labels[model.LabelHostname], podNames(n.Pods)); got != "Ready 1930 bare logs-0\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnEditedDeploymentKeepsItsReplicaSetsHash(t *testing.T) {
+	const revision = `annotations: {deployment.kubernetes.io/revision: "2"}, `
+	s, _ := snapshotOf(t, strings.Replace(controller("Deployment", "web", "web", revision, ""), "500m", "700m", 1),
+		controller("ReplicaSet", "rs", "web, pod-template-hash: abc", revision+owner("Deployment", "web"), ""))
+	if shape := s.Pending[0].Shape; shape.Requests[model.CPU] != 700 || shape.Labels["pod-template-hash"] != "abc" {
+		t.Errorf("got %+v", shape)
 	}
 }
 
@@ -162,7 +181,7 @@ func TestWhoOwnsNodes(t *testing.T) {
 	if diff := cmp.Diff([]string{"control  0", "labelled default 0.096", "odd  0", "plain default 0.096"}, owners(s)); diff != "" {
 		t.Error(diff)
 	}
-	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], ": odd (unknown)") {
+	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], ": odd (unknown, on-demand)") {
 		t.Errorf("got warnings %q", warnings)
 	}
 	s, _ = snapshotOf(t, append(nodes, "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: p}}")...)

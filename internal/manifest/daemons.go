@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -59,7 +60,7 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 			adopted := *node.Pods[i].Shape
 			adopted.Owner, adopted.Daemon, adopted.Guards = shape.Owner, true, model.Guards{}
 			node.Pods[i].Shape = &adopted
-		case i < 0 && hasRoom(node, shape):
+		case i < 0 && (unsized(node) || hasRoom(node, shape)):
 			var name string
 			for ; name == "" || b.taken[name]; ordinal++ {
 				name = set.Namespace + "/" + set.Name + "-" + strconv.Itoa(ordinal)
@@ -71,15 +72,7 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 }
 
 func admits(node *model.Node, shape *model.Shape) bool {
-	for _, rule := range shape.NodeRules {
-		if !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return term.Matches(node.Labels) }) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(node.Taints, func(taint model.Taint) bool {
-		return taint.Effect != model.PreferNoSchedule &&
-			!slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
-	})
+	return fit.BrokenRule(shape, &node.Machine) == nil && fit.Untolerated(shape, &node.Machine) == nil
 }
 
 func hasRoom(node *model.Node, shape *model.Shape) bool {

@@ -77,10 +77,12 @@ func (in *Input) Join(cluster model.Cluster, offer market.Input, now time.Time) 
 		node := m.Own(seen)
 		if node.Pool != "" {
 			settle(node, m.Pool(node.Pool), pools[node.Pool], now)
-			size(node, offer.Types[node.Pool])
+			if unsized(node) {
+				size(node, offer.Types[node.Pool])
+			}
 		}
 		if node.Unpriced || offer.Implied && node.Pool == "" && !node.ControlPlane {
-			unpriced = append(unpriced, fmt.Sprintf("%s (%s)", node.Name, cmp.Or(node.InstanceType, "no instance type")))
+			unpriced = append(unpriced, fmt.Sprintf("%s (%s, %s)", node.Name, cmp.Or(node.InstanceType, "no instance type"), node.CapacityType))
 		}
 		s.Nodes[i] = node
 		members[node.Group]++
@@ -124,11 +126,14 @@ func settle(node *model.Node, spec *v1alpha1.NodePool, pool *model.Pool, now tim
 	}
 }
 
-// size gives a node that was written down with no status what the catalog says of its type.
+// unsized reports whether the node was written down with no status.
+func unsized(node *model.Node) bool {
+	_, sized := node.Allocatable[model.CPU]
+	return !sized && node.UID == ""
+}
+
+// size gives a node what the catalog says of its type.
 func size(node *model.Node, types []cloud.MachineType) {
-	if _, sized := node.Allocatable[model.CPU]; sized || node.UID != "" {
-		return
-	}
 	if i := slices.IndexFunc(types, func(t cloud.MachineType) bool { return t.Name == node.InstanceType }); i >= 0 {
 		node.Allocatable = market.Resources(types[i].Allocatable)
 	}

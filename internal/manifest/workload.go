@@ -99,9 +99,6 @@ func (w *workload) wanted() int {
 // the input holds for that ordinal, and new ones from its templates for the rest.
 func (w *workload) pod(claimed func(template string) (claim string, found bool)) *corev1.Pod {
 	pod := translate.FromTemplate(w.kind, w, w.template)
-	if node := pod.Spec.NodeName; node != "" {
-		pod.Spec.NodeName, pod.Spec.NodeSelector = "", map[string]string{model.LabelNodeName: node}
-	}
 	switch o := w.Object.(type) {
 	case *batchv1.Job:
 		pod.Labels = map[string]string{"job-name": o.Name, batchv1.JobNameLabel: o.Name}
@@ -130,7 +127,13 @@ type workloads struct {
 	all         []*workload
 	byKey       map[string]*workload
 	byNamespace map[string][]*workload
-	byShape     map[*model.Shape]owned
+	byShape     map[lookup]owned
+}
+
+// lookup is a shape, with the kind of its owner in lower case.
+type lookup struct {
+	shape *model.Shape
+	kind  string
 }
 
 // owned is a shape's workload, if it has one, and the shape with that workload as its owner.
@@ -147,14 +150,15 @@ func indexWorkloads(all []*workload) *workloads {
 		return cmp.Or(rank[a.kind]-rank[b.kind], strings.Compare(a.kind, b.kind),
 			strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
 	})
-	x := &workloads{byKey: map[string]*workload{}, byNamespace: map[string][]*workload{}, byShape: map[*model.Shape]owned{}}
+	x := &workloads{byKey: map[string]*workload{}, byNamespace: map[string][]*workload{}, byShape: map[lookup]owned{}}
 	for _, w := range all {
 		if deployment := x.deploymentOf(w); deployment != nil {
 			x.byKey[w.key()] = deployment
 			// The current ReplicaSet's template has the hash that the Deployment's new pods would carry.
 			const revision = "deployment.kubernetes.io/revision"
 			if current := deployment.GetAnnotations()[revision]; current != "" && w.GetAnnotations()[revision] == current {
-				deployment.template = w.template
+				deployment.template = new(*deployment.template)
+				deployment.template.Labels = w.template.Labels
 			}
 			continue
 		}
@@ -187,12 +191,18 @@ func (x *workloads) selecting(namespace string, labels model.Labels, kind string
 
 // ownerOf goes by the pod's owner or else by selector. A selector never takes a pod from an owner
 // of an unrelated kind, so that a Job's pod does not stand for a Deployment that shares its labels.
-func (x *workloads) ownerOf(shape *model.Shape) owned {
-	if known, ok := x.byShape[shape]; ok {
+// Nor does a bare pod that runs only once, such as a Helm chart's test.
+func (x *workloads) ownerOf(shape *model.Shape, restart corev1.RestartPolicy) owned {
+	kind, _, _ := strings.Cut(shape.Owner, "/")
+	if kind == "" && (restart == corev1.RestartPolicyNever || restart == corev1.RestartPolicyOnFailure) {
+		kind = "job"
+	}
+	key := lookup{shape, kind}
+	if known, ok := x.byShape[key]; ok {
 		return known
 	}
 	w := x.byKey[shape.Owner]
-	if kind, _, _ := strings.Cut(shape.Owner, "/"); w == nil && !shape.Daemon {
+	if w == nil && !shape.Daemon {
 		if related, ok := relatedKinds[kind]; ok {
 			w = x.selecting(shape.Namespace, shape.Labels, related)
 		}
@@ -202,11 +212,11 @@ func (x *workloads) ownerOf(shape *model.Shape) owned {
 		result.shape = new(*shape)
 		result.shape.Owner, result.shape.Guards.Bare = w.key(), false
 	}
-	x.byShape[shape] = result
+	x.byShape[key] = result
 	return result
 }
 
-var relatedKinds = map[string]string{"": "", "replicaset": "Deployment", "deployment": "ReplicaSet"}
+var relatedKinds = map[string]string{"": "", "replicaset": "Deployment", "deployment": "ReplicaSet", "job": "Job"}
 
 // expand adds the replicas that no pod in the input represents.
 func (b *builder) expand(w *workload) error {

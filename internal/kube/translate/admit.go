@@ -14,8 +14,9 @@ import (
 )
 
 // FromTemplate returns the pod that a controller of that kind would ask for, not yet admitted.
+// It is bound to no node: one that the template names becomes a rule.
 func FromTemplate(kind string, owner metav1.Object, template *corev1.PodTemplateSpec) *corev1.Pod {
-	return &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       owner.GetNamespace(),
 			Labels:          template.Labels,
@@ -24,6 +25,11 @@ func FromTemplate(kind string, owner metav1.Object, template *corev1.PodTemplate
 		},
 		Spec: template.Spec,
 	}
+	if node := pod.Spec.NodeName; node != "" {
+		pod.Spec.NodeName, pod.Spec.NodeSelector = "", map[string]string{model.LabelNodeName: node}
+		fillIn(&pod.Spec.NodeSelector, template.Spec.NodeSelector)
+	}
+	return pod
 }
 
 // Admit returns the pod as the API server would store it: with requests taken from limits and
@@ -154,10 +160,6 @@ func (t *Translator) Daemon(set *appsv1.DaemonSet) *model.Shape {
 		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
 	if pod.Spec.HostNetwork {
 		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
-	}
-	if node := pod.Spec.NodeName; node != "" {
-		pod.Spec.NodeName = ""
-		fillIn(&pod.Spec.NodeSelector, map[string]string{model.LabelNodeName: node})
 	}
 	shape, _ := t.shape(pod)
 	return shape

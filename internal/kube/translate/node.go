@@ -35,6 +35,10 @@ func (t *Translator) Node(node *corev1.Node) *model.Node {
 	labels := make(model.Labels, len(node.Labels)+1)
 	maps.Copy(labels, node.Labels)
 	labels[model.LabelNodeName] = node.Name
+	if !stored(node) {
+		// A kubelet sets this label on the node that it registers.
+		labels[model.LabelHostname] = cmp.Or(labels[model.LabelHostname], node.Name)
+	}
 	_, controlPlane := labels["node-role.kubernetes.io/control-plane"]
 	_, master := labels["node-role.kubernetes.io/master"]
 	out := &model.Node{

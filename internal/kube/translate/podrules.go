@@ -9,6 +9,8 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
+// addPodRules draws domains by standard labels: a beta label or a CSI driver's divides nodes in the
+// same way, but a machine gets it only after it boots.
 func addPodRules(shape *model.Shape, pod *corev1.Pod) {
 	if affinity := pod.Spec.Affinity; affinity != nil {
 		if a := affinity.PodAffinity; a != nil {
@@ -51,7 +53,7 @@ func podRule(pod *corev1.Pod, term *corev1.PodAffinityTerm, soft bool) model.Pod
 		// Not nil even when it is empty, which stored as JSON would read back as no selector.
 		selector.NamespaceSelector = new(append(model.Selector{}, Selector(term.NamespaceSelector)...))
 	}
-	return model.PodRule{Selector: selector, TopologyKey: term.TopologyKey, Soft: soft}
+	return model.PodRule{Selector: selector, TopologyKey: standardKey(term.TopologyKey), Soft: soft}
 }
 
 func spread(pod *corev1.Pod, c *corev1.TopologySpreadConstraint) model.Spread {
@@ -62,7 +64,7 @@ func spread(pod *corev1.Pod, c *corev1.TopologySpreadConstraint) model.Spread {
 	}
 	out := model.Spread{
 		Selector:        model.PodSelector{Labels: labels, Namespaces: []string{pod.Namespace}},
-		TopologyKey:     c.TopologyKey,
+		TopologyKey:     standardKey(c.TopologyKey),
 		MaxSkew:         int(c.MaxSkew),
 		IgnoreNodeRules: c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore,
 		HonorTaints:     c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,

@@ -94,7 +94,7 @@ func (t *Translator) Request(request *ProvisioningRequest, now time.Time) (*mode
 			return nil, fmt.Errorf("spec.podSets[%d].count: %d is not from 1 to %d", i, set.Count, maxPodSetSize)
 		}
 		source := t.Admit(FromTemplate("ProvisioningRequest", request, &template.Template))
-		source.Spec.SchedulingGates, source.Spec.NodeName = nil, ""
+		source.Spec.SchedulingGates = nil
 		first := t.Pod(source)
 		shape := *first.Shape
 		shape.Gang = out.Name

@@ -200,3 +200,14 @@ func BenchmarkPod(b *testing.B) {
 		}
 	}
 }
+
+func TestDomainsAreDrawnByStandardLabels(t *testing.T) {
+	shape := New().Pod(object[corev1.Pod](t, `
+spec:
+  topologySpreadConstraints: [{topologyKey: topology.ebs.csi.aws.com/zone}]
+  affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: failure-domain.beta.kubernetes.io/zone}]}}
+`)).Shape
+	if shape.Spreads[0].TopologyKey != model.LabelZone || shape.AntiAffinity[0].TopologyKey != model.LabelZone {
+		t.Errorf("got %+v", shape)
+	}
+}
