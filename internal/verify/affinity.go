@@ -107,6 +107,7 @@ func (n *census) checkAntiAffinity() {
 // attraction is the required affinity terms of a pod. As in kube-scheduler, only a pod that matches
 // them all supports it, and the first such pod may start anywhere.
 type attraction struct {
+	terms   []model.PodRule
 	layouts []*layout
 	// waiting holds, for each term and domain, the arrivals that lack support there.
 	waiting []map[int][]*arrival
@@ -177,7 +178,7 @@ func (n *census) checkAffinity() {
 	for _, w := range all {
 		a := w.attraction
 		onKeys := !slices.ContainsFunc(a.layouts, func(l *layout) bool { return l.domainOf[w.host] < 0 })
-		if w.lacks > 0 && !a.seeded && onKeys && slices.Contains(s.supports[w.family], a) {
+		if w.lacks > 0 && onKeys && slices.Contains(s.supports[w.family], a) && (!a.seeded || n.relieves(w)) {
 			a.seeded = true
 			s.start(w.family, w.host)
 			s.settle()
@@ -188,6 +189,20 @@ func (n *census) checkAffinity() {
 			n.fail(Affinity, "pod %s on %s is not beside the pods that it needs", w.pod.Name, n.hosts[w.host].name)
 		}
 	}
+}
+
+// relieves reports whether an arrival can start beside a supporter that has yet to leave its domains.
+func (n *census) relieves(w *arrival) bool {
+	here := n.hosts[w.host].Labels
+	return slices.ContainsFunc(n.p.Remove, func(r model.Removal) bool {
+		node := n.nodes[r.Node]
+		return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
+			return (pod != w.pod || w.count > 1) && !pod.Terminating && !slices.ContainsFunc(w.attraction.terms, func(term model.PodRule) bool {
+				value, ok := node.Labels[term.TopologyKey]
+				return !ok || value != here[term.TopologyKey] || !n.selects(term.Selector, pod.Shape)
+			})
+		})
+	})
 }
 
 func (n *census) attractions() *rulebook[[]model.PodRule] {
@@ -210,7 +225,7 @@ func (n *census) attractions() *rulebook[[]model.PodRule] {
 
 // await registers the supporters of one set of terms, and returns the arrivals that wait for them.
 func (n *census) await(s *startup, r *shared[[]model.PodRule]) []*arrival {
-	a := &attraction{}
+	a := &attraction{terms: r.rule}
 	for _, term := range r.rule {
 		a.layouts = append(a.layouts, n.layout(term.TopologyKey))
 		a.waiting = append(a.waiting, map[int][]*arrival{})

@@ -124,7 +124,7 @@ func (n *census) layout(key string) *layout {
 		value, known := h.Labels[key]
 		domain, seen := byValue[value]
 		switch {
-		case !known && unique(key):
+		case unnamed(h.Machine, key):
 			domain = l.domains
 			l.domains++
 		case slices.Contains(h.Uncertain, key):

@@ -230,14 +230,13 @@ func brokenRule(shape *model.Shape, m *model.Machine, withVolumes bool) *model.N
 // meets takes perhaps as the answer to a requirement on a value that is not known yet.
 func meets(m *model.Machine, term model.Selector, perhaps bool) bool {
 	for _, r := range term {
-		_, known := m.Labels[r.Key]
 		var ok bool
 		switch {
 		case slices.Contains(m.Uncertain, r.Key):
 			ok = r.Operator == model.Exists || perhaps && r.Operator != model.DoesNotExist
 		case r.OtherKey != "" && slices.Contains(m.Uncertain, r.OtherKey):
 			ok = perhaps
-		case !known && unique(r.Key):
+		case unnamed(m, r.Key):
 			ok = r.Matches(model.Labels{r.Key: "\x00"})
 		default:
 			ok = r.Matches(m.Labels)
@@ -251,3 +250,9 @@ func meets(m *model.Machine, term model.Selector, perhaps bool) bool {
 
 // unique reports whether every machine has a value of its own for a label, once it has joined.
 func unique(key string) bool { return key == model.LabelHostname || key == model.LabelNodeName }
+
+// unnamed reports whether the machine has yet to join and get such a value. One that has joined
+// without a hostname label simply lacks it.
+func unnamed(m *model.Machine, key string) bool {
+	return unique(key) && m.Labels[key] == "" && m.Labels[model.LabelNodeName] == ""
+}

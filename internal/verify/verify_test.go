@@ -156,6 +156,13 @@ func TestPlantedFaults(t *testing.T) {
 		{"two first pods", Affinity, func(w *world) {
 			w.api.Labels["app"], w.api.Affinity, w.web.Affinity = "web", podRule("web", model.LabelZone), podRule("web", model.LabelZone)
 		}},
+		{"affinity to the pod's own old place", Affinity, func(w *world) {
+			w.stays.Labels["site"], w.goes.Labels["site"] = "x", "x"
+			w.api.Affinity = podRule("api", "site")
+			far := &model.Node{Machine: machine("large", "c", 4), Name: "far", Pods: []*model.Pod{{Name: "ns/twin", Shape: w.api}}}
+			far.Pool, far.Labels["site"] = "", "y"
+			w.Nodes, w.Keep = append(w.Nodes, far), append(w.Keep, model.Keep{Node: "far", Reason: model.NotAutoscaled})
+		}},
 		{"own anti-affinity", AntiAffinity, func(w *world) { w.api.AntiAffinity = podRule("db", model.LabelHostname) }},
 		{"anti-affinity of a running pod", AntiAffinity, func(w *world) { w.db.AntiAffinity = podRule("api", model.LabelZone) }},
 		{"anti-affinity of twins", AntiAffinity, func(w *world) { w.web.AntiAffinity = podRule("web", model.LabelHostname) }},
@@ -253,6 +260,13 @@ func TestSoundPlans(t *testing.T) {
 		"a chain of affinities": func(w *world) {
 			w.stays.Labels["site"], w.small.Labels["site"], w.large.Labels["site"] = "x", "x", "x"
 			w.web.Affinity, w.api.Affinity = podRule("api", "site"), podRule("db", "site")
+		},
+		"twins of a pod that has yet to move": func(w *world) {
+			w.goes.Labels["site"], w.small.Labels["site"], w.large.Labels["site"], w.stays.Labels["site"] = "x", "x", "x", "y"
+			w.api.Labels["app"], w.db.Labels["app"], w.web.Affinity = "web", "web", podRule("web", "site")
+		},
+		"a node that joined with no hostname label": func(w *world) {
+			w.stays.Labels, w.api.AntiAffinity = model.Labels{model.LabelNodeName: "stays"}, podRule("db", model.LabelHostname)
 		},
 		"a moved pod does not repel itself": func(w *world) { w.api.AntiAffinity = podRule("api", model.LabelZone) },
 		"a shared volume": func(w *world) {
