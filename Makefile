@@ -15,8 +15,9 @@ GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/neap/crds
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/neap ./cmd/neap
 
+# The race detector needs a C compiler, without which Go turns cgo off.
 test:
-	go test -race ./...
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
 e2e: tools
 	go test -tags e2e -v -count=1 -timeout 30m -parallel 4 -run '$(RUN)' ./e2e

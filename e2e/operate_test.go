@@ -41,7 +41,9 @@ func helm(t *testing.T, c *testbed.Cluster, args ...string) string {
 func installChart(t *testing.T, s *testbed.Sim, address string, options ...string) *testbed.Process {
 	t.Helper()
 	s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}`, chartNamespace))
-	helm(t, s.Cluster, append([]string{"install", "neap", testbed.Root("charts", "neap"), "--set=cloud=sim"}, options...)...)
+	// The selector keeps the chart's pods from being work to buy for.
+	options = append(options, "--set=cloud=sim,nodeSelector.nowhere=here")
+	helm(t, s.Cluster, append([]string{"install", "neap", testbed.Root("charts", "neap")}, options...)...)
 	var deployment appsv1.Deployment
 	testbed.Must(t, s.Objects.Get(t.Context(), client.ObjectKey{Namespace: chartNamespace, Name: "neap"}, &deployment))
 	pod := deployment.Spec.Template.Spec
@@ -221,9 +223,11 @@ func TestOperateShadowAdoptAndHandBack(t *testing.T) {
 	karpenterFleet(t, s)
 	before, pods := ownership(t, s), podsOf(s, "web")
 
-	t.Log("Shadow mode, with no CRDs, sees a saving and writes nothing")
+	t.Log("Shadow mode, with the imported pool and no CRDs, sees a saving and writes nothing")
 	address := testbed.Address(t)
-	shadow := installChart(t, s, address, "--skip-crds", "--set=dryRun=true")
+	imported := testbed.Neap(t, "import", "-f", testbed.File(t, "karpenter.yaml", karpenterPool))
+	eager := testbed.File(t, "pools.yaml", strings.Replace(imported, "WhenEmpty", "WhenEmptyOrUnderutilized", 1))
+	shadow := installChart(t, s, address, "--skip-crds", "--set=dryRun=true,args={--filename="+eager+"}")
 	binary, err := testbed.Binary()
 	testbed.Must(t, err)
 	testbed.Eventually(t, "it would replace a node", func() error {
@@ -237,9 +241,9 @@ func TestOperateShadowAdoptAndHandBack(t *testing.T) {
 	checkNothingForbidden(t, s, shadow)
 	helm(t, s.Cluster, "uninstall", "neap")
 
-	t.Log("The pool is imported, and its nodes are adopted once Karpenter has stopped")
+	t.Log("The pool is applied, and its nodes are adopted once Karpenter has stopped")
 	testbed.Must(t, s.InstallCRDs(testbed.Root("charts", "neap", "crds")))
-	s.Apply(testbed.Neap(t, "import", "-f", testbed.File(t, "karpenter.yaml", karpenterPool)))
+	s.Apply(imported)
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "karpenter-leader-election"},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("karpenter"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},

@@ -27,7 +27,7 @@ priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
-# The default keeps the replicas on different nodes, and off the nodes that Neap or Karpenter launched.
+# By default the replicas prefer different nodes, and nodes that neither Neap nor Karpenter scales.
 affinity: null
 podAnnotations: {}
 env: []

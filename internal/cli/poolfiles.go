@@ -25,8 +25,17 @@ type poolFiles struct {
 	config atomic.Pointer[engine.Config]
 }
 
-func readPoolFiles(paths []string, stdin io.Reader) (*poolFiles, error) {
+// readPools refuses files that would have no effect: the cluster's pools would quietly take their place.
+func readPools(paths []string, stdin io.Reader) (*manifest.Input, error) {
 	input, err := manifest.Read(paths, stdin)
+	if err == nil && len(paths) > 0 && len(input.Pools)+len(input.Classes)+len(input.Groups) == 0 {
+		err = errors.New("-f holds no pool, node class or group of neap.dev; neap import converts another autoscaler's")
+	}
+	return input, err
+}
+
+func readPoolFiles(paths []string, stdin io.Reader) (*poolFiles, error) {
+	input, err := readPools(paths, stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +57,7 @@ func (f *poolFiles) reload() error {
 	if slices.Contains(f.paths, "-") {
 		return errors.New("standard input cannot be read again")
 	}
-	input, err := manifest.Read(f.paths, nil)
+	input, err := readPools(f.paths, nil)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (f *kubeRunFlags) addFlags(flags *pflag.FlagSet) {
 }
 
 func (f *kubeRunFlags) connect(ctx context.Context, config *rest.Config, env orchestratorEnv, provider cloud.Provider, settings model.Settings) (*orchestrator, error) {
-	options := kube.Options{Namespace: f.namespace, Files: env.pools, ExpendableBelow: settings.ExpendableBelow, Log: env.log}
+	options := kube.Options{Namespace: f.namespace, Files: env.pools, ExpendableBelow: settings.ExpendableBelow, Shadow: env.readOnly, Log: env.log}
 	if classer, ok := provider.(cloud.Classer); ok {
 		options.ClassKinds = classer.NodeClassKinds()
 	}

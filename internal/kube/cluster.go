@@ -40,7 +40,9 @@ type Options struct {
 	Files engine.Pools
 	// ExpendableBelow is the priority under which nothing protects a pod.
 	ExpendableBelow int32
-	Log             *slog.Logger
+	// Shadow shows Karpenter's nodes in the pool that has the name of theirs, as adoption would leave them.
+	Shadow bool
+	Log    *slog.Logger
 }
 
 // Cluster is an engine.Cluster, an engine.Store and an engine.Pools.
@@ -94,7 +96,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		pools:  gentype.NewClientWithList("nodepools", ownClient, codec, "", blank[v1alpha1.NodePool], blank[v1alpha1.NodePoolList]),
 		claims: gentype.NewClientWithList("nodeclaims", ownClient, codec, "", blank[v1alpha1.NodeClaim], blank[v1alpha1.NodeClaimList]),
 	}
-	c.lease.client = leaseClient.CoordinationV1()
+	c.shadow, c.lease.client = options.Shadow, leaseClient.CoordinationV1()
 	c.config.pools, c.config.classes = map[types.NamespacedName]*v1alpha1.NodePool{}, map[types.NamespacedName]cloud.NodeClass{}
 	c.informers = c.newInformers()
 	return c, nil

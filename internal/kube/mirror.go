@@ -24,6 +24,7 @@ type mirror struct {
 	informers  []*informer
 	translator *translate.Translator
 	changed    chan struct{}
+	shadow     bool
 
 	mu   sync.Mutex
 	pods map[types.NamespacedName]podRecord
@@ -181,7 +182,9 @@ func (m *mirror) setNode(key types.NamespacedName, node *corev1.Node) {
 func (m *mirror) replaceNode(name string, node *corev1.Node) {
 	var bare *model.Node
 	if node != nil {
-		bare = m.translator.Node(node)
+		if bare = m.translator.Node(node); m.shadow && bare.Pool == "" {
+			bare.Pool = node.Labels[translate.LabelKarpenterPool]
+		}
 	}
 	// Most updates of a node are heartbeats, which the model does not see.
 	if m.sites[name] == nil || !reflect.DeepEqual(m.sites[name].bare, bare) {

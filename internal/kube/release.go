@@ -68,7 +68,7 @@ func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change,
 }
 
 // Return returns the changes that give adopted nodes back, to Karpenter if it has a claim for
-// them. It also names the nodes that Neap launched, which have nobody to go back to.
+// them. It also names the nodes that Neap launched outside a group, which have nobody to go back to.
 func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Change, launched []string, err error) {
 	nodes, err := c.selectNodes(ctx, selection)
 	if err != nil {
@@ -84,7 +84,10 @@ func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Ch
 	}
 	for _, node := range nodes {
 		if _, adopted := node.Annotations[annotationAdopted]; !adopted {
-			if node.Labels[model.LabelPool] != "" {
+			inGroup := slices.ContainsFunc(own, func(claim *v1alpha1.NodeClaim) bool {
+				return claim.Status.ProviderID == node.Spec.ProviderID && claim.Spec.Group != ""
+			})
+			if node.Labels[model.LabelPool] != "" && !inGroup {
 				launched = append(launched, node.Name)
 			}
 			continue

@@ -77,11 +77,12 @@ func (s *Server) current() Source {
 
 const maxDecisions = 200
 
-// Event counts an event, and lists it unless it is one of the many about single pods.
+// Event counts an event, and lists it unless it is routine: about one of many pods, a node that
+// stays, or the delivery of a purchase that is listed already.
 func (s *Server) Event(event engine.Event) {
 	s.metrics.Event(event)
-	if !event.Warning && (event.Kind == engine.TriggeredScaleUp || event.Kind == engine.Evicted) ||
-		event.Kind == engine.NotTriggerScaleUp || event.Kind == engine.DisruptionBlocked && !event.Warning {
+	routine := strings.HasPrefix(event.Object, "pod/") || event.Kind == engine.DisruptionBlocked || event.Kind == engine.MachineLaunched
+	if routine && !event.Warning || event.Kind == engine.NotTriggerScaleUp {
 		return
 	}
 	s.mu.Lock()

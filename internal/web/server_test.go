@@ -71,6 +71,17 @@ func TestRoutes(t *testing.T) {
 	expect(t, h, "GET", "http://rebound.example/ui/state", 421, "localhost")
 }
 
+func TestDecisionsIncludePurchasesButNotEachPod(t *testing.T) {
+	s := New(Options{})
+	s.Watch(&stub{&engine.Status{}})
+	wouldBuy := engine.Event{Kind: engine.TriggeredScaleUp, Object: "nodepool/general"}
+	s.Event(wouldBuy)
+	s.Event(engine.Event{Kind: engine.TriggeredScaleUp, Object: "pod/shop/web"})
+	if diff := cmp.Diff([]engine.Event{wouldBuy}, s.overview().Decisions); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestHistorySpansADayInBoundedMemory(t *testing.T) {
 	var h history
 	for second := range 3 * 24 * 3600 {

@@ -6,8 +6,6 @@ metadata:
   labels: {{- include "neap.labels" . | nindent 4 }}
 spec:
   replicas: {{ ternary (min 1 .Values.replicas) .Values.replicas .Values.dryRun }}
-  # A third replica would need a third node that Neap does not own.
-  strategy: {rollingUpdate: {maxUnavailable: 1}}
   selector:
     matchLabels: {{- include "neap.selector" . | nindent 6 }}
   template:
@@ -22,9 +20,11 @@ spec:
       {{- else }}
       affinity:
         nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              - matchExpressions:
+          # Not required: where Neap scales every node, its own pods could never start again.
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
                   - {key: neap.dev/pool, operator: DoesNotExist}
                   - {key: karpenter.sh/nodepool, operator: DoesNotExist}
         podAntiAffinity:
@@ -41,6 +41,9 @@ spec:
           args:
             - run
             - --cloud={{ required "set cloud to aws, clusterapi, externalgrpc or sim" .Values.cloud }}
+            {{- if and (eq .Values.cloud "aws") (not .Values.clusterName) (not .Values.dryRun) }}
+            {{- fail "set clusterName, which marks this cluster's instances" }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}

@@ -20,6 +20,14 @@ metadata: {name: general}
 spec:
   disruption: {budgets: [{nodes: 30%}]}
 ---
+apiVersion: neap.dev/v1alpha1
+kind: NodePool
+metadata: {name: jobs}
+spec:
+  requirements: [{key: neap.dev/capacity-type, operator: In, values: [spot]}]
+  taints: [{key: jobs, effect: NoSchedule}]
+  disruption: {budgets: [{nodes: 100%}]}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -75,6 +83,8 @@ spec:
     metadata: {labels: {app: batch}}
     spec:
       restartPolicy: Never
+      nodeSelector: {neap.dev/pool: jobs}
+      tolerations: [{key: jobs, operator: Exists}]
       containers: [{name: app, image: app, resources: {requests: {cpu: 2, memory: 2Gi}}}]
 ---
 apiVersion: apps/v1
