@@ -38,7 +38,7 @@ type Options struct {
 	// Files, while it has any pool, takes the place of the cluster's NodePools. Its node classes
 	// take the place of those with the same kind and name.
 	Files engine.Pools
-	// ExpendableBelow is the priority under which nothing protects a pod.
+	// ExpendableBelow is the priority under which only its annotations and budgets protect a pod.
 	ExpendableBelow int32
 	// Shadow shows Karpenter's nodes in the pool that has the name of theirs, as adoption would leave them.
 	Shadow bool

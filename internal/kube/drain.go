@@ -126,13 +126,14 @@ func (d *drain) checkGuards(pod *model.Pod) {
 		localStorage, systemPods = protect.LocalStorage == nil || *protect.LocalStorage, protect.SystemPods == nil || *protect.SystemPods
 	}
 	switch {
-	case pod.Terminating, pod.Shape.Priority < d.options.ExpendableBelow:
+	case pod.Terminating:
 	case guards.Pinned != "":
 		d.waitFor(model.NotSafeToEvictAnnotation, object, "the pod has the annotation "+guards.Pinned)
 	case d.now.Before(pod.ProtectedUntil):
 		d.waitFor(model.NotSafeToEvictAnnotation, object, "the pod is protected until "+pod.ProtectedUntil.Format(time.RFC3339))
 	case guards.RunToCompletion:
 		d.waitFor(model.BlockedByOnCompletionPod, object, "the pod is to be left to finish")
+	case pod.Shape.Priority < d.options.ExpendableBelow:
 	case guards.Bare:
 		d.waitFor(model.NotReplicated, object, "nothing would start the pod again")
 	case guards.LocalStorage != "" && localStorage:

@@ -89,6 +89,9 @@ func (c *check) checkHealth() {
 	}
 }
 
+// evictable reports whether a drain of its node would evict a pod.
+func evictable(pod *model.Pod) bool { return !pod.Terminating && !pod.Shape.Daemon }
+
 // protector names something, other than a disruption budget, that protects a node.
 func (c *check) protector(d departure) string {
 	if d.node.Pinned != nil {
@@ -97,12 +100,10 @@ func (c *check) protector(d departure) string {
 	rules := d.pool.Disruption
 	for _, pod := range d.node.Pods {
 		g := pod.Shape.Guards
-		if !c.matters(pod) {
-			continue
-		}
-		if g.Pinned != "" || g.RunToCompletion || g.Bare || g.OwnerGone || pod.Shape.Unmodelled != "" ||
-			pod.ProtectedUntil.After(c.s.Now) || g.LocalStorage != "" && rules.ProtectLocalStorage ||
-			g.System && rules.ProtectSystemPods && len(c.budgetsOver(pod.Shape)) == 0 {
+		annotated := g.Pinned != "" || g.RunToCompletion || pod.ProtectedUntil.After(c.s.Now)
+		implied := g.Bare || g.OwnerGone || pod.Shape.Unmodelled != "" || g.LocalStorage != "" && rules.ProtectLocalStorage ||
+			g.System && rules.ProtectSystemPods && len(c.budgetsOver(pod.Shape)) == 0
+		if annotated && evictable(pod) || implied && c.matters(pod) {
 			return "pod " + pod.Name
 		}
 	}
@@ -196,7 +197,7 @@ type evictions struct {
 func (e *evictions) count(node *model.Node) (taken map[int]int, doubled *model.Pod) {
 	taken = map[int]int{}
 	for _, pod := range node.Pods {
-		if !e.matters(pod) {
+		if !evictable(pod) {
 			continue
 		}
 		over, ok := e.over[pod.Shape]
