@@ -306,6 +306,10 @@ func TestShrink(t *testing.T) {
 			f.group(model.Group{Max: 2, Options: model.GroupOptions{ZeroOrMax: true}})
 		}},
 		{"drift, whatever it costs", "+m4-2 -a:Drifted", func(f *fleet) { n := f.node("a", 2, "db db"); n.Due, n.Price = model.Drifted, 0.01; f.pdb("db", 1) }},
+		{"drift, with expendable pods that would use up their PDB", "a:BlockedByPod/NotEnoughPdb", func(f *fleet) {
+			f.node("a", 2, "filler filler").Due, f.app("filler").Priority = model.Drifted, -100
+			f.pdb("filler", 1)
+		}},
 		{"drift, protected", "a:BlockedByPod/NotSafeToEvictAnnotation", func(f *fleet) {
 			f.node("a", 2, "web").Due, f.app("web").Guards.Pinned = model.Drifted, "an annotation"
 		}},

@@ -206,6 +206,7 @@ func TestPlantedFaults(t *testing.T) {
 		}},
 		{"pinned node", Protection, func(w *world) { w.goes.Pinned = &model.Blocker{Reason: model.RunsAutoscaler} }},
 		{"pinned pod", Protection, func(w *world) { w.api.Guards.Pinned = "karpenter.sh/do-not-disrupt" }},
+		{"pinned pod, though expendable", Protection, func(w *world) { w.api.Priority, w.api.Guards.Pinned = -11, "an annotation" }},
 		{"pod protected for a while", Protection, func(w *world) { w.goes.Pods[0].ProtectedUntil = now.Add(time.Second) }},
 		{"bare pod", Protection, func(w *world) { w.api.Guards.Bare = true }},
 		{"local storage", Protection, func(w *world) { w.api.Guards.LocalStorage = "cache" }},
