@@ -21,10 +21,11 @@ func (realClock) Now() time.Time { return time.Now() } //nolint:forbidigo // Thi
 
 // goroutines is the Executor of a real controller.
 type goroutines struct {
-	ctx     context.Context
-	running sync.WaitGroup
-	slots   map[string]chan struct{}
-	done    chan func()
+	// term is what Run was given, and ctx ends with it or when Run returns.
+	term, ctx context.Context
+	running   sync.WaitGroup
+	slots     map[string]chan struct{}
+	done      chan func()
 }
 
 func (g *goroutines) Go(name string, work func(context.Context) func()) {
@@ -39,6 +40,9 @@ func (g *goroutines) Go(name string, work func(context.Context) func()) {
 		case <-g.ctx.Done():
 			return
 		}
+		if g.term.Err() != nil {
+			return
+		}
 		done := work(g.ctx)
 		<-slots
 		select {
@@ -49,9 +53,9 @@ func (g *goroutines) Go(name string, work func(context.Context) func()) {
 }
 
 // Run ticks until the context ends, or returns ErrDeposed. No call is in flight once it has returned.
-func (e *Engine) Run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	executor := &goroutines{ctx: ctx, slots: map[string]chan struct{}{}, done: make(chan func(), 1024)}
+func (e *Engine) Run(term context.Context) error {
+	ctx, cancel := context.WithCancel(term)
+	executor := &goroutines{term: term, ctx: ctx, slots: map[string]chan struct{}{}, done: make(chan func(), 1024)}
 	e.opts.Executor = executor
 	defer executor.running.Wait()
 	defer cancel()
@@ -74,7 +78,7 @@ func (e *Engine) Run(ctx context.Context) error {
 				(<-executor.done)()
 			}
 		}
-		if ctx.Err() != nil {
+		if term.Err() != nil {
 			return nil
 		}
 		if e.Tick(); e.Deposed() {

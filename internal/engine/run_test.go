@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -44,4 +46,19 @@ func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
 	go func() { ended <- second.Run(t.Context()) }()
 	expect(t, "the first engine's end", <-ended, ErrDeposed)
 	expect(t, "which engine", first.Deposed() && !second.Deposed(), true)
+}
+
+func TestALapsedTermCallsNothingThoughNoTimerHasEndedIt(t *testing.T) {
+	// The lease runs out before the first tick, or between that tick and its calls.
+	for _, asksInTime := range []int32{0, 1} {
+		w := newWorld(t, "{}")
+		w.opts.Clock, w.opts.Executor, w.opts.Log = nil, nil, nil
+		ctx, end := context.WithTimeout(t.Context(), time.Minute)
+		var asks atomic.Int32
+		before := len(w.cloud.Calls())
+		err := New(w.opts).Run(Term{Context: ctx, End: end, Lapsed: func() bool { return asks.Add(1) > asksInTime }})
+		expect(t, "the error", err, nil)
+		expect(t, "why the term ended", ctx.Err(), context.Canceled)
+		expect(t, "calls to the cloud", len(w.cloud.Calls())-before, 0)
+	}
 }

@@ -12,6 +12,8 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/neap/neap/internal/engine"
 )
 
 const (
@@ -66,21 +68,6 @@ func (l timedLock) write(ctx context.Context, record resourcelock.LeaderElection
 	return err
 }
 
-// termContext ends as soon as it is asked whether it has, once the lease has run out. A process
-// that wakes from a pause could otherwise start calls before the timer that ends the term has fired.
-type termContext struct {
-	context.Context
-	lease *lease
-	end   context.CancelFunc
-}
-
-func (t termContext) Err() error {
-	if t.lease.lapsed() {
-		t.end()
-	}
-	return t.Context.Err()
-}
-
 // Lead waits to be elected, and then calls work with a context that ends when leadership does:
 // a third of the lease's duration before anyone else may take over. It gives the lease up once
 // work has returned.
@@ -122,7 +109,7 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 		})
 		background.Go(func() { wait.UntilWithContext(ctx, c.chores, choresPeriod) })
 		defer c.recordEvents()()
-		return work(termContext{Context: ctx, lease: &c.lease, end: end})
+		return work(engine.Term{Context: ctx, Lapsed: c.lease.lapsed, End: end})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/neap/neap/internal/engine"
@@ -58,7 +59,11 @@ type election struct {
 	// version is the lease's as last seen, which was first at since.
 	version uint64
 	since   time.Time
+	// until is when this replica's term ends unless it renews the lease: with a third of the lease to spare.
+	until atomic.Pointer[time.Time]
 }
+
+func (e *election) lapsed() bool { return time.Now().After(*e.until.Load()) }
 
 // stand takes the lease if it is free or has run out.
 func (e *election) stand(ctx context.Context) (won bool, err error) {
@@ -99,6 +104,7 @@ func (e *election) renew(ctx context.Context) error {
 	version, err := e.vars.put(ctx, leasePath, e.version, data)
 	if err == nil {
 		e.version, e.since = version, began
+		e.until.Store(new(began.Add(e.mine.Duration * 2 / 3)))
 	}
 	return err
 }
@@ -116,7 +122,7 @@ func (e *election) serve(ctx context.Context, run func(context.Context) error) e
 			end(ErrLeaseLost)
 		}
 	}()
-	err := run(term)
+	err := run(engine.Term{Context: term, Lapsed: e.lapsed, End: func() { end(ErrLeaseLost) }})
 	stopKeeping()
 	<-kept
 	if errors.Is(context.Cause(term), ErrLeaseLost) {
@@ -128,10 +134,10 @@ func (e *election) serve(ctx context.Context, run func(context.Context) error) e
 	return err
 }
 
-// keep renews the lease until ctx ends. It gives up with a third of the lease to spare.
+// keep renews the lease until ctx ends, and reports whether it could.
 func (e *election) keep(ctx context.Context) bool {
 	for sleep(ctx, e.mine.Duration/5) {
-		attempt, cancel := context.WithDeadline(context.WithoutCancel(ctx), e.since.Add(e.mine.Duration*2/3))
+		attempt, cancel := context.WithDeadline(context.WithoutCancel(ctx), *e.until.Load())
 		err := e.renew(attempt)
 		if errors.Is(err, engine.ErrConflict) {
 			// A renewal may have taken effect although its answer was lost.
@@ -140,7 +146,7 @@ func (e *election) keep(ctx context.Context) bool {
 				err = e.renew(attempt)
 			}
 		}
-		lost := errors.Is(err, engine.ErrConflict) || err != nil && time.Since(e.since) > e.mine.Duration*2/3
+		lost := errors.Is(err, engine.ErrConflict) || err != nil && e.lapsed()
 		cancel()
 		if lost {
 			return false
