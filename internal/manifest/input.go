@@ -91,8 +91,13 @@ func (in *Input) ReadPaths(paths []string, stdin io.Reader) error {
 		for _, file := range files {
 			if !seen[filepath.Clean(file)] {
 				seen[filepath.Clean(file)] = true
+				before := in.documents
 				if err := in.readFile(file, stdin); err != nil {
 					return err
+				}
+				// A folder may hold templates that came to nothing. A file given by name may be an export that failed.
+				if file == path && in.documents == before {
+					in.warn("%s: holds no objects", path)
 				}
 			}
 		}

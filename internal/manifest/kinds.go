@@ -17,6 +17,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
@@ -137,6 +138,9 @@ func (p *parser) ownDocument(o *object, h *header, data []byte) error {
 func (p *parser) kubernetesObject(o *object, h *header, group string, data []byte) error {
 	k := findKind(h.Kind, group)
 	if k == nil {
+		if h.APIVersion != "" && len(validation.IsDNS1035Label(strings.ToLower(h.Kind))) > 0 {
+			return errors.New("kind: may hold only the letters A to Z, digits and hyphens")
+		}
 		if h.Kind != "CronJob" && h.Kind != "ControllerRevision" && h.Kind != "CustomResourceDefinition" && bytes.Contains(data, []byte(`"containers":`)) {
 			p.warn("%s: its pods are not counted, as Neap does not know how many that kind runs", o.title)
 		}

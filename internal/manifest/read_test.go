@@ -112,6 +112,10 @@ func TestFolders(t *testing.T) {
 	if _, err := Read([]string{"-"}, strings.NewReader("\n")); err == nil {
 		t.Error("empty input was accepted")
 	}
+	in, err = Read([]string{filepath.Join(dir, "a.YAML"), "-"}, strings.NewReader(""))
+	if err != nil || len(in.Warnings) != 1 || !strings.Contains(in.Warnings[0], "holds no objects") {
+		t.Errorf("an empty input beside another gave %q, %v", in.Warnings, err)
+	}
 }
 
 func TestErrorsNameFileObjectAndField(t *testing.T) {
@@ -142,6 +146,7 @@ func TestErrorsNameFileObjectAndField(t *testing.T) {
 		{podYAML("a") + podYAML("b"), `line 8: key "apiVersion" already set`},
 		{podYAML("a") + "---\nkind: Pod\n\tspec: x\n", "line 10: "},
 		{"metadata: {name: a}\n", "the document at line 1 (a): kind: is required"},
+		{"{apiVersion: v1, kind: Node., metadata: {name: a}}\n", "Node. a: kind: may hold only the letters"},
 		{podJSON("a")[:40], "the JSON ends in the middle"},
 		{"kind: Pod\nx: " + strings.Repeat("y", MaxObjectBytes), "an object is larger than the limit"},
 	} {

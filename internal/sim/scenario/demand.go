@@ -193,7 +193,8 @@ func (s *Scenario) arrive(header, cells []string, changes map[*Workload]map[Dura
 	if err != nil {
 		return err
 	}
-	count, err := strconv.Atoi(cmp.Or(row["count"], "1"))
+	// Tools write 10.0 in a column that has empty cells. 1.000 may mean a thousand, and is refused.
+	count, err := strconv.Atoi(strings.TrimSuffix(cmp.Or(row["count"], "1"), ".0"))
 	if err != nil || count < 0 || count > MaxPods {
 		return fmt.Errorf("count: %q is not a whole number from 0 to %d", row["count"], MaxPods)
 	}
@@ -222,7 +223,7 @@ func (s *Scenario) arrive(header, cells []string, changes map[*Workload]map[Dura
 // parseOffset reads a time since the start: whole seconds, or a length such as 1h30m. A bare
 // number with a point is refused, as 1.200 may be twelve hundred.
 func parseOffset(cell string) (Duration, error) {
-	if _, err := strconv.Atoi(cell); err == nil {
+	if _, err := strconv.Atoi(strings.TrimSuffix(cell, ".0")); err == nil {
 		cell += "s"
 	}
 	var offset Duration

@@ -86,6 +86,7 @@ func TestArrivals(t *testing.T) {
 	for _, text := range []string{
 		"workload,arrival,departure,count\nweb,0,20m,2\nweb,600,,\n",
 		"Export of the queue\n\nCount; Workload; Arrival; Departure\n2;default/web;0s;1200\n;;;\n1;web;10M;\n",
+		"workload,arrival,departure,count\nweb,0.0,1200.0,2.0\nweb,600.0,,\n",
 		"workload\tarrival\tdeparture\nweb\t0\t20m\nweb\t0\t20m\nweb\t10m\n",
 	} {
 		s := parse(t, "duration: 1h")
