@@ -203,7 +203,8 @@ func (l *listing) read(ctx context.Context, provider cloud.Provider, prices map[
 	if err != nil {
 		return fmt.Errorf("listing instances: %w", err)
 	}
-	l.instances = slices.SortedFunc(slices.Values(instances), func(a, b cloud.Instance) int {
+	l.instances = slices.Clone(instances)
+	slices.SortFunc(l.instances, func(a, b cloud.Instance) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 	})
 	return nil

@@ -97,6 +97,9 @@ func (s *State) Class(shape *model.Shape) *Class {
 	return c
 }
 
+// Residents are the class's pods on nodes, in no particular order. They change as pods come and go.
+func (c *Class) Residents() []*Resident { return c.residents }
+
 // Alone is what a pod of the class takes of a dimension when it shares no volume with a neighbour.
 func (c *Class) Alone(dim int) int64 {
 	var amount int64

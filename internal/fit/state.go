@@ -104,24 +104,55 @@ func New(snap *model.Snapshot) *State {
 		}
 		s.daemons = append(s.daemons, &model.Pod{Name: shape.Owner, Shape: shape})
 	}
-	pods := 0
-	for _, source := range snap.Nodes {
-		pods += len(source.Pods)
-	}
-	s.spare = make([]Resident, pods)
+	residents := s.classify(snap.Nodes)
+	seats := make([]*Resident, len(residents))
 	for _, source := range snap.Nodes {
 		n := s.newNode(source.Name, &source.Machine, source)
 		n.Closed = source.Mark == model.Closed ||
 			source.State == model.Unready || source.State == model.Closing || source.State == model.Leaving
-		n.Residents = make([]*Resident, 0, len(source.Pods))
-		for _, pod := range source.Pods {
-			s.attach(s.resident(pod, n))
+		pods := len(source.Pods)
+		n.Residents = seats[:0:pods]
+		for i := range pods {
+			residents[i].Node = n
+			s.attach(&residents[i])
 		}
+		residents, seats = residents[pods:], seats[pods:]
 		if source.State == model.Upcoming {
 			s.startDaemons(n)
 		}
 	}
 	return s
+}
+
+// classify returns a resident for each pod of the nodes, in their order, and makes room for them in their classes.
+func (s *State) classify(nodes []*model.Node) []Resident {
+	pods := 0
+	for _, n := range nodes {
+		pods += len(n.Pods)
+	}
+	// Pods lie all over memory. A loop that only reads them lets the processor fetch many at once.
+	shapes := make([]*model.Shape, 0, pods)
+	for _, n := range nodes {
+		for _, pod := range n.Pods {
+			shapes = append(shapes, pod.Shape)
+		}
+	}
+	residents := make([]Resident, 0, pods)
+	var sizes []int
+	for _, n := range nodes {
+		for _, pod := range n.Pods {
+			c := s.Class(shapes[len(residents)])
+			if c.Index == len(sizes) {
+				sizes = append(sizes, 0)
+			}
+			sizes[c.Index]++
+			residents = append(residents, Resident{Pod: pod, Class: c})
+		}
+	}
+	for i, size := range sizes {
+		s.classes[i].residents = make([]*Resident, 0, size)
+	}
+	return residents
 }
 
 // LookAhead leaves terminating pods out of every rule about other pods, as they will be in a
@@ -347,7 +378,9 @@ func (s *State) attach(r *Resident) {
 	n.Residents = append(n.Residents, r)
 	r.inClass = int32(len(c.residents))
 	c.residents = append(c.residents, r)
-	n.ports = append(n.ports, c.Shape.Ports...)
+	if len(c.Shape.Ports) > 0 {
+		n.ports = append(n.ports, c.Shape.Ports...)
+	}
 	s.account(r, 1)
 }
 

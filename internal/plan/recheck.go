@@ -62,9 +62,9 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	if len(pods) == 0 {
 		return nil
 	}
-	for _, n := range state.Nodes() {
-		for _, r := range slices.Clone(n.Residents) {
-			if !r.Pod.Shape.Daemon && r.Pod.Shape.Priority < s.Settings.ExpendableBelow {
+	for _, c := range state.Classes() {
+		if !c.Shape.Daemon && c.Shape.Priority < s.Settings.ExpendableBelow {
+			for _, r := range slices.Clone(c.Residents()) {
 				state.Remove(r)
 			}
 		}

@@ -26,6 +26,8 @@ type fleet struct {
 	machines []*machine
 	byID     map[string]*machine
 	revision uint64
+	// listed is what the cloud had at that revision.
+	listed []simcloud.Machine
 	// freedName is the name of the node whose machine went last.
 	freedName string
 
@@ -82,8 +84,9 @@ func (w *World) syncFleet() {
 		return
 	}
 	w.fleet.revision = revision
-	present := w.cloud.Machines()
-	var kept []*machine
+	w.fleet.listed = w.cloud.MachinesInto(w.fleet.listed)
+	present := w.fleet.listed
+	kept := make([]*machine, 0, len(present))
 	for _, m := range w.fleet.machines {
 		// Both lists are in order of creation.
 		if len(present) > 0 && present[0].ID == m.ID {

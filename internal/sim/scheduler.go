@@ -60,7 +60,7 @@ func (c *cluster) place(p *pod, search bool) *node {
 	fits := func(n *node) bool {
 		return n.holds(load.requests, n.used) && n.admits(load) &&
 			(n.openTo(load.Shape) || n == p.admitted && n.ready && n.mark == model.Earmarked) &&
-			(n.hinted == nil || n.holds(load.requests, n.promised(p))) && allows(n)
+			allows(n) && (n.hinted == nil || n.holds(load.requests, n.promised(p)))
 	}
 	if n := c.node(p.nominated); n != nil && fits(n) {
 		return n

@@ -58,9 +58,12 @@ type started struct {
 }
 
 // Machines returns every machine that is not gone, oldest first. One that is Stopping runs no kubelet.
-func (c *Cloud) Machines() []Machine {
+func (c *Cloud) Machines() []Machine { return c.MachinesInto(nil) }
+
+// MachinesInto is Machines for a caller that asks often, and so lends the slice that it got last.
+func (c *Cloud) MachinesInto(machines []Machine) []Machine {
 	defer c.enter()()
-	machines := make([]Machine, len(c.state.Machines))
+	machines = slices.Grow(machines[:0], len(c.state.Machines))[:len(c.state.Machines)]
 	for i, m := range c.state.Machines {
 		machines[i] = *m
 		machines[i].Instance = c.instance(m)
