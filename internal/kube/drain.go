@@ -87,7 +87,7 @@ func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (engine.Dr
 	return d.progress, err
 }
 
-// sort parts the pods that the drain waits for from those that go with the machine.
+// sort parts the pods that the drain waits for, in the order of their eviction, from those that go with the machine.
 func (d *drain) sort(pods []corev1.Pod, alive bool) (tenants []tenant, residents []*model.Pod) {
 	began, _ := d.drains.LoadOrStore(d.Node.UID, d.now.Truncate(time.Second))
 	for i := range pods {
@@ -104,6 +104,7 @@ func (d *drain) sort(pods []corev1.Pod, alive bool) (tenants []tenant, residents
 			tenants = append(tenants, tenant{pod, source})
 		}
 	}
+	slices.SortStableFunc(tenants, func(a, b tenant) int { return model.LargestFirst(a.Shape, b.Shape) })
 	return tenants, residents
 }
 

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Pod is one unit of work: a Kubernetes pod, or an allocation of a Nomad task group.
 type Pod struct {
@@ -146,4 +149,13 @@ type CapacityRequest struct {
 	// Booked requests have been granted: their room is kept, and nothing more is bought for them.
 	Booked bool   `json:"booked,omitempty"`
 	Pods   []*Pod `json:"pods"`
+}
+
+// Bulk puts compute and memory on one scale, on which 1,000 of compute is worth 4 GiB.
+func Bulk(compute, memory int64) int64 { return compute + memory/(4<<30/1000) }
+
+// LargestFirst is the order of evictions. A scheduler that spreads pods leaves scraps of room
+// everywhere, which only the small ones can still use.
+func LargestFirst(a, b *Shape) int {
+	return cmp.Compare(Bulk(b.Requests[CPU], b.Requests[Memory]), Bulk(a.Requests[CPU], a.Requests[Memory]))
 }

@@ -42,6 +42,8 @@ type candidate struct {
 	// pods counts those that would be evicted, and weight is the harm in that; a plain pod weighs 1.
 	pods   int
 	weight float64
+	// tookMoved is when a pod that a move started last landed on the node, if that was of late.
+	tookMoved time.Time
 	// worth estimates the price of the node's work on machines that suit it.
 	worth float64
 	// use is its place in the latest queue.
@@ -61,6 +63,11 @@ type candidate struct {
 
 func (c *candidate) open() bool { return len(c.blockers) == 0 && !c.Removed && !c.receives }
 
+// onlyWaits reports whether nothing but consolidateAfter keeps the node from being tried.
+func (c *candidate) onlyWaits() bool {
+	return len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough
+}
+
 // shrink fills in the plan's Remove, Keep and Close.
 func (p *planner) shrink() {
 	s := newShrinker(p)
@@ -69,6 +76,7 @@ func (p *planner) shrink() {
 	}
 	s.closeTargets()
 	s.rank()
+	s.yieldToWasteful()
 	s.replaceDue()
 	s.removeWholeGroups()
 	s.removeEmpty()
@@ -87,17 +95,21 @@ func newShrinker(p *planner) *shrinker {
 	}
 	candidates := make([]candidate, len(p.snap.Nodes))
 	for _, n := range p.state.Nodes() {
-		if node := n.Source; node != nil && n.Removed {
-			p.plan.Remove = append(p.plan.Remove, model.Removal{Node: n.Name, Reason: cmp.Or(node.Going, model.CurrentlyBeingDeleted)})
+		node := n.Source
+		// A node that this plan reopens still counts: the plan that is acted on for growth may not reopen it.
+		if node != nil && (n.Removed || node.State == model.Closing && !p.snap.Destination) {
 			s.guard.spend(s.guard.evictions(node), 1)
 			s.allow.spend(n.Pool, node.Going, 1, 0)
+		}
+		if node != nil && n.Removed {
+			p.plan.Remove = append(p.plan.Remove, model.Removal{Node: n.Name, Reason: cmp.Or(node.Going, model.CurrentlyBeingDeleted)})
 			s.surged[n.Pool] = true
 			continue
 		}
 		if !n.Removed {
 			s.allow.count(n.Machine, 1)
 		}
-		if n.Source != nil {
+		if node != nil {
 			c := &candidates[n.Index]
 			c.Node, c.pool = n, s.allow.pools[n.Pool]
 			s.all, s.byIndex[n.Index] = append(s.all, c), c

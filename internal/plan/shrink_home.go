@@ -51,8 +51,7 @@ func (h *homing) slack(c *fit.Class, n *fit.Node) float64 {
 
 // largestFirst returns the pods with those that are hardest to house first, with equal ones together.
 func (h *homing) largestFirst(pods []evictee) []evictee {
-	// A core is worth about as much as 4 GiB.
-	bulk := func(c *fit.Class) int64 { return c.Alone(h.compute) + c.Request[fit.Memory]/(4<<30/1000) }
+	bulk := func(c *fit.Class) int64 { return model.Bulk(c.Alone(h.compute), c.Request[fit.Memory]) }
 	return slices.SortedStableFunc(slices.Values(pods), func(a, b evictee) int {
 		if a.class == b.class {
 			return 0

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -30,6 +31,9 @@ const (
 	wasteful = 0.98
 	// smallFleet is the size up to which a destination seeks a replacement even for a node that is not wasteful.
 	smallFleet = 150
+	// yieldMargin is how much better used than a settling node another must be to wait for it, for up to longestYield.
+	yieldMargin  = 0.03
+	longestYield = 2 * time.Minute
 )
 
 // rank orders the candidates, most wasteful first.
@@ -39,7 +43,7 @@ func (s *shrinker) rank() {
 		if c.pool != nil {
 			price, pods = price+c.Price, pods+float64(c.pods)
 		}
-		if !c.open() {
+		if !c.open() && !s.settling(c) {
 			continue
 		}
 		c.worth = s.appraise(func(yield func(*fit.Class) bool) {
@@ -52,6 +56,36 @@ func (s *shrinker) rank() {
 	}
 	s.podPrice = price / max(pods, 1)
 	s.recall()
+}
+
+// settling reports whether a node only waits because a move has just brought it pods. The wait is
+// cut short, so that a node whose own pods never rest holds nothing up.
+func (s *shrinker) settling(c *candidate) bool {
+	return c.onlyWaits() && s.snap.Now.Sub(c.tookMoved) < min(c.pool.Disruption.After, longestYield)
+}
+
+// yieldToWasteful holds back the nodes that are better used than one that is settling. The scheduler
+// sends evicted pods to the emptiest nodes, and so restarts the wait of just those that should go next.
+// Fuller nodes would meanwhile take up the free room, and evict more pods to save the same money.
+func (s *shrinker) yieldToWasteful() {
+	var first *candidate
+	for _, c := range s.all {
+		if s.settling(c) && (first == nil || s.use(c) < s.use(first)) {
+			first = c
+		}
+	}
+	if first == nil {
+		return
+	}
+	bar, until := s.use(first)+yieldMargin, first.tookMoved.Add(min(first.pool.Disruption.After, longestYield))
+	for _, c := range s.all {
+		if c.open() && c.reason == model.Underutilized && c.Pool == first.Pool && !c.pool.Fixed && !c.remembered && s.use(c) > bar {
+			c.block(until, model.Blocker{
+				Reason: model.RecentlyMoved, Object: "node/" + first.Name,
+				Detail: "is more wasteful, and is tried first once the pods that have just moved there have settled", Remedy: "wait",
+			})
+		}
+	}
 }
 
 // use is the part of a node's price that its work is worth, or that moving it would cost.
@@ -196,7 +230,7 @@ func (s *shrinker) removeWhole(members []*candidate) string {
 func (s *shrinker) consolidate() {
 	for _, c := range s.all {
 		// Filling a node that is about to go as empty would evict pods to save the same money.
-		if c.reason == model.Empty && len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough {
+		if c.reason == model.Empty && c.onlyWaits() {
 			s.state.SetClosed(c.Node, true)
 		}
 	}

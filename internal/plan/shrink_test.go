@@ -81,6 +81,14 @@ func appSelector(app string) model.PodSelector {
 	return model.PodSelector{Namespaces: []string{"ns"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
 }
 
+// movedTo makes it so that a move brought the node all its pods some time ago.
+func (f *fleet) movedTo(n *model.Node, ago time.Duration) {
+	n.PodsChanged, f.History.Moved = f.Now.Add(-ago), map[string]time.Time{}
+	for _, pod := range n.Pods {
+		pod.Created, f.History.Moved[pod.Shape.Owner] = n.PodsChanged, n.PodsChanged
+	}
+}
+
 func (f *fleet) pdb(app string, allowed int) {
 	f.Budgets = append(f.Budgets, model.DisruptionBudget{Name: "ns/" + app, Selector: appSelector(app), Allowed: allowed})
 }
@@ -198,14 +206,28 @@ func TestShrink(t *testing.T) {
 			n := f.node("a", 2, "web")
 			n.Price, n.Pods[0].DeletionCost, f.Destination = n.Price*1.15, 1e9, true
 		}},
-		{"pods that have just moved", "a:RecentlyMoved", func(f *fleet) {
-			f.node("a", 16, "web").Pods[0].Created = f.Now.Add(-5 * time.Minute)
-			f.History.Moved = map[string]time.Time{"deployment/ns/web": f.Now.Add(-5 * time.Minute)}
+		{"nor for pods that have just moved", "a:NotWorthDisruption", func(f *fleet) {
+			n := f.node("a", 2, "web web")
+			n.Price, f.Destination = n.Price*1.08, true
+			f.movedTo(n, 5*time.Minute)
 		}},
-		{"young pods that the node was bought for", "+m4-2 -a:Underutilized", func(f *fleet) {
-			n := f.node("a", 16, "web")
-			n.Pods[0].Created, n.Created = f.Now.Add(-5*time.Minute), f.Now.Add(-4*time.Minute)
-			f.History.Moved = map[string]time.Time{"deployment/ns/web": f.Now}
+		{"unlike young pods that the node was bought for", "+m4-2 -a:Underutilized", func(f *fleet) {
+			n := f.node("a", 2, "web web")
+			n.Price, n.Created, f.Destination = n.Price*1.08, f.Now.Add(-4*time.Minute), true
+			f.movedTo(n, 5*time.Minute)
+		}},
+		{"a fuller node waits for one that has just taken moved pods", "a:NotUnneededLongEnough b:RecentlyMoved", func(f *fleet) {
+			f.movedTo(f.node("a", 16, "web"), time.Second)
+			f.node("b", 4, "db db db")
+		}},
+		{"but not for one whose own pods come and go", "-b:Underutilized a:NotUnneededLongEnough", func(f *fleet) {
+			f.node("a", 16, "web").PodsChanged = f.Now
+			f.node("b", 4, "db db db")
+		}},
+		{"nor for long", "-b:Underutilized a:NotUnneededLongEnough", func(f *fleet) {
+			f.movedTo(f.node("a", 16, "web"), longestYield)
+			f.node("b", 4, "db db db")
+			f.pool.Disruption.After = 10 * time.Minute
 		}},
 		{"too soon", "a:NotUnneededLongEnough", func(f *fleet) { f.node("a", 4, "").PodsChanged = f.Now }},
 		{"an empty node waits, and is not filled", "a:NoPlaceToMovePods b:NotUnneededLongEnough", func(f *fleet) {
@@ -251,6 +273,14 @@ func TestShrink(t *testing.T) {
 			f.node("a", 4, "")
 			f.pool.Disruption.Budgets = []model.Budget{{PerHour: one}}
 			f.History.Removals = []model.PastRemoval{{Pool: "general", Reason: model.Drifted, At: f.Now.Add(-time.Minute)}}
+		}},
+		{"a node that is reopened uses the budget until it is", "a:ReceivesPods b:BudgetExhausted", func(f *fleet) {
+			n := f.node("a", 8, "web")
+			n.State, n.Going, n.Mark = model.Closing, model.Underutilized, model.Closed
+			f.node("b", 2, "")
+			f.app("big").Requests[model.CPU] = 6000
+			f.Pending = append(f.Pending, f.pod("big"))
+			f.pool.Disruption.Budgets = []model.Budget{{AtOnce: one}}
 		}},
 		{"budget for another reason", "-a:Empty", func(f *fleet) {
 			f.node("a", 4, "").Due = model.Drifted

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// restTime is how long a pod that a move started is spared another.
+	// restTime is how long a pod that a move started is dearer to move again.
 	restTime = 15 * time.Minute
 	// restWeight is the weight of such a pod, against 1 for any other.
-	restWeight = 3
+	restWeight = 2
 )
 
 // triage finds all that keeps a node and can be told without a search.
@@ -33,7 +33,7 @@ func (s *shrinker) triage(c *candidate) {
 		c.blockers = []model.Blocker{{Reason: model.NotReadyYet, Object: "node/" + c.Name, Detail: "is still starting"}}
 		return
 	}
-	rested := s.weigh(c)
+	s.weigh(c)
 	c.evictions = s.guard.evictions(node)
 	if node.Due != "" {
 		if s.obstruct(c, node.Due); len(c.blockers) == 0 || node.Due.Forced() {
@@ -49,7 +49,7 @@ func (s *shrinker) triage(c *candidate) {
 		s.obstruct(c, model.Underutilized)
 	}
 	s.applyPolicy(c)
-	s.applyTimers(c, rested)
+	s.applyTimers(c)
 	if c.overdue = due.blockers; node.Due != "" && len(c.blockers) > 0 {
 		*c = due
 	}
@@ -91,10 +91,9 @@ func (c *candidate) block(until time.Time, b model.Blocker) {
 	}
 }
 
-// weigh works out the harm in evicting a node's pods. If most of them have only just been moved,
-// it returns when they will have rested.
-func (s *shrinker) weigh(c *candidate) (rested time.Time) {
-	resting, born := 0, s.snap.Now.Add(-restTime)
+// weigh works out the harm in evicting a node's pods.
+func (s *shrinker) weigh(c *candidate) {
+	born := s.snap.Now.Add(-restTime)
 	for _, pod := range c.Source.Pods {
 		if !keepsNode(s.snap, pod) {
 			continue
@@ -104,18 +103,13 @@ func (s *shrinker) weigh(c *candidate) (rested time.Time) {
 		// One that is older than its node waited for that node, which moved pods never do.
 		if pod.Created.After(born) && pod.Created.After(c.Source.Created) && s.snap.History.Moved[pod.Shape.Owner].Add(time.Minute).After(pod.Created) {
 			weight *= restWeight
-			resting++
-			if until := pod.Created.Add(restTime); rested.IsZero() || until.Before(rested) {
-				rested = until
+			if pod.Created.After(c.tookMoved) {
+				c.tookMoved = pod.Created
 			}
 		}
 		c.pods++
 		c.weight += weight
 	}
-	if 2*resting <= c.pods {
-		return time.Time{}
-	}
-	return rested
 }
 
 // harm weighs one eviction. Priorities and deletion costs span nine orders of magnitude, so each
@@ -198,7 +192,7 @@ func utilization(node *model.Node, name model.Resource, ignoreDaemons bool) floa
 	return float64(used) / float64(max(has, 1))
 }
 
-func (s *shrinker) applyTimers(c *candidate, rested time.Time) {
+func (s *shrinker) applyTimers(c *candidate) {
 	if s.snap.Destination {
 		return
 	}
@@ -217,11 +211,6 @@ func (s *shrinker) applyTimers(c *candidate, rested time.Time) {
 		c.block(until, model.Blocker{
 			Reason: model.NotUnneededLongEnough, Object: "node/" + c.Name, Detail: "has had its present pods for less than " + wait.String(),
 			Remedy: "wait, or lower disruption.consolidateAfter",
-		})
-	}
-	if !rested.IsZero() && !c.pool.Fixed {
-		c.block(rested, model.Blocker{
-			Reason: model.RecentlyMoved, Object: "node/" + c.Name, Detail: "runs mostly pods that were moved in the last " + restTime.String(), Remedy: "wait",
 		})
 	}
 }

@@ -149,7 +149,8 @@ func (c clusterPort) Drain(_ context.Context, req engine.DrainRequest) (engine.D
 
 func (c *cluster) drain(n *node, req engine.DrainRequest) engine.DrainProgress {
 	progress := engine.DrainProgress{Done: true}
-	for _, p := range slices.Clone(n.pods) {
+	largestFirst := func(a, b *pod) int { return model.LargestFirst(a.workload.Shape, b.workload.Shape) }
+	for _, p := range slices.SortedStableFunc(slices.Values(n.pods), largestFirst) {
 		if p.workload.Shape.Daemon {
 			continue
 		}
@@ -171,6 +172,8 @@ func (c *cluster) drain(n *node, req engine.DrainRequest) engine.DrainProgress {
 			p.stuckUntil = time.Duration(stuck.At + stuck.For)
 		}
 		c.stopPod(p)
+		// Successors reach the scheduler in the order of the evictions.
+		c.reconcileOne(p.workload)
 	}
 	return progress
 }
@@ -213,12 +216,12 @@ func (c *cluster) guard(p *pod, pool *v1alpha1.NodePool) model.Reason {
 	}
 	on := func(setting *bool) bool { return setting == nil || *setting }
 	switch guards := p.workload.Shape.Guards; {
-	case expendable(p.workload):
-		return ""
 	case guards.Pinned != "":
 		return model.NotSafeToEvictAnnotation
 	case guards.RunToCompletion:
 		return model.BlockedByOnCompletionPod
+	case expendable(p.workload):
+		return ""
 	case guards.Bare:
 		return model.NotReplicated
 	case guards.LocalStorage != "" && on(protect.LocalStorage):

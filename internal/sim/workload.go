@@ -49,16 +49,20 @@ func (c *cluster) followDemand(load *workload) {
 // reconcile plays every workload's controller.
 func (c *cluster) reconcile() {
 	for _, load := range c.workloads {
-		if !load.dirty || load.Kind == scenario.DaemonSet {
-			continue
-		}
-		if load.Kind == scenario.StatefulSet {
-			c.reconcileOrdinals(load)
-		} else {
-			c.reconcileReplicas(load)
-		}
-		load.dirty = false
+		c.reconcileOne(load)
 	}
+}
+
+func (c *cluster) reconcileOne(load *workload) {
+	if !load.dirty || load.Kind == scenario.DaemonSet {
+		return
+	}
+	if load.Kind == scenario.StatefulSet {
+		c.reconcileOrdinals(load)
+	} else {
+		c.reconcileReplicas(load)
+	}
+	load.dirty = false
 }
 
 func (c *cluster) reconcileReplicas(load *workload) {
