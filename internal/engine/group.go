@@ -138,7 +138,9 @@ func (e *Engine) missGroup(g *group, l *listing, claims []*claim) {
 	}
 	switch {
 	case len(claims) == 0:
-		if (gone || g.deleting) && !g.busy && g.terminations == 0 {
+		// One that Neap made counts against its pool's cap for longer, as nothing else would show that it is there.
+		forgotten := gone && (g.madeFor == "" || l.began.Sub(g.missing) >= e.timers.CreateGroup)
+		if (forgotten || g.deleting) && !g.busy && g.terminations == 0 {
 			delete(e.groups, g.name)
 		}
 	case !g.asked.IsZero() && l.began.After(g.asked) && (g.listed || l.began.Sub(g.asked) >= e.timers.Orphan):

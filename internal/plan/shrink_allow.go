@@ -22,8 +22,8 @@ type allowance struct {
 
 type poolAllowance struct {
 	*model.Pool
-	// all counts the snapshot's nodes, of which budgets are a share; staying and steady count the
-	// machines that stay, and those of them that are not spot.
+	// all counts the nodes of which budgets are a share: not those still to come, which may be cancelled.
+	// staying and steady count the machines that stay, and those of them that are not spot.
 	all, staying, steady int
 	// spotTypes counts the spot machines that stay, by instance type.
 	spotTypes map[string]int
@@ -62,7 +62,7 @@ func newAllowance(s *model.Snapshot) *allowance {
 		a.groups[group.Name] = &groupSize{Group: group}
 	}
 	for _, node := range s.Nodes {
-		if p := a.pools[node.Pool]; p != nil {
+		if p := a.pools[node.Pool]; p != nil && node.State != model.Upcoming {
 			p.all++
 		}
 		if node.State == model.Unready {

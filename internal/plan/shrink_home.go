@@ -108,6 +108,19 @@ func (h *homing) asPlanned(pods []evictee) []evictee {
 	return h.tightly(rest)
 }
 
+// onto puts each pod on the first of some nodes that takes it, and returns the rest.
+func (h *homing) onto(nodes []*fit.Node, pods []evictee) []evictee {
+	if len(nodes) == 0 {
+		return pods
+	}
+	return h.house(pods, func(c *fit.Class) *fit.Node {
+		if i := slices.IndexFunc(nodes, func(n *fit.Node) bool { return h.state.Fits(c, n) }); i >= 0 {
+			return nodes[i]
+		}
+		return nil
+	}, false)
+}
+
 // loosely places pods as a scheduler does that knows of no plan: as they come, each on the emptiest node.
 func (h *homing) loosely(pods []evictee) []evictee {
 	return h.house(pods, func(c *fit.Class) *fit.Node {

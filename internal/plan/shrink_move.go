@@ -269,7 +269,8 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 	if len(pods) == 0 {
 		return arrivals
 	}
-	// The scheduler sees room that is kept free as the emptiest of all, on whichever node it is.
+	// Room that is kept free draws pods, by more rules than are modelled here. So they are taken to use all that they can.
+	var keepers []*fit.Node
 	for _, n := range s.state.Nodes() {
 		if len(s.placeholders) == 0 || n.Closed {
 			continue
@@ -277,6 +278,9 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 		for _, r := range n.Residents {
 			if r.Arrival > 0 && s.placeholder(r.Pod) {
 				reserved, lifted = append(reserved, evictee{r.Pod, r.Class}), append(lifted, r)
+				if len(keepers) == 0 || keepers[len(keepers)-1] != n {
+					keepers = append(keepers, n)
+				}
 			}
 		}
 	}
@@ -287,7 +291,7 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 			for _, r := range lifted {
 				s.state.Remove(r)
 			}
-			stranded = podsIn(slices.Concat(s.homes.loosely(pods), s.homes.tightly(reserved)))
+			stranded = podsIn(slices.Concat(s.homes.loosely(s.homes.onto(keepers, pods)), s.homes.tightly(reserved)))
 			if len(stranded) > 0 {
 				bought := len(m.bought)
 				if m.left = s.replace(m, stranded); len(m.left) > 0 {

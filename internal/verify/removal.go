@@ -154,7 +154,7 @@ func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
 			continue
 		}
 		for _, node := range c.s.Nodes {
-			if node.Pool == pool.Name {
+			if node.Pool == pool.Name && node.State != model.Upcoming {
 				size++
 				if going(node) && c.staying[node.Name] == nil && covers(node.Going) {
 					underWay++
