@@ -87,9 +87,8 @@ func (e *Engine) evict(c *claim, request DrainRequest) {
 	}), func(err error) {
 		for _, pod := range progress.Evicted {
 			e.record(Event{Kind: Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: c.Spec.Pool, Reason: reason, Message: "evicted from node " + request.Node.Name})
-			if owner := pod.Shape.Owner; owner != "" && !reason.Forced() && !pod.Shape.Daemon {
-				e.ledger.moved[owner] = e.now
-				e.ledger.change()
+			if pod.Shape.Owner != "" && !reason.Forced() && !pod.Shape.Daemon {
+				e.ledger.noteMove(pod, request.Node, e.now)
 			}
 		}
 		switch {

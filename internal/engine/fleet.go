@@ -76,6 +76,8 @@ func (e *Engine) observe() {
 		e.observeDemand()
 	}
 	if l := e.inventory.listing; !l.handled {
+		// A market from before the listing would know no owner of a group that has come back.
+		e.openMarket()
 		l.handled = true
 		e.observeListing(l)
 	}

@@ -60,6 +60,8 @@ type ledger struct {
 	inherited []string
 	removals  []model.PastRemoval
 	moved     map[string]time.Time
+	// movedAgain is not stored: a successor lets each pod be moved once more.
+	movedAgain map[string]time.Time
 }
 
 // change returns the number that saved reaches once the present state is stored.
@@ -122,6 +124,7 @@ func (e *Engine) takeOver() bool {
 func (l *ledger) inherit(doc ledgerDoc) {
 	l.term, l.inherited, l.moved = doc.Term, doc.Armed, map[string]time.Time{}
 	maps.Copy(l.moved, doc.Moved)
+	l.movedAgain = map[string]time.Time{}
 	for _, r := range doc.Removals {
 		l.removals = append(l.removals, slices.Repeat([]model.PastRemoval{r.PastRemoval}, min(max(r.Count, 0), 100_000))...)
 	}
@@ -204,8 +207,19 @@ func (e *Engine) saveLedger() {
 func (l *ledger) history(now time.Time) model.History {
 	horizon := now.Add(-budgetWindow)
 	l.removals = slices.DeleteFunc(l.removals, func(r model.PastRemoval) bool { return r.At.Before(horizon) })
-	maps.DeleteFunc(l.moved, func(_ string, at time.Time) bool { return at.Before(horizon) })
-	return model.History{Removals: slices.Clone(l.removals), Moved: maps.Clone(l.moved)}
+	old := func(_ string, at time.Time) bool { return at.Before(horizon) }
+	maps.DeleteFunc(l.moved, old)
+	maps.DeleteFunc(l.movedAgain, old)
+	return model.History{Removals: slices.Clone(l.removals), Moved: maps.Clone(l.moved), MovedAgain: maps.Clone(l.movedAgain)}
+}
+
+// noteMove records that a pod was evicted by choice.
+func (l *ledger) noteMove(pod *model.Pod, from *model.Node, now time.Time) {
+	if (&model.History{Moved: l.moved}).Resting(pod, from, now) {
+		l.movedAgain[pod.Shape.Owner] = now
+	}
+	l.moved[pod.Shape.Owner] = now
+	l.change()
 }
 
 // withHistory adds as much detail as the ledger has room for. Removals are merged into ever

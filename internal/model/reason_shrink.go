@@ -10,7 +10,7 @@ const (
 	ReceivesPods Reason = "ReceivesPods"
 	// NotWorthDisruption nodes could be replaced by cheaper ones, for too small a saving.
 	NotWorthDisruption Reason = "NotWorthDisruption"
-	// RecentlyMoved nodes wait their turn behind a more wasteful one, on which moved pods have only just landed.
+	// RecentlyMoved nodes run pods that were moved twice in a row, or wait behind a more wasteful node that has just taken moved pods.
 	RecentlyMoved Reason = "RecentlyMoved"
 	// AtomicScaleDownFailed nodes are in a group that goes whole or not at all.
 	AtomicScaleDownFailed Reason = "AtomicScaleDownFailed"

@@ -66,11 +66,31 @@ type History struct {
 	Removals []PastRemoval `json:"removals,omitempty"`
 	// Moved is when each workload, by Shape.Owner, last had a pod evicted by choice.
 	Moved map[string]time.Time `json:"moved,omitempty"`
+	// MovedAgain is when that last happened to a pod that was still resting from an earlier move.
+	MovedAgain map[string]time.Time `json:"movedAgain,omitempty"`
 	// Unremovable are earlier refusals, by node. Until its NextCheck, and while what blocked
 	// it is unchanged, a refusal is repeated and not worked out again.
 	Unremovable map[string]Keep `json:"unremovable,omitempty"`
 	// Halts stop removals for a reason, in one pool or in all.
 	Halts []Halt `json:"halts,omitempty"`
+}
+
+// RestTime is how long a pod that a move started is dearer to move again.
+const RestTime = 15 * time.Minute
+
+// successorLag is how far the making of a pod may lie from the eviction of the one that it succeeds.
+const successorLag = time.Minute
+
+// Resting reports whether a move started the pod of late, as far as can be told: its workload lost a pod about
+// when it was made, or since. One that is older than its node waited for that node, which moved pods never do.
+func (h *History) Resting(pod *Pod, on *Node, now time.Time) bool {
+	return pod.Created.After(now.Add(-RestTime)) && pod.Created.After(on.Created) && h.Moved[pod.Shape.Owner].Add(successorLag).After(pod.Created)
+}
+
+// MovedTwice reports whether a resting pod succeeds one that was resting too.
+func (h *History) MovedTwice(pod *Pod) bool {
+	at, ok := h.MovedAgain[pod.Shape.Owner]
+	return ok && pod.Created.Sub(at).Abs() < successorLag
 }
 
 // PastRemoval is a removal that was begun.

@@ -44,6 +44,8 @@ type candidate struct {
 	weight float64
 	// tookMoved is when a pod that a move started last landed on the node, if that was of late.
 	tookMoved time.Time
+	// movedTwice counts those of such pods that had been moved just before, too.
+	movedTwice int
 	// worth estimates the price of the node's work on machines that suit it.
 	worth float64
 	// use is its place in the latest queue.

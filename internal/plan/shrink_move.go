@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -284,7 +285,9 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 			}
 		}
 	}
-	slices.SortFunc(pods, func(a, b evictee) int { return cmp.Compare(a.pod.Name, b.pod.Name) })
+	slices.SortFunc(pods, func(a, b evictee) int {
+		return cmp.Or(turn(a.pod.Shape)-turn(b.pod.Shape), cmp.Compare(a.pod.Name, b.pod.Name))
+	})
 	s.state.Try(func() bool {
 		var stranded []*model.Pod
 		played := s.state.Arrivals(func() {
@@ -310,6 +313,14 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 		return len(stranded) > 0
 	})
 	return arrivals
+}
+
+// turn orders evicted pods by when they come back. A StatefulSet's comes only once the old one has stopped.
+func turn(shape *model.Shape) int {
+	if strings.HasPrefix(shape.Owner, "statefulset/") {
+		return 1
+	}
+	return 0
 }
 
 // record makes a move that the state already shows part of the plan.

@@ -229,8 +229,8 @@ func (s *shrinker) removeWhole(members []*candidate) string {
 // repack freely; then each node that is left is tried alone, and with a few neighbours.
 func (s *shrinker) consolidate() {
 	for _, c := range s.all {
-		// Filling a node that is about to go as empty would evict pods to save the same money.
-		if c.reason == model.Empty && c.onlyWaits() {
+		// Filling a node that is about to go as empty would evict pods to save the same money. One that holds headroom stays.
+		if c.reason == model.Empty && c.onlyWaits() && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return s.placeholder(r.Pod) }) {
 			s.state.SetClosed(c.Node, true)
 		}
 	}

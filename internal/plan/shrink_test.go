@@ -216,6 +216,10 @@ func TestShrink(t *testing.T) {
 			n.Price, n.Created, f.Destination = n.Price*1.08, f.Now.Add(-4*time.Minute), true
 			f.movedTo(n, 5*time.Minute)
 		}},
+		{"pods that have moved twice stay, whatever it costs", "a:RecentlyMoved", func(f *fleet) {
+			f.movedTo(f.node("a", 16, "web"), 5*time.Minute)
+			f.History.MovedAgain = f.History.Moved
+		}},
 		{"a fuller node waits for one that has just taken moved pods", "a:NotUnneededLongEnough b:RecentlyMoved", func(f *fleet) {
 			f.movedTo(f.node("a", 16, "web"), time.Second)
 			f.node("b", 4, "db db db")

@@ -12,12 +12,8 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-const (
-	// restTime is how long a pod that a move started is dearer to move again.
-	restTime = 15 * time.Minute
-	// restWeight is the weight of such a pod, against 1 for any other.
-	restWeight = 2
-)
+// restWeight is the weight of a pod that a move has started of late, against 1 for any other.
+const restWeight = 2
 
 // triage finds all that keeps a node and can be told without a search.
 func (s *shrinker) triage(c *candidate) {
@@ -93,16 +89,17 @@ func (c *candidate) block(until time.Time, b model.Blocker) {
 
 // weigh works out the harm in evicting a node's pods.
 func (s *shrinker) weigh(c *candidate) {
-	born := s.snap.Now.Add(-restTime)
+	history := &s.snap.History
 	for _, pod := range c.Source.Pods {
 		if !keepsNode(s.snap, pod) {
 			continue
 		}
 		weight := harm(pod)
-		// A pod is taken for a moved one if its workload lost a pod about when it was made, or since.
-		// One that is older than its node waited for that node, which moved pods never do.
-		if pod.Created.After(born) && pod.Created.After(c.Source.Created) && s.snap.History.Moved[pod.Shape.Owner].Add(time.Minute).After(pod.Created) {
+		if history.Resting(pod, c.Source, s.snap.Now) {
 			weight *= restWeight
+			if history.MovedTwice(pod) {
+				c.movedTwice++
+			}
 			if pod.Created.After(c.tookMoved) {
 				c.tookMoved = pod.Created
 			}
@@ -211,6 +208,11 @@ func (s *shrinker) applyTimers(c *candidate) {
 		c.block(until, model.Blocker{
 			Reason: model.NotUnneededLongEnough, Object: "node/" + c.Name, Detail: "has had its present pods for less than " + wait.String(),
 			Remedy: "wait, or lower disruption.consolidateAfter",
+		})
+	}
+	if 2*c.movedTwice > c.pods && !c.pool.Fixed {
+		c.block(c.tookMoved.Add(model.RestTime), model.Blocker{
+			Reason: model.RecentlyMoved, Object: "node/" + c.Name, Detail: "runs mostly pods that have been moved twice in a row", Remedy: "wait",
 		})
 	}
 }

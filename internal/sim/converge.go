@@ -15,7 +15,8 @@ import (
 
 const (
 	// stillness is how long the engine must have done nothing for the cluster to count as converged.
-	stillness = 10 * time.Minute
+	// It outlasts the rest of moved pods, behind which a slow cycle of moves would hide.
+	stillness = model.RestTime + 5*time.Minute
 	// patience is how long it has to get there, once demand is steady and faults have stopped.
 	patience = 3 * time.Hour
 )
