@@ -235,6 +235,7 @@ func (e *Engine) lose(c *claim, reason model.Reason) {
 	e.growth.losses++
 	e.growth.urgent = true
 	if move := c.Status.Replaces; move != "" {
+		e.noteFailedReplacement(c.key())
 		e.abandon(move, e.timers.Settle, "a replacement failed: "+string(reason))
 	}
 	e.giveUp(c, reason)

@@ -25,15 +25,20 @@ type move struct {
 	vetted bool
 }
 
-func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches []model.Launch) {
+// movable returns the claims of a move's nodes, or nil if one of them is no longer as its plan saw it.
+func (e *Engine) movable(removals []model.Removal) []*claim {
 	claims := make([]*claim, len(removals))
 	for i, r := range removals {
 		c := e.claimNamed(r.Node)
 		if c == nil || !c.is(v1alpha1.Ready) || c.node == nil {
-			return
+			return nil
 		}
 		claims[i] = c
 	}
+	return claims
+}
+
+func (e *Engine) beginMove(s *model.Snapshot, claims []*claim, removals []model.Removal, launches []model.Launch) {
 	id, wait := e.newID(10), e.timers.Join
 	for _, launch := range launches {
 		c := e.buy(launch, s)
@@ -191,8 +196,7 @@ func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 	e.tell(c, ScaleDownFailed, reason, "the node stays after all: %s", why)
 	longest := e.timers.BackoffMax
 	if reason == model.Underutilized {
-		// Each try may buy machines in vain, and a saving can wait.
-		longest *= 12
+		longest = e.longestSavingPause()
 	}
 	if pause > 0 {
 		e.backoffs.removals.impose(c.Name, e.now, pause, longest, model.Blocker{

@@ -70,13 +70,14 @@ func (e *Engine) weighRemovals() {
 	e.askDrift()
 	e.findDue()
 	for _, c := range e.claims.all {
-		if c.shown != nil && c.shown.Pinned != nil && c.shown.Pinned.Reason == model.RemovalUndone {
+		if c.shown != nil && c.shown.Pinned != nil && (c.shown.Pinned.Reason == model.RemovalUndone || c.shown.Pinned.Reason == model.NoProgress) {
 			e.reshow(c)
 		}
 	}
 	e.learn()
 
 	s := e.snapshot()
+	e.watchWork(s)
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
 	s.History.Unremovable, s.History.Halts = sc.unremovable, sc.halts
 	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
@@ -113,12 +114,26 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		e.scan.wantsGrowth = true
 		e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
 	}
+	// One plan may have several moves that look alike, so none is noted until all have begun.
+	var begun []moveKey
 	for _, number := range slices.Sorted(maps.Keys(removals)) {
 		// What was bought during the search may have used up the limit that the replacements need.
 		squeezed := grown && slices.ContainsFunc(launches[number], func(l model.Launch) bool { return limited(d.snapshot, l) })
-		if number != 0 && !squeezed {
-			e.beginMove(d.snapshot, removals[number], launches[number])
+		claims := e.movable(removals[number])
+		if number == 0 || squeezed || claims == nil {
+			continue
 		}
+		if removals[number][0].Reason == model.Underutilized {
+			key := e.keyOfMove(d.plan, claims)
+			if e.putOff(key, claims, launches[number]) {
+				continue
+			}
+			begun = append(begun, key)
+		}
+		e.beginMove(d.snapshot, claims, removals[number], launches[number])
+	}
+	for _, key := range begun {
+		e.noteMove(key)
 	}
 	for _, place := range d.plan.Place {
 		if c := e.claimNamed(place.Node); c != nil && e.demand.waiters[place.Pod] == nil {

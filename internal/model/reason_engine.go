@@ -18,6 +18,8 @@ const (
 	ReplacesOtherNodes Reason = "ReplacesOtherNodes"
 	// RemovalUndone keeps a node for a while after a failed attempt to remove it.
 	RemovalUndone Reason = "RemovalUndone"
+	// NoProgress keeps a node for a while whose consolidation would repeat one that failed or saved nothing.
+	NoProgress Reason = "NoProgress"
 	// ReplacementsFailing halts drift and expiry while a pool's new machines do not join.
 	ReplacementsFailing Reason = "ReplacementsFailing"
 	// StateUnknown halts removals after a stale, partial or failed read.
