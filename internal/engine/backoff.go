@@ -15,12 +15,9 @@ type penalty struct {
 	failures int
 }
 
-type penalties[K comparable] map[K]penalty
-
 // impose starts a penalty that doubles from first to longest with each failure. Failures during a
 // penalty are taken for more of the one that caused it.
-func (ps penalties[K]) impose(key K, now time.Time, first, longest time.Duration, cause model.Blocker) {
-	p := ps[key]
+func (p *penalty) impose(now time.Time, first, longest time.Duration, cause model.Blocker) {
 	if now.Before(p.until) {
 		return
 	}
@@ -28,6 +25,13 @@ func (ps penalties[K]) impose(key K, now time.Time, first, longest time.Duration
 	p.failures++
 	p.cause = cause
 	p.cause.Detail = fmt.Sprintf("%s; not tried again before %s", cause.Detail, p.until.UTC().Format(time.TimeOnly+" MST"))
+}
+
+type penalties[K comparable] map[K]penalty
+
+func (ps penalties[K]) impose(key K, now time.Time, first, longest time.Duration, cause model.Blocker) {
+	p := ps[key]
+	p.impose(now, first, longest, cause)
 	ps[key] = p
 }
 

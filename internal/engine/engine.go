@@ -63,7 +63,6 @@ func New(opts Options) *Engine {
 		demand:    demand{waiters: map[string]*waiter{}, answers: map[string]*answer{}, homes: map[string]*claim{}},
 		growth:    growth{losses: 1},
 		backoffs:  newBackoffs(),
-		rut:       newRut(0),
 		groups:    map[string]*group{},
 		moves:     map[string]*move{},
 		strays:    strays{byInstance: map[string]*stray{}, buried: map[string]time.Time{}},

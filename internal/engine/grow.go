@@ -235,7 +235,9 @@ func (e *Engine) lose(c *claim, reason model.Reason) {
 	e.growth.losses++
 	e.growth.urgent = true
 	if move := c.Status.Replaces; move != "" {
-		e.noteFailedReplacement(c.key())
+		if closing := e.closingOf(move); len(closing) > 0 && closing[0].Status.Removal.Reason == string(model.Underutilized) {
+			e.setBack()
+		}
 		e.abandon(move, e.timers.Settle, "a replacement failed: "+string(reason))
 	}
 	e.giveUp(c, reason)

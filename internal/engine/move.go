@@ -25,20 +25,16 @@ type move struct {
 	vetted bool
 }
 
-// movable returns the claims of a move's nodes, or nil if one of them is no longer as its plan saw it.
-func (e *Engine) movable(removals []model.Removal) []*claim {
+// beginMove reports whether the move's nodes were still as its plan saw them.
+func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches []model.Launch) bool {
 	claims := make([]*claim, len(removals))
 	for i, r := range removals {
 		c := e.claimNamed(r.Node)
 		if c == nil || !c.is(v1alpha1.Ready) || c.node == nil {
-			return nil
+			return false
 		}
 		claims[i] = c
 	}
-	return claims
-}
-
-func (e *Engine) beginMove(s *model.Snapshot, claims []*claim, removals []model.Removal, launches []model.Launch) {
 	id, wait := e.newID(10), e.timers.Join
 	for _, launch := range launches {
 		c := e.buy(launch, s)
@@ -55,6 +51,7 @@ func (e *Engine) beginMove(s *model.Snapshot, claims []*claim, removals []model.
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
 		c.recorded = e.ledger.change()
 	}
+	return true
 }
 
 // close starts a node's removal.

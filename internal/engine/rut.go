@@ -1,62 +1,41 @@
 package engine
 
 import (
-	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/neap/neap/internal/model"
 )
 
-// firstRutPause is how soon a move may be repeated for the first time.
-const firstRutPause = 4 * time.Minute
-
-// rut notices consolidation that goes round in a circle, as it does when the scheduler keeps placing
-// pods otherwise than the plan foresaw. While the work stays the same, every move that succeeds lowers
-// the bill, so no move should come up twice. One that does is put off, for twice as long each time.
+// rut notices consolidation that gets nowhere, as when the scheduler keeps placing pods otherwise than
+// the plan foresaw, or replacements keep failing. While the work stays the same, each plan with a move
+// should arrive at a lower bill than the last. Each time that one does not, the next waits twice as long.
 type rut struct {
-	// work is how many pods there were when the moves were made.
-	work  int
-	moves penalties[moveKey]
-	// replacements are the offerings that have failed to deliver for a move.
-	replacements penalties[model.Key]
+	// work counts the pods. All else is forgotten when it changes.
+	work int
+	// bill and nodes are what the latest plan with a move arrived at. There has been none if tried is false.
+	bill  float64
+	nodes int
+	tried bool
+	pause penalty
 }
 
-func newRut(work int) rut {
-	return rut{work: work, moves: penalties[moveKey]{}, replacements: penalties[model.Key]{}}
-}
-
-// moveKey tells a move by the price of what it removes, and the bill and the size of the fleet that
-// its plan arrives at. Prices are in millionths.
-type moveKey struct {
-	removed, bill int64
-	nodes         int
-}
-
-func (e *Engine) keyOfMove(plan *model.Plan, claims []*claim) moveKey {
-	key := moveKey{bill: int64(math.Round(1e6 * plan.Cost.After)), nodes: len(plan.Keep) + len(plan.Launch)}
-	for _, c := range claims {
-		key.removed += int64(math.Round(1e6 * e.show(c).Price))
-	}
-	return key
-}
-
-// watchWork forgets all moves once the work has changed.
-func (e *Engine) watchWork(s *model.Snapshot) {
-	e.rut.moves.forget(e.now.Add(-e.longestSavingPause()))
+// watchWork starts afresh once the work has changed, and returns the halt that is in force, if any is.
+func (e *Engine) watchWork(s *model.Snapshot) []model.Halt {
 	// During a drain, pods are for a moment absent or double.
-	if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.State == model.Leaving }) {
-		return
+	if !slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.State == model.Leaving }) {
+		work := countWork(s.Pending)
+		for _, n := range s.Nodes {
+			work += countWork(n.Pods)
+		}
+		if work != e.rut.work {
+			e.rut = rut{work: work}
+		}
 	}
-	work := countWork(s.Pending)
-	for _, n := range s.Nodes {
-		work += countWork(n.Pods)
+	if e.now.Before(e.rut.pause.until) {
+		return []model.Halt{{For: model.Underutilized, Cause: e.rut.pause.cause}}
 	}
-	if work != e.rut.work {
-		e.rut = newRut(work)
-		maps.DeleteFunc(e.backoffs.removals, func(_ string, p penalty) bool { return p.cause.Reason == model.NoProgress })
-	}
+	return nil
 }
 
 func countWork(pods []*model.Pod) (n int) {
@@ -68,34 +47,24 @@ func countWork(pods []*model.Pod) (n int) {
 	return n
 }
 
-// putOff reports whether a move has to wait, and if so keeps its nodes until then.
-func (e *Engine) putOff(key moveKey, claims []*claim, launches []model.Launch) bool {
-	longest := e.rut.moves[key]
-	for _, l := range launches {
-		if p := e.rut.replacements[penaltyKey(l.Key)]; p.until.After(longest.until) {
-			longest = p
-		}
+// noteConsolidation judges a plan of which a consolidation has begun. Fewer nodes count as progress
+// at the same bill, as a cloud may give no prices.
+func (e *Engine) noteConsolidation(plan *model.Plan) {
+	const rounding = 1e-9
+	r, bill, nodes := &e.rut, plan.Cost.After, len(plan.Keep)+len(plan.Launch)
+	if r.tried && bill > r.bill-rounding && (bill > r.bill+rounding || nodes >= r.nodes) {
+		e.setBack()
 	}
-	if !e.now.Before(longest.until) {
-		return false
-	}
-	for _, c := range claims {
-		longest.cause.Object = c.object()
-		e.backoffs.removals[c.Name] = longest
-		e.reshow(c)
-	}
-	return true
+	r.bill, r.nodes, r.tried = bill, nodes, true
 }
 
-func (e *Engine) noteMove(key moveKey) {
-	e.rut.moves.impose(key, e.now, firstRutPause, e.longestSavingPause(), model.Blocker{
-		Reason: model.NoProgress, Detail: "would go in a move that has been tried before, and left the bill where it was",
-	})
-}
-
-func (e *Engine) noteFailedReplacement(key model.Key) {
-	e.rut.replacements.impose(penaltyKey(key), e.now, firstRutPause, e.longestSavingPause(), model.Blocker{
-		Reason: model.NoProgress, Detail: "would be replaced from " + offeringObject(key) + ", which failed an earlier move",
+// setBack pauses consolidation, for longer than the last time.
+func (e *Engine) setBack() {
+	if e.past(e.rut.pause.until, e.longestSavingPause()) {
+		e.rut.pause = penalty{}
+	}
+	e.rut.pause.impose(e.now, e.timers.Settle, e.longestSavingPause(), model.Blocker{
+		Reason: model.NoProgress, Object: "cluster", Detail: "has been consolidated without its bill falling", Remedy: "wait",
 	})
 }
 

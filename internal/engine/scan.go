@@ -70,16 +70,15 @@ func (e *Engine) weighRemovals() {
 	e.askDrift()
 	e.findDue()
 	for _, c := range e.claims.all {
-		if c.shown != nil && c.shown.Pinned != nil && (c.shown.Pinned.Reason == model.RemovalUndone || c.shown.Pinned.Reason == model.NoProgress) {
+		if c.shown != nil && c.shown.Pinned != nil && c.shown.Pinned.Reason == model.RemovalUndone {
 			e.reshow(c)
 		}
 	}
 	e.learn()
 
 	s := e.snapshot()
-	e.watchWork(s)
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
-	s.History.Unremovable, s.History.Halts = sc.unremovable, sc.halts
+	s.History.Unremovable, s.History.Halts = sc.unremovable, slices.Concat(sc.halts, e.watchWork(s))
 	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
 		if e.rest(d, revision); d == nil {
@@ -114,26 +113,16 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		e.scan.wantsGrowth = true
 		e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
 	}
-	// One plan may have several moves that look alike, so none is noted until all have begun.
-	var begun []moveKey
+	consolidates := false
 	for _, number := range slices.Sorted(maps.Keys(removals)) {
 		// What was bought during the search may have used up the limit that the replacements need.
 		squeezed := grown && slices.ContainsFunc(launches[number], func(l model.Launch) bool { return limited(d.snapshot, l) })
-		claims := e.movable(removals[number])
-		if number == 0 || squeezed || claims == nil {
-			continue
+		if number != 0 && !squeezed && e.beginMove(d.snapshot, removals[number], launches[number]) {
+			consolidates = consolidates || removals[number][0].Reason == model.Underutilized
 		}
-		if removals[number][0].Reason == model.Underutilized {
-			key := e.keyOfMove(d.plan, claims)
-			if e.putOff(key, claims, launches[number]) {
-				continue
-			}
-			begun = append(begun, key)
-		}
-		e.beginMove(d.snapshot, claims, removals[number], launches[number])
 	}
-	for _, key := range begun {
-		e.noteMove(key)
+	if consolidates {
+		e.noteConsolidation(d.plan)
 	}
 	for _, place := range d.plan.Place {
 		if c := e.claimNamed(place.Node); c != nil && e.demand.waiters[place.Pod] == nil {

@@ -18,7 +18,7 @@ const (
 	ReplacesOtherNodes Reason = "ReplacesOtherNodes"
 	// RemovalUndone keeps a node for a while after a failed attempt to remove it.
 	RemovalUndone Reason = "RemovalUndone"
-	// NoProgress keeps a node for a while whose consolidation would repeat one that failed or saved nothing.
+	// NoProgress halts consolidation for a while after moves that did not lower the bill.
 	NoProgress Reason = "NoProgress"
 	// ReplacementsFailing halts drift and expiry while a pool's new machines do not join.
 	ReplacementsFailing Reason = "ReplacementsFailing"
