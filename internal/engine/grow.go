@@ -191,7 +191,7 @@ func (e *Engine) buy(launch model.Launch, s *model.Snapshot) *claim {
 		e.intend(pod, c)
 	}
 	e.growth.bought++
-	purpose := fmt.Sprintf("for %d pods", len(launch.Pods))
+	purpose := "for " + model.Counted(len(launch.Pods), "pod")
 	if launch.Reason != "" {
 		purpose = "because of " + string(launch.Reason)
 	}

@@ -43,7 +43,8 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 	}
 	for i, c := range claims {
 		r := removals[i]
-		e.tell(c, ScaleDown, r.Reason, "removing %s, at %.4g an hour, in a move of %d nodes for %d new ones", c.machine(), e.show(c).Price, len(claims), len(launches))
+		e.tell(c, ScaleDown, r.Reason, "removing %s, at %.4g an hour, in a move of %s for %s", c.machine(), e.show(c).Price,
+			model.Counted(len(claims), "node"), model.Counted(len(launches), "new one"))
 		if len(r.Overrides) > 0 {
 			e.tell(c, ProtectionOverride, r.Reason, "its removal overrides %s", describe(r.Overrides))
 		}

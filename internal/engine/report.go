@@ -197,9 +197,9 @@ func atLimit(p *model.Pool, nodes []*model.Node, total model.Resources) *model.B
 	}
 	switch limits := p.Limits; {
 	case p.Fixed && len(nodes) >= p.MinNodes:
-		return reached("it has its fixed size of %d nodes", p.MinNodes)
+		return reached("it has its fixed size of %s", model.Counted(p.MinNodes, "node"))
 	case limits.Nodes != nil && len(nodes) >= *limits.Nodes:
-		return reached("it has its limit of %d nodes", *limits.Nodes)
+		return reached("it has its limit of %s", model.Counted(*limits.Nodes, "node"))
 	case limits.HourlyCost != nil && hourlyCost(nodes) >= *limits.HourlyCost:
 		return reached("it costs its limit of %g an hour", *limits.HourlyCost)
 	}

@@ -176,7 +176,7 @@ func (e *Engine) shadow(d *decision) {
 		return before[subject] != message
 	}
 	for _, l := range d.plan.Launch {
-		message := fmt.Sprintf("would buy %s at %.4g an hour for %d pods", offeringObject(l.Key), l.Price, len(l.Pods))
+		message := fmt.Sprintf("would buy %s at %.4g an hour for %s", offeringObject(l.Key), l.Price, model.Counted(len(l.Pods), "pod"))
 		if news(l.Name, message) {
 			e.record(Event{Kind: TriggeredScaleUp, Object: "nodepool/" + l.Pool, Pool: l.Pool, Reason: l.Reason, Message: message})
 		}

@@ -299,7 +299,7 @@ func (p *planner) checkRequests(requests []*model.CapacityRequest) {
 				p.state.SetClosed(l.node, false)
 			}
 			if len(left) > 0 {
-				answer.Detail = "there is no room for " + counted(len(left), "pod") + " of its " + counted(len(request.Pods), "pod")
+				answer.Detail = "there is no room for " + model.Counted(len(left), "pod") + " of its " + model.Counted(len(request.Pods), "pod")
 			}
 			return len(left) == 0
 		})

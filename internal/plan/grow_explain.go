@@ -52,7 +52,7 @@ func (p *planner) refuseGang(u *unit, causes map[*model.Pod]model.Blocker) {
 	first := u.pods[slices.IndexFunc(u.pods, func(pod *model.Pod) bool { _, ok := causes[pod]; return ok })]
 	whole := model.Blocker{
 		Reason: model.GangIncomplete, Remedy: causes[first].Remedy,
-		Detail: fmt.Sprintf("%d of the %s of gang %s cannot run: %s", len(causes), counted(len(u.pods), "pod"), u.gang, causes[first].Detail),
+		Detail: fmt.Sprintf("%d of the %s of gang %s cannot run: %s", len(causes), model.Counted(len(u.pods), "pod"), u.gang, causes[first].Detail),
 	}
 	for _, pod := range u.pods {
 		if own := barred(pod); own != nil {
@@ -193,7 +193,7 @@ func (sh *shop) lastHurdle(o *offer, othersMay bool) miss {
 	case othersMay:
 		return limit(cleared, "limits leave no room for it beside the other waiting work", "raise the limits")
 	case o.allOrNone():
-		return limit(beyondLimits, fmt.Sprintf("group %s starts with all its %s or none, and limits do not allow them all", o.Group, counted(o.group.Max, "node")), "raise the limits")
+		return limit(beyondLimits, fmt.Sprintf("group %s starts with all its %s or none, and limits do not allow them all", o.Group, model.Counted(o.group.Max, "node")), "raise the limits")
 	case !sh.withinLimits(o):
 		return limit(beyondLimits, "pool "+o.Pool+" may create no more groups", "raise the pool's cap on new groups")
 	case o.belowOnDemandFloor():

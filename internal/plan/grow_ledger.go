@@ -66,7 +66,7 @@ func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 		object := "nodepool/" + pool.Name
 		a.meters = l.meters(pool.Limits, object, "pool "+pool.Name+" has a limit of ", "raise the pool's limits")
 		if pool.Fixed {
-			detail := fmt.Sprintf("pool %s is fixed at %s", pool.Name, counted(pool.MinNodes, "node"))
+			detail := fmt.Sprintf("pool %s is fixed at %s", pool.Name, model.Counted(pool.MinNodes, "node"))
 			a.fixed = l.newBudget(float64(pool.MinNodes), limitReached(object, detail, "raise the pool's replicas"))
 		}
 		l.accounts[pool.Name] = a
@@ -99,7 +99,7 @@ func (l *ledger) meters(limits model.Limits, object, lead, remedy string) []mete
 		meters = append(meters, meter{l.newBudget(amount, limitReached(object, lead+spelt, remedy)), use})
 	}
 	if limits.Nodes != nil {
-		add(float64(*limits.Nodes), counted(*limits.Nodes, "node"), func(*model.Machine) float64 { return 1 })
+		add(float64(*limits.Nodes), model.Counted(*limits.Nodes, "node"), func(*model.Machine) float64 { return 1 })
 	}
 	if limits.HourlyCost != nil {
 		add(*limits.HourlyCost, fmt.Sprintf("%v an hour", *limits.HourlyCost), func(m *model.Machine) float64 { return m.Price })
@@ -142,7 +142,7 @@ func (l *ledger) charge(o *offer) {
 	}
 	if g := o.group; g != nil {
 		budget := l.newBudget(float64(g.Max-l.paid[g.Name]), func() model.Blocker {
-			detail := fmt.Sprintf("group %s has a maximum of %s", g.Name, counted(g.Max, "node"))
+			detail := fmt.Sprintf("group %s has a maximum of %s", g.Name, model.Counted(g.Max, "node"))
 			return limitReached("group/"+g.Name, detail, "raise the group's maximum")()
 		})
 		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true

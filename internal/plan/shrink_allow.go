@@ -172,10 +172,10 @@ func (p *poolAllowance) exhausted(reason model.Reason) (blocker *model.Blocker, 
 	}
 	blocker = &model.Blocker{Reason: model.BudgetExhausted, Object: "nodepool/" + p.Name, Remedy: "wait, or raise disruption.budgets"}
 	if usedUp(b.PerHour, b.lastHour, p.all) {
-		blocker.Detail = fmt.Sprintf("lets %s go in an hour, and has begun with %d", counted(b.PerHour.Of(p.all), "node"), b.lastHour)
+		blocker.Detail = fmt.Sprintf("lets %s go in an hour, and has begun with %d", model.Counted(b.PerHour.Of(p.all), "node"), b.lastHour)
 		return blocker, b.oldest.Add(time.Hour)
 	}
-	blocker.Detail = fmt.Sprintf("lets %s go at once, and has %d going", counted(b.AtOnce.Of(p.all), "node"), b.underWay)
+	blocker.Detail = fmt.Sprintf("lets %s go at once, and has %d going", model.Counted(b.AtOnce.Of(p.all), "node"), b.underWay)
 	return blocker, until
 }
 
@@ -187,22 +187,22 @@ func (a *allowance) floors(m *model.Machine) []model.Blocker {
 	}
 	if p := a.pools[m.Pool]; p != nil {
 		if p.staying < p.MinNodes {
-			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, counted(p.MinNodes, "node"), "lower the pool's replicas or floors")
+			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, model.Counted(p.MinNodes, "node"), "lower the pool's replicas or floors")
 		}
 		if m.CapacityType != model.Spot && p.steady < p.OnDemandFloor && p.steady < p.staying {
-			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, counted(p.OnDemandFloor, "on-demand node"), "lower spot.onDemandFloor")
+			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, model.Counted(p.OnDemandFloor, "on-demand node"), "lower spot.onDemandFloor")
 		}
 		if m.CapacityType == model.Spot && len(p.spotTypes) < min(p.SpotTypes, p.staying-p.steady) && p.spotTypes[m.InstanceType] == 0 {
-			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, counted(p.SpotTypes, "spot type"), "lower spot.minTypes")
+			add(model.NodeGroupMinSizeReached, "nodepool/"+p.Name, model.Counted(p.SpotTypes, "spot type"), "lower spot.minTypes")
 		}
 	}
 	if g := a.groups[m.Group]; g != nil && g.staying < g.least() {
-		add(model.NodeGroupMinSizeReached, "group/"+g.Name, counted(g.least(), "node"), "lower the group's minimum")
+		add(model.NodeGroupMinSizeReached, "group/"+g.Name, model.Counted(g.least(), "node"), "lower the group's minimum")
 	}
 	const lower = "lower the cluster's floor"
 	set := &a.snap.Settings
 	if a.nodes < set.FloorNodes {
-		add(model.MinimalResourceLimitExceeded, "cluster", counted(set.FloorNodes, "node"), lower)
+		add(model.MinimalResourceLimitExceeded, "cluster", model.Counted(set.FloorNodes, "node"), lower)
 	}
 	if len(set.Floor) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(set.Floor)) {

@@ -181,7 +181,7 @@ func (p *protections) overdrawn(evictions []eviction, reason model.Reason) []mod
 		}
 		b := model.Blocker{
 			Reason: model.NotEnoughPdb, Object: "poddisruptionbudget/" + budget.Name,
-			Detail: fmt.Sprintf("allows %s, and covers %s on this node", counted(budget.Allowed, "disruption"), counted(e.pods, "pod")),
+			Detail: fmt.Sprintf("allows %s, and covers %s on this node", model.Counted(budget.Allowed, "disruption"), model.Counted(e.pods, "pod")),
 			Remedy: "add replicas, or let the budget allow more",
 		}
 		if spent > 0 {
@@ -197,14 +197,6 @@ func (p *protections) overdrawn(evictions []eviction, reason model.Reason) []mod
 
 func savesMoney(reason model.Reason) bool {
 	return reason == model.Empty || reason == model.Underutilized
-}
-
-// counted spells a number with its noun: "1 pod", "2 pods".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // selectorIndex finds the pod selectors that pick a shape without trying them all.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -31,9 +30,6 @@ const (
 	wasteful = 0.98
 	// smallFleet is the size up to which a destination seeks a replacement even for a node that is not wasteful.
 	smallFleet = 150
-	// yieldMargin is how much better used than a settling node another must be to wait for it, for up to longestYield.
-	yieldMargin  = 0.03
-	longestYield = 2 * time.Minute
 )
 
 // rank orders the candidates, most wasteful first.
@@ -56,36 +52,6 @@ func (s *shrinker) rank() {
 	}
 	s.podPrice = price / max(pods, 1)
 	s.recall()
-}
-
-// settling reports whether a node only waits because a move has just brought it pods. The wait is
-// cut short, so that a node whose own pods never rest holds nothing up.
-func (s *shrinker) settling(c *candidate) bool {
-	return c.onlyWaits() && s.snap.Now.Sub(c.tookMoved) < min(c.pool.Disruption.After, longestYield)
-}
-
-// yieldToWasteful holds back the nodes that are better used than one that is settling. The scheduler
-// sends evicted pods to the emptiest nodes, and so restarts the wait of just those that should go next.
-// Fuller nodes would meanwhile take up the free room, and evict more pods to save the same money.
-func (s *shrinker) yieldToWasteful() {
-	var first *candidate
-	for _, c := range s.all {
-		if s.settling(c) && (first == nil || s.use(c) < s.use(first)) {
-			first = c
-		}
-	}
-	if first == nil {
-		return
-	}
-	bar, until := s.use(first)+yieldMargin, first.tookMoved.Add(min(first.pool.Disruption.After, longestYield))
-	for _, c := range s.all {
-		if c.open() && c.reason == model.Underutilized && c.Pool == first.Pool && !c.pool.Fixed && !c.remembered && s.use(c) > bar {
-			c.block(until, model.Blocker{
-				Reason: model.RecentlyMoved, Object: "node/" + first.Name,
-				Detail: "is more wasteful, and is tried first once the pods that have just moved there have settled", Remedy: "wait",
-			})
-		}
-	}
 }
 
 // use is the part of a node's price that its work is worth, or that moving it would cost.
@@ -388,7 +354,7 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 	case len(m.left) == 0:
 		return []model.Blocker{{
 			Reason: model.NotWorthDisruption, Object: node,
-			Detail: fmt.Sprintf("would save %.4f an hour if replaced, and moving its %s must save more than %.4f", m.saving(), counted(c.pods, "pod"), m.due),
+			Detail: fmt.Sprintf("would save %.4f an hour if replaced, and moving its %s must save more than %.4f", m.saving(), model.Counted(c.pods, "pod"), m.due),
 			Remedy: "lower the pods' priority or deletion cost",
 		}}
 	}
@@ -404,7 +370,7 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		Remedy: "lower its requests, loosen its rules, or let a pool buy a machine that suits it",
 	}
 	if len(m.left) > 1 {
-		b.Detail = "is one of " + counted(len(m.left), "pod") + " that fit on no other node"
+		b.Detail = "is one of " + model.Counted(len(m.left), "pod") + " that fit on no other node"
 	}
 	if len(m.crowded) == 0 {
 		b.Detail = "would find no room if the scheduler spread the node's pods as it usually does"

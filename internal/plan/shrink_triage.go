@@ -143,7 +143,7 @@ func (s *shrinker) applyPolicy(c *candidate) {
 	case c.pool.Fixed && c.pool.staying <= c.pool.MinNodes:
 		c.blockers = append(c.blockers, model.Blocker{
 			Reason: model.NodeGroupMinSizeReached, Object: "nodepool/" + c.Pool,
-			Detail: "is fixed at " + counted(c.pool.MinNodes, "node"), Remedy: "lower the pool's replicas",
+			Detail: "is fixed at " + model.Counted(c.pool.MinNodes, "node"), Remedy: "lower the pool's replicas",
 		})
 	case c.pool.Fixed:
 	case rules.Consolidation == model.Never:

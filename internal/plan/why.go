@@ -76,7 +76,7 @@ func removalSummary(p *model.Plan, r model.Removal) string {
 		}
 	}
 	if others > 0 {
-		summary += " with " + counted(others, "other node")
+		summary += " with " + model.Counted(others, "other node")
 	}
 	machines, price := 0, 0.0
 	for _, l := range p.Launch {
@@ -85,10 +85,10 @@ func removalSummary(p *model.Plan, r model.Removal) string {
 		}
 	}
 	if machines > 0 {
-		summary += fmt.Sprintf(", in exchange for %s at %.4f an hour", counted(machines, "new machine"), price)
+		summary += fmt.Sprintf(", in exchange for %s at %.4f an hour", model.Counted(machines, "new machine"), price)
 	}
 	if len(r.Overrides) > 0 {
-		summary += ", despite " + counted(len(r.Overrides), "protection")
+		summary += ", despite " + model.Counted(len(r.Overrides), "protection")
 	}
 	return summary + "."
 }
@@ -114,7 +114,7 @@ func othersFor(s *model.Snapshot, node *model.Node, name string) string {
 	}
 	parts := slices.SortedFunc(maps.Keys(verdicts), func(a, b string) int { return cmp.Or(verdicts[b]-verdicts[a], cmp.Compare(a, b)) })
 	for i, verdict := range parts {
-		parts[i] = fmt.Sprintf("%s: %s", verdict, counted(verdicts[verdict], "node"))
+		parts[i] = fmt.Sprintf("%s: %s", verdict, model.Counted(verdicts[verdict], "node"))
 	}
 	return " (" + strings.Join(parts, "; ") + ")"
 }

@@ -55,7 +55,7 @@ func (p *planPage) longTable(headings []string, rows [][]string) {
 
 func (p *planPage) rest(rows int) {
 	if rows > maxRows {
-		p.line("  and %s; -o json lists everything", count(rows-maxRows, "more row"))
+		p.line("  and %s; -o json lists everything", model.Counted(rows-maxRows, "more row"))
 	}
 }
 
@@ -100,7 +100,7 @@ func (p *planPage) launches() {
 			hourly(total(launches)), work.String(),
 		})
 	}
-	p.section("Buy %s", count(len(p.plan.Launch), "node"))
+	p.section("Buy %s", model.Counted(len(p.plan.Launch), "node"))
 	p.longTable([]string{">COUNT", "TYPE", "ZONE", "CAPACITY", "POOL", ">PER HOUR", "FOR"}, rows)
 }
 
@@ -117,7 +117,7 @@ func (p *planPage) placements() {
 		rows = append(rows, []string{placements[0].Node, work.String()})
 	}
 	slices.SortFunc(rows, slices.Compare)
-	p.section("Put %s on existing nodes", count(len(p.plan.Place), "pod"))
+	p.section("Put %s on existing nodes", model.Counted(len(p.plan.Place), "pod"))
 	p.longTable([]string{"NODE", "TAKES"}, rows)
 }
 
@@ -144,7 +144,7 @@ func (p *planPage) removals() {
 		}
 		rows = append(rows, append(p.describe(removal.Node), string(removal.Reason), cmp.Or(work.String(), "nothing")))
 	}
-	p.section("Remove %s", count(len(rows), "node"))
+	p.section("Remove %s", model.Counted(len(rows), "node"))
 	p.longTable([]string{"NODE", "TYPE", ">PER HOUR", "REASON", "EVICTS"}, rows)
 }
 
@@ -152,7 +152,7 @@ func (p *planPage) kept() {
 	if len(p.plan.Keep) == 0 {
 		return
 	}
-	p.section("Keep %s", count(len(p.plan.Keep), "node"))
+	p.section("Keep %s", model.Counted(len(p.plan.Keep), "node"))
 	var rows [][]string
 	if len(p.plan.Keep) > maxRows {
 		for _, keeps := range grouped(p.plan.Keep, func(k model.Keep) model.Reason { return k.Reason }) {
@@ -190,7 +190,7 @@ func (p *planPage) requests() {
 	for _, answer := range p.plan.Requests {
 		rows = append(rows, []string{answer.Request, map[bool]string{true: "yes", false: "no"}[answer.Met], answer.Detail})
 	}
-	p.section("Answer %s", count(len(rows), "provisioning request"))
+	p.section("Answer %s", model.Counted(len(rows), "provisioning request"))
 	p.longTable([]string{"REQUEST", "MET", "DETAIL"}, rows)
 }
 
@@ -198,7 +198,7 @@ func (p *planPage) unschedulable() {
 	if len(p.plan.Unschedulable) == 0 {
 		return
 	}
-	p.section("%s cannot run", count(len(p.plan.Unschedulable), "pod"))
+	p.section("%s cannot run", model.Counted(len(p.plan.Unschedulable), "pod"))
 	groups := grouped(p.plan.Unschedulable, func(u model.Unschedulable) model.Unschedulable {
 		u.Pod = p.workload(u.Pod)
 		return u

@@ -82,13 +82,6 @@ func money(amount float64, decimals int) string {
 	return strings.TrimSuffix("$"+whole+"."+fraction, ".")
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
 // tally counts names, to list the most frequent.
 type tally map[string]int
 
