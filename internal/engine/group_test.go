@@ -178,6 +178,27 @@ func TestAGangGetsAllItsMachinesOrNone(t *testing.T) {
 	}
 }
 
+func TestAGangIsRolledBackBeforeItsMachinesAreDelivered(t *testing.T) {
+	w, job := newWorld(t, "{}"), shape("job", 4)
+	job.Gang = "job"
+	for _, name := range []string{"slow", "sold-out"} {
+		w.addGroup(name, 1)
+		expect(t, "error", w.cloud.UpdateGroup(name, func(g *cloud.Group) { g.Max = 1 }), nil)
+	}
+	w.cloud.HoldDelivery("slow", true)
+	w.cloud.SetHooks(fake.Hooks{OnScaleUp: func(group string, _ int) error {
+		if group == "sold-out" {
+			return &cloud.Error{Kind: cloud.NoCapacity}
+		}
+		return nil
+	}})
+	w.restart()
+	w.submit(2, job)
+	w.run(time.Minute)
+	expect(t, "rolled back as a gang", w.said(ScaleUpFailed, model.GangIncomplete), true)
+	expect(t, "targets", w.targets(), "[0 0]")
+}
+
 func TestARequestIsAnsweredOnceItsRoomIsReady(t *testing.T) {
 	w, job := newWorld(t, "{}"), shape("job", 4)
 	job.Gang = "default/run"

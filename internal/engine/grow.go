@@ -133,6 +133,8 @@ func (e *Engine) grow(d *decision) {
 			e.intend(place.Pod, c)
 		}
 	}
+	// A gang's machines go first. One that was merely cancelled would be kept if it came after all.
+	e.rollBackGangs(d)
 	e.cancelUnneeded(d)
 	moves := e.movesByPod()
 	for _, launch := range d.plan.Launch {
@@ -142,7 +144,6 @@ func (e *Engine) grow(d *decision) {
 			c.Status.Replaces = cmp.Or(c.Status.Replaces, moves[pod])
 		}
 	}
-	e.rollBackGangs(d)
 	e.answerRequests(d)
 	e.tellUnschedulable(d.plan.Unschedulable)
 	e.withdrawHints(d.plan.Unschedulable)
