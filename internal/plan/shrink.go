@@ -110,6 +110,10 @@ func newShrinker(p *planner) *shrinker {
 		}
 		if !n.Removed {
 			s.allow.count(n.Machine, 1)
+			// A machine that may never join holds up no group's minimum.
+			if g := s.allow.groups[n.Group]; g != nil && node != nil && node.State == model.Upcoming && !p.snap.Destination {
+				g.staying--
+			}
 		}
 		if node != nil {
 			c := &candidates[n.Index]

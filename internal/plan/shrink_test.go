@@ -286,6 +286,11 @@ func TestShrink(t *testing.T) {
 			f.Pending = append(f.Pending, f.pod("big"))
 			f.pool.Disruption.Budgets = []model.Budget{{AtOnce: one}}
 		}},
+		{"a machine on its way holds up no minimum", "a:NodeGroupMinSizeReached b:NotReadyYet", func(f *fleet) {
+			f.node("a", 4, "")
+			f.node("b", 4, "").State = model.Upcoming
+			f.group(model.Group{Name: "g", Min: 1, Max: 5})
+		}},
 		{"budget for another reason", "-a:Empty", func(f *fleet) {
 			f.node("a", 4, "").Due = model.Drifted
 			f.pool.Disruption.Budgets = []model.Budget{{Reasons: []model.Reason{model.Drifted}, AtOnce: &model.Share{}}}
