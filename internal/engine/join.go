@@ -68,7 +68,7 @@ func (e *Engine) awaitNode(c *claim) {
 
 func (e *Engine) join(c *claim) {
 	mark := model.Open
-	if !c.Spec.Found && !hasWork(c.node) && (len(c.Status.Gangs) > 0 || e.steers() && len(e.waitingFor(c)) > 0) {
+	if !c.Spec.Found && !hasWork(c.node) && (len(c.Status.Gangs) > 0 || e.steers() && e.wouldBeRushed(c)) {
 		mark = model.Held
 	}
 	cluster, node, labels := e.opts.Cluster, c.node, e.joinLabels(c)
@@ -84,6 +84,12 @@ func (e *Engine) join(c *claim) {
 			e.touch(c)
 		}
 	})
+}
+
+// wouldBeRushed reports whether waiting pods are about to take a new node. Even if its own have found
+// room elsewhere, others would take that of its daemons.
+func (e *Engine) wouldBeRushed(c *claim) bool {
+	return len(e.waitingFor(c)) > 0 || c.Spec.Reason == "" && len(e.demand.waiters) > 0 && len(e.fleet.view.Daemons) > 0
 }
 
 // joinLabels are those that plans have counted on and the node lacks. A launched machine gets its

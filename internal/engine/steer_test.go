@@ -38,6 +38,19 @@ func TestANodeIsHeldForItsDaemonsButNotForEver(t *testing.T) {
 	}
 }
 
+func TestANodeWhosePodHasGoneIsStillHeldWhileOthersWait(t *testing.T) {
+	w, web, huge := newWorld(t, "{}"), shape("web", 1), shape("huge", 1000)
+	w.opts.Cluster = withDaemon{w, &model.Shape{Owner: "daemonset/default/logs", Daemon: true}}
+	w.restart()
+	w.submit(1, web)
+	w.submit(1, huge)
+	w.until("the launch", func() bool { return len(w.instances()) == 1 })
+	w.finish(web)
+	w.until("a node joins", func() bool { return len(w.nodes) == 1 })
+	w.run(DefaultTimers().Hold / 2)
+	expect(t, "the mark while the daemon is missing", w.nodes[0].Mark, model.Held)
+}
+
 func spreadShape(owner string, cpus float64, maxSkew int) *model.Shape {
 	s := shape(owner, cpus)
 	s.Labels = model.Labels{"app": owner}
