@@ -40,6 +40,7 @@ linters:
             - "**/internal/fit/*.go"
             - "**/internal/pack/*.go"
             - "**/internal/plan/*.go"
+            - "**/internal/regroup/*.go"
             - "**/internal/verify/*.go"
             - "!$test"
           deny:
@@ -61,6 +62,7 @@ linters:
           deny:
             - {pkg: github.com/neap/neap/internal/fit, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/pack, desc: a check shares no code with what it checks}
+            - {pkg: github.com/neap/neap/internal/regroup, desc: a check shares no code with what it checks}
     forbidigo:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|Tick)$
@@ -70,7 +72,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(model|fit|pack|plan|verify|engine)/
+      - path-except: internal/(model|fit|pack|regroup|plan|verify|engine)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo, funlen]

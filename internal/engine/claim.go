@@ -67,6 +67,10 @@ type nodeState struct {
 	hints           int
 	// earmarked says that the hold lets in the pods planned for the node.
 	earmarked bool
+	// discouraged says that pods on the move are meant for another node.
+	discouraged bool
+	// cleared says that this engine has seen room for the draining node's pods, and lets them all go.
+	cleared bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.

@@ -27,7 +27,7 @@ func (e *Engine) poolOf(c *claim) *v1alpha1.NodePool {
 
 func (e *Engine) beginEvictions(claims []*claim) {
 	for _, c := range claims {
-		c.Status.Removal.Evicting = true
+		c.Status.Removal.Evicting, c.cleared = true, !e.steered(c)
 		c.Status.Removal.Deadline = metav1.NewMicroTime(e.now.Add(e.disruption(c).DrainDeadline))
 		e.touch(c)
 	}
@@ -68,6 +68,10 @@ func (e *Engine) drain(c *claim) {
 	case e.distrust() != nil && reason != model.Interrupted:
 	case c.overridden && e.past(removal.Deadline.Time, e.timers.Force):
 		e.condemn(c, reason)
+	case !force && awaitsUsher(c):
+		if due := e.usher.due(c.node); len(due) > 0 {
+			e.evict(c, DrainRequest{Node: c.node, Pool: e.poolOf(c), Deadline: removal.Deadline.Time, Only: due})
+		}
 	default:
 		if force && !c.overridden {
 			c.overridden = true

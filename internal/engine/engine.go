@@ -36,6 +36,7 @@ type Engine struct {
 	moves     map[string]*move
 	// rechecking lets one check run at a time, so that no two moves count on the same room.
 	rechecking gate
+	usher      usher
 	strays     strays
 	notices    notices
 	reports    reports
@@ -93,6 +94,7 @@ func (e *Engine) Tick() {
 	e.hearNotices()
 	e.claimStrays()
 	e.steer()
+	e.stepUsher()
 	e.stepClaims()
 	e.stepMoves()
 	e.stepGroups()

@@ -222,6 +222,8 @@ func (c *claim) wantedMark() model.Mark {
 		return model.Earmarked
 	case c.Status.Held:
 		return model.Held
+	case c.discouraged:
+		return model.Discouraged
 	}
 	return model.Open
 }

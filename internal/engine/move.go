@@ -59,7 +59,7 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 func (e *Engine) close(c *claim, removal *v1alpha1.Removal) {
 	c.Status.Removal, c.Status.Node = removal, c.node.Name
 	c.Status.Held, c.Status.WindingDown, c.Status.Pods, c.Status.Gangs, c.Status.Replaces = false, false, nil, nil, ""
-	c.blockers, c.overridden, c.undoing = nil, false, ""
+	c.blockers, c.overridden, c.undoing, c.cleared = nil, false, "", false
 	e.enter(c, v1alpha1.Draining)
 }
 

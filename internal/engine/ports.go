@@ -95,6 +95,8 @@ type DrainRequest struct {
 	Force bool
 	// Surge starts the new pod of a single-replica workload before the old one is evicted.
 	Surge bool
+	// Only, if not empty, names the pods that may go in this step. It is set only where JoinTaints has any.
+	Only []string
 }
 
 // DrainProgress is what one step of a drain did.

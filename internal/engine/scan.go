@@ -146,7 +146,7 @@ func limited(s *model.Snapshot, l model.Launch) bool {
 var ordinary = []model.Reason{
 	model.NotAutoscaled, model.OwnedByAnotherAutoscaler, model.NotUnneededLongEnough, model.NotUnderutilized,
 	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone, model.NotReadyYet, model.ReceivesPods,
-	model.NotUnneededOtherReason,
+	model.NotUnneededOtherReason, model.Regrouping,
 }
 
 func (e *Engine) trackUnremovable(keeps []model.Keep) {

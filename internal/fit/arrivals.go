@@ -24,5 +24,5 @@ func (r *Resident) Present() bool {
 func (s *State) Holds(r *Resident) bool {
 	s.detach(r)
 	defer s.attach(r)
-	return s.checkNeighbours(r.Class, s.prepare(r.Class), r.Node, false).OK()
+	return s.checkNeighbours(r.Class, s.prepare(r.Class), r.Node, everywhere).OK()
 }

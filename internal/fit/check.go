@@ -70,7 +70,12 @@ func (s *State) Fits(c *Class, n *Node) bool {
 		return false
 	}
 	rules := s.prepare(c)
-	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, false).OK()
+	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK()
+}
+
+// Suits is Fits, but for the rules about other pods.
+func (s *State) Suits(c *Class, n *Node) bool {
+	return !n.Closed && !n.Removed && c.lacks(n) < 0 && s.Filter(c).admitsNode(n)
 }
 
 // Check is Fits, with the reason for a no.
@@ -93,13 +98,13 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 	if dim := c.lacks(n); dim >= 0 {
 		return Refusal{Insufficient, string(s.resources[dim])}
 	}
-	return s.checkNeighbours(c, s.prepare(c), n, false)
+	return s.checkNeighbours(c, s.prepare(c), n, everywhere)
 }
 
 // CheckDomains judges only the rules about other pods whose domains are wider than a node: could a
 // pod of the class run on a new machine with this node's labels?
 func (s *State) CheckDomains(c *Class, n *Node) Refusal {
-	return s.checkNeighbours(c, s.prepare(c), n, true)
+	return s.checkNeighbours(c, s.prepare(c), n, beyondNode)
 }
 
 // lacks returns a dimension of which the node has too little, or -1. What a pod does not ask for
@@ -126,10 +131,10 @@ func (c *Class) lacks(n *Node) int {
 
 // Clash returns the first wanted port that cannot be had beside those taken, or nil.
 func Clash(wanted, taken []model.Port) *model.Port {
-	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	wildcard := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
 	for i, w := range wanted {
 		for _, t := range taken {
-			if w.Number == t.Number && w.Protocol == t.Protocol && (w.IP == t.IP || everywhere(w.IP) || everywhere(t.IP)) {
+			if w.Number == t.Number && w.Protocol == t.Protocol && (w.IP == t.IP || wildcard(w.IP) || wildcard(t.IP)) {
 				return &wanted[i]
 			}
 		}
@@ -137,8 +142,17 @@ func Clash(wanted, taken []model.Port) *model.Port {
 	return nil
 }
 
-func (s *State) checkNeighbours(c *Class, r *rules, n *Node, wideOnly bool) Refusal {
-	applies := func(t *tally) bool { return !wideOnly || !PerNode(t.topology.key) }
+// reach picks rules about other pods by the width of their domains.
+type reach uint8
+
+const (
+	everywhere reach = iota
+	withinNode
+	beyondNode
+)
+
+func (s *State) checkNeighbours(c *Class, r *rules, n *Node, only reach) Refusal {
+	applies := func(t *tally) bool { return only == everywhere || (only == withinNode) == PerNode(t.topology.key) }
 	for _, sp := range r.spreads {
 		count, known := sp.on(n)
 		if over := count + sp.self - sp.maxSkew; (!known || over > 0 && over > s.floor(sp)) && applies(sp.tally) {

@@ -17,13 +17,9 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-const (
-	// criticalPriority is that of system-cluster-critical. Such pods go last, as the rest may need them to stop.
-	criticalPriority = 2_000_000_000
-	// overstay is how long past its grace period a pod is waited for. After that, its kubelet has
-	// killed it or is dead, and only a finalizer or the node's own removal will end it.
-	overstay = time.Minute
-)
+// overstay is how long past its grace period a pod is waited for. After that, its kubelet has
+// killed it or is dead, and only a finalizer or the node's own removal will end it.
+const overstay = time.Minute
 
 // drain is one step of a drain.
 type drain struct {
@@ -66,13 +62,14 @@ func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (engine.Dr
 			return d.progress, nil
 		}
 	}
-	ordinary := slices.ContainsFunc(tenants, func(pod tenant) bool { return pod.Shape.Priority < criticalPriority })
+	ordinary := slices.ContainsFunc(tenants, func(pod tenant) bool { return !pod.Shape.Critical() })
 	var errs []error
 	for _, pod := range tenants {
 		switch {
 		case pod.Terminating:
 			d.waitFor(model.PodTerminating, "pod/"+pod.Name, "the pod is still stopping")
-		case pod.Shape.Priority < criticalPriority || !ordinary || d.overdue:
+		case len(req.Only) > 0 && !slices.Contains(req.Only, pod.Name):
+		case !pod.Shape.Critical() || !ordinary || d.overdue:
 			errs = append(errs, d.move(ctx, pod))
 		}
 	}

@@ -121,7 +121,7 @@ func (*Cluster) JoinTaints() []model.Taint {
 	return []model.Taint{{Key: translate.TaintJoining, Effect: model.NoSchedule}}
 }
 
-// setMark closes a node with a cordon, which DaemonSets tolerate, or earmarks it with a taint. The
+// setMark closes a node with a cordon, which DaemonSets tolerate, or earmarks or discourages it with a taint. The
 // cordon and the note that it is Neap's go in the same write, so no crash can part them.
 func setMark(node *corev1.Node, mark model.Mark) {
 	ours := node.Annotations[translate.AnnotationCordon] == "true" &&
@@ -129,6 +129,7 @@ func setMark(node *corev1.Node, mark model.Mark) {
 	delete(node.Annotations, translate.AnnotationCordon)
 	delete(node.Annotations, translate.AnnotationMark)
 	dropTaint(node, translate.TaintEarmarked)
+	dropTaint(node, translate.TaintDiscouraged)
 	if mark != model.Open {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, translate.AnnotationMark, string(mark))
 	}
@@ -141,6 +142,8 @@ func setMark(node *corev1.Node, mark model.Mark) {
 		return
 	case model.Earmarked:
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintEarmarked, Value: string(node.UID), Effect: corev1.TaintEffectNoSchedule})
+	case model.Discouraged:
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintDiscouraged, Effect: corev1.TaintEffectPreferNoSchedule})
 	}
 	dropTaint(node, translate.TaintJoining)
 	if ours {

@@ -111,7 +111,7 @@ type Node struct {
 	Going Reason `json:"going,omitempty"`
 }
 
-// Mark is a reason for which Neap keeps new work off a node.
+// Mark is a reason for which Neap keeps new work off a node, or would rather have it elsewhere.
 type Mark string
 
 // The marks. Each is stored on the node itself, so that a restarted controller can lift it.
@@ -121,6 +121,8 @@ const (
 	Held Mark = "held"
 	// Earmarked nodes are new, have their daemons, and for a moment take only the pods planned for them.
 	Earmarked Mark = "earmarked"
+	// Discouraged nodes take any pod, but the scheduler prefers others: pods on the move are meant for one of those.
+	Discouraged Mark = "discouraged"
 	// Closed nodes are on their way out.
 	Closed Mark = "closed"
 )

@@ -12,6 +12,8 @@ const (
 	NotWorthDisruption Reason = "NotWorthDisruption"
 	// RecentlyMoved nodes run pods that were moved twice in a row, or wait behind a more wasteful node that has just taken moved pods.
 	RecentlyMoved Reason = "RecentlyMoved"
+	// Regrouping nodes stay, or wait their turn, while the fleet moves to a cheaper arrangement.
+	Regrouping Reason = "Regrouping"
 	// AtomicScaleDownFailed nodes are in a group that goes whole or not at all.
 	AtomicScaleDownFailed Reason = "AtomicScaleDownFailed"
 	// NotUnneededOtherReason nodes were not reached before the search had spent its effort.

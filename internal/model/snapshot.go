@@ -10,8 +10,10 @@ type Snapshot struct {
 	// removals. Protections still hold.
 	Destination bool `json:"destination,omitempty"`
 	// GrowOnly plans for waiting work and floors alone. Such a plan has no Remove, Keep or LowerBound.
-	GrowOnly bool     `json:"growOnly,omitempty"`
-	Settings Settings `json:"settings"`
+	GrowOnly bool `json:"growOnly,omitempty"`
+	// SteersMoves says that pods evicted to save money will be guided to the nodes planned for them.
+	SteersMoves bool     `json:"steersMoves,omitempty"`
+	Settings    Settings `json:"settings"`
 
 	Cluster
 	Supply

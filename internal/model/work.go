@@ -159,3 +159,9 @@ func Bulk(compute, memory int64) int64 { return compute + memory/(4<<30/1000) }
 func LargestFirst(a, b *Shape) int {
 	return cmp.Compare(Bulk(b.Requests[CPU], b.Requests[Memory]), Bulk(a.Requests[CPU], a.Requests[Memory]))
 }
+
+// criticalPriority is that of system-cluster-critical.
+const criticalPriority = 2_000_000_000
+
+// Critical pods are the last to leave a node, as the rest may need them in order to stop.
+func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }

@@ -62,18 +62,12 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	if len(pods) == 0 {
 		return nil
 	}
-	for _, c := range state.Classes() {
-		if !c.Shape.Daemon && c.Shape.Priority < s.Settings.ExpendableBelow {
-			for _, r := range slices.Clone(c.Residents()) {
-				state.Remove(r)
-			}
-		}
-	}
+	preemptAll(s, state)
 	h := newHoming(s, state)
 	var left []evictee
 	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly, h.asPlanned} {
 		state.Try(func() bool {
-			h.tightly(ahead)
+			h.asPlanned(ahead)
 			left = place(pods)
 			return false
 		})
@@ -81,6 +75,21 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 			return nil
 		}
 	}
+	return noLongerFit(left)
+}
+
+// preemptAll frees the room of expendable pods, which evicted ones may take.
+func preemptAll(s *model.Snapshot, state *fit.State) {
+	for _, c := range state.Classes() {
+		if !c.Shape.Daemon && c.Shape.Priority < s.Settings.ExpendableBelow {
+			for _, r := range slices.Clone(c.Residents()) {
+				state.Remove(r)
+			}
+		}
+	}
+}
+
+func noLongerFit(left []evictee) []model.Blocker {
 	all := make([]model.Blocker, len(left))
 	for i, e := range left {
 		all[i] = model.Blocker{Reason: model.NoPlaceToMovePods, Object: "pod/" + e.pod.Name, Detail: "no longer fits on any other node"}

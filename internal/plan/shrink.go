@@ -30,6 +30,8 @@ type shrinker struct {
 	// shares caches planner.share by class.
 	shares []float64
 	world  digest
+	// goal is the arrangement that moves follow, while there is one.
+	goal *arrangement
 }
 
 // candidate is a node that is not on its way out yet.
@@ -78,11 +80,16 @@ func (p *planner) shrink() {
 	}
 	s.closeTargets()
 	s.rank()
-	s.yieldToWasteful()
+	if !p.snap.SteersMoves {
+		s.yieldToWasteful()
+	}
 	s.replaceDue()
 	s.removeWholeGroups()
 	s.removeEmpty()
-	s.consolidate()
+	s.closeEmpty()
+	if !p.snap.SteersMoves || !s.regroup() {
+		s.consolidate()
+	}
 	s.listKept()
 }
 

@@ -97,13 +97,18 @@ func (h *homing) tightest(c *fit.Class) *fit.Node {
 // asPlanned puts pods where their move meant them to go, which a greedy search may not find again,
 // and the rest tightly.
 func (h *homing) asPlanned(pods []evictee) []evictee {
-	var rest []evictee
-	for _, e := range pods {
-		if n := h.state.Node(e.pod.Nominated); n != nil && !n.Removed && h.state.Fits(e.class, n) {
+	rest := slices.Clone(pods)
+	// A spread may admit a pod only once others have their places.
+	for before := -1; before != len(rest); {
+		before = len(rest)
+		rest = slices.DeleteFunc(rest, func(e evictee) bool {
+			n := h.state.Node(e.pod.Nominated)
+			if n == nil || !h.state.Fits(e.class, n) {
+				return false
+			}
 			h.state.Add(e.pod, n)
-		} else {
-			rest = append(rest, e)
-		}
+			return true
+		})
 	}
 	return h.tightly(rest)
 }

@@ -14,7 +14,9 @@ const repayShare = 0.05
 type move struct {
 	nodes []*candidate
 	// plain moves buy nothing.
-	plain  bool
+	plain bool
+	// goal, if set, is the arrangement whose seats the pods take.
+	goal   *arrangement
 	bought []*launch
 	// crowded are the pods that fit on no other node, and left those that nothing was bought for either.
 	crowded, left []*model.Pod
@@ -49,17 +51,21 @@ func (m *move) sound() bool {
 		(!savesMoney(m.reason()) || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
 }
 
-// newMove prices the nodes and the harm of evicting their pods. A plain pod's harm is a share of
-// what pods cost on average, or of what these do if that is less.
 func (s *shrinker) newMove(nodes []*candidate) *move {
-	m := &move{nodes: nodes, plain: len(nodes) == 1 && s.wellUsed(nodes[0])}
+	m := &move{nodes: nodes, goal: s.goal, plain: s.goal == nil && len(nodes) == 1 && s.wellUsed(nodes[0])}
 	for _, c := range nodes {
-		m.price += c.Price
-		if c.pods > 0 && !c.pool.Fixed && c.Source.State != model.Unready {
-			m.due += min(repayShare*c.weight*min(s.podPrice, c.Price/float64(c.pods)), c.Price)
-		}
+		m.price, m.due = m.price+c.Price, m.due+s.due(c)
 	}
 	return m
+}
+
+// due is the harm in evicting a node's pods, as a price. A plain pod's harm is a share of what pods
+// cost on average, or of what these do if that is less.
+func (s *shrinker) due(c *candidate) float64 {
+	if c.pods == 0 || c.pool.Fixed || c.Source.State == model.Unready {
+		return 0
+	}
+	return min(repayShare*c.weight*min(s.podPrice, c.Price/float64(c.pods)), c.Price)
 }
 
 // weighUp tries a move and undoes it.
@@ -82,7 +88,7 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 		if !m.sound() {
 			return false
 		}
-		if !s.snap.Destination && len(m.left) == 0 {
+		if steered := s.snap.SteersMoves && m.reason() == model.Underutilized; !steered && !s.snap.Destination && len(m.left) == 0 {
 			arrivals = s.playOut(m, arrivals)
 		}
 		if s.snap.Destination {
@@ -125,6 +131,9 @@ func (s *shrinker) clear(m *move) {
 				pods = append(pods, evictee{r.Pod, r.Class})
 			}
 		}
+	}
+	if m.goal != nil {
+		pods = s.seat(m, pods)
 	}
 	if m.plain {
 		s.effort -= 1 + len(pods)/8

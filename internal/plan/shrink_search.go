@@ -191,15 +191,19 @@ func (s *shrinker) removeWhole(members []*candidate) string {
 	return b.Object + " " + b.Detail
 }
 
-// consolidate replaces nodes by fewer or cheaper ones. Large moves come first, because they can
-// repack freely; then each node that is left is tried alone, and with a few neighbours.
-func (s *shrinker) consolidate() {
+// closeEmpty keeps moved pods off the nodes that are about to go as empty: filling one would evict
+// pods to save the same money. One that holds headroom stays.
+func (s *shrinker) closeEmpty() {
 	for _, c := range s.all {
-		// Filling a node that is about to go as empty would evict pods to save the same money. One that holds headroom stays.
 		if c.reason == model.Empty && c.onlyWaits() && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return s.placeholder(r.Pod) }) {
 			s.state.SetClosed(c.Node, true)
 		}
 	}
+}
+
+// consolidate replaces nodes by fewer or cheaper ones. Large moves come first, because they can
+// repack freely; then each node that is left is tried alone, and with a few neighbours.
+func (s *shrinker) consolidate() {
 	eligible := func(c *candidate) bool { return c.reason == model.Underutilized }
 	for {
 		before := s.moves

@@ -260,9 +260,13 @@ func (s *shrinker) waitsForJobs(c *candidate) bool {
 
 // spare reports whether no floor and no headroom needs the node.
 func (s *shrinker) spare(c *candidate) bool {
+	return s.aboveFloors(c) && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 })
+}
+
+func (s *shrinker) aboveFloors(c *candidate) bool {
 	s.allow.count(c.Machine, -1)
 	defer s.allow.count(c.Machine, 1)
-	return len(s.allow.floors(c.Machine)) == 0 && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 })
+	return len(s.allow.floors(c.Machine)) == 0
 }
 
 func isJob(shape *model.Shape) bool {

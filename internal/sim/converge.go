@@ -106,7 +106,7 @@ func (w *World) unrest() []string {
 		case pool == nil:
 		case n.machine.gone:
 			add("node %s has outlived its machine", n.name)
-		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Closed && !pool.Spec.Disruption.Drain.CloseWhileProtected:
+		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged, n.mark == model.Closed && !pool.Spec.Disruption.Drain.CloseWhileProtected:
 			add("node %s is still %s", n.name, n.mark)
 		}
 	}

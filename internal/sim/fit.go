@@ -95,15 +95,16 @@ func (n *node) admits(load *workload) bool {
 }
 
 var (
-	cordon    = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
-	earmarked = model.Taint{Key: "neap.dev/earmarked", Effect: model.NoSchedule}
+	cordon      = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
+	earmarked   = model.Taint{Key: "neap.dev/earmarked", Effect: model.NoSchedule}
+	discouraged = model.Taint{Key: "neap.dev/discouraged", Effect: model.PreferNoSchedule}
 )
 
 func (n *node) openTo(shape *model.Shape) bool {
 	if n.mark == model.Earmarked {
 		return n.ready && tolerates(shape, earmarked)
 	}
-	return n.ready && (n.mark == model.Open || tolerates(shape, cordon))
+	return n.ready && (n.mark == model.Open || n.mark == model.Discouraged || tolerates(shape, cordon))
 }
 
 // holds reports whether the node has room for requests beside used.

@@ -160,6 +160,9 @@ func (c *cluster) drain(n *node, req engine.DrainRequest) engine.DrainProgress {
 			continue
 		}
 		progress.Done = false
+		if len(req.Only) > 0 && !slices.Contains(req.Only, p.name) {
+			continue
+		}
 		if blocker := c.hindrance(p, req); blocker != nil {
 			progress.Blockers = append(progress.Blockers, *blocker)
 			continue

@@ -155,7 +155,7 @@ func (n *node) preferred(shape *model.Shape) float64 {
 }
 
 func (n *node) welcoming(shape *model.Shape) float64 {
-	if slices.ContainsFunc(n.taints, func(t model.Taint) bool { return !tolerates(shape, t) }) {
+	if n.mark == model.Discouraged && !tolerates(shape, discouraged) || slices.ContainsFunc(n.taints, func(t model.Taint) bool { return !tolerates(shape, t) }) {
 		return 0
 	}
 	return 1

@@ -22,6 +22,8 @@ const (
 	TaintJoining = "neap.dev/joining"
 	// TaintEarmarked is on an Earmarked node. Its value is the node's UID, so a toleration admits to that node alone.
 	TaintEarmarked = "neap.dev/earmarked"
+	// TaintDiscouraged is on a Discouraged node. Its effect is PreferNoSchedule.
+	TaintDiscouraged = "neap.dev/discouraged"
 )
 
 // What Karpenter stores on a Node.
@@ -130,6 +132,9 @@ func addTaints(out *model.Node, node *corev1.Node) {
 			continue
 		case taint.Key == TaintEarmarked:
 			out.Mark = cmp.Or(out.Mark, model.Earmarked)
+			continue
+		case taint.Key == TaintDiscouraged:
+			out.Mark = cmp.Or(out.Mark, model.Discouraged)
 			continue
 		case taint.Key == model.TaintUnschedulable && !out.Cordoned:
 			continue
