@@ -69,6 +69,8 @@ type nodeState struct {
 	earmarked bool
 	// discouraged says that pods on the move are meant for another node.
 	discouraged bool
+	// unsteered says that the node's removal was planned for a scheduler that is left to itself.
+	unsteered bool
 	// cleared says that this engine has seen room for the draining node's pods, and lets them all go.
 	cleared bool
 	// readyAt is when a new node was opened to work.

@@ -36,6 +36,7 @@ type Engine struct {
 	moves     map[string]*move
 	// rechecking lets one check run at a time, so that no two moves count on the same room.
 	rechecking gate
+	occasion   occasion
 	usher      usher
 	strays     strays
 	notices    notices

@@ -329,7 +329,6 @@ func (e *Engine) pin(c *claim) *model.Blocker {
 // snapshot is the present state, for a plan. It shares nothing that the loop will change.
 func (e *Engine) snapshot() *model.Snapshot {
 	s := &model.Snapshot{Now: e.now, Seed: e.opts.Seed, Cluster: e.fleet.view.Cluster, Supply: e.supply()}
-	s.SteersMoves = e.steersMoves() && !e.opts.DryRun
 	s.Settings = market.Tighten(*e.opts.Settings, e.inventory.limits)
 	s.Nodes, s.Pending = e.withHomes(e.nodes()), e.withIntent(s.Pending)
 	s.Requests = slices.Clone(s.Requests)

@@ -50,7 +50,7 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		}
 		e.close(c, &v1alpha1.Removal{Reason: string(r.Reason), Move: id, Deadline: metav1.NewMicroTime(e.now.Add(wait))})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
-		c.recorded = e.ledger.change()
+		c.recorded, c.unsteered = e.ledger.change(), !s.SteersMoves
 	}
 	return true
 }

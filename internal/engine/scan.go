@@ -79,6 +79,8 @@ func (e *Engine) weighRemovals() {
 	s := e.snapshot()
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
 	s.History.Unremovable, s.History.Halts = sc.unremovable, slices.Concat(sc.halts, e.watchWork(s))
+	e.occasion.watch(e.now, e.rut.work)
+	s.SteersMoves = !e.opts.DryRun && e.steersMoves() && e.occasion.lasts(e.now, s.Pools)
 	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
 		if e.rest(d, revision); d == nil {
@@ -122,7 +124,9 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		}
 	}
 	if consolidates {
-		e.noteConsolidation(d.plan)
+		if e.noteConsolidation(d.plan); d.snapshot.SteersMoves {
+			e.occasion.moved(e.now)
+		}
 	}
 	for _, place := range d.plan.Place {
 		if c := e.claimNamed(place.Node); c != nil && e.demand.waiters[place.Pod] == nil {

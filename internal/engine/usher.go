@@ -44,7 +44,7 @@ func (e *Engine) steersMoves() bool {
 }
 
 func (e *Engine) steered(c *claim) bool {
-	return c.Status.Removal.Reason == string(model.Underutilized) && e.steersMoves()
+	return !c.unsteered && c.Status.Removal.Reason == string(model.Underutilized) && e.steersMoves()
 }
 
 // awaitsUsher reports whether a draining node's pods may go only as the usher says. That also holds

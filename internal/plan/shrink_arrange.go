@@ -9,8 +9,8 @@ import (
 	"github.com/neap/neap/internal/regroup"
 )
 
-// arrangeEffort is the steps that the search for an arrangement may take for each pod that could move.
-const arrangeEffort = 20_000
+// The search for an arrangement may take so many steps for each pod that could move, and so many in all.
+const arrangeEffortPerPod, arrangeEffort = 20_000, 20_000_000
 
 // arrangement is a cheaper fleet: the nodes that it does without, and where their pods go. Its seats
 // are for kinds of pod, so that whichever pods move first can take any of them.
@@ -57,7 +57,7 @@ func (s *shrinker) arrange(atOnce int) *arrangement {
 	q.poseBins()
 	q.poseTypes()
 	q.poseKinds()
-	q.Effort = arrangeEffort * len(q.kindOf)
+	q.Effort = min(arrangeEffortPerPod*len(q.kindOf), arrangeEffort)
 	answer := regroup.Solve(&q.Problem)
 
 	a := &arrangement{kinds: q.kindOf}
