@@ -22,8 +22,7 @@ type rut struct {
 
 // watchWork starts afresh once the work has changed, and returns the halt that is in force, if any is.
 func (e *Engine) watchWork(s *model.Snapshot) []model.Halt {
-	// During a drain, pods are for a moment absent or double.
-	if !slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.State == model.Leaving }) {
+	if !midDrain(s) {
 		work := countWork(s.Pending)
 		for _, n := range s.Nodes {
 			work += countWork(n.Pods)
@@ -36,6 +35,11 @@ func (e *Engine) watchWork(s *model.Snapshot) []model.Halt {
 		return []model.Halt{{For: model.Underutilized, Cause: e.rut.pause.cause}}
 	}
 	return nil
+}
+
+// midDrain reports whether pods may for a moment be absent or double.
+func midDrain(s *model.Snapshot) bool {
+	return slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.State == model.Leaving })
 }
 
 func countWork(pods []*model.Pod) (n int) {

@@ -79,8 +79,7 @@ func (e *Engine) weighRemovals() {
 	s := e.snapshot()
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
 	s.History.Unremovable, s.History.Halts = sc.unremovable, slices.Concat(sc.halts, e.watchWork(s))
-	e.occasion.watch(e.now, e.rut.work)
-	s.SteersMoves = !e.opts.DryRun && e.steersMoves() && e.occasion.lasts(e.now, s.Pools)
+	s.SteersMoves = e.regroups(s)
 	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
 		if e.rest(d, revision); d == nil {
