@@ -142,6 +142,45 @@ spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}
 	testbed.Consistently(t, 6*time.Second, "the fleet stays still", func() error { return testbed.Equal(identities(s), settled) })
 }
 
+// Left to itself, the scheduler would put the largest pod on the emptier node, and strand another.
+func TestDisruptionSteersPodsIntoATightFit(t *testing.T) {
+	t.Parallel()
+	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
+	s.Apply(disruptedPool)
+	patchGeneralPool(s, `{"disruption": {"paused": true, "drain": null}}`)
+	s.Create(testbed.Deployment("filler", 3, "1800m", "6Gi"))
+	s.Run("--timer=settle=1s")
+	s.WaitReady("filler", 3)
+	s.WaitSettled()
+	s.Scale("filler", 0)
+	testbed.Eventually(t, "the nodes are empty", func() error { return testbed.Equal(len(s.Pods("")), 0) })
+
+	nodes := s.Nodes()
+	for i, free := range []int64{600, 400} {
+		anchor := testbed.Pod(fmt.Sprint("anchor-", i), fmt.Sprint(nodes[i].Status.Allocatable.Cpu().MilliValue()-free, "m"), "1Gi")
+		anchor.Spec.NodeName = nodes[i].Name
+		s.Create(anchor)
+		s.WaitReady(anchor.Name, 1)
+	}
+	apps := []struct{ name, cpu, home string }{{"large", "400m", nodes[1].Name}, {"left", "300m", nodes[0].Name}, {"right", "300m", nodes[0].Name}}
+	for _, app := range apps {
+		s.Create(testbed.Deployment(app.name, 1, app.cpu, "64Mi"))
+		s.WaitReady(app.name, 1)
+		testbed.Must(t, testbed.Equal(s.Pods(app.name)[0].Spec.NodeName, nodes[2].Name))
+	}
+	patchGeneralPool(s, `{"disruption": {"paused": false}}`)
+
+	s.WaitNodes(2)
+	for _, app := range apps {
+		s.WaitReady(app.name, 1)
+		testbed.Must(t, testbed.Equal(s.Pods(app.name)[0].Spec.NodeName, app.home))
+	}
+	s.WaitSettled()
+	testbed.Eventually(t, "no node is tainted", func() error {
+		return testbed.Equal(slices.ContainsFunc(s.Nodes(), func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 }), false)
+	})
+}
+
 func TestDisruptionProtectedPodSavesItsNode(t *testing.T) {
 	t.Parallel()
 	// The evicted pod is slow to stop, which holds the drain open.

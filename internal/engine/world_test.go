@@ -250,9 +250,10 @@ func (w *world) change(name string, change func(*model.Node)) error {
 
 func (w *world) schedule() {
 	w.pending = slices.DeleteFunc(slices.Clone(w.pending), func(pod *model.Pod) bool {
-		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, w.nodes) {
+		preferred := slices.DeleteFunc(slices.Clone(w.nodes), func(n *model.Node) bool { return n.Mark == model.Discouraged })
+		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, preferred, w.nodes) {
 			if n == nil || n.State != model.Ready || len(n.Taints) > 0 ||
-				n.Mark != model.Open && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.Name) {
+				n.Mark != model.Open && n.Mark != model.Discouraged && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.Name) {
 				continue
 			}
 			used := model.Resources{}
@@ -362,7 +363,12 @@ func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgre
 	if w.drainBlocker != nil && !req.Force && hasWork(req.Node) {
 		return DrainProgress{Blockers: []model.Blocker{*w.drainBlocker}}, nil
 	}
-	err = w.change(req.Node.Name, func(n *model.Node) { progress, n.Pods = DrainProgress{Done: true, Evicted: n.Pods}, nil })
+	err = w.change(req.Node.Name, func(n *model.Node) {
+		goes := func(p *model.Pod) bool { return len(req.Only) == 0 || slices.Contains(req.Only, p.Name) }
+		progress.Evicted = slices.DeleteFunc(slices.Clone(n.Pods), func(p *model.Pod) bool { return !goes(p) })
+		n.Pods = slices.DeleteFunc(n.Pods, goes)
+		progress.Done = len(n.Pods) == 0
+	})
 	for _, pod := range progress.Evicted {
 		w.submit(1, pod.Shape)
 	}

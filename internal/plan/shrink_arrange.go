@@ -10,7 +10,7 @@ import (
 )
 
 // The search for an arrangement may take so many steps for each pod that could move, and so many in all.
-const arrangeEffortPerPod, arrangeEffort = 20_000, 20_000_000
+const arrangeEffortPerPod, arrangeEffort = 40_000, 20_000_000
 
 // arrangement is a cheaper fleet: the nodes that it does without, and where their pods go. Its seats
 // are for kinds of pod, so that whichever pods move first can take any of them.

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// snug returns a world that has just lost most of its demand. The pods of its last node fit on the
+// other two only if the large one goes to the second, and the scheduler would put it on the first.
+func snug(t *testing.T) *world {
+	w, filler := running(t, "{}", 3)
+	w.finish(filler)
+	db, queue, large, small := shape("db", 2.5), shape("queue", 3), shape("large", 1), shape("small", 0.75)
+	db.Guards.Bare, queue.Guards.Bare = true, true
+	for i, shapes := range [][]*model.Shape{{db}, {queue}, {large, small, small}} {
+		expect(t, "error", w.change(w.nodes[i].Name, func(n *model.Node) {
+			for _, s := range shapes {
+				n.Pods = append(n.Pods, w.pod(s))
+			}
+		}), nil)
+	}
+	w.sell(machineType(4))
+	return w
+}
+
+func (w *world) discouraged() bool {
+	return slices.ContainsFunc(w.nodes, func(n *model.Node) bool { return n.Mark == model.Discouraged })
+}
+
+func TestEvictedPodsAreSteeredToTheirHomes(t *testing.T) {
+	for _, crashes := range []bool{false, true} {
+		w := snug(t)
+		w.until("a node is discouraged", w.discouraged)
+		if crashes {
+			w.restart()
+		}
+		w.run(5 * time.Minute)
+		w.expectFleet(2)
+		expect(t, "machines ever started", len(w.booted), 3)
+		expect(t, "a node is still discouraged", w.discouraged(), false)
+	}
+}
+
+func TestWithoutSteeringASnugMoveIsNotMade(t *testing.T) {
+	w := snug(t)
+	w.opts.NoSteering = true
+	w.restart()
+	w.run(15 * time.Minute)
+	w.expectFleet(3)
+	expect(t, "removals", w.count(ScaleDown), 0)
+}
+
+func TestASteeredDrainStopsWhenItsRoomIsTaken(t *testing.T) {
+	w := snug(t)
+	w.until("a node is discouraged", w.discouraged)
+	expect(t, "error", w.change(w.nodes[1].Name, func(n *model.Node) { n.Pods = append(n.Pods, w.pod(shape("guest", 1))) }), nil)
+	w.run(2 * time.Minute)
+	w.expectFleet(3)
+	expect(t, "machines ever started", len(w.booted), 3)
+	expect(t, "a node is still marked", w.closed() || w.discouraged(), false)
+}
+
+func TestOccasions(t *testing.T) {
+	for _, test := range []struct {
+		name   string
+		demand func(minute int64) int64
+		moves  bool
+		// from and to are the first and the last minute of the occasion.
+		from, to int64
+	}{
+		{"rest, once", func(int64) int64 { return 1000 }, false, 5, 9},
+		{"drift", func(m int64) int64 { return 1000 - 3*m }, false, 0, 0},
+		{"a fall amid noise", func(m int64) int64 { return 1000 - 500*min(m/20, 1) + m%2 }, false, 20, 24},
+		{"moves without end", func(m int64) int64 { return 1000 - 500*min(m/20, 1) + m%2 }, true, 20, 83},
+	} {
+		var o occasion
+		var from, to int64
+		for minute := range int64(120) {
+			now := time.Unix(60*minute, 0)
+			if o.watch(now, test.demand(minute)); !o.lasts(now, []*model.Pool{{Disruption: model.Disruption{After: time.Minute}}}) {
+				continue
+			}
+			if to = minute; from == 0 {
+				from = minute
+			}
+			if test.moves {
+				o.moved(now)
+			}
+		}
+		expect(t, test.name, [2]int64{from, to}, [2]int64{test.from, test.to})
+	}
+}
