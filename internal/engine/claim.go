@@ -71,8 +71,9 @@ type nodeState struct {
 	discouraged bool
 	// unsteered says that the node's removal was planned for a scheduler that is left to itself.
 	unsteered bool
-	// cleared says that this engine has seen room for the draining node's pods, and lets them all go.
-	cleared bool
+	// reread says that this engine has read the closed node past every cache, and cleared that it has
+	// seen room for its pods, and lets them all go.
+	reread, cleared bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.

@@ -27,7 +27,7 @@ func (e *Engine) poolOf(c *claim) *v1alpha1.NodePool {
 
 func (e *Engine) beginEvictions(claims []*claim) {
 	for _, c := range claims {
-		c.Status.Removal.Evicting, c.cleared = true, !e.steered(c)
+		c.Status.Removal.Evicting, c.reread, c.cleared = true, true, !e.steered(c)
 		c.Status.Removal.Deadline = metav1.NewMicroTime(e.now.Add(e.disruption(c).DrainDeadline))
 		e.touch(c)
 	}

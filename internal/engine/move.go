@@ -108,6 +108,8 @@ func (e *Engine) stepMoves() {
 		return
 	}
 	var checks []*check
+	// A node that stays after all has no room to count on, and keeps its place in budgets, until it is open again.
+	mayCheck := e.rechecking.open(e.now) && e.distrust() == nil && !slices.ContainsFunc(e.claims.awake, (*claim).reopening)
 	for _, id := range slices.Sorted(maps.Keys(e.moves)) {
 		switch m := e.moves[id]; {
 		case m.draining == 0:
@@ -117,7 +119,7 @@ func (e *Engine) stepMoves() {
 			}
 			delete(e.moves, id)
 		case len(m.closing) > 0:
-			if due, final := e.stepMove(m); due && e.rechecking.open(e.now) && e.distrust() == nil {
+			if due, final := e.stepMove(m); due && mayCheck {
 				checks = append(checks, e.newCheck(m, final))
 			}
 		}
@@ -187,6 +189,10 @@ func (e *Engine) abandon(id string, pause time.Duration, why string) {
 			e.giveUp(c, model.NoLongerNeeded)
 		}
 	}
+}
+
+func (c *claim) reopening() bool {
+	return c.is(v1alpha1.Ready) && !c.gone && c.node != nil && c.node.Mark == model.Closed && c.wantedMark() != model.Closed
 }
 
 func (e *Engine) reopen(c *claim, pause time.Duration, why string) {

@@ -27,8 +27,14 @@ type check struct {
 }
 
 func (e *Engine) newCheck(m *move, final bool) *check {
-	ch := &check{move: m, claims: m.closing, final: final}
-	for _, c := range m.closing {
+	ch := e.reading(m.closing)
+	ch.move, ch.final = m, final
+	return ch
+}
+
+func (e *Engine) reading(claims []*claim) *check {
+	ch := &check{claims: claims}
+	for _, c := range claims {
 		ch.seen, ch.shown = append(ch.seen, c.node), append(ch.shown, e.show(c))
 	}
 	return ch
@@ -115,20 +121,15 @@ func judge(s model.Snapshot, checks []*check) {
 		return
 	}
 	s.Nodes = slices.Clone(s.Nodes)
-	put := func(n model.Node, state model.NodeState) {
-		i, _ := slices.BinarySearchFunc(s.Nodes, n.Name, func(n *model.Node, name string) int { return cmp.Compare(n.Name, name) })
-		n.Pods = keepHomes(n.Pods, s.Nodes[i].Pods)
-		n.State, s.Nodes[i] = state, &n
-	}
 	for _, n := range s.Nodes {
 		if checks[0].final && n.State == model.Upcoming {
-			put(*n, model.Unready)
+			put(s.Nodes, *n, model.Unready)
 		}
 	}
 	names := make([][]string, len(checks))
 	for i, ch := range checks {
 		for _, n := range ch.shown {
-			put(*n, model.Closing)
+			put(s.Nodes, *n, model.Closing)
 			names[i] = append(names[i], n.Name)
 		}
 	}
@@ -142,9 +143,16 @@ func judge(s model.Snapshot, checks []*check) {
 			state = model.Closing
 		}
 		for _, n := range ch.shown {
-			put(*n, state)
+			put(s.Nodes, *n, state)
 		}
 	}
+}
+
+// put replaces a node in a sorted list that is the caller's own.
+func put(nodes []*model.Node, n model.Node, state model.NodeState) {
+	i, _ := slices.BinarySearchFunc(nodes, n.Name, func(n *model.Node, name string) int { return cmp.Compare(n.Name, name) })
+	n.Pods = keepHomes(n.Pods, nodes[i].Pods)
+	n.State, nodes[i] = state, &n
 }
 
 // keepHomes gives freshly read pods the homes that the snapshot had planned for them.

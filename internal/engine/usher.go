@@ -80,18 +80,29 @@ func (e *Engine) stepUsher() {
 }
 
 func (e *Engine) planLeg(draining []*claim) {
-	s, after := e.snapshot(), e.usher.last
+	s, after, cluster := *e.snapshot(), e.usher.last, e.opts.Cluster
+	resumed := e.reading(slices.DeleteFunc(slices.Clone(draining), func(c *claim) bool { return c.reread }))
 	names := make([]string, len(draining))
 	for i, c := range draining {
 		names[i] = c.node.Name
 	}
 	var next plan.Leg
 	var blockers []model.Blocker
-	e.do(&e.usher.gate, "plan.leg", "cluster", func(context.Context) (err error) {
+	e.do(&e.usher.gate, "plan.leg", "cluster", func(ctx context.Context) (err error) {
 		defer recoverInto(&err)
-		next, blockers = plan.NextLeg(s, names, after)
+		if err := resumed.read(ctx, cluster); err != nil {
+			return err
+		}
+		s.Nodes = slices.Clone(s.Nodes)
+		for _, n := range resumed.shown {
+			put(s.Nodes, *n, n.State)
+		}
+		next, blockers = plan.NextLeg(&s, names, after)
 		return nil
 	}, func(err error) {
+		for _, c := range resumed.claims {
+			c.reread = err == nil
+		}
 		switch {
 		case err != nil || slices.ContainsFunc(draining, func(c *claim) bool { return !awaitsUsher(c) }):
 		case len(blockers) > 0:
