@@ -236,7 +236,11 @@ func (e *Engine) show(c *claim) *model.Node {
 		return c.shown
 	}
 	if c.node == nil || c.coming() {
-		if o := e.inventory.market.Offering(c.Spec.Pool, c.key()); o != nil {
+		o := e.inventory.market.Offering(c.Spec.Pool, c.key())
+		if o == nil && c.offered.Allocatable == nil {
+			o = e.inventory.market.Withdrawn(c.Spec.Pool, c.key())
+		}
+		if o != nil {
 			c.offered = o.Machine
 		}
 	}

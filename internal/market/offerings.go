@@ -25,15 +25,7 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 			allocatable = merged(allocatable, extra)
 		}
 		for _, sale := range t.Offerings {
-			o := &model.Offering{Available: sale.Available, Machine: model.Machine{
-				InstanceType: t.Name,
-				Zone:         sale.Zone,
-				CapacityType: model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand)),
-				Price:        p.bill(sale.Price),
-				Taints:       p.taints,
-				Allocatable:  allocatable,
-			}}
-			m.finish(p, &o.Machine, t.Labels, sale.Labels)
+			o := m.offer(p, t, sale, allocatable)
 			met := firstUnmet(p.selector, o.Labels)
 			if reached = max(reached, met); met == len(p.selector) {
 				o.Allocatable = m.in.Observed.sample(&o.Machine).correct(o.Allocatable)
@@ -49,6 +41,30 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 		return nil, fmt.Errorf("spec.requirements[%d]: no offering is left after %s %s %v", reached, r.Key, r.Operator, r.Values)
 	}
 	return offerings, nil
+}
+
+func (m *Market) offer(p *pool, t *cloud.MachineType, sale cloud.Offering, allocatable model.Resources) *model.Offering {
+	o := &model.Offering{Available: sale.Available, Machine: model.Machine{
+		InstanceType: t.Name,
+		Zone:         sale.Zone,
+		CapacityType: model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand)),
+		Price:        p.bill(sale.Price),
+		Taints:       p.taints,
+		Allocatable:  allocatable,
+	}}
+	m.finish(p, &o.Machine, t.Labels, sale.Labels)
+	return o
+}
+
+// Withdrawn describes a single machine that its pool no longer offers, or returns nil if the catalog
+// lacks its type. One that was bought before still counts against limits while it is on its way.
+func (m *Market) Withdrawn(pool string, key model.Key) *model.Offering {
+	p := m.byName[pool]
+	if p == nil || key.Group != "" || p.types[key.InstanceType] == nil {
+		return nil
+	}
+	t := p.types[key.InstanceType]
+	return m.offer(p, t, cloud.Offering{Zone: key.Zone, CapacityType: cloud.CapacityType(key.CapacityType)}, Resources(t.Allocatable))
 }
 
 func firstUnmet(selector model.Selector, labels model.Labels) int {
