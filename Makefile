@@ -16,8 +16,11 @@ build:
 	go build -ldflags '$(LDFLAGS)' -o bin/neap ./cmd/neap
 
 # The race detector needs a C compiler, without which Go turns cgo off.
+# It would make the long simulations many times slower, and the short ones run the same code under it.
+LONG := ^(TestChaos|TestShippedScenarios)$$
 test:
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -skip '$(LONG)' ./...
+	go test -run '$(LONG)' ./internal/sim
 
 e2e: tools
 	go test -tags e2e -v -count=1 -timeout 30m -parallel 4 -run '$(RUN)' ./e2e
