@@ -357,7 +357,7 @@ func (e *Engine) learn() {
 
 // hasWork reports whether anything on the node would have to move.
 func hasWork(n *model.Node) bool {
-	return slices.ContainsFunc(n.Pods, func(p *model.Pod) bool { return !p.Shape.Daemon && !p.Terminating })
+	return slices.ContainsFunc(n.Pods, (*model.Pod).IsWork)
 }
 
 func (e *Engine) past(t time.Time, d time.Duration) bool { return e.now.Sub(t) >= d }

@@ -46,7 +46,7 @@ func (e *Engine) regroups(s *model.Snapshot) bool {
 
 func bulkOf(pods []*model.Pod) (bulk int64) {
 	for _, pod := range pods {
-		if !pod.Terminating && !pod.Shape.Daemon {
+		if pod.IsWork() {
 			bulk += model.Bulk(pod.Shape.Requests[model.CPU], pod.Shape.Requests[model.Memory])
 		}
 	}

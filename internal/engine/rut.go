@@ -44,7 +44,7 @@ func midDrain(s *model.Snapshot) bool {
 
 func countWork(pods []*model.Pod) (n int) {
 	for _, pod := range pods {
-		if !pod.Terminating && !pod.Shape.Daemon {
+		if pod.IsWork() {
 			n++
 		}
 	}

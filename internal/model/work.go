@@ -165,3 +165,6 @@ const criticalPriority = 2_000_000_000
 
 // Critical pods are the last to leave a node, as the rest may need them in order to stop.
 func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }
+
+// IsWork reports whether a pod is one that a drain of its node would evict: neither a daemon nor ending.
+func (p *Pod) IsWork() bool { return !p.Terminating && !p.Shape.Daemon }

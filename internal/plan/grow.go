@@ -71,7 +71,7 @@ func (p *planner) readDemand() *demand {
 	}
 	for _, pod := range p.snap.Pending {
 		switch {
-		case pod.Terminating || pod.Shape.Daemon:
+		case !pod.IsWork():
 		case pod.Shape.Gang != "":
 			join(pod.Shape.Gang, pod)
 		case !due(pod):

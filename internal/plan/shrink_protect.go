@@ -26,12 +26,9 @@ func newProtections(s *model.Snapshot) *protections {
 	return p
 }
 
-// evicted reports whether a drain of its node would evict a pod.
-func evicted(pod *model.Pod) bool { return !pod.Terminating && !pod.Shape.Daemon }
-
 // keepsNode reports whether a running pod is work for which its node is paid.
 func keepsNode(s *model.Snapshot, pod *model.Pod) bool {
-	return evicted(pod) && pod.Shape.Priority >= s.Settings.ExpendableBelow
+	return pod.IsWork() && pod.Shape.Priority >= s.Settings.ExpendableBelow
 }
 
 // comesBack reports whether a running pod needs a home when its node goes.
@@ -70,7 +67,7 @@ func (p *protections) guards(node *model.Node, rules *model.Disruption) []model.
 }
 
 func (p *protections) guardsOf(all []model.Blocker, pod *model.Pod, rules *model.Disruption) []model.Blocker {
-	if !evicted(pod) {
+	if !pod.IsWork() {
 		return all
 	}
 	const waive = "annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true"
@@ -129,7 +126,7 @@ func (p *protections) evictions(node *model.Node) []eviction {
 	var all []eviction
 	for _, pod := range node.Pods {
 		// The orchestrator holds an expendable pod to its budget like any other.
-		if !evicted(pod) {
+		if !pod.IsWork() {
 			continue
 		}
 		for _, budget := range p.covering(pod.Shape) {

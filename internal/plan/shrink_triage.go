@@ -68,7 +68,7 @@ func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
 		c.blockers = append(c.blockers, receiving(c, "waiting pods"))
 	}
 	for _, pod := range node.Pods {
-		if evicted(pod) && pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
+		if pod.IsWork() && pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
 			c.nextCheck = pod.ProtectedUntil
 		}
 	}
@@ -252,7 +252,7 @@ func (s *shrinker) waitsForJobs(c *candidate) bool {
 		}
 	}
 	endless := slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
-		return evicted(pod) && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
+		return pod.IsWork() && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
 	})
 	busy := max(utilization(node, s.state.Resources()[s.homes.compute], true), utilization(node, model.Memory, true), utilization(node, model.GPU, true))
 	return jobs && !endless && (node.Due != "" || busy < 0.5 && s.spare(c))

@@ -138,7 +138,7 @@ func (p *planPage) removals() {
 	for _, removal := range p.plan.Remove {
 		work := tally{}
 		for _, pod := range p.nodes[removal.Node].Pods {
-			if !pod.Shape.Daemon && !pod.Terminating {
+			if pod.IsWork() {
 				work[p.workload(pod.Name)]++
 			}
 		}
