@@ -40,6 +40,7 @@ linters:
             - "**/internal/fit/*.go"
             - "**/internal/pack/*.go"
             - "**/internal/plan/*.go"
+            - "**/internal/protect/*.go"
             - "**/internal/regroup/*.go"
             - "**/internal/verify/*.go"
             - "!$test"
@@ -62,6 +63,7 @@ linters:
           deny:
             - {pkg: github.com/neap/neap/internal/fit, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/pack, desc: a check shares no code with what it checks}
+            - {pkg: github.com/neap/neap/internal/protect, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/regroup, desc: a check shares no code with what it checks}
     forbidigo:
       forbid:
@@ -72,7 +74,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(model|fit|pack|regroup|plan|verify|engine)/
+      - path-except: internal/(model|fit|pack|regroup|plan|protect|verify|engine)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo, funlen]

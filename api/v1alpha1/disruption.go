@@ -24,6 +24,10 @@ type Disruption struct {
 	// ExpireAfter replaces nodes at this age, or up to a tenth earlier so that they do not all go
 	// together. By default nodes do not expire.
 	ExpireAfter *Duration `json:"expireAfter,omitempty"`
+	// TerminationGracePeriod makes expireAfter a hard lifetime. A node that has expired or drifted, or
+	// is retired, is then drained though its pods protect it, and what is left after this long is
+	// stopped. By default protections hold for ever.
+	TerminationGracePeriod *Duration `json:"terminationGracePeriod,omitempty"`
 	// Paused stops every removal by choice.
 	Paused bool `json:"paused,omitempty"`
 	// Budgets limit the rate of removals. The default is one: 10% of the pool at once.
@@ -39,8 +43,8 @@ type Disruption struct {
 type Budget struct {
 	Window `json:",inline"`
 
-	// Reasons are the removals that it limits. The default is all four.
-	// +kubebuilder:validation:items:Enum=Empty;Underutilized;Drifted;Expired
+	// Reasons are the removals that it limits. The default is all five.
+	// +kubebuilder:validation:items:Enum=Empty;Underutilized;Drifted;Expired;Retired
 	Reasons []string `json:"reasons,omitempty"`
 	// Nodes is how many may be on their way out at once: a number, or a percentage of the pool, rounded up.
 	// +kubebuilder:validation:Pattern=`^((100|[0-9]{1,2})%|[0-9]{1,9})$`
@@ -67,6 +71,9 @@ type Drain struct {
 	// OnDeadline is Undo, the default, which reopens the node, or Force, which stops what is left.
 	// +kubebuilder:validation:Enum=Undo;Force
 	OnDeadline string `json:"onDeadline,omitempty"`
+	// LoadBalancerDelay is how long load balancers get to stop using a Kubernetes node before its
+	// daemons are evicted and its machine is terminated. The default is 30s.
+	LoadBalancerDelay *Duration `json:"loadBalancerDelay,omitempty"`
 	// SurgeSingleReplicas gets the new pod of a single-replica Deployment ready before the old one goes.
 	SurgeSingleReplicas bool `json:"surgeSingleReplicas,omitempty"`
 	// CloseWhileProtected closes a node that only protected jobs keep, so that it empties as they end.

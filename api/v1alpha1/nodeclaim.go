@@ -94,6 +94,8 @@ type NodeClaimStatus struct {
 
 	// WindingDown closes a Ready node to new work until its protected jobs end.
 	WindingDown bool `json:"windingDown,omitempty"`
+	// Returned is the UID of a pod that came back to the node during a drain. It keeps the node while it runs there.
+	Returned string `json:"returned,omitempty"`
 	// Notice is the cloud's warning that the machine may be taken away.
 	Notice *Notice `json:"notice,omitempty"`
 	// Removal is why and how the machine is being given back.
@@ -127,8 +129,34 @@ type Removal struct {
 	Reason string `json:"reason"`
 	// Move is shared by the nodes that are removed together.
 	Move string `json:"move,omitempty"`
-	// Evicting is set before the first eviction. Until then the node can be reopened at no cost.
+	// Phase is how far the node has come. A machine that is given back with no drain has none.
+	Phase MovePhase `json:"phase,omitempty"`
+	// Evicting stands for the phase Evicting in a claim that was stored without a phase. It is read and never written.
 	Evicting bool `json:"evicting,omitempty"`
-	// Deadline ends the wait for replacements or, once Evicting, the drain.
+	// Deadline ends the phase or, up to Replacing, the wait for replacements.
 	Deadline metav1.MicroTime `json:"deadline,omitempty,omitzero"`
+	// Evicted has, for each workload that the drain has evicted from, when its newest pod on the
+	// node was created. A later pod is a successor, and is never evicted from this node.
+	Evicted map[string]metav1.MicroTime `json:"evicted,omitempty"`
+	// Cause is why the removal was rolled back.
+	Cause string `json:"cause,omitempty"`
 }
+
+// MovePhase is a step in the removal of a node.
+type MovePhase string
+
+// The phases of a removal, in order. It ends in one of the last two.
+const (
+	// Cordoning nodes are being closed to new work, and then read again.
+	Cordoning MovePhase = "Cordoning"
+	// Replacing nodes wait for their replacements. Up to here a node can be reopened at no cost.
+	Replacing MovePhase = "Replacing"
+	// Evicting nodes are out of service, and lose their work in waves.
+	Evicting MovePhase = "Evicting"
+	// Leaving nodes have no work left. They wait for load balancers and volumes, and then lose their daemons.
+	Leaving MovePhase = "Leaving"
+	// Done nodes have their machine terminated.
+	Done MovePhase = "Done"
+	// RolledBack nodes are being put back in service.
+	RolledBack MovePhase = "RolledBack"
+)

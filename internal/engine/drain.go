@@ -216,3 +216,30 @@ func (e *Engine) bury(c *claim) {
 		catalog.next = earliest(catalog.next, e.now.Add(e.timers.Refresh))
 	}
 }
+
+// lastGrace is how long before a machine goes its protected pods are stopped, so that they end in order.
+const lastGrace = 30 * time.Second
+
+// heedNotice drains a machine that is about to go. A rebalance, or maintenance that is far off, is
+// left to be replaced as drift is, within budgets and protections.
+func (e *Engine) heedNotice(c *claim) {
+	notice, removal := c.Status.Notice, c.Status.Removal
+	if notice == nil || notice.Kind == string(cloud.Rebalance) || c.dropped || c.is(v1alpha1.Terminating) ||
+		removal != nil && removal.Reason == string(model.Interrupted) {
+		return
+	}
+	if notice.Kind == string(cloud.Maintenance) && notice.Deadline.Sub(e.now) > e.timers.Join {
+		return
+	}
+	e.tell(c, ScaleDown, model.Interrupted, "draining at once: the cloud takes the machine at %s", notice.Deadline.UTC().Format(time.TimeOnly+" MST"))
+	e.growth.losses++
+	e.growth.urgent = true
+	if move := c.Status.Replaces; move != "" {
+		e.abandon(move, e.timers.Settle, "a replacement was interrupted")
+	}
+	if c.node == nil {
+		e.condemn(c, model.Interrupted)
+		return
+	}
+	e.close(c, &v1alpha1.Removal{Reason: string(model.Interrupted), Evicting: true, Deadline: metav1.NewMicroTime(notice.Deadline.Add(-lastGrace))})
+}

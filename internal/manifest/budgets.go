@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
@@ -63,17 +62,11 @@ func reckon(pdb *policyv1.PodDisruptionBudget, counts map[*model.Shape]headcount
 			total.expected, total.healthy = total.expected+count.expected, total.healthy+count.healthy
 		}
 	}
-	// A value that does not parse was refused on reading.
-	desired := total.expected
-	if limit := pdb.Spec.MaxUnavailable; limit != nil {
-		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(limit, total.expected, true)
-		desired = max(0, total.expected-unavailable)
-	} else if floor := pdb.Spec.MinAvailable; floor != nil {
-		desired, _ = intstr.GetScaledValueFromIntOrPercent(floor, total.expected, true)
-	}
+	desired := translate.DesiredHealthy(&pdb.Spec, total.expected)
 	pdb = new(*pdb)
 	pdb.Status = policyv1.PodDisruptionBudgetStatus{
 		ObservedGeneration: pdb.Generation,
+		ExpectedPods:       int32(total.expected),
 		CurrentHealthy:     int32(total.healthy),
 		DesiredHealthy:     int32(desired),
 		DisruptionsAllowed: int32(max(0, total.healthy-desired)),

@@ -115,6 +115,8 @@ func settle(node *model.Node, spec *v1alpha1.NodePool, pool *model.Pool, now tim
 		node.State, node.Going = model.Closing, model.Underutilized
 	case age < bootTime && (node.State == model.Unready || node.Mark == model.Held || node.Mark == model.Earmarked || slices.ContainsFunc(node.Taints, starting)):
 		node.State, node.Taints = model.Upcoming, slices.DeleteFunc(slices.Clone(node.Taints), starting)
+	case node.Retiring:
+		node.Due = model.Retired
 	case node.Group == "" && slices.ContainsFunc(market.Selector(spec), func(r model.Requirement) bool {
 		// A label that the node lacks proves nothing: whoever started it may not have set it.
 		_, labelled := node.Labels[r.Key]

@@ -20,16 +20,17 @@ import (
 
 // What a pool gets unless it says otherwise.
 const (
-	defaultConsolidateAfter = time.Minute
-	defaultDrainDeadline    = 15 * time.Minute
-	defaultBudgetPercent    = 10
+	defaultConsolidateAfter  = time.Minute
+	defaultDrainDeadline     = 15 * time.Minute
+	defaultLoadBalancerDelay = 30 * time.Second
+	defaultBudgetPercent     = 10
 )
 
 // at returns the pool's terms at a moment.
 func (p *pool) at(now time.Time) *model.Pool {
 	if p.invalid != nil {
 		return &model.Pool{Name: p.Name, Limits: model.Limits{Nodes: new(0)}, Disruption: model.Disruption{
-			Consolidation: model.Never, Paused: true, DrainDeadline: defaultDrainDeadline,
+			Consolidation: model.Never, Paused: true, DrainDeadline: defaultDrainDeadline, LoadBalancerDelay: defaultLoadBalancerDelay,
 			ProtectLocalStorage: true, ProtectSystemPods: true,
 		}}
 	}
@@ -41,7 +42,7 @@ func (p *pool) at(now time.Time) *model.Pool {
 		OnDemandFloor: int(spec.Spot.OnDemandFloor),
 		SpotTypes:     int(spec.Spot.MinTypes),
 		Headroom:      headroom(spec.Headroom),
-		Disruption:    disruption(&spec.Disruption, now),
+		Disruption:    disruption(spec, now),
 	}
 	for _, h := range out.Headroom {
 		if cpu, ok := h.Requests[model.CPU]; ok && spec.Nomad != nil {
@@ -74,7 +75,8 @@ func (p *pool) at(now time.Time) *model.Pool {
 	return out
 }
 
-func disruption(d *v1alpha1.Disruption, now time.Time) model.Disruption {
+func disruption(spec *v1alpha1.NodePoolSpec, now time.Time) model.Disruption {
+	d := &spec.Disruption
 	out := model.Disruption{
 		Consolidation:       cmp.Or(model.Consolidation(d.Consolidation), model.WhenEmptyOrUnderutilized),
 		After:               durationOr(d.ConsolidateAfter, defaultConsolidateAfter),
@@ -86,6 +88,11 @@ func disruption(d *v1alpha1.Disruption, now time.Time) model.Disruption {
 		DrainDeadline:       durationOr(d.Drain.Deadline, defaultDrainDeadline),
 		Force:               d.Drain.OnDeadline == "Force",
 		Surge:               d.Drain.SurgeSingleReplicas,
+		LoadBalancerDelay:   durationOr(d.Drain.LoadBalancerDelay, defaultLoadBalancerDelay),
+		SpareDaemons:        spec.Nomad != nil && spec.Nomad.IgnoreSystemJobs,
+	}
+	if grace := d.TerminationGracePeriod; grace != nil {
+		out.TerminationGracePeriod = new(grace.Duration.Duration)
 	}
 	if len(d.Budgets) == 0 {
 		out.Budgets = []model.Budget{{AtOnce: &model.Share{Value: defaultBudgetPercent, Percent: true}}}

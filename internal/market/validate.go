@@ -199,6 +199,8 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 	c.oneOf(at.Child("consolidation"), d.Consolidation, string(model.WhenEmptyOrUnderutilized), string(model.WhenEmpty), string(model.Never))
 	c.duration(at.Child("consolidateAfter"), d.ConsolidateAfter)
 	c.duration(at.Child("expireAfter"), d.ExpireAfter)
+	c.duration(at.Child("terminationGracePeriod"), d.TerminationGracePeriod)
+	c.duration(at.Child("drain", "loadBalancerDelay"), d.Drain.LoadBalancerDelay)
 	deadline := durationOr(d.Drain.Deadline, defaultDrainDeadline)
 	c.require(deadline > 0, at.Child("drain", "deadline"), deadline.String(), "must be above 0")
 	c.oneOf(at.Child("drain", "onDeadline"), d.Drain.OnDeadline, "Undo", "Force")
@@ -210,7 +212,8 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 		c.share(at.Child("perHour"), b.PerHour)
 		for j, reason := range b.Reasons {
 			c.require(reason != "", at.Child("reasons").Index(j), "", "must not be empty")
-			c.oneOf(at.Child("reasons").Index(j), reason, string(model.Empty), string(model.Underutilized), string(model.Drifted), string(model.Expired))
+			c.oneOf(at.Child("reasons").Index(j), reason,
+				string(model.Empty), string(model.Underutilized), string(model.Drifted), string(model.Expired), string(model.Retired))
 		}
 	}
 }

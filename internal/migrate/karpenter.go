@@ -204,14 +204,12 @@ func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err 
 	if to.ExpireAfter, err = orNever("spec.template.spec.expireAfter", cmp.Or(from.Template.Spec.ExpireAfter, from.Disruption.ExpireAfter, "720h")); err != nil {
 		return err
 	} else if to.ExpireAfter != nil {
-		n.change("spec.template.spec.expireAfter", "expiry keeps to budgets and protections, and comes up to a tenth early")
+		n.change("spec.template.spec.expireAfter", "expiry keeps to budgets and, without terminationGracePeriod, to protections; it comes up to a tenth early")
 	}
 	const grace = "spec.template.spec.terminationGracePeriod"
-	if to.Drain.Deadline, err = orNever(grace, cmp.Or(from.Template.Spec.TerminationGracePeriod, "Never")); err != nil {
+	if to.TerminationGracePeriod, err = orNever(grace, cmp.Or(from.Template.Spec.TerminationGracePeriod, "Never")); err != nil {
 		return err
-	} else if to.Drain.Deadline != nil {
-		to.Drain.OnDeadline, to.Drain.Deadline = "Force", duration(max(to.Drain.Deadline.Duration.Duration, time.Second))
-	} else {
+	} else if to.TerminationGracePeriod == nil {
 		n.change(grace, "unset, Karpenter drains for ever; Neap reopens the node after 15 minutes")
 	}
 	for _, budget := range from.Disruption.Budgets {

@@ -108,7 +108,7 @@ disruption:
   expireAfter: 720h
   budgets: [{nodes: "3", reasons: [Drifted]}]
   protect: {localStorage: false, systemPods: false}
-  drain: {deadline: 1h, onDeadline: Force}`)
+  terminationGracePeriod: 1h`)
 	wantDropped(t, &r, "spec.amiFamily", "spec.amiSelectorTerms[0]", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
 		"spec.securityGroupSelectorTerms[0]", "spec.template.metadata.annotations.owner", "spec.template.spec.requirements[0].minValues", "spec.template.spec.requirements[1]")
 	if class := r.Classes[0].Spec; class.Disks[0].SizeGiB != 94 || class.Kubelet.MaxPods != 50 || class.Bootstrap != v1alpha1.BootstrapCustom {

@@ -36,6 +36,9 @@ const (
 // TaintUnschedulable is the key of the NoSchedule taint that a pod must tolerate to land on a cordoned node.
 const TaintUnschedulable = "node.kubernetes.io/unschedulable"
 
+// TaintDraining is the key of the NoSchedule taint that a node has, beside its cordon, from its first eviction on.
+const TaintDraining = "neap.dev/draining"
+
 // Taint keeps pods off a machine.
 type Taint struct {
 	Key    string `json:"key"`

@@ -102,10 +102,14 @@ type Node struct {
 	// Pinned, if set, is why the node may not be removed by choice: an annotation, another
 	// autoscaler's ownership, two pools that claim it, or Neap running on it.
 	Pinned *Blocker `json:"pinned,omitempty"`
+	// Retiring nodes are those that an operator has asked Neap to replace.
+	Retiring bool `json:"retiring,omitempty"`
+	// Finalizer says that a deletion of the node waits for Neap.
+	Finalizer bool `json:"finalizer,omitempty"`
 	// ControlPlane nodes are never owned by the implied pool.
 	ControlPlane bool `json:"controlPlane,omitempty"`
 
-	// Due, if set, is why the node must be replaced: Drifted, Expired, Unhealthy or Interrupted.
+	// Due, if set, is why the node must be replaced: Drifted, Expired, Retired, Unhealthy or Interrupted.
 	Due Reason `json:"due,omitempty"`
 	// Going is why a Closing or Leaving node is being removed. It counts against budgets for that reason.
 	Going Reason `json:"going,omitempty"`

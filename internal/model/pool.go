@@ -57,7 +57,9 @@ type Disruption struct {
 	After time.Duration `json:"after,omitempty"`
 	// ExpireAfter is a node's longest life; 0 means for ever.
 	ExpireAfter time.Duration `json:"expireAfter,omitempty"`
-	Paused      bool          `json:"paused,omitempty"`
+	// TerminationGracePeriod, if set, is how long protections hold back the drain of a node that is due.
+	TerminationGracePeriod *time.Duration `json:"terminationGracePeriod,omitempty"`
+	Paused                 bool           `json:"paused,omitempty"`
 	// Budgets are those whose window is open.
 	Budgets []Budget `json:"budgets,omitempty"`
 	// Order picks among nodes that are equally good to remove; it is a Nomad Autoscaler selector strategy.
@@ -73,6 +75,15 @@ type Disruption struct {
 	Force bool `json:"force,omitempty"`
 	// Surge starts the new pod of a single-replica workload before the old one is evicted.
 	Surge bool `json:"surge,omitempty"`
+	// LoadBalancerDelay is how long a node is out of service before its daemons are stopped.
+	LoadBalancerDelay time.Duration `json:"loadBalancerDelay,omitempty"`
+	// SpareDaemons leaves daemons running until their machine is terminated.
+	SpareDaemons bool `json:"spareDaemons,omitempty"`
+}
+
+// Overrides reports whether a removal for the reason begins though pods protect the node.
+func (d *Disruption) Overrides(reason Reason) bool {
+	return reason.Forced() || d.TerminationGracePeriod != nil && reason.Replaces()
 }
 
 // Budget limits removals for the listed reasons or, with none listed, for every reason of choice.

@@ -10,12 +10,22 @@ const (
 	Underutilized Reason = "Underutilized"
 	Drifted       Reason = "Drifted"
 	Expired       Reason = "Expired"
+	Retired       Reason = "Retired"
 	Unhealthy     Reason = "Unhealthy"
 	Interrupted   Reason = "Interrupted"
 )
 
 // Forced reports whether a removal for this reason goes ahead whatever protects the node.
 func (r Reason) Forced() bool { return r == Interrupted || r == Unhealthy }
+
+// SavesMoney reports whether a removal for this reason has no other purpose than to lower the bill.
+func (r Reason) SavesMoney() bool { return r == Empty || r == Underutilized }
+
+// Replaces reports whether a removal for this reason is one by choice of a node that has to go.
+func (r Reason) Replaces() bool { return r == Drifted || r == Expired || r == Retired }
+
+// Planned reports whether plans and budgets know removals for this reason.
+func (r Reason) Planned() bool { return r.SavesMoney() || r.Replaces() || r.Forced() }
 
 // Why a node stays.
 const (
@@ -36,6 +46,10 @@ const (
 	ClusterUnhealthy             Reason = "ClusterUnhealthy"
 	Paused                       Reason = "Paused"
 	BudgetExhausted              Reason = "BudgetExhausted"
+	// HoldsHostVolume nodes have a volume whose data exists nowhere else.
+	HoldsHostVolume Reason = "HoldsHostVolume"
+	// Disconnected nodes are out of reach, and their work has asked to be waited for.
+	Disconnected Reason = "Disconnected"
 )
 
 // Why a pod keeps its node.
@@ -46,6 +60,14 @@ const (
 	NotSafeToEvictAnnotation Reason = "NotSafeToEvictAnnotation"
 	UnmovableKubeSystemPod   Reason = "UnmovableKubeSystemPod"
 	NotEnoughPdb             Reason = "NotEnoughPdb"
+	// LastReadyReplica pods are all that serves of a workload that has several replicas.
+	LastReadyReplica Reason = "LastReadyReplica"
+	// AwaitingSuccessors pods belong to a workload that has yet to recover from earlier evictions.
+	AwaitingSuccessors Reason = "AwaitingSuccessors"
+	// ToleratesCordon pods could come straight back to the node from which they were evicted.
+	ToleratesCordon Reason = "ToleratesCordon"
+	// RolloutInProgress pods would come back as another version than the one that runs.
+	RolloutInProgress Reason = "RolloutInProgress"
 )
 
 // Why a pod waits, or an offering is passed over.

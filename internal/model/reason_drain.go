@@ -6,4 +6,5 @@ const (
 	EvictionRefused Reason = "EvictionRefused"
 	AwaitingSurge   Reason = "AwaitingSurge"
 	VolumeAttached  Reason = "VolumeAttached"
+	DiskMigrating   Reason = "DiskMigrating"
 )

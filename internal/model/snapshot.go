@@ -29,6 +29,19 @@ type Cluster struct {
 	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
 	Requests   []CapacityRequest  `json:"requests,omitempty"`
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
+	// DrainsWhole says that the orchestrator cannot evict single pods. Its own drain takes all the
+	// work of a node, and paces each workload that is not Unpaced.
+	DrainsWhole bool `json:"drainsWhole,omitempty"`
+}
+
+// KeepsNode reports whether a running pod is work for which its node is paid.
+func (s *Snapshot) KeepsNode(pod *Pod) bool {
+	return pod.IsWork() && pod.Shape.Priority >= s.Settings.ExpendableBelow
+}
+
+// NeedsHome reports whether a running pod comes back as demand when its node goes.
+func (s *Snapshot) NeedsHome(pod *Pod) bool {
+	return s.KeepsNode(pod) && !pod.Shape.Guards.Bare && !pod.Shape.Guards.OwnerGone
 }
 
 // Supply is what may be bought, and on which terms.
@@ -70,11 +83,23 @@ type History struct {
 	Moved map[string]time.Time `json:"moved,omitempty"`
 	// MovedAgain is when that last happened to a pod that was still resting from an earlier move.
 	MovedAgain map[string]time.Time `json:"movedAgain,omitempty"`
+	// Shortfalls are the workloads, by Shape.Workload, that have yet to recover from evictions.
+	Shortfalls map[string]Shortfall `json:"shortfalls,omitempty"`
 	// Unremovable are earlier refusals, by node. Until its NextCheck, and while what blocked
 	// it is unchanged, a refusal is repeated and not worked out again.
 	Unremovable map[string]Keep `json:"unremovable,omitempty"`
 	// Halts stop removals for a reason, in one pool or in all.
 	Halts []Halt `json:"halts,omitempty"`
+}
+
+// Shortfall is what a workload had before drains took ready replicas from it. It lasts until the
+// workload has as many again, however long that takes, so that a workload whose new pods fail
+// does not lose one wave after another.
+type Shortfall struct {
+	Replicas int `json:"replicas"`
+	Ready    int `json:"ready"`
+	// At is when the latest wave was granted.
+	At time.Time `json:"at"`
 }
 
 // RestTime is how long a pod that a move started is dearer to move again.

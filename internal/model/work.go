@@ -17,10 +17,16 @@ type Pod struct {
 	Ready   bool      `json:"ready,omitempty"`
 	// Terminating pods still take room, but need no new home and count in no spread.
 	Terminating bool `json:"terminating,omitempty"`
+	// GraceEnds is when a terminating pod is killed, if the orchestrator says.
+	GraceEnds time.Time `json:"graceEnds,omitzero"`
+	// NotStarted pods have a node and have not begun to run on it. No disruption budget holds them.
+	NotStarted bool `json:"notStarted,omitempty"`
 	// DeletionCost is the owner's own estimate of the harm in stopping this pod; 0 is usual.
 	DeletionCost int32 `json:"deletionCost,omitempty"`
 	// ProtectedUntil pins the pod's node until then.
 	ProtectedUntil time.Time `json:"protectedUntil,omitzero"`
+	// Pinned, if set, is a passing state of the pod's workload that forbids its eviction, such as a rollout.
+	Pinned *Blocker `json:"pinned,omitempty"`
 
 	// The rest is set on pending pods only.
 
@@ -38,10 +44,12 @@ type Shape struct {
 	Labels    Labels `json:"labels,omitempty"`
 	// Owner is the workload, as "kind/namespace/name" with the kind in lower case. Bare pods have none.
 	Owner string `json:"owner,omitempty"`
+	// TaskGroup is set where one owner has several kinds of pod that are no replicas of each other.
+	TaskGroup string `json:"taskGroup,omitempty"`
 	// Requests are effective requests. The pod's slot and its volume slots are not among them.
 	Requests Resources `json:"requests,omitempty"`
 	Priority int32     `json:"priority,omitempty"`
-	// Daemon pods belong to their node: they never move, and never keep it.
+	// Daemon pods belong to their node: they never move, and keep it only by an annotation or a disruption budget.
 	Daemon bool `json:"daemon,omitempty"`
 	// Gang names the set of pending pods that get all their machines or none.
 	Gang string `json:"gang,omitempty"`
@@ -128,6 +136,10 @@ type Guards struct {
 	LocalStorage string `json:"localStorage,omitempty"`
 	// System pods run the cluster itself. A disruption budget that covers one lifts this guard.
 	System bool `json:"system,omitempty"`
+	// Spared daemons are never evicted. They run until their machine is terminated.
+	Spared bool `json:"spared,omitempty"`
+	// Unpaced says that an orchestrator that drains whole nodes would stop all the workload's replicas at once.
+	Unpaced bool `json:"unpaced,omitempty"`
 }
 
 // DisruptionBudget limits how many of the selected pods may be evicted at once.
@@ -138,6 +150,8 @@ type DisruptionBudget struct {
 	Allowed  int         `json:"allowed"`
 	// EvictUnready lets pods that are not ready go without counting against Allowed.
 	EvictUnready bool `json:"evictUnready,omitempty"`
+	// AllowsSurge says that one more ready replica would make the budget allow a disruption.
+	AllowsSurge bool `json:"allowsSurge,omitempty"`
 }
 
 // CapacityRequest asks for room ahead of the pods that will use it, all or nothing.
@@ -166,5 +180,13 @@ const criticalPriority = 2_000_000_000
 // Critical pods are the last to leave a node, as the rest may need them in order to stop.
 func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }
 
-// IsWork reports whether a pod is one that a drain of its node would evict: neither a daemon nor ending.
+// Workload names the pods that are replicas of each other. It is empty for a bare pod.
+func (s *Shape) Workload() string {
+	if s.TaskGroup == "" {
+		return s.Owner
+	}
+	return s.Owner + "." + s.TaskGroup
+}
+
+// IsWork reports whether a pod would have to move if its node went: it is neither a daemon nor ending.
 func (p *Pod) IsWork() bool { return !p.Terminating && !p.Shape.Daemon }

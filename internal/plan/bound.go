@@ -35,7 +35,7 @@ func (p *planner) running() []int {
 	work := make([]int, len(p.state.Classes()))
 	for _, n := range p.state.Nodes() {
 		for _, r := range n.Residents {
-			if (n.Pool != "" || r.Arrival > 0) && keepsNode(p.snap, r.Pod) && (len(p.placeholders) == 0 || !p.placeholder(r.Pod)) {
+			if (n.Pool != "" || r.Arrival > 0) && p.snap.KeepsNode(r.Pod) && (len(p.placeholders) == 0 || !p.placeholder(r.Pod)) {
 				work[r.Class.Index]++
 			}
 		}
@@ -118,14 +118,14 @@ func (p *planner) nodeType(node *model.Node) (pack.Type, []*fit.Filter) {
 	used := make([]int64, len(typ.Capacity))
 	for _, pod := range node.Pods {
 		c := p.state.Class(pod.Shape)
-		work := node.Pool != "" && keepsNode(p.snap, pod)
+		work := node.Pool != "" && p.snap.KeepsNode(pod)
 		if work && !slices.Contains(hosted, p.state.Filter(c)) {
 			hosted = append(hosted, p.state.Filter(c))
 		}
 		for dim, amount := range c.Request {
 			if work {
 				used[dim] += amount
-			} else if !pod.Terminating && (pod.Shape.Daemon || keepsNode(p.snap, pod)) {
+			} else if !pod.Terminating && (pod.Shape.Daemon || p.snap.KeepsNode(pod)) {
 				typ.Capacity[dim] -= amount
 			}
 		}

@@ -160,7 +160,7 @@ func (p *planner) dropGoing() []*model.Pod {
 func (p *planner) reopen(d *demand) {
 	var closing, reopened []*fit.Node
 	for _, n := range p.state.Nodes() {
-		if node := n.Source; node.State == model.Closing && node.Due == "" && (node.Going == "" || savesMoney(node.Going)) {
+		if node := n.Source; node.State == model.Closing && node.Due == "" && (node.Going == "" || node.Going.SavesMoney()) {
 			closing = append(closing, n)
 		}
 	}

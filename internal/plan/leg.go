@@ -32,7 +32,7 @@ func NextLeg(s *model.Snapshot, draining []string, after string) (Leg, []model.B
 			state.SetClosed(n, true)
 		}
 		if slices.Contains(draining, n.Name) {
-			movers = append(movers, slices.DeleteFunc(slices.Clone(n.Residents), func(r *fit.Resident) bool { return !comesBack(s, r.Pod) })...)
+			movers = append(movers, slices.DeleteFunc(slices.Clone(n.Residents), func(r *fit.Resident) bool { return !s.NeedsHome(r.Pod) })...)
 		}
 	}
 	homes, left := homesOf(s, state, movers)

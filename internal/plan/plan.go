@@ -102,7 +102,11 @@ func (p *planner) expendable(shape *model.Shape) bool {
 }
 
 // needsHome reports whether a pod must be placed again when its node goes.
-func (p *planner) needsHome(pod *model.Pod) bool { return p.placeholder(pod) || comesBack(p.snap, pod) }
+func (p *planner) needsHome(pod *model.Pod) bool { return p.placeholder(pod) || p.snap.NeedsHome(pod) }
+
+func onItsWayOut(node *model.Node) bool {
+	return node.State == model.Closing || node.State == model.Leaving
+}
 
 // vacate takes a node out of the state, and returns the pods that need another. Limits still count it.
 func (p *planner) vacate(n *fit.Node) []*model.Pod {

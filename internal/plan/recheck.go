@@ -5,13 +5,15 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // Recheck says what now stands against a move whose nodes have been closed; nothing means go ahead.
 // It applies protections, pauses and floors again, and looks for room without buying any. Budgets
 // and timers were applied when the move was chosen, and a forced removal is never refused.
 func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
-	state, guard, allow := fit.New(s), newProtections(s), newAllowance(s)
+	state, allow := fit.New(s), newAllowance(s)
+	guard, tally := protect.New(s), protect.NewTally(s)
 	var own []*model.Node
 	var ownPods, otherPods []evictee
 	for _, n := range state.Nodes() {
@@ -20,7 +22,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 		case slices.Contains(nodes, node.Name):
 			own, pods = append(own, node), &ownPods
 		case node.State == model.Leaving:
-			guard.spend(guard.evictions(node), 1)
+			tally.Spend(guard.Disruptions(node, allow.rules(node.Pool)), 1)
 		case node.State == model.Closing:
 			// Another move answers for these pods when its own turn comes.
 			state.RemoveNode(n)
@@ -31,7 +33,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 		}
 		state.RemoveNode(n)
 		for _, pod := range node.Pods {
-			if comesBack(s, pod) && (pods == &otherPods || !node.Going.Forced()) {
+			if s.NeedsHome(pod) && (pods == &otherPods || !node.Going.Forced()) {
 				*pods = append(*pods, evictee{pod, state.Class(pod.Shape)})
 			}
 		}
@@ -45,11 +47,16 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 		case pool == nil:
 			all = append(all, unowned(node))
 		default:
-			evictions := guard.evictions(node)
-			all = slices.Concat(all, allow.switches(pool.Pool, node.Going), guard.guards(node, &pool.Disruption),
-				guard.overdrawn(evictions, node.Going))
-			guard.spend(evictions, 1)
-			if savesMoney(node.Going) {
+			rules := &pool.Disruption
+			disruptions := guard.Disruptions(node, rules)
+			all = append(all, allow.switches(pool.Pool, node.Going)...)
+			if !rules.Overrides(node.Going) {
+				all = slices.Concat(all, guard.Node(node, rules), tally.Overdrawn(disruptions))
+			} else if protect.Holds(node.Pinned, node.Going) {
+				all = append(all, *node.Pinned)
+			}
+			tally.Spend(disruptions, 1)
+			if node.Going.SavesMoney() {
 				all = append(all, allow.floors(&node.Machine)...)
 			}
 		}

@@ -7,12 +7,14 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // shrinker chooses the nodes that go, once all waiting work has its place.
 type shrinker struct {
 	*planner
-	guard *protections
+	guard *protect.Guard
+	tally *protect.Tally
 	allow *allowance
 	homes *homing
 	ties  *ties
@@ -39,8 +41,10 @@ type candidate struct {
 	*fit.Node
 	pool *poolAllowance
 	// reason is why the node would go.
-	reason    model.Reason
-	evictions []eviction
+	reason      model.Reason
+	disruptions protect.Disruptions
+	// overrides are the protections that its removal would set aside.
+	overrides []model.Blocker
 	// pods counts those that would be evicted, and weight is the harm in that; a plain pod weighs 1.
 	pods   int
 	weight float64
@@ -66,6 +70,9 @@ type candidate struct {
 }
 
 func (c *candidate) open() bool { return len(c.blockers) == 0 && !c.Removed && !c.receives }
+
+// overriding reports whether the node would go though its pods protect it.
+func (c *candidate) overriding() bool { return c.pool.Disruption.Overrides(c.reason) }
 
 // onlyWaits reports whether nothing but consolidateAfter keeps the node from being tried.
 func (c *candidate) onlyWaits() bool {
@@ -95,7 +102,8 @@ func (p *planner) shrink() {
 
 func newShrinker(p *planner) *shrinker {
 	s := &shrinker{
-		planner: p, guard: newProtections(p.snap), allow: newAllowance(p.snap), homes: newHoming(p.snap, p.state),
+		planner: p, guard: protect.New(p.snap), tally: protect.NewTally(p.snap),
+		allow: newAllowance(p.snap), homes: newHoming(p.snap, p.state),
 		ties: newTies(p.snap, p.state), byIndex: make([]*candidate, len(p.snap.Nodes)), surged: map[string]bool{},
 		effort: routineEffort + routineEffortPerNode*len(p.snap.Nodes),
 	}
@@ -107,7 +115,7 @@ func newShrinker(p *planner) *shrinker {
 		node := n.Source
 		// A node that this plan reopens still counts: the plan that is acted on for growth may not reopen it.
 		if node != nil && (n.Removed || node.State == model.Closing && !p.snap.Destination) {
-			s.guard.spend(s.guard.evictions(node), 1)
+			s.tally.Spend(s.guard.Disruptions(node, s.allow.rules(node.Pool)), 1)
 			s.allow.spend(n.Pool, node.Going, 1, 0)
 		}
 		if node != nil && n.Removed {
@@ -187,7 +195,8 @@ func (s *shrinker) verdict(c *candidate) model.Keep {
 func byPod(reason model.Reason) bool {
 	switch reason {
 	case model.ControllerNotFound, model.NotReplicated, model.LocalStorageRequested, model.NotSafeToEvictAnnotation,
-		model.UnmovableKubeSystemPod, model.NotEnoughPdb, model.NotModelled, model.BlockedByOnCompletionPod:
+		model.UnmovableKubeSystemPod, model.NotEnoughPdb, model.NotModelled, model.BlockedByOnCompletionPod,
+		model.LastReadyReplica, model.AwaitingSuccessors, model.ToleratesCordon, model.RolloutInProgress:
 		return true
 	default:
 		return false

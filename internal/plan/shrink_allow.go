@@ -88,6 +88,14 @@ func (p *poolAllowance) noteRemoval(past model.PastRemoval) {
 	}
 }
 
+// rules returns how a pool's nodes are removed. A pool that is not in the snapshot has opted into nothing.
+func (a *allowance) rules(pool string) *model.Disruption {
+	if p := a.pools[pool]; p != nil {
+		return &p.Disruption
+	}
+	return &model.Disruption{}
+}
+
 // count books a machine as one that stays (1), or takes that back (-1).
 func (a *allowance) count(m *model.Machine, sign int) {
 	a.nodes += sign

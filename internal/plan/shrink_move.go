@@ -48,7 +48,7 @@ func (m *move) sound() bool {
 		return !m.entangled
 	}
 	return len(m.left) == 0 && len(m.blockers) == 0 && !m.entangled && !m.sinks &&
-		(!savesMoney(m.reason()) || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
+		(!m.reason().SavesMoney() || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
 }
 
 func (s *shrinker) newMove(nodes []*candidate) *move {
@@ -161,7 +161,7 @@ func (s *shrinker) rehouse(m *move) {
 		return
 	}
 	for _, c := range m.nodes {
-		if !savesMoney(c.reason) && len(s.allow.floors(c.Machine)) > 0 && !s.standsIn(m, c) {
+		if !c.reason.SavesMoney() && len(s.allow.floors(c.Machine)) > 0 && !s.standsIn(m, c) {
 			s.buyStandIn(m, c)
 		}
 		if !s.standsIn(m, c) {
@@ -174,7 +174,7 @@ func (s *shrinker) rehouse(m *move) {
 // standsIn reports whether a lone node has a replacement that counts towards every floor as it did.
 // Such a move may go ahead even where a floor is not met.
 func (s *shrinker) standsIn(m *move, c *candidate) bool {
-	return len(m.nodes) == 1 && !savesMoney(c.reason) && slices.ContainsFunc(m.bought, func(l *launch) bool {
+	return len(m.nodes) == 1 && !c.reason.SavesMoney() && slices.ContainsFunc(m.bought, func(l *launch) bool {
 		return s.allow.replaces(l.node.Machine, c.Machine, 0)
 	})
 }
@@ -185,7 +185,7 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 		return pods
 	}
 	t := terms{pool: func(name string) bool { return m.reason().Forced() || !s.hasSurged(name) }}
-	if savesMoney(m.reason()) {
+	if m.reason().SavesMoney() {
 		if t.maxPrice = m.saving(); s.hopeless(m, pods) {
 			return pods
 		}
@@ -193,7 +193,7 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 	s.effort -= purchaseEffort + len(pods)
 	bought, left := s.buy(pods, t)
 	s.adopt(m, bought)
-	m.sinks = savesMoney(m.reason()) && s.sinks(m)
+	m.sinks = m.reason().SavesMoney() && s.sinks(m)
 	return left
 }
 
@@ -269,15 +269,19 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 	s.moves++
 	for _, c := range m.nodes {
 		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves}
-		if c.reason.Forced() {
-			removal.Overrides = slices.Concat(s.guard.guards(c.Source, &c.pool.Disruption), s.guard.overdrawn(c.evictions, c.reason))
+		if c.overriding() {
+			// Earlier moves of the plan may have used up what the budgets had.
+			removal.Overrides = c.overrides
+			if len(c.overrides) == 0 {
+				removal.Overrides = s.tally.Overdrawn(c.disruptions)
+			}
 		}
 		s.plan.Remove = append(s.plan.Remove, removal)
 		s.book(c, 1)
 	}
 	for _, l := range m.bought {
 		l.move, l.reason = s.moves, m.reason()
-		if savesMoney(l.reason) {
+		if l.reason.SavesMoney() {
 			l.dearest = l.node.Price + m.gain()/float64(len(m.bought))
 		}
 		s.surged[l.node.Pool] = true
@@ -301,7 +305,7 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 
 // book charges a removal to every budget (1), or takes it back (-1).
 func (s *shrinker) book(c *candidate, sign int) {
-	s.guard.spend(c.evictions, sign)
+	s.tally.Spend(c.disruptions, sign)
 	s.allow.spend(c.Pool, c.reason, sign, sign)
 }
 

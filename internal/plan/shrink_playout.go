@@ -54,7 +54,7 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 				}
 			}
 		})
-		if len(m.left) > 0 && !savesMoney(m.reason()) {
+		if len(m.left) > 0 && !m.reason().SavesMoney() {
 			// A node that has to go takes its chance.
 			m.left = nil
 			return false

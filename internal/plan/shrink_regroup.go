@@ -14,7 +14,7 @@ import (
 func (s *shrinker) regroup() bool {
 	// An arrangement is tight, and is found only on pods that have landed.
 	for _, node := range s.snap.Nodes {
-		if node.Going == model.Underutilized && slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return comesBack(s.snap, pod) }) {
+		if node.Going == model.Underutilized && slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return s.snap.NeedsHome(pod) }) {
 			s.holdBack(nil, "node/"+node.Name, "is being emptied, and the next move is chosen once its pods have landed")
 			return true
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // The search is bounded by counted work. Trying a pod costs 1, and a purchase costs purchaseEffort
@@ -44,7 +45,7 @@ func (s *shrinker) rank() {
 		}
 		c.worth = s.appraise(func(yield func(*fit.Class) bool) {
 			for _, r := range c.Residents {
-				if keepsNode(s.snap, r.Pod) && !yield(r.Class) {
+				if s.snap.KeepsNode(r.Pod) && !yield(r.Class) {
 					return
 				}
 			}
@@ -112,7 +113,7 @@ func (s *shrinker) available(c *candidate) bool {
 	if !c.open() {
 		return false
 	}
-	return c.reason.Forced() || c.pool.spentBudget(c.reason, false) == nil && s.guard.bears(c.evictions, c.reason)
+	return c.reason.Forced() || c.pool.spentBudget(c.reason, false) == nil && (c.overriding() || s.tally.Bears(c.disruptions))
 }
 
 // alone tries a node by itself, and notes why if it stays.
@@ -127,7 +128,7 @@ func (s *shrinker) alone(c *candidate) {
 
 // replaceDue replaces the nodes that have to go: the forced first, then the oldest.
 func (s *shrinker) replaceDue() {
-	queue := s.queue(func(c *candidate) bool { return !savesMoney(c.reason) && !c.remembered })
+	queue := s.queue(func(c *candidate) bool { return !c.reason.SavesMoney() && !c.remembered })
 	urgency := func(c *candidate) int {
 		return slices.Index([]model.Reason{model.Unhealthy, model.Interrupted}, c.reason)
 	}
@@ -159,7 +160,7 @@ func (s *shrinker) removeWholeGroups() {
 		}
 		cause := s.removeWhole(members)
 		for _, c := range members {
-			if !c.Removed && len(c.blockers) == 0 && savesMoney(c.reason) {
+			if !c.Removed && len(c.blockers) == 0 && c.reason.SavesMoney() {
 				c.blockers = append(c.blockers, model.Blocker{
 					Reason: model.AtomicScaleDownFailed, Object: "group/" + group.Name, Detail: "goes whole or not at all, and " + cause,
 				})
@@ -171,17 +172,17 @@ func (s *shrinker) removeWholeGroups() {
 // removeWhole returns why not, if the nodes cannot all go. They may overdraw a budget of the pool
 // that they have to themselves, as they could never go otherwise.
 func (s *shrinker) removeWhole(members []*candidate) string {
-	var evictions []eviction
-	defer func() { s.guard.spend(evictions, -1) }()
+	var evictions protect.Disruptions
+	defer func() { s.tally.Spend(evictions, -1) }()
 	for _, c := range members {
-		if !c.open() || !savesMoney(c.reason) || !s.guard.bears(c.evictions, c.reason) {
+		if !c.open() || !c.reason.SavesMoney() || !s.tally.Bears(c.disruptions) {
 			return "node " + c.Name + " stays"
 		}
 		if c.pool.spentBudget(c.reason, true) != nil {
 			return "a budget of its pool is in use"
 		}
-		s.guard.spend(c.evictions, 1)
-		evictions = append(evictions, c.evictions...)
+		s.tally.Spend(c.disruptions, 1)
+		evictions = append(evictions, c.disruptions...)
 	}
 	m, ok := s.carryOut(members)
 	if ok {
@@ -383,7 +384,7 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		b.Detail += ", and the node is too well used for a replacement to repay the evictions"
 		return []model.Blocker{b}
 	}
-	if savesMoney(c.reason) {
+	if c.reason.SavesMoney() {
 		b.Detail += ", and no replacement was found that is cheaper by enough"
 		return []model.Blocker{b}
 	}

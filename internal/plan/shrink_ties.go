@@ -13,7 +13,7 @@ import (
 type ties struct {
 	snap    *model.Snapshot
 	state   *fit.State
-	rules   selectorIndex[*fit.Class]
+	rules   model.SelectorIndex[*fit.Class]
 	planned map[*fit.Class][]*fit.Resident
 }
 
@@ -37,12 +37,12 @@ func (t *ties) note(residents []*fit.Resident) {
 		if t.planned[r.Class] == nil {
 			for i, rule := range shape.Affinity {
 				if !rule.Soft {
-					t.rules.add(&shape.Affinity[i].Selector, r.Class)
+					t.rules.Add(&shape.Affinity[i].Selector, r.Class)
 				}
 			}
 			for i, rule := range shape.Spreads {
 				if !rule.Soft {
-					t.rules.add(&shape.Spreads[i].Selector, r.Class)
+					t.rules.Add(&shape.Spreads[i].Selector, r.Class)
 				}
 			}
 		}
@@ -61,7 +61,7 @@ func (t *ties) reliant(nodes []*candidate) []*fit.Resident {
 		for _, r := range n.Residents {
 			if !seen[r.Class] {
 				seen[r.Class] = true
-				for _, class := range t.rules.selecting(t.snap, r.Class.Shape) {
+				for _, class := range t.rules.Selecting(&t.snap.Cluster, r.Class.Shape) {
 					tied[class] = true
 				}
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // restWeight is the weight of a pod that a move has started of late, against 1 for any other.
@@ -30,7 +31,7 @@ func (s *shrinker) triage(c *candidate) {
 		return
 	}
 	s.weigh(c)
-	c.evictions = s.guard.evictions(node)
+	c.disruptions = s.guard.Disruptions(node, &c.pool.Disruption)
 	if node.Due != "" {
 		if s.obstruct(c, node.Due); len(c.blockers) == 0 || node.Due.Forced() {
 			return
@@ -54,21 +55,26 @@ func (s *shrinker) triage(c *candidate) {
 // obstruct finds what keeps a node from going for a reason.
 func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
 	node := c.Source
-	c.reason, c.blockers = reason, nil
-	if reason.Forced() {
-		c.blockers = s.allow.switches(c.pool.Pool, reason)
-		if pin := node.Pinned; pin != nil && (pin.Reason == model.OwnedByAnotherAutoscaler || pin.Reason == model.ClaimedByTwoPools) {
-			c.blockers = append(c.blockers, *pin)
+	rules := &c.pool.Disruption
+	c.reason = reason
+	c.blockers = slices.Concat(s.guard.Node(node, rules), s.tally.Overdrawn(c.disruptions), s.guard.Availability(node, reason))
+	c.overrides = nil
+	if rules.Overrides(reason) {
+		c.overrides = c.blockers
+		c.blockers = nil
+		if protect.Holds(node.Pinned, reason) {
+			c.blockers = []model.Blocker{*node.Pinned}
 		}
+	}
+	c.blockers = append(c.blockers, s.allow.switches(c.pool.Pool, reason)...)
+	if reason.Forced() {
 		return
 	}
-	c.blockers = slices.Concat(s.guard.guards(node, &c.pool.Disruption), s.guard.overdrawn(c.evictions, reason),
-		s.allow.switches(c.pool.Pool, reason))
 	if node.State == model.Closing || slices.ContainsFunc(c.Residents, s.awaited) {
 		c.blockers = append(c.blockers, receiving(c, "waiting pods"))
 	}
 	for _, pod := range node.Pods {
-		if pod.IsWork() && pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
+		if pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
 			c.nextCheck = pod.ProtectedUntil
 		}
 	}
@@ -91,7 +97,7 @@ func (c *candidate) block(until time.Time, b model.Blocker) {
 func (s *shrinker) weigh(c *candidate) {
 	history := &s.snap.History
 	for _, pod := range c.Source.Pods {
-		if !keepsNode(s.snap, pod) {
+		if !s.snap.KeepsNode(pod) {
 			continue
 		}
 		weight := harm(pod)
@@ -222,7 +228,9 @@ func (s *shrinker) rationed(c *candidate) (blockers []model.Blocker, until time.
 	if c.reason.Forced() {
 		return nil, until
 	}
-	blockers = s.guard.overdrawn(c.evictions, c.reason)
+	if !c.overriding() {
+		blockers = s.tally.Overdrawn(c.disruptions)
+	}
 	budget, until := c.pool.exhausted(c.reason)
 	if budget != nil {
 		blockers = append(blockers, *budget)
@@ -252,7 +260,7 @@ func (s *shrinker) waitsForJobs(c *candidate) bool {
 		}
 	}
 	endless := slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
-		return pod.IsWork() && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
+		return !pod.Terminating && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
 	})
 	busy := max(utilization(node, s.state.Resources()[s.homes.compute], true), utilization(node, model.Memory, true), utilization(node, model.GPU, true))
 	return jobs && !endless && (node.Due != "" || busy < 0.5 && s.spare(c))

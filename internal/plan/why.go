@@ -11,6 +11,7 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // ErrUnknown says that a snapshot has no node or pod of the name that was asked about.
@@ -202,7 +203,8 @@ func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *mo
 	e.Reason, e.Node, e.Summary = model.Running, node.Name, "It runs on node "+node.Name+"."
 	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
 	if i >= 0 {
-		if e.Blockers = newProtections(s).guardsOf(e.Blockers, pod, &s.Pools[i].Disruption); len(e.Blockers) > 0 {
+		e.Blockers = append(e.Blockers, protect.New(s).Pod(pod, node, &s.Pools[i].Disruption)...)
+		if len(e.Blockers) > 0 {
 			e.Summary = "It runs on node " + node.Name + ", and keeps that node from being removed."
 		}
 	}

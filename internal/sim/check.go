@@ -31,6 +31,8 @@ const (
 	NoLeaks Invariant = "NoLeaks"
 	// Convergence: once faults stop, all work that can run does, and steady demand leads to empty plans.
 	Convergence Invariant = "Convergence"
+	// NoHarm: no removal by choice takes a service down, loses stored data, or leaves a workload worse placed.
+	NoHarm Invariant = "NoHarm"
 )
 
 // Violation is one breach of an invariant.

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,9 +19,15 @@ func (d departure) consolidates() bool {
 	return d.Reason == model.Empty || d.Reason == model.Underutilized
 }
 
+// escalates reports whether the pool has opted into removing such a node though its pods protect it.
+func (d departure) escalates() bool {
+	return d.pool.Disruption.TerminationGracePeriod != nil && !d.consolidates()
+}
+
 func (c *check) checkRemovals() {
 	var chosen []departure
-	pdbs := &evictions{check: c}
+	replicas := &replicas{check: c}
+	pdbs := &evictions{check: c, replicas: replicas}
 	for i := range c.p.Remove {
 		r := &c.p.Remove[i]
 		node := c.nodes[r.Node]
@@ -36,15 +43,20 @@ func (c *check) checkRemovals() {
 			c.fail(Policy, "node %s is in no move, or is not due as %q", node.Name, r.Reason)
 		}
 		c.checkHalts(d)
-		obstacle := c.protector(d)
+		c.checkPin(d)
+		obstacle := cmp.Or(c.protector(d), replicas.endangered(d))
 		if r.Reason.Forced() {
 			if obstacle != "" && len(r.Overrides) == 0 {
 				c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
 			}
 			continue
 		}
-		if obstacle != "" {
+		switch {
+		case obstacle == "":
+		case !d.escalates():
 			c.fail(Protection, "node %s is protected by %s", node.Name, obstacle)
+		case len(r.Overrides) == 0:
+			c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
 		}
 		if d.consolidates() {
 			c.checkPolicy(d)
@@ -87,27 +99,6 @@ func (c *check) checkHealth() {
 	if set := c.s.Settings; unready > set.MaxUnreadyNodes && unready*100 > set.MaxUnreadyPercent*len(c.s.Nodes) {
 		c.fail(Policy, "nodes are removed by choice while %d of %d are unready", unready, len(c.s.Nodes))
 	}
-}
-
-// evictable reports whether a drain of its node would evict a pod.
-func evictable(pod *model.Pod) bool { return !pod.Terminating && !pod.Shape.Daemon }
-
-// protector names something, other than a disruption budget, that protects a node.
-func (c *check) protector(d departure) string {
-	if d.node.Pinned != nil {
-		return string(d.node.Pinned.Reason)
-	}
-	rules := d.pool.Disruption
-	for _, pod := range d.node.Pods {
-		g := pod.Shape.Guards
-		annotated := g.Pinned != "" || g.RunToCompletion || pod.ProtectedUntil.After(c.s.Now)
-		implied := g.Bare || g.OwnerGone || pod.Shape.Unmodelled != "" || g.LocalStorage != "" && rules.ProtectLocalStorage ||
-			g.System && rules.ProtectSystemPods && len(c.budgetsOver(pod.Shape)) == 0
-		if annotated && evictable(pod) || implied && c.matters(pod) {
-			return "pod " + pod.Name
-		}
-	}
-	return ""
 }
 
 func (c *check) checkPolicy(d departure) {
@@ -173,78 +164,5 @@ func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
 		if over(budget.AtOnce, underWay) || over(budget.PerHour, lastHour) {
 			c.fail(Budget, "pool %s begins %d removals, with %d under way and %d begun in the last hour", pool.Name, now, underWay, lastHour)
 		}
-	}
-}
-
-func (c *check) budgetsOver(shape *model.Shape) []int {
-	var over []int
-	for i := range c.s.Budgets {
-		if c.s.Budgets[i].Selector.Matches(shape, c.s.Namespaces[shape.Namespace]) {
-			over = append(over, i)
-		}
-	}
-	return over
-}
-
-// evictions counts a plan's evictions, and those of drains under way, against disruption budgets.
-type evictions struct {
-	*check
-	over map[*model.Shape][]int
-	used []int
-}
-
-// count returns how many evictions the node's pods take from each budget.
-func (e *evictions) count(node *model.Node) (taken map[int]int, doubled *model.Pod) {
-	taken = map[int]int{}
-	for _, pod := range node.Pods {
-		if !evictable(pod) {
-			continue
-		}
-		over, ok := e.over[pod.Shape]
-		if !ok {
-			over = e.budgetsOver(pod.Shape)
-			e.over[pod.Shape] = over
-		}
-		if len(over) > 1 {
-			doubled = pod
-		}
-		for _, i := range over {
-			if pod.Ready || !e.s.Budgets[i].EvictUnready {
-				taken[i]++
-			}
-		}
-	}
-	return taken, doubled
-}
-
-func (e *evictions) charge(d departure) {
-	if len(e.s.Budgets) == 0 {
-		return
-	}
-	if e.used == nil {
-		e.over, e.used = map[*model.Shape][]int{}, make([]int, len(e.s.Budgets))
-		for _, node := range e.s.Nodes {
-			if going(node) && e.staying[node.Name] == nil {
-				taken, _ := e.count(node)
-				for i, n := range taken {
-					e.used[i] += n
-				}
-			}
-		}
-	}
-	taken, doubled := e.count(d.node)
-	if doubled != nil {
-		e.fail(Protection, "pod %s is under two disruption budgets, and cannot be evicted", doubled.Name)
-	}
-	for i, n := range taken {
-		// A node that has to go may be drained a pod at a time.
-		atOnce := n
-		if !d.consolidates() {
-			atOnce = 1
-		}
-		if budget := e.s.Budgets[i]; e.used[i]+atOnce > budget.Allowed {
-			e.fail(Protection, "removing %s overdraws disruption budget %s, which allows %d", d.Node, budget.Name, budget.Allowed)
-		}
-		e.used[i] += n
 	}
 }

@@ -175,17 +175,32 @@ spec:
               removal:
                 description: Removal is why and how the machine is being given back.
                 properties:
+                  cause:
+                    description: Cause is why the removal was rolled back.
+                    type: string
                   deadline:
-                    description: Deadline ends the wait for replacements or, once
-                      Evicting, the drain.
+                    description: Deadline ends the phase or, up to Replacing, the
+                      wait for replacements.
                     format: date-time
                     type: string
+                  evicted:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: |-
+                      Evicted has, for each workload that the drain has evicted from, when its newest pod on the
+                      node was created. A later pod is a successor, and is never evicted from this node.
+                    type: object
                   evicting:
-                    description: Evicting is set before the first eviction. Until
-                      then the node can be reopened at no cost.
+                    description: Evicting stands for the phase Evicting in a claim
+                      that was stored without a phase. It is read and never written.
                     type: boolean
                   move:
                     description: Move is shared by the nodes that are removed together.
+                    type: string
+                  phase:
+                    description: Phase is how far the node has come. A machine that
+                      is given back with no drain has none.
                     type: string
                   reason:
                     type: string
@@ -195,6 +210,10 @@ spec:
               replaces:
                 description: Replaces is the move for which the machine is a replacement,
                   while that move lasts.
+                type: string
+              returned:
+                description: Returned is the UID of a pod that came back to the node
+                  during a drain. It keeps the node while it runs there.
                 type: string
               since:
                 description: Since is when the phase began. Registered keeps that

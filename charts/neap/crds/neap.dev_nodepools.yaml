@@ -103,13 +103,14 @@ spec:
                           x-kubernetes-int-or-string: true
                         reasons:
                           description: Reasons are the removals that it limits. The
-                            default is all four.
+                            default is all five.
                           items:
                             enum:
                             - Empty
                             - Underutilized
                             - Drifted
                             - Expired
+                            - Retired
                             type: string
                           type: array
                         schedule:
@@ -151,6 +152,12 @@ spec:
                           is 15m.
                         pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                         type: string
+                      loadBalancerDelay:
+                        description: |-
+                          LoadBalancerDelay is how long load balancers get to stop using a Kubernetes node before its
+                          daemons are evicted and its machine is terminated. The default is 30s.
+                        pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                        type: string
                       onDeadline:
                         description: OnDeadline is Undo, the default, which reopens
                           the node, or Force, which stops what is left.
@@ -184,6 +191,13 @@ spec:
                           no PodDisruptionBudget covers.
                         type: boolean
                     type: object
+                  terminationGracePeriod:
+                    description: |-
+                      TerminationGracePeriod makes expireAfter a hard lifetime. A node that has expired or drifted, or
+                      is retired, is then drained though its pods protect it, and what is left after this long is
+                      stopped. By default protections hold for ever.
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
                 type: object
               floors:
                 description: Floors keep a number of nodes, always or on a schedule.

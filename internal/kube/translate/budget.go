@@ -2,6 +2,7 @@ package translate
 
 import (
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -17,6 +18,22 @@ func Budget(pdb *policyv1.PodDisruptionBudget) model.DisruptionBudget {
 	}
 	if status.ObservedGeneration >= pdb.Generation {
 		out.Allowed = int(max(status.DisruptionsAllowed, 0))
+		out.AllowsSurge = int(status.CurrentHealthy)+1 > DesiredHealthy(&pdb.Spec, int(status.ExpectedPods)+1)
 	}
 	return out
+}
+
+// DesiredHealthy is how many of that many pods a budget keeps ready, as the disruption controller works it out.
+func DesiredHealthy(spec *policyv1.PodDisruptionBudgetSpec, expected int) int {
+	// A value that does not parse is refused by the API server, and on reading a file.
+	switch {
+	case spec.MaxUnavailable != nil:
+		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, expected, true)
+		return max(0, expected-unavailable)
+	case spec.MinAvailable != nil:
+		desired, _ := intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, expected, true)
+		return desired
+	default:
+		return expected
+	}
 }

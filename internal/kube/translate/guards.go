@@ -17,6 +17,7 @@ const (
 	annotationSafeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	annotationScaleUpDelay      = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 	annotationDaemonPod         = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	annotationEvictDaemon       = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 	annotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 	annotationDoNotDisrupt      = "karpenter.sh/do-not-disrupt"
 )
@@ -27,13 +28,20 @@ func (t *Translator) guards(pod *corev1.Pod) model.Guards {
 	if pinned, _ := doNotDisrupt(pod); pinned {
 		guards.Pinned = annotationDoNotDisrupt
 	}
-	switch strings.ToLower(pod.Annotations[annotationSafeToEvict]) {
-	case "true":
-		return guards
+	safeToEvict := strings.ToLower(pod.Annotations[annotationSafeToEvict])
+	switch safeToEvict {
 	case "false":
 		guards.Pinned = annotationSafeToEvict
 	case "on-completion":
 		guards.RunToCompletion = true
+	}
+	if isDaemon(pod) {
+		// What a daemon keeps on its node is about that node, and is meant to go with it.
+		guards.Spared = isStatic(pod) || strings.EqualFold(pod.Annotations[annotationEvictDaemon], "false")
+		return guards
+	}
+	if safeToEvict == "true" {
+		return guards
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	guards.Bare = owner == nil

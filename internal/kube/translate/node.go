@@ -18,6 +18,12 @@ const (
 	AnnotationMark = "neap.dev/mark"
 	// AnnotationCordon is "true" while the node's cordon is one that Neap set, and so may lift.
 	AnnotationCordon = "neap.dev/cordoned"
+	// AnnotationExcluded is "true" while the label that keeps load balancers off the node is one that Neap set.
+	AnnotationExcluded = "neap.dev/excluded-from-load-balancers"
+	// AnnotationRetire, set to "true" by an operator, asks Neap to replace the node.
+	AnnotationRetire = "neap.dev/retire"
+	// Finalizer makes a deletion of the node wait until Neap has replaced and drained it.
+	Finalizer = "neap.dev/termination"
 	// TaintJoining keeps pods off a new node until Neap has seen it. Such a node reads as Held.
 	TaintJoining = "neap.dev/joining"
 	// TaintEarmarked is on an Earmarked node. Its value is the node's UID, so a toleration admits to that node alone.
@@ -43,6 +49,7 @@ func (t *Translator) Node(node *corev1.Node) *model.Node {
 	}
 	_, controlPlane := labels["node-role.kubernetes.io/control-plane"]
 	_, master := labels["node-role.kubernetes.io/master"]
+	finalizer := slices.Contains(node.Finalizers, Finalizer)
 	out := &model.Node{
 		Machine: model.Machine{
 			Pool:         labels[model.LabelPool],
@@ -60,6 +67,8 @@ func (t *Translator) Node(node *corev1.Node) *model.Node {
 		Cordoned:     node.Spec.Unschedulable && node.Annotations[AnnotationCordon] != "true" || node.DeletionTimestamp != nil,
 		Mark:         model.Mark(node.Annotations[AnnotationMark]),
 		Pinned:       pinned(node),
+		Retiring:     strings.EqualFold(node.Annotations[AnnotationRetire], "true") || finalizer && node.DeletionTimestamp != nil,
+		Finalizer:    finalizer,
 		ControlPlane: controlPlane || master,
 	}
 	addHealth(out, node)
@@ -136,7 +145,7 @@ func addTaints(out *model.Node, node *corev1.Node) {
 		case taint.Key == TaintDiscouraged:
 			out.Mark = cmp.Or(out.Mark, model.Discouraged)
 			continue
-		case taint.Key == model.TaintUnschedulable && !out.Cordoned:
+		case taint.Key == model.TaintDraining, taint.Key == model.TaintUnschedulable && !out.Cordoned:
 			continue
 		case strings.HasPrefix(taint.Key, "startup-taint.cluster-autoscaler.kubernetes.io/"),
 			strings.HasPrefix(taint.Key, "ignore-taint.cluster-autoscaler.kubernetes.io/"):

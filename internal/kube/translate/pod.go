@@ -28,11 +28,15 @@ func finished(pod *corev1.Pod) bool {
 }
 
 func isDaemon(pod *corev1.Pod) bool {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
-		return true
-	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || isStatic(pod) || pod.Annotations[annotationDaemonPod] == "true"
+}
+
+// isStatic reports whether the kubelet runs the pod from a file, so that no eviction can stop it.
+func isStatic(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || pod.Annotations[annotationDaemonPod] == "true"
+	return mirror || owner != nil && owner.Kind == "Node"
 }
 
 // Pod translates a pod as the API server stores it. Identical pods get the same Shape.
@@ -45,7 +49,11 @@ func (t *Translator) Pod(pod *corev1.Pod) *model.Pod {
 		Created:        utc(pod.CreationTimestamp),
 		Ready:          ready(pod),
 		Terminating:    pod.DeletionTimestamp != nil,
+		NotStarted:     pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending,
 		ProtectedUntil: protectedUntil(pod),
+	}
+	if out.Terminating {
+		out.GraceEnds = utc(*pod.DeletionTimestamp)
 	}
 	if text, ok := pod.Annotations[corev1.PodDeletionCost]; ok {
 		// The ReplicaSet controller too reads a malformed cost as none.
@@ -105,6 +113,7 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 		Tolerations: tolerations(pod.Spec.Tolerations),
 		Ports:       hostPorts(&pod.Spec),
 		Unmodelled:  unmodelled(&pod.Spec),
+		Guards:      t.guards(pod),
 	}
 	if len(pod.Labels) > 0 {
 		shape.Labels = pod.Labels
@@ -115,9 +124,6 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 	// A daemon's pod is tied to its node by name, which would give each a shape of its own.
 	if !shape.Daemon || pod.Spec.NodeName == "" {
 		addNodeRules(shape, &pod.Spec)
-	}
-	if !shape.Daemon {
-		shape.Guards = t.guards(pod)
 	}
 	addPodRules(shape, pod)
 
