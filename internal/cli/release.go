@@ -29,9 +29,10 @@ func newReleaseCommand() *cobra.Command {
 		Long: `Release is the way back from "neap adopt". Neap must be stopped first. No machine is
 terminated and no pod is evicted.
 
-Neap's cordons and taints are lifted, and a Deployment that a drain had scaled up is scaled
-back. Each adopted node leaves its pool, and returns to Karpenter if it came from there.
-Nodes that Neap launched keep running with their labels, and are Neap's again if it restarts.
+Neap's cordons, taints, finalizers and load balancer labels are lifted, and a Deployment that
+a drain had scaled up is scaled back. Each adopted node leaves its pool, and returns
+to Karpenter if it came from there. Nodes that Neap launched keep running with their labels,
+and are Neap's again if it restarts.
 
 With no names and no selector, it applies to every node.`,
 		Example: `  kubectl -n kube-system scale deployment neap --replicas=0
@@ -41,7 +42,7 @@ With no names and no selector, it applies to every node.`,
 	}
 	f.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&f.namespace, "namespace", "", "the `namespace` of Neap's lease; by default all are searched")
-	cmd.Flags().BoolVar(&f.marksOnly, "marks-only", false, "only lift cordons and taints and undo surges; give no node back")
+	cmd.Flags().BoolVar(&f.marksOnly, "marks-only", false, "only lift cordons, taints and finalizers, and undo drains; give no node back")
 	cmd.Flags().DurationVar(&f.wait, "wait", 0, "how long to wait for Neap to stop, and for machines that it launched to register")
 	return cmd
 }

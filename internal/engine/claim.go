@@ -13,6 +13,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -71,9 +72,6 @@ type nodeState struct {
 	discouraged bool
 	// unsteered says that the node's removal was planned for a scheduler that is left to itself.
 	unsteered bool
-	// reread says that this engine has read the closed node past every cache, and cleared that it has
-	// seen room for its pods, and lets them all go.
-	reread, cleared bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.
@@ -81,11 +79,9 @@ type nodeState struct {
 	labelled     bool
 	missingSince time.Time
 	// recorded is the change of the ledger that counts the node's removal against budgets.
-	recorded   int
-	blockers   []model.Blocker
-	overridden bool
-	// undoing, if set, is why the node's drain is to be undone.
-	undoing string
+	recorded int
+	// finalize paces the setting of the node's finalizer.
+	finalize gate
 }
 
 func (c *claim) stored() bool { return !c.dirty && !c.write.busy }
@@ -146,6 +142,8 @@ func (cs *claims) add(c *claim) {
 	}
 }
 
+func (cs *claims) live(name string) bool { return cs.byName[name] != nil && !cs.byName[name].dropped }
+
 func (cs *claims) wake(c *claim) {
 	if !c.awake && cs.byName[c.Name] == c {
 		c.awake, cs.awake = true, append(cs.awake, c)
@@ -155,7 +153,7 @@ func (cs *claims) wake(c *claim) {
 // atRest reports whether only a change of the claim or its node, or a new listing, can call for a step.
 func (e *Engine) atRest(c *claim) bool {
 	return c.is(v1alpha1.Ready) && c.stored() && !c.act.busy && c.Status.Notice == nil && c.Status.Replaces == "" &&
-		c.node != nil && c.node == c.watched && c.markedAt.IsZero() && c.node.Mark == c.wantedMark() && !e.inDoubt(c)
+		c.node != nil && c.node == c.watched && c.markedAt.IsZero() && c.node.Mark == c.wantedMark() && !e.inDoubt(c) && !e.lacksFinalizer(c)
 }
 
 func (e *Engine) newClaim(pool string, key model.Key, phase v1alpha1.Phase) *claim {
@@ -232,6 +230,8 @@ func (e *Engine) resume(stored []*v1alpha1.NodeClaim) {
 			c.dropped, c.Status.ProviderID = true, ""
 		case c.Status.Attempt != nil:
 			e.resumeAttempt(c)
+		case c.is(v1alpha1.Draining):
+			disrupt.Migrate(c.Status.Removal)
 		}
 		e.claims.add(c)
 		for _, pod := range c.Status.Pods {
@@ -247,11 +247,11 @@ func (e *Engine) resume(stored []*v1alpha1.NodeClaim) {
 func (e *Engine) recountRemovals(change int) {
 	inherited := e.ledger.removals
 	for _, c := range e.claims.all {
-		if !c.is(v1alpha1.Draining) || c.Status.Removal.Evicting {
+		if !c.closing() {
 			continue
 		}
 		begun := model.PastRemoval{Pool: c.Spec.Pool, Reason: model.Reason(c.Status.Removal.Reason), At: c.Status.Since.Time}
-		if planned(begun.Reason) && !slices.ContainsFunc(inherited, func(r model.PastRemoval) bool {
+		if begun.Reason.Planned() && !slices.ContainsFunc(inherited, func(r model.PastRemoval) bool {
 			return r.Pool == begun.Pool && r.Reason == begun.Reason && !r.At.Before(begun.At)
 		}) {
 			e.ledger.removals, c.recorded = append(e.ledger.removals, begun), change
@@ -346,6 +346,9 @@ func (e *Engine) wrote(c *claim, err error) {
 // deleted is stored again, and one that a deposed leader slipped in is deleted.
 func (e *Engine) syncClaims() {
 	cs, store := &e.claims, e.opts.Store
+	if watcher, ok := store.(ClaimWatcher); ok && slices.ContainsFunc(watcher.DeletedClaims(), cs.live) {
+		cs.sync.next = e.now
+	}
 	if !cs.sync.open(e.now) {
 		return
 	}
@@ -377,10 +380,20 @@ func (e *Engine) syncClaims() {
 			if before, known := writes[c.Name]; !known || before != c.writes || c.write.busy {
 				continue
 			}
-			if c.conflicted = false; versions[c.Name] != c.ResourceVersion {
+			c.conflicted = false
+			if !c.dropped && c.ResourceVersion != "" && versions[c.Name] == "" {
+				e.tellRestored(c)
+			}
+			if versions[c.Name] != c.ResourceVersion {
 				c.ResourceVersion, c.UID, c.dirty = versions[c.Name], "", true
 				cs.wake(c)
 			}
 		}
 	})
+}
+
+// tellRestored tells whoever deleted a claim, most likely to be rid of its node, how that is done.
+func (e *Engine) tellRestored(c *claim) {
+	e.tell(c, ClaimRestored, "", "claim %s was deleted, and is stored again, as deleting a claim removes no machine; to replace the node, run: neap retire node/%s",
+		c.Name, cmp.Or(c.Status.Node, "NAME"))
 }

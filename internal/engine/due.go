@@ -56,6 +56,8 @@ func (e *Engine) findDue() {
 		case p == nil, c == nil && !e.opts.DryRun, c != nil && c.coming():
 		case beyond != "" && repairs(n.Pool):
 			due, why = model.Unhealthy, beyond
+		case n.Retiring:
+			due, why = model.Retired, "an operator has retired or deleted it"
 		case p.retired():
 		case c != nil && drifted(c, p, selectors[p.Name]) != "":
 			due, why = model.Drifted, drifted(c, p, selectors[p.Name])
@@ -88,7 +90,11 @@ func (e *Engine) halts(p *pool) []model.Halt {
 		return unknown("has a catalog that cannot be read: " + c.err.Error())
 	}
 	if cause := e.backoffs.replacements.active(p.Name, e.now); cause != nil {
-		return []model.Halt{{Pool: p.Name, For: model.Drifted, Cause: *cause}, {Pool: p.Name, For: model.Expired, Cause: *cause}}
+		return []model.Halt{
+			{Pool: p.Name, For: model.Drifted, Cause: *cause},
+			{Pool: p.Name, For: model.Expired, Cause: *cause},
+			{Pool: p.Name, For: model.Retired, Cause: *cause},
+		}
 	}
 	return nil
 }

@@ -106,23 +106,10 @@ func (e *Engine) tell(c *claim, kind EventKind, reason model.Reason, format stri
 	event := Event{
 		Kind: kind, Object: c.object(), UID: string(c.UID), Pool: c.Spec.Pool, Reason: reason,
 		Message: fmt.Sprintf(format, args...),
-		Warning: kind == ScaleUpFailed || kind == ScaleUpTimedOut || kind == ScaleDownFailed || kind == ProtectionOverride,
+		Warning: kind == ScaleUpFailed || kind == ScaleUpTimedOut || kind == ScaleDownFailed || kind == ProtectionOverride || kind == ClaimRestored,
 	}
 	if c.node != nil {
 		event.UID = c.node.UID
 	}
 	e.record(event)
-}
-
-// describe spells blockers out in one line.
-func describe(blockers []model.Blocker) string {
-	const most = 5
-	var parts []string
-	for _, b := range blockers[:min(len(blockers), most)] {
-		parts = append(parts, strings.TrimSpace(b.Object+" "+b.Detail))
-	}
-	if len(blockers) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(blockers)-most))
-	}
-	return strings.Join(parts, "; ")
 }

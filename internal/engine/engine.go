@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -33,14 +34,12 @@ type Engine struct {
 	rut       rut
 	attempts  []*attempt
 	groups    map[string]*group
-	moves     map[string]*move
-	// rechecking lets one check run at a time, so that no two moves count on the same room.
-	rechecking gate
-	occasion   occasion
-	usher      usher
-	strays     strays
-	notices    notices
-	reports    reports
+	moves     *disrupt.Controller
+	occasion  occasion
+	usher     usher
+	strays    strays
+	notices   notices
+	reports   reports
 
 	deposed  atomic.Bool
 	status   atomic.Pointer[Status]
@@ -56,9 +55,10 @@ func New(opts Options) *Engine {
 	if opts.Settings == nil {
 		opts.Settings = new(model.DefaultSettings())
 	}
+	timers := opts.Timers.withDefaults()
 	return &Engine{
 		opts:      opts,
-		timers:    opts.Timers.withDefaults(),
+		timers:    timers,
 		log:       cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		claims:    newClaims(),
 		inventory: inventory{catalogs: map[string]*catalog{}},
@@ -66,9 +66,11 @@ func New(opts Options) *Engine {
 		growth:    growth{losses: 1},
 		backoffs:  newBackoffs(),
 		groups:    map[string]*group{},
-		moves:     map[string]*move{},
-		strays:    strays{byInstance: map[string]*stray{}, buried: map[string]time.Time{}},
-		reports:   reports{pools: map[string]*poolReport{}},
+		moves: disrupt.New(disrupt.Timers{
+			Retry: timers.Retry, Lag: timers.Settle, Abandoned: timers.Settle, Undone: timers.Backoff, Force: timers.Force,
+		}),
+		strays:  strays{byInstance: map[string]*stray{}, buried: map[string]time.Time{}},
+		reports: reports{pools: map[string]*poolReport{}},
 	}
 }
 
@@ -122,13 +124,16 @@ func (e *Engine) stepClaims() {
 		case v1alpha1.Ready:
 			e.watchNode(c)
 		case v1alpha1.Draining:
-			e.drain(c)
+			if c.node == nil {
+				e.missNode(c)
+			}
 		case v1alpha1.Terminating:
 			e.terminate(c)
 		}
 		e.heedNotice(c)
 		e.watchInstance(c)
 		e.keepMark(c)
+		e.keepFinalizer(c)
 	}
 }
 

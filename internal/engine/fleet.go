@@ -37,8 +37,9 @@ type member struct {
 	// shown is the node as plans see it.
 	shown *model.Node
 	// due is why the node must be replaced, as of the latest scan.
-	due  model.Reason
-	mark gate
+	due model.Reason
+	// mark and finalizer pace the lifting of either from a node that has no claim.
+	mark, finalizer gate
 	// kept is the latest cause, told in an event, for which the node stays.
 	kept model.Reason
 }
@@ -285,19 +286,14 @@ func (e *Engine) showPhase(c *claim, n *model.Node) {
 		if !c.Spec.Found && n.PodsChanged.Before(c.Status.Since.Time) {
 			n.PodsChanged = c.Status.Since.Time
 		}
-	case c.is(v1alpha1.Draining) && c.node != nil && !removal.Evicting && !model.Reason(removal.Reason).Forced():
+	case c.closing() && c.node != nil && !model.Reason(removal.Reason).Forced():
 		n.State, n.Mark = model.Closing, model.Closed
 	default:
 		n.State = model.Leaving
 	}
-	if removal != nil && planned(model.Reason(removal.Reason)) {
+	if removal != nil && model.Reason(removal.Reason).Planned() {
 		n.Going = model.Reason(removal.Reason)
 	}
-}
-
-// planned reports whether plans and budgets know removals for that reason.
-func planned(reason model.Reason) bool {
-	return reason.Forced() || slices.Contains([]model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired}, reason)
 }
 
 // showStarting makes a node that has joined look as it will once it has started.
@@ -327,7 +323,24 @@ func (e *Engine) pin(c *claim) *model.Blocker {
 	case c.coming():
 		return &model.Blocker{Reason: model.NotReadyYet, Object: "nodeclaim/" + c.Name, Detail: "is still starting"}
 	}
+	if pod := c.returned(); pod != nil {
+		return &model.Blocker{
+			Reason: model.ToleratesCordon, Object: "pod/" + pod.Name, Detail: "came back to the node when its predecessor was evicted from it",
+			Remedy: "keep its scheduler from placing it on cordoned nodes, and delete it",
+		}
+	}
 	return e.backoffs.removals.active(c.Name, e.now)
+}
+
+// returned is the pod that came back to the node during a drain, while that runs there.
+func (c *claim) returned() *model.Pod {
+	if c.Status.Returned == "" || c.node == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(c.node.Pods, func(pod *model.Pod) bool { return pod.UID == c.Status.Returned }); i >= 0 {
+		return c.node.Pods[i]
+	}
+	return nil
 }
 
 // snapshot is the present state, for a plan. It shares nothing that the loop will change.

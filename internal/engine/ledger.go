@@ -36,6 +36,8 @@ type ledgerDoc struct {
 	Armed    []string             `json:"armed,omitempty"`
 	Removals []removalCount       `json:"removals,omitempty"`
 	Moved    map[string]time.Time `json:"moved,omitempty"`
+	// Shortfalls are stored before the evictions that cause them.
+	Shortfalls map[string]model.Shortfall `json:"shortfalls,omitempty"`
 	// Created gives the pool of each group that Neap made, as a successor's first listing may lack some.
 	Created map[string]string `json:"created,omitempty"`
 }
@@ -55,7 +57,9 @@ type ledger struct {
 	err    error
 	// wanted counts changes, and saved is how many of them are stored.
 	wanted, saved int
-	ids           int
+	// shortfalls is the change that stores the present ones.
+	shortfalls int
+	ids        int
 
 	inherited []string
 	removals  []model.PastRemoval
@@ -101,6 +105,7 @@ func (e *Engine) takeOver() bool {
 			if l.err = err; err == nil {
 				l.fence = &fence{store: store, term: doc.Term}
 				l.inherit(doc)
+				e.moves.Inherit(doc.Shortfalls, e.now)
 				for name, pool := range doc.Created {
 					e.group(name).madeFor = pool
 				}
@@ -190,6 +195,7 @@ func (e *Engine) saveLedger() {
 		}
 	}
 	history, fence, wanted := l.history(e.now), l.fence, l.wanted
+	history.Shortfalls = e.moves.Shortfalls()
 	e.do(&l.gate, "store.PutLedger", "ledger", func(ctx context.Context) error {
 		version, err := fence.check(ctx)
 		if err != nil {
@@ -224,7 +230,9 @@ func (l *ledger) noteMove(pod *model.Pod, from *model.Node, now time.Time) {
 
 // withHistory adds as much detail as the ledger has room for. Removals are merged into ever
 // longer periods, which only makes budgets stricter, and the oldest moves are left out.
+// Shortfalls have a share of their own.
 func withHistory(doc ledgerDoc, history model.History) ledgerDoc {
+	doc.Shortfalls = storedShortfalls(history.Shortfalls)
 	owners := slices.SortedFunc(maps.Keys(history.Moved), func(a, b string) int {
 		return cmp.Or(history.Moved[b].Compare(history.Moved[a]), cmp.Compare(a, b))
 	})
@@ -241,6 +249,25 @@ func withHistory(doc ledgerDoc, history model.History) ledgerDoc {
 			return doc
 		}
 	}
+}
+
+// storedShortfalls keeps the oldest, whose workloads are the likeliest not to recover by themselves.
+// For one that is left out, another leader may take one more wave, and never the last ready replica.
+func storedShortfalls(all map[string]model.Shortfall) map[string]model.Shortfall {
+	const share, overhead = ledgerLimit / 3, 64
+	workloads := slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(all[a].At.Compare(all[b].At), cmp.Compare(a, b)) })
+	stored := map[string]model.Shortfall{}
+	size := 0
+	for _, workload := range workloads {
+		size += len(workload) + overhead
+		if size > share {
+			break
+		}
+		short := all[workload]
+		short.At = short.At.UTC().Truncate(time.Second)
+		stored[workload] = short
+	}
+	return stored
 }
 
 func countRemovals(removals []model.PastRemoval, period time.Duration) []removalCount {

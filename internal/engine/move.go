@@ -2,28 +2,15 @@ package engine
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
-
-// move is a set of nodes that go together, and the machines that replace them. It is made from
-// their claims on each tick, so a successor takes it up where it stood. Once evictions begin, each
-// node drains by itself.
-type move struct {
-	// retry is when a node that could not be read is tried again.
-	retry                 time.Time
-	id                    string
-	closing, replacements []*claim
-	draining              int
-	// vetted is set once the closed nodes have passed a first check, before their replacements are ready.
-	vetted bool
-}
 
 // beginMove reports whether the move's nodes were still as its plan saw them.
 func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches []model.Launch) bool {
@@ -46,9 +33,9 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		e.tell(c, ScaleDown, r.Reason, "removing %s, at %.4g an hour, in a move of %s for %s", c.machine(), e.show(c).Price,
 			model.Counted(len(claims), "node"), model.Counted(len(launches), "new one"))
 		if len(r.Overrides) > 0 {
-			e.tell(c, ProtectionOverride, r.Reason, "its removal overrides %s", describe(r.Overrides))
+			e.tell(c, ProtectionOverride, r.Reason, "its removal overrides %s", disrupt.Describe(r.Overrides))
 		}
-		e.close(c, &v1alpha1.Removal{Reason: string(r.Reason), Move: id, Deadline: metav1.NewMicroTime(e.now.Add(wait))})
+		e.close(c, &v1alpha1.Removal{Reason: string(r.Reason), Move: id, Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait))})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
 		c.recorded, c.unsteered = e.ledger.change(), !s.SteersMoves
 	}
@@ -59,8 +46,13 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 func (e *Engine) close(c *claim, removal *v1alpha1.Removal) {
 	c.Status.Removal, c.Status.Node = removal, c.node.Name
 	c.Status.Held, c.Status.WindingDown, c.Status.Pods, c.Status.Gangs, c.Status.Replaces = false, false, nil, nil, ""
-	c.blockers, c.overridden, c.undoing, c.cleared = nil, false, "", false
 	e.enter(c, v1alpha1.Draining)
+}
+
+// closeAlone starts the removal of a node that no plan has chosen, and that nothing replaces.
+func (e *Engine) closeAlone(c *claim, reason model.Reason) {
+	deadline := metav1.NewMicroTime(e.now.Add(e.timers.Join))
+	e.close(c, &v1alpha1.Removal{Reason: string(reason), Move: e.newID(10), Phase: v1alpha1.Cordoning, Deadline: deadline})
 }
 
 // committed reports whether a successor would know all that the engine knows of the claim.
@@ -77,84 +69,19 @@ func (e *Engine) giveUp(c *claim, reason model.Reason) {
 	case c.node == nil:
 		e.condemn(c, reason)
 	default:
-		e.close(c, &v1alpha1.Removal{Reason: string(reason), Move: e.newID(10), Deadline: metav1.NewMicroTime(e.now.Add(e.timers.Join))})
+		e.closeAlone(c, reason)
 	}
 }
 
-func (e *Engine) stepMoves() {
-	for _, m := range e.moves {
-		m.closing, m.replacements, m.draining = nil, nil, 0
-	}
-	of := func(id string) *move {
-		if e.moves[id] == nil {
-			e.moves[id] = &move{id: id}
-		}
-		return e.moves[id]
-	}
-	for _, c := range e.claims.awake {
-		switch {
-		case c.dropped:
-		case c.Status.Replaces != "":
-			m := of(c.Status.Replaces)
-			m.replacements = append(m.replacements, c)
-		case c.Status.Phase == v1alpha1.Draining:
-			m := of(c.Status.Removal.Move)
-			if m.draining++; !c.Status.Removal.Evicting {
-				m.closing = append(m.closing, c)
-			}
-		}
-	}
-	if len(e.moves) == 0 {
-		return
-	}
-	var checks []*check
-	// A node that stays after all has no room to count on, and keeps its place in budgets, until it is open again.
-	mayCheck := e.rechecking.open(e.now) && e.distrust() == nil && !slices.ContainsFunc(e.claims.awake, (*claim).reopening)
-	for _, id := range slices.Sorted(maps.Keys(e.moves)) {
-		switch m := e.moves[id]; {
-		case m.draining == 0:
-			for _, c := range m.replacements {
-				c.Status.Replaces = ""
-				e.touch(c)
-			}
-			delete(e.moves, id)
-		case len(m.closing) > 0:
-			if due, final := e.stepMove(m); due && mayCheck {
-				checks = append(checks, e.newCheck(m, final))
-			}
-		}
-	}
-	e.recheck(checks)
-}
-
-// stepMove reports whether the move is due for a check, and whether that is its last.
-func (e *Engine) stepMove(m *move) (due, final bool) {
-	removal := m.closing[0].Status.Removal
-	late := !e.now.Before(removal.Deadline.Time)
-	closed := !slices.ContainsFunc(m.closing, func(c *claim) bool {
-		return c.node == nil || c.act.busy || !e.committed(c) || e.markOf(c) != model.Closed
-	})
-	replaced := !slices.ContainsFunc(m.replacements, func(c *claim) bool {
-		return !c.is(v1alpha1.Ready) || c.node == nil || c.node.State != model.Ready
-	})
-	switch forced := model.Reason(removal.Reason).Forced(); {
-	case e.growth.replanned == 0 && !late:
-		// A restart may have dropped replacements that the first plan will buy again.
-	case forced && (late || replaced):
-		e.beginEvictions(m.closing)
-	case forced:
-	case late:
-		e.abandon(m.id, e.timers.Backoff, "it could not be closed and replaced in time")
-	default:
-		return closed && !e.now.Before(m.retry) && (replaced || !m.vetted), replaced
-	}
-	return false, false
+// closing reports whether the claim's node is in a move from which nothing has been evicted yet.
+func (c *claim) closing() bool {
+	return c.is(v1alpha1.Draining) && disrupt.Reversible(c.Status.Removal)
 }
 
 func (e *Engine) closingOf(id string) []*claim {
 	var claims []*claim
 	for _, c := range e.claims.awake {
-		if c.is(v1alpha1.Draining) && c.Status.Removal.Move == id && !c.Status.Removal.Evicting {
+		if c.closing() && c.Status.Removal.Move == id {
 			claims = append(claims, c)
 		}
 	}
@@ -165,7 +92,7 @@ func (e *Engine) closingOf(id string) []*claim {
 func (e *Engine) movesByPod() map[string]string {
 	moves := map[string]string{}
 	for _, c := range e.claims.awake {
-		if c.is(v1alpha1.Draining) && c.node != nil && !c.Status.Removal.Evicting {
+		if c.closing() && c.node != nil {
 			for _, pod := range c.node.Pods {
 				moves[pod.Name] = c.Status.Removal.Move
 			}
@@ -207,11 +134,39 @@ func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 			Reason: model.RemovalUndone, Object: c.object(), Detail: fmt.Sprintf("had its removal as %s undone: %s", reason, why),
 		})
 	}
-	c.Status.Removal, c.undoing = nil, ""
-	if planned(reason) {
+	c.Status.Removal = nil
+	if reason.Planned() {
 		e.enter(c, v1alpha1.Ready)
 	} else {
 		// It was given up while it was starting, perhaps before it had its labels.
 		e.enter(c, v1alpha1.Launched)
 	}
+}
+
+// lastGrace is how long before a machine goes its protected pods are stopped, so that they end in order.
+const lastGrace = 30 * time.Second
+
+// heedNotice drains a machine that is about to go. A rebalance, or maintenance that is far off, is
+// left to be replaced as drift is, within budgets and protections.
+func (e *Engine) heedNotice(c *claim) {
+	notice, removal := c.Status.Notice, c.Status.Removal
+	if notice == nil || notice.Kind == string(cloud.Rebalance) || c.dropped || c.is(v1alpha1.Terminating) ||
+		removal != nil && removal.Reason == string(model.Interrupted) {
+		return
+	}
+	if notice.Kind == string(cloud.Maintenance) && notice.Deadline.Sub(e.now) > e.timers.Join {
+		return
+	}
+	e.tell(c, ScaleDown, model.Interrupted, "draining at once: the cloud takes the machine at %s", notice.Deadline.UTC().Format(time.TimeOnly+" MST"))
+	e.growth.losses++
+	e.growth.urgent = true
+	if move := c.Status.Replaces; move != "" {
+		e.abandon(move, e.timers.Settle, "a replacement was interrupted")
+	}
+	if c.node == nil {
+		e.condemn(c, model.Interrupted)
+		return
+	}
+	deadline := metav1.NewMicroTime(notice.Deadline.Add(-lastGrace))
+	e.close(c, &v1alpha1.Removal{Reason: string(model.Interrupted), Move: e.newID(10), Phase: v1alpha1.Evicting, Deadline: deadline})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -22,7 +23,7 @@ type Clock interface {
 // Executor runs work away from the loop.
 type Executor interface {
 	// Go runs work at some later time, and then has the function that it returns called on the
-	// loop's goroutine, between ticks. Work makes at most one write to the outside world and
+	// loop's goroutine, between ticks. Work
 	// touches none of the engine's state. The name says what kind of effect it is.
 	Go(name string, work func(ctx context.Context) (done func()))
 }
@@ -30,13 +31,13 @@ type Executor interface {
 // Cluster is an orchestrator. Methods that take a context may block; the others never do.
 // A write to a node or pod is refused with ErrGone if its UID is not the one given.
 type Cluster interface {
+	disrupt.Cluster
+
 	// View returns the cluster as last seen. It is cheap when nothing has changed.
 	View() View
 	// Changed is signalled when the view has changed.
 	Changed() <-chan struct{}
 
-	// ReadNode reads a node and its pods from the orchestrator itself, past every cache.
-	ReadNode(ctx context.Context, node *model.Node) (*model.Node, error)
 	// Mark records the mark on the node, and closes or opens it to new work accordingly.
 	// Daemons can still start, unless it is Earmarked. It never lifts a cordon that someone else set.
 	Mark(ctx context.Context, node *model.Node, mark model.Mark) error
@@ -50,10 +51,6 @@ type Cluster interface {
 	Nominate(ctx context.Context, pod *model.Pod, node string) error
 	// Admit lets a pending pod onto a node while that is Earmarked. The scheduler still chooses.
 	Admit(ctx context.Context, pod *model.Pod, node *model.Node) error
-	// Drain takes one step in moving work off a closed node. It is called until it reports Done.
-	Drain(ctx context.Context, req DrainRequest) (DrainProgress, error)
-	// Undrain stops a drain and undoes what it set up. The node stays closed.
-	Undrain(ctx context.Context, node *model.Node) error
 	// Forget removes the record of a node whose machine is gone.
 	Forget(ctx context.Context, node *model.Node, pool *v1alpha1.NodePool) error
 	// Answer records the outcome of a capacity request, which books its room for a while if it was met.
@@ -62,6 +59,13 @@ type Cluster interface {
 	Report(ctx context.Context, pool string, status v1alpha1.NodePoolStatus) error
 	// Record publishes an event, where the orchestrator has a place for it.
 	Record(event Event)
+}
+
+// Finalizer is a Cluster in which the deletion of a node can be made to wait for the engine.
+// A node that is being deleted then shows as Retiring, until Forget.
+type Finalizer interface {
+	// SetFinalizer makes deletions of the node wait, or no longer.
+	SetFinalizer(ctx context.Context, node *model.Node, wait bool) error
 }
 
 // Dialect is a Cluster whose machines are described otherwise than a catalog describes them.
@@ -85,30 +89,6 @@ type View struct {
 	Stale error
 }
 
-// DrainRequest is the state of a drain, as the engine wants it.
-type DrainRequest struct {
-	Node *model.Node
-	Pool *v1alpha1.NodePool
-	// Deadline is when the drain is undone or forced.
-	Deadline time.Time
-	// Force stops pods whatever protects them. Without it, a protected pod is never touched.
-	Force bool
-	// Surge starts the new pod of a single-replica workload before the old one is evicted.
-	Surge bool
-	// Only, if not empty, names the pods that may go in this step. It is set only where JoinTaints has any.
-	Only []string
-}
-
-// DrainProgress is what one step of a drain did.
-type DrainProgress struct {
-	// Done means that only daemons are left, and that the volumes of the rest are detached.
-	Done bool
-	// Evicted are the pods that this step evicted.
-	Evicted []*model.Pod
-	// Blockers are what the drain waits for.
-	Blockers []model.Blocker
-}
-
 var (
 	// ErrGone says that an object no longer exists, or that another has taken its name.
 	ErrGone = errors.New("the object is gone")
@@ -130,6 +110,12 @@ type Store interface {
 	Ledger(ctx context.Context) (Ledger, error)
 	// PutLedger replaces that version of the ledger. It returns the ledger as stored, or ErrConflict.
 	PutLedger(ctx context.Context, ledger Ledger) (Ledger, error)
+}
+
+// ClaimWatcher is a Store that hears of deletions. In any other they are found within Timers.Catalog.
+type ClaimWatcher interface {
+	// DeletedClaims names the claims that anyone has deleted since the last call. It never blocks.
+	DeletedClaims() []string
 }
 
 // Ledger is a JSON document of the engine's own, of at most 48 KiB.

@@ -136,8 +136,13 @@ func TestAStuckDrainIsUndoneOrForced(t *testing.T) {
 
 func TestProtectedWorkThatLandsMidDrainIsNotForcedOut(t *testing.T) {
 	w, _ := running(t, "{}", 1)
-	w.drainBlocker = &model.Blocker{Reason: model.NotSafeToEvictAnnotation}
+	w.drainBlocker = &model.Blocker{Reason: model.NotEnoughPdb}
 	w.setPools("{labels: {release: two}, disruption: {drain: {deadline: 2m, onDeadline: Force}}}")
+	w.until("the drain", func() bool { return slices.Contains(w.effects, "plan.wave") })
+	expect(t, "error", w.change(w.nodes[0].Name, func(n *model.Node) {
+		n.Pods[0] = new(*n.Pods[0])
+		n.Pods[0].ProtectedUntil = w.now.Add(time.Hour)
+	}), nil)
 	w.run(5 * time.Minute)
 	w.expectFleet(1)
 	expect(t, "evictions", w.count(Evicted), 0)

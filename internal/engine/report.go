@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan"
@@ -170,7 +171,7 @@ func (e *Engine) setCondition(p *pool, status *v1alpha1.NodePoolStatus, kind, re
 		ObservedGeneration: p.Generation, LastTransitionTime: metav1.NewTime(e.now.Truncate(time.Second)),
 	}
 	if cause != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(cause.Reason), fmt.Sprintf("%.2000s", describe([]model.Blocker{*cause}))
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(cause.Reason), fmt.Sprintf("%.2000s", disrupt.Describe([]model.Blocker{*cause}))
 	}
 	if old := meta.FindStatusCondition(status.Conditions, kind); old == nil && cause != nil || old != nil && old.Reason != condition.Reason {
 		e.log.Info("a pool's condition has changed", "pool", p.Name, "condition", kind, "status", condition.Status, "reason", condition.Reason, "detail", condition.Message)
@@ -243,7 +244,7 @@ func (e *Engine) cannotShrink(p *model.Pool, nodes []*model.Node, latest *model.
 			continue
 		}
 		if _, in := slices.BinarySearchFunc(nodes, keep.Node, func(n *model.Node, name string) int { return cmp.Compare(n.Name, name) }); in {
-			return &model.Blocker{Reason: keep.Reason, Detail: describe(keep.Blockers)}
+			return &model.Blocker{Reason: keep.Reason, Detail: disrupt.Describe(keep.Blockers)}
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -78,6 +79,7 @@ func (e *Engine) weighRemovals() {
 
 	s := e.snapshot()
 	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
+	s.History.Shortfalls = e.moves.Shortfalls()
 	s.History.Unremovable, s.History.Halts = sc.unremovable, slices.Concat(sc.halts, e.watchWork(s))
 	s.SteersMoves = e.regroups(s)
 	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
@@ -165,7 +167,7 @@ func (e *Engine) trackUnremovable(keeps []model.Keep) {
 		m.kept = keep.Reason
 		e.record(Event{
 			Kind: DisruptionBlocked, Object: "node/" + keep.Node, UID: m.node.UID, Pool: m.node.Pool,
-			Reason: keep.Reason, Message: describe(keep.Blockers),
+			Reason: keep.Reason, Message: disrupt.Describe(keep.Blockers),
 		})
 	}
 }

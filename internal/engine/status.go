@@ -53,8 +53,10 @@ const (
 	Evicted            EventKind = "Evicted"
 	Terminated         EventKind = "Terminated"
 	OrphanRemoved      EventKind = "OrphanRemoved"
-	GroupCreated       EventKind = "GroupCreated"
-	GroupDeleted       EventKind = "GroupDeleted"
+	// ClaimRestored is recorded when a claim that someone deleted is stored again.
+	ClaimRestored EventKind = "ClaimRestored"
+	GroupCreated  EventKind = "GroupCreated"
+	GroupDeleted  EventKind = "GroupDeleted"
 	// PlanRejected is recorded when the verifier drops a plan.
 	PlanRejected EventKind = "PlanRejected"
 )

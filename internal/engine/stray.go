@@ -168,6 +168,7 @@ func (e *Engine) claimStrays() {
 				return unless(cluster.Mark(ctx, n, model.Open), ErrGone)
 			}), func(error) {})
 		}
+		e.liftFinalizer(m)
 		_, buried := e.strays.buried[n.ProviderID]
 		if (n.Pool != "" || buried) && n.ProviderID != "" && !foreign(n) && e.claims.byInstance[n.ProviderID] == nil {
 			e.lookUpStray(n)

@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan"
 )
@@ -20,10 +20,7 @@ const mostSteered = 100
 // prefer no other node that has room, for as long as it takes the pods of one leg to land. That keeps
 // no pod off any node, so a mark that outlives a crash does no harm.
 type usher struct {
-	gate
 	leg *leg
-	// last is the node of the latest leg.
-	last string
 	// discouraged are the claims that are marked so. They stay so from leg to leg, which saves writes.
 	discouraged []*claim
 }
@@ -43,25 +40,21 @@ func (e *Engine) steersMoves() bool {
 		!slices.ContainsFunc(e.inventory.order, func(p *pool) bool { return p.Spec.Disruption.Drain.SurgeSingleReplicas })
 }
 
+// steered reports whether a node's pods leave a leg at a time. Half of its drain's time is left to finish it unsteered.
 func (e *Engine) steered(c *claim) bool {
-	return !c.unsteered && c.Status.Removal.Reason == string(model.Underutilized) && e.steersMoves()
-}
-
-// awaitsUsher reports whether a draining node's pods may go only as the usher says. That also holds
-// for any drain by choice that an earlier leader began, as the room that it saw may be gone.
-func awaitsUsher(c *claim) bool {
-	if !c.is(v1alpha1.Draining) || !c.Status.Removal.Evicting || c.cleared || c.undoing != "" || c.node == nil {
+	if !c.is(v1alpha1.Draining) || c.unsteered || c.node == nil {
 		return false
 	}
-	reason := model.Reason(c.Status.Removal.Reason)
-	return planned(reason) && !reason.Forced() && hasWork(c.node)
+	removal := c.Status.Removal
+	return removal.Phase == v1alpha1.Evicting && removal.Reason == string(model.Underutilized) && e.steersMoves() &&
+		removal.Deadline.Sub(e.now) > e.disruption(c).DrainDeadline/2 && hasWork(c.node)
 }
 
 func (e *Engine) stepUsher() {
 	u := &e.usher
 	var draining []*claim
 	for _, c := range e.claims.awake {
-		if awaitsUsher(c) {
+		if e.steered(c) {
 			draining = append(draining, c)
 		}
 	}
@@ -69,74 +62,31 @@ func (e *Engine) stepUsher() {
 		l.open = l.open || e.marksShow(l)
 		return
 	}
-	if u.leg = nil; len(draining) == 0 {
-		for _, c := range u.discouraged {
-			e.discourage(c, false)
-		}
-		u.discouraged = nil
-	} else if u.open(e.now) && e.distrust() == nil {
-		e.planLeg(draining)
+	u.leg = nil
+	if len(draining) > 0 {
+		return
 	}
-}
-
-func (e *Engine) planLeg(draining []*claim) {
-	s, after, cluster := *e.snapshot(), e.usher.last, e.opts.Cluster
-	resumed := e.reading(slices.DeleteFunc(slices.Clone(draining), func(c *claim) bool { return c.reread }))
-	names := make([]string, len(draining))
-	for i, c := range draining {
-		names[i] = c.node.Name
+	for _, c := range u.discouraged {
+		e.discourage(c, false)
 	}
-	var next plan.Leg
-	var blockers []model.Blocker
-	e.do(&e.usher.gate, "plan.leg", "cluster", func(ctx context.Context) (err error) {
-		defer recoverInto(&err)
-		if err := resumed.read(ctx, cluster); err != nil {
-			return err
-		}
-		s.Nodes = slices.Clone(s.Nodes)
-		for _, n := range resumed.shown {
-			put(s.Nodes, *n, n.State)
-		}
-		next, blockers = plan.NextLeg(&s, names, after)
-		return nil
-	}, func(err error) {
-		for _, c := range resumed.claims {
-			c.reread = err == nil
-		}
-		switch {
-		case err != nil || slices.ContainsFunc(draining, func(c *claim) bool { return !awaitsUsher(c) }):
-		case len(blockers) > 0:
-			// The others may yet go, without this one's pods and with its room.
-			c := draining[max(slices.IndexFunc(draining, func(c *claim) bool { return runs(c.node, blockers[0].Object) }), 0)]
-			c.undoing = describe(blockers[:1])
-		case len(next.Pods) == 0 || !slices.ContainsFunc(draining, e.hasTimeForLegs):
-			for _, c := range draining {
-				c.cleared = true
-			}
-		default:
-			e.beginLeg(next)
-		}
-	})
+	u.discouraged = nil
 }
 
-func runs(n *model.Node, object string) bool {
-	return slices.ContainsFunc(n.Pods, func(pod *model.Pod) bool { return "pod/"+pod.Name == object })
-}
-
-// hasTimeForLegs leaves half of a drain's time to finish it unsteered.
-func (e *Engine) hasTimeForLegs(c *claim) bool {
-	return e.steered(c) && c.Status.Removal.Deadline.Sub(e.now) > e.disruption(c).DrainDeadline/2
+func (u *usher) state() disrupt.LegState {
+	switch {
+	case u.leg == nil:
+		return disrupt.NoLeg
+	case u.leg.open:
+		return disrupt.Landing
+	default:
+		return disrupt.Marking
+	}
 }
 
 func (e *Engine) beginLeg(next plan.Leg) {
 	u := &e.usher
-	u.leg, u.last = &leg{Leg: next, began: e.now}, next.Node
+	u.leg = &leg{Leg: next, began: e.now}
 	u.leg.running = e.running(u.leg)
-	for pod, node := range next.Homes {
-		if c := e.claimNamed(node); c != nil {
-			e.demand.homes[pod] = c
-		}
-	}
 	if c := e.claimNamed(next.Node); c != nil {
 		e.discourage(c, false)
 	}
@@ -174,22 +124,7 @@ func (e *Engine) running(l *leg) (pods int) {
 	return pods
 }
 
-// podsOn names those of the leg's pods that are still to be evicted from a node.
-func (l *leg) podsOn(n *model.Node) (names []string) {
-	for _, pod := range n.Pods {
-		if !pod.Terminating && slices.ContainsFunc(l.Pods, func(moved *model.Pod) bool { return moved.Name == pod.Name }) {
-			names = append(names, pod.Name)
-		}
-	}
-	return names
-}
-
-func (l *leg) evictsFrom(c *claim) bool { return len(l.podsOn(c.node)) > 0 }
-
-// due names the pods that may be evicted from a node now.
-func (u *usher) due(n *model.Node) []string {
-	if u.leg == nil || !u.leg.open {
-		return nil
-	}
-	return u.leg.podsOn(n)
+// evictsFrom reports whether some of the leg's pods are still to be evicted from a node.
+func (l *leg) evictsFrom(c *claim) bool {
+	return slices.ContainsFunc(c.node.Pods, func(pod *model.Pod) bool { return !pod.Terminating && l.Takes(pod) })
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -357,23 +358,31 @@ func (w *world) Admit(_ context.Context, pod *model.Pod, node *model.Node) error
 	return nil
 }
 
-func (w *world) Drain(_ context.Context, req DrainRequest) (progress DrainProgress, err error) {
+func (w *world) Evict(_ context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
 	defer w.lock()()
 	w.writes++
-	if w.drainBlocker != nil && !req.Force && hasWork(req.Node) {
-		return DrainProgress{Blockers: []model.Blocker{*w.drainBlocker}}, nil
+	if w.drainBlocker != nil && !eviction.Force {
+		return disrupt.Outcome{Blockers: []model.Blocker{*w.drainBlocker}}, nil
 	}
-	err = w.change(req.Node.Name, func(n *model.Node) {
-		goes := func(p *model.Pod) bool { return len(req.Only) == 0 || slices.Contains(req.Only, p.Name) }
-		progress.Evicted = slices.DeleteFunc(slices.Clone(n.Pods), func(p *model.Pod) bool { return !goes(p) })
-		n.Pods = slices.DeleteFunc(n.Pods, goes)
-		progress.Done = len(n.Pods) == 0
+	err := w.change(eviction.Node.Name, func(n *model.Node) {
+		n.Pods = slices.DeleteFunc(n.Pods, func(p *model.Pod) bool { return slices.Contains(eviction.Pods, p) })
 	})
-	for _, pod := range progress.Evicted {
+	for _, pod := range eviction.Pods {
 		w.submit(1, pod.Shape)
 	}
-	return progress, err
+	return disrupt.Outcome{Evicted: eviction.Pods}, err
 }
+
+func (w *world) Serves(_ context.Context, pod *model.Pod) (bool, error) {
+	defer w.lock()()
+	return slices.ContainsFunc(w.nodes, func(n *model.Node) bool {
+		return slices.ContainsFunc(n.Pods, func(p *model.Pod) bool { return p.UID == pod.UID && p.Ready })
+	}), nil
+}
+
+func (w *world) Replicas(context.Context, string) (int, error) { return 0, errors.ErrUnsupported }
+
+func (w *world) Lingering(context.Context, *model.Node) ([]model.Blocker, error) { return nil, nil }
 
 func (w *world) Undrain(context.Context, *model.Node) error {
 	defer w.lock()()

@@ -38,7 +38,7 @@ type Options struct {
 	// Files, while it has any pool, takes the place of the cluster's NodePools. Its node classes
 	// take the place of those with the same kind and name.
 	Files engine.Pools
-	// ExpendableBelow is the priority under which only its annotations and budgets protect a pod.
+	// ExpendableBelow is the priority under which a pod is not worth a surge.
 	ExpendableBelow int32
 	// Shadow shows Karpenter's nodes in the pool that has the name of theirs, as adoption would leave them.
 	Shadow bool
@@ -59,8 +59,8 @@ type Cluster struct {
 	lease  lease
 	// recorder is set while this process leads.
 	recorder atomic.Pointer[record.EventRecorder]
-	// drains holds when each drain that this process has stepped began, by node UID.
-	drains sync.Map
+	// deleted has the names of the claims whose deletion the engine has yet to hear of.
+	deleted chan string
 }
 
 // New returns a cluster of which nothing has been read yet.
@@ -92,7 +92,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	}
 	codec := runtime.NewParameterCodec(scheme)
 	c := &Cluster{
-		mirror: newMirror(), options: options, client: client, dynamic: untyped,
+		mirror: newMirror(), options: options, client: client, dynamic: untyped, deleted: make(chan string, pageSize),
 		pools:  gentype.NewClientWithList("nodepools", ownClient, codec, "", blank[v1alpha1.NodePool], blank[v1alpha1.NodePoolList]),
 		claims: gentype.NewClientWithList("nodeclaims", ownClient, codec, "", blank[v1alpha1.NodeClaim], blank[v1alpha1.NodeClaimList]),
 	}
@@ -136,6 +136,9 @@ func (c *Cluster) Watch(ctx context.Context) error {
 	var watches sync.WaitGroup
 	for _, i := range c.informers {
 		watches.Go(func() { i.run(ctx, c.options.Log, time.Second) })
+	}
+	if !c.options.Shadow {
+		watches.Go(func() { c.watchClaims(ctx) })
 	}
 	watches.Wait()
 	return nil

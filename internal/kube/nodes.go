@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
@@ -130,6 +132,9 @@ func setMark(node *corev1.Node, mark model.Mark) {
 	delete(node.Annotations, translate.AnnotationMark)
 	dropTaint(node, translate.TaintEarmarked)
 	dropTaint(node, translate.TaintDiscouraged)
+	if mark != model.Closed {
+		restore(node)
+	}
 	if mark != model.Open {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, translate.AnnotationMark, string(mark))
 	}
@@ -166,10 +171,54 @@ func setByAnother(entries []metav1.ManagedFieldsEntry, field string) bool {
 
 // Forget implements engine.Cluster.
 func (c *Cluster) Forget(ctx context.Context, node *model.Node, _ *v1alpha1.NodePool) error {
-	if err := c.Undrain(ctx, node); err != nil {
+	if err := c.endSurges(ctx, node.UID); err != nil {
+		return err
+	}
+	if err := c.SetFinalizer(ctx, node, false); err != nil {
 		return err
 	}
 	return goneOrReplaced(c.client.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID)))
+}
+
+// SetFinalizer implements engine.Finalizer.
+func (c *Cluster) SetFinalizer(ctx context.Context, node *model.Node, wait bool) error {
+	return c.editNode(ctx, node.Name, node.UID, func(n *corev1.Node) {
+		// The API server adds no finalizer to an object that is being deleted.
+		if !wait {
+			controllerutil.RemoveFinalizer(n, translate.Finalizer)
+		} else if n.DeletionTimestamp == nil {
+			controllerutil.AddFinalizer(n, translate.Finalizer)
+		}
+	})
+}
+
+// Retire asks the controller to replace a node, and returns the node as it was.
+func (c *Cluster) Retire(ctx context.Context, name string, retire bool) (*model.Node, error) {
+	source, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	node := c.translator.Node(source)
+	if err := retirable(source, node, retire); err != nil {
+		return nil, fmt.Errorf("node %s %w", name, err)
+	}
+	return node, c.editNode(ctx, name, node.UID, func(n *corev1.Node) {
+		delete(n.Annotations, translate.AnnotationRetire)
+		if retire {
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, translate.AnnotationRetire, "true")
+		}
+	})
+}
+
+func retirable(source *corev1.Node, node *model.Node, retire bool) error {
+	switch {
+	case !retire && source.DeletionTimestamp != nil:
+		return errors.New("has been deleted, which Kubernetes cannot take back")
+	case retire && node.Pool == "":
+		return errors.New("belongs to no pool of Neap's; take it over with neap adopt")
+	default:
+		return nil
+	}
 }
 
 // statusPatch returns a merge patch that holds only for that version of its object.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/kube/translate"
@@ -45,7 +46,8 @@ func (c *Cluster) Arriving(ctx context.Context) ([]string, error) {
 }
 
 // Reopening returns the changes that undo what a stopped controller was in the middle of: its
-// holds, its cordons and its surges. Who owns which node stays as it is.
+// holds, cordons, drains and surges. They lift its finalizers too, on which nothing would act.
+// Who owns which node stays as it is.
 func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change, error) {
 	nodes, err := c.selectNodes(ctx, selection)
 	if err != nil {
@@ -53,16 +55,23 @@ func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change,
 	}
 	var changes []Change
 	for _, node := range nodes {
-		if c.translator.Node(&node).Mark == model.Open {
-			continue
+		seen := c.translator.Node(&node)
+		if seen.Mark != model.Open {
+			// The surge goes first, as the mark is what leads a second run to it.
+			changes = append(changes, Change{Object: "node/" + node.Name, What: "open to new pods", Apply: func(ctx context.Context) error {
+				if err := c.endSurges(ctx, seen.UID); err != nil {
+					return err
+				}
+				return c.Mark(ctx, seen, model.Open)
+			}})
 		}
-		// The surge goes first, as the mark is what leads a second run to it.
-		changes = append(changes, Change{Object: "node/" + node.Name, What: "open to new pods", Apply: func(ctx context.Context) error {
-			if err := c.endSurges(ctx, string(node.UID), nil); err != nil {
-				return err
+		if seen.Finalizer {
+			what := "drop Neap's finalizer"
+			if node.DeletionTimestamp != nil {
+				what += ", which completes the node's deletion; its machine " + node.Spec.ProviderID + " keeps running"
 			}
-			return c.editNode(ctx, node.Name, string(node.UID), func(n *corev1.Node) { setMark(n, model.Open) })
-		}})
+			changes = append(changes, c.nodeChange(&node, what, func(n *corev1.Node) { controllerutil.RemoveFinalizer(n, translate.Finalizer) }))
+		}
 	}
 	return changes, nil
 }
@@ -83,6 +92,9 @@ func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Ch
 		return nil, nil, err
 	}
 	for _, node := range nodes {
+		if node.DeletionTimestamp != nil {
+			continue
+		}
 		if _, adopted := node.Annotations[annotationAdopted]; !adopted {
 			inGroup := slices.ContainsFunc(own, func(claim *v1alpha1.NodeClaim) bool {
 				return claim.Status.ProviderID == node.Spec.ProviderID && claim.Spec.Group != ""

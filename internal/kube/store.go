@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
@@ -69,6 +72,31 @@ func (c *Cluster) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) er
 		return nil
 	}
 	return conflict(err, claim.ResourceVersion)
+}
+
+// watchClaims hears of deleted claims until the context ends. It is no part of the view: what it
+// misses is found by the engine's own periodic read, so its trouble stops nothing.
+func (c *Cluster) watchClaims(ctx context.Context) {
+	claims := inform("nodeclaims", always(source(c.claims, "")), func(key types.NamespacedName, claim *v1alpha1.NodeClaim) {
+		if claim != nil {
+			return
+		}
+		select {
+		case c.deleted <- key.Name:
+			c.signal()
+		default:
+		}
+	})
+	claims.run(ctx, slog.New(slog.DiscardHandler), time.Second)
+}
+
+// DeletedClaims implements engine.ClaimWatcher.
+func (c *Cluster) DeletedClaims() []string {
+	var names []string
+	for range len(c.deleted) {
+		names = append(names, <-c.deleted)
+	}
+	return names
 }
 
 // Ledger implements engine.Store. The engine reads the ledger before each write to the cloud, so

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -22,95 +22,97 @@ import (
 // UID of the node being drained. It is written with the replicas, so any process can undo both.
 const labelSurge = "neap.dev/surge"
 
-// surge reports whether the pod can go without leaving its Deployment with nothing ready. If not,
-// it sees to it that a second pod is on its way.
-func (d *drain) surge(ctx context.Context, pod tenant) (covered bool, err error) {
+// surgeAndEvict evicts a pod once that leaves its Deployment with one that is ready. Until then it
+// sees to it that a second pod is on its way.
+func (c *Cluster) surgeAndEvict(ctx context.Context, pod *model.Pod, eviction disrupt.Eviction, outcome *disrupt.Outcome) error {
 	name, isDeployment := strings.CutPrefix(pod.Shape.Owner, "deployment/")
-	if !isDeployment || !pod.Ready {
-		return true, nil
+	if !isDeployment {
+		return c.evict(ctx, pod, eviction.Force, outcome)
 	}
-	key := splitName(name)
-	deployment, err := d.client.AppsV1().Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	key, node := splitName(name), eviction.Node.UID
+	deployment, err := c.client.AppsV1().Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return c.evict(ctx, pod, eviction.Force, outcome)
+	}
 	if err != nil {
-		return apierrors.IsNotFound(err), ignoreGone(err)
+		return err
 	}
-	_, surged := deployment.Labels[labelSurge]
+	surgedFor, surged := deployment.Labels[labelSurge]
+	status := deployment.Status
 	switch {
+	case !pod.Ready:
 	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		// Its owner has said that two of its pods must never run at once.
-		return true, nil
 	case *deployment.Spec.Replicas == 1:
-		err = d.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
-			metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, d.Node.UID)
-			edited.Spec.Replicas = new(int32(2))
-		})
-		if apierrors.IsForbidden(err) {
-			d.progress.Blockers = append(d.progress.Blockers, model.Blocker{
-				Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: err.Error(), Remedy: "install the chart with surge=true",
-			})
-			return false, nil
-		}
-	case !surged:
-		return true, nil
-	default:
-		status := deployment.Status
-		covered = deployment.Labels[labelSurge] == d.Node.UID && status.ObservedGeneration == deployment.Generation && status.AvailableReplicas >= 2
+		return c.beginSurge(ctx, deployment, pod, node, outcome)
+	case surged && (surgedFor != node || status.ObservedGeneration != deployment.Generation || status.AvailableReplicas < 2):
+		awaitSurge(pod, outcome)
+		return nil
 	}
-	if covered {
-		d.surged = append(d.surged, deployment)
-	} else {
-		d.waitFor(model.AwaitingSurge, pod.Shape.Owner, "its new pod is not ready yet")
+	before := len(outcome.Evicted)
+	if err := c.evict(ctx, pod, eviction.Force, outcome); err != nil || surgedFor != node || len(outcome.Evicted) == before {
+		return err
 	}
-	return covered, err
+	return c.settleSurge(ctx, deployment)
 }
 
-// settleSurges ends the surges of workloads that have left the node.
+func (c *Cluster) beginSurge(ctx context.Context, deployment *appsv1.Deployment, pod *model.Pod, node string, outcome *disrupt.Outcome) error {
+	err := c.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
+		metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, node)
+		edited.Spec.Replicas = new(int32(2))
+	})
+	switch {
+	case apierrors.IsForbidden(err):
+		outcome.Blockers = append(outcome.Blockers, model.Blocker{
+			Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: err.Error(), Remedy: "install the chart with surge=true",
+		})
+		return nil
+	case err == nil:
+		awaitSurge(pod, outcome)
+	}
+	return err
+}
+
+func awaitSurge(pod *model.Pod, outcome *disrupt.Outcome) {
+	outcome.Surged = append(outcome.Surged, pod)
+	outcome.Blockers = append(outcome.Blockers, model.Blocker{Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: "has a new pod that is not ready yet"})
+}
+
+// settleSurge ends the surge of a Deployment whose old pod has just been evicted.
 //
 // A ReplicaSet that shrinks before it has seen an eviction sheds the new pod, and is left with
 // none. One that shrinks long after has made a third pod, for which a machine might be bought.
-// So a surge ends as soon as the Deployment shows the eviction, or else at the next step.
-func (d *drain) settleSurges(ctx context.Context, tenants []tenant) error {
-	keep := map[string]bool{}
-	for _, pod := range tenants {
-		keep[pod.Shape.Owner] = keep[pod.Shape.Owner] || !pod.Terminating
+// So a surge ends as soon as the Deployment shows the eviction, or else once the node has no work.
+func (c *Cluster) settleSurge(ctx context.Context, deployment *appsv1.Deployment) error {
+	unseen := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Second, true, func(ctx context.Context) (bool, error) {
+		fresh, err := c.client.AppsV1().Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
+		return err == nil && fresh.Status.AvailableReplicas < 2, err
+	})
+	if unseen != nil {
+		return nil
 	}
-	for _, deployment := range d.surged {
-		if !slices.ContainsFunc(d.progress.Evicted, func(pod *model.Pod) bool { return pod.Shape.Owner == workload(deployment) }) {
-			continue
-		}
-		unseen := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Second, true, func(ctx context.Context) (bool, error) {
-			fresh, err := d.client.AppsV1().Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
-			return err == nil && fresh.Status.AvailableReplicas < 2, err
-		})
-		keep[workload(deployment)] = unseen != nil
-	}
-	return d.endSurges(ctx, d.Node.UID, keep)
+	return c.editDeployment(ctx, deployment, endSurge)
 }
 
-func workload(deployment *appsv1.Deployment) string {
-	return "deployment/" + keyOf(deployment).String()
-}
-
-// endSurges takes back the replicas that were added for a node's drain, except from the
-// workloads to keep. A ReplicaSet sheds the pod that is least ready.
-func (c *Cluster) endSurges(ctx context.Context, uid string, keep map[string]bool) error {
+// endSurges takes back the replicas that were added for a node's drain. A ReplicaSet sheds the pod that is least ready.
+func (c *Cluster) endSurges(ctx context.Context, uid string) error {
 	surged, err := c.client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: labelSurge + "=" + uid})
 	if err != nil {
 		return err
 	}
 	var errs []error
 	for i := range surged.Items {
-		if deployment := &surged.Items[i]; !keep[workload(deployment)] {
-			errs = append(errs, c.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
-				// Any other number is someone else's doing.
-				if _, still := edited.Labels[labelSurge]; still && *edited.Spec.Replicas == 2 {
-					edited.Spec.Replicas = new(int32(1))
-				}
-				delete(edited.Labels, labelSurge)
-			}))
-		}
+		errs = append(errs, c.editDeployment(ctx, &surged.Items[i], endSurge))
 	}
 	return errors.Join(errs...)
+}
+
+func endSurge(deployment *appsv1.Deployment) {
+	// Any other number is someone else's doing.
+	if _, still := deployment.Labels[labelSurge]; still && *deployment.Spec.Replicas == 2 {
+		deployment.Spec.Replicas = new(int32(1))
+	}
+	delete(deployment.Labels, labelSurge)
 }
 
 // editDeployment applies an edit unless the Deployment's spec has changed since it was read.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -83,64 +84,56 @@ func (c *Cluster) setEligible(ctx context.Context, id string, eligible bool) err
 	return err
 }
 
-// Drain has Nomad drain the client, which moves services as their migrate blocks say and lets
+// Evict has Nomad drain the client, which moves services as their migrate blocks say and lets
 // batch work finish. It keeps no state: each call compares the client's drain with the one wanted.
-func (c *Cluster) Drain(ctx context.Context, req engine.DrainRequest) (progress engine.DrainProgress, err error) {
-	info, fresh, err := c.fetch(ctx, req.Node)
+func (c *Cluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
+	info, _, err := c.fetch(ctx, eviction.Node)
 	if err != nil {
-		return progress, err
+		return disrupt.Outcome{}, err
 	}
-	spec := drainSpec(req, time.Now())
-	var toStop, protected []*model.Pod
-	for _, pod := range fresh.base.Pods {
-		if pod.Shape.Daemon && spec.IgnoreSystemJobs {
-			continue
-		}
-		progress.Blockers = append(progress.Blockers, awaited(pod))
-		if !pod.Terminating {
-			toStop = append(toStop, pod)
-		}
-		if !pod.Terminating && !req.Force && pod.Shape.Guards.Pinned != "" {
-			protected = append(protected, pod)
+	spec := drainSpec(eviction, time.Now())
+	if current := info.DrainStrategy; current == nil || hastens(spec, current) || current.IgnoreSystemJobs && !spec.IgnoreSystemJobs {
+		if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx)); err != nil {
+			return disrupt.Outcome{}, fmt.Errorf("drain node %s: %w", eviction.Node.Name, err)
 		}
 	}
-	current := info.DrainStrategy
-	switch {
-	case info.Status == api.NodeStatusDown, len(progress.Blockers) == 0, len(toStop) == 0 && spec.Deadline < 0:
-		return engine.DrainProgress{Done: true}, nil
-	case len(protected) > 0:
-		// A drain cannot spare one allocation.
-		return progress, c.stopDrain(ctx, info)
-	case len(toStop) == 0, current != nil && !hastens(spec, current):
-		return progress, nil
-	}
-	if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx)); err != nil {
-		return progress, fmt.Errorf("drain node %s: %w", req.Node.Name, err)
-	}
-	for _, pod := range toStop {
-		batch := pod.Shape.Guards.RunToCompletion
-		if !pod.Shape.Daemon && (batch && spec.Deadline < 0 || !batch && current == nil) {
-			progress.Evicted = append(progress.Evicted, pod)
+	var outcome disrupt.Outcome
+	for _, pod := range eviction.Pods {
+		if eviction.Force || !pod.Shape.Guards.RunToCompletion {
+			outcome.Evicted = append(outcome.Evicted, pod)
 		}
+		outcome.Blockers = append(outcome.Blockers, model.Blocker{Reason: model.BlockedByPod, Object: "pod/" + pod.Name, Detail: "has yet to be stopped by Nomad"})
 	}
-	return progress, nil
+	return outcome, nil
 }
 
 // drainSpec gives Nomad a deadline only if work may be killed at it. Otherwise the drain has
-// none, and the engine undoes it when the pool's deadline passes.
-func drainSpec(req engine.DrainRequest, now time.Time) api.DrainSpec {
-	var pool v1alpha1.NodePoolSpec
-	if req.Pool != nil {
-		pool = req.Pool.Spec
-	}
-	spec := api.DrainSpec{IgnoreSystemJobs: pool.Nomad != nil && pool.Nomad.IgnoreSystemJobs}
-	if req.Force || pool.Disruption.Drain.OnDeadline == "Force" {
-		if spec.Deadline = req.Deadline.Sub(now); spec.Deadline <= 0 {
-			spec.Deadline = -1
-		}
+// none, and the engine undoes it when the pool's deadline passes. System jobs get a drain of their own.
+func drainSpec(eviction disrupt.Eviction, now time.Time) api.DrainSpec {
+	spec := api.DrainSpec{IgnoreSystemJobs: !eviction.Pods[0].Shape.Daemon}
+	switch {
+	case eviction.Force, !eviction.Deadline.IsZero() && !eviction.Deadline.After(now):
+		spec.Deadline = -1
+	case !eviction.Deadline.IsZero():
+		spec.Deadline = eviction.Deadline.Sub(now)
 	}
 	return spec
 }
+
+// Serves reports whether an allocation still runs, and is meant to.
+func (c *Cluster) Serves(ctx context.Context, pod *model.Pod) (bool, error) {
+	alloc, _, err := c.api.Allocations().Info(pod.UID, query(ctx, pod.Shape.Namespace))
+	if missing(err) {
+		return false, nil
+	}
+	return err == nil && alloc.ClientStatus == api.AllocClientStatusRunning && alloc.DesiredStatus == api.AllocDesiredStatusRun, err
+}
+
+// Replicas is not supported: Nomad's own drain knows each group's count.
+func (c *Cluster) Replicas(context.Context, string) (int, error) { return 0, errors.ErrUnsupported }
+
+// Lingering finds nothing.
+func (c *Cluster) Lingering(context.Context, *model.Node) ([]model.Blocker, error) { return nil, nil }
 
 // hastens reports whether the wanted drain ends sooner than the current one, by more than clocks differ.
 func hastens(wanted api.DrainSpec, current *api.DrainStrategy) bool {
@@ -148,19 +141,6 @@ func hastens(wanted api.DrainSpec, current *api.DrainStrategy) bool {
 		return false
 	}
 	return wanted.Deadline < 0 || current.Deadline == 0 || time.Until(current.ForceDeadline) > wanted.Deadline+time.Minute
-}
-
-func awaited(pod *model.Pod) model.Blocker {
-	blocker := model.Blocker{Reason: model.BlockedByPod, Object: "pod/" + pod.Name, Detail: "Nomad has yet to stop it"}
-	switch guards := pod.Shape.Guards; {
-	case pod.Terminating:
-		blocker.Detail = "it is shutting down"
-	case guards.Pinned != "":
-		blocker.Reason, blocker.Detail = model.NotSafeToEvictAnnotation, "its meta has "+guards.Pinned
-	case guards.RunToCompletion:
-		blocker.Reason, blocker.Detail = model.BlockedByOnCompletionPod, "batch work is left to finish"
-	}
-	return blocker
 }
 
 // Undrain stops a drain that Neap began. The client stays ineligible.

@@ -17,43 +17,85 @@ type Leg struct {
 	Homes map[string]string
 }
 
-// NextLeg chooses what to evict next from some draining nodes. Nodes take their pods in turn, from the
-// first whose name comes after the one given, so that a pod which cannot be evicted holds up no others.
-//
-// There are blockers if the pods no longer all have room. With neither those nor pods, what is left
-// cannot be steered, and may go at once.
-func NextLeg(s *model.Snapshot, draining []string, after string) (Leg, []model.Blocker) {
+// Takes reports whether a pod is among the leg's.
+func (l *Leg) Takes(pod *model.Pod) bool {
+	return slices.ContainsFunc(l.Pods, func(moved *model.Pod) bool { return moved.UID == pod.UID })
+}
+
+// Drains are the nodes from which pods are being evicted.
+type Drains struct {
+	Nodes []string
+	// Evicted has the workloads that have lost pods on them. Their waiting pods have first call on room.
+	Evicted map[string]bool
+	// Surged has the UIDs of the pods whose successors exist already, and Steerable of those that may go in a leg now.
+	Surged, Steerable map[string]bool
+	// After is the node of the latest leg. Nodes take their pods in turn, from the first whose name
+	// comes after it, so that a pod which cannot be evicted holds up no others.
+	After string
+}
+
+// Homeless is a pod of a draining node that has no room on any ready node.
+type Homeless struct {
+	Node    string
+	Blocker model.Blocker
+	// Coming says that a machine on its way has room for it.
+	Coming bool
+}
+
+// NextLeg looks for room for all that is left on some draining nodes, and chooses a leg among the
+// nodes whose pods all have room. A leg with no pods means that nothing can be steered.
+func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 	state := fit.New(s)
 	state.LookAhead()
 	preemptAll(s, state)
 	var movers []*fit.Resident
+	var upcoming []*fit.Node
 	for _, n := range state.Nodes() {
-		if n.Source.State == model.Upcoming {
+		if n.Source.State == model.Upcoming && !n.Closed {
 			state.SetClosed(n, true)
+			upcoming = append(upcoming, n)
 		}
-		if slices.Contains(draining, n.Name) {
-			movers = append(movers, slices.DeleteFunc(slices.Clone(n.Residents), func(r *fit.Resident) bool { return !s.NeedsHome(r.Pod) })...)
+		if slices.Contains(drains.Nodes, n.Name) {
+			stays := func(r *fit.Resident) bool { return !s.NeedsHome(r.Pod) || drains.Surged[r.Pod.UID] }
+			movers = append(movers, slices.DeleteFunc(slices.Clone(n.Residents), stays)...)
 		}
 	}
-	homes, left := homesOf(s, state, movers)
-	if len(left) > 0 {
-		return Leg{}, noLongerFit(left)
+	var successors []evictee
+	for _, pod := range s.Pending {
+		if pod.Refused == nil && s.KeepsNode(pod) && drains.Evicted[pod.Shape.Workload()] {
+			successors = append(successors, evictee{pod, state.Class(pod.Shape)})
+		}
 	}
+	newHoming(s, state).asPlanned(successors)
+
+	homes, homeless := homesOf(s, state, movers, upcoming)
 	leg := Leg{Homes: homes}
+	movers = slices.DeleteFunc(movers, func(r *fit.Resident) bool {
+		return slices.ContainsFunc(homeless, func(h Homeless) bool { return h.Node == r.Node.Name })
+	})
+	if len(drains.Steerable) == 0 {
+		return leg, homeless
+	}
 	nodes := state.Nodes()
-	first := max(slices.IndexFunc(nodes, func(n *fit.Node) bool { return n.Name > after }), 0)
+	first := max(slices.IndexFunc(nodes, func(n *fit.Node) bool { return n.Name > drains.After }), 0)
 	for _, n := range slices.Concat(nodes[first:], nodes[:first]) {
-		if leg.board(state, n, movers); len(leg.Pods) > 0 {
-			leg.Node, leg.Rivals = n.Name, rivals(state, n, leg.Pods)
+		leg.board(state, n, movers, drains.Steerable)
+		if len(leg.Pods) > 0 {
+			leg.Node = n.Name
+			leg.Rivals = rivals(state, n, leg.Pods)
 			break
 		}
 	}
-	return leg, nil
+	return leg, homeless
 }
 
-// homesOf returns a node for each of some running pods, by name, or else the pods that have none.
-func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident) (homes map[string]string, left []evictee) {
+// homesOf returns a ready node for as many as it can of some running pods, by name, and the pods that have none.
+func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcoming []*fit.Node) (homes map[string]string, homeless []Homeless) {
 	h := newHoming(s, state)
+	from := make(map[*model.Pod]string, len(movers))
+	for _, r := range movers {
+		from[r.Pod] = r.Node.Name
+	}
 	for _, place := range []func([]evictee) []evictee{h.asPlanned, h.tightly, h.loosely} {
 		state.Try(func() bool {
 			pods := make([]evictee, len(movers))
@@ -61,24 +103,37 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident) (homes
 				state.Remove(r)
 				pods[i] = evictee{r.Pod, r.Class}
 			}
+			var left []evictee
+			arrivals := state.Arrivals(func() { left = place(pods) })
+			if homes != nil && len(left) >= len(homeless) {
+				return false
+			}
 			homes = map[string]string{}
-			for _, r := range state.Arrivals(func() { left = place(pods) }) {
+			for _, r := range arrivals {
 				homes[r.Pod.Name] = r.Node.Name
+			}
+			for _, n := range upcoming {
+				state.SetClosed(n, false)
+			}
+			stranded := h.asPlanned(left)
+			homeless = nil
+			for i, blocker := range noLongerFit(left) {
+				homeless = append(homeless, Homeless{Node: from[left[i].pod], Blocker: blocker, Coming: !slices.Contains(stranded, left[i])})
 			}
 			return false
 		})
-		if len(left) == 0 {
+		if len(homeless) == 0 {
 			break
 		}
 	}
-	return homes, left
+	return homes, homeless
 }
 
 // board moves to a node those of its pods that it would admit while all others are still where they
 // are. A spread may admit a pod's twin from another zone and not the pod, and the two then swap homes.
-func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident) {
+func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, steerable map[string]bool) {
 	moves := func(r *fit.Resident) bool {
-		return r.Present() && !goesLast(r) && state.Try(func() bool {
+		return r.Present() && steerable[r.Pod.UID] && state.Try(func() bool {
 			if state.Remove(r); !state.Fits(r.Class, to) {
 				return false
 			}
@@ -98,13 +153,6 @@ func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident) {
 			l.Homes[r.Pod.Name], l.Homes[twin] = l.Homes[twin], to.Name
 		}
 	}
-}
-
-// goesLast reports whether a drain would hold a pod back for the others of its node.
-func goesLast(r *fit.Resident) bool {
-	return r.Pod.Shape.Critical() && slices.ContainsFunc(r.Node.Residents, func(other *fit.Resident) bool {
-		return !other.Pod.Shape.Daemon && !other.Pod.Shape.Critical()
-	})
 }
 
 // rivals leaves out rules about other pods, whose verdicts change as the pods of a leg land, and

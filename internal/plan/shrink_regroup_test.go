@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -79,41 +78,5 @@ func TestRandomRegroupingsPassTheVerifier(t *testing.T) {
 	}
 	if moving < wornScenes/30 {
 		t.Errorf("only %d plans consolidate", moving)
-	}
-}
-
-func TestNextLeg(t *testing.T) {
-	for _, test := range []struct {
-		name, after, want string
-		change            func(f *fleet)
-	}{
-		{"the first node", "", "a takes [ns/small-4 ns/small-5], and not [b]", func(*fleet) {}},
-		{"the next in turn", "a", "b takes [ns/large-3], and not [a]", func(*fleet) {}},
-		{"round again", "b", "a takes [ns/small-4 ns/small-5], and not [b]", func(*fleet) {}},
-		{"a node without room is no rival", "a", "b takes [ns/large-3], and not [a]", func(f *fleet) { f.node("d", 1, "") }},
-		{"a critical pod goes last", "a", "a takes [ns/small-4 ns/small-5], and not [b]", func(f *fleet) { f.app("large").Priority = 2_000_000_000 }},
-		{"the room is gone", "", string(model.NoPlaceToMovePods), func(f *fleet) { f.app("queue").Requests[model.CPU] = 7000 }},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			f := snug()
-			going := f.Nodes[2]
-			going.State, going.Going = model.Leaving, model.Underutilized
-			for i, home := range []string{"b", "a", "a"} {
-				going.Pods[i].Nominated = home
-			}
-			test.change(f)
-			leg, blockers := NextLeg(f.Snapshot, []string{going.Name}, test.after)
-			var pods []string
-			for _, pod := range leg.Pods {
-				pods = append(pods, pod.Name)
-			}
-			got := fmt.Sprintf("%s takes %v, and not %v", leg.Node, pods, leg.Rivals)
-			if len(blockers) > 0 {
-				got = string(blockers[0].Reason)
-			}
-			if got != test.want {
-				t.Errorf("got %q, want %q", got, test.want)
-			}
-		})
 	}
 }

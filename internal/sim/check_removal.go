@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -87,28 +88,34 @@ func (c *checker) step() {
 	}
 }
 
-func (c *checker) draining(n *node, req engine.DrainRequest) {
+func (c *checker) draining(n *node, eviction disrupt.Eviction) {
 	c.lastAction = c.elapsed
 	m := n.machine
 	if m.pool == nil || m.excused() {
 		return
 	}
-	if req.Force && len(n.work()) > 0 && !c.escalated(n) {
+	if eviction.Force && len(n.work()) > 0 && !c.escalated(n) {
 		c.violate(Limits, "the drain of %s was forced, though the node is sound and its pool has not asked for that", n.name)
 	}
-	if len(n.work()) > 0 {
-		c.beginRemoval(n)
-	}
+	c.beginRemoval(n)
 }
 
 // escalated reports whether the pool has opted into force, and the node's drain has run out of time.
 func (c *checker) escalated(n *node) bool {
-	drain := n.machine.pool.Spec.Disruption.Drain
-	deadline := 15 * time.Minute
-	if drain.Deadline != nil {
-		deadline = drain.Deadline.Duration.Duration
+	if n.removal == nil {
+		return false
 	}
-	return drain.OnDeadline == "Force" && n.removal != nil && c.now.Sub(n.removal.closed) >= deadline-decisionLag
+	terms := n.machine.pool.Spec.Disruption
+	closedFor := c.now.Sub(n.removal.closed)
+	reason := n.machine.reason
+	if grace := terms.TerminationGracePeriod; grace != nil && reason != model.Empty && reason != model.Underutilized {
+		return closedFor >= grace.Duration.Duration
+	}
+	deadline := 15 * time.Minute
+	if terms.Drain.Deadline != nil {
+		deadline = terms.Drain.Deadline.Duration.Duration
+	}
+	return terms.Drain.OnDeadline == "Force" && closedFor >= deadline
 }
 
 // beginRemoval judges the first step that cannot be taken back in removing a sound node.
@@ -135,7 +142,7 @@ func (c *checker) beginRemoval(n *node) {
 	c.withinBudgets(r)
 }
 
-var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired}
+var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired, model.Retired}
 
 func (c *checker) withinBudgets(r *removal) {
 	pool := r.node.machine.pool
@@ -188,7 +195,31 @@ func (c *checker) budgetsAt(name string, at time.Time) []model.Budget {
 	return pools[slices.IndexFunc(pools, func(p *model.Pool) bool { return p.Name == name })].Disruption.Budgets
 }
 
-// evicting precedes every eviction. The cluster itself refuses those that need force and lack it.
+// guard returns what protects a pod from eviction by choice, disruption budgets aside.
+func (c *cluster) guard(p *pod, pool *v1alpha1.NodePool) model.Reason {
+	var protect v1alpha1.Protect
+	if pool != nil {
+		protect = pool.Spec.Disruption.Protect
+	}
+	on := func(setting *bool) bool { return setting == nil || *setting }
+	switch guards := p.workload.Shape.Guards; {
+	case guards.Pinned != "":
+		return model.NotSafeToEvictAnnotation
+	case guards.RunToCompletion:
+		return model.BlockedByOnCompletionPod
+	case expendable(p.workload), p.workload.Shape.Daemon:
+		return ""
+	case guards.Bare:
+		return model.NotReplicated
+	case guards.LocalStorage != "" && on(protect.LocalStorage):
+		return model.LocalStorageRequested
+	case guards.System && on(protect.SystemPods) && len(c.budgetsOf(p)) == 0:
+		return model.UnmovableKubeSystemPod
+	}
+	return ""
+}
+
+// evicting precedes every eviction.
 func (c *checker) evicting(p *pod) {
 	n := p.node
 	if n.silent || c.orch.guard(p, n.machine.pool) == "" && !c.orch.overBudget(p) {
@@ -210,10 +241,14 @@ func (c *checker) terminating(m *machine) {
 		return
 	}
 	n := m.node
-	if n == nil || m.excused() {
+	if n == nil {
 		return
 	}
-	work := slices.DeleteFunc(n.work(), func(p *pod) bool { return expendable(p.workload) })
+	c.switchingOff(n)
+	if m.excused() {
+		return
+	}
+	work := slices.DeleteFunc(n.work(), func(p *pod) bool { return expendable(p.workload) || p.mayGoWithItsMachine() })
 	if n.removal != nil {
 		c.beginRemoval(n)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -51,10 +52,10 @@ type (
 		edit func([]*v1alpha1.NodePool)
 	}
 	buggyCluster struct {
-		engine.Cluster
+		clusterPort
 		view  func(*engine.View)
 		read  func(*model.Node) *model.Node
-		drain func(*engine.DrainRequest)
+		evict func(*disrupt.Eviction)
 	}
 	buggyCloud struct {
 		*cloudPort
@@ -76,7 +77,7 @@ func (b buggyPools) Config() engine.Config {
 }
 
 func (b buggyCluster) View() engine.View {
-	view := b.Cluster.View()
+	view := b.clusterPort.View()
 	if b.view != nil {
 		b.view(&view)
 	}
@@ -87,14 +88,14 @@ func (b buggyCluster) ReadNode(ctx context.Context, n *model.Node) (*model.Node,
 	if b.read != nil {
 		return b.read(n), nil
 	}
-	return b.Cluster.ReadNode(ctx, n)
+	return b.clusterPort.ReadNode(ctx, n)
 }
 
-func (b buggyCluster) Drain(ctx context.Context, req engine.DrainRequest) (engine.DrainProgress, error) {
-	if b.drain != nil {
-		b.drain(&req)
+func (b buggyCluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
+	if b.evict != nil {
+		b.evict(&eviction)
 	}
-	return b.Cluster.Drain(ctx, req)
+	return b.clusterPort.Evict(ctx, eviction)
 }
 
 func (b buggyCloud) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.Instance, error) {
@@ -132,7 +133,7 @@ func inPools(edit func(*v1alpha1.NodePoolSpec)) func(*engine.Options) {
 }
 
 func inCluster(bug buggyCluster) func(*engine.Options) {
-	return func(o *engine.Options) { bug.Cluster = o.Cluster; o.Cluster = bug }
+	return func(o *engine.Options) { bug.clusterPort = o.Cluster.(clusterPort); o.Cluster = bug }
 }
 
 func inCloud(bug buggyCloud) func(*engine.Options) {
@@ -166,7 +167,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 		{"the pause is forgotten", small(t, emptied, poolOf("disruption: {paused: true}"), web),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Paused = false }), Limits, "is paused"},
 		{"every drain is forced", small(t, drifted, pool, web),
-			inCluster(buggyCluster{drain: func(req *engine.DrainRequest) { req.Force = true }}), Limits, "was forced"},
+			inCluster(buggyCluster{evict: func(e *disrupt.Eviction) { e.Force = true }}), Limits, "was forced"},
 		{"local storage is not protected", small(t, drifted, pool, deployment("web", 6, "900m", "volumes: [{name: v, emptyDir: {}}]")),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Protect.LocalStorage = new(false) }), Limits, "no event says so"},
 		{"a closed node is read from a cache", small(t, drifted, pool, web),

@@ -61,7 +61,10 @@ type node struct {
 	taints      []model.Taint
 	allocatable model.Resources
 	mark        model.Mark
-	ready       bool
+	// withdrawn is since when the node has been out of service, and left has the workloads evicted from it since.
+	withdrawn time.Time
+	left      []*workload
+	ready     bool
 	// silent nodes have no working kubelet, which the orchestrator notices only after a while.
 	silent                      bool
 	created, since, podsChanged time.Time
@@ -94,7 +97,10 @@ type pod struct {
 	admitted *node
 	// preempting says that nominated is the scheduler's own hint.
 	preempting bool
-	ready      bool
+	// started pods have been ready at some time.
+	ready, started bool
+	// returned pods came to their node after one of their workload was evicted from it.
+	returned bool
 	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
 	terminating bool
 	stuckUntil  time.Duration
@@ -268,6 +274,8 @@ func (c *cluster) bind(p *pod, n *node) {
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
 	p.count(1)
+	p.returned = slices.Contains(n.left, p.workload)
+	c.runs(p.workload, 1)
 	if !p.workload.Shape.Daemon {
 		n.podsChanged = c.now
 		c.meter.waited(c.now.Sub(p.created))
@@ -300,7 +308,9 @@ func (c *cluster) setPodReady(p *pod, ready bool) {
 		return
 	}
 	if p.ready = ready; ready {
+		p.started = true
 		p.workload.ready++
+		p.workload.missed = max(0, p.workload.missed-1)
 	} else {
 		p.workload.ready--
 	}
@@ -318,6 +328,7 @@ func (c *cluster) stopPod(p *pod) {
 	}
 	c.setPodReady(p, false)
 	p.count(-1)
+	c.runs(p.workload, -1)
 	p.terminating, p.workload.dirty, c.stirred = true, true, true
 	p.count(1)
 	c.podChanged(p)
@@ -341,10 +352,16 @@ func (c *cluster) removePod(p *pod) {
 	if n := p.node; n != nil {
 		n.pods = without(n.pods, p)
 		p.count(-1)
+		if !p.terminating {
+			c.runs(p.workload, -1)
+		}
 		if !p.workload.Shape.Daemon {
 			n.podsChanged = c.now
+		} else if c.present(n) {
+			c.after(0, func() { c.restartDaemons(n) })
 		}
 	} else {
+		c.meter.neverRan++
 		c.pending = without(c.pending, p)
 		c.meter.waited(c.now.Sub(p.created))
 	}

@@ -34,6 +34,7 @@ type Result struct {
 	WaitP50   float64 `json:"waitP50"`
 	WaitP99   float64 `json:"waitP99"`
 	TraceHash string  `json:"traceHash"`
+	Harm
 
 	Seed uint64 `json:"seed"`
 	// PlaceableAtEnd is how many of the pending pods could have been given a node.
@@ -78,10 +79,11 @@ type meter struct {
 	machines, pods int
 	demandChanged  bool
 
-	cost, lowerBound             float64
-	launched, removed, evictions int
-	peakNodes, peakPods          int
-	waits                        []time.Duration
+	cost, lowerBound                float64
+	launched, removed, evictions    int
+	outages, jobEvictions, neverRan int
+	peakNodes, peakPods             int
+	waits                           []time.Duration
 
 	series      []Sample
 	nextSample  time.Duration
@@ -167,6 +169,7 @@ func (w *World) result() *Result {
 		Launched: m.launched, Removed: m.removed, Evictions: m.evictions,
 		PendingAtEnd: len(w.orch.pending), PlaceableAtEnd: len(w.placeable()), Leaked: len(w.leaks()),
 		WaitP50: percentile(0.5), WaitP99: percentile(0.99), TraceHash: hex.EncodeToString(w.trace.Sum(nil)[:16]),
+		Harm: w.harm(),
 		Seed: w.options.Seed, NodesAtEnd: m.machines, PeakNodes: m.peakNodes, PeakPods: m.peakPods,
 		Series: m.series, Faults: w.scenario.Faults,
 	}

@@ -2,13 +2,10 @@ package sim
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // joining is the taint with which a machine registers in order to be held.
@@ -73,6 +70,9 @@ func (c clusterPort) setMark(n *node, mark model.Mark) {
 	c.p.log("mark", n.name, string(mark))
 	c.p.check.marked(n, mark)
 	n.mark = mark
+	if mark != model.Closed {
+		n.restore()
+	}
 	c.p.orch.nodeChanged(n)
 }
 
@@ -121,126 +121,4 @@ func (c clusterPort) Forget(_ context.Context, target *model.Node, _ *v1alpha1.N
 		c.p.check.forgotten(n)
 		c.p.orch.removeNode(n)
 	})
-}
-
-func (c clusterPort) Undrain(_ context.Context, target *model.Node) error {
-	return c.change("undrained", target, func(n *node) {
-		c.p.log("undrain", n.name, "")
-		c.p.check.undrained(n)
-		for _, p := range n.pods {
-			if p.surged {
-				p.surged, p.workload.dirty = false, true
-			}
-		}
-	})
-}
-
-func (c clusterPort) Drain(_ context.Context, req engine.DrainRequest) (engine.DrainProgress, error) {
-	var progress engine.DrainProgress
-	err := c.change("drained", req.Node, func(n *node) {
-		c.p.check.draining(n, req)
-		progress = c.p.orch.drain(n, req)
-	})
-	if err != nil {
-		return engine.DrainProgress{}, err
-	}
-	return progress, nil
-}
-
-func (c *cluster) drain(n *node, req engine.DrainRequest) engine.DrainProgress {
-	progress := engine.DrainProgress{Done: true}
-	largestFirst := func(a, b *pod) int { return model.LargestFirst(a.workload.Shape, b.workload.Shape) }
-	for _, p := range slices.SortedStableFunc(slices.Values(n.pods), largestFirst) {
-		if p.workload.Shape.Daemon {
-			continue
-		}
-		// Force does not wait for a pod that cannot stop.
-		if p.terminating && req.Force && (n.silent || c.elapsed < p.stuckUntil) {
-			c.removePod(p)
-			continue
-		}
-		progress.Done = false
-		if len(req.Only) > 0 && !slices.Contains(req.Only, p.name) {
-			continue
-		}
-		if blocker := c.hindrance(p, req); blocker != nil {
-			progress.Blockers = append(progress.Blockers, *blocker)
-			continue
-		}
-		c.log("evict", p.name, n.name)
-		c.check.evicting(p)
-		c.meter.evictions++
-		progress.Evicted = append(progress.Evicted, p.show())
-		if stuck := c.fault(scenario.StuckDrain); stuck != nil && c.rng.Float64() < stuck.Rate {
-			p.stuckUntil = time.Duration(stuck.At + stuck.For)
-		}
-		c.stopPod(p)
-		// Successors reach the scheduler in the order of the evictions.
-		c.reconcileOne(p.workload)
-	}
-	return progress
-}
-
-// hindrance says why a pod is not evicted in this step, or is nil. It starts a surge that is due.
-func (c *cluster) hindrance(p *pod, req engine.DrainRequest) *model.Blocker {
-	blocked := func(reason model.Reason, detail string) *model.Blocker {
-		return &model.Blocker{Reason: reason, Object: "pod/" + p.name, Detail: detail}
-	}
-	if p.terminating {
-		return blocked(model.BlockedByPod, "it is terminating")
-	}
-	if req.Force {
-		return nil
-	}
-	if reason := c.guard(p, req.Pool); reason != "" {
-		return blocked(reason, "it is protected")
-	}
-	load := p.workload
-	if req.Surge && load.Kind == scenario.Deployment && load.want == 1 && p.ready && !expendable(load) {
-		if !p.surged {
-			c.log("surge", p.name, "")
-			p.surged, load.dirty = true, true
-		}
-		if load.ready < 2 {
-			return blocked(model.BlockedByPod, "its successor is not ready")
-		}
-	}
-	if c.overBudget(p) {
-		return blocked(model.NotEnoughPdb, "its disruption budget allows no eviction")
-	}
-	return nil
-}
-
-// guard returns what protects a pod from eviction by choice, disruption budgets aside.
-func (c *cluster) guard(p *pod, pool *v1alpha1.NodePool) model.Reason {
-	var protect v1alpha1.Protect
-	if pool != nil {
-		protect = pool.Spec.Disruption.Protect
-	}
-	on := func(setting *bool) bool { return setting == nil || *setting }
-	switch guards := p.workload.Shape.Guards; {
-	case guards.Pinned != "":
-		return model.NotSafeToEvictAnnotation
-	case guards.RunToCompletion:
-		return model.BlockedByOnCompletionPod
-	case expendable(p.workload):
-		return ""
-	case guards.Bare:
-		return model.NotReplicated
-	case guards.LocalStorage != "" && on(protect.LocalStorage):
-		return model.LocalStorageRequested
-	case guards.System && on(protect.SystemPods) && len(c.budgetsOf(p)) == 0:
-		return model.UnmovableKubeSystemPod
-	}
-	return ""
-}
-
-func expendable(load *workload) bool {
-	return load.Shape.Priority < model.DefaultSettings().ExpendableBelow
-}
-
-// overBudget reports whether the Eviction API would refuse the pod. It refuses any that two budgets cover.
-func (c *cluster) overBudget(p *pod) bool {
-	budgets := c.budgetsOf(p)
-	return len(budgets) > 1 || len(budgets) == 1 && p.ready && budgets[0].allowed() == 0
 }

@@ -60,7 +60,7 @@ func (c *cluster) show() model.Cluster {
 		shown.Daemons = append(shown.Daemons, load.Shape)
 	}
 	for _, b := range c.budgets {
-		shown.Budgets = append(shown.Budgets, model.DisruptionBudget{Name: b.Name, Selector: b.Selector, Allowed: b.allowed()})
+		shown.Budgets = append(shown.Budgets, model.DisruptionBudget{Name: b.Name, Selector: b.Selector, Allowed: b.allowed(0), AllowsSurge: b.allowed(1) > 0})
 	}
 	return shown
 }
@@ -70,7 +70,7 @@ func (n *node) show() *model.Node {
 		return n.seen
 	}
 	n.seen = &model.Node{
-		Machine: model.Machine{Pool: n.labels[model.LabelPool], Labels: n.labels, Taints: n.taints, Allocatable: n.allocatable},
+		Machine: model.Machine{Pool: n.labels[model.LabelPool], Labels: n.labels, Taints: n.ownTaints(), Allocatable: n.allocatable},
 		Name:    n.name, UID: n.uid, ProviderID: n.machine.ID, State: model.Ready, Mark: n.mark,
 		Since: n.since, Created: n.created, PodsChanged: n.podsChanged,
 		Conditions: []model.Condition{{Type: "Ready", Status: "True", Since: n.since}},
@@ -78,7 +78,7 @@ func (n *node) show() *model.Node {
 	}
 	if !n.ready {
 		n.seen.State, n.seen.Conditions[0].Status = model.Unready, "Unknown"
-		n.seen.Taints = append(slices.Clone(n.taints), unreachable)
+		n.seen.Taints = append(slices.Clone(n.seen.Taints), unreachable)
 	}
 	for i, p := range n.pods {
 		n.seen.Pods[i] = p.show()
@@ -90,7 +90,7 @@ func (p *pod) show() *model.Pod {
 	if p.seen == nil {
 		p.seen = &model.Pod{
 			Name: p.name, UID: p.uid, Shape: p.workload.Shape, Created: p.created,
-			Ready: p.ready, Terminating: p.terminating, Nominated: p.nominated,
+			Ready: p.ready, NotStarted: p.node != nil && !p.started, Terminating: p.terminating, Nominated: p.nominated,
 		}
 	}
 	return p.seen

@@ -28,6 +28,10 @@ type workload struct {
 	// made counts the pods ever created.
 	made  int
 	dirty bool
+	// missed counts the ready pods that were evicted by choice, and for which no other has become ready yet.
+	missed int
+	shrunk []shrinking
+	record record
 	// nominal are stand-ins for its pods, kept for working out the lower bound.
 	nominal []*model.Pod
 }
@@ -35,6 +39,12 @@ type workload struct {
 // followDemand sets the replicas that the workload wants, and does so again whenever they may change.
 func (c *cluster) followDemand(load *workload) {
 	want, next := load.Demand.At(c.elapsed)
+	if want == 0 {
+		load.record.rested = true
+	}
+	if want < load.want {
+		load.shrunk = append(load.shrunk, shrinking{at: c.elapsed, from: load.want})
+	}
 	if want != load.want {
 		c.log("scale", load.Name, strconv.Itoa(want))
 		load.want, load.dirty = want, true
@@ -153,15 +163,22 @@ func (c *cluster) startDaemons(n *node) {
 	}
 }
 
+// restartDaemons follows the end of a daemon's pod, unless the node has gone with it.
+func (c *cluster) restartDaemons(n *node) {
+	if c.present(n) && !n.silent {
+		c.startDaemons(n)
+	}
+}
+
 // budget is a PodDisruptionBudget and the workloads that it covers.
 type budget struct {
 	scenario.Budget
 	covers []*workload
 }
 
-// allowed is how many ready pods may be evicted now.
-func (b *budget) allowed() int {
-	expected, healthy := 0, 0
+// allowed is how many ready pods may be evicted now, given that many more ready replicas.
+func (b *budget) allowed(more int) int {
+	expected, healthy := more, more
 	for _, load := range b.covers {
 		expected += load.want
 		healthy += load.ready
@@ -185,4 +202,8 @@ func (c *cluster) budgetsOf(p *pod) []*budget {
 		}
 	}
 	return covering
+}
+
+func expendable(load *workload) bool {
+	return load.Shape.Priority < model.DefaultSettings().ExpendableBelow
 }

@@ -25,7 +25,7 @@ rules:
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, list, watch]}
   - {apiGroups: [neap.dev], resources: [nodepools, awsnodeclasses], verbs: [list, watch]}
   {{- if not .Values.dryRun }}
-  - {apiGroups: [neap.dev], resources: [nodeclaims], verbs: [list, create, update, delete]}
+  - {apiGroups: [neap.dev], resources: [nodeclaims], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [neap.dev], resources: [nodepools/status], verbs: [patch]}
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
@@ -33,6 +33,8 @@ rules:
   # Deleting is for interruptions, repairs and pools that force their drains.
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # Before it evicts what looks like a lone replica, Neap asks how many are wanted.
+  - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get]}
   # Steering sets nominatedNodeName.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   # It also adds a toleration to pending pods. The policy in tolerations-only.yaml allows no other change.

@@ -1,5 +1,5 @@
 {{- if not .Values.dryRun }}
-# Once the controller is gone, this lifts whatever cordon or taint it had set. The controller's
+# Once the controller is gone, this lifts whatever cordon, taint, label or finalizer it had set. The controller's
 # own service account is gone by then too, so the job brings one.
 {{- $name := printf "%s-uninstall" .Release.Name }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}

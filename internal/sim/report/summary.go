@@ -37,6 +37,7 @@ type Row struct {
 func (r Report) Rows() []Row {
 	count := func(v float64) string { return strconv.Itoa(int(v)) }
 	money := func(v float64) string { return fmt.Sprintf("%.2f", v) }
+	rate := func(v float64) string { return fmt.Sprintf("%.2f", v) }
 	wait := func(v float64) string { return fmt.Sprintf("%.1f s", v) }
 	row := func(name string, format func(float64) string, of func(*sim.Result) float64) Row {
 		row := Row{Name: name}
@@ -63,6 +64,11 @@ func (r Report) Rows() []Row {
 		row("Machines launched", count, func(r *sim.Result) float64 { return float64(r.Launched) }),
 		row("Machines removed", count, func(r *sim.Result) float64 { return float64(r.Removed) }),
 		row("Evictions", count, func(r *sim.Result) float64 { return float64(r.Evictions) }),
+		row("Evictions a pod-day", rate, func(r *sim.Result) float64 { return r.EvictionsPerPodDay }),
+		row("The same, worst workload", rate, func(r *sim.Result) float64 { return r.WorstEvictionsPerDay }),
+		row("Job pods evicted to save", count, func(r *sim.Result) float64 { return float64(r.JobEvictions) }),
+		row("Outages", count, func(r *sim.Result) float64 { return float64(r.Outages) }),
+		row("Pods that never ran", count, func(r *sim.Result) float64 { return float64(r.NeverRan) }),
 		row("Pending at the end", count, func(r *sim.Result) float64 { return float64(r.PendingAtEnd) }),
 		row("Leaked", count, func(r *sim.Result) float64 { return float64(r.Leaked) }),
 	}
@@ -140,7 +146,7 @@ func (r Report) WriteText(out io.Writer) error {
 		fmt.Fprintln(table, "FAILED", failure)
 	}
 	if len(failures) == 0 {
-		fmt.Fprintln(table, "All six invariants and every expectation held.")
+		fmt.Fprintln(table, "All seven invariants and every expectation held.")
 	}
 	return table.Flush()
 }
@@ -148,17 +154,18 @@ func (r Report) WriteText(out io.Writer) error {
 // WriteSweep lists the seeds that failed, each with its first failure, and sums up the rest.
 func WriteSweep(out io.Writer, scenario string, results []*sim.Result) error {
 	var text strings.Builder
-	var failed, faults, launched, evictions, leaked, placeable int
+	var failed, faults, launched, evictions, outages, leaked, placeable int
 	for _, result := range results {
 		if failures := Failures(result); len(failures) > 0 {
 			failed++
 			fmt.Fprintf(&text, "FAILED seed %d: %s\n", result.Seed, failures[0])
 		}
 		faults, launched, evictions = faults+len(result.Faults), launched+result.Launched, evictions+result.Evictions
+		outages += result.Outages
 		leaked, placeable = leaked+result.Leaked, placeable+result.PlaceableAtEnd
 	}
-	fmt.Fprintf(&text, "%s: %d of %d seeds passed, with %d faults, %d machines launched and %d evictions; %d leaked, %d placeable pods left pending\n",
-		scenario, len(results)-failed, len(results), faults, launched, evictions, leaked, placeable)
+	fmt.Fprintf(&text, "%s: %d of %d seeds passed, with %d faults, %d machines launched and %d evictions; %d outages, %d leaked, %d placeable pods left pending\n",
+		scenario, len(results)-failed, len(results), faults, launched, evictions, outages, leaked, placeable)
 	_, err := io.WriteString(out, text.String())
 	return err
 }

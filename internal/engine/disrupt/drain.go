@@ -1,0 +1,237 @@
+package disrupt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// drain is what is known of one node that is past Replacing.
+type drain struct {
+	move string
+	// next is when the drain may take its next step, and visiting says that one is under way.
+	next     time.Time
+	visiting bool
+	// visited is a finished visit on which no step has acted yet.
+	visited *Visit
+
+	// withdrawn says that this leader has seen to it that the node is out of service, and
+	// quiet is when load balancers will have noticed.
+	withdrawn bool
+	quiet     time.Time
+	// grant is the node's part of the present wave, until a visit takes it.
+	grant *grant
+	// surged has the UIDs of the pods whose successors exist already.
+	surged map[string]bool
+
+	// blockers are what the drain last waited for, and objection is a cause to roll it back.
+	blockers  []model.Blocker
+	objection objection
+	// forced is when this leader began to force the drain.
+	forced time.Time
+	// overridden says that the drain has told of setting protections aside.
+	overridden bool
+}
+
+// objection is a cause to roll a drain back. The zero value is none.
+type objection struct {
+	why string
+	// returned is the UID of the pod that came back, if that is the cause.
+	returned string
+}
+
+// pace is how a node's work is evicted.
+type pace int
+
+const (
+	// inWaves evicts only what a survey grants.
+	inWaves pace = iota
+	// atOnce evicts all that has not asked to be left running, as far as disruption budgets allow.
+	atOnce
+	// byForce stops everything.
+	byForce
+)
+
+func (s *step) paceOf(n *Node) pace {
+	reason := n.reason()
+	switch {
+	case s.late(n) && n.escalates():
+		return byForce
+	case reason.Forced() && n.Seen != nil && n.Seen.State != model.Ready:
+		// Pods on a dead node serve nobody, and never finish stopping by themselves.
+		return byForce
+	case reason == model.Interrupted:
+		return atOnce
+	default:
+		return inWaves
+	}
+}
+
+// escalates reports whether the drain is forced at its deadline, and not rolled back.
+func (n *Node) escalates() bool { return n.Rules.Force || n.Rules.Overrides(n.reason()) }
+
+func (s *step) stepDrain(n *Node, d *drain) {
+	if n.Seen == nil || d.visiting {
+		return
+	}
+	visit := d.visited
+	d.visited = nil
+	if visit != nil {
+		s.noteVisit(n, d, visit)
+	}
+	if n.Removal.Phase == v1alpha1.RolledBack {
+		s.finishRollBack(n, d, visit)
+		return
+	}
+	trusted := s.Trusted || n.reason() == model.Interrupted
+	cause := s.objectionTo(n, d)
+	switch {
+	case cause.why != "":
+		n.Removal.Phase = v1alpha1.RolledBack
+		n.Removal.Cause = cause.why
+		d.grant = nil
+		d.next = s.Now
+		s.save(n, cause.returned)
+	case !trusted:
+	case visit != nil && visit.found == cleared, s.pastWaiting(n, d):
+		n.Removal.Phase = v1alpha1.Done
+		s.save(n, "")
+	case visit != nil && visit.found == vacated && n.Removal.Phase == v1alpha1.Evicting:
+		s.beginLeaving(n, d)
+	case visit != nil && visit.found == occupied && n.Removal.Phase == v1alpha1.Leaving:
+		n.Removal.Phase = v1alpha1.Evicting
+		s.save(n, "")
+	case n.Closed && n.Idle && s.wantsVisit(n, d):
+		s.visit(n, d)
+	}
+}
+
+// noteVisit takes in what a visit did, whether or not it finished.
+func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
+	if visit.withdrew {
+		d.withdrawn = true
+		if visit.balanced {
+			d.quiet = s.Now.Add(n.Rules.LoadBalancerDelay)
+		}
+	}
+	if len(visit.overrode) > 0 {
+		// What the drain was waiting for says more than that time has run out.
+		s.override(n, d, slices.Concat(d.blockers, visit.overrode))
+	}
+	if visit.found != unknown {
+		d.blockers = visit.blockers
+	}
+	d.objection = cmp.Or(d.objection, visit.objection)
+	if len(visit.Evicted) == 0 && !visit.withdrew {
+		d.next = s.Now.Add(s.timers.Retry)
+	}
+	changed := false
+	for workload, newest := range visit.newest {
+		if _, known := n.Removal.Evicted[workload]; known {
+			continue
+		}
+		if !changed {
+			// The map is shared with the claim, and with calls that are under way.
+			evicted := map[string]metav1.MicroTime{}
+			maps.Copy(evicted, n.Removal.Evicted)
+			n.Removal.Evicted = evicted
+			changed = true
+		}
+		n.Removal.Evicted[workload] = metav1.NewMicroTime(newest)
+	}
+	if changed {
+		s.save(n, "")
+	}
+}
+
+func (s *step) override(n *Node, d *drain, blockers []model.Blocker) {
+	if !d.overridden {
+		d.overridden = true
+		s.effects.Overrides = append(s.effects.Overrides, Override{Claim: n.Claim, Why: Describe(blockers)})
+	}
+}
+
+func (s *step) objectionTo(n *Node, d *drain) objection {
+	reason := n.reason()
+	switch {
+	case reason == model.Interrupted:
+		return objection{}
+	case d.objection.why != "":
+		return d.objection
+	case reason.Forced():
+		return objection{}
+	case n.reprieved():
+		return objection{why: reprieve}
+	case reason.Planned() && (n.Rules.Paused || s.Settings.Paused):
+		return objection{why: "removals are paused"}
+	case s.late(n) && !n.escalates() && !n.deserted():
+		return objection{why: "its drain was not done by its deadline: " + cmp.Or(Describe(d.blockers), "its pods were still stopping")}
+	default:
+		return objection{}
+	}
+}
+
+// deserted reports whether all that is left on the node is stopping, which it never will on a dead node.
+func (n *Node) deserted() bool {
+	return n.Seen.State != model.Ready && !hasWork(n.Seen) && n.Seen.Pinned == nil
+}
+
+// pastWaiting reports whether the machine goes though the drain has not finished.
+func (s *step) pastWaiting(n *Node, d *drain) bool {
+	if !d.forced.IsZero() && s.Now.Sub(d.forced) >= s.timers.Force {
+		s.override(n, d, append(d.blockers, model.Blocker{Detail: "the machine is terminated with what is left on it"}))
+		return true
+	}
+	return s.late(n) && n.deserted()
+}
+
+// beginLeaving gives the wait for load balancers, volumes and daemons a deadline of its own, unless
+// the node has one that must not slip.
+func (s *step) beginLeaving(n *Node, d *drain) {
+	n.Removal.Phase = v1alpha1.Leaving
+	if !n.Rules.Overrides(n.reason()) && !d.overridden {
+		n.Removal.Deadline = metav1.NewMicroTime(s.Now.Add(n.Rules.LoadBalancerDelay + n.Rules.DrainDeadline))
+	}
+	d.next = s.Now
+	s.save(n, "")
+}
+
+// wantsVisit spares the orchestrator a read while the view shows that there is nothing to do.
+func (s *step) wantsVisit(n *Node, d *drain) bool {
+	switch {
+	case d.grant != nil:
+		return s.ShortfallsStored && (!d.grant.steered || s.Leg == Landing)
+	case s.Now.Before(d.next):
+		return false
+	case !d.withdrawn:
+		return true
+	case n.Removal.Phase == v1alpha1.Leaving:
+		return !s.Now.Before(d.quiet) || n.Seen.State != model.Ready
+	default:
+		return s.paceOf(n) != inWaves || len(sortResidents(n.Seen, n, inWaves, s.snapshot()).work) == 0
+	}
+}
+
+func (s *step) finishRollBack(n *Node, d *drain, visit *Visit) {
+	switch {
+	case visit != nil && visit.undrained:
+		reopen := Reopen{Claim: n.Claim, Why: n.Removal.Cause, Pause: s.timers.Undone}
+		if n.reprieved() {
+			reopen.Pause = 0
+		}
+		s.effects.Reopens = append(s.effects.Reopens, reopen)
+	case n.Closed && n.Idle:
+		s.visit(n, d)
+	}
+}
+
+// snapshot is as much of one as protections need.
+func (s *step) snapshot() *model.Snapshot {
+	return &model.Snapshot{Now: s.Now, Settings: s.Settings, Cluster: s.Cluster}
+}

@@ -1,0 +1,110 @@
+package disrupt
+
+import (
+	"slices"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
+)
+
+// residents are the pods of a draining node, by what the drain does about them. Those that are in
+// none of the lists go with the machine.
+type residents struct {
+	// work is to be evicted, in this order, and stopping is waited for.
+	work, stopping []*model.Pod
+	// daemons and stoppingDaemons are the same, for when the work has gone.
+	daemons, stoppingDaemons []*model.Pod
+	// returned are successors that must not go with the machine, and so cannot be got rid of.
+	returned []*model.Pod
+}
+
+func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) residents {
+	var r residents
+	for _, pod := range node.Pods {
+		daemon := pod.Shape.Daemon
+		switch {
+		case daemon && (pod.Shape.Guards.Spared || n.Rules.SpareDaemons):
+		case pod.Terminating && (protect.Overstayed(pod, s.Now) || pace == byForce && node.State != model.Ready):
+		case pod.Terminating && daemon:
+			r.stoppingDaemons = append(r.stoppingDaemons, pod)
+		case pod.Terminating:
+			r.stopping = append(r.stopping, pod)
+		case n.succeeds(pod):
+			// Only a node that has to go is worth a pod that is stopped without an eviction, and
+			// only if the plan allowed for it.
+			foreseen := n.reason().Replaces() && protect.MayReturn(pod.Shape)
+			if s.KeepsNode(pod) && !foreseen && pace != byForce && !n.Rules.Overrides(n.reason()) {
+				r.returned = append(r.returned, pod)
+			}
+		case daemon:
+			r.daemons = append(r.daemons, pod)
+		default:
+			r.work = append(r.work, pod)
+		}
+	}
+	slices.SortStableFunc(r.work, func(a, b *model.Pod) int { return model.LargestFirst(a.Shape, b.Shape) })
+	return r
+}
+
+// succeeds reports whether a pod came to the node after one of its workload was evicted from it.
+// Both times are by the orchestrator's clock, and as exact as a claim stores them.
+func (n *Node) succeeds(pod *model.Pod) bool {
+	newest, evicted := n.Removal.Evicted[pod.Shape.Workload()]
+	return evicted && pod.Created.Truncate(time.Microsecond).After(newest.Time)
+}
+
+// turn orders the pods of a node. Critical pods wait for the rest, which may need them in order
+// to stop. Those that may come back go last, so that their successors do not run here for long.
+func turn(pod *model.Pod) int {
+	switch {
+	case !pod.Shape.Daemon && protect.MayReturn(pod.Shape):
+		return 2
+	case pod.Shape.Critical():
+		return 1
+	default:
+		return 0
+	}
+}
+
+// inTurn returns those of some pods that need wait for no other, running or stopping.
+func inTurn(pods, stopping []*model.Pod) []*model.Pod {
+	if len(pods) == 0 {
+		return nil
+	}
+	now := turn(slices.MinFunc(slices.Concat(pods, stopping), func(a, b *model.Pod) int { return turn(a) - turn(b) }))
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return turn(pod) > now })
+}
+
+func stillStopping(pods []*model.Pod) []model.Blocker {
+	var blockers []model.Blocker
+	for _, pod := range pods {
+		blockers = append(blockers, model.Blocker{Reason: model.PodTerminating, Object: "pod/" + pod.Name, Detail: "is still stopping"})
+	}
+	return blockers
+}
+
+// object finds what stands against going on with a drain, given the node as it is now.
+func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Guard) objection {
+	var blockers []model.Blocker
+	switch reason := n.reason(); {
+	case len(r.returned) > 0:
+		pod := r.returned[0]
+		return objection{why: "pod/" + pod.Name + " came back to it after its predecessor was evicted", returned: pod.UID}
+	case !reason.Planned():
+		// Neap gave the machine up before it was of use, so its daemons have nothing to protect.
+		if hasWork(node) {
+			return objection{why: "it has work now"}
+		}
+	case pace == byForce || n.Rules.Overrides(reason):
+		if protect.Holds(node.Pinned, reason) {
+			blockers = []model.Blocker{*node.Pinned}
+		}
+	default:
+		blockers = guard.Node(node, &n.Rules)
+	}
+	if len(blockers) == 0 {
+		return objection{}
+	}
+	return objection{why: "it is protected now: " + Describe(blockers)}
+}

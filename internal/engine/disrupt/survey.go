@@ -1,0 +1,301 @@
+package disrupt
+
+import (
+	"context"
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/protect"
+)
+
+// mostWitnesses is how many ready replicas a visit may ask after before it gives up on a workload.
+const mostWitnesses = 3
+
+// Survey chooses the next wave: the pods, over all drains, that their workloads and budgets can
+// spare, and that still have room elsewhere. It also reviews the shortfalls.
+type Survey struct {
+	// Leg, if it has pods, is where the steered part of the wave is meant to go.
+	Leg plan.Leg
+
+	drains     []surveyed
+	going      map[string]departure
+	shortfalls map[string]model.Shortfall
+	// unsettled says that the view may not show what became of the workloads with shortfalls.
+	unsettled bool
+	after     string
+
+	snap   *model.Snapshot
+	guard  *protect.Guard
+	census protect.Census
+	// byNode finds the drains by the names of their nodes.
+	byNode map[string]*surveyed
+	// lingering has those of the going pods that are still to be remembered.
+	lingering map[string]bool
+	// spent and taken are what the wave has drawn so far on each budget, and on each workload.
+	spent map[int]int
+	taken map[string]int
+}
+
+// surveyed is a drain that goes in waves.
+type surveyed struct {
+	node  Node
+	drain *drain
+	// due says that the drain can take a part of this wave.
+	due    bool
+	surged map[string]bool
+
+	// pods are its part of the wave, which batches has by workload.
+	pods    []*model.Pod
+	batches []batch
+	// steered says that they are those of the leg, and queued that it waits only for a leg of its own.
+	steered, queued bool
+	blockers        []model.Blocker
+	objection       objection
+}
+
+// Run makes the survey, on a snapshot taken no earlier than the step that asked for it.
+func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
+	v.snap = s
+	v.guard = protect.New(s)
+	v.spent = map[int]int{}
+	v.taken = map[string]int{}
+	v.byNode = map[string]*surveyed{}
+	for i := range v.drains {
+		v.byNode[v.drains[i].node.Seen.Name] = &v.drains[i]
+	}
+	v.findLingering()
+	v.census = protect.Count(&s.Cluster, v.down)
+	v.countForced()
+	v.review(ctx, cluster)
+	for i := range v.drains {
+		if d := &v.drains[i]; d.due {
+			v.choose(d)
+		}
+	}
+	if slices.ContainsFunc(v.drains, func(d surveyed) bool { return len(d.pods) > 0 }) {
+		v.findRoom()
+		v.grant()
+	}
+}
+
+// down reports whether a pod that looks ready cannot be counted on to stay so.
+func (v *Survey) down(pod *model.Pod, node *model.Node) bool {
+	if v.lingering[pod.UID] {
+		return true
+	}
+	if node.State != model.Leaving {
+		return false
+	}
+	d := v.byNode[node.Name]
+	return d == nil || d.node.succeeds(pod)
+}
+
+// choose picks the pods of a node that may go now.
+func (v *Survey) choose(d *surveyed) {
+	n := &d.node
+	node := n.Seen
+	r := sortResidents(node, n, inWaves, v.snap)
+	d.objection = object(node, n, r, inWaves, v.guard)
+	if d.objection.why != "" {
+		return
+	}
+	if v.snap.DrainsWhole {
+		v.chooseWhole(d, r.work)
+		return
+	}
+	// A pod is still protected only in a drain that overrides protections, and then until its deadline.
+	work := slices.DeleteFunc(r.work, func(pod *model.Pod) bool {
+		blockers := v.guard.Pod(pod, node, &n.Rules)
+		d.blockers = append(d.blockers, blockers...)
+		return len(blockers) > 0
+	})
+	work = slices.DeleteFunc(inTurn(work, r.stopping), func(pod *model.Pod) bool { return v.lingering[pod.UID] })
+	for _, pods := range units(work, func(pod *model.Pod) bool { return protect.MayReturn(pod.Shape) }) {
+		if blocker := v.take(pods, &n.Rules); blocker != nil {
+			d.blockers = append(d.blockers, *blocker)
+		} else {
+			d.pods = append(d.pods, pods...)
+		}
+	}
+	d.blockers = append(d.blockers, stillStopping(r.stopping)...)
+}
+
+// chooseWhole picks all of a node's work or none, for an orchestrator whose own drain spares nothing
+// but batch work, and paces the rest.
+func (v *Survey) chooseWhole(d *surveyed, work []*model.Pod) {
+	n := &d.node
+	// Protections lapse early enough for the rest to leave at their own pace.
+	if v.snap.Now.Before(n.Removal.Deadline.Add(-n.Rules.DrainDeadline)) {
+		for _, pod := range work {
+			d.blockers = append(d.blockers, v.guard.Pod(pod, n.Seen, &n.Rules)...)
+		}
+		if slices.ContainsFunc(d.blockers, func(b model.Blocker) bool { return b.Reason != model.BlockedByOnCompletionPod }) {
+			return
+		}
+	}
+	unpaced := slices.DeleteFunc(slices.Clone(work), func(pod *model.Pod) bool { return !pod.Shape.Guards.Unpaced || v.lingering[pod.UID] })
+	for _, pods := range units(unpaced, func(*model.Pod) bool { return true }) {
+		if blocker := v.take(pods, &n.Rules); blocker != nil {
+			d.blockers = append(d.blockers, *blocker)
+			return
+		}
+	}
+	d.pods = work
+}
+
+// units parts pods into those that go singly and, by workload, those that must go together.
+func units(pods []*model.Pod, together func(*model.Pod) bool) [][]*model.Pod {
+	var all [][]*model.Pod
+	index := map[string]int{}
+	for _, pod := range pods {
+		workload := pod.Shape.Workload()
+		if i, known := index[workload]; known && together(pod) {
+			all[i] = append(all[i], pod)
+			continue
+		}
+		index[workload] = len(all)
+		all = append(all, []*model.Pod{pod})
+	}
+	return all
+}
+
+// take draws some pods of one workload on what it and its budgets can spare, or else says why not.
+func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker {
+	first := pods[0]
+	charges := map[int]int{}
+	ready := 0
+	for _, pod := range pods {
+		if v.serves(pod) {
+			ready++
+		}
+		for _, i := range v.guard.Charged(pod, rules) {
+			charges[i]++
+			if budget := &v.snap.Budgets[i]; v.spent[i]+charges[i] > budget.Allowed {
+				return &model.Blocker{
+					Reason: model.NotEnoughPdb, Object: "poddisruptionbudget/" + budget.Name, Detail: "does not allow the eviction of " + pod.Name + " yet",
+				}
+			}
+		}
+	}
+	workload := first.Shape.Workload()
+	if ready > 0 {
+		short, inherited := v.shortfallOf(workload)
+		replicas := *v.census.Of(workload)
+		replicas.Ready -= v.taken[workload]
+		switch {
+		case v.rationed(first) && (ready > replicas.Wave(short) || inherited):
+			return new(protect.Recovering(first, replicas, short))
+		case !replicas.Outlives(ready, short):
+			return new(protect.LastReady(first))
+		}
+	}
+	v.taken[workload] += ready
+	for i, charge := range charges {
+		v.spent[i] += charge
+	}
+	return nil
+}
+
+// serves reports whether a pod is a ready replica of a workload. Expendable work has agreed to be without any.
+func (v *Survey) serves(pod *model.Pod) bool {
+	return pod.Ready && pod.Shape.Owner != "" && v.snap.NeedsHome(pod)
+}
+
+// rationed reports whether it is for Neap to say how many of a pod's replicas go at a time.
+func (v *Survey) rationed(pod *model.Pod) bool {
+	return !v.snap.DrainsWhole && !v.guard.Covered(pod.Shape)
+}
+
+// findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
+// narrows its steered part to one leg.
+func (v *Survey) findRoom() {
+	drains := plan.Drains{After: v.after, Surged: map[string]bool{}, Steerable: map[string]bool{}, Evicted: map[string]bool{}}
+	for i := range v.drains {
+		d := &v.drains[i]
+		// A repair goes ahead whether or not there is room.
+		if d.node.reason().Forced() {
+			continue
+		}
+		drains.Nodes = append(drains.Nodes, d.node.Seen.Name)
+		for uid := range d.surged {
+			drains.Surged[uid] = true
+		}
+		for workload := range d.node.Removal.Evicted {
+			drains.Evicted[workload] = true
+		}
+		for _, pod := range d.pods {
+			if d.node.Steered {
+				drains.Steerable[pod.UID] = true
+			}
+		}
+	}
+	leg, homeless := plan.NextLeg(v.snap, drains)
+	v.Leg = leg
+	objected := false
+	for _, h := range homeless {
+		d := v.byNode[h.Node]
+		d.pods = nil
+		d.blockers = append([]model.Blocker{h.Blocker}, d.blockers...)
+		// A node that has to go waits for a machine to be bought. Of the others, one at a time stays
+		// after all: the rest may yet go, without its pods and with its room.
+		if d.due && !h.Coming && d.node.reason().SavesMoney() && !objected {
+			objected = true
+			d.objection = objection{why: Describe(d.blockers[:1])}
+		}
+	}
+	if len(leg.Pods) == 0 {
+		return
+	}
+	for i := range v.drains {
+		if d := &v.drains[i]; d.node.Steered && len(d.pods) > 0 {
+			d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return !leg.Takes(pod) })
+			d.steered = true
+			d.queued = true
+		}
+	}
+}
+
+// grant turns the chosen pods into batches, and books them against their workloads.
+func (v *Survey) grant() {
+	witnesses := v.findWitnesses()
+	for i := range v.drains {
+		d := &v.drains[i]
+		for _, pods := range units(d.pods, func(pod *model.Pod) bool { return pod.Shape.Owner != "" }) {
+			first := pods[0]
+			b := batch{workload: first.Shape.Workload(), pods: pods}
+			paced := v.snap.DrainsWhole && (!first.Shape.Guards.Unpaced || v.lingering[first.UID])
+			b.vital = !paced && slices.ContainsFunc(pods, v.serves)
+			if b.vital {
+				b.witnesses = slices.Clone(witnesses[b.workload])
+			}
+			if b.vital && v.rationed(first) {
+				v.book(b.workload)
+			}
+			d.batches = append(d.batches, b)
+		}
+	}
+}
+
+// findWitnesses returns some ready replicas that the wave leaves to each workload that it takes from.
+func (v *Survey) findWitnesses() map[string][]witness {
+	inWave := map[string]bool{}
+	for _, d := range v.drains {
+		for _, pod := range d.pods {
+			inWave[pod.UID] = true
+		}
+	}
+	witnesses := map[string][]witness{}
+	for _, node := range v.snap.Nodes {
+		for _, pod := range node.Pods {
+			if !pod.Ready || !pod.IsWork() {
+				continue
+			}
+			workload := pod.Shape.Workload()
+			if v.taken[workload] > 0 && len(witnesses[workload]) < mostWitnesses && !inWave[pod.UID] && !v.down(pod, node) {
+				witnesses[workload] = append(witnesses[workload], witness{pod, node.Name})
+			}
+		}
+	}
+	return witnesses
+}

@@ -1,0 +1,307 @@
+package disrupt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
+)
+
+// Visit is one step of one drain. It reads the node afresh, and evicts what may go by that reading.
+type Visit struct {
+	Claim string
+	// Evicted are the pods that the visit has evicted. Visited leaves only those that are news.
+	Evicted []*model.Pod
+
+	drain    *drain
+	node     Node
+	snap     *model.Snapshot
+	pace     pace
+	withdraw bool
+	// wave is the work that a survey has granted, and daemonsDue says that load balancers have had their time.
+	wave       []batch
+	daemonsDue bool
+
+	// fresh is the node as the visit has read it.
+	fresh                         *model.Node
+	found                         finding
+	withdrew, balanced, undrained bool
+	objection                     objection
+	blockers, overrode            []model.Blocker
+	// doubted are the pods of a call that failed, which may have been evicted all the same.
+	doubted, surged []*model.Pod
+	// newest has, for each workload of which a pod was to be evicted, when its newest on the node was created.
+	newest map[string]time.Time
+}
+
+// finding is how far a visit has found the drain to be.
+type finding int
+
+const (
+	unknown finding = iota
+	// occupied nodes have work that runs or is stopping.
+	occupied
+	// vacated nodes have none, and cleared ones have nothing left to wait for.
+	vacated
+	cleared
+)
+
+func (s *step) visit(n *Node, d *drain) {
+	v := &Visit{
+		Claim: n.Claim, drain: d, node: *n, snap: s.snapshot(), pace: s.paceOf(n), withdraw: !d.withdrawn,
+		daemonsDue: n.Removal.Phase == v1alpha1.Leaving && d.withdrawn && !s.Now.Before(d.quiet),
+		newest:     map[string]time.Time{},
+	}
+	if d.grant != nil {
+		v.wave = s.withLiveWitnesses(d.grant.batches)
+		d.grant = nil
+	}
+	if v.pace == byForce && d.forced.IsZero() {
+		d.forced = s.Now
+	}
+	d.visiting = true
+	if len(v.wave) > 0 {
+		s.waves.visits++
+	}
+	s.effects.Visits = append(s.effects.Visits, v)
+}
+
+// Visited takes back a visit, also one that has failed or was never run.
+func (c *Controller) Visited(v *Visit, now time.Time) {
+	d := v.drain
+	d.visiting = false
+	d.visited = v
+	if len(v.wave) > 0 {
+		c.waves.visits--
+	}
+	for _, pod := range v.surged {
+		if d.surged == nil {
+			d.surged = map[string]bool{}
+		}
+		d.surged[pod.UID] = true
+	}
+	granted := v.pace == inWaves
+	for _, pod := range v.doubted {
+		c.waves.depart(pod, granted, now.Add(c.timers.Lag))
+	}
+	v.Evicted = slices.DeleteFunc(v.Evicted, func(pod *model.Pod) bool { return !c.waves.depart(pod, granted, time.Time{}) })
+}
+
+// Run makes the visit's calls.
+func (v *Visit) Run(ctx context.Context, cluster Cluster) error {
+	if v.node.Removal.Phase == v1alpha1.RolledBack {
+		err := cluster.Undrain(ctx, v.node.Seen)
+		v.undrained = err == nil
+		return err
+	}
+	if err := v.takeOutOfService(ctx, cluster); err != nil {
+		return err
+	}
+	fresh, err := readClosed(ctx, cluster, v.node.Seen)
+	if err != nil {
+		return err
+	}
+	v.fresh = fresh
+	guard := protect.New(v.snap)
+	r := sortResidents(fresh, &v.node, v.pace, v.snap)
+	v.objection = object(fresh, &v.node, r, v.pace, guard)
+	switch {
+	case v.objection.why != "" && v.node.reason() != model.Interrupted:
+		return nil
+	case len(r.work)+len(r.stopping) > 0:
+		v.found = occupied
+		v.blockers = stillStopping(r.stopping)
+		return v.evictWork(ctx, cluster, r.work, guard)
+	default:
+		return v.leave(ctx, cluster, r, guard)
+	}
+}
+
+func (v *Visit) takeOutOfService(ctx context.Context, cluster Cluster) error {
+	if !v.withdraw {
+		return nil
+	}
+	balanced, ok := cluster.(Balanced)
+	if ok {
+		if err := balanced.Withdraw(ctx, v.node.Seen); err != nil {
+			return err
+		}
+	}
+	v.withdrew = true
+	v.balanced = ok
+	return nil
+}
+
+func (v *Visit) evictWork(ctx context.Context, cluster Cluster, work []*model.Pod, guard *protect.Guard) error {
+	switch v.pace {
+	case byForce:
+		return v.evict(ctx, cluster, work, guard)
+	case atOnce:
+		// What nothing would start again, or has asked to be left alone, runs for as long as it can.
+		lingers := func(pod *model.Pod) bool { return pod.Shape.Guards.Bare || len(protect.Declared(pod, v.snap.Now)) > 0 }
+		if !v.snap.DrainsWhole {
+			work = slices.DeleteFunc(work, lingers)
+		}
+		return v.evict(ctx, cluster, work, guard)
+	default:
+		return v.evictWave(ctx, cluster, work, guard)
+	}
+}
+
+// evictWave evicts each workload's pods right after it has confirmed that the workload can spare them.
+func (v *Visit) evictWave(ctx context.Context, cluster Cluster, work []*model.Pod, guard *protect.Guard) error {
+	var whole []*model.Pod
+	for _, b := range v.wave {
+		pods := b.among(work)
+		if !v.snap.DrainsWhole {
+			pods = slices.DeleteFunc(pods, func(pod *model.Pod) bool { return len(guard.Pod(pod, v.fresh, &v.node.Rules)) > 0 })
+		}
+		if len(pods) == 0 {
+			continue
+		}
+		spare, err := b.confirm(ctx, cluster)
+		switch {
+		case err != nil:
+			return err
+		case !spare:
+			v.blockers = append(v.blockers, protect.LastReady(pods[0]))
+		case v.snap.DrainsWhole:
+			whole = append(whole, pods...)
+		default:
+			if err := v.evict(ctx, cluster, pods, guard); err != nil {
+				return err
+			}
+		}
+	}
+	if len(whole) < len(work) {
+		return nil
+	}
+	return v.evict(ctx, cluster, whole, guard)
+}
+
+// leave takes the last steps on a node that has no work. Daemons go last, as they may carry its
+// traffic, detach its volumes or ship the logs of what has left.
+func (v *Visit) leave(ctx context.Context, cluster Cluster, r residents, guard *protect.Guard) error {
+	if v.fresh.State != model.Ready {
+		v.found = cleared
+		return nil
+	}
+	lingering, err := cluster.Lingering(ctx, v.fresh)
+	if err != nil {
+		return err
+	}
+	v.found = vacated
+	v.blockers = lingering
+	switch {
+	case len(lingering) > 0 || !v.daemonsDue:
+		return nil
+	case len(r.daemons)+len(r.stoppingDaemons) == 0:
+		v.found = cleared
+		return nil
+	}
+	v.blockers = stillStopping(r.stoppingDaemons)
+	daemons := r.daemons
+	if v.pace != byForce {
+		daemons = inTurn(daemons, r.stoppingDaemons)
+	}
+	if v.pace != byForce && v.node.Rules.Overrides(v.node.reason()) {
+		// In any other drain a protected daemon is an objection. Here it has until the deadline.
+		for _, pod := range r.daemons {
+			if declared := protect.Declared(pod, v.snap.Now); len(declared) > 0 {
+				v.blockers = append(v.blockers, declared...)
+				return nil
+			}
+		}
+	}
+	return v.evict(ctx, cluster, daemons, guard)
+}
+
+func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, guard *protect.Guard) error {
+	if len(pods) == 0 {
+		return nil
+	}
+	n := &v.node
+	eviction := Eviction{
+		Node: v.fresh, Pool: n.Pool, Pods: pods,
+		Force: v.pace == byForce || !n.reason().Planned(),
+		Surge: v.pace != byForce && n.Rules.Surge,
+	}
+	if n.escalates() {
+		eviction.Deadline = n.Removal.Deadline.Time
+	}
+	for _, pod := range pods {
+		v.noteEviction(pod, guard)
+	}
+	outcome, err := cluster.Evict(ctx, eviction)
+	v.Evicted = append(v.Evicted, outcome.Evicted...)
+	v.surged = append(v.surged, outcome.Surged...)
+	v.blockers = append(v.blockers, outcome.Blockers...)
+	if err != nil {
+		v.doubted = append(v.doubted, pods...)
+	}
+	return err
+}
+
+// noteEviction comes before the call, whose answer may be lost.
+func (v *Visit) noteEviction(pod *model.Pod, guard *protect.Guard) {
+	overridden := guard.Pod(pod, v.fresh, &v.node.Rules)
+	if len(overridden) == 0 && v.pace == byForce && (!pod.Shape.Daemon || guard.Covered(pod.Shape)) {
+		overridden = []model.Blocker{{Object: "pod/" + pod.Name, Detail: "has no time left to wait for its turn"}}
+	}
+	v.overrode = append(v.overrode, overridden...)
+	workload := pod.Shape.Workload()
+	if workload == "" {
+		return
+	}
+	for _, other := range v.fresh.Pods {
+		if other.Shape.Workload() == workload && !other.Created.Before(v.newest[workload]) {
+			v.newest[workload] = other.Created
+		}
+	}
+}
+
+// batch is the pods of one workload on one node that a wave takes.
+type batch struct {
+	workload string
+	pods     []*model.Pod
+	// vital says that ready replicas are among them, and that the orchestrator does not pace them itself.
+	vital bool
+	// witnesses are ready replicas that stay. There are none if the view knows of a single replica.
+	witnesses []witness
+}
+
+type witness struct {
+	pod  *model.Pod
+	node string
+}
+
+// among returns those of a node's pods that are in the batch, and are no more ready than they were.
+func (b *batch) among(work []*model.Pod) []*model.Pod {
+	return slices.DeleteFunc(slices.Clone(work), func(fresh *model.Pod) bool {
+		return !slices.ContainsFunc(b.pods, func(pod *model.Pod) bool { return pod.UID == fresh.UID && (pod.Ready || !fresh.Ready) })
+	})
+}
+
+// confirm reports whether the workload can spare the batch, without relying on a view that may lag.
+func (b *batch) confirm(ctx context.Context, cluster Cluster) (bool, error) {
+	if !b.vital {
+		return true, nil
+	}
+	if len(b.witnesses) == 0 {
+		wanted, err := cluster.Replicas(ctx, b.workload)
+		if errors.Is(err, errors.ErrUnsupported) {
+			return true, nil
+		}
+		return wanted < 2, err
+	}
+	for _, w := range b.witnesses {
+		if serves, err := cluster.Serves(ctx, w.pod); serves || err != nil {
+			return serves, err
+		}
+	}
+	return false, nil
+}

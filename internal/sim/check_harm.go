@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// chosen reports whether the node is being removed because Neap chose to, and not because the cloud
+// is taking it or it has failed.
+func (n *node) chosen() bool {
+	return slices.Contains(byChoice, n.machine.reason) && n.machine.Ends.IsZero()
+}
+
+// harming judges a pod that is about to be evicted.
+func (c *checker) harming(p *pod) {
+	n, load := p.node, p.workload
+	if !n.chosen() {
+		return
+	}
+	c.losing(p)
+	if c.escalated(n) {
+		return
+	}
+	if p.returned {
+		c.violate(NoHarm, "%s was evicted from %s, to which it had come when its predecessor left", p.name, n.name)
+	}
+	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.returned }) {
+		c.violate(NoHarm, "the daemon %s was evicted from %s while work still ran there", p.name, n.name)
+	}
+	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.orch.budgetsOf(p)) > 0 {
+		return
+	}
+	// Replicas that are no longer wanted are no longer missed.
+	load.missed = min(load.missed, max(0, load.want-load.ready)) + 1
+	if most := max(1, load.recentPeak(c.elapsed)/4); load.missed > most {
+		c.violate(NoHarm, "with %s, %s has lost %d of its %d replicas at once, and has no budget that allows more than %d", p.name, load.Name, load.missed, load.want, most)
+	}
+}
+
+// losing judges a pod that a removal by choice stops, by an eviction or with its machine.
+func (c *checker) losing(p *pod) {
+	n, load := p.node, p.workload
+	if load.Shape.Daemon || expendable(load) {
+		return
+	}
+	excused := c.escalated(n)
+	if p.ready && load.ready == 1 && load.want > 1 {
+		c.meter.outages++
+		if !excused {
+			c.violate(NoHarm, "%s was the last ready replica of %s, which wants %d, and was stopped to remove %s", p.name, load.Name, load.want, n.name)
+		}
+	}
+	protect := n.machine.pool.Spec.Disruption.Protect.LocalStorage
+	if volume := load.Shape.Guards.LocalStorage; volume != "" && (protect == nil || *protect) && !excused {
+		c.violate(NoHarm, "the data of %s in volume %s was lost to remove %s", p.name, volume, n.name)
+	}
+}
+
+// switchingOff judges the termination of a node's machine.
+func (c *checker) switchingOff(n *node) {
+	if !n.chosen() || !n.ready || n.silent || !n.machine.running() {
+		return
+	}
+	for _, p := range n.work() {
+		c.losing(p)
+	}
+	if c.escalated(n) {
+		return
+	}
+	if delay := loadBalancerDelay(n.machine.pool); n.withdrawn.IsZero() || c.now.Sub(n.withdrawn) < delay {
+		c.violate(NoHarm, "%s was terminated before it had been out of service for %s", n.name, delay)
+	}
+	for _, p := range n.pods {
+		if p.workload.Shape.Daemon && !p.terminating && !p.returned && !p.workload.Shape.Guards.Spared && p.created.Before(n.withdrawn) {
+			c.violate(NoHarm, "%s was terminated with the daemon %s, which was never evicted", n.name, p.name)
+		}
+	}
+}
+
+func loadBalancerDelay(pool *v1alpha1.NodePool) time.Duration {
+	if delay := pool.Spec.Disruption.Drain.LoadBalancerDelay; delay != nil {
+		return delay.Duration.Duration
+	}
+	return 30 * time.Second
+}
+
+// mayGoWithItsMachine reports whether a pod is a successor that no taint could keep off a node that has to go.
+func (p *pod) mayGoWithItsMachine() bool {
+	return p.returned && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
+}
+
+// recentPeak is the most replicas that a decision of late may have taken the workload to have.
+func (load *workload) recentPeak(now time.Duration) int {
+	load.shrunk = slices.DeleteFunc(load.shrunk, func(s shrinking) bool { return now-s.at > decisionLag })
+	peak := load.want
+	for _, s := range load.shrunk {
+		peak = max(peak, s.from)
+	}
+	return peak
+}
+
+// shrinking is a fall in the replicas that a workload wants.
+type shrinking struct {
+	at   time.Duration
+	from int
+}
