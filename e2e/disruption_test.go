@@ -30,7 +30,7 @@ spec:
   disruption:
     consolidateAfter: 1s
     budgets: [{nodes: 100%}]
-    drain: {surgeSingleReplicas: true}
+    drain: {surgeSingleReplicas: true, loadBalancerDelay: 1s}
 `
 
 func startDisrupted(t *testing.T, replicas int32, annotations map[string]string) *testbed.Sim {
@@ -147,7 +147,7 @@ func TestDisruptionSteersPodsIntoATightFit(t *testing.T) {
 	t.Parallel()
 	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
 	s.Apply(disruptedPool)
-	patchGeneralPool(s, `{"disruption": {"paused": true, "drain": null}}`)
+	patchGeneralPool(s, `{"disruption": {"paused": true, "drain": {"surgeSingleReplicas": false}}}`)
 	s.Create(testbed.Deployment("filler", 3, "1800m", "6Gi"))
 	s.Run("--timer=settle=1s")
 	s.WaitReady("filler", 3)

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/e2e/testbed"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/provider/simcloud"
@@ -38,7 +38,7 @@ func TestKubernetesAdapter(t *testing.T) {
 	t.Parallel()
 	c := testbed.Start(t, testbed.Options{})
 	var machines []simcloud.Node
-	for _, name := range []string{"marks", "guarded", "budget", "volume", "surge", "spare"} {
+	for _, name := range []string{"marks", "balanced", "deleted", "counted", "budget", "volume", "surge", "spare"} {
 		machines = append(machines, simcloud.Node{
 			Name: name, ProviderID: "test:///" + name, Labels: map[string]string{name: "true"},
 			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("8Gi")},
@@ -58,7 +58,9 @@ func TestKubernetesAdapter(t *testing.T) {
 		{"NeverLiftsAnothersCordon", (*adapterBed).marks},
 		{"LeavesTheSchedulersHintAlone", (*adapterBed).nominations},
 		{"StoreIsCompareAndSet", (*adapterBed).store},
-		{"ProtectedPodStopsTheWholeDrain", (*adapterBed).guarded},
+		{"NeverLiftsAnothersExclusion", (*adapterBed).exclusions},
+		{"DeletionWaitsForTheFinalizer", (*adapterBed).finalizer},
+		{"ReadsReplicasPastTheCache", (*adapterBed).replicas},
 		{"BudgetHoldsUntilForced", (*adapterBed).budget},
 		{"DrainWaitsForVolumes", (*adapterBed).volume},
 		{"SurgeIsUndone", (*adapterBed).surge},
@@ -75,31 +77,31 @@ func (b *adapterBed) node(t *testing.T, name string) *model.Node {
 }
 
 // occupy runs a Deployment on the node of the same name, and then closes that node.
-func (b *adapterBed) occupy(t *testing.T, name string, replicas int32) engine.DrainRequest {
+func (b *adapterBed) occupy(t *testing.T, name string, replicas int32) disrupt.Eviction {
 	deployment := testbed.Deployment(name, replicas, "100m", "1Mi")
 	deployment.Spec.Template.Spec.NodeSelector = map[string]string{name: "true"}
 	b.Create(deployment)
 	b.WaitReady(name, int(replicas))
 	node := b.node(t, name)
 	testbed.Must(t, b.adapter.Mark(t.Context(), node, model.Closed))
-	return engine.DrainRequest{Node: node, Pool: &v1alpha1.NodePool{}, Deadline: time.Now().Add(time.Hour)}
+	return disrupt.Eviction{Node: node, Pods: node.Pods}
 }
 
-// blocked waits for a step of the drain that names the blocker. No step may evict a pod.
-func (b *adapterBed) blocked(t *testing.T, drain engine.DrainRequest, reason model.Reason, object string) {
-	testbed.Eventually(t, "the drain waits for "+object, func() error {
-		progress, err := b.adapter.Drain(t.Context(), drain)
-		if err != nil || progress.Done || len(progress.Evicted) > 0 {
-			t.Fatalf("the drain went on: %+v, %v", progress, err)
+// blocked waits for an eviction that names the blocker. None may evict a pod.
+func (b *adapterBed) blocked(t *testing.T, eviction disrupt.Eviction, reason model.Reason, object string) {
+	testbed.Eventually(t, "the eviction waits for "+object, func() error {
+		outcome, err := b.adapter.Evict(t.Context(), eviction)
+		if err != nil || len(outcome.Evicted) > 0 {
+			t.Fatalf("the eviction went ahead: %+v, %v", outcome, err)
 		}
-		return testbed.Equal(slices.ContainsFunc(progress.Blockers, func(b model.Blocker) bool { return b.Reason == reason && b.Object == object }), true)
+		return testbed.Equal(slices.ContainsFunc(outcome.Blockers, func(b model.Blocker) bool { return b.Reason == reason && b.Object == object }), true)
 	})
 }
 
-func (b *adapterBed) finish(t *testing.T, drain engine.DrainRequest) {
-	testbed.Eventually(t, "the drain is done", func() error {
-		progress, err := b.adapter.Drain(t.Context(), drain)
-		return errors.Join(err, testbed.Equal(progress.Done, true))
+func (b *adapterBed) finish(t *testing.T, eviction disrupt.Eviction) {
+	testbed.Eventually(t, "the node is empty", func() error {
+		_, err := b.adapter.Evict(t.Context(), eviction)
+		return errors.Join(err, testbed.Equal(len(b.node(t, eviction.Node.Name).Pods), 0))
 	})
 }
 
@@ -192,14 +194,73 @@ func (b *adapterBed) store(t *testing.T) {
 	conflicts("a write of an old ledger", err)
 }
 
-func (b *adapterBed) guarded(t *testing.T) {
-	drain, bare := b.occupy(t, "guarded", 1), testbed.Pod("bare", "1", "1Mi")
-	bare.Spec.NodeName = "guarded"
-	b.Create(bare)
-	b.blocked(t, drain, model.NotReplicated, "pod/default/bare")
-	drain.Force = true
-	b.finish(t, drain)
-	testbed.Must(t, testbed.Equal(len(b.node(t, "guarded").Pods), 0))
+func (b *adapterBed) exclusions(t *testing.T) {
+	ctx, node := t.Context(), b.node(t, "balanced")
+	label := func(change string) {
+		_, err := b.Kubectl("", "label", "--overwrite", "node", node.Name, corev1.LabelNodeExcludeBalancers+change)
+		testbed.Must(t, err)
+	}
+	expect := func(when string, excluded, tainted bool) {
+		var got corev1.Node
+		testbed.Must(t, b.Objects.Get(ctx, client.ObjectKey{Name: node.Name}, &got))
+		if outOfService(&got) != excluded || slices.ContainsFunc(got.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintDraining }) != tainted {
+			t.Fatalf("%s: the node has the labels %v and the taints %v", when, got.Labels, got.Spec.Taints)
+		}
+	}
+	withdraw := func() {
+		testbed.Must(t, errors.Join(b.adapter.Mark(ctx, node, model.Closed), b.adapter.Withdraw(ctx, node), b.adapter.Withdraw(ctx, node)))
+	}
+	withdraw()
+	expect("withdrawn", true, true)
+	testbed.Must(t, b.adapter.Undrain(ctx, node))
+	expect("undrained", false, false)
+
+	withdraw()
+	testbed.Must(t, b.adapter.Mark(ctx, node, model.Open))
+	expect("reopened", false, false)
+
+	label("=true")
+	withdraw()
+	testbed.Must(t, b.adapter.Undrain(ctx, node))
+	expect("excluded before Neap withdrew it", true, false)
+
+	label("-")
+	withdraw()
+	label("=maintenance")
+	testbed.Must(t, b.adapter.Undrain(ctx, node))
+	expect("excluded afresh after Neap withdrew it", true, false)
+}
+
+func (b *adapterBed) finalizer(t *testing.T) {
+	ctx, node := t.Context(), b.node(t, "deleted")
+	testbed.Must(t, b.adapter.SetFinalizer(ctx, node, true))
+	_, err := b.Kubectl("", "delete", "node", node.Name, "--wait=false")
+	testbed.Must(t, errors.Join(err, testbed.Equal(b.node(t, node.Name).Retiring, true)))
+	if err := b.adapter.Forget(ctx, node, nil); err != nil && !errors.Is(err, engine.ErrGone) {
+		t.Fatal(err)
+	}
+	if _, err := b.adapter.ReadNode(ctx, node); !errors.Is(err, engine.ErrGone) {
+		t.Errorf("reading a forgotten node gave %v", err)
+	}
+}
+
+func (b *adapterBed) replicas(t *testing.T) {
+	ctx, eviction := t.Context(), b.occupy(t, "counted", 3)
+	for workload, want := range map[string]int{"deployment/default/counted": 3, "statefulset/default/gone": 0} {
+		got, err := b.adapter.Replicas(ctx, workload)
+		testbed.Must(t, errors.Join(err, testbed.Equal(got, want)))
+	}
+	if _, err := b.adapter.Replicas(ctx, "rollout/default/counted"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("the replicas of a custom kind gave %v", err)
+	}
+	pod := eviction.Pods[0]
+	serves, err := b.adapter.Serves(ctx, pod)
+	testbed.Must(t, errors.Join(err, testbed.Equal(serves, true)))
+	eviction.Pods = eviction.Pods[:1]
+	_, err = b.adapter.Evict(ctx, eviction)
+	testbed.Must(t, err)
+	serves, err = b.adapter.Serves(ctx, pod)
+	testbed.Must(t, errors.Join(err, testbed.Equal(serves, false)))
 }
 
 func (b *adapterBed) budget(t *testing.T) {
@@ -208,7 +269,6 @@ func (b *adapterBed) budget(t *testing.T) {
 	b.blocked(t, drain, model.NotEnoughPdb, "poddisruptionbudget/default/all")
 	drain.Force = true
 	b.finish(t, drain)
-	testbed.Must(t, testbed.Equal(len(b.node(t, "budget").Pods), 0))
 }
 
 func (b *adapterBed) volume(t *testing.T) {
@@ -216,11 +276,15 @@ func (b *adapterBed) volume(t *testing.T) {
 		_, err := b.Kubectl("", "patch", "node", "volume", "--subresource=status", "-p", fmt.Sprintf(`{"status": {"volumesAttached": %s}}`, volumes))
 		testbed.Must(t, err)
 	}
-	drain := b.occupy(t, "volume", 0)
+	lingering := func() string {
+		blockers, err := b.adapter.Lingering(t.Context(), b.node(t, "volume"))
+		testbed.Must(t, err)
+		return disrupt.Describe(blockers)
+	}
 	attach(`[{"name": "kubernetes.io/csi/disk.example.com^vol-1", "devicePath": ""}]`)
-	b.blocked(t, drain, model.VolumeAttached, "volume/vol-1")
+	testbed.Must(t, testbed.Equal(lingering(), "volume/vol-1 is still attached"))
 	attach("null")
-	b.finish(t, drain)
+	testbed.Must(t, testbed.Equal(lingering(), ""))
 }
 
 func (b *adapterBed) surge(t *testing.T) {
@@ -241,4 +305,9 @@ func (b *adapterBed) surge(t *testing.T) {
 	b.finish(t, drain)
 	replicas(1)
 	testbed.Must(t, testbed.Equal(len(b.node(t, "spare").Pods) > 0, true))
+}
+
+func outOfService(node *corev1.Node) bool {
+	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
+	return excluded
 }

@@ -32,7 +32,7 @@ apiVersion: neap.dev/v1alpha1
 kind: NodePool
 metadata: {name: general}
 spec:
-  disruption: {consolidateAfter: 2s, budgets: [{nodes: "100%"}]}
+  disruption: {consolidateAfter: 2s, budgets: [{nodes: "100%"}], drain: {loadBalancerDelay: 1s}}
 `
 
 const logDaemons = `

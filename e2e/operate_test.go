@@ -85,7 +85,7 @@ func TestOperateUnderTheChart(t *testing.T) {
 			"--as=system:serviceaccount:"+chartNamespace+":neap")
 		return testbed.Equal(strings.Contains(fmt.Sprint(err), "Neap may only add the toleration"), true)
 	})
-	s.Apply(strings.Replace(eagerPool, "consolidateAfter:", "drain: {surgeSingleReplicas: true}, consolidateAfter:", 1))
+	s.Apply(strings.Replace(eagerPool, "drain: {", "drain: {surgeSingleReplicas: true, ", 1))
 	s.WaitReady("web", 4)
 	testbed.Must(t, testbed.Equal(nodesBy(s.Cluster, model.LabelInstanceType), "[large:1]"))
 	if !slices.ContainsFunc(s.Pods("web")[0].Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == translate.TaintEarmarked }) {
@@ -110,14 +110,16 @@ func TestOperateUnderTheChart(t *testing.T) {
 
 	t.Log("Uninstalled in the middle of a drain")
 	holdUpADrain(t, s)
+	testbed.Must(t, testbed.Equal(slices.ContainsFunc(s.Nodes(), func(n corev1.Node) bool { return outOfService(&n) && len(n.Finalizers) > 0 }), true))
 	s.RunKubelet()
 	testbed.Must(t, neap.Stop())
 	running := len(s.Instances())
 	uninstallChart(t, s)
 	testbed.Must(t, testbed.Equal(len(s.Instances()), running))
-	testbed.Eventually(t, "every node is open and untainted, and the surge is undone", func() error {
+	testbed.Eventually(t, "every node is open, in service and free of taints and finalizers, and the surge is undone", func() error {
 		for _, node := range s.Nodes() {
-			if node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || node.Annotations[translate.AnnotationMark] != "" {
+			if node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || node.Annotations[translate.AnnotationMark] != "" ||
+				outOfService(&node) || len(node.Finalizers) > 0 {
 				return fmt.Errorf("node %s: %+v", node.Name, node.Spec)
 			}
 		}
