@@ -63,15 +63,15 @@ func halveEveryNode(t *testing.T, s *testbed.Sim) {
 	testbed.Eventually(t, "half the pods are gone", func() error { return testbed.Equal(len(s.Pods("web")), len(kept)) })
 }
 
-// watchFewestReady follows every change of the web pods. What it returns stops that, and says how
+// watchFewestReady follows every change of an app's pods. What it returns stops that, and says how
 // few were ready at the worst moment.
-func watchFewestReady(t *testing.T, s *testbed.Sim) func() int {
+func watchFewestReady(t *testing.T, s *testbed.Sim, app string) func() int {
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	pods := s.Client.CoreV1().Pods(metav1.NamespaceDefault)
-	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "app=web"})
+	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "app=" + app})
 	testbed.Must(t, err)
-	changes, err := pods.Watch(ctx, metav1.ListOptions{LabelSelector: "app=web", ResourceVersion: list.ResourceVersion})
+	changes, err := pods.Watch(ctx, metav1.ListOptions{LabelSelector: "app=" + app, ResourceVersion: list.ResourceVersion})
 	testbed.Must(t, err)
 
 	ready := map[types.UID]bool{}
@@ -129,7 +129,7 @@ kind: PodDisruptionBudget
 metadata: {name: web, namespace: default}
 spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}
 `)
-	fewestReady := watchFewestReady(t, s)
+	fewestReady := watchFewestReady(t, s, "web")
 	patchGeneralPool(s, `{"disruption": {"paused": false}}`)
 
 	s.WaitNodes(3)
@@ -237,7 +237,7 @@ func TestDisruptionReplacesDriftedAndUnhealthyNodes(t *testing.T) {
 	}
 
 	first := s.Nodes()[0]
-	fewestReady := watchFewestReady(t, s)
+	fewestReady := watchFewestReady(t, s, "web")
 	patchGeneralPool(s, `{"labels": {"generation": "second"}}`)
 	second := replaced(first.Name)
 	if got := second.Labels["generation"]; got != "second" {

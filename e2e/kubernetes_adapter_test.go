@@ -100,8 +100,10 @@ func (b *adapterBed) blocked(t *testing.T, eviction disrupt.Eviction, reason mod
 
 func (b *adapterBed) finish(t *testing.T, eviction disrupt.Eviction) {
 	testbed.Eventually(t, "the node is empty", func() error {
+		pods := b.node(t, eviction.Node.Name).Pods
+		eviction.Pods = slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return pod.Terminating })
 		_, err := b.adapter.Evict(t.Context(), eviction)
-		return errors.Join(err, testbed.Equal(len(b.node(t, eviction.Node.Name).Pods), 0))
+		return errors.Join(err, testbed.Equal(len(pods), 0))
 	})
 }
 

@@ -47,6 +47,9 @@ func (e *Engine) stepMoves() {
 		c := e.claims.byName[override.Claim]
 		e.tell(c, ProtectionOverride, model.Reason(c.Status.Removal.Reason), "stopping pods whatever protects them: %s", override.Why)
 	}
+	for _, delay := range effects.Delays {
+		e.tell(e.claims.byName[delay.Claim], DisruptionBlocked, delay.Blockers[0].Reason, "the drain waits: %s", disrupt.Describe(delay.Blockers))
+	}
 	for _, abandon := range effects.Abandons {
 		e.abandon(abandon.Move, abandon.Pause, abandon.Why)
 	}

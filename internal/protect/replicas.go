@@ -15,13 +15,15 @@ const slowRecovery = time.Minute
 type Replicas struct {
 	// Live counts all that are not terminating, Ready those that serve, and Waiting those with no node.
 	Live, Ready, Waiting int
+	// Doomed counts those that look ready, and are not counted as such.
+	Doomed int
 }
 
 // Census has the replicas of each workload, by Shape.Workload. Daemons and bare pods are in none.
 type Census map[string]*Replicas
 
-// Count takes a census. Pods for which down is true count as not ready; it may be nil.
-func Count(cluster *model.Cluster, down func(*model.Pod, *model.Node) bool) Census {
+// Count takes a census. Ready pods for which doomed is true count as Doomed; it may be nil.
+func Count(cluster *model.Cluster, doomed func(*model.Pod, *model.Node) bool) Census {
 	census := Census{}
 	var shape *model.Shape
 	var replicas *Replicas
@@ -35,9 +37,13 @@ func Count(cluster *model.Cluster, down func(*model.Pod, *model.Node) bool) Cens
 			replicas = census.Of(shape.Workload())
 		}
 		replicas.Live++
-		if node == nil {
+		switch {
+		case node == nil:
 			replicas.Waiting++
-		} else if pod.Ready && (down == nil || !down(pod, node)) {
+		case !pod.Ready:
+		case doomed != nil && doomed(pod, node):
+			replicas.Doomed++
+		default:
 			replicas.Ready++
 		}
 	}

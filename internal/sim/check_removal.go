@@ -18,9 +18,10 @@ type removal struct {
 	closed time.Time
 	// poolSize is the most machines that the pool has had since.
 	poolSize int
-	// read says that the node was read afresh once closed, and fitted that its work has had room
-	// elsewhere at some moment since the last such read.
-	read, fitted bool
+	// read says that the node was read afresh once closed. fits says that its work has room elsewhere,
+	// and fitted is the latest moment since that read at which it had.
+	read, fits bool
+	fitted     time.Time
 	// begun is set by the first drain step or by termination.
 	begun  bool
 	reason model.Reason
@@ -69,24 +70,39 @@ func (c *checker) undrained(n *node) {
 }
 
 func (c *checker) nodeRead(n *node) {
-	if r := n.removal; r != nil && !r.begun {
-		r.read, r.fitted = true, c.couldFit(n)
+	if r := n.removal; r != nil && !r.read {
+		r.read = true
+		c.tryFit(r)
 	}
 }
 
-// step runs whenever time has passed. The engine looks for room at some moment between reading a
-// node and evicting from it, so each such moment is tried.
+// step runs whenever time has passed. The engine looks for room at some moment before each wave,
+// so each such moment is tried.
 func (c *checker) step() {
-	if c.proved == c.orch.revision {
-		return
-	}
+	changed := c.proved != c.orch.revision
 	c.proved = c.orch.revision
 	for _, r := range c.removals {
-		if r.read && !r.fitted && !r.begun && !r.over() {
-			r.fitted = c.couldFit(r.node)
+		if !r.read || r.over() {
+			continue
+		}
+		if r.fits {
+			r.fitted = c.now
+		}
+		if changed {
+			c.tryFit(r)
 		}
 	}
 }
+
+func (c *checker) tryFit(r *removal) {
+	r.fits = c.couldFit(r.node)
+	if r.fits {
+		r.fitted = c.now
+	}
+}
+
+// waveLag is the longest before its evictions are asked for that a wave may have seen room.
+const waveLag = 15 * time.Second
 
 func (c *checker) draining(n *node, eviction disrupt.Eviction) {
 	c.lastAction = c.elapsed
@@ -98,6 +114,14 @@ func (c *checker) draining(n *node, eviction disrupt.Eviction) {
 		c.violate(Limits, "the drain of %s was forced, though the node is sound and its pool has not asked for that", n.name)
 	}
 	c.beginRemoval(n)
+	r := n.removal
+	switch {
+	case r == nil || eviction.Pods[0].Shape.Daemon || c.escalated(n):
+	case !r.read:
+		c.violate(WorkFits, "%s was drained without being read again after it was closed", n.name)
+	case r.fitted.Before(c.task.issued.Add(-waveLag)) && !c.couldFit(n):
+		c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
+	}
 }
 
 // escalated reports whether the pool has opted into force, and the node's drain has run out of time.
@@ -131,13 +155,6 @@ func (c *checker) beginRemoval(n *node) {
 	r.begun, r.reason = true, n.machine.reason
 	if c.task.stale {
 		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)
-	}
-	if len(n.work()) > 0 {
-		if !r.read {
-			c.violate(WorkFits, "%s was drained without being read again after it was closed", n.name)
-		} else if !r.fitted && !c.couldFit(n) {
-			c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
-		}
 	}
 	c.withinBudgets(r)
 }

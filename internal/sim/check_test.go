@@ -53,9 +53,12 @@ type (
 	}
 	buggyCluster struct {
 		clusterPort
-		view  func(*engine.View)
-		read  func(*model.Node) *model.Node
-		evict func(*disrupt.Eviction)
+		view func(*engine.View)
+		// read takes the place of a fresh read, and reread changes the result of one.
+		read, reread func(*model.Node) *model.Node
+		evict        func(*disrupt.Eviction)
+		// deaf says that withdrawing a node does nothing.
+		deaf bool
 	}
 	buggyCloud struct {
 		*cloudPort
@@ -88,7 +91,11 @@ func (b buggyCluster) ReadNode(ctx context.Context, n *model.Node) (*model.Node,
 	if b.read != nil {
 		return b.read(n), nil
 	}
-	return b.clusterPort.ReadNode(ctx, n)
+	fresh, err := b.clusterPort.ReadNode(ctx, n)
+	if err == nil && b.reread != nil {
+		fresh = b.reread(fresh)
+	}
+	return fresh, err
 }
 
 func (b buggyCluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
@@ -96,6 +103,13 @@ func (b buggyCluster) Evict(ctx context.Context, eviction disrupt.Eviction) (dis
 		b.evict(&eviction)
 	}
 	return b.clusterPort.Evict(ctx, eviction)
+}
+
+func (b buggyCluster) Withdraw(ctx context.Context, n *model.Node) error {
+	if b.deaf {
+		return nil
+	}
+	return b.clusterPort.Withdraw(ctx, n)
 }
 
 func (b buggyCloud) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.Instance, error) {

@@ -59,6 +59,9 @@ func (n *node) restore() {
 	n.withdrawn = time.Time{}
 	n.taints = n.ownTaints()
 	n.left = nil
+	for _, p := range n.pods {
+		p.returned = false
+	}
 }
 
 // ownTaints leaves out the one that stands for being withdrawn.

@@ -129,7 +129,7 @@ func TestBudgetsAndSurgeKeepPodsReady(t *testing.T) {
 		leastReady(t, "", four), leastReady(t, "", four, budget),
 		leastReady(t, "", one), leastReady(t, "disruption: {drain: {surgeSingleReplicas: true}}", one),
 	}
-	if want := []int{0, 3, 0, 1}; !cmp.Equal(got, want) {
+	if want := []int{3, 3, 0, 1}; !cmp.Equal(got, want) {
 		t.Errorf("the fewest ready pods, without and with a budget and without and with surge, are %v, want %v", got, want)
 	}
 }

@@ -128,6 +128,7 @@ func Migrate(removal *v1alpha1.Removal) {
 type Effects struct {
 	Saves     []Save
 	Overrides []Override
+	Delays    []Delay
 	Abandons  []Abandon
 	Reopens   []Reopen
 
@@ -149,6 +150,12 @@ type Save struct {
 // Override is the news that a drain sets protections aside.
 type Override struct {
 	Claim, Why string
+}
+
+// Delay is the news that a drain has been waiting for the same thing for a while.
+type Delay struct {
+	Claim    string
+	Blockers []model.Blocker
 }
 
 // Abandon reopens the nodes of a move from which nothing has been evicted, and keeps them for a pause.
@@ -173,8 +180,8 @@ type step struct {
 // Step moves every removal on as far as it can without a call.
 func (c *Controller) Step(in Input) Effects {
 	s := &step{Controller: c, Input: in}
-	draining := s.trackDrains()
 	s.stepMoves()
+	draining := s.trackDrains()
 	for _, n := range draining {
 		s.stepDrain(n, s.drains[n.Claim])
 	}

@@ -33,6 +33,10 @@ type drain struct {
 	// blockers are what the drain last waited for, and objection is a cause to roll it back.
 	blockers  []model.Blocker
 	objection objection
+	// awaited is the first of the blockers, which it has been since then. told says that this is known.
+	awaited model.Blocker
+	since   time.Time
+	told    bool
 	// forced is when this leader began to force the drain.
 	forced time.Time
 	// overridden says that the drain has told of setting protections aside.
@@ -89,6 +93,7 @@ func (s *step) stepDrain(n *Node, d *drain) {
 		s.finishRollBack(n, d, visit)
 		return
 	}
+	s.noteDelay(n, d)
 	trusted := s.Trusted || n.reason() == model.Interrupted
 	cause := s.objectionTo(n, d)
 	switch {
@@ -107,6 +112,7 @@ func (s *step) stepDrain(n *Node, d *drain) {
 	case visit != nil && visit.found == occupied && n.Removal.Phase == v1alpha1.Leaving:
 		n.Removal.Phase = v1alpha1.Evicting
 		s.save(n, "")
+	case s.record(n, s.upNext(n, d), n.Seen):
 	case n.Closed && n.Idle && s.wantsVisit(n, d):
 		s.visit(n, d)
 	}
@@ -131,22 +137,72 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 	if len(visit.Evicted) == 0 && !visit.withdrew {
 		d.next = s.Now.Add(s.timers.Retry)
 	}
-	changed := false
-	for workload, newest := range visit.newest {
-		if _, known := n.Removal.Evicted[workload]; known {
+	// A drain that cannot wait for the store has its evictions recorded after the fact.
+	s.record(n, visit.attempted, visit.fresh)
+}
+
+// record notes in the claim which workloads lose pods on the node, so that any leader can tell
+// their successors. It reports whether that is news.
+func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) bool {
+	news := map[string]metav1.MicroTime{}
+	for _, pod := range pods {
+		workload := pod.Shape.Workload()
+		if _, known := n.Removal.Evicted[workload]; workload == "" || known {
 			continue
 		}
-		if !changed {
-			// The map is shared with the claim, and with calls that are under way.
-			evicted := map[string]metav1.MicroTime{}
-			maps.Copy(evicted, n.Removal.Evicted)
-			n.Removal.Evicted = evicted
-			changed = true
+		newest := pod.Created
+		for _, other := range node.Pods {
+			if other.Shape.Workload() == workload && other.Created.After(newest) {
+				newest = other.Created
+			}
 		}
-		n.Removal.Evicted[workload] = metav1.NewMicroTime(newest)
+		news[workload] = metav1.NewMicroTime(newest)
 	}
-	if changed {
-		s.save(n, "")
+	if len(news) == 0 {
+		return false
+	}
+	// The old map is shared with the claim, and with calls that are under way.
+	maps.Copy(news, n.Removal.Evicted)
+	n.Removal.Evicted = news
+	s.save(n, "")
+	return true
+}
+
+// upNext returns the pods that the drain's next visit is to evict, if it can wait for the store.
+func (s *step) upNext(n *Node, d *drain) []*model.Pod {
+	var pods []*model.Pod
+	switch {
+	case d.grant != nil:
+		for _, b := range d.grant.batches {
+			pods = append(pods, b.pods...)
+		}
+	case s.daemonsDue(n, d):
+		pods = sortResidents(n.Seen, n, inWaves, s.snapshot()).daemons
+	}
+	return pods
+}
+
+// daemonsDue reports whether load balancers have had their time.
+func (s *step) daemonsDue(n *Node, d *drain) bool {
+	return n.Removal.Phase == v1alpha1.Leaving && d.withdrawn && !s.Now.Before(d.quiet)
+}
+
+// patience is how long a drain waits for one thing before it says so.
+const patience = time.Minute
+
+func (s *step) noteDelay(n *Node, d *drain) {
+	var first model.Blocker
+	if len(d.blockers) > 0 {
+		first = d.blockers[0]
+	}
+	switch {
+	case first != d.awaited:
+		d.awaited = first
+		d.since = s.Now
+		d.told = false
+	case len(d.blockers) > 0 && !d.told && s.Now.Sub(d.since) >= patience:
+		d.told = true
+		s.effects.Delays = append(s.effects.Delays, Delay{Claim: n.Claim, Blockers: d.blockers})
 	}
 }
 
@@ -212,7 +268,7 @@ func (s *step) wantsVisit(n *Node, d *drain) bool {
 	case !d.withdrawn:
 		return true
 	case n.Removal.Phase == v1alpha1.Leaving:
-		return !s.Now.Before(d.quiet) || n.Seen.State != model.Ready
+		return s.daemonsDue(n, d) || n.Seen.State != model.Ready
 	default:
 		return s.paceOf(n) != inWaves || len(sortResidents(n.Seen, n, inWaves, s.snapshot()).work) == 0
 	}

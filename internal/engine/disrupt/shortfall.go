@@ -45,7 +45,7 @@ func (v *Survey) shortfallOf(workload string) (short model.Shortfall, inherited 
 	short, open := v.shortfalls[workload]
 	if !open {
 		replicas := v.census.Of(workload)
-		short = model.Shortfall{Replicas: replicas.Live, Ready: replicas.Ready}
+		short = model.Shortfall{Replicas: replicas.Live, Ready: replicas.Ready + replicas.Doomed}
 	}
 	return short, open && v.unsettled && v.snap.Now.Sub(short.At) < believeAfter
 }

@@ -65,7 +65,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 		v.byNode[v.drains[i].node.Seen.Name] = &v.drains[i]
 	}
 	v.findLingering()
-	v.census = protect.Count(&s.Cluster, v.down)
+	v.census = protect.Count(&s.Cluster, v.doomed)
 	v.countForced()
 	v.review(ctx, cluster)
 	for i := range v.drains {
@@ -79,8 +79,8 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	}
 }
 
-// down reports whether a pod that looks ready cannot be counted on to stay so.
-func (v *Survey) down(pod *model.Pod, node *model.Node) bool {
+// doomed reports whether a pod that looks ready cannot be counted on to stay so.
+func (v *Survey) doomed(pod *model.Pod, node *model.Node) bool {
 	if v.lingering[pod.UID] {
 		return true
 	}
@@ -292,7 +292,7 @@ func (v *Survey) findWitnesses() map[string][]witness {
 				continue
 			}
 			workload := pod.Shape.Workload()
-			if v.taken[workload] > 0 && len(witnesses[workload]) < mostWitnesses && !inWave[pod.UID] && !v.down(pod, node) {
+			if v.taken[workload] > 0 && len(witnesses[workload]) < mostWitnesses && !inWave[pod.UID] && !v.doomed(pod, node) {
 				witnesses[workload] = append(witnesses[workload], witness{pod, node.Name})
 			}
 		}

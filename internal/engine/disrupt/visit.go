@@ -32,10 +32,8 @@ type Visit struct {
 	withdrew, balanced, undrained bool
 	objection                     objection
 	blockers, overrode            []model.Blocker
-	// doubted are the pods of a call that failed, which may have been evicted all the same.
-	doubted, surged []*model.Pod
-	// newest has, for each workload of which a pod was to be evicted, when its newest on the node was created.
-	newest map[string]time.Time
+	// attempted are the pods that were to be evicted, and doubted those of a call that failed, which may have been all the same.
+	attempted, doubted, surged []*model.Pod
 }
 
 // finding is how far a visit has found the drain to be.
@@ -53,8 +51,7 @@ const (
 func (s *step) visit(n *Node, d *drain) {
 	v := &Visit{
 		Claim: n.Claim, drain: d, node: *n, snap: s.snapshot(), pace: s.paceOf(n), withdraw: !d.withdrawn,
-		daemonsDue: n.Removal.Phase == v1alpha1.Leaving && d.withdrawn && !s.Now.Before(d.quiet),
-		newest:     map[string]time.Time{},
+		daemonsDue: s.daemonsDue(n, d),
 	}
 	if d.grant != nil {
 		v.wave = s.withLiveWitnesses(d.grant.batches)
@@ -253,15 +250,7 @@ func (v *Visit) noteEviction(pod *model.Pod, guard *protect.Guard) {
 		overridden = []model.Blocker{{Object: "pod/" + pod.Name, Detail: "has no time left to wait for its turn"}}
 	}
 	v.overrode = append(v.overrode, overridden...)
-	workload := pod.Shape.Workload()
-	if workload == "" {
-		return
-	}
-	for _, other := range v.fresh.Pods {
-		if other.Shape.Workload() == workload && !other.Created.Before(v.newest[workload]) {
-			v.newest[workload] = other.Created
-		}
-	}
+	v.attempted = append(v.attempted, pod)
 }
 
 // batch is the pods of one workload on one node that a wave takes.

@@ -1,0 +1,308 @@
+package disrupt
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+var toleratesAll = []model.Toleration{{AnyValue: true}}
+
+func neverReady(pod *model.Pod, _ string) string {
+	pod.NotStarted = false
+	return "spare"
+}
+
+func TestAWaveIsAQuarterOfAWorkloadOverAllDrains(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web web web pair")
+	b.node("b", "web web web pair")
+	b.node("c", "web web")
+	b.remove("a", model.Drifted)
+	b.remove("b", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("gone", "0 web-01", "0 web-02", "0 pair-04", "15 web-03", "15 web-05", "15 pair-08", "30 web-06", "30 web-07")
+}
+
+func TestPodsOfOneBudgetGoInTurn(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "db db db")
+	b.node("b", "db db db db db")
+	b.budget("db")
+	b.remove("a", model.Underutilized)
+	b.run(2 * time.Minute)
+	b.expect("gone", "0 db-01", "15 db-02", "30 db-03")
+}
+
+func TestAWorkloadWhoseSuccessorsFailLosesOneWaveAndNoMore(t *testing.T) {
+	for name, successor := range map[string]func(*model.Pod, string) string{
+		"they never become ready": neverReady,
+		"they cannot be created":  func(*model.Pod, string) string { return "" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			b.successor = successor
+			b.node("a", "web web web web")
+			for range 3 {
+				b.remove("a", model.Drifted)
+				b.run(time.Minute)
+				b.restart()
+				b.run(5 * time.Minute)
+				b.expect("rolled back: its drain was not done by its deadline: pod/web-02 belongs to web, which has 3 ready of the 4", "0 web-01")
+			}
+		})
+	}
+}
+
+func TestAScaleDownDuringADrainIsNoShortfall(t *testing.T) {
+	for name, test := range map[string]struct {
+		owner  func(*bed)
+		second string
+	}{
+		"the owner says so":      {func(b *bed) { b.wanted["web"] = 3 }, "10 web-02"},
+		"the owner does not say": {func(b *bed) { delete(b.wanted, "web") }, "60 web-02"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			b.node("a", "web web")
+			b.node("b", "web web")
+			b.successor = func(*model.Pod, string) string {
+				test.owner(b)
+				return ""
+			}
+			b.remove("a", model.Drifted)
+			b.run(2 * time.Minute)
+			b.expect("gone", "0 web-01", test.second)
+		})
+	}
+}
+
+func TestAReplicaThatWasDownBeforeHoldsUpNoWave(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web web")
+	b.node("b", "web").Pods[0].Ready = false
+	b.remove("a", model.Drifted)
+	b.run(time.Minute)
+	b.expect("gone", "0 web-01", "15 web-02")
+}
+
+func TestTheLastReadyReplicaStays(t *testing.T) {
+	const undone = "rolled back: its drain was not done by its deadline: pod/web-01 is the last ready replica"
+	for name, harm := range map[string]func(*bed){
+		"the other is not ready":                 func(b *bed) { b.find("b").Pods[0].Ready = false },
+		"the view has missed that":               func(b *bed) { b.freeze(); b.find("b").Pods[0].Ready = false },
+		"the other is wanted and does not exist": func(b *bed) { b.find("b").Pods = nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			b.node("a", "web")
+			b.node("b", "web")
+			b.remove("a", model.Drifted)
+			harm(b)
+			b.run(6 * time.Minute)
+			b.expect(undone)
+		})
+	}
+}
+
+func TestAViewThatLagsGetsNoSecondWave(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web web web web")
+	b.remove("a", model.Drifted)
+	b.freeze()
+	b.run(10 * time.Second)
+	b.restart()
+	b.run(20 * time.Second)
+	b.expect("", "0 web-01")
+}
+
+func TestWhatAnInterruptionTakesCountsAgainstTheWave(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web")
+	b.node("b", "web web")
+	b.node("c", "web web web web web")
+	b.interrupt("b", 90*time.Second)
+	b.run(7 * time.Second)
+	b.remove("a", model.Underutilized)
+	b.run(time.Minute)
+	b.expect("gone", "0 web-02", "0 web-03", "15 web-01")
+}
+
+func TestFitIsCheckedAgainBeforeEachWave(t *testing.T) {
+	for reason, ended := range map[model.Reason]string{
+		model.Underutilized: "rolled back: pod/web-02 no longer fits",
+		model.Drifted:       "",
+	} {
+		t.Run(string(reason), func(t *testing.T) {
+			b := newBed(t)
+			b.node("a", "web web")
+			b.remove("a", reason)
+			b.run(5 * time.Second)
+			b.find("spare").Allocatable = model.Resources{model.CPU: 1000}
+			b.run(time.Minute)
+			b.expect(ended, "0 web-01")
+		})
+	}
+}
+
+func TestDaemonsGoLastAndLoadBalancersHaveTheirTime(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "proxy logs static dns web")
+	for _, daemon := range []string{"proxy", "logs", "static"} {
+		b.app(daemon).Daemon = true
+	}
+	b.app("static").Guards.Spared = true
+	b.app("proxy").Priority = 2_000_000_000
+	b.app("dns").Priority = 2_000_000_000
+	b.remove("a", model.Underutilized)
+	b.run(time.Minute)
+	b.expect("gone at 40", "0 web-05", "5 dns-04", "30 logs-02", "35 proxy-01")
+}
+
+func TestAnEmptyNodeWaitsForLoadBalancersAndVolumes(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "")
+	b.remove("a", model.Empty)
+	b.run(time.Minute)
+	b.expect("gone at 30")
+
+	b.lingering = []model.Blocker{{Object: "volume/data", Detail: "is still attached"}}
+	b.remove("a", model.Empty)
+	b.run(6 * time.Minute)
+	b.expect("rolled back: its drain was not done by its deadline: volume/data is still attached")
+	if want := []string{"120 volume/data"}; !slices.Equal(b.delays, want) {
+		t.Errorf("the drain told of the delays %q, want %q", b.delays, want)
+	}
+}
+
+func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
+	comeBack := func(_ *model.Pod, from string) string { return from }
+	t.Run("foreseen, it goes last and then with the machine", func(t *testing.T) {
+		b := newBed(t)
+		b.node("a", "agent web")
+		b.app("agent").Tolerations = toleratesAll
+		b.successor = func(pod *model.Pod, from string) string {
+			return map[string]string{"agent": from, "web": "spare"}[pod.Shape.Owner]
+		}
+		b.remove("a", model.Drifted)
+		b.run(7 * time.Second)
+		b.restart()
+		b.run(time.Minute)
+		b.expect("gone", "0 web-02", "5 agent-01")
+	})
+	t.Run("unforeseen, it keeps the node", func(t *testing.T) {
+		b := newBed(t)
+		b.node("a", "web")
+		b.successor = comeBack
+		b.remove("a", model.Drifted)
+		b.run(time.Minute)
+		b.expect("rolled back: pod/web-02 came back", "0 web-01")
+		if b.returned != "web-02" {
+			t.Errorf("the claim names %q as the pod that came back", b.returned)
+		}
+	})
+	t.Run("it is no reason to evict another replica", func(t *testing.T) {
+		b := newBed(t)
+		b.rules.LoadBalancerDelay = time.Minute
+		b.node("a", "agent")
+		b.node("b", "agent")
+		b.app("agent").Tolerations = toleratesAll
+		b.successor = comeBack
+		b.remove("a", model.Drifted)
+		b.remove("b", model.Drifted)
+		b.run(2 * time.Minute)
+		b.expect("gone at 60", "0 agent-01")
+	})
+}
+
+func TestAProtectionThatAppearsUndoesTheDrain(t *testing.T) {
+	for name, protect := range map[string]func(*bed, *model.Node){
+		"on a pod":             func(b *bed, n *model.Node) { n.Pods[1].ProtectedUntil = b.now.Add(time.Hour) },
+		"on a terminating pod": func(b *bed, n *model.Node) { n.Pods[0].ProtectedUntil = b.now.Add(time.Hour) },
+		"on a daemon":          func(b *bed, _ *model.Node) { b.app("logs").Guards.Pinned = "an annotation" },
+		"by a rollout":         func(_ *bed, n *model.Node) { n.Pods[1].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
+		"on the node":          func(_ *bed, n *model.Node) { n.Pinned = &model.Blocker{Reason: model.ScaleDownDisabledAnnotation} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			n := b.node("a", "web web logs")
+			b.app("logs").Daemon = true
+			b.remove("a", model.Underutilized)
+			b.run(time.Second)
+			protect(b, n)
+			b.run(time.Minute)
+			b.expect("rolled back: it is protected now", "0 web-01")
+		})
+	}
+}
+
+func TestAnInterruptionWaitsForNoNeighbour(t *testing.T) {
+	interrupted := func(left time.Duration) *bed {
+		b := newBed(t)
+		b.node("a", "web web scratch job db db logs")
+		b.app("scratch").Guards.LocalStorage = "cache"
+		b.app("job").Guards.Pinned = "an annotation"
+		b.app("logs").Daemon = true
+		b.budget("db")
+		b.interrupt("a", left)
+		b.run(3 * time.Minute)
+		return b
+	}
+	interrupted(90*time.Second).expect("gone",
+		"0 web-01", "0 web-02", "0 scratch-03", "0 db-05", "0 override: pod/scratch-03 would lose the data", "15 db-06", "90 job-04", "95 logs-07")
+	interrupted(0).expect("gone", "0 web-01", "0 web-02", "0 scratch-03", "0 job-04", "0 db-05", "0 db-06", "0 override", "30 logs-07")
+}
+
+func TestAHardLifetimeOverridesProtectionsAfterItsGrace(t *testing.T) {
+	hard := func(reason model.Reason) *bed {
+		b := newBed(t)
+		b.rules.TerminationGracePeriod = new(10 * time.Minute)
+		b.node("a", "web web job")
+		b.app("job").Guards.Pinned = "an annotation"
+		b.remove("a", reason)
+		b.run(11 * time.Minute)
+		return b
+	}
+	hard(model.Expired).expect("gone", "0 web-01", "15 web-02", "600 job-03", "600 override: pod/job-03 refuses eviction")
+	hard(model.Underutilized).expect("abandoned: pod/job-03 refuses eviction")
+}
+
+func TestARetirementCanBeTakenBack(t *testing.T) {
+	b := newBed(t)
+	n := b.node("a", "web web")
+	n.Retiring = true
+	b.remove("a", model.Retired)
+	b.run(5 * time.Second)
+	n.Retiring = false
+	b.run(time.Minute)
+	b.expect("rolled back: it is no longer to be retired", "0 web-01")
+}
+
+func TestADrainOfWholeNodesStartsOnlyIfNoWorkloadWouldGoDown(t *testing.T) {
+	whole := func(unpaced bool, elsewhere string) *bed {
+		b := newBed(t)
+		b.cluster.DrainsWhole = true
+		b.node("a", "web web other")
+		b.node("b", elsewhere)
+		b.app("web").Guards.Unpaced = unpaced
+		b.remove("a", model.Drifted)
+		b.run(time.Minute)
+		return b
+	}
+	whole(false, "").expect("gone", "0 web-01", "0 web-02", "0 other-03")
+	whole(true, "web").expect("gone", "0 web-01", "0 web-02", "0 other-03")
+	whole(true, "").expect("")
+}
+
+func TestARemovalStoredWithoutAPhaseGetsOne(t *testing.T) {
+	for evicting, want := range map[bool]v1alpha1.MovePhase{false: v1alpha1.Cordoning, true: v1alpha1.Evicting} {
+		removal := v1alpha1.Removal{Evicting: evicting}
+		Migrate(&removal)
+		if removal.Phase != want || removal.Evicting {
+			t.Errorf("with evicting %v, got %+v", evicting, removal)
+		}
+	}
+}

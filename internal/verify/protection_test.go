@@ -1,0 +1,66 @@
+package verify
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+)
+
+func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
+	// beside puts another pod on the node that goes, for which the plan needs no home.
+	beside := func(w *world, change func(*model.Pod)) {
+		pod := &model.Pod{Name: "ns/other", Shape: shape("other"), Ready: true}
+		change(pod)
+		w.goes.Pods = append(w.goes.Pods, pod)
+	}
+	expire := func(w *world) {
+		w.goes.Due, w.Remove[0].Reason = model.Expired, model.Expired
+		w.pool.Disruption.TerminationGracePeriod = new(time.Hour)
+	}
+	for name, plant := range map[string]func(*world){
+		"a daemon's annotation": func(w *world) {
+			beside(w, func(p *model.Pod) { p.Shape.Daemon, p.Shape.Guards.Pinned = true, "an annotation" })
+		},
+		"a daemon's budget": func(w *world) {
+			beside(w, func(p *model.Pod) { p.Shape.Daemon = true })
+			w.Budgets = []model.DisruptionBudget{{Selector: selecting("other")}}
+		},
+		"a terminating pod's annotation": func(w *world) {
+			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.Pinned = true, "an annotation" })
+		},
+		"a terminating pod's data": func(w *world) {
+			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.LocalStorage = true, "data" })
+		},
+		"a rollout": func(w *world) { w.goes.Pods[0].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
+		"the last ready replica": func(w *world) {
+			w.api.Owner = "deployment/ns/api"
+			w.stays.Pods = append(w.stays.Pods, &model.Pod{Name: "ns/api-starting", Shape: w.api})
+		},
+		"a pod that would come back": func(w *world) {
+			w.api.Owner, w.api.Tolerations = "deployment/ns/api", []model.Toleration{{AnyValue: true}}
+		},
+		"a surge that the pool does not make": func(w *world) {
+			w.api.Owner = "deployment/ns/api"
+			w.Budgets = []model.DisruptionBudget{{Selector: selecting("api"), AllowsSurge: true}}
+		},
+		"an override that is not recorded": func(w *world) {
+			expire(w)
+			w.api.Guards.Pinned = "an annotation"
+		},
+		"a host volume under a hard lifetime": func(w *world) {
+			expire(w)
+			w.goes.Pinned = &model.Blocker{Reason: model.HoldsHostVolume}
+			w.Remove[0].Overrides = []model.Blocker{*w.goes.Pinned}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld()
+			plant(w)
+			if fault, ok := errors.AsType[*Fault](Plan(w.Snapshot, w.Plan)); !ok || fault.Kind != Protection {
+				t.Errorf("got %v, want a fault of kind %s", fault, Protection)
+			}
+		})
+	}
+}
