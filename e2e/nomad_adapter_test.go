@@ -17,6 +17,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/e2e/testbed"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/nomad"
 )
@@ -43,6 +44,7 @@ func TestNomadAdapter(t *testing.T) {
 	})
 	n.waitClients(1)
 	t.Run("marks", func(t *testing.T) { checkNomadMarks(t, n, connect) })
+	t.Run("replicas and rollouts", func(t *testing.T) { checkNomadRollouts(t, n, connect) })
 	t.Run("drain", func(t *testing.T) { checkNomadDrain(t, n, connect) })
 }
 
@@ -123,6 +125,54 @@ func checkNomadMarks(t *testing.T, n *nomadServer, connect func() *nomad.Cluster
 	}
 }
 
+func checkNomadRollouts(t *testing.T, n *nomadServer, connect func() *nomad.Cluster) {
+	ctx := t.Context()
+	_, err := n.Namespaces().Register(&api.Namespace{Name: "shop"}, nil)
+	testbed.Must(t, err)
+	web := nomadJob("web.v2", 2, 100, 32)
+	web.Namespace = new("shop")
+	web.TaskGroups[0].Update = &api.UpdateStrategy{MaxParallel: new(2), HealthCheck: new("manual")}
+	n.register(web)
+	n.waitRunning(web, 2)
+	watching := connect()
+	go watching.Watch(ctx)
+	// A listing, the event stream and a fresh read must all agree.
+	expect := func(want string) {
+		t.Helper()
+		testbed.Must(t, testbed.Poll(ctx, 20*time.Second, "the allocation is "+want, func() error {
+			listed := connect().View().Nodes[0]
+			fresh, err := watching.ReadNode(ctx, listed)
+			testbed.Must(t, err)
+			for _, node := range []*model.Node{listed, watching.View().Nodes[0], fresh} {
+				pod := node.Pods[0]
+				serves, err := watching.Serves(ctx, pod)
+				got := fmt.Sprintf("ready=%t serving=%t pinned=%t", pod.Ready, serves, pod.Pinned != nil)
+				if err := errors.Join(err, testbed.Equal(got, want)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+	}
+	expect("ready=false serving=false pinned=true")
+	inShop := &api.WriteOptions{Namespace: "shop"}
+	allocs := n.running(web)
+	deployment, _, err := n.Jobs().LatestDeployment(*web.ID, &api.QueryOptions{Namespace: "shop"})
+	testbed.Must(t, err)
+	_, _, err = n.Deployments().SetAllocHealth(deployment.ID, []string{allocs[0].ID, allocs[1].ID}, nil, inShop)
+	testbed.Must(t, err)
+	expect("ready=true serving=true pinned=false")
+
+	workload := watching.View().Nodes[0].Pods[0].Shape.Workload()
+	count, err := watching.Replicas(ctx, workload)
+	testbed.Must(t, errors.Join(err, testbed.Equal(count, 2)))
+	_, _, err = n.Jobs().Deregister(*web.ID, false, inShop)
+	testbed.Must(t, err)
+	count, err = watching.Replicas(ctx, workload)
+	testbed.Must(t, errors.Join(err, testbed.Equal(count, 0)))
+	n.waitRunning(web, 0)
+}
+
 func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster) {
 	batch, system := nomadJob("batch", 1, 100, 32), nomadJob("system", 1, 100, 32)
 	batch.Type, system.Type = new(api.JobTypeBatch), new(api.JobTypeSystem)
@@ -133,36 +183,38 @@ func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster
 	n.waitRunning(system, 1)
 
 	ctx, cluster := t.Context(), connect()
-	pool := &v1alpha1.NodePool{Spec: v1alpha1.NodePoolSpec{Nomad: &v1alpha1.NomadPool{IgnoreSystemJobs: true}}}
-	req := engine.DrainRequest{Node: cluster.View().Nodes[0], Pool: pool, Deadline: time.Now()}
-	testbed.Must(t, cluster.Mark(ctx, req.Node, model.Closed))
-	testbed.Consistently(t, 2*time.Second, "batch work outlasts the deadline of a drain that is not forced", func() error {
-		progress, err := connect().Drain(ctx, req)
-		if err != nil || progress.Done || progress.Blockers[0].Reason != model.BlockedByOnCompletionPod || !n.nodes()[0].Drain {
-			return fmt.Errorf("%+v, %w", progress, err)
+	pool := &v1alpha1.NodePool{Spec: v1alpha1.NodePoolSpec{Nomad: &v1alpha1.NomadPool{}}}
+	node := cluster.View().Nodes[0]
+	work := disrupt.Eviction{Node: node, Pool: pool, Pods: node.Pods[:1]}
+	testbed.Must(t, cluster.Mark(ctx, node, model.Closed))
+	testbed.Consistently(t, 2*time.Second, "batch work outlasts a drain that is not forced", func() error {
+		outcome, err := connect().Evict(ctx, work)
+		if err != nil || len(outcome.Evicted) > 0 || outcome.Blockers[0].Reason != model.BlockedByOnCompletionPod || !n.nodes()[0].Drain {
+			return fmt.Errorf("%+v, %w", outcome, err)
 		}
-		return nil
+		return testbed.Equal(len(n.running(batch)), 1)
 	})
-	testbed.Must(t, connect().Undrain(ctx, req.Node))
+	testbed.Must(t, connect().Undrain(ctx, node))
 	if node := n.nodes()[0]; node.Drain || node.SchedulingEligibility != api.NodeSchedulingIneligible {
 		t.Errorf("after Undrain the node is %s, and draining is %t", node.SchedulingEligibility, node.Drain)
 	}
 
-	req.Force = true
-	testbed.Eventually(t, "a forced drain ends", func() error {
-		progress, err := cluster.Drain(ctx, req)
-		return errors.Join(err, testbed.Equal(progress.Done, true))
-	})
+	work.Force = true
+	_, err := cluster.Evict(ctx, work)
+	testbed.Must(t, err)
 	n.waitRunning(batch, 0)
 	testbed.Must(t, testbed.Equal(len(n.running(system)), 1))
+	_, err = cluster.Evict(ctx, disrupt.Eviction{Node: node, Pool: pool, Pods: node.Pods[1:]})
+	testbed.Must(t, err)
+	n.waitRunning(system, 0)
 
-	testbed.Must(t, n.cloud("").Terminate(ctx, req.Node.ProviderID))
-	testbed.Must(t, cluster.Forget(ctx, req.Node, pool))
+	testbed.Must(t, n.cloud("").Terminate(ctx, node.ProviderID))
+	testbed.Must(t, cluster.Forget(ctx, node, pool))
 	if listed, seen := len(n.nodes()), len(connect().View().Nodes); listed != 1 || seen != 0 {
 		t.Errorf("with no purge, Nomad lists %d nodes and Neap sees %d; want 1 and 0", listed, seen)
 	}
 	pool.Spec.Nomad.Purge = true
-	testbed.Must(t, errors.Join(cluster.Forget(ctx, req.Node, pool), cluster.Forget(ctx, req.Node, pool)))
+	testbed.Must(t, errors.Join(cluster.Forget(ctx, node, pool), cluster.Forget(ctx, node, pool)))
 	left, _, err := n.Variables().PrefixList("neap/", nil)
 	left = slices.DeleteFunc(left, func(v *api.VariableMetadata) bool { return !strings.Contains(v.Path, "/nodes/") })
 	if err != nil || len(left) != 0 || len(n.nodes()) != 0 {

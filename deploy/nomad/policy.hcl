@@ -3,13 +3,13 @@
 #   nomad acl policy apply neap policy.hcl
 #   nomad acl token create -name neap -policy neap
 
-# Read clients; make them ineligible, drain them and purge them.
+# Read clients; make them ineligible, drain them and purge them. `neap retire` sets their meta.
 node {
   policy = "write"
 }
 
-# See all work. A client whose allocations were hidden would look empty, so Neap
-# refuses to start without the wildcard.
+# See all work and its deployments. A client whose allocations were hidden would look
+# empty, so Neap refuses to start without the wildcard.
 namespace "*" {
   capabilities = ["list-jobs", "read-job"]
 }

@@ -9,11 +9,14 @@ import (
 
 	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/nomad"
 )
 
 // retireFlags are the flags of `neap retire`.
 type retireFlags struct {
 	kubeconfig string
+	nomad      string
+	cluster    string
 	cancel     bool
 }
 
@@ -35,11 +38,15 @@ pauses and protections all hold, and "neap why" says what the node waits for.
 The command only leaves a note on the node, and returns at once.`,
 		Example: `  neap retire node/ip-10-0-3-7
   neap why node/ip-10-0-3-7 --server http://127.0.0.1:8085
-  neap retire node/ip-10-0-3-7 --cancel`,
+  neap retire node/ip-10-0-3-7 --cancel
+  neap retire node/ip-10-0-3-7 --nomad "$NOMAD_ADDR"`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: f.run,
 	}
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", kubeconfigUsage)
+	addNomadFlag(cmd.Flags(), &f.nomad, "the `address` of a Nomad server")
+	cmd.Flags().StringVar(&f.cluster, "cluster-name", "", "the controller's cluster `name`, under which the request is kept for a Nomad client that is down")
+	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "nomad")
 	cmd.Flags().BoolVar(&f.cancel, "cancel", false, "take the request back; a drain that has begun is undone")
 	return cmd
 }
@@ -70,6 +77,9 @@ func (f *retireFlags) run(cmd *cobra.Command, subjects []string) error {
 }
 
 func (f *retireFlags) connect() (retirer, error) {
+	if f.nomad != "" {
+		return nomad.NewRetirer(nomad.Options{Address: f.nomad, Name: f.cluster})
+	}
 	config, err := loadKubeconfig(f.kubeconfig)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package nomad
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +23,11 @@ type client struct {
 	// cpuMHz is the machine's whole clock rate, reservations included.
 	cpuMHz int64
 	allocs []*allocation
+	// ailing are those of them that have an unhealthyFrom.
+	ailing []*allocation
+	// dynamicVolumes has the sorted names of its dynamic host volumes. They are not among its labels:
+	// each exists once, so neither other work nor the next client can count on it.
+	dynamicVolumes []string
 	// digest tells whether a listing shows the same allocations.
 	digest uint64
 	// read orders reads, so that a slow one cannot replace a later one.
@@ -57,6 +63,12 @@ func newClient(node *api.Node) *client {
 	if len(node.Events) > 0 {
 		c.base.Created = node.Events[0].Timestamp.UTC()
 	}
+	for name, volume := range node.HostVolumes {
+		if isDynamic(volume) {
+			c.dynamicVolumes = append(c.dynamicVolumes, name)
+		}
+	}
+	slices.Sort(c.dynamicVolumes)
 	if node.NodeResources != nil {
 		c.measure(node)
 	}
@@ -126,7 +138,9 @@ func clientLabels(node *api.Node) model.Labels {
 		}
 	}
 	for name, volume := range node.HostVolumes {
-		labels[volumePrefix+name] = access(volume == nil || volume.ReadOnly)
+		if !isDynamic(volume) {
+			labels[volumePrefix+name] = access(volume == nil || volume.ReadOnly)
+		}
 	}
 	for name, network := range node.HostNetworks {
 		labels[networkPrefix+name] = orElse(network, api.HostNetworkInfo{}).ReservedPorts
@@ -137,6 +151,9 @@ func clientLabels(node *api.Node) model.Labels {
 	labels[labelName], labels[model.LabelHostname], labels[model.LabelNodeName] = node.Name, node.ID, node.Name
 	return labels
 }
+
+// isDynamic tells a volume that was made through the API from one in the client's configuration, which has no id.
+func isDynamic(volume *api.HostVolumeInfo) bool { return volume != nil && volume.ID != "" }
 
 func access(isReadOnly bool) string {
 	if isReadOnly {

@@ -39,6 +39,7 @@ func (p FixedPools) Config() engine.Config { return engine.Config{Pools: p} }
 type Cluster struct {
 	api     *api.Client
 	vars    variables
+	store   *store
 	pools   engine.Pools
 	log     *slog.Logger
 	self    self
@@ -47,11 +48,14 @@ type Cluster struct {
 	// syncing lets one pass over jobs and notes run at a time. Unlike mu, it is held during requests.
 	syncing sync.Mutex
 
-	mu      sync.Mutex
-	clients map[string]*client
-	jobs    map[jobKey]*demand
-	shapes  shapes
-	notes   map[note]bool
+	mu       sync.Mutex
+	clients  map[string]*client
+	jobs     map[jobKey]*demand
+	shapes   shapes
+	standing standing
+	// repin has the jobs whose standing has changed since the last view.
+	repin map[jobKey]bool
+	notes map[note]bool
 	// noted counts this process's changes to notes, which a listing that began earlier must not undo.
 	noted   uint64
 	listed  time.Time
@@ -82,6 +86,7 @@ func newCluster(options Options) *Cluster {
 		changed: make(chan struct{}, 1),
 		clients: map[string]*client{}, jobs: map[jobKey]*demand{}, shapes: shapes{}, notes: map[note]bool{},
 		names: map[string]string{}, contested: map[string]bool{}, likeness: map[machineKind]*likeness{},
+		standing: standing{rollouts: map[jobKey]rollout{}}, repin: map[jobKey]bool{},
 		outdated: true,
 	}
 	if c.pools == nil {
@@ -105,14 +110,25 @@ func NewAPI(address string) (*api.Client, error) {
 	return api.NewClient(config)
 }
 
-// Connect reads the cluster once, and writes nothing. Watch keeps it up to date.
-func Connect(ctx context.Context, options Options) (*Cluster, error) {
-	c := newCluster(options)
-	var err error
-	if c.api, err = NewAPI(options.Address); err != nil {
+// open makes no request.
+func open(options Options) (*Cluster, error) {
+	client, err := NewAPI(options.Address)
+	if err != nil {
 		return nil, err
 	}
-	c.vars = variables{api: c.api.Variables(), root: "neap/" + pathElement(cmp.Or(options.Name, "default")) + "/"}
+	c := newCluster(options)
+	c.api = client
+	c.vars = variables{api: client.Variables(), root: "neap/" + pathElement(cmp.Or(options.Name, "default")) + "/"}
+	c.store = newStore(c.vars)
+	return c, nil
+}
+
+// Connect reads the cluster once, and writes nothing. Watch keeps it up to date.
+func Connect(ctx context.Context, options Options) (*Cluster, error) {
+	c, err := open(options)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.list(ctx); err != nil {
 		if status(err) == http.StatusForbidden {
 			return nil, fmt.Errorf("%w; set NOMAD_TOKEN to a token that can read nodes, and jobs in every namespace", err)

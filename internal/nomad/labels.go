@@ -29,6 +29,13 @@ const (
 // metaDoNotDisrupt, set to "true" on a client, a job or a group, keeps a client from being removed by choice.
 const metaDoNotDisrupt = "neap.dev/do-not-disrupt"
 
+// Client metadata that can be set on a running client, where Nomad takes no key with a slash.
+const (
+	metaDoNotDisruptDotted = "neap.dev.do-not-disrupt"
+	// metaRetire, set to "true", asks that the client be replaced.
+	metaRetire = "neap.dev.retire"
+)
+
 const (
 	labelName          = "node.unique.name"
 	labelReservedPorts = "node.reserved-ports"

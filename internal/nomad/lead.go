@@ -43,6 +43,9 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 		err = e.serve(ctx, func(ctx context.Context) error {
 			// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
 			_ = c.list(ctx)
+			watching, stop := context.WithCancel(ctx)
+			defer stop()
+			go c.store.watchClaims(watching)
 			return run(ctx)
 		})
 		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, engine.ErrDeposed) {

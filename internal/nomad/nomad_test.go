@@ -19,7 +19,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
@@ -94,10 +93,6 @@ func TestGuards(t *testing.T) {
 		if got := shapeFrom(t, jobJSON(","+group, "")).Guards; got != want {
 			t.Errorf("%s: got %+v", group, got)
 		}
-	}
-	// The engine would undo every drain that it delays.
-	if got := shapeFrom(t, `{"Type": "system", "Meta": {"neap.dev/do-not-disrupt": "true"}, "TaskGroups": [{}]}`).Guards; got.Pinned != "" {
-		t.Error("a system job pins its client")
 	}
 	if shapeFrom(t, jobJSON(`, "Volumes": {"db": {"Type": "csi"}}`, "")).Unmodelled == "" {
 		t.Error("a CSI volume is taken for modelled")
@@ -346,21 +341,6 @@ func FuzzReadFiles(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestDrainDeadlines(t *testing.T) {
-	now := time.Now()
-	forcing := &v1alpha1.NodePool{}
-	forcing.Spec.Disruption.Drain.OnDeadline = "Force"
-	for want, req := range map[time.Duration]engine.DrainRequest{
-		0:           {Deadline: now.Add(-time.Hour)},
-		-1:          {Deadline: now, Force: true},
-		time.Minute: {Deadline: now.Add(time.Minute), Pool: forcing},
-	} {
-		if got := drainSpec(req, now).Deadline; got != want {
-			t.Errorf("%+v: Nomad's deadline is %s, want %s", req, got, want)
-		}
-	}
 }
 
 func TestTokenAndTLSComeFromTheEnvironment(t *testing.T) {

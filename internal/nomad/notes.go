@@ -27,6 +27,8 @@ const (
 	closedTwice noteKind = "closed-twice"
 	// gone says that the client's machine no longer exists.
 	gone noteKind = "gone"
+	// retired stands in for metaRetire on a client that was out of reach.
+	retired noteKind = "retired"
 )
 
 const notesFolder = "nodes/"

@@ -10,16 +10,8 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
-	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 )
-
-// drainMeta is how Nomad Autoscaler, too, signs its drains.
-var drainMeta = map[string]string{"drained_by": "neap"}
-
-func drainedByNeap(node *api.Node) bool {
-	return node.LastDrain != nil && node.LastDrain.Meta["drained_by"] == drainMeta["drained_by"]
-}
 
 func (c *Cluster) fetch(ctx context.Context, node *model.Node) (*api.Node, *client, error) {
 	info, fresh, err := c.readClient(ctx, node.UID)
@@ -29,16 +21,20 @@ func (c *Cluster) fetch(ctx context.Context, node *model.Node) (*api.Node, *clie
 	return info, fresh, err
 }
 
-// ReadNode reads a client and its allocations from the leader.
+// ReadNode reads a client, its allocations and their jobs from the leader.
 func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, error) {
 	_, fresh, err := c.fetch(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	rollouts, err := c.readRollouts(ctx, fresh)
 	if err != nil {
 		return nil, err
 	}
 	owners := ownersOf(c.pools.Config().Pools)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.nodeOf(fresh, owners), nil
+	return c.nodeOf(fresh, owners, standing{rollouts: rollouts, unhealthy: c.countUnhealthy(time.Now())}), nil
 }
 
 // Mark makes a client ineligible, or eligible again. The engine holds none, as Nomad takes no hints.
@@ -84,90 +80,12 @@ func (c *Cluster) setEligible(ctx context.Context, id string, eligible bool) err
 	return err
 }
 
-// Evict has Nomad drain the client, which moves services as their migrate blocks say and lets
-// batch work finish. It keeps no state: each call compares the client's drain with the one wanted.
-func (c *Cluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
-	info, _, err := c.fetch(ctx, eviction.Node)
-	if err != nil {
-		return disrupt.Outcome{}, err
-	}
-	spec := drainSpec(eviction, time.Now())
-	if current := info.DrainStrategy; current == nil || hastens(spec, current) || current.IgnoreSystemJobs && !spec.IgnoreSystemJobs {
-		if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx)); err != nil {
-			return disrupt.Outcome{}, fmt.Errorf("drain node %s: %w", eviction.Node.Name, err)
-		}
-	}
-	var outcome disrupt.Outcome
-	for _, pod := range eviction.Pods {
-		if eviction.Force || !pod.Shape.Guards.RunToCompletion {
-			outcome.Evicted = append(outcome.Evicted, pod)
-		}
-		outcome.Blockers = append(outcome.Blockers, model.Blocker{Reason: model.BlockedByPod, Object: "pod/" + pod.Name, Detail: "has yet to be stopped by Nomad"})
-	}
-	return outcome, nil
-}
-
-// drainSpec gives Nomad a deadline only if work may be killed at it. Otherwise the drain has
-// none, and the engine undoes it when the pool's deadline passes. System jobs get a drain of their own.
-func drainSpec(eviction disrupt.Eviction, now time.Time) api.DrainSpec {
-	spec := api.DrainSpec{IgnoreSystemJobs: !eviction.Pods[0].Shape.Daemon}
-	switch {
-	case eviction.Force, !eviction.Deadline.IsZero() && !eviction.Deadline.After(now):
-		spec.Deadline = -1
-	case !eviction.Deadline.IsZero():
-		spec.Deadline = eviction.Deadline.Sub(now)
-	}
-	return spec
-}
-
-// Serves reports whether an allocation still runs, and is meant to.
-func (c *Cluster) Serves(ctx context.Context, pod *model.Pod) (bool, error) {
-	alloc, _, err := c.api.Allocations().Info(pod.UID, query(ctx, pod.Shape.Namespace))
-	if missing(err) {
-		return false, nil
-	}
-	return err == nil && alloc.ClientStatus == api.AllocClientStatusRunning && alloc.DesiredStatus == api.AllocDesiredStatusRun, err
-}
-
-// Replicas is not supported: Nomad's own drain knows each group's count.
-func (c *Cluster) Replicas(context.Context, string) (int, error) { return 0, errors.ErrUnsupported }
-
-// Lingering finds nothing.
-func (c *Cluster) Lingering(context.Context, *model.Node) ([]model.Blocker, error) { return nil, nil }
-
-// hastens reports whether the wanted drain ends sooner than the current one, by more than clocks differ.
-func hastens(wanted api.DrainSpec, current *api.DrainStrategy) bool {
-	if wanted.Deadline == 0 || current.Deadline < 0 {
-		return false
-	}
-	return wanted.Deadline < 0 || current.Deadline == 0 || time.Until(current.ForceDeadline) > wanted.Deadline+time.Minute
-}
-
-// Undrain stops a drain that Neap began. The client stays ineligible.
-func (c *Cluster) Undrain(ctx context.Context, node *model.Node) error {
-	info, _, err := c.fetch(ctx, node)
-	if err != nil {
-		return err
-	}
-	return c.stopDrain(ctx, info)
-}
-
-func (c *Cluster) stopDrain(ctx context.Context, info *api.Node) error {
-	if info.DrainStrategy == nil || !drainedByNeap(info) {
-		return nil
-	}
-	if _, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{Meta: drainMeta}, write(ctx)); err != nil {
-		return fmt.Errorf("stop the drain of node %s: %w", info.Name, err)
-	}
-	return nil
-}
-
 // Forget purges the client if its pool says so. Otherwise the client is left out of the view
 // until Nomad collects it.
 func (c *Cluster) Forget(ctx context.Context, node *model.Node, pool *v1alpha1.NodePool) error {
 	if pool != nil && pool.Spec.Nomad != nil && pool.Spec.Nomad.Purge {
-		if _, _, err := c.api.Nodes().Purge(node.UID, query(ctx, "")); err != nil && !missing(err) {
-			return fmt.Errorf("purge node %s: %w", node.Name, err)
+		if err := c.purge(ctx, node); err != nil {
+			return err
 		}
 	}
 	_, fresh, err := c.readClient(ctx, node.UID)
@@ -181,6 +99,18 @@ func (c *Cluster) Forget(ctx context.Context, node *model.Node, pool *v1alpha1.N
 		return err
 	}
 	return c.sweepNotes(ctx)
+}
+
+// purge spares a client with an allocation that is not to be replaced, which a purge would have Nomad do.
+func (c *Cluster) purge(ctx context.Context, node *model.Node) error {
+	_, fresh, err := c.readClient(ctx, node.UID)
+	if fresh == nil || fresh.irreplaceable() != nil {
+		return err
+	}
+	if _, _, err := c.api.Nodes().Purge(node.UID, query(ctx, "")); err != nil && !missing(err) {
+		return fmt.Errorf("purge node %s: %w", node.Name, err)
+	}
+	return nil
 }
 
 // Join has only a mark to set: a client takes its labels from its configuration.

@@ -40,13 +40,19 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 		Owner:     "job/" + key.String(),
 		Priority:  int32(orElse(job.Priority, defaultPriority)),
 		Daemon:    kind == api.JobTypeSystem,
-		Guards:    model.Guards{RunToCompletion: kind == api.JobTypeBatch || kind == api.JobTypeSysbatch},
+		Guards: model.Guards{
+			RunToCompletion: kind == api.JobTypeBatch || kind == api.JobTypeSysbatch,
+			Unpaced:         paceOf(job, group).unpaced(),
+		},
 	}
-	// The planner runs one daemon of each owner on a machine.
-	if shape.Daemon && len(job.TaskGroups) > 1 {
+	switch {
+	case !shape.Daemon:
+		shape.TaskGroup = name
+	case len(job.TaskGroups) > 1:
+		// The planner runs one daemon of each owner on a machine.
 		shape.Owner += "." + name
 	}
-	if !shape.Daemon && cmp.Or(group.Meta[metaDoNotDisrupt], job.Meta[metaDoNotDisrupt]) == "true" {
+	if cmp.Or(group.Meta[metaDoNotDisrupt], job.Meta[metaDoNotDisrupt]) == "true" {
 		shape.Guards.Pinned = metaDoNotDisrupt
 	}
 
@@ -156,4 +162,20 @@ func addStorage(shape *model.Shape, group *api.TaskGroup) {
 			shape.Guards.LocalStorage = name
 		}
 	}
+}
+
+// dynamicVolumeOf names a dynamic host volume that the group asks for, or returns "". A request is for one
+// if it has settings that only those have, or if its source is among the sorted names of those that exist.
+func dynamicVolumeOf(group *api.TaskGroup, dynamic []string) string {
+	var first string
+	for _, volume := range group.Volumes {
+		if volume == nil || volume.Type == "csi" {
+			continue
+		}
+		_, exists := slices.BinarySearch(dynamic, volume.Source)
+		if (exists || volume.Sticky || volume.AccessMode != "") && (first == "" || volume.Source < first) {
+			first = volume.Source
+		}
+	}
+	return first
 }

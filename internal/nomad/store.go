@@ -114,12 +114,16 @@ type store struct {
 	mu sync.Mutex
 	// seen holds claims as last read or written. A listing says which of them are still current.
 	seen map[string]*v1alpha1.NodeClaim
+	// deleted names the claims that have been found missing since the engine last asked.
+	deleted []string
+}
+
+func newStore(vars variables) *store {
+	return &store{variables: vars, slots: make(chan struct{}, atOnce), seen: map[string]*v1alpha1.NodeClaim{}}
 }
 
 // Store returns the engine's state, as kept in the cluster's Variables.
-func (c *Cluster) Store() engine.Store {
-	return &store{variables: c.vars, slots: make(chan struct{}, atOnce), seen: map[string]*v1alpha1.NodeClaim{}}
-}
+func (c *Cluster) Store() engine.Store { return c.store }
 
 func claimPath(claim *v1alpha1.NodeClaim) string { return claimsFolder + pathElement(claim.Name) }
 

@@ -25,7 +25,7 @@ func (c *Cluster) suppose(job *api.Job) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.clients)) {
 		client := c.clients[id]
-		client.base.Pods, client.node = nil, nil
+		client.node = nil
 		client.allocs = slices.DeleteFunc(client.allocs, func(a *allocation) bool {
 			if a.job != key || a.pod.Terminating {
 				return false
@@ -34,18 +34,19 @@ func (c *Cluster) suppose(job *api.Job) {
 			if group == nil {
 				return true
 			}
-			shape := c.shapes.of(job, group, client.coreMHz)
-			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || !admits(shape, client)) {
+			shape := c.shapes.of(job, group, client.coreMHz, client.dynamicVolumes)
+			misplaced := shape.Unmodelled == "" && !admits(shape, client)
+			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || misplaced) {
 				return true
 			}
 			left[a.group]--
-			a.groupKey, a.pod.Shape = groupKeyOf(job, a.group), shape
+			a.assign(job, group, shape)
 			return false
 		})
-		for _, a := range client.allocs {
-			client.base.Pods = append(client.base.Pods, a.pod)
-		}
+		client.listPods()
 	}
+	// A plan shows the cluster as it is once the file's version has been rolled out.
+	c.setRollout(key, rollout{})
 	delete(c.jobs, key)
 	if runs(job) && matters(typeOf(job), wanted.queued) {
 		c.jobs[key] = wanted

@@ -3,10 +3,8 @@ package nomad
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -38,11 +36,12 @@ func (c *Cluster) build(config engine.Config) {
 		return
 	}
 	c.nameClients()
+	c.reviewPins()
 	owners := ownersOf(config.Pools)
 	view := engine.View{Revision: c.view.Revision + 1, Stale: c.failure}
 	for _, client := range c.clients {
 		if client.node == nil || repooled {
-			client.node = c.nodeOf(client, owners)
+			client.node = c.nodeOf(client, owners, c.standing)
 			c.reportContest(client.node)
 		}
 		if !c.hidden(client, owners) {
@@ -127,9 +126,11 @@ func ownersOf(pools []*v1alpha1.NodePool) []owner {
 	return owners
 }
 
-func (c *Cluster) nodeOf(client *client, owners []owner) *model.Node {
+func (c *Cluster) nodeOf(client *client, owners []owner, jobs standing) *model.Node {
 	node := client.base
 	node.Name = cmp.Or(c.names[node.UID], client.stub.Name)
+	node.Pods = jobs.pods(client)
+	node.Retiring = node.Labels[metaPrefix+metaRetire] == "true" || c.notes[note{retired, node.UID}]
 
 	closedByNeap := c.notes[note{closed, node.UID}]
 	node.Cordoned = !client.eligible() && !closedByNeap
@@ -151,38 +152,20 @@ func (c *Cluster) nodeOf(client *client, owners []owner) *model.Node {
 			}
 		}
 	}
-	pin := func(reason model.Reason, detail, remedy string) {
-		node.Pinned = &model.Blocker{Reason: reason, Object: "node/" + node.Name, Detail: detail, Remedy: remedy}
-	}
-	switch {
-	case len(claimants) > 1:
-		pin(model.ClaimedByTwoPools, fmt.Sprintf("the pools %s claim it", strings.Join(claimants, " and ")),
-			"tell the pools apart by class, datacenter or node pool")
-	case c.self.runsOn(&node):
-		pin(model.RunsAutoscaler, "Neap runs on it", "run Neap on a client that is in no pool")
-	case node.Labels[metaPrefix+metaDoNotDisrupt] == "true":
-		pin(model.ScaleDownDisabledAnnotation, "its meta has "+metaDoNotDisrupt, "unset it with nomad node meta apply")
-	}
+	node.Pinned = c.pinOf(client, &node, claimants)
 	return &node
-}
-
-func (s self) runsOn(node *model.Node) bool {
-	if s.allocID != "" {
-		return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return pod.UID == s.allocID })
-	}
-	// The clients of the local provider share this host, which outlasts them.
-	return s.hostname != "" && node.Labels[attrPrefix+"unique.hostname"] == s.hostname && !strings.HasPrefix(node.ProviderID, "local://")
 }
 
 // work returns the pods that wait, and the system jobs.
 func (c *Cluster) work(pools []*v1alpha1.NodePool) (pending []*model.Pod, daemons []*model.Shape) {
 	var placed map[groupKey][]int
+	dynamic := c.dynamicVolumes()
 	for _, key := range slices.SortedFunc(maps.Keys(c.jobs), func(a, b jobKey) int { return cmp.Compare(a.String(), b.String()) }) {
 		job := c.jobs[key]
 		for _, group := range present(job.spec.TaskGroups) {
-			shape := c.shapes.of(job.spec, group, 0)
+			shape := c.shapes.of(job.spec, group, 0, dynamic)
 			if shape.Requests[model.Cores] > 0 {
-				shape = c.shapes.of(job.spec, group, c.dearestCore(shape, pools))
+				shape = c.shapes.of(job.spec, group, c.dearestCore(shape, pools), dynamic)
 			}
 			if shape.Daemon {
 				if countOf(group) > 0 {
@@ -198,6 +181,16 @@ func (c *Cluster) work(pools []*v1alpha1.NodePool) (pending []*model.Pod, daemon
 	}
 	slices.SortFunc(pending, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return pending, daemons
+}
+
+// dynamicVolumes returns the sorted names of the dynamic host volumes of all clients.
+func (c *Cluster) dynamicVolumes() []string {
+	var names []string
+	for _, client := range c.clients {
+		names = append(names, client.dynamicVolumes...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // placed returns the indexes of the allocations that each group of a waiting job has already.

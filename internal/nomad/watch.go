@@ -36,7 +36,7 @@ type touched struct {
 }
 
 func (t touched) add(event api.Event) {
-	for _, kind := range []string{"Allocation", "Evaluation", "Job", "Node"} {
+	for _, kind := range []string{"Allocation", "Deployment", "Evaluation", "Job", "Node"} {
 		object, ok := event.Payload[kind].(map[string]any)
 		text := func(field string) string { value, _ := object[field].(string); return value }
 		switch {
@@ -71,7 +71,9 @@ func (c *Cluster) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	all := []string{"*"}
-	topics := map[api.Topic][]string{api.TopicNode: all, api.TopicAllocation: all, api.TopicJob: all, api.TopicEvaluation: all}
+	topics := map[api.Topic][]string{
+		api.TopicNode: all, api.TopicAllocation: all, api.TopicJob: all, api.TopicEvaluation: all, api.TopicDeployment: all,
+	}
 	stream, streamErr := c.api.EventStream().Stream(ctx, topics, 0, query(ctx, api.AllNamespacesNamespace))
 	// Listing after subscribing leaves no gap between the two.
 	if err := c.list(ctx); err != nil {
@@ -268,6 +270,9 @@ func (c *Cluster) listJobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list jobs: %w", err)
 	}
+	if err := c.listRollouts(ctx, stubs); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	unlisted := maps.Clone(c.jobs)
 	c.mu.Unlock()
@@ -297,13 +302,19 @@ func (c *Cluster) readJob(ctx context.Context, key jobKey) error {
 	if err != nil && !missing(err) {
 		return fmt.Errorf("read job %s: %w", key, err)
 	}
+	exists := err == nil
+	latest, err := c.readRollout(ctx, spec)
+	if err != nil {
+		return err
+	}
 	c.change(func() {
+		c.setRollout(key, latest)
 		fresh := &demand{spec: spec, queued: queuedOf(summary), since: time.Now().UTC()}
 		if known := c.jobs[key]; known != nil {
 			fresh.since = known.since
 		}
 		delete(c.jobs, key)
-		if err == nil && runs(spec) && orElse(spec.Status, "") != "dead" && matters(typeOf(spec), fresh.queued) {
+		if exists && runs(spec) && orElse(spec.Status, "") != "dead" && matters(typeOf(spec), fresh.queued) {
 			c.jobs[key] = fresh
 		}
 	})

@@ -25,22 +25,44 @@ func groupKeyOf(job *api.Job, group string) groupKey {
 	return groupKey{keyOf(job), orElse(job.CreateIndex, 0), orElse(job.Version, 0), group}
 }
 
+// groupIn returns nil if there is no job, or no such group in it.
+func groupIn(job *api.Job, name string) *api.TaskGroup {
+	if job == nil {
+		return nil
+	}
+	for _, group := range job.TaskGroups {
+		if group != nil && orElse(group.Name, "") == name {
+			return group
+		}
+	}
+	return nil
+}
+
 type shapeKey struct {
 	groupKey
-	coreMHz int64
+	coreMHz       int64
+	dynamicVolume string
 }
 
 // shapes gives identical allocations one shape.
 type shapes map[shapeKey]*model.Shape
 
-func (s shapes) of(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
-	key := shapeKey{groupKey: groupKeyOf(job, orElse(group.Name, ""))}
-	if s[key] == nil {
-		s[key] = shapeOf(job, group, 0)
+// of takes the sorted names of the dynamic host volumes that the group could get.
+func (s shapes) of(job *api.Job, group *api.TaskGroup, coreMHz int64, dynamic []string) *model.Shape {
+	key := shapeKey{groupKey: groupKeyOf(job, orElse(group.Name, "")), dynamicVolume: dynamicVolumeOf(group, dynamic)}
+	shape := s.intern(key, job, group)
+	if shape.Requests[model.Cores] > 0 {
+		key.coreMHz = coreMHz
+		shape = s.intern(key, job, group)
 	}
-	if s[key].Requests[model.Cores] > 0 {
-		if key.coreMHz = coreMHz; s[key] == nil {
-			s[key] = shapeOf(job, group, coreMHz)
+	return shape
+}
+
+func (s shapes) intern(key shapeKey, job *api.Job, group *api.TaskGroup) *model.Shape {
+	if s[key] == nil {
+		s[key] = shapeOf(job, group, key.coreMHz)
+		if key.dynamicVolume != "" {
+			s[key].Unmodelled = "the dynamic host volume " + key.dynamicVolume
 		}
 	}
 	return s[key]
@@ -52,6 +74,23 @@ type allocation struct {
 	// index is the number in the allocation's name.
 	index int
 	pod   *model.Pod
+	// revision is the JobModifyIndex of the version of the job that it runs.
+	revision uint64
+	pace     pace
+	// unhealthyFrom is set on a service's allocation that does not serve.
+	unhealthyFrom time.Time
+	awaitsDisk    bool
+	// irreplaceable allocations have disconnect.replace = false.
+	irreplaceable bool
+}
+
+// assign makes the allocation one of a version of a group.
+func (a *allocation) assign(job *api.Job, group *api.TaskGroup, shape *model.Shape) {
+	a.groupKey = groupKeyOf(job, orElse(group.Name, ""))
+	a.pod.Shape = shape
+	a.revision = orElse(job.JobModifyIndex, 0)
+	a.pace = paceOf(job, group)
+	a.irreplaceable = refusesReplacement(group)
 }
 
 func ended(clientStatus string) bool {
@@ -67,41 +106,52 @@ func (c *client) host(allocs []*api.Allocation, known shapes) {
 		if !ended(a.ClientStatus) {
 			changed = a.CreateTime
 			c.digest += a.ModifyIndex
-			c.allocs = append(c.allocs, newAllocation(a, known, c.coreMHz))
+			c.allocs = append(c.allocs, c.newAllocation(a, known))
 		}
 		if at := time.Unix(0, changed).UTC(); at.After(c.base.PodsChanged) && (a.Job == nil || typeOf(a.Job) != api.JobTypeSystem) {
 			c.base.PodsChanged = at
 		}
 	}
 	slices.SortFunc(c.allocs, func(a, b *allocation) int { return cmp.Compare(a.pod.Name, b.pod.Name) })
+	c.listPods()
+}
+
+// listPods derives from the client's allocations its pods, in the same order, and those that are ailing.
+func (c *client) listPods() {
+	c.base.Pods = nil
+	c.ailing = nil
 	for _, a := range c.allocs {
 		c.base.Pods = append(c.base.Pods, a.pod)
+		if !a.unhealthyFrom.IsZero() {
+			c.ailing = append(c.ailing, a)
+		}
 	}
 }
 
-func newAllocation(a *api.Allocation, known shapes, coreMHz int64) *allocation {
-	out := &allocation{pod: &model.Pod{
-		// A canary shares its name with the allocation that it is to replace.
-		Name:        a.Namespace + "/" + a.Name + "-" + shortID(a.ID),
+func (c *client) newAllocation(a *api.Allocation, known shapes) *allocation {
+	out := &allocation{awaitsDisk: awaitsDisk(a), pod: &model.Pod{
+		Name:        podName(a),
 		UID:         a.ID,
 		Created:     time.Unix(0, a.CreateTime).UTC(),
-		Ready:       a.ClientStatus == api.AllocClientStatusRunning,
+		Ready:       serves(a),
 		Terminating: a.DesiredStatus != api.AllocDesiredStatusRun,
 	}}
 	out.index, _ = strconv.Atoi(strings.TrimSuffix(a.Name[strings.LastIndex(a.Name, "[")+1:], "]"))
-	if a.Job != nil {
-		for _, group := range present(a.Job.TaskGroups) {
-			if orElse(group.Name, "") == a.TaskGroup {
-				out.groupKey, out.pod.Shape = groupKeyOf(a.Job, a.TaskGroup), known.of(a.Job, group, coreMHz)
-				return out
-			}
+	group := groupIn(a.Job, a.TaskGroup)
+	if group == nil {
+		out.pod.Shape = &model.Shape{
+			Namespace: a.Namespace, Owner: "job/" + a.Namespace + "/" + a.JobID, TaskGroup: a.TaskGroup,
+			Unmodelled: "a task group that Nomad does not show",
 		}
+		return out
 	}
-	out.pod.Shape = &model.Shape{
-		Namespace: a.Namespace, Owner: "job/" + a.Namespace + "/" + a.JobID, Unmodelled: "a task group that Nomad does not show",
-	}
+	out.assign(a.Job, group, known.of(a.Job, group, c.coreMHz, c.dynamicVolumes))
+	out.unhealthyFrom = unhealthyFrom(a, out.pace)
 	return out
 }
+
+// podName has part of the id, as a canary shares its name with the allocation that it is to replace.
+func podName(a *api.Allocation) string { return a.Namespace + "/" + a.Name + "-" + shortID(a.ID) }
 
 func shortID(id string) string { return id[:min(8, len(id))] }
 

@@ -1,0 +1,110 @@
+package nomad
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// rescheduleLag is how long the scheduler is given to say what becomes of an allocation that failed.
+const rescheduleLag = time.Minute
+
+func migratesDisk(group *api.TaskGroup) bool {
+	return group != nil && group.EphemeralDisk != nil && orElse(group.EphemeralDisk.Migrate, false)
+}
+
+// awaitsDisk reports whether an allocation may still be copying its predecessor's disk. It begins
+// once the predecessor has ended, and starts no task until it has finished.
+func awaitsDisk(a *api.Allocation) bool {
+	if a.PreviousAllocation == "" || a.DesiredStatus != api.AllocDesiredStatusRun || !migratesDisk(groupIn(a.Job, a.TaskGroup)) {
+		return false
+	}
+	for _, task := range a.TaskStates {
+		if task != nil && !task.StartedAt.IsZero() {
+			return false
+		}
+	}
+	return a.ClientStatus == api.AllocClientStatusPending || a.ClientStatus == api.AllocClientStatusUnknown
+}
+
+// Lingering lists the allocations that have left the client, for whatever reason, and whose disks
+// are still to be fetched from it.
+func (c *Cluster) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
+	allocs, _, err := c.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
+	if err != nil {
+		return nil, fmt.Errorf("read the allocations of node %s: %w", node.Name, err)
+	}
+	var blockers []model.Blocker
+	for _, a := range allocs {
+		detail, err := c.diskWanted(ctx, a, allocs)
+		if err != nil {
+			return nil, err
+		}
+		if detail != "" {
+			blockers = append(blockers, model.Blocker{Reason: model.DiskMigrating, Object: "pod/" + podName(a), Detail: detail})
+		}
+	}
+	return blockers, nil
+}
+
+// diskWanted says who is waiting for an allocation's disk, or returns "".
+func (c *Cluster) diskWanted(ctx context.Context, a *api.Allocation, neighbours []*api.Allocation) (string, error) {
+	switch {
+	case slices.ContainsFunc(neighbours, func(other *api.Allocation) bool { return other.ID == a.NextAllocation }):
+		// The disk has stayed on the client, and is the successor's now.
+		return "", nil
+	case a.NextAllocation != "":
+		// It is the successor's version of the job that says whether the disk migrates.
+		next, _, err := c.api.Allocations().Info(a.NextAllocation, query(ctx, a.Namespace))
+		if err != nil && !missing(err) {
+			return "", fmt.Errorf("read allocation %s: %w", shortID(a.NextAllocation), err)
+		}
+		if err == nil && awaitsDisk(next) {
+			return "has a disk that is being copied to " + next.NodeName, nil
+		}
+	case a.ClientStatus == api.AllocClientStatusFailed && migratesDisk(groupIn(a.Job, a.TaskGroup)):
+		// Any other allocation gets its successor in the plan that stops it, or never.
+		due, err := c.rescheduleDue(ctx, a)
+		if due {
+			return "has failed, and its disk is kept for a successor that has no client yet", nil
+		}
+		return "", err
+	}
+	return "", nil
+}
+
+// rescheduleDue reports whether a failed allocation will have a successor that wants its disk.
+func (c *Cluster) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, error) {
+	// A failed allocation that has been stopped gets none, unless Nomad has noted that its successor found no room.
+	last := orElse(a.RescheduleTracker, api.RescheduleTracker{}).LastReschedule
+	if a.DesiredStatus != api.AllocDesiredStatusRun && (last == "" || last == "ok") {
+		return false, nil
+	}
+	key := keyOf(a.Job)
+	job, err := c.currentJob(ctx, key)
+	if !migratesDisk(groupIn(job, a.TaskGroup)) || !runs(job) {
+		return false, err
+	}
+	if time.Since(time.Unix(0, a.ModifyTime)) < rescheduleLag {
+		return true, nil
+	}
+	if a.FollowupEvalID != "" {
+		eval, _, err := c.api.Evaluations().Info(a.FollowupEvalID, query(ctx, key.namespace))
+		if err != nil && !missing(err) {
+			return false, fmt.Errorf("read evaluation %s: %w", shortID(a.FollowupEvalID), err)
+		}
+		if err == nil && eval.Status == api.EvalStatusPending {
+			return true, nil
+		}
+	}
+	summary, _, err := c.api.Jobs().Summary(key.id, query(ctx, key.namespace))
+	if err != nil && !missing(err) {
+		return false, fmt.Errorf("read job %s: %w", key, err)
+	}
+	return queuedOf(summary)[a.TaskGroup] > 0, nil
+}

@@ -1,0 +1,167 @@
+package nomad
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/model"
+)
+
+func TestDrainSpecs(t *testing.T) {
+	now := time.Now()
+	work := []*model.Pod{{Shape: &model.Shape{}}}
+	daemons := []*model.Pod{{Shape: &model.Shape{Daemon: true}}}
+	for i, test := range []struct {
+		eviction disrupt.Eviction
+		want     api.DrainSpec
+	}{
+		{disrupt.Eviction{Pods: work}, api.DrainSpec{IgnoreSystemJobs: true}},
+		{disrupt.Eviction{Pods: work, Force: true}, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}},
+		{disrupt.Eviction{Pods: work, Deadline: now}, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}},
+		{disrupt.Eviction{Pods: daemons, Deadline: now.Add(time.Minute)}, api.DrainSpec{Deadline: time.Minute}},
+	} {
+		if got := drainSpec(test.eviction, now); got != test.want {
+			t.Errorf("eviction %d: got %+v, want %+v", i, got, test.want)
+		}
+	}
+}
+
+func TestWhichDrainsAreReplaced(t *testing.T) {
+	const byNeap = `, "LastDrain": {"Meta": {"drained_by": "neap"}}`
+	work := api.DrainSpec{IgnoreSystemJobs: true}
+	for name, test := range map[string]struct {
+		node   string
+		wanted api.DrainSpec
+		want   bool
+	}{
+		"none":                     {`null`, work, true},
+		"the same":                 {`{"IgnoreSystemJobs": true}` + byNeap, work, false},
+		"an earlier release's":     {`{}` + byNeap, work, true},
+		"an operator's":            {`{}`, work, false},
+		"one that is too slow":     {`{}`, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}, true},
+		"one that spares a daemon": {`{"IgnoreSystemJobs": true}` + byNeap, api.DrainSpec{}, true},
+	} {
+		if got := supersedes(test.wanted, decode[api.Node](t, `{"DrainStrategy": `+test.node+`}`)); got != test.want {
+			t.Errorf("%s: replaced is %t", name, got)
+		}
+	}
+}
+
+func TestLingering(t *testing.T) {
+	const migrating = `, "EphemeralDisk": {"Migrate": true}`
+	job := jobJSON(migrating, "")
+	next := func(job, fields string) map[string]string {
+		return map[string]string{"allocation/next": `{"PreviousAllocation": "old", "TaskGroup": "app", "DesiredStatus": "run",
+			"ClientStatus": "pending", "Job": ` + job + fields + `}`}
+	}
+	const (
+		moved  = `, "NextAllocation": "next"`
+		failed = `, "ClientStatus": "failed", "DesiredStatus": "run"`
+		delay  = failed + `, "FollowupEvalID": "later"`
+	)
+	justFailed := fmt.Sprintf(`%s, "ModifyTime": %d`, failed, time.Now().UnixNano())
+	queued := map[string]string{"job/web/summary": `{"Summary": {"app": {"Queued": 1}}}`}
+	for name, test := range map[string]struct {
+		old     string
+		answers map[string]string
+		want    string
+	}{
+		"the successor is copying":           {moved, next(job, ""), "waits"},
+		"only the new version migrates":      {moved + `, "Job": {"TaskGroups": []}`, next(job, ""), "waits"},
+		"the new version does not migrate":   {moved, next(jobJSON("", ""), ""), "free"},
+		"the successor runs":                 {moved, next(job, `, "ClientStatus": "running"`), "free"},
+		"the successor is restarting":        {moved, next(job, `, "TaskStates": {"a": {"StartedAt": "2026-01-01T00:00:00Z"}}`), "free"},
+		"the successor was stopped":          {moved, next(job, `, "DesiredStatus": "stop"`), "free"},
+		"the successor was collected":        {moved, nil, "free"},
+		"the successor cannot be read":       {moved, map[string]string{"allocation/next": "fail"}, "error"},
+		"scaled down":                        {"", nil, "free"},
+		"failed a moment ago":                {justFailed, nil, "waits"},
+		"failed, and the job is stopped":     {justFailed, map[string]string{"job/web": strings.Replace(job, "{", `{"Stop": true,`, 1)}, "free"},
+		"failed, and scaled down":            {justFailed + `, "DesiredStatus": "stop"`, nil, "free"},
+		"failed, and the job cannot be read": {failed, map[string]string{"job/web": "fail"}, "error"},
+		"to be rescheduled after a delay":    {delay, map[string]string{"evaluation/later": `{"Status": "pending"}`}, "waits"},
+		"out of attempts":                    {delay, map[string]string{"evaluation/later": `{"Status": "complete"}`}, "free"},
+		"the successor has no room":          {failed, queued, "waits"},
+		"stopped for want of room":           {failed + `, "DesiredStatus": "stop", "RescheduleTracker": {"LastReschedule": "no placement"}`, queued, "waits"},
+	} {
+		answers := map[string]string{
+			"job/web":            job,
+			"node/a/allocations": `[{"ID": "old", "TaskGroup": "app", "DesiredStatus": "stop", "ClientStatus": "complete", "Job": ` + job + test.old + `}]`,
+		}
+		maps.Copy(answers, test.answers)
+		c, _ := mockCluster(t, answers)
+		blockers, err := c.Lingering(t.Context(), &model.Node{UID: "a"})
+		got := "free"
+		switch {
+		case err != nil:
+			got = "error"
+		case len(blockers) == 1 && blockers[0].Reason == model.DiskMigrating:
+			got = "waits"
+		}
+		if got != test.want {
+			t.Errorf("%s: got %v, %v; want %s", name, blockers, err, test.want)
+		}
+	}
+}
+
+func TestAPurgeDoesNotOverrideReplace(t *testing.T) {
+	for group, want := range map[string]bool{"": true, `, "Disconnect": {"Replace": false}`: false} {
+		c, m := mockCluster(t, map[string]string{
+			"node/a":             `{"ID": "a", "Status": "down"}`,
+			"node/a/allocations": `[{"TaskGroup": "app", "DesiredStatus": "run", "ClientStatus": "unknown", "Job": ` + jobJSON(group, "") + `}]`,
+		})
+		err := c.Forget(t.Context(), &model.Node{UID: "a"}, testPool("web", v1alpha1.NomadPool{Purge: true}))
+		purged := slices.ContainsFunc(m.writes, func(write string) bool { return strings.HasPrefix(write, "node/a/purge") })
+		if err != nil || purged != want {
+			t.Errorf("with %q the writes are %v: %v", group, m.writes, err)
+		}
+	}
+}
+
+func TestRetireAClientThatIsDown(t *testing.T) {
+	for name, want := range map[string]string{
+		"web-aaaaaaaa": "var/neap/default/nodes/retired/aaaaaaaa-1",
+		"web":          "give one of web-aaaaaaaa, web-bbbbbbbb",
+		"db":           "no client is named db",
+	} {
+		c, m := mockCluster(t, map[string]string{
+			"nodes":                       `[{"ID": "aaaaaaaa-1", "Name": "web", "CreateIndex": 2}, {"ID": "bbbbbbbb-1", "Name": "web"}]`,
+			"node/aaaaaaaa-1":             `{"ID": "aaaaaaaa-1", "Status": "down"}`,
+			"node/aaaaaaaa-1/allocations": `[]`,
+			"vars":                        `[]`,
+			"var/neap/default/ledger":     `{"Items": {"format": "1"}}`,
+		})
+		_, err := (&Retirer{c}).Retire(t.Context(), name, true)
+		if got := fmt.Sprint(m.writes, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+		c.vars.root = "neap/other/"
+		if _, err := (&Retirer{c}).Retire(t.Context(), "aaaaaaaa-1", true); !strings.Contains(fmt.Sprint(err), "--cluster-name") {
+			t.Errorf("under another cluster's name: %v", err)
+		}
+	}
+}
+
+func TestAClaimNewerThanTheListingIsNotDeleted(t *testing.T) {
+	s := newStore(variables{root: "neap/default/"})
+	for name, version := range map[string]string{"listed": "3", "deleted": "4", "newer": "6"} {
+		claim := &v1alpha1.NodeClaim{}
+		claim.Name = name
+		claim.ResourceVersion = version
+		s.seen[claimPath(claim)] = claim
+	}
+	for _, want := range []string{"[deleted]", "[]"} {
+		s.findDeleted([]*api.VariableMetadata{{Path: "neap/default/claims/listed"}}, 5)
+		if got := fmt.Sprint(s.DeletedClaims()); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
