@@ -66,7 +66,8 @@ type nomadServer struct {
 	address, rpc, root, token, dir string
 }
 
-func startNomad(t *testing.T) *nomadServer {
+// startNomad adds the extra configuration to the server's.
+func startNomad(t *testing.T, extra ...string) *nomadServer {
 	t.Helper()
 	// The path is short for the clients' sockets, and open because they may run as another user.
 	dir, err := os.MkdirTemp("/tmp", "neap-")
@@ -79,7 +80,11 @@ func startNomad(t *testing.T) *nomadServer {
 		testbed.Must(t, err)
 	}
 	config := fmt.Sprintf(nomadServerConfig, filepath.Join(dir, "server"), ports[0], ports[1], ports[2])
-	testbed.Run(t, nil, "nomad", "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
+	args := []string{"agent", "-log-level=warn"}
+	for _, text := range append([]string{config}, extra...) {
+		args = append(args, "-config", testbed.File(t, "server.hcl", text))
+	}
+	testbed.Run(t, nil, "nomad", args...)
 
 	n := &nomadServer{t: t, address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]), dir: filepath.Join(dir, "c")}
 	n.Client, err = api.NewClient(&api.Config{Address: n.address})
