@@ -54,6 +54,12 @@ linters:
             - {pkg: log, desc: the planner has no log}
             - {pkg: net, desc: the planner does no I/O}
             - {pkg: os, desc: the planner does no I/O}
+        engine-parts:
+          files: ["**/internal/engine/*/*.go"]
+          deny:
+            - {pkg: github.com/neap/neap/internal/engine$, desc: a part of the engine cannot see the Engine}
+            - {pkg: k8s.io/client-go, desc: a part of the engine has no client}
+            - {pkg: github.com/hashicorp/nomad, desc: a part of the engine has no client}
         independent-checks:
           files:
             - "**/internal/verify/*.go"
