@@ -252,7 +252,8 @@ func (n *nomadServer) onlyClaim() *api.Variable {
 func TestAvailabilityNomadDisconnect(t *testing.T) {
 	t.Parallel()
 	n := startNomad(t, `server { heartbeat_grace = "8s" }`)
-	n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps)))
+	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps))
+	neap := n.run(pools)
 	edge := nomadJob("edge", 1, 100, 32)
 	edge.TaskGroups[0].MaxClientDisconnect = new(20 * time.Second) //nolint:staticcheck // This server has no disconnect block.
 	n.register(edge)
@@ -267,50 +268,80 @@ func TestAvailabilityNomadDisconnect(t *testing.T) {
 	cutOff := time.Now()
 
 	testbed.Must(t, nomadSays(n.command("retire", "node/"+client.Name), "lost_after"))
+	// A new controller sees the request at once, where this one would at its next listing.
+	testbed.Must(t, neap.Stop())
+	n.run(pools)
 	testbed.Consistently(t, 18*time.Second-time.Since(cutOff), "the client is waited for", func() error { return n.untouched(client) })
 	n.waitGone(client)
 }
 
-// The local cloud sends no notices, so the controller finds this one in its claim.
-func TestAvailabilityNomadInterruption(t *testing.T) {
+func TestAvailabilityNomadInterruptionIn30Seconds(t *testing.T) {
 	t.Parallel()
+	i := interruptNomadClient(t, 30*time.Second)
+	testbed.Must(t, testbed.Poll(t.Context(), time.Until(i.deadline), "everything has stopped in good order", func() error {
+		return testbed.Equal(i.left(), "[]")
+	}))
+	t.Logf("%.1fs of the notice are left", time.Until(i.deadline).Seconds())
+	i.waitGone(i.client)
+}
+
+func TestAvailabilityNomadInterruptionInTwoMinutes(t *testing.T) {
+	t.Parallel()
+	i := interruptNomadClient(t, 2*time.Minute)
+	// At 90 seconds everything would be forced out.
+	testbed.Must(t, testbed.Poll(t.Context(), time.Minute, "services have left, and the rest runs on", func() error {
+		return testbed.Equal(i.left(), "[agent batch]")
+	}))
+}
+
+// nomadInterruption is a client with work of every kind, whose machine the cloud takes at the deadline.
+type nomadInterruption struct {
+	*nomadServer
+	client   *api.NodeListStub
+	deadline time.Time
+}
+
+// interruptNomadClient puts the notice in the client's claim, as the local cloud sends none.
+func interruptNomadClient(t *testing.T, notice time.Duration) nomadInterruption {
 	n := startNomad(t)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps))
 	neap := n.run(pools)
-	jobs := []*api.Job{nomadSystemJob(), slowNomadService("web", 2), nomadJob("protected", 1, 100, 32), nomadJob("batch", 1, 100, 32)}
-	jobs[2].Meta = map[string]string{"neap.dev/do-not-disrupt": "true"}
-	jobs[3].Type = new(api.JobTypeBatch)
-	jobs[3].TaskGroups[0].Update = nil
-	for _, job := range jobs {
+	protected := nomadJob("protected", 1, 100, 32)
+	protected.Meta = map[string]string{"neap.dev/do-not-disrupt": "true"}
+	batch := nomadJob("batch", 1, 100, 32)
+	batch.Type = new(api.JobTypeBatch)
+	batch.TaskGroups[0].Update = nil
+	for _, job := range []*api.Job{protected, batch, nomadSystemJob(), nomadJob("web", 1, 100, 32)} {
 		n.register(job)
+		n.waitRunning(job, 1)
 	}
-	for _, job := range jobs {
-		n.waitRunning(job, *job.TaskGroups[0].Count)
-	}
-	client := n.nodes()[0]
-	doomed, _, err := n.Nodes().Allocations(client.ID, nil)
-	testbed.Must(t, errors.Join(err, testbed.Equal(len(doomed), 5), neap.Stop()))
+	i := nomadInterruption{nomadServer: n, client: n.nodes()[0]}
+	testbed.Must(t, errors.Join(testbed.Equal(i.left(), "[agent batch protected web]"), neap.Stop()))
 
 	stored := n.onlyClaim()
 	var claim v1alpha1.NodeClaim
 	testbed.Must(t, json.Unmarshal([]byte(stored.Items["data"]), &claim))
-	deadline := time.Now().Add(30 * time.Second)
-	claim.Status.Notice = &v1alpha1.Notice{Kind: string(cloud.Interruption), Deadline: metav1.NewMicroTime(deadline)}
+	i.deadline = time.Now().Add(notice)
+	claim.Status.Notice = &v1alpha1.Notice{Kind: string(cloud.Interruption), Deadline: metav1.NewMicroTime(i.deadline)}
 	data, err := json.Marshal(claim)
 	testbed.Must(t, err)
 	n.putVariable(stored.Path, string(data))
 	n.run(pools)
+	return i
+}
 
-	testbed.Must(t, testbed.Poll(t.Context(), time.Until(deadline), "everything has stopped in good order", func() error {
-		allocs, _, err := n.Allocations().List(nil)
-		running := slices.DeleteFunc(allocs, func(a *api.AllocationListStub) bool {
-			return a.NodeID != client.ID || a.ClientStatus == api.AllocClientStatusComplete
-		})
-		return errors.Join(err, testbed.Equal(len(running), 0))
-	}))
-	t.Logf("%.1fs of the notice are left", time.Until(deadline).Seconds())
-	n.waitGone(client)
-	n.waitRunning(jobs[1], 2)
+// left lists the jobs whose allocations on the client have not come to an orderly end.
+func (i nomadInterruption) left() string {
+	allocs, _, err := i.Allocations().List(nil)
+	testbed.Must(i.t, err)
+	var jobs []string
+	for _, a := range allocs {
+		if a.NodeID == i.client.ID && a.ClientStatus != api.AllocClientStatusComplete {
+			jobs = append(jobs, a.JobID)
+		}
+	}
+	slices.Sort(jobs)
+	return fmt.Sprint(jobs)
 }
 
 // putVariable stores a document as Neap does or, given none, a note.
