@@ -41,6 +41,8 @@ type bed struct {
 	// successor may change a new pod, and returns its node or "" if it is never created.
 	successor func(pod *model.Pod, from string) string
 	lingering []model.Blocker
+	// slow says that the orchestrator accepts evictions, and has yet to get round to them.
+	slow bool
 	// log has the evictions and overrides, with the seconds at which they came.
 	log    []string
 	delays []string
@@ -261,6 +263,9 @@ func (b *bed) Replicas(_ context.Context, workload string) (int, error) {
 
 func (b *bed) Evict(_ context.Context, eviction Eviction) (Outcome, error) {
 	var outcome Outcome
+	if b.slow {
+		return Outcome{Evicted: eviction.Pods}, nil
+	}
 	for _, pod := range b.find(eviction.Node.Name).Pods {
 		if !slices.ContainsFunc(eviction.Pods, func(p *model.Pod) bool { return p.UID == pod.UID }) {
 			continue
@@ -286,7 +291,12 @@ func (b *bed) Lingering(context.Context, *model.Node) ([]model.Blocker, error) {
 	return b.lingering, nil
 }
 
-func (b *bed) Undrain(context.Context, *model.Node) error { return nil }
+func (b *bed) Undrain(context.Context, *model.Node) error {
+	if b.cluster.DrainsWhole {
+		b.note("undrain")
+	}
+	return nil
+}
 
 func (b *bed) Withdraw(context.Context, *model.Node) error { return nil }
 

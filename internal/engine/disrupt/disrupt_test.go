@@ -297,6 +297,22 @@ func TestADrainOfWholeNodesStartsOnlyIfNoWorkloadWouldGoDown(t *testing.T) {
 	whole(true, "").expect("")
 }
 
+func TestAProtectionSuspendsADrainOfWholeNodesUnderAHardLifetime(t *testing.T) {
+	b := newBed(t)
+	b.cluster.DrainsWhole = true
+	b.rules.TerminationGracePeriod = new(time.Hour)
+	b.slow = true
+	pod := b.node("a", "web").Pods[0]
+	b.remove("a", model.Expired)
+	b.run(5 * time.Second)
+	pod.Pinned = &model.Blocker{Reason: model.RolloutInProgress}
+	b.run(55 * time.Second)
+	pod.Pinned = nil
+	b.slow = false
+	b.run(time.Minute)
+	b.expect("gone", "5 undrain", "60 web-01")
+}
+
 func TestARemovalStoredWithoutAPhaseGetsOne(t *testing.T) {
 	for evicting, want := range map[bool]v1alpha1.MovePhase{false: v1alpha1.Cordoning, true: v1alpha1.Evicting} {
 		removal := v1alpha1.Removal{Evicting: evicting}

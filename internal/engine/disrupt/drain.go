@@ -27,6 +27,9 @@ type drain struct {
 	quiet     time.Time
 	// grant is the node's part of the present wave, until a visit takes it.
 	grant *grant
+	// An orchestrator that drains whole nodes goes on by itself. While a protection holds such a drain
+	// back without ending it, suspend asks for it to be stopped, and suspended says that it has been.
+	suspend, suspended bool
 	// surged has the UIDs of the pods whose successors exist already.
 	surged map[string]bool
 
@@ -124,6 +127,13 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 		d.withdrawn = true
 		if visit.balanced {
 			d.quiet = s.Now.Add(n.Rules.LoadBalancerDelay)
+		}
+	}
+	if visit.undrained {
+		d.suspend = false
+		d.suspended = true
+		if s.Cluster.DrainsWhole {
+			s.waves.recall(n.Seen)
 		}
 	}
 	if len(visit.overrode) > 0 {
@@ -263,6 +273,8 @@ func (s *step) wantsVisit(n *Node, d *drain) bool {
 	switch {
 	case d.grant != nil:
 		return s.ShortfallsStored && (!d.grant.steered || s.Leg == Landing)
+	case d.suspend:
+		return true
 	case s.Now.Before(d.next):
 		return false
 	case !d.withdrawn:

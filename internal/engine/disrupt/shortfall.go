@@ -25,11 +25,6 @@ func (v *Survey) findLingering() {
 		return
 	}
 	for _, node := range v.snap.Nodes {
-		// The pods of a node that was put back in service are what the view says they are. Nomad
-		// calls off the evictions that its drain had not made yet.
-		if node.State != model.Leaving && v.snap.DrainsWhole {
-			continue
-		}
 		for _, pod := range node.Pods {
 			d, going := v.going[pod.UID]
 			if going && (d.doubted.IsZero() || pod.Terminating || v.snap.Now.Before(d.doubted)) {

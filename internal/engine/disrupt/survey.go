@@ -50,8 +50,10 @@ type surveyed struct {
 	batches []batch
 	// steered says that they are those of the leg, and queued that it waits only for a leg of its own.
 	steered, queued bool
-	blockers        []model.Blocker
-	objection       objection
+	// protected says that a protection holds back the drain of a whole node.
+	protected bool
+	blockers  []model.Blocker
+	objection objection
 }
 
 // Run makes the survey, on a snapshot taken no earlier than the step that asked for it.
@@ -130,7 +132,8 @@ func (v *Survey) chooseWhole(d *surveyed, work []*model.Pod) {
 		for _, pod := range work {
 			d.blockers = append(d.blockers, v.guard.Pod(pod, n.Seen, &n.Rules)...)
 		}
-		if slices.ContainsFunc(d.blockers, func(b model.Blocker) bool { return b.Reason != model.BlockedByOnCompletionPod }) {
+		d.protected = slices.ContainsFunc(d.blockers, func(b model.Blocker) bool { return b.Reason != model.BlockedByOnCompletionPod })
+		if d.protected {
 			return
 		}
 	}

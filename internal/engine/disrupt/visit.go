@@ -17,11 +17,12 @@ type Visit struct {
 	// Evicted are the pods that the visit has evicted. Visited leaves only those that are news.
 	Evicted []*model.Pod
 
-	drain    *drain
-	node     Node
-	snap     *model.Snapshot
-	pace     pace
-	withdraw bool
+	drain *drain
+	node  Node
+	snap  *model.Snapshot
+	pace  pace
+	// withdraw takes the node out of service first. With undrain, the visit only stops the drain.
+	withdraw, undrain bool
 	// wave is the work that a survey has granted, and daemonsDue says that load balancers have had their time.
 	wave       []batch
 	daemonsDue bool
@@ -51,7 +52,7 @@ const (
 func (s *step) visit(n *Node, d *drain) {
 	v := &Visit{
 		Claim: n.Claim, drain: d, node: *n, snap: s.snapshot(), pace: s.paceOf(n), withdraw: !d.withdrawn,
-		daemonsDue: s.daemonsDue(n, d),
+		undrain: d.suspend || n.Removal.Phase == v1alpha1.RolledBack, daemonsDue: s.daemonsDue(n, d),
 	}
 	if d.grant != nil {
 		v.wave = s.withLiveWitnesses(d.grant.batches)
@@ -90,7 +91,7 @@ func (c *Controller) Visited(v *Visit, now time.Time) {
 
 // Run makes the visit's calls.
 func (v *Visit) Run(ctx context.Context, cluster Cluster) error {
-	if v.node.Removal.Phase == v1alpha1.RolledBack {
+	if v.undrain {
 		err := cluster.Undrain(ctx, v.node.Seen)
 		v.undrained = err == nil
 		return err
