@@ -78,15 +78,18 @@ func (in *Input) Cluster(now time.Time) (model.Cluster, error) {
 	}
 	slices.SortFunc(b.cluster.Nodes, byName)
 	b.addPods()
+	runs := [][]*model.Pod{b.cluster.Pending}
 	for _, w := range b.workloads.all {
-		if err := b.expand(w); err != nil {
+		pods, err := b.expand(w)
+		if err != nil {
 			return model.Cluster{}, err
 		}
+		runs = append(runs, pods)
 	}
+	b.cluster.Pending = sortedByName(runs)
 	if err := b.addDaemons(each[*appsv1.DaemonSet](in)); err != nil {
 		return model.Cluster{}, err
 	}
-	slices.SortFunc(b.cluster.Pending, translate.ByName)
 	for _, node := range b.cluster.Nodes {
 		slices.SortFunc(node.Pods, translate.ByName)
 	}
@@ -95,6 +98,19 @@ func (in *Input) Cluster(now time.Time) (model.Cluster, error) {
 		return model.Cluster{}, err
 	}
 	return b.cluster, nil
+}
+
+// sortedByName joins runs of pods. The replicas of one workload seldom lie among those of another, so
+// once each run is in order, and the runs are, little is left to do.
+func sortedByName(runs [][]*model.Pod) []*model.Pod {
+	runs = slices.DeleteFunc(runs, func(run []*model.Pod) bool { return len(run) == 0 })
+	for _, run := range runs {
+		slices.SortFunc(run, translate.ByName)
+	}
+	slices.SortFunc(runs, func(a, b []*model.Pod) int { return translate.ByName(a[0], b[0]) })
+	pods := slices.Concat(runs...)
+	slices.SortFunc(pods, translate.ByName)
+	return pods
 }
 
 func byName(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) }

@@ -219,13 +219,13 @@ func (x *workloads) ownerOf(shape *model.Shape, restart corev1.RestartPolicy) ow
 var relatedKinds = map[string]string{"": "", "replicaset": "Deployment", "deployment": "ReplicaSet", "job": "Job"}
 
 // expand adds the replicas that no pod in the input represents.
-func (b *builder) expand(w *workload) error {
+func (b *builder) expand(w *workload) ([]*model.Pod, error) {
 	missing := w.wanted() - w.present
 	if missing <= 0 {
-		return nil
+		return nil, nil
 	}
 	if b.pods += missing; b.pods > MaxPods {
-		return b.in.blame(w.kind, w, fmt.Errorf("spec.%s: %d takes the input past the limit of %d pods", w.replicasField(), w.replicas, MaxPods))
+		return nil, b.in.blame(w.kind, w, fmt.Errorf("spec.%s: %d takes the input past the limit of %d pods", w.replicasField(), w.replicas, MaxPods))
 	}
 	like := b.translator.Pod(b.translator.Admit(w.pod(noClaims)))
 	set, isSet := w.Object.(*appsv1.StatefulSet)
@@ -234,6 +234,7 @@ func (b *builder) expand(w *workload) error {
 		ordinal = int(set.Spec.Ordinals.Start)
 	}
 	pods := make([]model.Pod, missing)
+	waiting := make([]*model.Pod, missing)
 	for i := range pods {
 		name := prefix + strconv.Itoa(ordinal)
 		for ordinal++; b.taken[name] || !isSet && b.finished[name]; ordinal++ {
@@ -253,9 +254,9 @@ func (b *builder) expand(w *workload) error {
 			}
 		}
 		pods[i].Name = name
-		b.cluster.Pending = append(b.cluster.Pending, &pods[i])
+		waiting[i] = &pods[i]
 	}
-	return nil
+	return waiting, nil
 }
 
 // Workload is a Deployment, ReplicaSet, StatefulSet, ReplicationController or Job.

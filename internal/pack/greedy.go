@@ -169,11 +169,10 @@ func (s *solver) bestBin(offers []offer, demand []Take, budgets []float64) (Bin,
 	return best, offers
 }
 
-// correct packs greedily several times. After each, items that ended up in bins worth less than
+// correct improves on a greedy packing by making several more. After each, items that ended up in bins worth less than
 // their price gain value, so that the next packing sees to them while there is still a choice.
-func (s *solver) correct(demand []Take, floor float64, until int) packing {
+func (s *solver) correct(demand []Take, best packing, floor float64, until int) packing {
 	first := slices.Clone(s.value)
-	best := s.greedy(demand, math.Inf(1))
 	paid := make([]float64, len(s.items))
 	for last, round := best, 0; round < 12 && s.work < until && best.cost > floor*(1+closeEnough); round++ {
 		clear(paid)

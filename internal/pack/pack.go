@@ -105,6 +105,10 @@ const (
 	tiny = 1e-9
 	// closeEnough is the gap to a lower bound at which the search stops.
 	closeEnough = 0.007
+	// Bins that hold fineGrained things each are filled to the brim by the first greedy packing. What gap
+	// is left then is mostly the looseness of the quick bound, so closeEnoughIfFine is enough.
+	fineGrained       = 32
+	closeEnoughIfFine = 0.025
 	// mostItems is how many items are packed together. More are split, so that time grows in line with them.
 	mostItems = 600
 )
@@ -123,7 +127,12 @@ func (s *solver) solve(demand []Take) packing {
 		s.gaveUp = true
 		return s.leave(packing{}, demand)
 	}
-	best := s.correct(demand, floor, s.work+effort/4)
+	until := s.work + effort/4
+	best := s.greedy(demand, math.Inf(1))
+	if len(best.left) == 0 && thingsPerBin(demand, best.bins) >= fineGrained && best.cost <= floor*(1+closeEnoughIfFine) {
+		return best
+	}
+	best = s.correct(demand, best, floor, until)
 	if best.cost > floor*(1+closeEnough) && len(best.left) == 0 {
 		best, floor = s.byColumns(demand, best, floor, s.work+effort)
 	}
