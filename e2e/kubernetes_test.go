@@ -140,7 +140,7 @@ small,amd64,2,8192,0,30,zone-a,spot,0.03
 small,amd64,2,8192,0,30,zone-a,on-demand,0.10
 gpu,amd64,1,8192,1,30,zone-a,on-demand,1.00
 `)
-	pools := testbed.File(t, "pools.yaml", eagerPool)
+	pools := testbed.File(t, "pools.yaml", eagerPool+"  requirements: [{key: neap.dev/capacity-type, operator: In, values: [on-demand, spot]}]\n")
 
 	t.Log("A machine that never joins is given up")
 	s.Do(func(c *simcloud.Cloud) { c.Withhold(simcloud.Shortage{Choice: cloud.Choice{CapacityType: cloud.Spot}}) })

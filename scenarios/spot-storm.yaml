@@ -16,5 +16,7 @@ apiVersion: neap.dev/v1alpha1
 kind: NodePool
 metadata: {name: general}
 spec:
-  requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [std-4, std-8, cpu-4, cpu-8, mem-4, mem-8]}]
+  requirements:
+    - {key: node.kubernetes.io/instance-type, operator: In, values: [std-4, std-8, cpu-4, cpu-8, mem-4, mem-8]}
+    - {key: neap.dev/capacity-type, operator: In, values: [on-demand, spot]}
   spot: {onDemandFloor: 1, minTypes: 2}

@@ -44,7 +44,8 @@ type NodePoolList struct {
 type NodePoolSpec struct {
 	// NodeClassRef names the provider's document that says how machines are set up.
 	NodeClassRef *NodeClassRef `json:"nodeClassRef,omitempty"`
-	// Requirements narrow the catalog by the labels that a node would have.
+	// Requirements narrow the catalog by the labels that a node would have. To name kubernetes.io/arch
+	// opts into other architectures than amd64, and to name neap.dev/capacity-type opts into spot.
 	// +kubebuilder:validation:MaxItems=100
 	Requirements []Requirement `json:"requirements,omitempty"`
 	// Labels are put on every node.
@@ -63,6 +64,8 @@ type NodePoolSpec struct {
 	Price Price `json:"price,omitempty,omitzero"`
 	// Spot limits the harm that losing spot machines can do.
 	Spot Spot `json:"spot,omitempty,omitzero"`
+	// Placement opts out of the care that Neap takes over where pods run.
+	Placement Placement `json:"placement,omitempty,omitzero"`
 	// Replicas makes the pool a fixed number of nodes, whatever the demand.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100000
@@ -141,7 +144,37 @@ type Spot struct {
 	// MinTypes spreads spot nodes over at least this many instance types.
 	// +kubebuilder:validation:Minimum=0
 	MinTypes int32 `json:"minTypes,omitempty"`
+	// MaxMarketPercent is the most of the pool's spot bill that one instance type in one zone holds,
+	// from ten spot nodes on and where other markets fit. The default is 15, and 100 is no cap.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	MaxMarketPercent *int32 `json:"maxMarketPercent,omitempty"`
 }
+
+// Placement says how much Neap may trade the safety of pods for a lower bill.
+type Placement struct {
+	// SoftRules is Keep, the default, or Ignore. Soft rules are ScheduleAnyway spreads, preferred
+	// affinities, Nomad's spread and affinity, and that a machine should hold each pod's memory limit.
+	// +kubebuilder:validation:Enum=Keep;Ignore
+	SoftRules string `json:"softRules,omitempty"`
+	// Gathering is Avoid, the default, or Allow, which lets a move put all of a workload on one node or in one zone.
+	// +kubebuilder:validation:Enum=Avoid;Allow
+	Gathering string `json:"gathering,omitempty"`
+	// SpecialTypes is LastResort, the default, or Compete, which lets accelerators, bare metal and
+	// burstable types be bought for any pod if their list price is the lowest.
+	// +kubebuilder:validation:Enum=LastResort;Compete
+	SpecialTypes string `json:"specialTypes,omitempty"`
+}
+
+// The values of Placement's fields.
+const (
+	KeepSoftRules   = "Keep"
+	IgnoreSoftRules = "Ignore"
+	AvoidGathering  = "Avoid"
+	AllowGathering  = "Allow"
+	LastResort      = "LastResort"
+	Compete         = "Compete"
+)
 
 // Window is a time that recurs. With no schedule it is always open.
 //

@@ -1,11 +1,9 @@
-# Everything runs on demand, except work that tolerates the spot pool's taint.
+# The general pool names no architecture and no capacity type, so it buys amd64 machines on demand.
+# The batch pool opts into spot and arm64, for work that tolerates its taint.
 apiVersion: neap.dev/v1alpha1
 kind: NodePool
 metadata: {name: general}
 spec:
-  requirements:
-    - {key: neap.dev/capacity-type, operator: In, values: [on-demand]}
-    - {key: kubernetes.io/arch, operator: In, values: [amd64]}
   limits: {nodes: 50, hourlyCost: "40"}
 ---
 apiVersion: neap.dev/v1alpha1
@@ -15,5 +13,6 @@ spec:
   weight: 10
   requirements:
     - {key: neap.dev/capacity-type, operator: In, values: [spot]}
+    - {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
   taints:
     - {key: batch, effect: NoSchedule}

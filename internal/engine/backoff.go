@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/neap/neap/internal/model"
@@ -61,9 +62,11 @@ type streak struct {
 type backoffs struct {
 	// offerings has a group under a key with nothing but its name.
 	offerings penalties[model.Key]
-	terms     penalties[terms]
-	streaks   map[terms]streak
-	gangs     penalties[string]
+	// interruptions keeps, under the same keys, the markets that have taken machines back.
+	interruptions penalties[model.Key]
+	terms         penalties[terms]
+	streaks       map[terms]streak
+	gangs         penalties[string]
 	// replacements halts drift and expiry by pool.
 	replacements penalties[string]
 	// removals keeps nodes, by claim, whose removal was undone.
@@ -72,13 +75,14 @@ type backoffs struct {
 
 func newBackoffs() backoffs {
 	return backoffs{
-		offerings: penalties[model.Key]{}, terms: penalties[terms]{}, streaks: map[terms]streak{},
+		offerings: penalties[model.Key]{}, interruptions: penalties[model.Key]{}, terms: penalties[terms]{}, streaks: map[terms]streak{},
 		gangs: penalties[string]{}, replacements: penalties[string]{}, removals: penalties[string]{},
 	}
 }
 
 func (b *backoffs) forget(before time.Time) {
 	b.offerings.forget(before)
+	b.interruptions.forget(before)
 	b.terms.forget(before)
 	b.gangs.forget(before)
 	b.replacements.forget(before)
@@ -103,6 +107,21 @@ func offeringObject(key model.Key) string {
 func (e *Engine) avoid(key model.Key, detail string) {
 	e.backoffs.offerings.impose(penaltyKey(key), e.now, e.timers.Avoid, 0,
 		model.Blocker{Reason: model.OfferingUnavailable, Object: offeringObject(key), Detail: "is avoided: " + detail})
+}
+
+// shun passes over a market that is taking machines back: for a moment at all costs, and for twice as
+// long each time unless work has nowhere else to go.
+func (e *Engine) shun(key model.Key) {
+	e.avoid(key, "the cloud is taking such machines back")
+	e.backoffs.interruptions.impose(penaltyKey(key), e.now, e.timers.Avoid, 2*e.timers.BackoffMax,
+		model.Blocker{Reason: model.OfferingUnavailable, Object: offeringObject(key), Detail: "is avoided: the cloud keeps taking such machines back"})
+}
+
+// starved reports whether some pod waits for a machine that might be had if no market were shunned.
+func (e *Engine) starved() bool {
+	return slices.ContainsFunc(e.demand.unschedulable, func(u model.Unschedulable) bool {
+		return u.Reason == model.OfferingUnavailable || u.Reason == model.LimitReached || u.Reason == model.BackedOff || u.Reason == model.GangIncomplete
+	})
 }
 
 // backOff passes over an offering or a group that has failed, for longer each time.

@@ -139,11 +139,12 @@ func (e *Engine) grow(d *decision) {
 	moves := e.movesByPod()
 	for _, launch := range d.plan.Launch {
 		// A machine for the pods of a closing node is one that its move must wait for.
-		c := e.buy(launch, d.snapshot)
+		c := e.buy(launch)
 		for _, pod := range launch.Pods {
 			c.Status.Replaces = cmp.Or(c.Status.Replaces, moves[pod])
 		}
 	}
+	e.tellWarnings(d.plan)
 	e.answerRequests(d)
 	e.tellUnschedulable(d.plan.Unschedulable)
 	e.withdrawHints(d.plan.Unschedulable)
@@ -156,6 +157,16 @@ func (e *Engine) grow(d *decision) {
 		if pod.NotBefore.After(d.snapshot.Now) {
 			e.growth.again = earliest(e.growth.again, pod.NotBefore)
 		}
+	}
+}
+
+// tellWarnings speaks only when something is bought, as the plans that follow would say the same again.
+func (e *Engine) tellWarnings(p *model.Plan) {
+	if len(p.Launch) == 0 {
+		return
+	}
+	for _, w := range p.Warnings {
+		e.record(Event{Kind: Compromised, Object: w.Object, Reason: w.Reason, Message: w.Detail, Warning: true})
 	}
 }
 
@@ -174,14 +185,13 @@ func (e *Engine) unprovided() bool {
 func awaitsGroup(c *claim) bool { return c.Spec.Group != "" && awaitsListing(c) }
 
 // buy makes the claim for a launch.
-func (e *Engine) buy(launch model.Launch, s *model.Snapshot) *claim {
+func (e *Engine) buy(launch model.Launch) *claim {
 	c := e.newClaim(launch.Pool, launch.Key, v1alpha1.Requested)
 	c.Spec.Price, c.Spec.Reason, c.Status.Gangs = launch.Price, string(launch.Reason), launch.Gangs
 	if g := e.inventory.market.Group(launch.Group); g != nil && g.State != model.GroupExisting {
 		c.Status.AwaitsGroup, e.inventory.outdated = true, true
 	}
-	// Each alternative is within the limits if it alone is taken, but a cloud may take many.
-	if launch.Group == "" && !sizeLimited(s, launch.Pool) {
+	if launch.Group == "" {
 		for _, alternative := range launch.Alternatives {
 			if alternative.Group == "" && alternative.CapacityType == launch.CapacityType {
 				c.alternatives = append(c.alternatives, alternative.Key)
@@ -207,12 +217,6 @@ func poolIn(s *model.Snapshot, name string) *model.Pool {
 		}
 	}
 	return &model.Pool{}
-}
-
-// sizeLimited reports whether it matters to some limit which machine a pool gets.
-func sizeLimited(s *model.Snapshot, pool string) bool {
-	bySize := func(l model.Limits) bool { return l.HourlyCost != nil || len(l.Resources) > 0 }
-	return bySize(s.Settings.Ceiling) || bySize(poolIn(s, pool).Limits)
 }
 
 // cancelUnneeded gives up machines that a group has not delivered, and that nothing waits for any more.

@@ -125,8 +125,11 @@ func TestADeposedLeaderCallsTheCloudNoMore(t *testing.T) {
 	w.expectFleet(1)
 }
 
+// withSpot is a pool that has opted into spot.
+const withSpot = "{requirements: [{key: neap.dev/capacity-type, operator: In, values: [on-demand, spot]}]}"
+
 func TestSoldOutSpotFallsBackAtOnce(t *testing.T) {
-	w := newWorld(t, "{}")
+	w := newWorld(t, withSpot)
 	for _, name := range []string{"c2", "c4"} {
 		w.cloud.SetSoldOut(cloud.Choice{MachineType: name, Zone: "zone-a", CapacityType: cloud.Spot}, true)
 	}
@@ -151,7 +154,7 @@ func TestAPartialLaunchKeepsWhatItGot(t *testing.T) {
 }
 
 func TestAMachineThatNeverJoinsIsGivenUp(t *testing.T) {
-	w := newWorld(t, "{}")
+	w := newWorld(t, withSpot)
 	w.boot = func(*model.Node) bool { return len(w.booted) > 1 }
 	w.submit(1, shape("web", 4))
 	w.run(14 * time.Minute)
@@ -253,6 +256,6 @@ func TestADryRunWritesNothingAndShowsTheSaving(t *testing.T) {
 		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full"}, name), true)
 	}
 	cost := w.engine.Status().Plan.Cost
-	expect(t, "cost", fmt.Sprintf("%.2f to %.2f", cost.Before, cost.After), "0.42 to 0.00")
+	expect(t, "cost", fmt.Sprintf("%.2f to %.2f", cost.Before, cost.After), "0.84 to 0.00")
 	expect(t, "removals reported", w.count(ScaleDown), 2)
 }

@@ -21,7 +21,9 @@ const (
 	// mostAttempts bounds the tokens in the ledger; mostPerLaunch and mostChoices bound one call.
 	mostAttempts  = 500
 	mostPerLaunch = 200
-	mostChoices   = 20
+	mostChoices   = 60
+	// sharedChoices is how many alternatives the claims of one call keep in common, if any has that many.
+	sharedChoices = 24
 	// refusedRounds is how many rounds of refusals make a pool try its other capacity types.
 	refusedRounds = 3
 )
@@ -93,31 +95,49 @@ func (a *attempt) unfilled() []*claim {
 
 func unattempted(c *claim) bool { return c.is(v1alpha1.Requested) && c.Status.Attempt == nil }
 
+// launchBatch is new claims for one offering, and the alternatives that suit them all.
+type launchBatch struct {
+	claims       []*claim
+	alternatives []model.Key
+}
+
+func (b launchBatch) suits(c *claim) bool {
+	first := b.claims[0]
+	return first.Spec.Pool == c.Spec.Pool && first.key() == c.key() && len(b.claims) < mostPerLaunch &&
+		len(b.sharedWith(c)) >= min(max(len(b.alternatives), len(c.alternatives)), sharedChoices)
+}
+
+func (b launchBatch) sharedWith(c *claim) []model.Key {
+	if slices.Equal(b.alternatives, c.alternatives) {
+		return b.alternatives
+	}
+	return slices.DeleteFunc(slices.Clone(b.alternatives), func(key model.Key) bool { return !slices.Contains(c.alternatives, key) })
+}
+
 // beginLaunches gathers new claims for the same offering into one call.
 func (e *Engine) beginLaunches() {
-	var batches [][]*claim
+	var batches []launchBatch
 	for _, c := range e.claims.awake {
 		if !unattempted(c) || c.Spec.Group != "" {
 			continue
 		}
-		i := slices.IndexFunc(batches, func(b []*claim) bool {
-			return b[0].Spec.Pool == c.Spec.Pool && b[0].key() == c.key() && len(b) < mostPerLaunch
-		})
+		i := slices.IndexFunc(batches, func(b launchBatch) bool { return b.suits(c) })
 		if i < 0 {
-			i, batches = len(batches), append(batches, nil)
+			batches = append(batches, launchBatch{[]*claim{c}, c.alternatives})
+			continue
 		}
-		batches[i] = append(batches[i], c)
+		batches[i] = launchBatch{append(batches[i].claims, c), batches[i].sharedWith(c)}
 	}
 	for _, batch := range batches[:min(len(batches), max(0, mostAttempts-len(e.attempts)))] {
-		p := e.inventory.pools[batch[0].Spec.Pool]
+		p := e.inventory.pools[batch.claims[0].Spec.Pool]
 		if p == nil || p.objection != nil {
-			for _, c := range batch {
+			for _, c := range batch.claims {
 				e.lose(c, model.OfferingUnavailable)
 			}
 			continue
 		}
-		a := e.newAttempt(batch)
-		request, _ := json.Marshal(e.launchRequest(p, a)) // Its only raw JSON has been decoded before.
+		a := e.newAttempt(batch.claims)
+		request, _ := json.Marshal(e.launchRequest(p, a, batch.alternatives)) // Its only raw JSON has been decoded before.
 		a.Request = string(request)
 		if _, prepares := e.opts.Cloud.(cloud.Preparer); prepares {
 			a.stage = preparing
@@ -125,7 +145,7 @@ func (e *Engine) beginLaunches() {
 	}
 }
 
-func (e *Engine) launchRequest(p *pool, a *attempt) cloud.LaunchRequest {
+func (e *Engine) launchRequest(p *pool, a *attempt, alternatives []model.Key) cloud.LaunchRequest {
 	first := a.claims[0]
 	request := cloud.LaunchRequest{
 		Token: a.Token, Pool: p.cloud, Count: len(a.claims),
@@ -133,11 +153,8 @@ func (e *Engine) launchRequest(p *pool, a *attempt) cloud.LaunchRequest {
 		Labels:  map[string]string{},
 		Taints:  market.CloudTaints(slices.Concat(p.Spec.Taints, p.Spec.StartupTaints)),
 	}
-	for _, key := range first.alternatives {
-		suitsAll := !slices.ContainsFunc(a.claims, func(c *claim) bool { return !slices.Contains(c.alternatives, key) })
-		if suitsAll && len(request.Choices) < mostChoices {
-			request.Choices = append(request.Choices, market.Choice(key))
-		}
+	for _, key := range alternatives[:min(len(alternatives), mostChoices-1)] {
+		request.Choices = append(request.Choices, market.Choice(key))
 	}
 	maps.Copy(request.Labels, p.Spec.Labels)
 	request.Labels[model.LabelPool] = p.Name

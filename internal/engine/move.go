@@ -24,7 +24,7 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 	}
 	id, wait := e.newID(10), e.timers.Join
 	for _, launch := range launches {
-		c := e.buy(launch, s)
+		c := e.buy(launch)
 		c.Status.Replaces = id
 		wait = max(wait, e.timers.CreateGroup+e.timers.Launch+e.joinTime(c))
 	}
@@ -37,7 +37,8 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		}
 		e.close(c, &v1alpha1.Removal{Reason: string(r.Reason), Move: id, Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait))})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
-		c.recorded, c.unsteered = e.ledger.change(), !s.SteersMoves
+		c.recorded = e.ledger.change()
+		c.unsteered = !s.SteersMoves && !r.Delicate
 	}
 	return true
 }

@@ -70,6 +70,6 @@ func (e *Engine) note(c *claim, notice cloud.Notice) {
 	e.touch(c)
 	e.log.Info("the cloud has sent a notice", "object", c.object(), "kind", notice.Kind, "deadline", notice.Deadline)
 	if notice.Kind != cloud.Maintenance {
-		e.avoid(c.key(), "the cloud is taking such machines back")
+		e.shun(c.key())
 	}
 }

@@ -161,7 +161,7 @@ func TestAnHourlyBudgetSurvivesARestart(t *testing.T) {
 }
 
 func TestAnInterruptionLaunchesAndDrainsAtOnce(t *testing.T) {
-	w, _ := running(t, "{}", 1)
+	w, _ := running(t, withSpot, 1)
 	doomed := w.instances()[0]
 	w.cloud.Notify(cloud.Notice{Kind: cloud.Interruption, InstanceID: doomed.ID, Deadline: w.now.Add(2 * time.Minute)})
 	w.run(6 * time.Second)

@@ -45,6 +45,8 @@ const (
 	NodeReady       EventKind = "Ready"
 	ScaleUpFailed   EventKind = "ScaleUpFailed"
 	ScaleUpTimedOut EventKind = "ScaleUpTimedOut"
+	// Compromised is a purchase that relaxes a soft rule, or puts too much in one spot market.
+	Compromised EventKind = "Compromised"
 	// ScaleDown is recorded when the removal of a node begins, and Terminated when its machine is gone.
 	ScaleDown          EventKind = "ScaleDown"
 	ScaleDownFailed    EventKind = "ScaleDownFailed"

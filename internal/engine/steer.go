@@ -13,7 +13,8 @@ import (
 //
 // A nomination keeps a pod's room, so most nodes open once theirs are sent. That fails for pods with
 // a hard spread: the scheduler counts those nominated for a node towards each other's skew, and they
-// block each other. A node with such pods is earmarked instead, and its pods are admitted by name.
+// block each other. Nor does it keep softly spread pods off a node that opens before their own. A node
+// with such pods is earmarked instead, and its pods are admitted by name.
 func (e *Engine) steer() {
 	var (
 		held []*claim
@@ -163,6 +164,8 @@ func selected(pods []*model.Pod, selector model.PodSelector) (n int) {
 	return n
 }
 
+// isSpread reports whether it matters which of a purchase's nodes a pod lands on. A soft rule does not
+// keep the scheduler from putting all replicas on the first that opens.
 func isSpread(pod *model.Pod) bool {
-	return slices.ContainsFunc(pod.Shape.Spreads, func(spread model.Spread) bool { return !spread.Soft })
+	return len(pod.Shape.Spreads) > 0 || slices.ContainsFunc(pod.Shape.AntiAffinity, func(rule model.PodRule) bool { return rule.Soft })
 }

@@ -168,10 +168,15 @@ func (e *Engine) supply() model.Supply {
 			p.Limits.Nodes = &floor.Max
 		}
 	}
+	supply.Pledges = e.pledges(supply)
 	taken := e.takenStock()
+	starved := e.starved()
 	supply.Offerings = slices.Clone(supply.Offerings)
 	for i, o := range supply.Offerings {
 		avoid, n := e.objection(o), 0
+		if avoid == nil && !starved {
+			avoid = e.backoffs.interruptions.active(penaltyKey(o.Key()), e.now)
+		}
 		if o.Available != nil {
 			n = taken[o.Key()]
 		}

@@ -23,6 +23,10 @@ const (
 	Repelled
 	Spread
 	DomainCap
+	// The rest are Neap's own, and apply only while a state heeds them.
+	NotAgreed
+	SoftRule
+	Gathering
 )
 
 // Refusal is why a pod may not run on a node. The zero Refusal means that it may.
@@ -50,6 +54,9 @@ func (r Refusal) String() string {
 		Repelled:     "breaks another pod's anti-affinity over ",
 		Spread:       "breaks the pod's spread over ",
 		DomainCap:    "has its fill of such pods for its ",
+		NotAgreed:    "has not been opted into by its ",
+		SoftRule:     "goes against the pod's ",
+		Gathering:    "would hold the whole workload in one ",
 	}[r.Rule] + r.Subject
 }
 
@@ -66,16 +73,17 @@ func Check(snap *model.Snapshot, shape *model.Shape, node string) Refusal {
 
 // Fits reports whether one more pod of the class may run on the node.
 func (s *State) Fits(c *Class, n *Node) bool {
-	if n.Closed || n.Removed || c.lacks(n) >= 0 {
+	if n.Closed || n.Removed || s.lacks(c, n) >= 0 {
 		return false
 	}
 	rules := s.prepare(c)
-	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK()
+	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK() &&
+		s.objection(c, n, everywhere).rule == 0
 }
 
 // Suits is Fits, but for the rules about other pods.
 func (s *State) Suits(c *Class, n *Node) bool {
-	return !n.Closed && !n.Removed && c.lacks(n) < 0 && s.Filter(c).admitsNode(n)
+	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && s.Filter(c).admitsNode(n)
 }
 
 // Check is Fits, with the reason for a no.
@@ -95,23 +103,37 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 	if port := Clash(c.Shape.Ports, n.ports); port != nil {
 		return Refusal{PortTaken, fmt.Sprintf("%d/%s", port.Number, port.Protocol)}
 	}
-	if dim := c.lacks(n); dim >= 0 {
+	if dim := s.lacks(c, n); dim >= 0 {
 		return Refusal{Insufficient, string(s.resources[dim])}
 	}
-	return s.checkNeighbours(c, s.prepare(c), n, everywhere)
+	if refusal := s.checkNeighbours(c, s.prepare(c), n, everywhere); !refusal.OK() {
+		return refusal
+	}
+	return s.objection(c, n, everywhere).refusal(c)
 }
 
-// CheckDomains judges only the rules about other pods whose domains are wider than a node: could a
+// FitsDomains judges only the rules about other pods whose domains are wider than a node: could a
 // pod of the class run on a new machine with this node's labels?
-func (s *State) CheckDomains(c *Class, n *Node) Refusal {
-	return s.checkNeighbours(c, s.prepare(c), n, beyondNode)
+func (s *State) FitsDomains(c *Class, n *Node) bool {
+	return s.checkNeighbours(c, s.prepare(c), n, beyondNode).OK() && s.objection(c, n, beyondNode).rule == 0
 }
 
 // lacks returns a dimension of which the node has too little, or -1. What a pod does not ask for
 // cannot be lacking, even on an overcommitted node.
-func (c *Class) lacks(n *Node) int {
+func (s *State) lacks(c *Class, n *Node) int {
 	for dim, amount := range c.Request {
-		if amount > n.Free[dim] && amount > 0 {
+		if amount <= n.Free[dim] {
+			continue
+		}
+		if dim > Memory || c.assumed[dim]+n.assumed[dim] == 0 {
+			if amount > 0 {
+				return dim
+			}
+			continue
+		}
+		requested := amount - c.assumed[dim]
+		// A stand-in is a guess, and must not keep a pod off a machine that it has to itself.
+		if requested > 0 && requested > n.Free[dim]+n.assumed[dim] || s.heeds(c, n) && n.busy() {
 			return dim
 		}
 	}
@@ -151,8 +173,13 @@ const (
 	beyondNode
 )
 
+// covers reports whether a rule with that tally is within the reach. One with none is about the machine.
+func (only reach) covers(t *tally) bool {
+	return only == everywhere || (only == withinNode) == (t == nil || PerNode(t.topology.key))
+}
+
 func (s *State) checkNeighbours(c *Class, r *rules, n *Node, only reach) Refusal {
-	applies := func(t *tally) bool { return only == everywhere || (only == withinNode) == PerNode(t.topology.key) }
+	applies := only.covers
 	for _, sp := range r.spreads {
 		count, known := sp.on(n)
 		if over := count + sp.self - sp.maxSkew; (!known || over > 0 && over > s.floor(sp)) && applies(sp.tally) {
@@ -192,30 +219,4 @@ func (r *rules) founding() bool {
 		}
 	}
 	return r.founder
-}
-
-// Dislike weighs the class's soft rules that a pod on the node would go against; 0 is none.
-func (s *State) Dislike(c *Class, n *Node) int {
-	r := s.prepare(c)
-	against := int32(0)
-	for _, t := range r.softAffinity {
-		if count, _ := t.on(n); count == 0 && t.total > 0 {
-			against++
-		}
-	}
-	for _, t := range r.softAvoid {
-		count, _ := t.on(n)
-		against += count
-	}
-	for _, t := range r.softSpreads {
-		count, known := t.on(n)
-		if !known {
-			count = t.total + 1
-		}
-		if !t.span.unopened() {
-			count -= t.least(t.span.domains)
-		}
-		against += max(count, 0)
-	}
-	return Dislike(c.Shape, n.Machine) + softWeight*int(against)
 }

@@ -13,14 +13,28 @@ const (
 	Slots
 )
 
-// Class is a shape, compiled.
+// Class is a shape, compiled. Waiting pods, and those that stay where they are, have the shape's base
+// class. A pod that moves has a variant of it.
 type Class struct {
 	Shape *model.Shape
 	// Index counts the state's classes from 0.
 	Index int
-	// Request is what each pod takes, by Dim: its slot and its own volumes included. Dimensions
-	// past its end are not asked for.
+	// Request is what each pod takes, by Dim: its slot, its own volumes and the stand-ins for missing
+	// requests included. Dimensions past its end are not asked for.
 	Request []int64
+	Consent Consent
+
+	// assumed is the part of the CPU and memory in Request that is a stand-in.
+	assumed  [2]int64
+	origin   origin
+	insisted Soft
+	base     *Class
+	// variants, on a base class, are all the classes of its shape, itself first.
+	variants []*Class
+	// wishedFor, on a base class, are the pods that its soft rules select.
+	wishedFor []*selection
+	// replicas is set once a move has asked for it.
+	replicas *selection
 
 	shared     []sharedVolume
 	residents  []*Resident
@@ -59,11 +73,18 @@ func (s *State) Classes() []*Class { return s.classes }
 
 // Class returns the class of a shape, which need not be one of the snapshot's.
 func (s *State) Class(shape *model.Shape) *Class {
-	if c, ok := s.byShape[shape]; ok {
-		return c
+	// Replicas mostly come in a row.
+	if s.latest == nil || s.latest.Shape != shape {
+		s.latest = s.byShape[shape]
 	}
-	c := &Class{Shape: shape, Index: len(s.classes)}
-	c.Request = []int64{CPU: shape.Requests[model.CPU], Memory: shape.Requests[model.Memory], Slots: 1}
+	if s.latest != nil {
+		return s.latest
+	}
+	c := &Class{Shape: shape, Consent: consentOf(shape)}
+	c.base = c
+	c.origin.consent = c.Consent
+	c.assumed = [2]int64{CPU: shape.Assumed[model.CPU], Memory: shape.Assumed[model.Memory]}
+	c.Request = []int64{CPU: shape.Requests[model.CPU] + c.assumed[CPU], Memory: shape.Requests[model.Memory] + c.assumed[Memory], Slots: 1}
 	take := func(name model.Resource, amount int64) {
 		dim := s.Dim(name)
 		for len(c.Request) <= dim {
@@ -89,12 +110,29 @@ func (s *State) Class(shape *model.Shape) *Class {
 		}
 	}
 	s.byShape[shape] = c
+	s.register(c)
+	return c
+}
+
+func (s *State) register(c *Class) {
+	c.Index = len(s.classes)
 	s.classes = append(s.classes, c)
+	c.base.variants = append(c.base.variants, c)
 	s.enrol(c)
-	if len(shape.AntiAffinity) > 0 {
+	if s.workloads != nil {
+		s.fileByWorkload(c)
+	}
+	if shape := c.Shape; len(shape.AntiAffinity)+len(shape.Affinity)+len(shape.Spreads) > 0 {
 		s.unheard = append(s.unheard, c)
 	}
-	return c
+}
+
+// Assumed is how much of what a pod of the class takes of a dimension is a stand-in for a missing request.
+func (c *Class) Assumed(dim int) int64 {
+	if dim > Memory {
+		return 0
+	}
+	return c.assumed[dim]
 }
 
 // Residents are the class's pods on nodes, in no particular order. They change as pods come and go.
@@ -123,7 +161,10 @@ type rules struct {
 	spreads []spread
 	caps    []domainCap
 
-	softAffinity, softAvoid, softSpreads []*tally
+	// soft are lightest first, each at its place in a Soft.
+	soft []softRule
+	// apart keep a moving pod's workload from being gathered.
+	apart []domainCap
 }
 
 type spread struct {
@@ -137,8 +178,6 @@ type domainCap struct {
 	*tally
 	most int32
 }
-
-var noRules = &rules{}
 
 // prepare readies all that a check of the class reads.
 func (s *State) prepare(c *Class) *rules {
@@ -154,42 +193,61 @@ func (s *State) prepare(c *Class) *rules {
 	return c.rules
 }
 
-// hear makes a class's anti-affinity known to the pods that it selects.
+// hear makes a class's anti-affinity and its soft rules known to the pods that they select.
 func (s *State) hear(owner *Class) {
 	for _, rule := range owner.Shape.AntiAffinity {
-		if rule.Soft {
-			continue
-		}
 		sel, top := s.selection(rule.Selector), s.topology(rule.TopologyKey)
-		i := slices.IndexFunc(sel.repelledBy, func(t *tally) bool { return t.topology == top })
-		if i < 0 {
-			i = len(sel.repelledBy)
-			sel.repelledBy = append(sel.repelledBy, &tally{topology: top})
+		var t *tally
+		if rule.Soft {
+			t = sel.shunners(top, weightOf(rule.Weight))
+			owner.wish(sel, wish{kind: softAvoid, topology: top})
+		} else {
+			t = sel.repellers(top)
 		}
-		t := sel.repelledBy[i]
 		owner.repels = append(owner.repels, t)
 		for _, r := range owner.residents {
 			t.count(r, 1)
 		}
 	}
+	for _, rule := range owner.Shape.Affinity {
+		if rule.Soft {
+			owner.wish(s.selection(rule.Selector), wish{kind: softAffinity, topology: s.topology(rule.TopologyKey)})
+		}
+	}
+	for i, rule := range owner.Shape.Spreads {
+		if rule.Soft {
+			owner.wish(s.selection(rule.Selector), wish{kind: softSpread, topology: s.topology(rule.TopologyKey), spread: &owner.Shape.Spreads[i]})
+		}
+	}
+}
+
+// wish files a soft rule once for all the classes of a shape.
+func (c *Class) wish(sel *selection, w wish) {
+	if c == c.base {
+		w.owner = c
+		sel.wishes = append(sel.wishes, w)
+		c.wishedFor = append(c.wishedFor, sel)
+	}
 }
 
 func (s *State) compile(c *Class) *rules {
-	shape := c.Shape
-	if len(shape.Affinity)+len(shape.AntiAffinity)+len(shape.Spreads)+len(shape.DomainCaps) == 0 {
-		return noRules
+	if c != c.base {
+		r := *s.prepare(c.base)
+		r.apart = s.compileCaps(c)
+		return &r
 	}
-	r := &rules{}
+	shape := c.Shape
+	r := &rules{soft: s.compileSoft(c)}
 	s.compileAffinity(c, r)
 	for _, rule := range shape.AntiAffinity {
-		t := s.tally(s.selection(rule.Selector), s.topology(rule.TopologyKey), nil)
-		if rule.Soft {
-			r.softAvoid = append(r.softAvoid, t)
-		} else {
-			r.avoid = append(r.avoid, t)
+		if !rule.Soft {
+			r.avoid = append(r.avoid, s.tally(s.selection(rule.Selector), s.topology(rule.TopologyKey), nil))
 		}
 	}
 	for _, rule := range shape.Spreads {
+		if rule.Soft {
+			continue
+		}
 		sel := s.selection(rule.Selector)
 		var self int32
 		if slices.Contains(c.selectedBy, sel) {
@@ -200,15 +258,13 @@ func (s *State) compile(c *Class) *rules {
 			sel = s.selection(model.PodSelector{})
 		}
 		t := s.tally(sel, s.topology(rule.TopologyKey), s.span(c, rule))
-		if rule.Soft {
-			r.softSpreads = append(r.softSpreads, t)
-		} else {
-			r.spreads, t.hard = append(r.spreads, spread{t, int32(rule.MaxSkew), int32(rule.MinDomains), self}), true
-		}
+		t.hard = true
+		r.spreads = append(r.spreads, spread{t, int32(rule.MaxSkew), int32(rule.MinDomains), self})
 	}
 	for _, rule := range shape.DomainCaps {
 		t := s.tally(s.selection(rule.Selector), s.topology(rule.TopologyKey), nil)
-		r.caps, t.hard = append(r.caps, domainCap{t, int32(rule.Max)}), true
+		t.hard = true
+		r.caps = append(r.caps, domainCap{t, int32(rule.Max)})
 	}
 	for _, t := range slices.Concat(r.affinity, r.avoid) {
 		t.hard = true
@@ -225,13 +281,11 @@ func (s *State) compileAffinity(c *Class, r *rules) {
 		}
 	}
 	for _, rule := range c.Shape.Affinity {
-		top := s.topology(rule.TopologyKey)
 		if rule.Soft {
-			r.softAffinity = append(r.softAffinity, s.tally(s.selection(rule.Selector), top, nil))
 			continue
 		}
 		all := s.selection(required...)
-		r.affinity = append(r.affinity, s.tally(all, top, nil))
+		r.affinity = append(r.affinity, s.tally(all, s.topology(rule.TopologyKey), nil))
 		r.founder = slices.Contains(c.selectedBy, all)
 	}
 }

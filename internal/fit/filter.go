@@ -155,23 +155,3 @@ func PerNode(key string) bool { return key == model.LabelHostname || key == mode
 func unnamed(m *model.Machine, key string) bool {
 	return PerNode(key) && m.Labels[key] == "" && m.Labels[model.LabelNodeName] == ""
 }
-
-// Dislike weighs the shape's preferences that the machine does not meet, and its taints that ask the shape to stay away.
-func Dislike(shape *model.Shape, m *model.Machine) int {
-	dislike := 0
-	for _, p := range shape.Preferences {
-		// A negative weight, which Nomad allows, is a preference against.
-		if selects(p.Selector, m, false) == (p.Weight < 0) {
-			dislike += int(max(p.Weight, -p.Weight))
-		}
-	}
-	for _, taint := range m.Taints {
-		if taint.Effect == model.PreferNoSchedule && !tolerates(shape, taint) {
-			dislike += softWeight
-		}
-	}
-	return dislike
-}
-
-// softWeight is the weight of a soft rule that has none of its own: the most that a preference can have.
-const softWeight = 100

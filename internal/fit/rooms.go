@@ -4,7 +4,7 @@ import "iter"
 
 const blockSize = 32
 
-// room is the CPU and memory that a node has for new work; -1 if it takes none.
+// room is the CPU and memory that a node has for new work, by requests alone; -1 if it takes none.
 type room struct{ cpu, memory int64 }
 
 func (r room) holds(need room) bool { return r.cpu >= need.cpu && r.memory >= need.memory }
@@ -29,7 +29,7 @@ func (r *rooms) update(n *Node) {
 	}
 	free := room{-1, -1}
 	if !n.Closed && !n.Removed && n.Free[Slots] > 0 {
-		free = room{max(n.Free[CPU], 0), max(n.Free[Memory], 0)}
+		free = room{max(n.Free[CPU]+n.assumed[CPU], 0), max(n.Free[Memory]+n.assumed[Memory], 0)}
 	}
 	r.nodes[n.Index] = free
 	r.blocks[n.Index/blockSize] = r.blocks[n.Index/blockSize].atLeast(free)
@@ -38,7 +38,7 @@ func (r *rooms) update(n *Node) {
 // Roomy yields, from index from on, the open nodes that have the CPU, memory and slot for a pod of
 // the class. The loop's body may change the state.
 func (s *State) Roomy(c *Class, from int) iter.Seq[*Node] {
-	need := room{c.Request[CPU], c.Request[Memory]}
+	need := room{c.Request[CPU] - c.assumed[CPU], c.Request[Memory] - c.assumed[Memory]}
 	return func(yield func(*Node) bool) {
 		for block := from / blockSize; block*blockSize < len(s.nodes); block++ {
 			if !s.rooms.blocks[block].holds(need) {

@@ -13,6 +13,35 @@ type selection struct {
 	classes   []*Class
 	// tallies count the selected pods; repelledBy count the pods whose anti-affinity selects them.
 	tallies, repelledBy []*tally
+	// shunnedBy count the pods whose preferred anti-affinity selects them.
+	shunnedBy []shunning
+	// wishes are all the soft rules that select them.
+	wishes []wish
+}
+
+// shunning is a count of pods, and the weight of the heaviest rule for which they are counted.
+type shunning struct {
+	tally  *tally
+	weight int32
+}
+
+func (sel *selection) repellers(top *topology) *tally {
+	i := slices.IndexFunc(sel.repelledBy, func(t *tally) bool { return t.topology == top })
+	if i < 0 {
+		i = len(sel.repelledBy)
+		sel.repelledBy = append(sel.repelledBy, &tally{topology: top})
+	}
+	return sel.repelledBy[i]
+}
+
+func (sel *selection) shunners(top *topology, weight int32) *tally {
+	i := slices.IndexFunc(sel.shunnedBy, func(by shunning) bool { return by.tally.topology == top })
+	if i < 0 {
+		i = len(sel.shunnedBy)
+		sel.shunnedBy = append(sel.shunnedBy, shunning{tally: &tally{topology: top}})
+	}
+	sel.shunnedBy[i].weight = max(sel.shunnedBy[i].weight, weight)
+	return sel.shunnedBy[i].tally
 }
 
 type label struct{ key, value string }

@@ -45,7 +45,7 @@ func (s *State) span(c *Class, rule model.Spread) *span {
 		s.nodeSets = append(s.nodeSets, sp)
 		for _, n := range s.nodes {
 			sp.count(n, 1)
-			if n.Removed {
+			if n.Removed && !n.lingers {
 				sp.count(n, -1)
 			}
 		}
@@ -112,6 +112,22 @@ func (sp *span) expect(machines []*model.Machine) {
 // unopened reports whether an expected machine would add a domain.
 func (sp *span) unopened() bool {
 	return sp.endless || slices.ContainsFunc(sp.hoped, func(d int32) bool { return !sp.has(d) })
+}
+
+// Linger runs a step in which some removed nodes count as domains of spreads again, as they do for
+// the scheduler until they have been drained.
+func (s *State) Linger(nodes []*Node, step func()) {
+	set := func(lingers bool, delta int32) {
+		for _, n := range nodes {
+			n.lingers = lingers
+			for _, sp := range s.nodeSets {
+				sp.count(n, delta)
+			}
+		}
+	}
+	set(true, 1)
+	step()
+	set(false, -1)
 }
 
 // Expect names the machines that may yet be added. See Hope.

@@ -3,6 +3,8 @@
 // A State is a snapshot compiled for that question. It can be changed pod by pod and node by node,
 // and a trial undoes the changes that come to nothing. Whatever a rule needs counted is counted when
 // the rule is first asked about, and kept up to date from then on.
+//
+// A state that heeds them also applies Neap's own rules for what is bought and moved. See Heed, Uproot and Harm.
 package fit
 
 import (
@@ -15,6 +17,7 @@ import (
 type State struct {
 	namespaces map[string]model.Labels
 	daemons    []*model.Pod
+	pools      map[string]*model.Pool
 
 	nodes  []*Node
 	byName map[string]*Node
@@ -25,8 +28,9 @@ type State struct {
 
 	classes []*Class
 	byShape map[*model.Shape]*Class
+	latest  *Class
 	filters map[string]*Filter
-	// unheard are the classes whose anti-affinity is not counted yet.
+	// unheard are the classes whose rules the pods that they select do not know of yet.
 	unheard []*Class
 
 	selections selections
@@ -36,6 +40,14 @@ type State struct {
 	nodeSets []*span
 	expected []*model.Machine
 	hopeful  bool
+	heeding  bool
+	// mixed says that there has been a node which a pod that says nothing has not agreed to.
+	mixed bool
+
+	// trips outlive the trials that made them. One is read only while its pod moves or has moved.
+	trips map[*model.Pod]trip
+	// workloads is nil until a move needs it.
+	workloads map[string]*selection
 
 	watcher func(n *Node, delta int)
 	journal []change
@@ -61,6 +73,12 @@ type Node struct {
 	// Removed nodes are no longer part of the cluster.
 	Removed bool
 
+	lingers bool
+	// pool is nil for a node that is in none.
+	pool       *model.Pool
+	arch, zone string
+	// assumed is the CPU and memory that stand-ins for missing requests have taken from Free.
+	assumed [2]int64
 	ports   []model.Port
 	volumes map[model.Volume]int
 }
@@ -92,6 +110,11 @@ func New(snap *model.Snapshot) *State {
 		filters:    map[string]*Filter{},
 		topologies: map[string]*topology{},
 		spans:      map[spanKey]*span{},
+		pools:      make(map[string]*model.Pool, len(snap.Pools)),
+		trips:      map[*model.Pod]trip{},
+	}
+	for _, pool := range snap.Pools {
+		s.pools[pool.Name] = pool
 	}
 	for _, name := range []model.Resource{CPU: model.CPU, Memory: model.Memory, Slots: model.Pods} {
 		s.Dim(name)
@@ -212,6 +235,9 @@ func (n *Node) take(c *Class, pods int64) {
 	for dim, amount := range c.Request {
 		n.Free[dim] -= amount * pods
 	}
+	for dim, amount := range c.assumed {
+		n.assumed[dim] += amount * pods
+	}
 }
 
 // AddNode adds a machine, with the daemons that will run on it.
@@ -295,6 +321,10 @@ func (s *State) record(c change) {
 
 func (s *State) newNode(name string, m *model.Machine, source *model.Node) *Node {
 	n := &Node{Machine: m, Name: name, Source: source, Index: len(s.nodes), Free: make([]int64, len(s.resources))}
+	n.pool = s.pools[m.Pool]
+	n.arch = archOf(m)
+	n.zone = m.Labels[model.LabelZone]
+	s.mixed = s.mixed || (Consent{}).withheld(n.pool, n.arch, m.CapacityType) != ""
 	for dim, resource := range s.resources {
 		n.Free[dim] = m.Allocatable.Supply(resource)
 	}
@@ -369,7 +399,7 @@ func (s *State) resident(pod *model.Pod, n *Node) *Resident {
 	}
 	r := &s.spare[0]
 	s.spare = s.spare[1:]
-	r.Pod, r.Class, r.Node = pod, s.Class(pod.Shape), n
+	r.Pod, r.Class, r.Node = pod, s.ClassOf(pod), n
 	return r
 }
 

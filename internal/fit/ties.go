@@ -6,14 +6,14 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// Ties sums up a class's hard rules about other pods, for a packer that cannot ask about each pod
+// Ties sums up the rules about other pods that bind a class, for a packer that cannot ask about each pod
 // and node. A set is a number that stands for the pods which some rule selects.
 type Ties struct {
 	// Sets are those that the class belongs to.
 	Sets []int
 	// Keys are the topology keys, wider than a node, on which the class's admission depends.
 	Keys []string
-	// Counted are the topology keys, wider than a node, by which other rules count the class's pods.
+	// Counted are the topology keys, wider than a node, by which any rule, hard or soft, counts the class's pods.
 	Counted []string
 	// Crowds keep the class's rules on a new node, in whatever order its pods arrive.
 	Crowds []Crowd
@@ -55,15 +55,23 @@ func (c *Class) ties() Ties {
 		}
 		return !PerNode(key)
 	}
+	counted := func(key string) {
+		if !PerNode(key) && !slices.Contains(ties.Counted, key) {
+			ties.Counted = append(ties.Counted, key)
+		}
+	}
 	for _, sel := range c.selectedBy {
 		ties.Sets = append(ties.Sets, sel.id)
 		for _, t := range sel.repelledBy {
 			wide(t)
 		}
 		for _, t := range sel.tallies {
-			if key := t.topology.key; t.hard && !PerNode(key) && !slices.Contains(ties.Counted, key) {
-				ties.Counted = append(ties.Counted, key)
+			if t.hard {
+				counted(t.topology.key)
 			}
+		}
+		for _, w := range sel.wishes {
+			counted(w.topology.key)
 		}
 	}
 	limit := func(t *tally, others int32, strict bool) {
@@ -78,7 +86,7 @@ func (c *Class) ties() Ties {
 	for _, t := range c.rules.avoid {
 		limit(t, 0, true)
 	}
-	for _, most := range c.rules.caps {
+	for _, most := range slices.Concat(c.rules.caps, c.rules.apart) {
 		limit(most.tally, most.most-1, true)
 	}
 	for _, sp := range c.rules.spreads {
@@ -88,22 +96,43 @@ func (c *Class) ties() Ties {
 		wide(t)
 		ties.Needs = append(ties.Needs, Need{t.set, t.topology.key})
 	}
+	for i, rule := range c.rules.soft {
+		switch {
+		case rule.tally == nil:
+		case c.insisted>>i&1 == 0:
+			counted(rule.topology.key)
+		case rule.kind == softAvoid:
+			limit(rule.tally, 0, false)
+		case rule.kind == softSpread && rule.spread.Targets == nil:
+			limit(rule.tally, int32(rule.spread.MaxSkew)-rule.self, false)
+		case rule.kind == softAffinity:
+			wide(rule.tally)
+			ties.Needs = append(ties.Needs, Need{rule.set, rule.topology.key})
+		default:
+			wide(rule.tally)
+		}
+	}
 	return ties
+}
+
+// Clings reports whether the class must share its node with other pods.
+func (s *State) Clings(c *Class) bool {
+	r := s.prepare(c)
+	for i, rule := range r.soft {
+		if c.insisted>>i&1 == 1 && rule.kind == softAffinity && PerNode(rule.topology.key) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.affinity, func(t *tally) bool { return PerNode(t.topology.key) })
 }
 
 // Sociable reports whether a node that refuses the class may admit it once other pods have been added.
 func (c *Class) Sociable() bool { return len(c.Shape.Spreads)+len(c.Shape.Affinity) > 0 }
 
-// Choosy reports whether the class has soft rules about other pods.
-func (s *State) Choosy(c *Class) bool {
-	r := s.prepare(c)
-	return len(r.softAffinity)+len(r.softAvoid)+len(r.softSpreads) > 0
-}
-
-// Doubled reports whether some node holds two pods of the class.
+// Doubled reports whether some node holds two pods of the class's shape.
 func (c *Class) Doubled() bool {
 	seen := make(map[*Node]bool, len(c.residents))
-	for _, r := range c.residents {
+	for r := range residentsOf(c.base.variants) {
 		if seen[r.Node] {
 			return true
 		}
@@ -115,15 +144,15 @@ func (c *Class) Doubled() bool {
 // Welcomes returns how many of some like pods a node would take, up to all, if room and the rules
 // that reach beyond the node were no matter.
 func (s *State) Welcomes(pod *model.Pod, n *Node, all int) (pods int) {
-	c := s.Class(pod.Shape)
+	c := s.ClassOf(pod)
 	r := s.prepare(c)
 	takes := func() bool {
-		return Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, r, n, withinNode).OK()
+		return Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, r, n, withinNode).OK() && s.objection(c, n, withinNode).rule == 0
 	}
 	if n.Closed || n.Removed || !c.filter.admitsNode(n) || !takes() {
 		return 0
 	}
-	if r == noRules && len(c.Shape.Ports) == 0 {
+	if len(r.affinity)+len(r.avoid)+len(r.spreads)+len(r.caps)+len(r.apart)+len(c.Shape.Ports) == 0 && !s.Choosy(c) {
 		return all
 	}
 	s.Try(func() bool {

@@ -65,6 +65,7 @@ type pool struct {
 	taints          []model.Taint
 	groups          []*group
 	offerings       []*model.Offering
+	onRequest       onRequest
 }
 
 // New works out every pool's offerings.
@@ -79,6 +80,7 @@ func New(in Input) *Market {
 	m.assignGroups()
 	for _, p := range m.pools {
 		m.stock(p)
+		p.onRequest = p.weighRisks()
 		m.supply.Offerings = append(m.supply.Offerings, p.offerings...)
 		for _, g := range p.groups {
 			m.supply.Groups = append(m.supply.Groups, g.model)

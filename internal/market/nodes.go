@@ -34,6 +34,10 @@ func (m *Market) Own(node *model.Node) *model.Node {
 	}
 
 	n.Pool = p.Name
+	// A node that was written down by hand may not say which architecture its pods run on.
+	if t := p.types[n.InstanceType]; t != nil && labels[model.LabelArch] == "" && t.Labels[model.LabelArch] != "" {
+		n.Labels = merged(labels, model.Labels{model.LabelArch: t.Labels[model.LabelArch]})
+	}
 	// The implied pool shows what Neap would do in the place of the present autoscaler.
 	if m.in.Implied && n.Pinned != nil && n.Pinned.Reason == model.OwnedByAnotherAutoscaler {
 		n.Pinned = nil

@@ -24,8 +24,13 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 		if len(extra) > 0 {
 			allocatable = merged(allocatable, extra)
 		}
-		for _, sale := range t.Offerings {
-			o := m.offer(p, t, sale, allocatable)
+		resort, burstable := p.resortOf(t.Name, t.Labels, allocatable), p.unnamedBurstable(t.Name)
+		// What the type's offerings have in common is worked out once.
+		like := p.machineOf(t, allocatable)
+		slab := make([]model.Offering, len(t.Offerings))
+		for k, sale := range t.Offerings {
+			o := &slab[k]
+			*o = model.Offering{Machine: m.onSale(p, like, sale), Available: sale.Available, Resort: resort, Burstable: burstable}
 			met := firstUnmet(p.selector, o.Labels)
 			if reached = max(reached, met); met == len(p.selector) {
 				o.Allocatable = m.in.Observed.sample(&o.Machine).correct(o.Allocatable)
@@ -43,17 +48,25 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 	return offerings, nil
 }
 
-func (m *Market) offer(p *pool, t *cloud.MachineType, sale cloud.Offering, allocatable model.Resources) *model.Offering {
-	o := &model.Offering{Available: sale.Available, Machine: model.Machine{
-		InstanceType: t.Name,
-		Zone:         sale.Zone,
-		CapacityType: model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand)),
-		Price:        p.bill(sale.Price),
-		Taints:       p.taints,
-		Allocatable:  allocatable,
-	}}
-	m.finish(p, &o.Machine, t.Labels, sale.Labels)
-	return o
+// machineOf describes a type of the catalog in a pool, but for its zone and its terms.
+func (p *pool) machineOf(t *cloud.MachineType, allocatable model.Resources) model.Machine {
+	machine := model.Machine{Pool: p.Name, InstanceType: t.Name, Taints: p.taints, Allocatable: allocatable}
+	machine.Labels = model.Labels{model.LabelOS: "linux"}
+	p.overlay(&machine, t.Labels)
+	return machine
+}
+
+// onSale completes a machine of machineOf as one of its type's offerings.
+func (m *Market) onSale(p *pool, machine model.Machine, sale cloud.Offering) model.Machine {
+	machine.Zone = sale.Zone
+	machine.CapacityType = model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand))
+	machine.Price = p.bill(sale.Price)
+	machine.Labels = maps.Clone(machine.Labels)
+	if len(sale.Labels) > 0 {
+		p.overlay(&machine, sale.Labels)
+	}
+	m.finish(p, &machine)
+	return machine
 }
 
 // Withdrawn describes a single machine that its pool no longer offers, or returns nil if the catalog
@@ -64,7 +77,8 @@ func (m *Market) Withdrawn(pool string, key model.Key) *model.Offering {
 		return nil
 	}
 	t := p.types[key.InstanceType]
-	return m.offer(p, t, cloud.Offering{Zone: key.Zone, CapacityType: cloud.CapacityType(key.CapacityType)}, Resources(t.Allocatable))
+	sale := cloud.Offering{Zone: key.Zone, CapacityType: cloud.CapacityType(key.CapacityType)}
+	return &model.Offering{Machine: m.onSale(p, p.machineOf(t, Resources(t.Allocatable)), sale)}
 }
 
 func firstUnmet(selector model.Selector, labels model.Labels) int {
@@ -76,31 +90,32 @@ func firstUnmet(selector model.Selector, labels model.Labels) int {
 	return len(selector)
 }
 
-// finish gives a machine its pool and its final labels: those of the cloud, then the pool's, then
-// the ones that say what the machine is.
-func (m *Market) finish(p *pool, machine *model.Machine, fromCloud ...map[string]string) {
-	machine.Pool = p.Name
-	labels := model.Labels{model.LabelOS: "linux"}
-	for _, layer := range fromCloud {
-		maps.Copy(labels, layer)
+// overlay adds labels from the cloud to a machine's, and over them the pool's and those that say what the machine is.
+func (p *pool) overlay(machine *model.Machine, fromCloud map[string]string) {
+	maps.Copy(machine.Labels, fromCloud)
+	maps.Copy(machine.Labels, p.Spec.Labels)
+	setLabel(machine, model.LabelPool, p.Name)
+	setLabel(machine, model.LabelGroup, machine.Group)
+	setLabel(machine, model.LabelInstanceType, machine.InstanceType)
+}
+
+func setLabel(machine *model.Machine, key, value string) {
+	if value != "" {
+		machine.Labels[key] = value
 	}
-	maps.Copy(labels, p.Spec.Labels)
-	for _, label := range [...][2]string{
-		{model.LabelPool, machine.Pool},
-		{model.LabelGroup, machine.Group},
-		{model.LabelInstanceType, machine.InstanceType},
-		{model.LabelZone, machine.Zone},
-		{model.LabelCapacityType, string(machine.CapacityType)},
-		{model.LabelKarpenterCapacityType, string(machine.CapacityType)},
-	} {
-		if label[1] != "" {
-			labels[label[0]] = label[1]
-		}
-	}
-	machine.Labels = labels
+}
+
+// finish adds the labels that say where a machine is and on which terms, and has the orchestrator describe it.
+func (m *Market) finish(p *pool, machine *model.Machine) {
+	setLabel(machine, model.LabelZone, machine.Zone)
+	setLabel(machine, model.LabelCapacityType, string(machine.CapacityType))
+	setLabel(machine, model.LabelKarpenterCapacityType, string(machine.CapacityType))
 	if m.in.Describe != nil {
-		machine.Allocatable = merged(machine.Allocatable, nil)
-		m.in.Describe(p.NodePool, machine)
+		// Only this copy escapes to the heap.
+		described := *machine
+		described.Allocatable = merged(machine.Allocatable, nil)
+		m.in.Describe(p.NodePool, &described)
+		*machine = described
 	}
 }
 

@@ -42,7 +42,9 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 	}
 	o.Taints = p.lastingTaints(o.Taints)
 
-	m.finish(p, &o.Machine, fromCloud, seen.labels)
+	o.Labels = model.Labels{model.LabelOS: "linux"}
+	p.overlay(&o.Machine, merged(fromCloud, seen.labels))
+	m.finish(p, &o.Machine)
 	o.Allocatable = seen.correct(o.Allocatable)
 	if slices.Contains(o.Uncertain, model.LabelZone) {
 		o.Zone = ""
@@ -51,6 +53,8 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 		delete(o.Labels, key)
 	}
 	p.priceGroup(&o.Machine)
+	// Whoever made the group has named its type, so it is not held back as burstable.
+	o.Resort = p.resortOf(o.InstanceType, o.Labels, o.Allocatable)
 	if detail := p.objection(o); detail != "" {
 		o.Avoid = &model.Blocker{Reason: model.OfferingUnavailable, Object: "group/" + o.Group, Detail: detail}
 		m.warn(o.Group, detail)

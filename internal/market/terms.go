@@ -24,25 +24,31 @@ const (
 	defaultDrainDeadline     = 15 * time.Minute
 	defaultLoadBalancerDelay = 30 * time.Second
 	defaultBudgetPercent     = 10
+	defaultMarketPercent     = 15
 )
 
 // at returns the pool's terms at a moment.
 func (p *pool) at(now time.Time) *model.Pool {
 	if p.invalid != nil {
-		return &model.Pool{Name: p.Name, Limits: model.Limits{Nodes: new(0)}, Disruption: model.Disruption{
+		return &model.Pool{Name: p.Name, Limits: model.Limits{Nodes: new(0)}, ArchOnRequest: true, SpotOnRequest: true, Disruption: model.Disruption{
 			Consolidation: model.Never, Paused: true, DrainDeadline: defaultDrainDeadline, LoadBalancerDelay: defaultLoadBalancerDelay,
 			ProtectLocalStorage: true, ProtectSystemPods: true,
 		}}
 	}
 	spec := &p.Spec
 	out := &model.Pool{
-		Name:          p.Name,
-		Weight:        spec.Weight,
-		Limits:        model.Limits{Resources: Resources(spec.Limits.Resources)},
-		OnDemandFloor: int(spec.Spot.OnDemandFloor),
-		SpotTypes:     int(spec.Spot.MinTypes),
-		Headroom:      headroom(spec.Headroom),
-		Disruption:    disruption(spec, now),
+		Name:           p.Name,
+		Weight:         spec.Weight,
+		Limits:         model.Limits{Resources: Resources(spec.Limits.Resources)},
+		OnDemandFloor:  int(spec.Spot.OnDemandFloor),
+		SpotTypes:      int(spec.Spot.MinTypes),
+		MarketPercent:  int(ptr.Deref(spec.Spot.MaxMarketPercent, defaultMarketPercent)),
+		ArchOnRequest:  p.onRequest.arch,
+		SpotOnRequest:  p.onRequest.spot,
+		KeepsSoftRules: spec.Placement.SoftRules != v1alpha1.IgnoreSoftRules,
+		KeepsApart:     spec.Placement.Gathering != v1alpha1.AllowGathering,
+		Headroom:       headroom(spec.Headroom),
+		Disruption:     disruption(spec, now),
 	}
 	for _, h := range out.Headroom {
 		if cpu, ok := h.Requests[model.CPU]; ok && spec.Nomad != nil {

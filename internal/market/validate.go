@@ -47,6 +47,12 @@ func Validate(pool *v1alpha1.NodePool) error {
 	c.require(discount >= 0 && discount <= 100, at.Child("price", "discountPercent"), discount, "must be from 0 to 100")
 	c.count(at.Child("spot", "onDemandFloor"), spec.Spot.OnDemandFloor)
 	c.count(at.Child("spot", "minTypes"), spec.Spot.MinTypes)
+	if percent := spec.Spot.MaxMarketPercent; percent != nil {
+		c.require(*percent >= 1 && *percent <= 100, at.Child("spot", "maxMarketPercent"), *percent, "must be from 1 to 100")
+	}
+	c.oneOf(at.Child("placement", "softRules"), spec.Placement.SoftRules, v1alpha1.KeepSoftRules, v1alpha1.IgnoreSoftRules)
+	c.oneOf(at.Child("placement", "gathering"), spec.Placement.Gathering, v1alpha1.AvoidGathering, v1alpha1.AllowGathering)
+	c.oneOf(at.Child("placement", "specialTypes"), spec.Placement.SpecialTypes, v1alpha1.LastResort, v1alpha1.Compete)
 	c.spareCapacity(at, spec)
 	c.groups(at.Child("groups"), &spec.Groups)
 	c.disruption(at.Child("disruption"), &spec.Disruption)

@@ -159,9 +159,18 @@ func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, labels map[string]st
 			n.drop(setting, fmt.Sprintf("nodes get only %s=%s; make a pool for each other value", r.Key, spec.Labels[r.Key]))
 		}
 	}
-	if !slices.ContainsFunc(spec.Requirements, func(r v1alpha1.Requirement) bool { return r.Key == model.LabelKarpenterCapacityType }) {
-		n.change("spec.template.spec.requirements", "nothing restricts karpenter.sh/capacity-type, so Neap buys spot where it is cheaper")
+	n.allowAll(spec, model.LabelArch, "amd64", "arm64")
+	n.allowAll(spec, model.LabelKarpenterCapacityType, string(model.OnDemand), string(model.Spot), string(model.Reserved))
+}
+
+// allowAll writes out what Karpenter means by a key that no requirement names. To Neap that would mean amd64, or no spot.
+func (n notebook) allowAll(spec *v1alpha1.NodePoolSpec, key string, values ...string) {
+	if slices.ContainsFunc(spec.Requirements, func(r v1alpha1.Requirement) bool { return r.Key == key }) {
+		return
 	}
+	spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+	n.change("spec.template.spec.requirements", "nothing restricts "+key+", so it is written out as any of "+strings.Join(values, ", ")+
+		"; remove that requirement for Neap's safer default")
 }
 
 // wellKnown pairs Kubernetes' labels for a machine with the older names that Karpenter takes for them.

@@ -45,6 +45,10 @@ type Offering struct {
 	Available *int `json:"available,omitempty"`
 	// Avoid, if set, is why the offering is not to be bought for now.
 	Avoid *Blocker `json:"avoid,omitempty"`
+	// Resort is set on bare metal and on machines with accelerators.
+	Resort Resort `json:"resort,omitempty"`
+	// Burstable is set on a burstable type that the pool does not name. It is bought only for a pod that does.
+	Burstable bool `json:"burstable,omitempty"`
 }
 
 // Key identifies what the cloud sells, apart from the pool that buys it.

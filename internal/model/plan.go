@@ -11,6 +11,7 @@ type Plan struct {
 	Remove        []Removal       `json:"remove"`
 	Keep          []Keep          `json:"keep"`
 	Unschedulable []Unschedulable `json:"unschedulable"`
+	Warnings      []Warning       `json:"warnings"`
 	Cost          Cost            `json:"cost"`
 
 	// Reopen lists Closing nodes that waiting work needs back.
@@ -29,7 +30,8 @@ type Launch struct {
 	Key
 	Price float64  `json:"price"`
 	Pods  []string `json:"pods"`
-	// Alternatives hold the same pods within every rule and limit, best first.
+	// Alternatives hold the same pods within every rule, best first. Limits on cost and on resources
+	// hold whichever alternative each of the plan's launches takes.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 	// Reason is set when the machine is bought for something other than waiting work.
 	Reason Reason `json:"reason,omitempty"`
@@ -58,6 +60,9 @@ type Removal struct {
 	// Move numbers, from 1, the sets of removals and launches that are done together or not at
 	// all. It is 0 for a node that was already on its way out.
 	Move int `json:"move,omitempty"`
+	// Delicate says that some pod of the move would be worse off on another node than the one planned
+	// for it. The controller steers such pods where it can.
+	Delicate bool `json:"delicate,omitempty"`
 	// Overrides lists the protections that an interruption, a repair or an escalation sets aside.
 	Overrides []Blocker `json:"overrides,omitempty"`
 }
@@ -89,6 +94,14 @@ type Unschedulable struct {
 	Reason Reason `json:"reason"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
+}
+
+// Warning is something that makes a plan less safe, or its cost less sure, than it looks.
+type Warning struct {
+	Reason Reason `json:"reason"`
+	// Object is spelled as that of a Blocker.
+	Object string `json:"object"`
+	Detail string `json:"detail"`
 }
 
 // RequestAnswer says whether all the pods of a CapacityRequest have room in the plan.

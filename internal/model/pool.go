@@ -14,6 +14,18 @@ type Pool struct {
 	OnDemandFloor int `json:"onDemandFloor,omitempty"`
 	// SpotTypes is how many instance types the pool's spot nodes are spread over, at least.
 	SpotTypes int `json:"spotTypes,omitempty"`
+	// MarketPercent, if positive, is the most of the pool's spot bill that one Market should hold.
+	MarketPercent int `json:"marketPercent,omitempty"`
+
+	// ArchOnRequest says that the pool offers several architectures and has opted into none. A pod
+	// that names none gets the one that it runs on, or else DefaultArch.
+	ArchOnRequest bool `json:"archOnRequest,omitempty"`
+	// SpotOnRequest says that spot is only for pods that name the capacity type, or run on spot already.
+	SpotOnRequest bool `json:"spotOnRequest,omitempty"`
+	// KeepsSoftRules has soft rules and memory limits shape purchases, and forbids moves that leave one worse off.
+	KeepsSoftRules bool `json:"keepsSoftRules,omitempty"`
+	// KeepsApart forbids moves that gather a workload from several nodes onto one, or from several zones into one.
+	KeepsApart bool `json:"keepsApart,omitempty"`
 
 	// MinNodes is the highest floor now in force: the fixed size, a schedule's or a metric policy's.
 	MinNodes int `json:"minNodes,omitempty"`

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Operator relates a label to the values of a Requirement.
@@ -25,6 +26,11 @@ type Requirement struct {
 	Values   []string `json:"values,omitempty"`
 	// OtherKey, if set, names a second label whose value takes the place of Values.
 	OtherKey string `json:"otherKey,omitempty"`
+}
+
+// String spells the requirement for people.
+func (r Requirement) String() string {
+	return strings.TrimSpace(r.Key + " " + string(r.Operator) + " " + strings.Join(r.Values, ",") + r.OtherKey)
 }
 
 // Matches reports whether the labels meet the requirement.

@@ -49,6 +49,15 @@ type Supply struct {
 	Pools     []*Pool     `json:"pools,omitempty"`
 	Groups    []*Group    `json:"groups,omitempty"`
 	Offerings []*Offering `json:"offerings,omitempty"`
+	Pledges   []Pledge    `json:"pledges,omitempty"`
+}
+
+// Pledge is what launches that the cloud has yet to answer would add to a pool, beyond the machines
+// that were planned, if it took their largest and dearest alternatives. Limits count it as spent.
+type Pledge struct {
+	Pool      string    `json:"pool"`
+	Price     float64   `json:"price,omitempty"`
+	Resources Resources `json:"resources,omitempty"`
 }
 
 // Settings hold for the whole cluster.

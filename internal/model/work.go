@@ -48,7 +48,12 @@ type Shape struct {
 	TaskGroup string `json:"taskGroup,omitempty"`
 	// Requests are effective requests. The pod's slot and its volume slots are not among them.
 	Requests Resources `json:"requests,omitempty"`
-	Priority int32     `json:"priority,omitempty"`
+	// Assumed is the CPU and memory that the scheduler's scores add for requests that are missing.
+	// Its filters do not count them. Purchases and moves do.
+	Assumed Resources `json:"assumed,omitempty"`
+	// MemoryLimit is the sum of the memory limits that the pod has.
+	MemoryLimit int64 `json:"memoryLimit,omitempty"`
+	Priority    int32 `json:"priority,omitempty"`
 	// Daemon pods belong to their node: they never move, and keep it only by an annotation or a disruption budget.
 	Daemon bool `json:"daemon,omitempty"`
 	// Gang names the set of pending pods that get all their machines or none.
@@ -72,7 +77,7 @@ type Shape struct {
 	Guards     Guards `json:"guards,omitzero"`
 }
 
-// Preference is a soft rule on a machine's labels.
+// Preference is a soft rule on a machine's labels. A negative weight prefers those that do not match.
 type Preference struct {
 	Weight   int32    `json:"weight"`
 	Selector Selector `json:"selector"`
@@ -98,6 +103,8 @@ type PodRule struct {
 	Selector    PodSelector `json:"selector"`
 	TopologyKey string      `json:"topologyKey"`
 	Soft        bool        `json:"soft,omitempty"`
+	// Weight orders soft rules, from 1 to 100. With none, a rule is as heavy as any.
+	Weight int32 `json:"weight,omitempty"`
 }
 
 // Spread bounds how unevenly the selected pods lie over domains.
@@ -111,6 +118,19 @@ type Spread struct {
 	// HonorTaints leaves out machines whose taints the pod does not tolerate.
 	HonorTaints bool `json:"honorTaints,omitempty"`
 	Soft        bool `json:"soft,omitempty"`
+	// Weight orders soft rules, from 1 to 100. With none, a rule is as heavy as any.
+	Weight int32 `json:"weight,omitempty"`
+	// Targets, on a soft spread, take the place of MaxSkew: the most pods that each domain should
+	// hold, by its label value. The entry "*" is for each domain that has none of its own.
+	Targets map[string]int `json:"targets,omitempty"`
+}
+
+// Target returns the most pods that a domain should hold under a spread with Targets.
+func (s *Spread) Target(domain string) int {
+	if most, ok := s.Targets[domain]; ok {
+		return most
+	}
+	return s.Targets["*"]
 }
 
 // DomainCap admits the pod only to a domain that holds fewer than Max of the selected pods.
@@ -190,3 +210,6 @@ func (s *Shape) Workload() string {
 
 // IsWork reports whether a pod would have to move if its node went: it is neither a daemon nor ending.
 func (p *Pod) IsWork() bool { return !p.Terminating && !p.Shape.Daemon }
+
+// Subject names the pod's workload or, if it has none, the pod, as the Object of a Blocker or a Warning.
+func (p *Pod) Subject() string { return cmp.Or(p.Shape.Workload(), "pod/"+p.Name) }

@@ -122,7 +122,7 @@ func addConstraints(shape *model.Shape, constraints []*api.Constraint, peers mod
 func addAffinities(shape *model.Shape, affinities []*api.Affinity) {
 	for _, a := range present(affinities) {
 		selector, ok := selectorOf(api.NewConstraint(a.LTarget, a.Operand, a.RTarget), labelOf)
-		if weight := orElse(a.Weight, 50); ok && weight > 0 && len(selector) > 0 {
+		if weight := orElse(a.Weight, 50); ok && weight != 0 && len(selector) > 0 {
 			shape.Preferences = append(shape.Preferences, model.Preference{Weight: int32(weight), Selector: selector})
 		}
 	}

@@ -58,7 +58,7 @@ func (d *demand) sort() {
 func (p *planner) readDemand() *demand {
 	d := &demand{}
 	due := func(pod *model.Pod) bool { return p.snap.Destination || !pod.NotBefore.After(p.snap.Now) }
-	var loose []*model.Pod
+	loose := make([]*model.Pod, 0, len(p.snap.Pending))
 	var gangs []*unit
 	byName := map[string]*unit{}
 	join := func(name string, pod *model.Pod) {
@@ -131,11 +131,11 @@ func (p *planner) unitsOf(pods []*model.Pod) []*unit {
 }
 
 func podsOf(units []*unit) []*model.Pod {
-	var pods []*model.Pod
-	for _, u := range units {
-		pods = append(pods, u.pods...)
+	runs := make([][]*model.Pod, len(units))
+	for i, u := range units {
+		runs[i] = u.pods
 	}
-	return pods
+	return slices.Concat(runs...)
 }
 
 // dropGoing takes out the nodes on their way out that are not reopened, and returns their pods that may buy a machine.
@@ -229,7 +229,7 @@ func (p *planner) serve(units []*unit) []shortfall {
 	// A gang with a pod that nothing on offer can hold must not end the run.
 	var hopeless []*unit
 	units = slices.DeleteFunc(slices.Clone(units), func(u *unit) bool {
-		if u.gang != "" && slices.ContainsFunc(u.pods, func(pod *model.Pod) bool { return math.IsInf(p.share(p.state.Class(pod.Shape)), 1) }) {
+		if u.gang != "" && slices.ContainsFunc(u.pods, func(pod *model.Pod) bool { return math.IsInf(p.share(p.state.ClassOf(pod)), 1) }) {
 			hopeless = append(hopeless, u)
 			return true
 		}
@@ -269,7 +269,7 @@ func (p *planner) serveInTurn(units []*unit) []shortfall {
 func (p *planner) home(pods []*model.Pod) []*model.Pod {
 	// Machines that floors will buy later may open new domains, so with those to come, spreads count them from the start.
 	if !p.belowFloor() {
-		if p.state.Try(func() bool { return len(p.placeExisting(pods)) == 0 }) || p.recall(pods) {
+		if p.housedAsWished(pods) || p.recall(pods) {
 			return nil
 		}
 	}
@@ -279,11 +279,22 @@ func (p *planner) home(pods []*model.Pod) []*model.Pod {
 
 // rehome places pods on the nodes that there are, or else on the cheapest new ones.
 func (p *planner) rehome(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
-	if p.state.Try(func() bool { return len(p.placeExisting(pods)) == 0 }) {
+	if p.housedAsWished(pods) {
 		return nil, nil
 	}
 	t.useRoom = true
 	return p.buy(pods, t)
+}
+
+// housedAsWished places all the pods on the nodes that there are, with no soft rule relaxed by Neap's choice, or else changes nothing.
+func (p *planner) housedAsWished(pods []*model.Pod) (housed bool) {
+	if len(p.state.Nodes()) == 0 {
+		return len(pods) == 0
+	}
+	p.wishesOf(pods).insisting(func() {
+		housed = p.state.Try(func() bool { return len(p.placeExisting(pods)) == 0 })
+	})
+	return housed
 }
 
 // checkRequests answers the requests that may only use the room that there is.

@@ -18,11 +18,13 @@ type terms struct {
 	useRoom bool
 }
 
-// purchase is one call of buy.
+// purchase is one attempt to buy machines for some pods.
 type purchase struct {
 	*planner
 	terms
 	shop *shop
+	// tiers are those that it buys from, in order.
+	tiers []*tier
 	// first is the place in planner.launches of the purchase's first launch.
 	first int
 	// nodesBefore is the index of that launch's node.
@@ -31,35 +33,68 @@ type purchase struct {
 	tooDear bool
 }
 
-// buy launches the cheapest machines for the pods, and returns them and the pods still without a
-// node. If the machines would not cost less than maxPrice, it changes nothing.
-//
-// It first plans as if every domain on offer existed, so that spreads use all zones. Pods that are
-// left, because some zone cannot take them after all, are judged as the scheduler will judge them.
-func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
-	u := &purchase{planner: p, terms: t, shop: p.shop(), first: len(p.launches), nodesBefore: len(p.state.Nodes())}
+func (p *planner) newPurchase(t terms) *purchase {
+	sh := p.shop()
+	return &purchase{planner: p, terms: t, shop: sh, tiers: sh.tiers, first: len(p.launches), nodesBefore: len(p.state.Nodes())}
+}
+
+// buyWith is one attempt of buy, which sets out to keep the soft rules that are wanted.
+func (p *planner) buyWith(wanted wishes, pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
+	u := p.newPurchase(t)
 	kept := p.state.Try(func() bool {
-		p.state.Hope(true)
+		left = pods
 		if t.useRoom {
+			p.state.Hope(true)
 			left = p.placeNominated(pods)
-		} else {
-			left = pods
 		}
 		batches := p.batches(left)
-		u.fromTiers(batches)
-		u.cancelIdle()
-		p.state.Hope(false)
-		if batches = unfinished(batches); slices.ContainsFunc(batches, func(b *batch) bool { return len(b.class.Shape.Spreads) > 0 }) {
-			u.fromTiers(batches)
-			u.cancelIdle()
+		u.relaxing(wanted, batches)
+		if t.maxPrice <= 0 {
+			u.buyAsRequested(unfinished(batches))
 		}
 		left = unplaced(batches)
-		return t.maxPrice <= 0 || !u.tooDear && u.spent() < t.maxPrice
+		if u.affordable() {
+			u.spreadSpot()
+		}
+		return u.affordable()
 	})
 	if !kept {
 		return nil, pods
 	}
 	return u.bought(), left
+}
+
+func (u *purchase) affordable() bool { return u.maxPrice <= 0 || !u.tooDear && u.spent() < u.maxPrice }
+
+// place finds nodes for the batches, with the soft rules that they insist on now.
+//
+// It first plans as if every domain on offer existed, so that spreads use all zones. Pods that are
+// left, because some zone cannot take them after all, are judged as the scheduler will judge them.
+func (u *purchase) place(batches []*batch) {
+	u.state.Hope(true)
+	u.fromTiers(batches)
+	u.cancelIdle()
+	u.state.Hope(false)
+	batches = unfinished(batches)
+	if slices.ContainsFunc(batches, func(b *batch) bool { return len(b.class.Shape.Spreads) > 0 }) {
+		u.fromTiers(batches)
+		u.cancelIdle()
+	}
+}
+
+// buyAsRequested gives a machine of its own to each pod that only the stand-ins for missing requests keep off all that is on offer.
+func (u *purchase) buyAsRequested(batches []*batch) {
+	for _, b := range batches {
+		size, admitted := u.shop.size(b.class), u.shop.audience(b.class)
+		for _, t := range u.tiers {
+			for _, o := range t.offers {
+				placed := admitted.has(o.profile) && !o.holds(size) && o.holdsAlone(b.class) && u.sells(o)
+				for placed && len(b.pods) > 0 && u.shop.mayBuy(o) {
+					placed = u.state.Try(func() bool { return u.next(b, u.open(o).node) })
+				}
+			}
+		}
+	}
 }
 
 func (u *purchase) bought() []*launch {
@@ -94,21 +129,23 @@ func (u *purchase) fromTiers(batches []*batch) {
 	u.useSpare(batches)
 	for again := true; again; {
 		atStart := waitingIn(batches)
-		for _, t := range u.shop.tiers {
+		for _, t := range u.tiers {
 			if batches = unfinished(batches); len(batches) == 0 || u.tooDear {
 				return
 			}
 			// A tier that is too dear for a replacement does not rule out the next.
 			u.rehearse(batches, func() bool {
-				u.buyWholeGroups(t, batches)
-				u.fromTier(t, batches)
-				fair := u.maxPrice <= 0 || !u.tooDear && u.spent() < u.maxPrice
-				u.tooDear = !fair && t == u.shop.tiers[len(u.shop.tiers)-1]
+				u.asTierAllows(t, batches, func() {
+					u.buyWholeGroups(t, batches)
+					u.fromTier(t, batches)
+				})
+				fair := u.affordable()
+				u.tooDear = !fair && t == u.tiers[len(u.tiers)-1]
 				return fair
 			})
 		}
 		// A later tier may have opened the domain, run the pod or met the on-demand floor that an earlier one waited for.
-		again = len(u.shop.tiers) > 1 && waitingIn(batches) < atStart
+		again = len(u.tiers) > 1 && waitingIn(batches) < atStart
 	}
 }
 
@@ -134,8 +171,9 @@ func (u *purchase) fromTier(t *tier, batches []*batch) {
 // buyWholeGroups starts the tier's ZeroOrMax groups where that places more pods, or costs less, than doing without.
 func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
 	for _, o := range t.whole {
+		wants := func(b *batch) bool { return len(b.pods) > 0 && u.shop.audience(b.class).has(o.profile) }
 		lacking := o.group.Max - u.shop.sizes[placeOf(&o.Machine)]
-		if lacking <= 0 || !u.sells(o) || waitingIn(batches) == 0 {
+		if lacking <= 0 || !u.sells(o) || !slices.ContainsFunc(batches, wants) {
 			continue
 		}
 		start := func() bool {
@@ -144,7 +182,7 @@ func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
 				for _, b := range batches {
 					u.fillWith(b, l.node)
 				}
-				if slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 }) {
+				if !l.idle() {
 					l.reason = ""
 				}
 			}
@@ -172,12 +210,12 @@ func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
 
 // buyTogether serves the pods that must share a node with other pods, which the packer cannot arrange.
 func (u *purchase) buyTogether(t *tier, batches []*batch) {
-	if !slices.ContainsFunc(batches, func(b *batch) bool { return clings(b.class) }) {
+	if !slices.ContainsFunc(batches, func(b *batch) bool { return u.state.Clings(b.class) }) {
 		return
 	}
 	ties := u.tiesOf(batches)
 	for i, b := range batches {
-		if !clings(b.class) {
+		if !u.state.Clings(b.class) {
 			continue
 		}
 		// Companions are found from the pod outwards, and placed from the far end.
@@ -197,11 +235,6 @@ func (u *purchase) buyTogether(t *tier, batches []*batch) {
 			bought = u.buyOne(t, b, companions)
 		}
 	}
-}
-
-// clings reports whether the class has an affinity within a node.
-func clings(c *fit.Class) bool {
-	return slices.ContainsFunc(c.Shape.Affinity, func(r model.PodRule) bool { return !r.Soft && fit.PerNode(r.TopologyKey) })
 }
 
 func (p *planner) tiesOf(batches []*batch) []fit.Ties {
@@ -226,6 +259,7 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 		u.fillWith(b, n)
 		return n
 	}
+	clings := u.state.Clings(b.class)
 	var best *offer
 	bestPods, tried := 0, 0
 	for _, o := range u.roomiest(t, b) {
@@ -242,8 +276,8 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 			if at >= 0 {
 				o = t.offers[at]
 			}
-			if best == nil || clings(b.class) && pods > bestPods ||
-				(pods == bestPods || !clings(b.class)) && o.Price*float64(bestPods) < best.Price*float64(pods) {
+			if best == nil || clings && pods > bestPods ||
+				(pods == bestPods || !clings) && o.Price*float64(bestPods) < best.Price*float64(pods) {
 				best, bestPods = o, pods
 			}
 			return false
@@ -263,6 +297,7 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 // most of its pods if they cling, and otherwise the one that holds them most cheaply.
 func (u *purchase) roomiest(t *tier, b *batch) []*offer {
 	size, admitted := u.shop.size(b.class), u.shop.audience(b.class)
+	clings := u.state.Clings(b.class)
 	var offers []*offer
 	at, merit := map[*profile]int{}, map[*profile]float64{}
 	for _, o := range t.offers {
@@ -275,7 +310,7 @@ func (u *purchase) roomiest(t *tier, b *batch) []*offer {
 				pods = min(pods, float64(o.room[dim])/float64(amount))
 			}
 		}
-		if !clings(b.class) {
+		if !clings {
 			pods = min(math.Floor(pods), float64(len(b.pods))) / (o.Price + 1e-9)
 		}
 		if i, ok := at[o.profile]; !ok {

@@ -52,19 +52,19 @@ type division struct {
 
 // divide decides, before any machine is chosen, how many pods of each batch go to each zone or other
 // domain. It puts them one by one in spare room or on stand-in machines of endless size, so the fit
-// check itself keeps every rule.
-func (u *purchase) divide(t *tier, batches []*batch) division {
+// check itself keeps every rule. Any pod may share a machine of the resort given with pods that need it.
+func (u *purchase) divide(t *tier, batches []*batch, resort model.Resort) division {
 	var div division
 	ties := u.tiesOf(batches)
 	keys := domainKeys(ties)
 	var ruled []int
 	for i, b := range batches {
 		switch {
-		case clings(b.class):
+		case u.state.Clings(b.class):
 		case len(keys[i]) > 0:
 			ruled = append(ruled, i)
 		default:
-			div.pieces = append(div.pieces, &piece{batch: b, ties: &ties[i], audience: u.shop.audience(b.class), count: len(b.pods)})
+			div.pieces = append(div.pieces, &piece{batch: b, ties: &ties[i], audience: u.shop.beside(b.class, b.class.Insisted(), resort), count: len(b.pods)})
 		}
 	}
 	travellers := make([]*traveller, len(ruled))
@@ -73,7 +73,7 @@ func (u *purchase) divide(t *tier, batches []*batch) division {
 		travellers[k] = &traveller{housed: piece{batch: b}, spare: u.spareByDomain(b.class, keys[i]), waiting: len(b.pods)}
 	}
 	u.state.Try(func() bool {
-		m := atlas{purchase: u, standIns: map[*profile]*fit.Node{}, regions: map[regionKey][]region{}}
+		m := atlas{purchase: u, resort: resort, standIns: map[*profile]*fit.Node{}, regions: map[regionKey][]region{}}
 		for k, i := range ruled {
 			travellers[k].destinations = m.destinations(t, batches[i], &ties[i], keys[i])
 		}
@@ -150,7 +150,7 @@ func domainKeys(ties []fit.Ties) [][]string {
 func (u *purchase) admit(tr *traveller, div *division) bool {
 	c, pod := tr.housed.class, tr.housed.pods[0]
 	for i, nodes := range tr.spare {
-		if len(nodes) == 0 || !u.state.CheckDomains(c, nodes[0]).OK() {
+		if len(nodes) == 0 || !u.state.FitsDomains(c, nodes[0]) {
 			continue
 		}
 		for len(nodes) > 0 && !u.state.Fits(c, nodes[0]) {
@@ -163,7 +163,7 @@ func (u *purchase) admit(tr *traveller, div *division) bool {
 		}
 	}
 	for _, d := range tr.destinations {
-		if !u.state.CheckDomains(c, d.standIn).OK() {
+		if !u.state.FitsDomains(c, d.standIn) {
 			continue
 		}
 		if u.state.Add(pod, d.standIn); d.later {
@@ -180,6 +180,8 @@ func (u *purchase) admit(tr *traveller, div *division) bool {
 // atlas finds the destinations of batches.
 type atlas struct {
 	*purchase
+	// resort is the latest that any of the batches needs.
+	resort   model.Resort
 	standIns map[*profile]*fit.Node
 	regions  map[regionKey][]region
 }
@@ -200,7 +202,7 @@ type region struct {
 // Without those, a tier that covers some zones would get no more of a spread than its skew.
 func (m *atlas) destinations(t *tier, b *batch, ties *fit.Ties, keys []string) []*destination {
 	own := m.within(t, b, ties, keys)
-	if len(own) == 0 || t == m.shop.tiers[len(m.shop.tiers)-1] {
+	if len(own) == 0 || t == m.tiers[len(m.tiers)-1] {
 		return own
 	}
 	for _, d := range m.within(m.shop.everything, b, ties, keys) {
@@ -213,11 +215,11 @@ func (m *atlas) destinations(t *tier, b *batch, ties *fit.Ties, keys []string) [
 
 // within lists a tier's destinations for the batch, cheapest first.
 func (m *atlas) within(t *tier, b *batch, ties *fit.Ties, keys []string) []*destination {
-	size := m.shop.size(b.class)
+	size, own := m.shop.size(b.class), m.shop.audience(b.class)
 	var all []*destination
 	var firsts []*offer
-	for _, r := range m.regionsOf(t, m.shop.audience(b.class), keys) {
-		at := slices.IndexFunc(r.offers, func(o *offer) bool { return o.holds(size) })
+	for _, r := range m.regionsOf(t, m.shop.beside(b.class, b.class.Insisted(), m.resort), keys) {
+		at := slices.IndexFunc(r.offers, func(o *offer) bool { return o.holds(size) && own.has(o.profile) })
 		if at < 0 {
 			continue
 		}

@@ -68,12 +68,12 @@ func (p *planner) refuseGang(u *unit, causes map[*model.Pod]model.Blocker) {
 
 // explain says why each of the pods has no node, as things stand.
 func (p *planner) explain(pods []*model.Pod) map[*model.Pod]model.Blocker {
-	causes, byShape := make(map[*model.Pod]model.Blocker, len(pods)), map[*model.Shape]model.Blocker{}
-	for _, pod := range pods {
-		if _, ok := byShape[pod.Shape]; !ok {
-			byShape[pod.Shape] = p.nearestMiss(p.state.Class(pod.Shape)).Blocker
+	causes := make(map[*model.Pod]model.Blocker, len(pods))
+	for _, b := range p.batches(pods) {
+		cause := p.nearestMiss(b.class).Blocker
+		for _, pod := range b.pods {
+			causes[pod] = cause
 		}
-		causes[pod] = byShape[pod.Shape]
 	}
 	return causes
 }
@@ -86,6 +86,7 @@ const (
 	wrongTaints
 	wrongLabels
 	tooSmall
+	notAgreed
 	wrongNeighbours
 	notOnSale
 	beyondLimits
@@ -114,11 +115,11 @@ func (p *planner) nearestMiss(c *fit.Class) miss {
 	return nearest
 }
 
-// ruleOut says, for each pool that cannot take one more pod of the shape as things stand, why not.
-func (p *planner) ruleOut(shape *model.Shape) []model.Blocker {
+// ruleOut says, for each pool that cannot take one more pod like this as things stand, why not.
+func (p *planner) ruleOut(pod *model.Pod) []model.Blocker {
 	var blockers []model.Blocker
 	for _, pool := range p.snap.Pools {
-		if m := p.missIn(pool, p.state.Class(shape)); m.hurdle != cleared {
+		if m := p.missIn(pool, p.state.ClassOf(pod)); m.hurdle != cleared {
 			blockers = append(blockers, m.Blocker)
 		}
 	}
@@ -161,8 +162,19 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 			return unfit(wrongLabels, "no offering matches its "+rule.Source+spellRule(rule), "change the rule, or allow such machines in a pool")
 		}
 	}
-	if size := sh.size(c); !sift(func(o *offer) bool { return o.holds(size) }) {
-		return unfit(tooSmall, sh.shortOf(size, offers), "lower its requests, or allow larger machines in a pool")
+	if !sift(func(o *offer) bool { return o.holdsAlone(c) }) {
+		return unfit(tooSmall, sh.shortOf(sh.size(c), offers), "lower its requests, or allow larger machines in a pool")
+	}
+	if !byProfile(func(pr *profile) bool { return p.state.Withheld(c.Consent, pr.Machine) == "" }) {
+		key := p.state.Withheld(c.Consent, &offers[0].Machine)
+		return unfit(notAgreed, fmt.Sprintf("only %s machines would do, and it has not asked for those", offers[0].Labels[key]),
+			"name "+key+" in the pool's requirements, or in the pod")
+	}
+	if !byProfile(func(pr *profile) bool { return !pr.burstable || c.Consent.NamesTypes() }) {
+		return unfit(notAgreed, "only burstable machines would do", "name their type or family in the pool's requirements, or in the pod")
+	}
+	if !byProfile(func(pr *profile) bool { return pr.resort == model.Ordinary || sh.reachOf(c).own.has(pr) }) {
+		return unfit(notAgreed, "only machines with accelerators, or bare metal, would do, and it needs neither", "select them in the pod, or set placement.specialTypes to Compete")
 	}
 	var refusal fit.Refusal
 	verdicts := map[*profile]bool{}
@@ -178,8 +190,8 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	if !sift(func(o *offer) bool { return o.Avoid == nil }) {
 		return miss{*offers[0].Avoid, notOnSale}
 	}
-	if !sift(func(o *offer) bool { return sh.overdrawn(o, nil) < 0 }) {
-		return miss{sh.blockers[sh.overdrawn(offers[0], nil)](), beyondLimits}
+	if !sift(func(o *offer) bool { return sh.overdrawn(o) < 0 }) {
+		return miss{sh.blockers[sh.overdrawn(offers[0])](), beyondLimits}
 	}
 	return sh.lastHurdle(offers[0], slices.ContainsFunc(offers, func(o *offer) bool { return sh.mayBuy(o) && !o.allOrNone() }))
 }
@@ -237,7 +249,7 @@ func spellRule(rule model.NodeRule) string {
 	for _, term := range rule.Terms {
 		var parts []string
 		for _, r := range term {
-			parts = append(parts, strings.TrimSpace(fmt.Sprint(r.Key, " ", r.Operator, " ", strings.Join(r.Values, ","), r.OtherKey)))
+			parts = append(parts, r.String())
 		}
 		terms = append(terms, strings.Join(parts, " and "))
 	}

@@ -114,8 +114,9 @@ func (p *planner) fillPools() {
 			continue
 		}
 		sh := p.shop()
+		unasked := sh.unasked(pool.Name)
 		want := order{load: make([]int64, sh.dims), admits: func(o *offer) bool {
-			return o.Pool == pool.Name && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
+			return unasked.has(o.profile) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
 		}}
 		want.load[fit.Slots] = 1
 		for _, t := range sh.tiers {

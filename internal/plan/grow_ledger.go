@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -50,6 +51,13 @@ type poolAccount struct {
 	nodes, spot int
 	spotByType  map[string]int
 	newGroups   map[string]int
+	// spotBill is what the spot nodes cost, and markets what those of each market do.
+	spotBill float64
+	markets  map[model.Market]float64
+	// marketsOnSale is nil until it is needed.
+	marketsOnSale map[model.Market]bool
+	// allSpot says that the pool offers nothing else.
+	allSpot bool
 }
 
 func (l *ledger) newBudget(amount float64, blocker func() model.Blocker) int {
@@ -62,7 +70,10 @@ func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 	l.paid, l.sizes = map[string]int{}, map[place]int{}
 	l.ceiling = l.meters(s.Settings.Ceiling, "cluster", "the cluster has a ceiling of ", "raise the cluster's ceiling")
 	for _, pool := range s.Pools {
-		a := &poolAccount{Pool: pool, fixed: -1, spotByType: map[string]int{}, newGroups: map[string]int{}}
+		a := &poolAccount{
+			Pool: pool, fixed: -1, allSpot: true,
+			spotByType: map[string]int{}, newGroups: map[string]int{}, markets: map[model.Market]float64{},
+		}
 		object := "nodepool/" + pool.Name
 		a.meters = l.meters(pool.Limits, object, "pool "+pool.Name+" has a limit of ", "raise the pool's limits")
 		if pool.Fixed {
@@ -72,19 +83,28 @@ func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 		l.accounts[pool.Name] = a
 	}
 	for _, node := range s.Nodes {
-		read := func(meters []meter) {
-			for _, m := range meters {
-				l.left[m.budget] -= m.use(&node.Machine)
-			}
-		}
-		if read(l.ceiling); l.accounts[node.Pool] != nil {
-			read(l.accounts[node.Pool].meters)
+		for m := range l.metersOf(node.Pool) {
+			l.left[m.budget] -= m.use(&node.Machine)
 		}
 		if node.Group != "" {
 			l.paid[node.Group]++
 		}
 	}
+	for _, pledge := range s.Pledges {
+		// A pledge makes machines larger, and adds none.
+		for m := range l.metersOf(pledge.Pool) {
+			l.left[m.budget] -= m.use(&model.Machine{Price: pledge.Price, Allocatable: pledge.Resources}) - m.use(&model.Machine{})
+		}
+	}
 	state.Watch(l.census)
+}
+
+// metersOf yields the meters on which a machine of the pool draws.
+func (l *ledger) metersOf(pool string) iter.Seq[meter] {
+	if a := l.accounts[pool]; a != nil && len(a.meters) > 0 {
+		return slices.Values(slices.Concat(a.meters, l.ceiling))
+	}
+	return slices.Values(l.ceiling)
 }
 
 func limitReached(object, detail, remedy string) func() model.Blocker {
@@ -125,6 +145,10 @@ func (l *ledger) census(n *fit.Node, delta int) {
 	if n.CapacityType == model.Spot {
 		a.spot += delta
 		a.spotByType[n.InstanceType] += delta
+		a.spotBill += n.Price * float64(delta)
+	}
+	if market, known := n.Market(); known {
+		a.markets[market] += n.Price * float64(delta)
 	}
 }
 
@@ -165,10 +189,13 @@ func (l *ledger) charge(o *offer) {
 	}
 }
 
-// overdrawn returns a budget that has too little left for the offer, or -1. instead, if not nil, is a launch's offer that it would replace.
-func (l *ledger) overdrawn(o, instead *offer) int {
+// overdrawn returns a budget that has too little left for the offer, or -1.
+func (l *ledger) overdrawn(o *offer) int { return exceeds(o, nil, l.left) }
+
+// exceeds returns a budget of which the offer takes more than is spare, or -1. instead, if not nil, is a launch's offer that it would replace.
+func exceeds(o, instead *offer, spare []float64) int {
 	for _, d := range o.draws {
-		left := l.left[d.Budget]
+		left := spare[d.Budget]
 		if instead != nil {
 			for _, refund := range instead.draws {
 				if refund.Budget == d.Budget {
@@ -193,7 +220,7 @@ func (o *offer) allOrNone() bool { return o.group != nil && o.group.Options.Zero
 
 // withinLimits reports whether the budgets and the cap on new groups allow the offer.
 func (l *ledger) withinLimits(o *offer) bool {
-	return l.overdrawn(o, nil) < 0 && (!o.needsNewGroup() || len(o.account.newGroups) < o.account.MaxNewGroups)
+	return l.overdrawn(o) < 0 && (!o.needsNewGroup() || len(o.account.newGroups) < o.account.MaxNewGroups)
 }
 
 // belowOnDemandFloor reports whether the offer is spot, and its pool must first have more nodes that are not.

@@ -22,17 +22,27 @@ type posed struct {
 // buyPacked has the packer choose machines for the batches. The packer only proposes: each pod is
 // placed through the fit check, and one that it refuses stays in its batch.
 func (u *purchase) buyPacked(t *tier, batches []*batch) {
-	div := u.divide(t, batches)
-	if len(div.pieces) == 0 {
-		return
+	resort := u.shop.lastResort(batches)
+	// If the pods that need a last resort were refused, it must not be bought for those that only filled it up.
+	if resort == model.Ordinary || !u.rehearse(batches, func() bool { return u.packAndSeat(t, batches, resort) }) {
+		u.packAndSeat(t, batches, model.Ordinary)
 	}
+}
+
+// packAndSeat reports whether every last resort that it bought has a pod that needs it.
+func (u *purchase) packAndSeat(t *tier, batches []*batch, resort model.Resort) (needed bool) {
+	div := u.divide(t, batches, resort)
+	if len(div.pieces) == 0 {
+		return true
+	}
+	first := len(u.launches)
 	q := u.shop.poseItems(div.pieces)
 	u.poseTypes(q, t)
 	bins := pack.Solve(&q.Problem)
 	if bins = u.withinGroupCaps(q, bins); len(bins) == 0 {
 		// Only the last tier can prove a price out of reach, and only for pods that it could hold.
-		u.tooDear = q.Below > 0 && len(q.Types) > 0 && len(u.shop.tiers) == 1
-		return
+		u.tooDear = q.Below > 0 && len(q.Types) > 0 && len(u.tiers) == 1
+		return true
 	}
 	// The dearest go first: where the fit check or a limit then refuses something, it is small.
 	slices.SortStableFunc(bins, func(a, b pack.Bin) int { return cmp.Compare(q.Types[b.Type].Price, q.Types[a.Type].Price) })
@@ -46,16 +56,31 @@ func (u *purchase) buyPacked(t *tier, batches []*batch) {
 		}
 	}
 	u.seatPieces(div.pieces, div.order)
+	for _, l := range u.launches[first:] {
+		switch {
+		case u.shop.needed(l):
+		case l.idle():
+			u.cancel(l)
+		default:
+			return false
+		}
+	}
 	u.useSpare(unfinished(batches))
 	if !div.deferred {
 		u.cancelIdle()
 	}
+	return true
+}
+
+// idle reports whether the plan has put no pod on the launch.
+func (l *launch) idle() bool {
+	return !slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 })
 }
 
 // cancelIdle takes back the purchase's launches that got no pod.
 func (u *purchase) cancelIdle() {
 	for _, l := range u.bought() {
-		if !l.offer.allOrNone() && !slices.ContainsFunc(l.node.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 }) {
+		if !l.offer.allOrNone() && l.idle() {
 			u.cancel(l)
 		}
 	}
@@ -134,7 +159,7 @@ func (sh *shop) cells(audiences []audience) (cells []audience, admits [][]bool) 
 		for _, a := range audiences {
 			look = append(look, a[pr.index])
 		}
-		return look
+		return append(look, byte(pr.resort))
 	})
 	admits = make([][]bool, len(audiences))
 	for _, cell := range cells {
@@ -243,9 +268,11 @@ func packed(bins []pack.Bin) int {
 // openBin buys a machine for one bin, and gives its seats to pieces. The pieces of an item take
 // turns, so that the replicas of a workload do not all land together.
 func (u *purchase) openBin(t *tier, q *posed, bin pack.Bin, turns []int) {
-	want := order{load: make([]int64, u.shop.dims)}
-	var seated []*piece
+	pods := packed([]pack.Bin{{Count: 1, Takes: bin.Takes}})
+	want := order{load: make([]int64, u.shop.dims), pods: make([]*fit.Class, 0, pods)}
+	seated := make([]*piece, 0, pods)
 	var audiences []audience
+	resort := model.Ordinary
 	for _, take := range bin.Takes {
 		if a := q.audiences[q.Items[take.Item].Filter]; !slices.Contains(audiences, a) {
 			audiences = append(audiences, a)
@@ -260,11 +287,17 @@ func (u *purchase) openBin(t *tier, q *posed, bin pack.Bin, turns []int) {
 			if pc.count--; pc.count == 0 {
 				q.pieces[take.Item] = slices.Delete(pieces, turns[take.Item], turns[take.Item]+1)
 			}
-			seated, want.pods = append(seated, pc), append(want.pods, pc.class)
+			seated = append(seated, pc)
+			want.pods = append(want.pods, pc.class)
+			resort = max(resort, u.shop.reachOf(pc.class).resort)
 		}
 	}
+	// The packer lets pods share a last resort with those that need it, and may leave those out. The pods are then packed again.
+	if q.offers[bin.Type].Resort > resort {
+		return
+	}
 	want.admits = func(o *offer) bool {
-		return u.sells(o) && !slices.ContainsFunc(audiences, func(a audience) bool { return !a.has(o.profile) })
+		return o.Resort <= resort && u.sells(o) && !slices.ContainsFunc(audiences, func(a audience) bool { return !a.has(o.profile) })
 	}
 	o := u.choose(t.from(q.offers[bin.Type].Price/likeSize), want)
 	if meant := q.offers[bin.Type]; o == nil && meant.belowOnDemandFloor() {

@@ -17,16 +17,18 @@ type batch struct {
 // batches groups pods by class: the highest priority first, and within it the largest pods.
 func (p *planner) batches(pods []*model.Pod) []*batch {
 	var all []*batch
-	byShape := map[*model.Shape]*batch{}
-	var b *batch
-	for _, pod := range pods {
-		if b == nil || b.class.Shape != pod.Shape {
-			if b = byShape[pod.Shape]; b == nil {
-				b = &batch{class: p.state.Class(pod.Shape)}
-				byShape[pod.Shape], all = b, append(all, b)
-			}
+	byClass := map[*fit.Class]*batch{}
+	for start, end := 0, 0; start < len(pods); start = end {
+		c := p.state.ClassOf(pods[start])
+		for end < len(pods) && p.state.ClassOf(pods[end]) == c {
+			end++
 		}
-		b.pods = append(b.pods, pod)
+		if b := byClass[c]; b != nil {
+			b.pods = append(b.pods, pods[start:end]...)
+			continue
+		}
+		byClass[c] = &batch{class: c, pods: slices.Clone(pods[start:end])}
+		all = append(all, byClass[c])
 	}
 	total := make([]float64, len(p.state.Resources()))
 	for _, b := range all {

@@ -24,20 +24,23 @@ func (p *planner) placeNominated(pods []*model.Pod) []*model.Pod {
 	var others []*model.Pod
 	var seats []seat
 	for _, pod := range pods {
-		if n := p.state.Node(pod.Nominated); n != nil && !n.Closed && !n.Removed {
-			seats = append(seats, seat{pod, p.state.Class(pod.Shape), n})
+		if n := p.state.Node(pod.Nominated); n != nil && !n.Closed && !n.Removed && !p.state.ClassOf(pod).Bound() {
+			seats = append(seats, seat{pod, p.state.ClassOf(pod), n})
 		} else {
 			others = append(others, pod)
 		}
 	}
 	slices.SortStableFunc(seats, func(a, b seat) int { return cmp.Compare(b.pod.Shape.Priority, a.pod.Shape.Priority) })
-	for _, s := range p.seatInSomeOrder(seats) {
-		b := batch{s.class, []*model.Pod{s.pod}}
-		if p.preemptible {
-			p.preemptOn(&b, s.node)
+	// Neap had its say when the pod was nominated.
+	p.state.AsScheduler(func() {
+		for _, s := range p.seatInSomeOrder(seats) {
+			b := batch{s.class, []*model.Pod{s.pod}}
+			if p.preemptible {
+				p.preemptOn(&b, s.node)
+			}
+			others = append(others, b.pods...)
 		}
-		others = append(others, b.pods...)
-	}
+	})
 	return others
 }
 

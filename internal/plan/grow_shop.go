@@ -2,9 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"slices"
 	"sort"
+	"strconv"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -22,13 +24,21 @@ type shop struct {
 	tiers []*tier
 	// everything is the tiers as one, for when only the price counts.
 	everything *tier
+	// catalog has all the offers, those that cannot be bought now too.
+	catalog *tier
+	// resorts are those that any offer is, lowest first.
+	resorts []model.Resort
 	// priorities are those of each pool's groups.
 	priorities map[string][]int32
 
-	keys     []string
-	dims     int
-	byFilter map[*fit.Filter]audience
-	shares   map[*fit.Class]float64
+	keys []string
+	dims int
+	// limits are the memory limits that tell machines apart, in order.
+	limits     []int64
+	agreements map[agreement]audience
+	// reaches is by the index of a class.
+	reaches []*reach
+	shares  map[*fit.Class]float64
 }
 
 // offer is an offering and the room that it has once its daemons run.
@@ -48,7 +58,11 @@ type profile struct {
 	*model.Machine
 	index    int
 	overhead []int64
-	ports    []model.Port
+	// assumed is the part of overhead that stands in for the daemons' missing requests.
+	assumed   []int64
+	ports     []model.Port
+	resort    model.Resort
+	burstable bool
 }
 
 // audience has a byte for each profile: 1 if some pods may run on it. Being a string, it can be a map key.
@@ -62,6 +76,8 @@ type tier struct {
 	// whole are the offers of ZeroOrMax groups, which are not among the others.
 	whole     []*offer
 	frontiers map[audience][]*offer
+	// ignoresSoftRules says that some pool of the tier does.
+	ignoresSoftRules bool
 }
 
 // rank orders tiers, lowest first.
@@ -82,18 +98,20 @@ func (p *planner) shop() *shop {
 	}
 	sh := &shop{
 		state: p.state, keys: labelKeys(p.state.Classes()), dims: len(p.state.Resources()),
-		byFilter: map[*fit.Filter]audience{}, shares: map[*fit.Class]float64{},
+		limits: memoryLimits(p.state.Classes()), agreements: map[agreement]audience{}, shares: map[*fit.Class]float64{},
 		everything: &tier{frontiers: map[audience][]*offer{}},
 	}
 	p.onSale = sh
 	sh.openBooks(p.snap, p.state)
 	sh.stock(p)
+	sh.catalog = &tier{offers: sh.offers, frontiers: map[audience][]*offer{}}
 	sh.arrange(p.snap.Groups)
 	var expected []*model.Machine
 	seen := make([]bool, len(sh.profiles))
 	for _, o := range sh.everything.offers {
-		if !seen[o.profile.index] && sh.overdrawn(o, nil) < 0 {
-			seen[o.profile.index], expected = true, append(expected, o.profile.Machine)
+		if !seen[o.profile.index] && sh.overdrawn(o) < 0 {
+			seen[o.profile.index] = true
+			expected = append(expected, o.profile.Machine)
 		}
 	}
 	p.state.Expect(expected)
@@ -136,6 +154,35 @@ func labelKeys(classes []*fit.Class) []string {
 	return keys
 }
 
+// memoryLimits lists, in order, the memory limits that are above their pods' requests.
+func memoryLimits(classes []*fit.Class) []int64 {
+	var limits []int64
+	for _, c := range classes {
+		if shape := c.Shape; shape.MemoryLimit > shape.Requests[model.Memory] && !shape.Daemon {
+			limits = append(limits, shape.MemoryLimit)
+		}
+	}
+	slices.Sort(limits)
+	return slices.Compact(limits)
+}
+
+// appendRisks spells all by which Neap's own rules tell an offer from the others of its pool.
+func (sh *shop) appendRisks(look []byte, o *offer) []byte {
+	look = append(look, byte(o.Resort))
+	look = strconv.AppendBool(look, o.Burstable)
+	if o.account.SpotOnRequest {
+		look = append(look, o.CapacityType...)
+	}
+	if o.account.ArchOnRequest {
+		look = append(look, o.Labels[model.LabelArch]...)
+	}
+	if len(sh.limits) > 0 {
+		held, _ := slices.BinarySearch(sh.limits, o.Allocatable[model.Memory]+1)
+		look = binary.AppendUvarint(append(look, 0), uint64(held))
+	}
+	return look
+}
+
 // appendLook spells all that rules on the keys can see of a machine.
 func appendLook(look []byte, m *model.Machine, keys []string) []byte {
 	for _, key := range keys {
@@ -174,8 +221,10 @@ func (sh *shop) stock(p *planner) {
 			continue
 		}
 		look = appendLook(append(append(look[:0], o.Pool...), 0), &o.Machine, sh.keys)
+		look = sh.appendRisks(look, o)
+		account.allSpot = account.allSpot && o.CapacityType == model.Spot
 		if o.profile = profiles[string(look)]; o.profile == nil {
-			o.profile = sh.newProfile(&o.Machine)
+			o.profile = sh.newProfile(offering)
 			profiles[string(look)] = o.profile
 		}
 		for dim := range o.room {
@@ -185,6 +234,7 @@ func (sh *shop) stock(p *planner) {
 		sh.offers = append(sh.offers, o)
 	}
 	sortByPrice(sh.offers)
+	slices.Sort(sh.resorts)
 }
 
 // sortByPrice keeps offers of one price in their order. It sorts keys, as following pointers would take most of a small plan's time.
@@ -209,13 +259,22 @@ func sortByPrice(offers []*offer) {
 	}
 }
 
-func (sh *shop) newProfile(m *model.Machine) *profile {
-	pr := &profile{Machine: m, index: len(sh.profiles), overhead: make([]int64, sh.dims)}
-	for _, daemon := range sh.state.Daemons(m) {
+func (sh *shop) newProfile(o *model.Offering) *profile {
+	pr := &profile{
+		Machine: &o.Machine, index: len(sh.profiles), overhead: make([]int64, sh.dims), assumed: make([]int64, sh.dims),
+		resort: o.Resort, burstable: o.Burstable,
+	}
+	for _, daemon := range sh.state.Daemons(pr.Machine) {
 		pr.ports = append(pr.ports, daemon.Shape.Ports...)
 		addLoad(pr.overhead, daemon, 1)
+		for dim := range pr.assumed {
+			pr.assumed[dim] += daemon.Assumed(dim)
+		}
 	}
 	sh.profiles = append(sh.profiles, pr)
+	if !slices.Contains(sh.resorts, o.Resort) {
+		sh.resorts = append(sh.resorts, o.Resort)
+	}
 	return pr
 }
 
@@ -243,6 +302,7 @@ func (sh *shop) arrange(groups []*model.Group) {
 			sh.priorities[g.Pool] = append(sh.priorities[g.Pool], g.Priority)
 		}
 	}
+	sh.everything.offers = make([]*offer, 0, len(sh.offers))
 	for _, o := range sh.offers {
 		if o.Avoid != nil {
 			continue
@@ -252,26 +312,15 @@ func (sh *shop) arrange(groups []*model.Group) {
 		if !found {
 			sh.tiers = slices.Insert(sh.tiers, at, &tier{rank: r, frontiers: map[audience][]*offer{}})
 		}
-		if t := sh.tiers[at]; o.allOrNone() {
+		t := sh.tiers[at]
+		t.ignoresSoftRules = t.ignoresSoftRules || !o.account.KeepsSoftRules
+		if o.allOrNone() {
 			t.whole = append(t.whole, o)
 		} else {
-			t.offers, sh.everything.offers = append(t.offers, o), append(sh.everything.offers, o)
+			t.offers = append(t.offers, o)
+			sh.everything.offers = append(sh.everything.offers, o)
 		}
 	}
-}
-
-// audience returns the profiles whose labels, taints and daemons' ports allow the class.
-func (sh *shop) audience(c *fit.Class) audience {
-	filter := sh.state.Filter(c)
-	a, ok := sh.byFilter[filter]
-	if !ok {
-		a = sh.narrow("", func(pr *profile) bool { return filter.Admits(pr.Machine) })
-		sh.byFilter[filter] = a
-	}
-	if len(c.Shape.Ports) > 0 {
-		return sh.narrow(a, func(pr *profile) bool { return fit.Clash(c.Shape.Ports, pr.ports) == nil })
-	}
-	return a
 }
 
 // narrow keeps the profiles of an audience that pass a test. The empty audience stands for all profiles.
@@ -318,7 +367,7 @@ func (t *tier) frontier(a audience) []*offer {
 	for _, o := range t.offers {
 		outdone := !a.has(o.profile)
 		for k := len(kept) - 1; k >= 0 && !outdone; k-- {
-			outdone = kept[k].holds(o.room) && !kept[k].scarce && kept[k].account == o.account
+			outdone = kept[k].holds(o.room) && !kept[k].scarce && kept[k].account == o.account && kept[k].Resort <= o.Resort
 		}
 		if !outdone {
 			kept = append(kept, o)
@@ -336,6 +385,16 @@ func (t *tier) from(price float64) []*offer {
 func (o *offer) holds(load []int64) bool {
 	for dim, amount := range load {
 		if amount > o.room[dim] && amount > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// holdsAlone reports whether the offer holds one pod of the class by requests alone, with no stand-in for missing ones.
+func (o *offer) holdsAlone(c *fit.Class) bool {
+	for dim, room := range o.room {
+		if amount := c.Alone(dim) - c.Assumed(dim); amount > room+o.profile.assumed[dim] && amount > 0 {
 			return false
 		}
 	}
@@ -361,7 +420,7 @@ func (p *planner) share(c *fit.Class) float64 {
 	}
 	share = math.Inf(1)
 	size := sh.size(c)
-	for _, o := range sh.everything.frontier(sh.audience(c)) {
+	for _, o := range sh.everything.frontier(sh.pleasing(c, 0)) {
 		if !o.holds(size) {
 			continue
 		}

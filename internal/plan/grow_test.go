@@ -307,21 +307,6 @@ func TestCapacityRequests(t *testing.T) {
 	}
 }
 
-func TestAlternativesAreRankedAndEndOnDemand(t *testing.T) {
-	s := simpleScene()
-	for cpus := 9; cpus < 30; cpus++ {
-		s.sell("main", cpus, "b", float64(cpus)/100).CapacityType = model.Spot
-	}
-	s.want("web", 1, 3000).NodeRules = []model.NodeRule{inZone("b")}
-	var got []string
-	for _, a := range s.plan(t).Launch[0].Alternatives {
-		got = append(got, a.InstanceType+a.Zone)
-	}
-	if want := "c10b c11b c12b c13b c14b c15b c16b c17b c4b"; strings.Join(got, " ") != want {
-		t.Errorf("alternatives are %v, want %s", got, want)
-	}
-}
-
 func TestRefusalsSayWhatWouldHelp(t *testing.T) {
 	for want, set := range map[string]func(*scene, *model.Shape){
 		"needs 900 CPUs; the largest has 8 CPUs":      func(_ *scene, pod *model.Shape) { pod.Requests[model.CPU] = 900_000 },

@@ -67,6 +67,7 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 		}
 	}
 	newHoming(s, state).asPlanned(successors)
+	uprootGoing(s, state, movers, fit.Begun)
 
 	homes, homeless := homesOf(s, state, movers, upcoming)
 	leg := Leg{Homes: homes}
@@ -82,7 +83,7 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 		leg.board(state, n, movers, drains.Steerable)
 		if len(leg.Pods) > 0 {
 			leg.Node = n.Name
-			leg.Rivals = rivals(state, n, leg.Pods)
+			state.AsScheduler(func() { leg.Rivals = rivals(state, n, leg.Pods) })
 			break
 		}
 	}
@@ -101,7 +102,7 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcomi
 			pods := make([]evictee, len(movers))
 			for i, r := range movers {
 				state.Remove(r)
-				pods[i] = evictee{r.Pod, r.Class}
+				pods[i] = evictee{r.Pod, state.ClassOf(r.Pod)}
 			}
 			var left []evictee
 			arrivals := state.Arrivals(func() { left = place(pods) })
@@ -134,7 +135,7 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcomi
 func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, steerable map[string]bool) {
 	moves := func(r *fit.Resident) bool {
 		return r.Present() && steerable[r.Pod.UID] && state.Try(func() bool {
-			if state.Remove(r); !state.Fits(r.Class, to) {
+			if state.Remove(r); !state.Fits(state.ClassOf(r.Pod), to) {
 				return false
 			}
 			state.Add(r.Pod, to)

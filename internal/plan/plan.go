@@ -61,12 +61,13 @@ func newPlanner(s *model.Snapshot) *planner {
 		snap: s, state: fit.New(s),
 		plan: &model.Plan{
 			Launch: []model.Launch{}, Place: []model.Placement{}, Remove: []model.Removal{},
-			Keep: []model.Keep{}, Unschedulable: []model.Unschedulable{},
+			Keep: []model.Keep{}, Unschedulable: []model.Unschedulable{}, Warnings: []model.Warning{},
 		},
 		pools: make(map[string]*model.Pool, len(s.Pools)), groups: make(map[string]*model.Group, len(s.Groups)),
 		placeholders: map[*model.Pod]bool{}, ganged: map[*model.Pod]bool{},
 	}
 	p.state.LookAhead()
+	p.state.Heed()
 	p.preemptible = slices.ContainsFunc(p.state.Classes(), func(c *fit.Class) bool { return p.expendable(c.Shape) })
 	for _, pool := range s.Pools {
 		p.pools[pool.Name] = pool
@@ -113,6 +114,7 @@ func (p *planner) vacate(n *fit.Node) []*model.Pod {
 	var pods []*model.Pod
 	for _, r := range n.Residents {
 		if r.Arrival > 0 || p.needsHome(r.Pod) {
+			p.state.Displace(r)
 			pods = append(pods, r.Pod)
 		}
 	}
@@ -141,6 +143,7 @@ func (p *planner) finish() {
 	slices.SortFunc(p.plan.Place, func(a, b model.Placement) int { return cmp.Compare(a.Pod, b.Pod) })
 	slices.SortFunc(p.plan.Unschedulable, func(a, b model.Unschedulable) int { return cmp.Compare(a.Pod, b.Pod) })
 	p.listLaunches()
+	p.warn()
 	if !p.snap.GrowOnly {
 		// The quick bound will do unless it is far below even what the plan buys.
 		aim := 0.0
@@ -152,7 +155,8 @@ func (p *planner) finish() {
 }
 
 func (p *planner) listLaunches() {
-	launches := slices.DeleteFunc(p.launches, func(l *launch) bool { return l.node.Removed })
+	p.launches = slices.DeleteFunc(p.launches, func(l *launch) bool { return l.node.Removed })
+	launches := p.launches
 	if len(launches) == 0 {
 		return
 	}

@@ -16,6 +16,14 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	guard, tally := protect.New(s), protect.NewTally(s)
 	var own []*model.Node
 	var ownPods, otherPods []evictee
+	var moving []*fit.Resident
+	for _, name := range nodes {
+		if n := state.Node(name); n != nil {
+			moving = append(moving, n.Residents...)
+		}
+	}
+	state.LookAhead()
+	uprootGoing(s, state, slices.DeleteFunc(moving, func(r *fit.Resident) bool { return !s.NeedsHome(r.Pod) }), fit.Strict)
 	for _, n := range state.Nodes() {
 		node, pods := n.Source, &otherPods
 		switch {
@@ -34,7 +42,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 		state.RemoveNode(n)
 		for _, pod := range node.Pods {
 			if s.NeedsHome(pod) && (pods == &otherPods || !node.Going.Forced()) {
-				*pods = append(*pods, evictee{pod, state.Class(pod.Shape)})
+				*pods = append(*pods, evictee{pod, state.ClassOf(pod)})
 			}
 		}
 	}
@@ -64,7 +72,8 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	return distinct(append(all, homeless(s, state, ownPods, otherPods)...))
 }
 
-// homeless names the pods that find no room, if the pods of drains under way come first.
+// homeless names the pods that find no room, if the pods of drains under way come first, or else the
+// harm that the room which there is would do.
 func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []model.Blocker {
 	if len(pods) == 0 {
 		return nil
@@ -72,15 +81,22 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	preemptAll(s, state)
 	h := newHoming(s, state)
 	var left []evictee
+	var harm *model.Blocker
 	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly, h.asPlanned} {
 		state.Try(func() bool {
-			h.asPlanned(ahead)
-			left = place(pods)
+			state.AsScheduler(func() { h.asPlanned(ahead) })
+			placed := state.Arrivals(func() { left = place(pods) })
+			if len(left) == 0 {
+				harm = state.Harm(placed, s.KeepsNode)
+			}
 			return false
 		})
-		if len(left) == 0 {
+		if len(left) == 0 && harm == nil {
 			return nil
 		}
+	}
+	if harm != nil {
+		return []model.Blocker{*harm}
 	}
 	return noLongerFit(left)
 }

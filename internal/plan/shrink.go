@@ -34,6 +34,8 @@ type shrinker struct {
 	world  digest
 	// goal is the arrangement that moves follow, while there is one.
 	goal *arrangement
+	// free says that moves are tried without regard to soft rules and to gathering.
+	free bool
 }
 
 // candidate is a node that is not on its way out yet.

@@ -93,10 +93,10 @@ func (q *puzzle) poseBins() {
 		}
 		if goes {
 			bin.Toll = q.due(c)
-			for _, r := range slices.Clone(c.Residents) {
-				if q.needsHome(r.Pod) {
-					bin.Tenants = append(bin.Tenants, q.enrol(r))
-				}
+			tenants := slices.DeleteFunc(slices.Clone(c.Residents), func(r *fit.Resident) bool { return !q.needsHome(r.Pod) })
+			q.state.Uproot(tenants, q.latitude)
+			for _, r := range tenants {
+				bin.Tenants = append(bin.Tenants, q.enrol(r))
 			}
 		}
 		q.Bins, q.nodes = append(q.Bins, bin), append(q.nodes, c)
@@ -108,8 +108,8 @@ func (q *puzzle) poseBins() {
 
 // enrol returns the kind of a pod that may move.
 func (q *puzzle) enrol(r *fit.Resident) int {
-	k := kind{class: r.Class}
-	if ties := q.state.Ties([]*fit.Class{r.Class})[0]; len(ties.Keys)+len(ties.Counted) > 0 && q.state.ZoneSpread(r.Class) == nil {
+	k := kind{class: q.state.ClassOf(r.Pod)}
+	if ties := q.state.Ties([]*fit.Class{k.class})[0]; len(ties.Keys)+len(ties.Counted) > 0 && q.state.ZoneSpread(k.class) == nil {
 		k.tied, k.zone = true, r.Node.Labels[model.LabelZone]
 	}
 	at := slices.Index(q.kinds, k)
@@ -119,7 +119,7 @@ func (q *puzzle) enrol(r *fit.Resident) int {
 	q.kindOf[r.Pod], q.members[at] = at, append(q.members[at], r.Pod)
 	q.state.Try(func() bool {
 		q.state.Remove(r)
-		q.dislikes[at] = max(q.dislikes[at], q.state.Dislike(r.Class, r.Node))
+		q.dislikes[at] = max(q.dislikes[at], q.state.Dislike(k.class, r.Node))
 		return false
 	})
 	return at
@@ -150,7 +150,14 @@ func (q *puzzle) poseTypes() {
 	if len(sh.tiers) == 0 {
 		return
 	}
+	resort := model.Ordinary
+	for _, k := range q.kinds {
+		resort = max(resort, sh.reachOf(k.class).resort)
+	}
 	for _, pr := range sh.profiles {
+		if pr.burstable || pr.resort > resort {
+			continue
+		}
 		var takes []int
 		for _, o := range sh.tiers[0].frontier(sh.narrow("", func(other *profile) bool { return other == pr })) {
 			if o.account.Fixed || !sh.mayBuy(o) || slices.Min(o.room) < 0 {

@@ -22,6 +22,8 @@ type move struct {
 	crowded, left []*model.Pod
 	// blockers are floors that the move would break.
 	blockers []model.Blocker
+	// harm, if set, is what the move would leave worse off.
+	harm *model.Blocker
 	// entangled moves would upset a pod that the plan has placed already.
 	entangled bool
 	// sinks is set if the move saves by buying what the operator likes less.
@@ -42,12 +44,24 @@ func (m *move) gain() float64 { return m.saving() - m.due }
 
 func (m *move) reason() model.Reason { return m.nodes[0].reason }
 
+// draining returns the nodes that are still there while the move's pods are placed. One that is lost is not waited for.
+func (m *move) draining() []*fit.Node {
+	if m.reason().Forced() {
+		return nil
+	}
+	nodes := make([]*fit.Node, len(m.nodes))
+	for i, c := range m.nodes {
+		nodes[i] = c.Node
+	}
+	return nodes
+}
+
 // sound reports whether the move breaks no rule and, if its purpose is to save, is worth it.
 func (m *move) sound() bool {
 	if m.reason().Forced() {
 		return !m.entangled
 	}
-	return len(m.left) == 0 && len(m.blockers) == 0 && !m.entangled && !m.sinks &&
+	return len(m.left) == 0 && len(m.blockers) == 0 && m.harm == nil && !m.entangled && !m.sinks &&
 		(!m.reason().SavesMoney() || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
 }
 
@@ -72,7 +86,7 @@ func (s *shrinker) due(c *candidate) float64 {
 func (s *shrinker) weighUp(nodes []*candidate) *move {
 	m := s.newMove(nodes)
 	s.state.Try(func() bool {
-		s.rehouse(m)
+		s.judge(m, s.state.Arrivals(func() { s.rehouse(m) }))
 		return false
 	})
 	return m
@@ -94,6 +108,7 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 		if s.snap.Destination {
 			arrivals = append(arrivals, s.state.Arrivals(func() { s.untangle(m, reliant) })...)
 		}
+		s.judge(m, arrivals)
 		m.entangled = slices.ContainsFunc(reliant, s.ties.upset) || slices.ContainsFunc(m.left, func(pod *model.Pod) bool { return s.ganged[pod] })
 		return m.sound()
 	})
@@ -108,7 +123,9 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 func (s *shrinker) untangle(m *move, reliant []*fit.Resident) {
 	var pods []evictee
 	for _, r := range reliant {
-		if s.ties.upset(r) && !s.ganged[r.Pod] {
+		// A pod that a last resort was bought for stays with it.
+		anchored := r.Node.Source == nil && (s.shop().reachOf(r.Class).resort > model.Ordinary || r.Class.Consent.NamesTypes())
+		if s.ties.upset(r) && !s.ganged[r.Pod] && !anchored {
 			s.state.Remove(r)
 			pods = append(pods, evictee{r.Pod, r.Class})
 		}
@@ -119,6 +136,7 @@ func (s *shrinker) untangle(m *move, reliant []*fit.Resident) {
 // clear takes a move's nodes out of the state, and their pods to whatever room there is. The nodes
 // go last: the scheduler counts a draining node as a domain, so a spread does not give up its zone.
 func (s *shrinker) clear(m *move) {
+	s.uproot(m)
 	var pods []evictee
 	for _, c := range m.nodes {
 		s.state.SetClosed(c.Node, true)
@@ -128,7 +146,7 @@ func (s *shrinker) clear(m *move) {
 			case r.Arrival > 0 && s.expendable(r.Pod.Shape):
 				m.left = append(m.left, r.Pod)
 			case r.Arrival > 0 || s.needsHome(r.Pod):
-				pods = append(pods, evictee{r.Pod, r.Class})
+				pods = append(pods, evictee{r.Pod, s.state.ClassOf(r.Pod)})
 			}
 		}
 	}
@@ -191,7 +209,9 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 		}
 	}
 	s.effort -= purchaseEffort + len(pods)
-	bought, left := s.buy(pods, t)
+	var bought []*launch
+	var left []*model.Pod
+	s.state.Linger(m.draining(), func() { bought, left = s.buy(pods, t) })
 	s.adopt(m, bought)
 	m.sinks = m.reason().SavesMoney() && s.sinks(m)
 	return left
@@ -236,7 +256,7 @@ func (s *shrinker) adopt(m *move, bought []*launch) {
 func (s *shrinker) hopeless(m *move, pods []*model.Pod) bool {
 	worth := s.appraise(func(yield func(*fit.Class) bool) {
 		for _, pod := range pods {
-			if !yield(s.state.Class(pod.Shape)) {
+			if !yield(s.state.ClassOf(pod)) {
 				return
 			}
 		}
@@ -253,8 +273,11 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 		return
 	}
 	sh := s.shop()
+	unasked := sh.unasked(c.Pool)
 	want := order{load: make([]int64, sh.dims), admits: func(o *offer) bool {
-		return s.allow.replaces(&o.Machine, c.Machine, 1) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
+		// A floor may be one that only the node's like can hold up: its group's, or one of GPUs.
+		alike := o.Group != "" && o.Group == c.Group || o.Resort > model.Ordinary && o.Key() == c.Key()
+		return (alike || unasked.has(o.profile)) && s.allow.replaces(&o.Machine, c.Machine, 1) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
 	}}
 	for _, t := range sh.tiers {
 		if o := s.choose(t.offers, want); o != nil {
@@ -267,8 +290,9 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 // record makes a move that the state already shows part of the plan.
 func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 	s.moves++
+	delicate := !s.snap.Destination && slices.ContainsFunc(arrivals, s.state.Delicate)
 	for _, c := range m.nodes {
-		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves}
+		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves, Delicate: delicate}
 		if c.overriding() {
 			// Earlier moves of the plan may have used up what the budgets had.
 			removal.Overrides = c.overrides
@@ -311,7 +335,7 @@ func (s *shrinker) book(c *candidate, sign int) {
 
 func (s *shrinker) stranded(pod *model.Pod) model.Unschedulable {
 	u := model.Unschedulable{Pod: pod.Name, Reason: model.NoOfferingFits, Detail: "loses its node, and has no other"}
-	if why := s.ruleOut(pod.Shape); len(why) > 0 {
+	if why := s.ruleOut(pod); len(why) > 0 {
 		u.Reason, u.Detail, u.Remedy = why[0].Reason, u.Detail+": "+why[0].Detail, why[0].Remedy
 	}
 	return u

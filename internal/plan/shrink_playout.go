@@ -22,6 +22,9 @@ func (s *shrinker) playOut(m *move, arrivals []*fit.Resident) []*fit.Resident {
 	if len(pods) == 0 {
 		return arrivals
 	}
+	if m.reason().SavesMoney() {
+		m.harm = s.strays(lifted, pods)
+	}
 	// Room that is kept free draws pods, by more rules than are modelled here. So they are taken to use all that they can.
 	var keepers []*fit.Node
 	for _, n := range s.state.Nodes() {

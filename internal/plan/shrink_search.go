@@ -45,7 +45,7 @@ func (s *shrinker) rank() {
 		}
 		c.worth = s.appraise(func(yield func(*fit.Class) bool) {
 			for _, r := range c.Residents {
-				if s.snap.KeepsNode(r.Pod) && !yield(r.Class) {
+				if s.snap.KeepsNode(r.Pod) && !yield(s.state.Settled(r)) {
 					return
 				}
 			}
@@ -121,7 +121,13 @@ func (s *shrinker) alone(c *candidate) {
 	if !s.available(c) {
 		return
 	}
-	if m, ok := s.carryOut([]*candidate{c}); !ok {
+	m, ok := s.carryOut([]*candidate{c})
+	if !ok && mustGo(c.pool.Pool, c.reason) {
+		s.free = true
+		m, ok = s.carryOut([]*candidate{c})
+		s.free = false
+	}
+	if !ok {
 		s.decline(c, m)
 	}
 }
@@ -291,7 +297,11 @@ func (s *shrinker) tryAround(c *candidate, rest []*candidate) {
 			options = append(options, s.weighUp(nodes[:n]))
 		}
 	}
-	if failed := s.carryOutBest(options); failed != nil && !c.Removed {
+	switch failed := s.carryOutBest(options); {
+	case failed == nil || c.Removed:
+	case mustGo(c.pool.Pool, c.reason):
+		s.alone(c)
+	default:
 		s.decline(c, failed[0])
 	}
 }
@@ -348,6 +358,8 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 	switch {
 	case len(m.blockers) > 0:
 		return m.blockers
+	case m.harm != nil:
+		return []model.Blocker{*m.harm}
 	case m.entangled:
 		return []model.Blocker{{Reason: model.ReceivesPods, Object: node, Detail: "is needed for the spread, affinity or gang of a planned pod"}}
 	case m.sinks && len(m.left) == 0:
@@ -370,6 +382,9 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 			Remedy: "lower the pool's headroom, or wait for booked capacity to lapse",
 		}}
 	}
+	if harm := s.harmAvoided(m); harm != nil {
+		return []model.Blocker{*harm}
+	}
 	b := model.Blocker{
 		Reason: model.NoPlaceToMovePods, Object: "pod/" + pod.Name, Detail: "fits on no other node",
 		Remedy: "lower its requests, loosen its rules, or let a pool buy a machine that suits it",
@@ -389,5 +404,5 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		return []model.Blocker{b}
 	}
 	b.Detail += fmt.Sprintf(", and no replacement can be bought for this %s node", c.reason)
-	return append([]model.Blocker{b}, s.ruleOut(pod.Shape)...)
+	return append([]model.Blocker{b}, s.ruleOut(pod)...)
 }

@@ -30,7 +30,7 @@ func (a *appraiser) add(c *fit.Class) {
 	}
 	b := a.byClass[c.Index]
 	if b == nil {
-		admitted := a.shop.audience(c)
+		admitted := a.shop.pleasing(c, 0)
 		if b = a.baskets[admitted]; b == nil {
 			b = &basket{a.shop.everything.frontier(admitted), make([]int64, a.shop.dims), make([]int64, a.shop.dims)}
 			a.baskets[admitted] = b

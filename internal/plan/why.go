@@ -101,8 +101,11 @@ func othersFor(s *model.Snapshot, node *model.Node, name string) string {
 		return ""
 	}
 	state := fit.New(s)
-	state.RemoveNode(state.Node(node.Name))
-	class, verdicts := state.Class(node.Pods[i].Shape), map[string]int{}
+	state.Heed()
+	own := state.Node(node.Name)
+	state.Uproot(slices.Clone(own.Residents), func(*fit.Node) fit.Latitude { return fit.Strict })
+	state.RemoveNode(own)
+	class, verdicts := state.ClassOf(node.Pods[i]), map[string]int{}
 	for _, n := range state.Nodes() {
 		if n.Removed {
 			continue
@@ -184,7 +187,7 @@ func explainRefused(s *model.Snapshot, p *model.Plan, pod *model.Pod, e *model.E
 		// Limits and stock are judged as the plan leaves them.
 		planner := newPlanner(s)
 		planner.grow()
-		e.Blockers = append(e.Blockers, planner.ruleOut(pod.Shape)...)
+		e.Blockers = append(e.Blockers, planner.ruleOut(pod)...)
 	}
 	if !slices.ContainsFunc(e.Blockers, func(b model.Blocker) bool { return b.Reason == u.Reason }) {
 		e.Blockers = slices.Insert(e.Blockers, 0, own)

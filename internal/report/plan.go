@@ -41,6 +41,7 @@ func Plan(s *model.Snapshot, plan *model.Plan, simulated bool) string {
 	p.kept()
 	p.requests()
 	p.unschedulable()
+	p.warnings()
 	p.cost()
 	if simulated {
 		p.section(Simulated)
@@ -215,6 +216,19 @@ func (p *planPage) unschedulable() {
 		}
 	}
 	p.rest(len(groups))
+}
+
+func (p *planPage) warnings() {
+	warnings := p.plan.Warnings
+	if len(warnings) == 0 {
+		return
+	}
+	p.section("%s", model.Counted(len(warnings), "warning"))
+	for _, w := range warnings[:min(len(warnings), maxRows)] {
+		p.line("  %s: %s", w.Object, w.Reason)
+		p.line("    %s", w.Detail)
+	}
+	p.rest(len(warnings))
 }
 
 func (p *planPage) cost() {

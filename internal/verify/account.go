@@ -120,11 +120,18 @@ func (c *check) accountPods() {
 			return
 		}
 		d.listed, d.placed = true, on != nil
-		if on != nil {
-			on.receive(d.pod)
+		if on == nil {
+			return
 		}
+		on.receive(d.pod)
+		j := journey{pod: d.pod, from: d.from}
+		if d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced() {
+			j.removal = c.removed[d.from.Name]
+		}
+		on.journeys = append(on.journeys, j)
 	}
 	for _, h := range c.launches() {
+		h.journeys = make([]journey, 0, len(h.launch.Pods))
 		for _, name := range h.launch.Pods {
 			list(name, h)
 		}

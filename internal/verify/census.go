@@ -160,6 +160,21 @@ func (s *signature) selector(selector model.Selector) {
 	s.WriteByte(2)
 }
 
+func (s *signature) nodeRules(rules []model.NodeRule) {
+	for _, r := range rules {
+		s.words()
+		for _, term := range r.Terms {
+			s.selector(term)
+		}
+	}
+}
+
+func (s *signature) tolerations(tolerations []model.Toleration) {
+	for _, t := range tolerations {
+		s.words(t.Key, t.Value, string(t.Effect), strconv.FormatBool(t.AnyValue))
+	}
+}
+
 func (s *signature) rule(selector model.PodSelector, key string, numbers ...int) {
 	s.words(key)
 	s.selector(selector.Labels)

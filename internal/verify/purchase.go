@@ -17,12 +17,16 @@ type total struct {
 
 func (t *total) add(m *model.Machine) {
 	t.nodes++
-	t.cost += m.Price
+	t.enlarge(m.Price, m.Allocatable)
+}
+
+func (t *total) enlarge(price float64, resources model.Resources) {
+	t.cost += price
 	for name := range t.limits.Resources {
 		if t.resources == nil {
 			t.resources = model.Resources{}
 		}
-		t.resources[name] += m.Allocatable[name]
+		t.resources[name] += resources[name]
 	}
 }
 
@@ -70,6 +74,12 @@ func (c *check) countMachines() *ledger {
 	for _, node := range c.s.Nodes {
 		count(&node.Machine)
 	}
+	for _, pledge := range c.s.Pledges {
+		l.cluster.enlarge(pledge.Price, pledge.Resources)
+		if t := l.pools[pledge.Pool]; t != nil {
+			t.enlarge(pledge.Price, pledge.Resources)
+		}
+	}
 	for _, h := range c.launches() {
 		count(h.Machine)
 		l.bought[h.Key()]++
@@ -99,6 +109,38 @@ func (c *check) checkPurchases() {
 		}
 	}
 	c.checkPoolMakeUp()
+	c.checkWorstCase("the cluster", &l.cluster, func(*host) bool { return true })
+	for _, pool := range c.s.Pools {
+		c.checkWorstCase("pool "+pool.Name, l.pools[pool.Name], func(h *host) bool { return h.Pool == pool.Name })
+	}
+}
+
+// checkWorstCase checks that limits hold if every launch takes its dearest alternative, or its largest.
+func (c *check) checkWorstCase(whose string, t *total, counts func(*host) bool) {
+	excess := func(size func(*model.Machine) float64) float64 {
+		sum := 0.0
+		for _, h := range c.launches() {
+			most := 0.0
+			for _, o := range h.alternatives {
+				if counts(h) {
+					most = max(most, size(&o.Machine)-size(h.Machine))
+				}
+			}
+			sum += most
+		}
+		return sum
+	}
+	if limit := t.limits.HourlyCost; limit != nil {
+		if more := excess(func(m *model.Machine) float64 { return m.Price }); more > 0 && exceeds(t.cost+more, *limit) {
+			c.fail(Alternative, "with the dearest alternatives, %s would pass its limit of %v an hour", whose, *limit)
+		}
+	}
+	for name, limit := range t.limits.Resources {
+		more := excess(func(m *model.Machine) float64 { return float64(m.Allocatable[name]) })
+		if more > 0 && exceeds(float64(t.resources[name])+more, float64(limit)) {
+			c.fail(Alternative, "with the largest alternatives, %s would pass its limit of %s", whose, name.Format(limit))
+		}
+	}
 }
 
 func (c *check) mayBuy(b batch) bool {
@@ -202,6 +244,7 @@ func (c *check) checkAlternatives(h *host, arriving *load) {
 		return
 	}
 	keys := topologyKeys(h.arriving)
+	work := c.distinctRules(h.arriving)
 	h.alternatives = make([]*model.Offering, 0, len(h.launch.Alternatives))
 	for _, alt := range h.launch.Alternatives {
 		o := c.offerings[offeringID{h.Pool, alt.Key}]
@@ -210,7 +253,7 @@ func (c *check) checkAlternatives(h *host, arriving *load) {
 			continue
 		}
 		h.alternatives = append(h.alternatives, o)
-		if f := holds(&o.Machine, c.overhead(&o.Machine), arriving, h.arriving); f != nil {
+		if f := holds(&o.Machine, c.overhead(&o.Machine), arriving, work); f != nil {
 			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
 		}
 		for _, key := range keys {
@@ -219,6 +262,27 @@ func (c *check) checkAlternatives(h *host, arriving *load) {
 			}
 		}
 	}
+}
+
+// distinctRules keeps one batch for each set of node rules and tolerations. A machine has dozens of
+// alternatives, and most of its pods ask the same of them.
+func (c *check) distinctRules(work []batch) []batch {
+	var kept []batch
+	var seen []string
+	for _, b := range work {
+		shape := b.pod.Shape
+		if _, ok := c.rules[shape]; !ok {
+			var sig signature
+			sig.nodeRules(shape.NodeRules)
+			sig.tolerations(shape.Tolerations)
+			c.rules[shape] = sig.String()
+		}
+		if rules := c.rules[shape]; !slices.Contains(seen, rules) {
+			seen = append(seen, rules)
+			kept = append(kept, b)
+		}
+	}
+	return kept
 }
 
 // topologyKeys returns the labels, other than its name, by which the work's rules place a machine.

@@ -58,18 +58,13 @@ func eligibility(shape *model.Shape, rule model.Spread) *signature {
 			sig.words(other.TopologyKey)
 		}
 	}
-	for _, r := range shape.NodeRules {
+	for i, r := range shape.NodeRules {
 		if !r.Volume && !rule.IgnoreNodeRules {
-			sig.words()
-			for _, term := range r.Terms {
-				sig.selector(term)
-			}
+			sig.nodeRules(shape.NodeRules[i : i+1])
 		}
 	}
 	if rule.HonorTaints {
-		for _, t := range shape.Tolerations {
-			sig.words(t.Key, t.Value, string(t.Effect), strconv.FormatBool(t.AnyValue))
-		}
+		sig.tolerations(shape.Tolerations)
 	}
 	return sig
 }

@@ -39,6 +39,12 @@ const (
 	Budget       Kind = "budget"
 	Floor        Kind = "floor"
 	Cost         Kind = "cost"
+
+	Consent       Kind = "consent"
+	Resort        Kind = "last resort"
+	SoftRule      Kind = "soft rule"
+	Gathering     Kind = "gathering"
+	Concentration Kind = "concentration"
 )
 
 // Fault is one way in which a plan is wrong.
@@ -64,10 +70,16 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	}
 	for _, h := range c.hosts {
 		c.checkHost(h)
+		c.checkStandIns(h)
 	}
 	c.checkPodRules()
 	c.checkPurchases()
+	c.checkConsent()
+	c.checkRelaxations()
+	c.checkMarkets()
 	c.checkRemovals()
+	c.checkSoftRules()
+	c.checkGathering()
 	c.checkCost()
 	return errors.Join(c.faults...)
 }
@@ -83,6 +95,7 @@ type host struct {
 	alternatives []*model.Offering
 	// arriving is the work that the plan puts here.
 	arriving []batch
+	journeys []journey
 }
 
 // batch is some identical pods, named after the first.
@@ -118,7 +131,10 @@ type check struct {
 	staying map[string]*host
 	removed map[string]*model.Removal
 
-	needs map[*model.Shape][]amount
+	needs   map[*model.Shape][]amount
+	resorts map[traveller]model.Resort
+	// rules spells what each shape asks of a machine's labels and taints.
+	rules map[*model.Shape]string
 	last  struct {
 		daemons  []*model.Shape
 		overhead *load
@@ -135,6 +151,8 @@ func newCheck(s *model.Snapshot, p *model.Plan) *check {
 		staying: make(map[string]*host, len(s.Nodes)),
 		removed: make(map[string]*model.Removal, len(p.Remove)),
 		needs:   map[*model.Shape][]amount{},
+		rules:   map[*model.Shape]string{},
+		resorts: map[traveller]model.Resort{},
 	}
 	c.last.overhead = &load{}
 	for _, pool := range s.Pools {

@@ -466,6 +466,34 @@ spec:
                         type: string
                     type: object
                 type: object
+              placement:
+                description: Placement opts out of the care that Neap takes over where
+                  pods run.
+                properties:
+                  gathering:
+                    description: Gathering is Avoid, the default, or Allow, which
+                      lets a move put all of a workload on one node or in one zone.
+                    enum:
+                    - Avoid
+                    - Allow
+                    type: string
+                  softRules:
+                    description: |-
+                      SoftRules is Keep, the default, or Ignore. Soft rules are ScheduleAnyway spreads, preferred
+                      affinities, Nomad's spread and affinity, and that a machine should hold each pod's memory limit.
+                    enum:
+                    - Keep
+                    - Ignore
+                    type: string
+                  specialTypes:
+                    description: |-
+                      SpecialTypes is LastResort, the default, or Compete, which lets accelerators, bare metal and
+                      burstable types be bought for any pod if their list price is the lowest.
+                    enum:
+                    - LastResort
+                    - Compete
+                    type: string
+                type: object
               price:
                 description: Price turns list prices into the real bill.
                 properties:
@@ -491,8 +519,9 @@ spec:
                 minimum: 0
                 type: integer
               requirements:
-                description: Requirements narrow the catalog by the labels that a
-                  node would have.
+                description: |-
+                  Requirements narrow the catalog by the labels that a node would have. To name kubernetes.io/arch
+                  opts into other architectures than amd64, and to name neap.dev/capacity-type opts into spot.
                 items:
                   description: Requirement is a condition on one label of a node.
                   properties:
@@ -537,6 +566,14 @@ spec:
               spot:
                 description: Spot limits the harm that losing spot machines can do.
                 properties:
+                  maxMarketPercent:
+                    description: |-
+                      MaxMarketPercent is the most of the pool's spot bill that one instance type in one zone holds,
+                      from ten spot nodes on and where other markets fit. The default is 15, and 100 is no cap.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
                   minTypes:
                     description: MinTypes spreads spot nodes over at least this many
                       instance types.

@@ -39,7 +39,7 @@ func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
 	if stored(pod) {
 		return pod
 	}
-	pod = pod.DeepCopy()
+	pod = editable(pod)
 	containers := allContainers(&pod.Spec)
 	for _, container := range containers {
 		fillIn(&container.Resources.Requests, container.Resources.Limits)
@@ -61,15 +61,35 @@ func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defaults := t.defaultRequests(pod.Namespace)
+	defaults := t.defaults(pod.Namespace)
 	for _, container := range containers {
-		fillIn(&container.Resources.Requests, defaults)
+		fillIn(&container.Resources.Requests, defaults.Requests)
+		fillIn(&container.Resources.Limits, defaults.Limits)
 	}
 	t.applyRuntimeClass(&pod.Spec)
 	if pod.Spec.Priority == nil {
 		pod.Spec.Priority = new(t.priority(pod.Spec.PriorityClassName))
 	}
 	return pod
+}
+
+// editable copies the parts of a pod that admission changes. A deep copy would take most of the time of a plan from files.
+func editable(original *corev1.Pod) *corev1.Pod {
+	pod := *original
+	spec := &pod.Spec
+	spec.InitContainers = slices.Clone(spec.InitContainers)
+	spec.Containers = slices.Clone(spec.Containers)
+	for _, container := range allContainers(spec) {
+		container.Resources = *container.Resources.DeepCopy()
+		container.Ports = slices.Clone(container.Ports)
+	}
+	spec.Resources = spec.Resources.DeepCopy()
+	if spec.RuntimeClassName != nil {
+		spec.Overhead = spec.Overhead.DeepCopy()
+		spec.NodeSelector = maps.Clone(spec.NodeSelector)
+		spec.Tolerations = slices.Clone(spec.Tolerations)
+	}
+	return &pod
 }
 
 func allContainers(spec *corev1.PodSpec) []*corev1.Container {
@@ -94,16 +114,18 @@ func fillIn[M ~map[K]V, K comparable, V any](into *M, from M) {
 	}
 }
 
-func (t *Translator) defaultRequests(namespace string) corev1.ResourceList {
-	var defaults corev1.ResourceList
+func (t *Translator) defaults(namespace string) corev1.ResourceRequirements {
+	var defaults corev1.ResourceRequirements
 	ranges := t.limitRanges[namespace]
 	for _, name := range slices.Sorted(maps.Keys(ranges)) {
 		for _, item := range ranges[name].Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
 				// In this order the API server fills in a LimitRange's own missing defaults.
 				for _, source := range []corev1.ResourceList{item.DefaultRequest, item.Default, item.Max, item.Min} {
-					fillIn(&defaults, source)
+					fillIn(&defaults.Requests, source)
 				}
+				fillIn(&defaults.Limits, item.Default)
+				fillIn(&defaults.Limits, item.Max)
 			}
 		}
 	}

@@ -24,6 +24,10 @@ func addNodeRules(shape *model.Shape, spec *corev1.PodSpec) {
 	}
 	for _, preferred := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		if term := nodeTerm(preferred.Preference); len(term) > 0 && preferred.Weight != 0 {
+			// A machine gets an older label only after it boots, and the well-known one says the same.
+			for i := range term {
+				term[i].Key = standardKey(term[i].Key)
+			}
 			shape.Preferences = append(shape.Preferences, model.Preference{Weight: preferred.Weight, Selector: term})
 		}
 	}

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -108,6 +109,7 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 		Namespace:   pod.Namespace,
 		Owner:       ownerOf(pod),
 		Requests:    requests(pod),
+		MemoryLimit: memoryLimit(pod),
 		Daemon:      isDaemon(pod),
 		Gang:        gangOf(pod),
 		Tolerations: tolerations(pod.Spec.Tolerations),
@@ -115,6 +117,7 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 		Unmodelled:  unmodelled(&pod.Spec),
 		Guards:      t.guards(pod),
 	}
+	shape.Assumed = assumed(pod, shape.Requests)
 	if len(pod.Labels) > 0 {
 		shape.Labels = pod.Labels
 	}
@@ -176,6 +179,41 @@ func requests(pod *corev1.Pod) model.Resources {
 		}
 	}
 	return out
+}
+
+// standIns are what kube-scheduler's scores count for a container that lacks a request. One of 0 is left as it is.
+var standIns = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("200Mi")}
+
+// assumed returns what the stand-ins add to a pod's requests.
+func assumed(pod *corev1.Pod, requested model.Resources) model.Resources {
+	if !slices.ContainsFunc(allContainers(&pod.Spec), lacksRequest) {
+		return nil
+	}
+	list := podresource.PodRequests(pod, podresource.PodResourcesOptions{UseStatusResources: pod.Spec.NodeName != "", NonMissingContainerRequests: standIns})
+	var out model.Resources
+	for name := range standIns {
+		if extra := amount(name, list[name]) - requested[model.Resource(name)]; extra > 0 {
+			if out == nil {
+				out = model.Resources{}
+			}
+			out[model.Resource(name)] = extra
+		}
+	}
+	return out
+}
+
+func lacksRequest(container *corev1.Container) bool {
+	_, cpu := container.Resources.Requests[corev1.ResourceCPU]
+	_, memory := container.Resources.Requests[corev1.ResourceMemory]
+	return !cpu || !memory
+}
+
+func memoryLimit(pod *corev1.Pod) int64 {
+	limited := func(container *corev1.Container) bool { return len(container.Resources.Limits) > 0 }
+	if pod.Spec.Resources == nil && !slices.ContainsFunc(allContainers(&pod.Spec), limited) {
+		return 0
+	}
+	return amount(corev1.ResourceMemory, podresource.PodLimits(pod, podresource.PodResourcesOptions{})[corev1.ResourceMemory])
 }
 
 // amount rounds up as the scheduler does, and caps what would overflow a sum.

@@ -28,15 +28,18 @@ func addPodRules(shape *model.Shape, pod *corev1.Pod) {
 func podRules(pod *corev1.Pod, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) []model.PodRule {
 	var rules []model.PodRule
 	for i := range required {
-		rules = append(rules, podRule(pod, &required[i], false))
+		rules = append(rules, podRule(pod, &required[i]))
 	}
 	for i := range preferred {
-		rules = append(rules, podRule(pod, &preferred[i].PodAffinityTerm, true))
+		rule := podRule(pod, &preferred[i].PodAffinityTerm)
+		rule.Soft = true
+		rule.Weight = preferred[i].Weight
+		rules = append(rules, rule)
 	}
 	return rules
 }
 
-func podRule(pod *corev1.Pod, term *corev1.PodAffinityTerm, soft bool) model.PodRule {
+func podRule(pod *corev1.Pod, term *corev1.PodAffinityTerm) model.PodRule {
 	selector := model.PodSelector{Labels: Selector(term.LabelSelector)}
 	// The API server merges these keys into the selector once, when it creates the pod.
 	if !stored(pod) {
@@ -53,7 +56,7 @@ func podRule(pod *corev1.Pod, term *corev1.PodAffinityTerm, soft bool) model.Pod
 		// Not nil even when it is empty, which stored as JSON would read back as no selector.
 		selector.NamespaceSelector = new(append(model.Selector{}, Selector(term.NamespaceSelector)...))
 	}
-	return model.PodRule{Selector: selector, TopologyKey: standardKey(term.TopologyKey), Soft: soft}
+	return model.PodRule{Selector: selector, TopologyKey: standardKey(term.TopologyKey)}
 }
 
 func spread(pod *corev1.Pod, c *corev1.TopologySpreadConstraint) model.Spread {

@@ -1,0 +1,114 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Consent is the risks that a class has agreed to, by its own rules or by where its pods run now.
+// Classes with equal Consent may have the same machines bought for them.
+type Consent struct {
+	// arch is the architecture that the pods run on. It is empty for the default one.
+	arch         string
+	onSpot       bool
+	anyArch      naming
+	anyCapacity  naming
+	anyBurstable naming
+}
+
+// naming is how firmly a shape speaks of a label key.
+type naming uint8
+
+const (
+	silent naming = iota
+	inSoftRule
+	inHardRule
+)
+
+// optsIn reports whether the naming counts in a pool. One that ignores soft rules reads no consent into them.
+func (n naming) optsIn(pool *model.Pool) bool {
+	return n == inHardRule || n == inSoftRule && (pool == nil || pool.KeepsSoftRules)
+}
+
+func consentOf(shape *model.Shape) Consent {
+	var c Consent
+	note := func(r model.Requirement, how naming) {
+		byName := r.Lists() && slices.Contains(model.TypeKeys, r.Key)
+		if byName || slices.Contains(model.ArchKeys, r.Key) {
+			c.anyArch = max(c.anyArch, how)
+		}
+		if r.Lists() && r.Key == model.LabelGroup || slices.Contains(model.CapacityKeys, r.Key) {
+			c.anyCapacity = max(c.anyCapacity, how)
+		}
+		if byName || r.Lists() && r.Key == model.LabelCategory {
+			c.anyBurstable = max(c.anyBurstable, how)
+		}
+	}
+	for _, rule := range shape.NodeRules {
+		for _, r := range slices.Concat(rule.Terms...) {
+			if !rule.Volume {
+				note(r, inHardRule)
+			}
+		}
+	}
+	for _, preference := range shape.Preferences {
+		for _, r := range preference.Selector {
+			// To prefer one type, or to shun it, says nothing of the others.
+			if !slices.Contains(model.TypeKeys, r.Key) {
+				note(r, inSoftRule)
+			}
+		}
+	}
+	for _, rule := range shape.Spreads {
+		how := inHardRule
+		if rule.Soft {
+			how = inSoftRule
+		}
+		note(model.Requirement{Key: rule.TopologyKey}, how)
+	}
+	return c
+}
+
+// from returns the consent of a pod that runs on the node.
+func (c Consent) from(n *Node) Consent {
+	c.onSpot = n.CapacityType == model.Spot
+	c.arch = ""
+	if n.arch != model.DefaultArch {
+		c.arch = n.arch
+	}
+	return c
+}
+
+// NamesTypes reports whether the class's hard rules list the types of machine that it runs on.
+func (c Consent) NamesTypes() bool { return c.anyBurstable == inHardRule }
+
+// Withheld returns the label key of what the pods have not agreed to on a machine, or "".
+func (s *State) Withheld(c Consent, m *model.Machine) string {
+	return c.withheld(s.pools[m.Pool], archOf(m), m.CapacityType)
+}
+
+// Agrees reports whether pods of the class have agreed to the node's architecture and capacity type.
+func (c *Class) Agrees(n *Node) bool { return c.Consent.withheld(n.pool, n.arch, n.CapacityType) == "" }
+
+// withheld takes a machine that is in no pool to have had nothing opted into.
+func (c Consent) withheld(pool *model.Pool, arch string, capacity model.CapacityType) string {
+	switch {
+	case (pool == nil || pool.ArchOnRequest) && arch != "" && arch != cmp.Or(c.arch, model.DefaultArch) && !c.anyArch.optsIn(pool):
+		return model.LabelArch
+	case (pool == nil || pool.SpotOnRequest) && capacity == model.Spot && !c.onSpot && !c.anyCapacity.optsIn(pool):
+		return model.LabelCapacityType
+	default:
+		return ""
+	}
+}
+
+// archOf is empty for a machine that says nothing of its architecture. One that may be of
+// several is of none that a pod runs on.
+func archOf(m *model.Machine) string {
+	if slices.Contains(m.Uncertain, model.LabelArch) {
+		return "uncertain"
+	}
+	return m.Labels[model.LabelArch]
+}

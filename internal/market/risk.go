@@ -1,0 +1,85 @@
+package market
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// onRequest says which risks a pool offers without having opted into them.
+type onRequest struct{ arch, spot bool }
+
+// weighRisks works out what the pool's pods must ask for to get. A pool with nothing else to offer has nothing to withhold.
+func (p *pool) weighRisks() onRequest {
+	namesArch, namesCapacity := p.names(model.ArchKeys), p.names(model.CapacityKeys)
+	if namesArch && namesCapacity {
+		return onRequest{}
+	}
+	var usualArch, otherArch, steady, spot bool
+	for _, o := range p.offerings {
+		if o.Avoid != nil || o.Burstable {
+			continue
+		}
+		switch arch := o.Labels[model.LabelArch]; {
+		case arch == model.DefaultArch:
+			usualArch = true
+		case arch != "" || slices.Contains(o.Uncertain, model.LabelArch):
+			otherArch = true
+		}
+		spot = spot || o.CapacityType == model.Spot
+		steady = steady || o.CapacityType != model.Spot
+	}
+	return onRequest{arch: usualArch && otherArch && !namesArch, spot: steady && spot && !namesCapacity}
+}
+
+func (p *pool) names(keys []string) bool {
+	return slices.ContainsFunc(p.selector, func(r model.Requirement) bool { return slices.Contains(keys, r.Key) })
+}
+
+// listsTypes reports whether a requirement spells out the types, families or categories that the pool buys.
+func (p *pool) listsTypes() bool {
+	return slices.ContainsFunc(p.selector, func(r model.Requirement) bool {
+		return r.Lists() && (r.Key == model.LabelCategory || slices.Contains(model.TypeKeys, r.Key))
+	})
+}
+
+func (p *pool) sparesSpecialTypes() bool { return p.Spec.Placement.SpecialTypes != v1alpha1.Compete }
+
+// burstableName matches AWS's t families, Azure's B series, and Google's shared-core types.
+var burstableName = regexp.MustCompile(`^(t[0-9][a-z]*\.|Standard_B[0-9]|(e2|f1|g1)-(micro|small|medium)$)`)
+
+// unnamedBurstable reports whether a type of the catalog that meets the pool's requirements is burstable, and not named by them.
+func (p *pool) unnamedBurstable(instanceType string) bool {
+	return p.sparesSpecialTypes() && burstableName.MatchString(instanceType) && !p.listsTypes()
+}
+
+// acceleratorPrefixes start the names under which device plugins advertise accelerators.
+var acceleratorPrefixes = []string{"nvidia.com/", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu", "gpu.intel.com/", "habana.ai/"}
+
+// acceleratorLabels count devices, those that no resource stands for too.
+var acceleratorLabels = []string{"karpenter.k8s.aws/instance-gpu-count", "karpenter.k8s.aws/instance-accelerator-count"}
+
+func (p *pool) resortOf(instanceType string, labels model.Labels, allocatable model.Resources) model.Resort {
+	if !p.sparesSpecialTypes() {
+		return model.Ordinary
+	}
+	accelerated := slices.ContainsFunc(acceleratorLabels, func(key string) bool { return labels[key] != "" && labels[key] != "0" })
+	for name, amount := range allocatable {
+		isAccelerator := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
+		accelerated = accelerated || amount > 0 && slices.ContainsFunc(acceleratorPrefixes, isAccelerator)
+	}
+	metal := strings.Contains(instanceType, ".metal") || strings.HasSuffix(instanceType, "-metal")
+	switch {
+	case accelerated && metal:
+		return model.AcceleratedMetal
+	case accelerated:
+		return model.Accelerated
+	case metal:
+		return model.Metal
+	default:
+		return model.Ordinary
+	}
+}

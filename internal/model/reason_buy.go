@@ -1,0 +1,23 @@
+package model
+
+// Why a node stays, though its pods would fit elsewhere.
+const (
+	// SoftRuleWorsened moves would leave a soft rule, or a memory limit, worse off.
+	SoftRuleWorsened Reason = "SoftRuleWorsened"
+	// WorkloadGathered moves would put all of a workload on one node, or in one zone.
+	WorkloadGathered Reason = "WorkloadGathered"
+	// NotAgreed pods would get another architecture, or spot, and neither they nor the pool ask for that.
+	NotAgreed Reason = "NotAgreed"
+)
+
+// What a plan warns of.
+const (
+	// SoftRuleRelaxed pods are placed against one of their soft rules.
+	SoftRuleRelaxed Reason = "SoftRuleRelaxed"
+	// MissingRequests pods are sized by a stand-in.
+	MissingRequests Reason = "MissingRequests"
+	// MemoryOvercommitted machines get pods whose memory limits add up to far more than they have.
+	MemoryOvercommitted Reason = "MemoryOvercommitted"
+	// SpotConcentrated markets hold more of a pool's spot bill than it wants. It also keeps a node.
+	SpotConcentrated Reason = "SpotConcentrated"
+)

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// The rules for what a move may do to its pods are in package fit. A search calls uproot before it
+// lifts the pods, and judge once it has placed them.
+
+// mustGo reports whether the operator has ordered a removal in a way that no soft rule may hold up:
+// by a hard lifetime, or by lowering the size of a fixed pool.
+func mustGo(pool *model.Pool, reason model.Reason) bool {
+	if reason.SavesMoney() {
+		return pool.Fixed
+	}
+	return !reason.Forced() && pool.Disruption.Overrides(reason)
+}
+
+func (s *shrinker) latitude(from *fit.Node) fit.Latitude {
+	switch c := s.byIndex[from.Index]; {
+	case !mustGo(c.pool.Pool, c.reason):
+		return fit.Strict
+	case s.free:
+		return fit.Free
+	default:
+		return fit.Lenient
+	}
+}
+
+// uprootGoing has a state heed Neap's own rules for the pods of nodes whose removal has been decided.
+func uprootGoing(s *model.Snapshot, state *fit.State, pods []*fit.Resident, usual fit.Latitude) {
+	state.Heed()
+	chosen := slices.DeleteFunc(slices.Clone(pods), func(r *fit.Resident) bool { return r.Node.Source.Going.Forced() })
+	state.Uproot(chosen, func(from *fit.Node) fit.Latitude {
+		at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == from.Pool })
+		if at < 0 || mustGo(s.Pools[at], from.Source.Going) {
+			return fit.Free
+		}
+		return usual
+	})
+}
+
+// uproot gives the pods of a move the classes as which they are placed.
+func (s *shrinker) uproot(m *move) {
+	var pods []*fit.Resident
+	for _, c := range m.nodes {
+		for _, r := range c.Residents {
+			if s.needsHome(r.Pod) {
+				pods = append(pods, r)
+			}
+		}
+	}
+	if !m.reason().Forced() {
+		s.state.Uproot(pods, s.latitude)
+		return
+	}
+	for _, r := range pods {
+		s.state.Displace(r)
+	}
+}
+
+// judge notes what a move that is otherwise sound would leave worse off, given the pods that it placed.
+func (s *shrinker) judge(m *move, placed []*fit.Resident) {
+	if m.reason().Forced() || !m.sound() {
+		return
+	}
+	m.harm = s.state.Harm(placed, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !s.placeholder(pod) })
+	if m.harm != nil || !m.reason().SavesMoney() || s.onSale == nil {
+		return
+	}
+	for _, l := range m.bought {
+		if m.harm == nil {
+			m.harm = s.needless(l)
+		}
+	}
+	if m.harm == nil {
+		// A smaller bill raises the share of the markets in which earlier moves bought.
+		earlier := slices.DeleteFunc(slices.Clone(s.launches), func(l *launch) bool { return !l.reason.SavesMoney() })
+		m.harm = s.onSale.concentration(append(earlier, m.bought...))
+	}
+}
+
+// needless objects to a last resort that none of its pods needs.
+func (s *shrinker) needless(l *launch) *model.Blocker {
+	if s.onSale.needed(l) {
+		return nil
+	}
+	return &model.Blocker{
+		Reason: model.NotAgreed, Object: "nodepool/" + l.node.Pool, Detail: "would buy " + l.node.InstanceType + " for pods that do not need it",
+		Remedy: "set placement.specialTypes to Compete",
+	}
+}
+
+// strays returns the harm that would be done if the scheduler put the pods of a move where it
+// pleases. It knows nothing of what a pod has agreed to, or of its memory limit.
+func (s *shrinker) strays(placed []*fit.Resident, pods []evictee) (harm *model.Blocker) {
+	if !slices.ContainsFunc(pods, func(e evictee) bool { return s.state.Particular(e.class) }) {
+		return nil
+	}
+	s.state.Try(func() bool {
+		for _, r := range placed {
+			s.state.Remove(r)
+		}
+		var landed []*fit.Resident
+		s.state.AsScheduler(func() { landed = s.state.Arrivals(func() { s.homes.loosely(pods) }) })
+		for _, r := range landed {
+			if harm == nil {
+				harm = s.state.Unforeseen(r)
+			}
+		}
+		return false
+	})
+	return harm
+}
+
+// harmAvoided explains a move that found no room: it returns the harm that the move would have
+// done, if it could have been made but for Neap's own rules.
+func (s *shrinker) harmAvoided(failed *move) (harm *model.Blocker) {
+	if !slices.ContainsFunc(failed.left, func(pod *model.Pod) bool {
+		return s.state.Particular(s.state.ClassOf(pod)) || s.state.ClassOf(pod).Guided()
+	}) {
+		return nil
+	}
+	s.state.Try(func() bool {
+		m := s.newMove(failed.nodes)
+		m.plain = true
+		var placed []*fit.Resident
+		s.state.AsScheduler(func() { placed = s.state.Arrivals(func() { s.clear(m) }) })
+		if len(m.crowded) == 0 {
+			s.judge(m, placed)
+			harm = m.harm
+		}
+		return false
+	})
+	return harm
+}
