@@ -33,6 +33,8 @@ const (
 	Convergence Invariant = "Convergence"
 	// NoHarm: no removal by choice takes a service down, loses stored data, or leaves a workload worse placed.
 	NoHarm Invariant = "NoHarm"
+	// Consent: no machine is ordered that carries a risk which no pool and no workload has asked for.
+	Consent Invariant = "Consent"
 )
 
 // Violation is one breach of an invariant.
@@ -73,6 +75,9 @@ type checker struct {
 	removals []*removal
 	// overrides are the objects whose protection the engine has said it overrode.
 	overrides map[string]bool
+	// justified are the offerings whose purchase has been judged, and ranOn the risks that some node has had.
+	justified map[*model.Offering]bool
+	ranOn     map[string]bool
 	// proved is the cluster's revision at which closed nodes were last tried for fit.
 	proved uint64
 }
@@ -80,7 +85,7 @@ type checker struct {
 func newChecker(w *World) checker {
 	return checker{
 		World: w, spare: map[string]int{}, tokens: map[string]string{}, meddled: map[string]time.Duration{},
-		overrides: map[string]bool{},
+		overrides: map[string]bool{}, justified: map[*model.Offering]bool{}, ranOn: map[string]bool{},
 	}
 }
 
@@ -153,6 +158,7 @@ func (c *checker) launched(req cloud.LaunchRequest, delivered int) {
 	if _, repeated := c.spare[req.Token]; repeated {
 		return
 	}
+	c.ordering(req.Pool.Name, req.Choices)
 	claims := 0
 	for _, claim := range c.store.sorted() {
 		if attempt := claim.Status.Attempt; attempt == nil || attempt.Token != req.Token {
@@ -185,8 +191,13 @@ func (c *checker) grown(g cloud.Group, by int) {
 	if by > waiting {
 		c.violate(NoLeaks, "group %s was grown by %d to %d, and %d stored claims wait for it", g.Name, by, g.Target, waiting)
 	}
-	if pool := c.owner(g); pool != nil {
-		c.withinLimits(pool)
+	pool := c.owner(g)
+	if pool == nil {
+		return
+	}
+	c.withinLimits(pool)
+	if o := c.market.Offering(pool.Name, model.Key{Group: g.Name}); o != nil && g.Min == 0 {
+		c.wanted(o)
 	}
 }
 
@@ -265,9 +276,13 @@ func (c *checker) claimChanged(old, stored *v1alpha1.NodeClaim) {
 	c.syncFleet()
 	if stored != nil {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
+			staying := m.reason == ""
 			m.claims, m.reason = m.claims+1, ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)
+			}
+			if staying {
+				c.leaving(m)
 			}
 			if m.pool == nil {
 				c.violate(Ownership, "claim %s names %s, which no pool owns", stored.Name, m.ID)

@@ -144,7 +144,7 @@ func (w *World) placeable() []string {
 	return placeable
 }
 
-// offerFor names an offering within every limit on which the scheduler would put a pod of the workload.
+// offerFor names an offering within every limit that may be bought for a pod of the workload, and on which the scheduler would put it.
 func (w *World) offerFor(load *workload) string {
 	if expendable(load) || load.Shape.Unmodelled != "" {
 		return ""
@@ -158,14 +158,9 @@ func (w *World) offerFor(load *workload) string {
 		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || len(load.rules.spreads)+len(load.rules.near)+len(load.rules.apart) > 0) {
 			continue
 		}
-		n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
-		w.orch.describe(n)
-		for _, daemon := range w.orch.daemons {
-			if n.admits(daemon) {
-				n.used.add(daemon.requests, 1)
-			}
-		}
-		if n.admits(load) && n.holds(load.requests, n.used) && w.buyable(o, count) && neighbourly(load, append(slices.Clip(w.orch.nodes), n))(n) {
+		n := w.newNode(o)
+		if n.admits(load) && n.holds(load.requests, n.used) && w.buyable(o, count) && neighbourly(load, append(slices.Clip(w.orch.nodes), n))(n) &&
+			w.agrees(load, o) && w.needs(load, o) {
 			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
 		}
 	}

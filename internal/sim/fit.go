@@ -11,10 +11,11 @@ import (
 // This file is the simulated scheduler's own idea of what fits where. It counts afresh for every
 // pod and shares nothing with the planner's, so that a mistake in one shows against the other.
 
-// podRules are a workload's hard rules about other pods, with each selector resolved to workloads.
+// podRules are a workload's rules about other pods, with each selector resolved to workloads.
 type podRules struct {
 	near, apart []podRule
 	spreads     []spreadRule
+	soft        softRules
 }
 
 type podRule struct {
@@ -41,6 +42,7 @@ func (c *cluster) selected(selector model.PodSelector) []*workload {
 }
 
 func (c *cluster) resolveRules(load *workload) {
+	c.resolveSoftRules(load)
 	for _, rule := range load.Shape.Affinity {
 		if !rule.Soft {
 			load.rules.near = append(load.rules.near, podRule{rule.TopologyKey, c.selected(rule.Selector)})

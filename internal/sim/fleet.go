@@ -48,6 +48,8 @@ type machine struct {
 	// claims counts the stored claims that name it, and reason is why the latest has it removed, if it does.
 	claims int
 	reason model.Reason
+	// departure is set from the storing of a removal by choice.
+	departure departure
 }
 
 func (m *machine) running() bool { return !m.gone && m.State != cloud.Stopping }
@@ -171,6 +173,7 @@ func (w *World) register(m *machine, spec simcloud.Node) {
 	w.finishStarting(n, spec)
 	m.node = n
 	w.log("join", n.name, m.ID)
+	w.check.joined(n)
 	c.addNode(n)
 }
 

@@ -166,6 +166,7 @@ func (c *cloudPort) Terminate(ctx context.Context, id string) error {
 		c.p.syncFleet()
 		if m := c.p.fleet.byID[id]; m != nil && m.State != cloud.Stopping {
 			c.p.check.terminating(m)
+			c.p.check.left(m)
 			c.p.meter.removed++
 		}
 		return c.p.cloud.Terminate(ctx, id)

@@ -113,14 +113,14 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 	if len(feasible) == 1 {
 		return feasible[0]
 	}
-	crowding := crowding(load, feasible)
+	crowding, attraction := crowding(load, feasible), attraction(load, feasible)
 	least, most := slices.Min(crowding), slices.Max(crowding)
 	var best *node
 	top := math.Inf(-1)
 	for i, n := range feasible {
 		cpu := float64(n.used[0]+load.requests[0]) / float64(max(1, n.capacity[0]))
 		memory := float64(n.used[1]+load.requests[1]) / float64(max(1, n.capacity[1]))
-		score := (1 - (cpu+memory)/2) + (1 - math.Abs(cpu-memory)/2) + 2*n.preferred(load.Shape) + 3*n.welcoming(load.Shape)
+		score := (1 - (cpu+memory)/2) + (1 - math.Abs(cpu-memory)/2) + 2*n.preferred(load.Shape) + 3*n.welcoming(load.Shape) + 2*attraction[i]
 		if most > 0 {
 			score += 2 * (most + least - crowding[i]) / most
 		}
@@ -134,6 +134,9 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 
 // crowding is the raw score of the default spread constraints: skews of 3 by host and 5 by zone.
 func crowding(load *workload, feasible []*node) []float64 {
+	if len(load.rules.soft.spreads) > 0 {
+		return ownCrowding(load, feasible)
+	}
 	perHost, perZone := math.Log(float64(len(feasible)+2)), math.Log(float64(len(load.zones)+2))
 	scores := make([]float64, len(feasible))
 	for i, n := range feasible {

@@ -1,5 +1,6 @@
 # A small shop: two services that rise and fall, a burst of batch work, a GPU model, and a
-# moment in which spot machines are taken back.
+# moment in which spot machines are taken back. The general pool has the safe defaults: amd64, on
+# demand. The pool for jobs opts into spot and arm64 by naming them.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: demo}
@@ -24,7 +25,9 @@ apiVersion: neap.dev/v1alpha1
 kind: NodePool
 metadata: {name: jobs}
 spec:
-  requirements: [{key: neap.dev/capacity-type, operator: In, values: [spot]}]
+  requirements:
+    - {key: neap.dev/capacity-type, operator: In, values: [spot]}
+    - {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
   taints: [{key: jobs, effect: NoSchedule}]
   disruption: {budgets: [{nodes: 100%}]}
 ---

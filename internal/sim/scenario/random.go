@@ -23,6 +23,9 @@ type Random struct {
 	Pools     int `json:"pools"`
 	Workloads int `json:"workloads"`
 	Faults    int `json:"faults"`
+	// Wishes gives some workloads soft rules, memory limits and missing requests, and leaves some pools with the default of
+	// buying nothing that a pod has not asked for. Without it, every pool that is drawn opts into all that the catalog has.
+	Wishes bool `json:"wishes"`
 }
 
 // Draw returns the scenario as it is for one seed, with nothing left to chance.
@@ -43,6 +46,17 @@ func (s *Scenario) Draw(seed uint64) *Scenario {
 	part(1, s.Random.Pools, dice.pool)
 	part(2, s.Random.Workloads, dice.workload)
 	part(3, s.Random.Faults, dice.fault)
+	wishes := dice{rand.New(rand.NewPCG(seed, 4)), &drawn}
+	for _, pool := range drawn.Pools[len(s.Pools):] {
+		if !s.Random.Wishes || wishes.chance(0.4) {
+			optIn(&pool.Spec)
+		}
+	}
+	for _, load := range drawn.Workloads[len(s.Workloads):] {
+		if s.Random.Wishes && load.Kind != DaemonSet {
+			wishes.wishes(load.Shape)
+		}
+	}
 	drawn.Pools = slices.SortedFunc(slices.Values(drawn.Pools), func(a, b *v1alpha1.NodePool) int { return cmp.Compare(a.Name, b.Name) })
 	drawn.Faults = slices.SortedStableFunc(slices.Values(drawn.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return &drawn
@@ -117,6 +131,38 @@ func (d dice) pool(i int) {
 	d.s.Pools = append(d.s.Pools, pool)
 	if i == 0 && d.chance(0.4) {
 		d.group("foreign", "someone-else").Size = 1
+	}
+}
+
+// optIn lets a pool buy whatever it offers for any pod.
+func optIn(spec *v1alpha1.NodePoolSpec) {
+	spec.Placement.SpecialTypes = v1alpha1.Compete
+	for _, key := range []string{model.LabelArch, model.LabelCapacityType} {
+		spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: key, Operator: corev1.NodeSelectorOpExists})
+	}
+}
+
+func (d dice) wishes(shape *model.Shape) {
+	own := model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{shape.Labels["app"]}}}}
+	if d.chance(0.3) {
+		shape.Spreads = append(shape.Spreads, model.Spread{Selector: own, TopologyKey: pick(d, model.LabelZone, model.LabelZone, model.LabelHostname), MaxSkew: 1, Soft: true})
+	}
+	if d.chance(0.3) {
+		shape.AntiAffinity = append(shape.AntiAffinity, model.PodRule{Selector: own, TopologyKey: model.LabelHostname, Soft: true, Weight: int32(d.between(1, 100))})
+	}
+	if d.chance(0.2) {
+		_, offering := d.offering()
+		wanted := pick(d,
+			model.Requirement{Key: model.LabelZone, Operator: model.In, Values: []string{offering.Zone}},
+			model.Requirement{Key: model.LabelCapacityType, Operator: model.In, Values: []string{string(offering.CapacityType)}})
+		shape.Preferences = append(shape.Preferences, model.Preference{Weight: int32(d.between(1, 100)), Selector: model.Selector{wanted}})
+	}
+	if d.chance(0.2) {
+		shape.MemoryLimit = 12 << 30
+	}
+	if d.chance(0.1) {
+		delete(shape.Requests, model.Memory)
+		shape.Assumed = model.Resources{model.Memory: 200 << 20}
 	}
 }
 

@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// This file judges where the scheduler really put the pods of a removal by choice. That is Neap's
+// doing only while nothing else moves pods, so a removal is judged only if no fault was in force
+// and no workload was scaled.
+
+// landingTime is how long after the end of a removal its pods are looked at.
+const landingTime = time.Minute
+
+// standing is how well a workload is placed.
+type standing struct {
+	pods, nodes, zones int
+	// lapses counts, for each thing that the workload would rather not have, how much of it there is.
+	lapses map[string]int
+	// exposed counts, by risk, the pods that have it, and unasked those of them for which nothing has opted in.
+	exposed, unasked map[string]int
+}
+
+// departure is the standing of a node's workloads when its removal was decided.
+type departure struct {
+	at        time.Duration
+	workloads []*workload
+	standings []standing
+}
+
+func (c *checker) standingOf(load *workload) standing {
+	s := standing{lapses: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
+	nodes, zones := map[*node]bool{}, map[string]bool{}
+	for _, p := range load.pods {
+		n := p.node
+		if n == nil || p.terminating {
+			continue
+		}
+		s.pods++
+		nodes[n] = true
+		zones[n.labels[model.LabelZone]] = true
+		for _, r := range risks {
+			if !r.on(n.labels) {
+				continue
+			}
+			s.exposed[r.name]++
+			if !load.mentions(r.keys) && (n.machine.pool == nil || !c.takes(n.machine.pool, r)) {
+				s.unasked[r.name]++
+			}
+		}
+		if load.Shape.MemoryLimit > n.allocatable[model.Memory] {
+			s.lapses["pods on machines too small for their memory limit"]++
+		}
+		for _, preference := range load.Shape.Preferences {
+			if preference.Selector.Matches(n.labels) == (preference.Weight < 0) {
+				s.lapses["unmet node preferences"]++
+			}
+		}
+		for _, rule := range load.rules.soft.pulls {
+			others := neighbours(p, rule.podRule)
+			if rule.weight < 0 {
+				s.lapses["unwanted neighbours"] += others
+			} else if others == 0 && slices.ContainsFunc(load.Shape.Affinity, func(own model.PodRule) bool { return own.Soft }) {
+				s.lapses["pods without the neighbours that they prefer"]++
+			}
+		}
+	}
+	for _, rule := range load.rules.soft.spreads {
+		s.lapses["pods beyond the skew over "+rule.key] += c.beyondSkew(rule)
+	}
+	s.nodes = len(nodes)
+	s.zones = len(zones)
+	return s
+}
+
+// neighbours counts the other selected pods in a pod's domain.
+func neighbours(p *pod, rule podRule) (others int) {
+	for _, load := range rule.selected {
+		for _, other := range load.pods {
+			if other != p && other.node != nil && !other.terminating && other.node.labels[rule.key] == p.node.labels[rule.key] {
+				others++
+			}
+		}
+	}
+	return others
+}
+
+// beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
+func (c *checker) beyondSkew(rule softSpread) (beyond int) {
+	pods := map[string]int{}
+	for _, o := range c.market.Supply(c.now).Offerings {
+		pods[o.Labels[rule.key]] = 0
+	}
+	for _, load := range rule.selected {
+		for _, p := range load.pods {
+			if p.node != nil && !p.terminating {
+				pods[p.node.labels[rule.key]]++
+			}
+		}
+	}
+	if len(pods) == 0 {
+		return 0
+	}
+	emptiest := slices.Min(slices.Collect(maps.Values(pods)))
+	for _, count := range pods {
+		beyond += max(count-emptiest-rule.maxSkew, 0)
+	}
+	return beyond
+}
+
+// leaving follows the storing of a machine's removal.
+func (c *checker) leaving(m *machine) {
+	if m.node == nil || m.pool == nil || !slices.Contains(byChoice, m.reason) {
+		return
+	}
+	d := departure{at: c.elapsed}
+	for _, p := range m.node.work() {
+		if load := p.workload; !expendable(load) && !slices.Contains(d.workloads, load) {
+			d.workloads = append(d.workloads, load)
+			d.standings = append(d.standings, c.standingOf(load))
+		}
+	}
+	m.departure = d
+}
+
+// left judges a removal once its pods have landed.
+func (c *checker) left(m *machine) {
+	d := m.departure
+	m.departure = departure{}
+	if len(d.workloads) == 0 || m.excused() {
+		return
+	}
+	name := m.node.name
+	c.after(landingTime, func() {
+		if !c.undisturbedSince(d.at - decisionLag) {
+			return
+		}
+		for i, load := range d.workloads {
+			c.compare(name, load, d.standings[i], c.standingOf(load))
+		}
+	})
+}
+
+func (c *checker) undisturbedSince(since time.Duration) bool {
+	scaled := func(load *workload) bool {
+		if load.Shape.Daemon {
+			return false
+		}
+		_, next := load.Demand.At(max(since, 0))
+		return next > since && next <= c.elapsed
+	}
+	faulted := len(c.faults) > 0 || c.calmSince > max(since, 0)
+	return !faulted && !slices.ContainsFunc(c.orch.workloads, scaled)
+}
+
+// compare lets a workload off a rule if any pool does, or has orders that go before it: several removals may have overlapped.
+func (c *checker) compare(node string, load *workload, before, after standing) {
+	all := func(keeps func(v1alpha1.Placement) bool) bool {
+		return !slices.ContainsFunc(c.config.Pools, func(pool *v1alpha1.NodePool) bool {
+			return !keeps(pool.Spec.Placement) || pool.Spec.Replicas != nil || pool.Spec.Disruption.TerminationGracePeriod != nil
+		})
+	}
+	if before.pods != after.pods {
+		return
+	}
+	for _, r := range risks {
+		if after.unasked[r.name] > before.exposed[r.name] {
+			c.violate(NoHarm, "with the removal of %s, %s has %d pods on %s, and had %d", node, load.Name, after.unasked[r.name], r.name, before.exposed[r.name])
+		}
+	}
+	gathered := before.nodes > 1 && after.nodes == 1 || before.zones > 1 && after.zones == 1
+	if gathered && all(func(p v1alpha1.Placement) bool { return p.Gathering != v1alpha1.AllowGathering }) {
+		c.violate(NoHarm, "with the removal of %s, %s has gone from %d nodes in %d zones to %d in %d", node, load.Name, before.nodes, before.zones, after.nodes, after.zones)
+	}
+	for _, lapse := range slices.Sorted(maps.Keys(after.lapses)) {
+		if after.lapses[lapse] > before.lapses[lapse] && all(func(p v1alpha1.Placement) bool { return p.SoftRules != v1alpha1.IgnoreSoftRules }) {
+			c.violate(NoHarm, "with the removal of %s, %s has %d %s, and had %d", node, load.Name, after.lapses[lapse], lapse, before.lapses[lapse])
+		}
+	}
+}
