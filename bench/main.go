@@ -96,6 +96,9 @@ func readCatalog(path string) ([]cloud.MachineType, error) {
 }
 
 func compare(ctx context.Context, in *manifest.Input, types []cloud.MachineType, caps []int) (r report, err error) {
+	if err := openPool(in, types); err != nil {
+		return r, err
+	}
 	work, err := expand(in)
 	if err != nil {
 		return r, err

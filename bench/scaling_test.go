@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/bench/workload"
 	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/manifest"
@@ -93,7 +94,7 @@ func measure(b *testing.B, kind string, pods int, seed uint64, change func(*apps
 	var r result
 	seconds := 0.0
 	for b.Loop() {
-		if r, err = runNeap(&manifest.Input{Objects: objects}, types, pods); err != nil {
+		if r, err = runNeap(&manifest.Input{Objects: objects, Pools: []*v1alpha1.NodePool{wholeCatalog()}}, types, pods); err != nil {
 			b.Fatal(err)
 		}
 		seconds += r.Seconds

@@ -25,9 +25,6 @@ type work struct {
 }
 
 func expand(in *manifest.Input) (*work, error) {
-	if len(in.Pools)+len(in.Groups) > 0 {
-		return nil, errors.New("both planners get one pool that allows the whole catalog; leave out NodePools and NodeGroups")
-	}
 	w := &work{}
 	add := func(pod *corev1.Pod, namespace, name string) {
 		pod = pod.DeepCopy()

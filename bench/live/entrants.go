@@ -62,7 +62,9 @@ func startNeap(_ context.Context, t *trial) (*testbed.Process, error) {
 	if err := os.WriteFile(path, csv.Bytes(), 0o600); err != nil {
 		return nil, err
 	}
-	if _, err := t.Kubectl("{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: general}}", "apply", "-f", "-"); err != nil {
+	// Karpenter's pool takes any architecture without being told to.
+	const pool = "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: general}, spec: {requirements: [{key: kubernetes.io/arch, operator: Exists}]}}"
+	if _, err := t.Kubectl(pool, "apply", "-f", "-"); err != nil {
 		return nil, err
 	}
 	return testbed.Spawn(t.Dir, nil, binary, "run", "--cloud=sim", "--kubeconfig", t.Kubeconfig, "--catalog", path,
