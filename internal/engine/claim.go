@@ -309,8 +309,8 @@ func (e *Engine) putClaim(c *claim) {
 		stored, err = store.PutClaim(ctx, wanted)
 		return err
 	}
-	if wanted.ResourceVersion == "" {
-		// No version stands between a deposed leader and a new claim.
+	if wanted.ResourceVersion == "" || c.closing() {
+		// No version stands between a deposed leader and a new claim, or one that its successor has had no cause to write.
 		put = e.fenced(put)
 	}
 	c.dirty = false

@@ -13,7 +13,7 @@ import (
 // and timers were applied when the move was chosen, and a forced removal is never refused.
 func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	state, allow := fit.New(s), newAllowance(s)
-	guard, tally := protect.New(s), protect.NewTally(s)
+	guard, tally := protect.New(s), protect.NewQueue(s)
 	var own []*model.Node
 	var ownPods, otherPods []evictee
 	var moving []*fit.Resident

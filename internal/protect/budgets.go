@@ -90,21 +90,31 @@ func (g *Guard) Disruptions(node *model.Node, rules *model.Disruption) Disruptio
 }
 
 // Tally counts what drains under way, and the moves chosen so far, take from disruption budgets.
-//
-// A running controller counts all their pods, so that drains do not queue up behind one budget
-// until their deadlines pass. A destination has all the time it needs, and counts what lasts.
 type Tally struct {
-	snap  *model.Snapshot
-	spent []int
+	snap *model.Snapshot
+	// queues says that drains may wait for each other, so that only what lasts is counted.
+	queues bool
+	spent  []int
 }
 
-// NewTally returns a tally on which nothing is spent.
-func NewTally(s *model.Snapshot) *Tally { return &Tally{snap: s, spent: make([]int, len(s.Budgets))} }
+// NewTally returns a tally for choosing moves. A running controller counts all their pods, so that drains
+// do not queue up behind one budget until their deadlines pass. A destination has all the time it needs.
+func NewTally(s *model.Snapshot) *Tally {
+	return &Tally{snap: s, queues: s.Destination, spent: make([]int, len(s.Budgets))}
+}
+
+// NewQueue returns a tally for moves that have been chosen. In whatever order they are asked about,
+// their pods can take turns.
+func NewQueue(s *model.Snapshot) *Tally {
+	t := NewTally(s)
+	t.queues = true
+	return t
+}
 
 // Spend books a drain (1), or takes it back (-1).
 func (t *Tally) Spend(disruptions Disruptions, sign int) {
 	for _, d := range disruptions {
-		if t.snap.Destination {
+		if t.queues {
 			t.spent[d.budget] += sign * d.lasting
 		} else {
 			t.spent[d.budget] += sign * d.pods

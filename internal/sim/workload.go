@@ -44,6 +44,7 @@ func (c *cluster) followDemand(load *workload) {
 	}
 	if want < load.want {
 		load.shrunk = append(load.shrunk, shrinking{at: c.elapsed, from: load.want})
+		load.missed = min(load.missed, max(0, want-load.ready))
 	}
 	if want != load.want {
 		c.log("scale", load.Name, strconv.Itoa(want))

@@ -50,7 +50,7 @@ type Controller struct {
 func New(timers Timers) *Controller {
 	return &Controller{
 		timers: timers, moves: map[string]*move{}, drains: map[string]*drain{},
-		waves: waves{shortfalls: map[string]model.Shortfall{}, going: map[string]departure{}},
+		waves: waves{shortfalls: map[string]model.Shortfall{}, starting: map[string]string{}, going: map[string]departure{}},
 	}
 }
 

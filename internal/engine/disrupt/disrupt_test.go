@@ -132,20 +132,39 @@ func TestWhatAnInterruptionTakesCountsAgainstTheWave(t *testing.T) {
 }
 
 func TestFitIsCheckedAgainBeforeEachWave(t *testing.T) {
-	for reason, ended := range map[model.Reason]string{
-		model.Underutilized: "rolled back: pod/web-02 no longer fits",
-		model.Drifted:       "",
-	} {
-		t.Run(string(reason), func(t *testing.T) {
-			b := newBed(t)
-			b.node("a", "web web")
-			b.remove("a", reason)
-			b.run(5 * time.Second)
-			b.find("spare").Allocatable = model.Resources{model.CPU: 1000}
-			b.run(time.Minute)
-			b.expect(ended, "0 web-01")
-		})
-	}
+	b := newBed(t)
+	b.node("a", "web web")
+	b.remove("a", model.Underutilized)
+	b.run(5 * time.Second)
+	b.find("spare").Allocatable = model.Resources{model.CPU: 1000}
+	b.run(55 * time.Second)
+	b.node("bought", "")
+	b.run(time.Minute)
+	b.expect("gone", "0 web-01", "60 web-02")
+}
+
+func TestAConsolidationThatLosesItsRoomBeforeAnyEvictionIsRolledBack(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web")
+	other := b.node("b", "web").Pods[0]
+	b.find("b").Allocatable = model.Resources{model.CPU: 1000}
+	other.Ready = false
+	b.remove("a", model.Underutilized)
+	b.run(5 * time.Second)
+	b.find("spare").Allocatable = model.Resources{model.CPU: 1}
+	other.Ready = true
+	b.run(5 * time.Second)
+	b.expect("rolled back: pod/web-01 no longer fits")
+}
+
+func TestAReplicaThatWasStartingAlreadyIsNoSuccessor(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web web")
+	b.find("spare").Pods = []*model.Pod{b.pod(b.app("web"))}
+	b.run(10 * time.Second)
+	b.remove("a", model.Drifted)
+	b.run(time.Minute)
+	b.expect("gone", "10 web-01", "25 web-02")
 }
 
 func TestDaemonsGoLastAndLoadBalancersHaveTheirTime(t *testing.T) {

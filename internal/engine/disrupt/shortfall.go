@@ -54,6 +54,46 @@ func (v *Survey) book(workload string) {
 	}
 }
 
+// noteStarting remembers the pods that are not ready, of the workloads whose shortfalls this wave may open.
+func (v *Survey) noteStarting() {
+	note := func(pods []*model.Pod) {
+		for _, pod := range pods {
+			if pod.Ready || !pod.IsWork() {
+				continue
+			}
+			workload := pod.Shape.Workload()
+			if _, open := v.shortfalls[workload]; !open && v.taken[workload] > 0 {
+				v.starting[pod.UID] = workload
+			}
+		}
+	}
+	note(v.snap.Pending)
+	for _, node := range v.snap.Nodes {
+		note(node.Pods)
+	}
+}
+
+// countStarted adds to a shortfall each of those pods that has become ready: it is the successor of none.
+func (v *Survey) countStarted() {
+	maps.DeleteFunc(v.starting, func(_, workload string) bool {
+		_, open := v.shortfalls[workload]
+		return !open
+	})
+	if len(v.starting) == 0 {
+		return
+	}
+	for _, node := range v.snap.Nodes {
+		for _, pod := range node.Pods {
+			if workload, known := v.starting[pod.UID]; known && pod.Ready {
+				short := v.shortfalls[workload]
+				short.Ready++
+				v.shortfalls[workload] = short
+				delete(v.starting, pod.UID)
+			}
+		}
+	}
+}
+
 // countForced opens shortfalls for what interruptions and forced drains have evicted, so that
 // drains by choice take that much less.
 func (v *Survey) countForced() {

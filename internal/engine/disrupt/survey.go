@@ -21,6 +21,7 @@ type Survey struct {
 	drains     []surveyed
 	going      map[string]departure
 	shortfalls map[string]model.Shortfall
+	starting   map[string]string
 	// unsettled says that the view may not show what became of the workloads with shortfalls.
 	unsettled bool
 	after     string
@@ -69,6 +70,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	v.findLingering()
 	v.census = protect.Count(&s.Cluster, v.doomed)
 	v.countForced()
+	v.countStarted()
 	v.review(ctx, cluster)
 	for i := range v.drains {
 		if d := &v.drains[i]; d.due {
@@ -240,9 +242,8 @@ func (v *Survey) findRoom() {
 		d := v.byNode[h.Node]
 		d.pods = nil
 		d.blockers = append([]model.Blocker{h.Blocker}, d.blockers...)
-		// A node that has to go waits for a machine to be bought. Of the others, one at a time stays
-		// after all: the rest may yet go, without its pods and with its room.
-		if d.due && !h.Coming && d.node.reason().SavesMoney() && !objected {
+		// One node at a time stays after all: the rest may yet go, without its pods and with its room.
+		if d.due && !h.Coming && !d.node.waitsForRoom() && !objected {
 			objected = true
 			d.objection = objection{why: Describe(d.blockers[:1])}
 		}
@@ -259,9 +260,17 @@ func (v *Survey) findRoom() {
 	}
 }
 
+// waitsForRoom reports whether a drain whose pods have lost their room waits for a machine to be bought.
+// A node that has to go does. So does one whose pods the scheduler has put elsewhere than planned:
+// rolled back, it would be chosen again and again, and each time lose the same pods in vain.
+func (n *Node) waitsForRoom() bool {
+	return !n.reason().SavesMoney() || !n.Steered && len(n.Removal.Evicted) > 0
+}
+
 // grant turns the chosen pods into batches, and books them against their workloads.
 func (v *Survey) grant() {
 	witnesses := v.findWitnesses()
+	v.noteStarting()
 	for i := range v.drains {
 		d := &v.drains[i]
 		for _, pods := range units(d.pods, func(pod *model.Pod) bool { return pod.Shape.Owner != "" }) {

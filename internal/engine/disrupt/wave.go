@@ -29,6 +29,8 @@ type waves struct {
 
 	// shortfalls is replaced, never changed, so that others may keep it.
 	shortfalls map[string]model.Shortfall
+	// starting gives, by UID, the workload of each pod that was not ready when its shortfall began.
+	starting map[string]string
 	// unsettled is until when the view may not show the evictions of an earlier leader.
 	unsettled time.Time
 	// going has the evicted pods, by UID, until the view no longer shows them.
@@ -112,7 +114,7 @@ func (s *step) survey(draining []*Node) {
 	// The node that has been at it longest has first call on what a workload can spare.
 	slices.SortStableFunc(paced, func(a, b surveyed) int { return a.node.Removal.Deadline.Compare(b.node.Removal.Deadline.Time) })
 	s.effects.Survey = &Survey{
-		drains: paced, going: maps.Clone(w.going), shortfalls: maps.Clone(w.shortfalls),
+		drains: paced, going: maps.Clone(w.going), shortfalls: maps.Clone(w.shortfalls), starting: maps.Clone(w.starting),
 		unsettled: s.Now.Before(w.unsettled), after: w.leg,
 	}
 }
@@ -143,6 +145,7 @@ func (c *Controller) Surveyed(v *Survey, err error, now time.Time) bool {
 	}
 	changed := !maps.Equal(w.shortfalls, v.shortfalls)
 	w.shortfalls = v.shortfalls
+	w.starting = v.starting
 	return changed
 }
 
