@@ -64,17 +64,17 @@ func TestAvailabilityNomadConsolidationAndDrift(t *testing.T) {
 	p.drift()
 }
 
-// Nomad's drainer would stop both replicas of this service at once.
+// Nomad's own drain would stop both replicas of this service at once.
 func TestAvailabilityNomadUnpacedService(t *testing.T) {
 	t.Parallel()
 	startNomadPair(t, new(2)).drift()
 }
 
-// Nomad's drainer would stop the last healthy replica as soon as the first successor is found unhealthy.
+// Nomad's own drain would stop the last healthy replica as soon as the first successor is found unhealthy.
 func TestAvailabilityNomadUnhealthySuccessor(t *testing.T) {
 	t.Parallel()
 	n := startNomad(t)
-	neap := n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)))
+	n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)))
 	const healthyDeadline = 24 * time.Second
 	web := slowNomadService("web", 2)
 	group := web.TaskGroups[0]
@@ -86,9 +86,43 @@ func TestAvailabilityNomadUnhealthySuccessor(t *testing.T) {
 	n.forbidOutage(web)
 
 	n.addSpare()
-	n.waitHealthy(web, 1)
-	time.Sleep(healthyDeadline + 5*time.Second)
-	testbed.Must(t, nomadSays(neap.Log(), "unhealthy allocation"))
+	survivor := n.waitHealthy(web, 1)
+	testbed.Consistently(t, healthyDeadline+5*time.Second, "the other replica is left alone", func() error {
+		ids, err := n.healthy(web)
+		return errors.Join(err, testbed.Equal(fmt.Sprint(ids), fmt.Sprint(survivor)))
+	})
+}
+
+// On a client with several jobs, Nomad's own drain stops both replicas of most of them. Disks that
+// move side by side with other work could lose their room.
+func TestAvailabilityNomadSeveralJobsOnAClient(t *testing.T) {
+	t.Parallel()
+	n := startNomad(t)
+	n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)))
+	var jobs []*api.Job
+	for _, id := range []string{"db", "web", "api", "mail", "shop"} {
+		job := nomadJob(id, 2, 20, 32)
+		job.TaskGroups[0].Migrate = &api.MigrateStrategy{MinHealthyTime: new(5 * time.Second)}
+		job.TaskGroups[0].EphemeralDisk = &api.EphemeralDisk{SizeMB: new(150), Sticky: new(id == "db"), Migrate: new(id == "db")}
+		n.register(job)
+		jobs = append(jobs, job)
+	}
+	for _, job := range jobs {
+		n.waitHealthy(job, 2)
+		n.forbidOutage(job)
+	}
+	db := jobs[0]
+	for _, a := range n.running(db) {
+		testbed.Must(t, os.WriteFile(n.dataFile(a), []byte("rows"), 0o644))
+	}
+	old := n.nodes()
+	n.addSpare()
+	n.waitGone(old...)
+	n.waitRunning(db, 2)
+	for _, a := range n.running(db) {
+		data, err := os.ReadFile(n.dataFile(a))
+		testbed.Must(t, errors.Join(err, testbed.Equal(string(data), "rows")))
+	}
 }
 
 func TestAvailabilityNomadStickyDisk(t *testing.T) {
@@ -220,11 +254,7 @@ func TestAvailabilityNomadRetire(t *testing.T) {
 	}))
 
 	testbed.Must(t, nomadSays(n.command("retire", subject), subject+": to be retired"))
-	testbed.Eventually(t, "the drain has begun", func() error {
-		node, _, err := n.Nodes().Info(old.ID, nil)
-		testbed.Must(t, err)
-		return testbed.Equal(node.Drain, true)
-	})
+	n.waitHealthy(web, 1)
 	testbed.Must(t, testbed.Equal(n.fleet(), "[general/small general/small]"))
 	testbed.Must(t, nomadSays(n.command("retire", subject, "--cancel"), "no longer to be retired"))
 	testbed.Eventually(t, "the client is open again", func() error {
@@ -289,8 +319,8 @@ func TestAvailabilityNomadInterruptionInTwoMinutes(t *testing.T) {
 	t.Parallel()
 	i := interruptNomadClient(t, 2*time.Minute)
 	// At 90 seconds everything would be forced out.
-	testbed.Must(t, testbed.Poll(t.Context(), time.Minute, "services have left, and the rest runs on", func() error {
-		return testbed.Equal(i.left(), "[agent batch]")
+	testbed.Must(t, testbed.Poll(t.Context(), time.Minute, "what is not protected has left, and the rest runs on", func() error {
+		return testbed.Equal(i.left(), "[agent batch protected]")
 	}))
 }
 

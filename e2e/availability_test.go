@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/e2e/testbed"
@@ -234,6 +235,42 @@ func TestAvailabilityWhenOperatorsRemoveNodes(t *testing.T) {
 	testbed.Must(t, errors.Join(testbed.Equal(len(left), 1), testbed.Equal(len(left[0].Finalizers), 0), testbed.Equal(len(s.Instances()), 2)))
 }
 
+func TestAvailabilityAsOwnersDefineIt(t *testing.T) {
+	t.Parallel()
+	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
+	s.Apply(eagerPool)
+	careful := testbed.Deployment("careful", 2, "100m", "64Mi")
+	careful.Spec.MinReadySeconds = 8
+	s.Create(careful)
+	address := testbed.Address(t)
+	s.Run("--listen", address)
+	available := func() int32 {
+		testbed.Must(t, s.Objects.Get(t.Context(), client.ObjectKeyFromObject(careful), careful))
+		return careful.Status.AvailableReplicas
+	}
+	testbed.Eventually(t, "both replicas are available", func() error { return testbed.Equal(available(), 2) })
+	old := nodeNames(s)
+	s.Do((*simcloud.Cloud).ReleaseImage)
+	explained := false
+	testbed.Eventually(t, "the node is gone", func() error {
+		// The controller may see a replica's time come up a moment later than Neap does.
+		if available() == 0 {
+			time.Sleep(2 * time.Second)
+			testbed.Must(t, testbed.Equal(available() > 0, true))
+		}
+		if !slices.Contains(nodeNames(s), old[0]) {
+			return nil
+		}
+		binary, _ := testbed.Binary()
+		why, err := testbed.Output("", binary, "why", "node/"+old[0], "--server", "http://"+address)
+		explained = explained || strings.Contains(why, string(model.LastReadyReplica))
+		return errors.Join(err, errors.New(why))
+	})
+	if !explained {
+		t.Error("neap why never said what the drain waited for")
+	}
+}
+
 func TestAvailabilityOfStubbornPods(t *testing.T) {
 	t.Parallel()
 	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
@@ -283,12 +320,12 @@ func TestAvailabilityOfStubbornPods(t *testing.T) {
 	patchGeneralPool(s, `{"disruption": {"expireAfter": "1s"}}`)
 	testbed.Consistently(t, 4*time.Second, "expiry alone moves nothing", func() error { return testbed.Equal(evictions("scratch"), 1) })
 	patchGeneralPool(s, `{"disruption": {"terminationGracePeriod": "8s"}}`)
-	testbed.Eventually(t, "the unprotected pods go first", func() error {
-		if evictions("scratch") > 1 && evictions("web") == 3 {
-			t.Fatal("the protected pod went first")
-		}
-		return testbed.Equal(evictions("web") > 3, true)
-	})
+	graceBegan := time.Now()
+	testbed.Eventually(t, "the node is closed", func() error { return testbed.Equal(s.Nodes()[0].Spec.Unschedulable, true) })
+	testbed.Eventually(t, "the protected pod is evicted", func() error { return testbed.Equal(evictions("scratch"), 2) })
+	if waited := time.Since(graceBegan); waited < 7*time.Second {
+		t.Errorf("the protection held for only %s", waited)
+	}
 	patchGeneralPool(s, `{"disruption": {"expireAfter": null}}`)
 	waitGone(t, s, old...)
 	waitLogged(t, neap, "would lose the data in volume cache")

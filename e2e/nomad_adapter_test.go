@@ -185,28 +185,19 @@ func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster
 	ctx, cluster := t.Context(), connect()
 	pool := &v1alpha1.NodePool{Spec: v1alpha1.NodePoolSpec{Nomad: &v1alpha1.NomadPool{}}}
 	node := cluster.View().Nodes[0]
-	work := disrupt.Eviction{Node: node, Pool: pool, Pods: node.Pods[:1]}
+	work := disrupt.Eviction{Node: node, Pods: node.Pods[:1], Force: true}
 	testbed.Must(t, cluster.Mark(ctx, node, model.Closed))
-	testbed.Consistently(t, 2*time.Second, "batch work outlasts a drain that is not forced", func() error {
-		outcome, err := connect().Evict(ctx, work)
-		if err != nil || len(outcome.Evicted) > 0 || outcome.Blockers[0].Reason != model.BlockedByOnCompletionPod || !n.nodes()[0].Drain {
-			return fmt.Errorf("%+v, %w", outcome, err)
-		}
-		return testbed.Equal(len(n.running(batch)), 1)
-	})
-	testbed.Must(t, connect().Undrain(ctx, node))
-	if node := n.nodes()[0]; node.Drain || node.SchedulingEligibility != api.NodeSchedulingIneligible {
-		t.Errorf("after Undrain the node is %s, and draining is %t", node.SchedulingEligibility, node.Drain)
-	}
-
-	work.Force = true
 	_, err := cluster.Evict(ctx, work)
 	testbed.Must(t, err)
 	n.waitRunning(batch, 0)
 	testbed.Must(t, testbed.Equal(len(n.running(system)), 1))
-	_, err = cluster.Evict(ctx, disrupt.Eviction{Node: node, Pool: pool, Pods: node.Pods[1:]})
+	_, err = cluster.Evict(ctx, disrupt.Eviction{Node: node, Pods: node.Pods[1:]})
 	testbed.Must(t, err)
 	n.waitRunning(system, 0)
+	testbed.Must(t, connect().Undrain(ctx, node))
+	if node := n.nodes()[0]; node.Drain || node.SchedulingEligibility != api.NodeSchedulingIneligible {
+		t.Errorf("after Undrain the node is %s, and draining is %t", node.SchedulingEligibility, node.Drain)
+	}
 
 	testbed.Must(t, n.cloud("").Terminate(ctx, node.ProviderID))
 	testbed.Must(t, cluster.Forget(ctx, node, pool))

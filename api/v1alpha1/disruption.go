@@ -25,8 +25,8 @@ type Disruption struct {
 	// together. By default nodes do not expire.
 	ExpireAfter *Duration `json:"expireAfter,omitempty"`
 	// TerminationGracePeriod makes expireAfter a hard lifetime. A node that has expired or drifted, or
-	// is retired, is then drained though its pods protect it, and what is left after this long is
-	// stopped. By default protections hold for ever.
+	// is retired, takes no new work and is kept by its protections for this long. Then it is drained
+	// in spite of them. By default protections hold for ever.
 	TerminationGracePeriod *Duration `json:"terminationGracePeriod,omitempty"`
 	// Paused stops every removal by choice.
 	Paused bool `json:"paused,omitempty"`

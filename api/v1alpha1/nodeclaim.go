@@ -92,8 +92,10 @@ type NodeClaimStatus struct {
 	// Replaces is the move for which the machine is a replacement, while that move lasts.
 	Replaces string `json:"replaces,omitempty"`
 
-	// WindingDown closes a Ready node to new work until its protected jobs end.
+	// WindingDown closes a Ready node to new work until its protections end.
 	WindingDown bool `json:"windingDown,omitempty"`
+	// DueSince is when the node was first found to be due for replacement. A pool's terminationGracePeriod runs from then.
+	DueSince metav1.MicroTime `json:"dueSince,omitempty,omitzero"`
 	// Returned is the UID of a pod that came back to the node during a drain. It keeps the node while it runs there.
 	Returned string `json:"returned,omitempty"`
 	// Notice is the cloud's warning that the machine may be taken away.

@@ -677,6 +677,7 @@ func (in *NodeClaimStatus) DeepCopyInto(out *NodeClaimStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	in.DueSince.DeepCopyInto(&out.DueSince)
 	if in.Notice != nil {
 		in, out := &in.Notice, &out.Notice
 		*out = new(Notice)

@@ -8,16 +8,16 @@ node {
   policy = "write"
 }
 
-# See all work and its deployments. A client whose allocations were hidden would look
-# empty, so Neap refuses to start without the wildcard.
+# See all work and its deployments, and stop single allocations to move them. A client whose
+# allocations were hidden would look empty, so Neap refuses to start without the wildcard.
 namespace "*" {
-  capabilities = ["list-jobs", "read-job"]
+  capabilities = ["list-jobs", "read-job", "alloc-lifecycle"]
 }
 
 # Claims and the leader's lease, in the namespace of NOMAD_NAMESPACE. A named rule
 # replaces the wildcard, so it repeats those capabilities.
 namespace "default" {
-  capabilities = ["list-jobs", "read-job"]
+  capabilities = ["list-jobs", "read-job", "alloc-lifecycle"]
 
   variables {
     path "neap/*" {

@@ -69,7 +69,7 @@ func (e *Engine) stepMoves() {
 
 func (e *Engine) leaving(c *claim) disrupt.Node {
 	return disrupt.Node{
-		Claim: c.Name, Removal: *c.Status.Removal, Seen: c.node, Shown: e.show(c), Pool: e.poolOf(c), Rules: e.disruption(c),
+		Claim: c.Name, Removal: *c.Status.Removal, Seen: c.node, Shown: e.show(c), Rules: e.disruption(c),
 		Closed:  c.node != nil && e.committed(c) && e.markOf(c) == model.Closed,
 		Idle:    c.act.open(e.now),
 		Steered: e.steered(c),

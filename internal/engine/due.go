@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
@@ -64,6 +66,9 @@ func (e *Engine) findDue() {
 		case e.expired(n, p):
 			due, why = model.Expired, "it has reached its pool's expireAfter"
 		}
+		if c != nil {
+			e.noteDue(c, m.due, due)
+		}
 		if due != m.due {
 			if m.due, m.shown = due, nil; c != nil {
 				c.shown = nil
@@ -72,6 +77,25 @@ func (e *Engine) findDue() {
 				e.log.Info("a node is due for replacement", "object", "node/"+n.Name, "pool", n.Pool, "reason", due, "detail", why)
 			}
 		}
+	}
+}
+
+// noteDue starts and stops the grace of a node that is due.
+func (e *Engine) noteDue(c *claim, was, due model.Reason) {
+	if due == model.Retired && was != due {
+		e.tell(c, Retiring, due, "an operator has retired or deleted the node: it takes no new work, and goes once its budgets and protections allow")
+	}
+	rules := e.disruption(c)
+	running := !c.Status.DueSince.IsZero()
+	// A new leader hears of drift only once it has asked the provider.
+	certain := was != "" || e.past(e.ledger.since, 2*e.timers.Catalog)
+	switch {
+	case !running && rules.HasGrace(due):
+		c.Status.DueSince = metav1.NewMicroTime(e.now)
+		e.touch(c)
+	case running && due == "" && certain && c.is(v1alpha1.Ready):
+		c.Status.DueSince = metav1.MicroTime{}
+		e.touch(c)
 	}
 }
 

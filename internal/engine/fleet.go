@@ -249,6 +249,7 @@ func (e *Engine) show(c *claim) *model.Node {
 	if c.node != nil {
 		n = *c.node
 		n.Due = e.fleet.byName[n.Name].due
+		n.DueSince = c.Status.DueSince.Time
 	}
 	n.Pool, n.Group = c.Spec.Pool, c.Spec.Group
 	if c.node == nil && c.Spec.Group != "" && c.Status.ProviderID != "" {

@@ -51,7 +51,9 @@ type removalCount struct {
 // ledger is the engine's hold on the store, and the history that must outlive it.
 type ledger struct {
 	gate
-	term   int64
+	term int64
+	// since is when this engine took over.
+	since  time.Time
 	fence  *fence
 	loaded bool
 	err    error
@@ -104,6 +106,7 @@ func (e *Engine) takeOver() bool {
 		}, func(err error) {
 			if l.err = err; err == nil {
 				l.fence = &fence{store: store, term: doc.Term}
+				l.since = e.now
 				l.inherit(doc)
 				e.moves.Inherit(doc.Shortfalls, e.now)
 				for name, pool := range doc.Created {

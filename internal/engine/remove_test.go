@@ -149,6 +149,36 @@ func TestProtectedWorkThatLandsMidDrainIsNotForcedOut(t *testing.T) {
 	expect(t, "undone", w.count(ScaleDownFailed), 1)
 }
 
+func TestTheGraceOfAHardLifetimeSurvivesARestartAndBuysNothing(t *testing.T) {
+	w, job := newWorld(t, "{disruption: {terminationGracePeriod: 30m}}"), shape("job", 4)
+	job.Guards.Pinned = "do-not-disrupt"
+	w.submit(1, job)
+	w.run(time.Minute)
+	w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
+	w.until("the node to close", w.closed)
+	w.run(20 * time.Minute)
+	w.restart()
+	w.run(9 * time.Minute)
+	expect(t, "machines started within the grace", len(w.booted), 1)
+	w.run(4 * time.Minute)
+	w.expectFleet(1)
+	expect(t, "overridden", w.said(ProtectionOverride, model.Drifted) && w.said(Terminated, model.Drifted), true)
+}
+
+func TestARetiredNodeThatIsProtectedTakesNoNewWork(t *testing.T) {
+	w, job := newWorld(t, "{}"), shape("job", 4)
+	job.Guards.Pinned = "do-not-disrupt"
+	w.submit(1, job)
+	w.run(time.Minute)
+	for _, retiring := range []bool{true, false} {
+		expect(t, "error", w.change(w.nodes[0].Name, func(n *model.Node) { n.Retiring = retiring }), nil)
+		w.run(time.Minute)
+		expect(t, "closed", w.closed(), retiring)
+	}
+	w.expectFleet(1)
+	expect(t, "events", w.count(Retiring), 1)
+}
+
 func TestAnHourlyBudgetSurvivesARestart(t *testing.T) {
 	w, web := running(t, "{disruption: {budgets: [{perHour: 1}]}}", 2)
 	w.finish(web)

@@ -67,7 +67,11 @@ func (e *Engine) Why(subject string) (model.Explanation, error) {
 	case d == nil:
 		return model.Explanation{}, errors.New("no plan has been made yet")
 	case kind == "node":
-		return plan.WhyNode(d.snapshot, d.plan, name)
+		explanation, err := plan.WhyNode(d.snapshot, d.plan, name)
+		if status := e.Status(); status != nil && len(status.Waits[name]) > 0 {
+			explanation.Blockers = status.Waits[name]
+		}
+		return explanation, err
 	default:
 		pod, err := latest.snapshot.PodFor(subject)
 		if err != nil {
@@ -88,6 +92,7 @@ func (e *Engine) publish() {
 		return
 	}
 	r := &e.reports
+	s.Waits = e.moves.Waits()
 	s.Nodes, s.Pending, s.Unschedulable = e.nodes(), e.fleet.view.Pending, e.demand.unschedulable
 	if last := e.Status(); last != nil && last.Claims != nil && r.revision == e.fleet.revision {
 		s.Claims, s.HourlyCost = last.Claims, last.HourlyCost

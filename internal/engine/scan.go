@@ -138,7 +138,7 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		if c.is(v1alpha1.Ready) && c.node != nil && c.Status.WindingDown != slices.Contains(d.plan.Close, c.node.Name) {
 			c.Status.WindingDown = !c.Status.WindingDown
 			e.touch(c)
-			e.log.Info("closing or reopening a node with protected jobs", "object", c.object(), "closed", c.Status.WindingDown)
+			e.log.Info("closing or reopening a node whose protections are to run out", "object", c.object(), "closed", c.Status.WindingDown)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Status struct {
 	Plan *model.Plan
 	// Unschedulable is what the latest plan of either kind could not place.
 	Unschedulable []model.Unschedulable
+	// Waits has, by node, what each drain waits for.
+	Waits map[string][]model.Blocker
 }
 
 // EventKind says what happened. Where a peer has a name for an event, it is used here.
@@ -55,6 +57,8 @@ const (
 	Evicted            EventKind = "Evicted"
 	Terminated         EventKind = "Terminated"
 	OrphanRemoved      EventKind = "OrphanRemoved"
+	// Retiring is recorded when the engine learns that an operator has retired or deleted a node.
+	Retiring EventKind = "Retiring"
 	// ClaimRestored is recorded when a claim that someone deleted is stored again.
 	ClaimRestored EventKind = "ClaimRestored"
 	GroupCreated  EventKind = "GroupCreated"

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -119,41 +118,4 @@ func (c *Cluster) Lingering(ctx context.Context, node *model.Node) ([]model.Bloc
 		}
 	}
 	return blockers, nil
-}
-
-// Serves implements disrupt.Cluster.
-func (c *Cluster) Serves(ctx context.Context, pod *model.Pod) (bool, error) {
-	key := splitName(pod.Name)
-	source, err := c.client.CoreV1().Pods(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	if err != nil {
-		return false, ignoreGone(err)
-	}
-	fresh := c.translator.Pod(source)
-	return fresh.UID == pod.UID && fresh.Ready && !fresh.Terminating, nil
-}
-
-// Replicas implements disrupt.Cluster.
-func (c *Cluster) Replicas(ctx context.Context, workload string) (int, error) {
-	kind, name, _ := strings.Cut(workload, "/")
-	key, apps := splitName(name), c.client.AppsV1()
-	var getScale func(context.Context, string, metav1.GetOptions) (*autoscalingv1.Scale, error)
-	switch kind {
-	case "deployment":
-		getScale = apps.Deployments(key.Namespace).GetScale
-	case "statefulset":
-		getScale = apps.StatefulSets(key.Namespace).GetScale
-	case "replicaset":
-		getScale = apps.ReplicaSets(key.Namespace).GetScale
-	default:
-		return 0, errors.ErrUnsupported
-	}
-	scale, err := getScale(ctx, key.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsForbidden(err):
-		// A role that lacks this read should cost a check, and not every drain.
-		return 0, errors.ErrUnsupported
-	case err != nil:
-		return 0, ignoreGone(err)
-	}
-	return int(scale.Spec.Replicas), nil
 }

@@ -115,6 +115,8 @@ type Node struct {
 
 	// Due, if set, is why the node must be replaced: Drifted, Expired, Retired, Unhealthy or Interrupted.
 	Due Reason `json:"due,omitempty"`
+	// DueSince is when the node was first found to be due, if its pool has a TerminationGracePeriod.
+	DueSince time.Time `json:"dueSince,omitzero"`
 	// Going is why a Closing or Leaving node is being removed. It counts against budgets for that reason.
 	Going Reason `json:"going,omitempty"`
 }

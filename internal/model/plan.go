@@ -16,7 +16,7 @@ type Plan struct {
 
 	// Reopen lists Closing nodes that waiting work needs back.
 	Reopen []string `json:"reopen,omitempty"`
-	// Close lists kept nodes that take no new work until their protected jobs end.
+	// Close lists kept nodes that take no new work until their protections end.
 	Close []string `json:"close,omitempty"`
 	// Requests answers each CapacityRequest that is not booked yet.
 	Requests []RequestAnswer `json:"requests,omitempty"`

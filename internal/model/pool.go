@@ -69,7 +69,7 @@ type Disruption struct {
 	After time.Duration `json:"after,omitempty"`
 	// ExpireAfter is a node's longest life; 0 means for ever.
 	ExpireAfter time.Duration `json:"expireAfter,omitempty"`
-	// TerminationGracePeriod, if set, is how long protections hold back the drain of a node that is due.
+	// TerminationGracePeriod, if set, is how long protections keep a node that is due.
 	TerminationGracePeriod *time.Duration `json:"terminationGracePeriod,omitempty"`
 	Paused                 bool           `json:"paused,omitempty"`
 	// Budgets are those whose window is open.
@@ -93,9 +93,17 @@ type Disruption struct {
 	SpareDaemons bool `json:"spareDaemons,omitempty"`
 }
 
-// Overrides reports whether a removal for the reason begins though pods protect the node.
-func (d *Disruption) Overrides(reason Reason) bool {
-	return reason.Forced() || d.TerminationGracePeriod != nil && reason.Replaces()
+// HasGrace reports whether protections hold against a removal for the reason only for a time.
+func (d *Disruption) HasGrace(reason Reason) bool {
+	return d.TerminationGracePeriod != nil && reason.Replaces()
+}
+
+// Overrides reports whether a node is removed for the reason though its pods protect it.
+func (s *Snapshot) Overrides(node *Node, rules *Disruption, reason Reason) bool {
+	if !rules.HasGrace(reason) {
+		return reason.Forced()
+	}
+	return s.Destination || !node.DueSince.IsZero() && s.Now.Sub(node.DueSince) >= *rules.TerminationGracePeriod
 }
 
 // Budget limits removals for the listed reasons or, with none listed, for every reason of choice.

@@ -29,9 +29,6 @@ type Cluster struct {
 	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
 	Requests   []CapacityRequest  `json:"requests,omitempty"`
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
-	// DrainsWhole says that the orchestrator cannot evict single pods. Its own drain takes all the
-	// work of a node, and paces each workload that is not Unpaced.
-	DrainsWhole bool `json:"drainsWhole,omitempty"`
 }
 
 // KeepsNode reports whether a running pod is work for which its node is paid.

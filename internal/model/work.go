@@ -158,8 +158,10 @@ type Guards struct {
 	System bool `json:"system,omitempty"`
 	// Spared daemons are never evicted. They run until their machine is terminated.
 	Spared bool `json:"spared,omitempty"`
-	// Unpaced says that an orchestrator that drains whole nodes would stop all the workload's replicas at once.
-	Unpaced bool `json:"unpaced,omitempty"`
+	// MaxParallel, if above 0, is how many of its replicas the workload has said that drains may take at a time.
+	MaxParallel int `json:"maxParallel,omitempty"`
+	// MigratesDisk pods hand their data to a successor only if that finds room at once.
+	MigratesDisk bool `json:"migratesDisk,omitempty"`
 }
 
 // DisruptionBudget limits how many of the selected pods may be evicted at once.

@@ -23,8 +23,6 @@ type client struct {
 	// cpuMHz is the machine's whole clock rate, reservations included.
 	cpuMHz int64
 	allocs []*allocation
-	// ailing are those of them that have an unhealthyFrom.
-	ailing []*allocation
 	// dynamicVolumes has the sorted names of its dynamic host volumes. They are not among its labels:
 	// each exists once, so neither other work nor the next client can count on it.
 	dynamicVolumes []string

@@ -3,7 +3,7 @@ package nomad
 import (
 	"context"
 	"fmt"
-	"time"
+	"net/http"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -18,69 +18,61 @@ func drainedByNeap(node *api.Node) bool {
 	return node.LastDrain != nil && node.LastDrain.Meta["drained_by"] == drainMeta["drained_by"]
 }
 
-// Evict has Nomad drain the client, which moves services as their migrate blocks say and lets
-// batch work finish. It keeps no state: each call compares the client's drain with the one wanted.
+// Evict stops allocations one by one, so that each gets a successor on another client.
+//
+// Nomad's own drain is not used for that. It cannot spare an allocation or wait for room, it takes an
+// unhealthy successor for a healthy one, and on a client with several jobs it may stop two of a group
+// where one is allowed. It serves only where all are to go at once: system jobs, and what is forced out.
 func (c *Cluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
-	var outcome disrupt.Outcome
 	info, _, err := c.fetch(ctx, eviction.Node)
 	if err != nil {
-		return outcome, err
+		return disrupt.Outcome{}, err
 	}
-	spec := drainSpec(eviction, time.Now())
-	if supersedes(spec, info) {
-		_, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx))
-		if err != nil {
-			return outcome, fmt.Errorf("drain node %s: %w", eviction.Node.Name, err)
-		}
+	if eviction.Force || eviction.Pods[0].Shape.Daemon {
+		return c.drain(ctx, info, eviction)
 	}
+	// An earlier release may have left its drain running.
+	if err := c.stopDrain(ctx, info); err != nil {
+		return disrupt.Outcome{}, err
+	}
+	var outcome disrupt.Outcome
 	for _, pod := range eviction.Pods {
-		blocker := model.Blocker{Reason: model.BlockedByPod, Object: "pod/" + pod.Name, Detail: "has yet to be stopped by Nomad"}
-		if pod.Shape.Guards.RunToCompletion && spec.Deadline >= 0 {
-			blocker.Reason = model.BlockedByOnCompletionPod
-			blocker.Detail = "is left to finish"
-		} else {
+		_, err := c.api.Allocations().Stop(&api.Allocation{ID: pod.UID}, query(ctx, pod.Shape.Namespace))
+		switch {
+		case err == nil:
 			outcome.Evicted = append(outcome.Evicted, pod)
+		case status(err) == http.StatusForbidden:
+			outcome.Blockers = append(outcome.Blockers, model.Blocker{
+				Reason: model.EvictionRefused, Object: "pod/" + pod.Name, Detail: "cannot be stopped, as Neap's token lacks the capability alloc-lifecycle",
+				Remedy: "apply deploy/nomad/policy.hcl again",
+			})
+		case !missing(err):
+			return outcome, fmt.Errorf("stop allocation %s: %w", shortID(pod.UID), err)
 		}
-		outcome.Blockers = append(outcome.Blockers, blocker)
 	}
 	return outcome, nil
 }
 
-// drainSpec gives Nomad a deadline only if work may be killed at it. Otherwise the drain has
-// none, and the engine undoes it when the pool's deadline passes. System jobs get a drain of their
+// drain has Nomad stop all of a client's work, or else its system jobs. Those get a drain of their
 // own, as Nomad would stop them the moment that the work has ended, while its disks are still being copied.
-func drainSpec(eviction disrupt.Eviction, now time.Time) api.DrainSpec {
+func (c *Cluster) drain(ctx context.Context, info *api.Node, eviction disrupt.Eviction) (disrupt.Outcome, error) {
 	spec := api.DrainSpec{IgnoreSystemJobs: !eviction.Pods[0].Shape.Daemon}
-	switch {
-	case eviction.Force, !eviction.Deadline.IsZero() && !eviction.Deadline.After(now):
+	if eviction.Force {
 		spec.Deadline = -1
-	case !eviction.Deadline.IsZero():
-		spec.Deadline = eviction.Deadline.Sub(now)
 	}
-	return spec
+	if supersedes(spec, info.DrainStrategy) {
+		_, err := c.api.Nodes().UpdateDrainOpts(info.ID, &api.DrainOptions{DrainSpec: &spec, Meta: drainMeta}, write(ctx))
+		if err != nil {
+			return disrupt.Outcome{}, fmt.Errorf("drain node %s: %w", eviction.Node.Name, err)
+		}
+	}
+	return disrupt.Outcome{Evicted: eviction.Pods}, nil
 }
 
-// supersedes reports whether the wanted drain must take the place of the one that the client has.
+// supersedes reports whether the wanted drain must take the place of the one that a client has.
 // An operator's drain is left as it is, unless it would do too little.
-func supersedes(wanted api.DrainSpec, node *api.Node) bool {
-	current := node.DrainStrategy
-	switch {
-	case current == nil, hastens(wanted, current):
-		return true
-	case wanted.IgnoreSystemJobs:
-		// Earlier releases drained work and system jobs together.
-		return !current.IgnoreSystemJobs && drainedByNeap(node)
-	default:
-		return current.IgnoreSystemJobs
-	}
-}
-
-// hastens reports whether the wanted drain ends sooner than the current one, by more than clocks differ.
-func hastens(wanted api.DrainSpec, current *api.DrainStrategy) bool {
-	if wanted.Deadline == 0 || current.Deadline < 0 {
-		return false
-	}
-	return wanted.Deadline < 0 || current.Deadline == 0 || time.Until(current.ForceDeadline) > wanted.Deadline+time.Minute
+func supersedes(wanted api.DrainSpec, current *api.DrainStrategy) bool {
+	return current == nil || wanted.Deadline < 0 && current.Deadline >= 0 || !wanted.IgnoreSystemJobs && current.IgnoreSystemJobs
 }
 
 // Undrain stops a drain that Neap began. The client stays ineligible.

@@ -15,42 +15,31 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-func TestDrainSpecs(t *testing.T) {
-	now := time.Now()
-	work := []*model.Pod{{Shape: &model.Shape{}}}
-	daemons := []*model.Pod{{Shape: &model.Shape{Daemon: true}}}
-	for i, test := range []struct {
-		eviction disrupt.Eviction
-		want     api.DrainSpec
-	}{
-		{disrupt.Eviction{Pods: work}, api.DrainSpec{IgnoreSystemJobs: true}},
-		{disrupt.Eviction{Pods: work, Force: true}, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}},
-		{disrupt.Eviction{Pods: work, Deadline: now}, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}},
-		{disrupt.Eviction{Pods: daemons, Deadline: now.Add(time.Minute)}, api.DrainSpec{Deadline: time.Minute}},
-	} {
-		if got := drainSpec(test.eviction, now); got != test.want {
-			t.Errorf("eviction %d: got %+v, want %+v", i, got, test.want)
-		}
-	}
-}
-
-func TestWhichDrainsAreReplaced(t *testing.T) {
-	const byNeap = `, "LastDrain": {"Meta": {"drained_by": "neap"}}`
-	work := api.DrainSpec{IgnoreSystemJobs: true}
+func TestEvict(t *testing.T) {
+	const (
+		byNeap     = `, "LastDrain": {"Meta": {"drained_by": "neap"}}`
+		stop       = "allocation/web/stop"
+		cancel     = `node/a/drain {"NodeID":"a","DrainSpec":null`
+		forceWork  = `node/a/drain {"NodeID":"a","DrainSpec":{"Deadline":-1,"IgnoreSystemJobs":true}`
+		stopSystem = `node/a/drain {"NodeID":"a","DrainSpec":{"Deadline":0,"IgnoreSystemJobs":false}`
+	)
 	for name, test := range map[string]struct {
-		node   string
-		wanted api.DrainSpec
-		want   bool
+		drain         string
+		daemon, force bool
+		want          []string
 	}{
-		"none":                     {`null`, work, true},
-		"the same":                 {`{"IgnoreSystemJobs": true}` + byNeap, work, false},
-		"an earlier release's":     {`{}` + byNeap, work, true},
-		"an operator's":            {`{}`, work, false},
-		"one that is too slow":     {`{}`, api.DrainSpec{IgnoreSystemJobs: true, Deadline: -1}, true},
-		"one that spares a daemon": {`{"IgnoreSystemJobs": true}` + byNeap, api.DrainSpec{}, true},
+		"work":                                  {drain: `null`, want: []string{stop}},
+		"work under an earlier release's drain": {drain: `{}` + byNeap, want: []string{cancel, stop}},
+		"work under an operator's drain":        {drain: `{}`, want: []string{stop}},
+		"forced work":                           {drain: `{}`, force: true, want: []string{forceWork}},
+		"work that is being forced already":     {drain: `{"Deadline": -1, "IgnoreSystemJobs": true}` + byNeap, force: true},
+		"system jobs":                           {drain: `{"IgnoreSystemJobs": true}` + byNeap, daemon: true, want: []string{stopSystem}},
 	} {
-		if got := supersedes(test.wanted, decode[api.Node](t, `{"DrainStrategy": `+test.node+`}`)); got != test.want {
-			t.Errorf("%s: replaced is %t", name, got)
+		c, m := mockCluster(t, map[string]string{"node/a": `{"ID": "a", "DrainStrategy": ` + test.drain + `}`, "node/a/allocations": `[]`})
+		pods := []*model.Pod{{UID: "web", Shape: &model.Shape{Daemon: test.daemon}}}
+		outcome, err := c.Evict(t.Context(), disrupt.Eviction{Node: &model.Node{UID: "a"}, Pods: pods, Force: test.force})
+		if err != nil || len(outcome.Evicted) != 1 || !slices.EqualFunc(m.writes, test.want, strings.HasPrefix) {
+			t.Errorf("%s: got %+v and %v, with the writes %q; want %q", name, outcome, err, m.writes, test.want)
 		}
 	}
 }

@@ -88,8 +88,9 @@ func TestGuards(t *testing.T) {
 		`"Volumes": {"db": {"Source": "d"}}`:                              {LocalStorage: "db"},
 		`"Volumes": {"db": {"Source": "d", "ReadOnly": true}, "x": null}`: {},
 		`"EphemeralDisk": {"Sticky": true}`:                               {LocalStorage: "ephemeral_disk"},
-		`"EphemeralDisk": {"Sticky": true, "Migrate": true}`:              {},
+		`"EphemeralDisk": {"Sticky": true, "Migrate": true}`:              {MigratesDisk: true},
 	} {
+		want.MaxParallel = 1
 		if got := shapeFrom(t, jobJSON(","+group, "")).Guards; got != want {
 			t.Errorf("%s: got %+v", group, got)
 		}

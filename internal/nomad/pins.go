@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -14,8 +13,6 @@ import (
 // standing is what is true of whole jobs for the moment, and may forbid moving their allocations.
 type standing struct {
 	rollouts map[jobKey]rollout
-	// unhealthy counts the allocations that do not serve, and that the drainer counts as if they did.
-	unhealthy map[groupName]int
 }
 
 // pods returns the client's pods with their pins. Those that have none are shared with earlier views.
@@ -35,7 +32,6 @@ func (s standing) pin(a *allocation, client *client) *model.Blocker {
 		return &model.Blocker{Reason: reason, Object: "pod/" + a.pod.Name, Detail: detail, Remedy: remedy}
 	}
 	latest := s.rollouts[a.job]
-	unhealthy := s.unhealthy[groupName{a.job, a.group}]
 	// Nomad updates no system job on an ineligible client, so there a wait would have no end.
 	updatable := !a.pod.Shape.Daemon || client.eligible()
 	switch {
@@ -49,11 +45,8 @@ func (s standing) pin(a *allocation, client *client) *model.Blocker {
 			"finish the rollout, or revert the job")
 	case a.awaitsDisk:
 		return pin(model.DiskMigrating, "is waiting for its predecessor's disk", "wait for it to start")
-	case a.pace.frozen():
-		return pin(model.NotEnoughPdb, "has a migrate.max_parallel of 0, so no drain would move it", "raise it")
-	case a.pod.Ready && a.pace.overdraws(unhealthy):
-		detail := "belongs to a group with " + model.Counted(unhealthy, "unhealthy allocation") + ", which Nomad's drain would count as healthy"
-		return pin(model.AwaitingSuccessors, detail, "replace what is unhealthy with nomad alloc stop")
+	case a.frozen:
+		return pin(model.NotEnoughPdb, "has a migrate.max_parallel of 0, which forbids moving it", "raise it")
 	default:
 		return nil
 	}
@@ -61,15 +54,6 @@ func (s standing) pin(a *allocation, client *client) *model.Blocker {
 
 // reviewPins marks as changed the clients that run a job whose standing has changed.
 func (c *Cluster) reviewPins() {
-	unhealthy := c.countUnhealthy(time.Now())
-	for _, counts := range []map[groupName]int{unhealthy, c.standing.unhealthy} {
-		for name := range counts {
-			if unhealthy[name] != c.standing.unhealthy[name] {
-				c.repin[name.job] = true
-			}
-		}
-	}
-	c.standing.unhealthy = unhealthy
 	if len(c.repin) == 0 {
 		return
 	}

@@ -39,20 +39,17 @@ func TestReplicasAreCountedByGroup(t *testing.T) {
 	}
 }
 
-func TestUnpaced(t *testing.T) {
+func TestMaxParallel(t *testing.T) {
 	const wide = `"Migrate": {"MaxParallel": 2}`
-	for job, want := range map[string]bool{
-		jobJSON(`, "Count": 2`, ""):                                  false,
-		jobJSON(`, "Count": 2, `+wide, ""):                           true,
-		jobJSON(`, "Count": 3, `+wide, ""):                           false,
-		jobJSON(`, "Count": 1, `+wide, ""):                           false,
-		jobJSON(`, "Count": 2, "Migrate": {"MaxParallel": 0}`, ""):   false,
-		jobWith(wide, `, "Count": 2, "Migrate": {}`):                 true,
-		jobWith(wide, `, "Count": 2, "Migrate": {"MaxParallel": 1}`): false,
-		jobWith(wide+`, "Type": "batch"`, `, "Count": 2`):            false,
+	for job, want := range map[string]int{
+		jobJSON("", ""):                                  1,
+		jobJSON(", "+wide, ""):                           2,
+		jobWith(wide, `, "Migrate": {}`):                 2,
+		jobWith(wide, `, "Migrate": {"MaxParallel": 1}`): 1,
+		jobWith(wide+`, "Type": "batch"`, ""):            0,
 	} {
-		if got := shapeFrom(t, job).Guards.Unpaced; got != want {
-			t.Errorf("%s: unpaced is %t", job, got)
+		if got := shapeFrom(t, job).Guards.MaxParallel; got != want {
+			t.Errorf("%s: got %d, want %d", job, got, want)
 		}
 	}
 }
@@ -125,37 +122,6 @@ func TestReadNodeSeesARolloutBeforeTheViewDoes(t *testing.T) {
 	node, err := c.ReadNode(t.Context(), &model.Node{UID: "a"})
 	if err != nil || reasonOf(node.Pods[0].Pinned) != model.RolloutInProgress {
 		t.Errorf("got %+v, %v", node, err)
-	}
-}
-
-func TestAnUnhealthySuccessorPinsTheRest(t *testing.T) {
-	const unhealthy = `, "DeploymentStatus": {"Healthy": false}`
-	startedAgo := func(d time.Duration) string {
-		return fmt.Sprintf(`, "DeploymentStatus": null, "CreateTime": %d`, time.Now().Add(-d).UnixNano())
-	}
-	for name, test := range map[string]struct {
-		count     int
-		successor string
-		want      model.Reason
-	}{
-		"starting":            {2, startedAgo(time.Minute), ""},
-		"nearly out of time":  {2, startedAgo(4 * time.Minute), model.AwaitingSuccessors},
-		"unhealthy":           {7, unhealthy, model.AwaitingSuccessors},
-		"within a quarter":    {8, unhealthy, ""},
-		"marked by the drain": {2, `, "DesiredTransition": {"Migrate": true}`, ""},
-	} {
-		job := jobJSON(fmt.Sprintf(`, "Count": %d`, test.count), "")
-		c := newCluster(Options{})
-		addClient(t, c, "a", "", allocWith(t, job, 0, ""))
-		c.View()
-		addClient(t, c, "b", "", allocWith(t, job, 1, test.successor))
-		if got := reasonOf(c.View().Nodes[0].Pods[0].Pinned); got != test.want {
-			t.Errorf("%s: the pin is %q, want %q", name, got, test.want)
-		}
-		addClient(t, c, "b", "", allocWith(t, job, 1, ""))
-		if pin := c.View().Nodes[0].Pods[0].Pinned; pin != nil {
-			t.Errorf("%s: %v outlasts its cause", name, pin)
-		}
 	}
 }
 

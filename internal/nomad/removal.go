@@ -34,7 +34,7 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	owners := ownersOf(c.pools.Config().Pools)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.nodeOf(fresh, owners, standing{rollouts: rollouts, unhealthy: c.countUnhealthy(time.Now())}), nil
+	return c.nodeOf(fresh, owners, standing{rollouts: rollouts}), nil
 }
 
 // Mark makes a client ineligible, or eligible again. The engine holds none, as Nomad takes no hints.

@@ -4,51 +4,24 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/internal/model"
 )
 
-// What Nomad gives a service that has no migrate block.
-const (
-	defaultMaxParallel     = 1
-	defaultHealthyDeadline = 5 * time.Minute
-)
-
-// pace is how Nomad's drainer moves a service's group, over all draining clients together: it
-// stops allocations for as long as more than count less maxParallel have a verdict on their health.
-// Other kinds of job have the zero value.
-type pace struct {
-	count, maxParallel int
-	// healthyDeadline is how long an allocation may take before its verdict is "unhealthy".
-	healthyDeadline time.Duration
-}
-
-func paceOf(job *api.Job, group *api.TaskGroup) pace {
+// maxParallel is how many of a service's allocations may be moved at a time. It is 0 for other kinds of job.
+func maxParallel(job *api.Job, group *api.TaskGroup) int {
 	if typeOf(job) != api.JobTypeService {
-		return pace{}
+		return 0
 	}
-	p := pace{count: countOf(group), maxParallel: defaultMaxParallel, healthyDeadline: defaultHealthyDeadline}
+	// This is what Nomad gives a service that has no migrate block.
+	most := 1
 	// A server merges the job's block into each group's. In a file they are still apart.
 	for _, block := range present([]*api.MigrateStrategy{job.Migrate, group.Migrate}) {
-		p.maxParallel = orElse(block.MaxParallel, p.maxParallel)
-		p.healthyDeadline = orElse(block.HealthyDeadline, p.healthyDeadline)
+		most = orElse(block.MaxParallel, most)
 	}
-	return p
-}
-
-// unpaced reports whether the drainer would leave none of several replicas running.
-func (p pace) unpaced() bool { return p.count > 1 && p.maxParallel >= p.count }
-
-// frozen reports whether the drainer would never move the group, and only kill it at a deadline.
-func (p pace) frozen() bool { return p.count > 0 && p.maxParallel == 0 }
-
-// overdraws reports whether the drainer, which takes that many unhealthy allocations for healthy,
-// would leave the group more short than both its migrate block and a quarter of its count allow.
-func (p pace) overdraws(unhealthy int) bool {
-	return p.count > 1 && unhealthy > 0 && p.maxParallel+unhealthy > p.count/4
+	return most
 }
 
 func verdictOn(a *api.Allocation) *bool {
@@ -66,39 +39,6 @@ func serves(a *api.Allocation) bool {
 		return false
 	}
 	return a.Job != nil && typeOf(a.Job) != api.JobTypeService || orElse(verdictOn(a), false)
-}
-
-// unhealthyFrom returns when an allocation that does not serve must be reckoned with as one that
-// the drainer counts all the same, or else the zero time. The drainer acts on a verdict within a
-// second, so a drain has to be undone well before the deadline brings one.
-func unhealthyFrom(a *api.Allocation, p pace) time.Time {
-	created := time.Unix(0, a.CreateTime)
-	switch {
-	case p.count == 0 || serves(a) || leaving(a):
-		return time.Time{}
-	case verdictOn(a) != nil:
-		return created
-	default:
-		return created.Add(p.healthyDeadline * 3 / 4)
-	}
-}
-
-// groupName names a task group, whatever its version.
-type groupName struct {
-	job   jobKey
-	group string
-}
-
-func (c *Cluster) countUnhealthy(now time.Time) map[groupName]int {
-	counts := map[groupName]int{}
-	for _, client := range c.clients {
-		for _, a := range client.ailing {
-			if !a.unhealthyFrom.After(now) {
-				counts[groupName{a.job, a.group}]++
-			}
-		}
-	}
-	return counts
 }
 
 // Serves reads an allocation from the leader.

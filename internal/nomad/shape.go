@@ -42,7 +42,8 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 		Daemon:    kind == api.JobTypeSystem,
 		Guards: model.Guards{
 			RunToCompletion: kind == api.JobTypeBatch || kind == api.JobTypeSysbatch,
-			Unpaced:         paceOf(job, group).unpaced(),
+			MaxParallel:     maxParallel(job, group),
+			MigratesDisk:    migratesDisk(group) && kind != api.JobTypeSystem,
 		},
 	}
 	switch {

@@ -49,7 +49,6 @@ func (c *Cluster) build(config engine.Config) {
 		}
 	}
 	slices.SortFunc(view.Nodes, func(a, b *model.Node) int { return cmp.Compare(a.Name, b.Name) })
-	view.DrainsWhole = true
 	if c.relearn || repooled {
 		c.learn()
 	}

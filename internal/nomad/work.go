@@ -76,10 +76,9 @@ type allocation struct {
 	pod   *model.Pod
 	// revision is the JobModifyIndex of the version of the job that it runs.
 	revision uint64
-	pace     pace
-	// unhealthyFrom is set on a service's allocation that does not serve.
-	unhealthyFrom time.Time
-	awaitsDisk    bool
+	// frozen allocations are a service's that has asked never to be moved.
+	frozen     bool
+	awaitsDisk bool
 	// irreplaceable allocations have disconnect.replace = false.
 	irreplaceable bool
 }
@@ -89,7 +88,7 @@ func (a *allocation) assign(job *api.Job, group *api.TaskGroup, shape *model.Sha
 	a.groupKey = groupKeyOf(job, orElse(group.Name, ""))
 	a.pod.Shape = shape
 	a.revision = orElse(job.JobModifyIndex, 0)
-	a.pace = paceOf(job, group)
+	a.frozen = typeOf(job) == api.JobTypeService && shape.Guards.MaxParallel == 0
 	a.irreplaceable = refusesReplacement(group)
 }
 
@@ -116,15 +115,11 @@ func (c *client) host(allocs []*api.Allocation, known shapes) {
 	c.listPods()
 }
 
-// listPods derives from the client's allocations its pods, in the same order, and those that are ailing.
+// listPods derives from the client's allocations its pods, in the same order.
 func (c *client) listPods() {
 	c.base.Pods = nil
-	c.ailing = nil
 	for _, a := range c.allocs {
 		c.base.Pods = append(c.base.Pods, a.pod)
-		if !a.unhealthyFrom.IsZero() {
-			c.ailing = append(c.ailing, a)
-		}
 	}
 }
 
@@ -146,7 +141,6 @@ func (c *client) newAllocation(a *api.Allocation, known shapes) *allocation {
 		return out
 	}
 	out.assign(a.Job, group, known.of(a.Job, group, c.coreMHz, c.dynamicVolumes))
-	out.unhealthyFrom = unhealthyFrom(a, out.pace)
 	return out
 }
 

@@ -58,7 +58,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			rules := &pool.Disruption
 			disruptions := guard.Disruptions(node, rules)
 			all = append(all, allow.switches(pool.Pool, node.Going)...)
-			if !rules.Overrides(node.Going) {
+			if !s.Overrides(node, rules, node.Going) {
 				all = slices.Concat(all, guard.Node(node, rules), tally.Overdrawn(disruptions))
 			} else if protect.Holds(node.Pinned, node.Going) {
 				all = append(all, *node.Pinned)

@@ -45,8 +45,9 @@ type candidate struct {
 	// reason is why the node would go.
 	reason      model.Reason
 	disruptions protect.Disruptions
-	// overrides are the protections that its removal would set aside.
-	overrides []model.Blocker
+	// overriding says that it would go though its pods protect it, and overrides are those protections.
+	overriding bool
+	overrides  []model.Blocker
 	// pods counts those that would be evicted, and weight is the harm in that; a plain pod weighs 1.
 	pods   int
 	weight float64
@@ -72,9 +73,6 @@ type candidate struct {
 }
 
 func (c *candidate) open() bool { return len(c.blockers) == 0 && !c.Removed && !c.receives }
-
-// overriding reports whether the node would go though its pods protect it.
-func (c *candidate) overriding() bool { return c.pool.Disruption.Overrides(c.reason) }
 
 // onlyWaits reports whether nothing but consolidateAfter keeps the node from being tried.
 func (c *candidate) onlyWaits() bool {
@@ -150,7 +148,7 @@ func (s *shrinker) closeTargets() {
 		}
 	}
 	for _, c := range s.all {
-		if s.waitsForJobs(c) {
+		if len(c.blockers) > 0 && s.awaitsItsEnd(c) || s.waitsForJobs(c) {
 			s.state.SetClosed(c.Node, true)
 			s.plan.Close = append(s.plan.Close, c.Name)
 		}

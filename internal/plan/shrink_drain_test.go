@@ -19,6 +19,9 @@ func fate(t *testing.T, f *fleet) string {
 		t.Fatal(err)
 	}
 	if i := slices.IndexFunc(p.Keep, func(k model.Keep) bool { return k.Node == "a" }); i >= 0 {
+		if slices.Contains(p.Close, "a") {
+			return "stays closed: " + string(p.Keep[i].Blockers[0].Reason)
+		}
 		return "stays: " + string(p.Keep[i].Blockers[0].Reason)
 	}
 	removal := p.Remove[slices.IndexFunc(p.Remove, func(r model.Removal) bool { return r.Node == "a" })]
@@ -45,6 +48,7 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 	hard := func(f *fleet, a *model.Node, due model.Reason) {
 		f.pool.Disruption.TerminationGracePeriod = new(time.Hour)
 		a.Due = due
+		a.DueSince = f.Now.Add(-time.Hour)
 	}
 	for _, test := range []struct {
 		name, here, elsewhere, want string
@@ -87,7 +91,6 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 		{"a workload that has not recovered", "web", "web web", "stays: AwaitingSuccessors", func(f *fleet, _ *model.Node) {
 			f.History.Shortfalls = map[string]model.Shortfall{f.app("web").Owner: {Replicas: 4, Ready: 4, At: f.Now.Add(-time.Hour)}}
 		}},
-		{"replicas that Nomad would stop together", "web web", "", last, func(f *fleet, _ *model.Node) { f.app("web").Guards.Unpaced = true }},
 
 		{"a pod that may come back is not evicted to save money", "web", "", returns, func(f *fleet, _ *model.Node) { toleratesAll(f) }},
 		{"but is from a node that has to go", "web", "web", drifts, func(f *fleet, a *model.Node) { toleratesAll(f); a.Due = model.Drifted }},
@@ -97,6 +100,15 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 		}},
 
 		{"a retired node", "web", "", "goes: Retired", func(_ *fleet, a *model.Node) { a.Due = model.Retired }},
+		{"one that is protected takes no new work", "web", "", "stays closed: NotEnoughPdb", func(f *fleet, a *model.Node) {
+			a.Due = model.Retired
+			f.pdb("web", 0)
+		}},
+		{"nor does one whose grace is running", "web", "", "stays closed: NotEnoughPdb", func(f *fleet, a *model.Node) {
+			hard(f, a, model.Expired)
+			a.DueSince = f.Now.Add(-59 * time.Minute)
+			f.pdb("web", 0)
+		}},
 		{"a hard lifetime overrides a budget", "web", "", "goes: Expired, despite NotEnoughPdb", func(f *fleet, a *model.Node) {
 			hard(f, a, model.Expired)
 			f.pdb("web", 0)

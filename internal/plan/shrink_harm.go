@@ -16,7 +16,7 @@ func mustGo(pool *model.Pool, reason model.Reason) bool {
 	if reason.SavesMoney() {
 		return pool.Fixed
 	}
-	return !reason.Forced() && pool.Disruption.Overrides(reason)
+	return pool.Disruption.HasGrace(reason)
 }
 
 func (s *shrinker) latitude(from *fit.Node) fit.Latitude {

@@ -293,7 +293,7 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 	delicate := !s.snap.Destination && slices.ContainsFunc(arrivals, s.state.Delicate)
 	for _, c := range m.nodes {
 		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves, Delicate: delicate}
-		if c.overriding() {
+		if c.overriding {
 			// Earlier moves of the plan may have used up what the budgets had.
 			removal.Overrides = c.overrides
 			if len(c.overrides) == 0 {

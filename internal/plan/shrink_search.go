@@ -113,7 +113,7 @@ func (s *shrinker) available(c *candidate) bool {
 	if !c.open() {
 		return false
 	}
-	return c.reason.Forced() || c.pool.spentBudget(c.reason, false) == nil && (c.overriding() || s.tally.Bears(c.disruptions))
+	return c.reason.Forced() || c.pool.spentBudget(c.reason, false) == nil && (c.overriding || s.tally.Bears(c.disruptions))
 }
 
 // alone tries a node by itself, and notes why if it stays.

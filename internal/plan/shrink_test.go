@@ -414,7 +414,8 @@ func TestRecheck(t *testing.T) {
 	}{
 		{"nothing changed", "", func(*fleet) {}},
 		{"a protected pod landed", model.NotSafeToEvictAnnotation, func(f *fleet) { f.app("web").Guards.Pinned = "an annotation" }},
-		{"the PDB ran out", model.NotEnoughPdb, func(f *fleet) { f.pdb("web", 1) }},
+		{"the PDB ran out", model.NotEnoughPdb, func(f *fleet) { f.pdb("web", 0) }},
+		{"the pods of a PDB can take turns", "", func(f *fleet) { f.pdb("web", 1) }},
 		{"the room was taken", model.NoPlaceToMovePods, func(f *fleet) { f.app("db").Requests[model.CPU] = 3500 }},
 		{"the target failed", model.NoPlaceToMovePods, func(f *fleet) { f.Nodes[2].State = model.Unready }},
 		{"a pause", model.Paused, func(f *fleet) { f.pool.Disruption.Paused = true }},

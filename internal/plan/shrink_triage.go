@@ -59,7 +59,8 @@ func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
 	c.reason = reason
 	c.blockers = slices.Concat(s.guard.Node(node, rules), s.tally.Overdrawn(c.disruptions), s.guard.Availability(node, reason))
 	c.overrides = nil
-	if rules.Overrides(reason) {
+	c.overriding = s.snap.Overrides(node, rules, reason)
+	if c.overriding {
 		c.overrides = c.blockers
 		c.blockers = nil
 		if protect.Holds(node.Pinned, reason) {
@@ -76,6 +77,12 @@ func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
 	for _, pod := range node.Pods {
 		if pod.ProtectedUntil.After(s.snap.Now) && pod.ProtectedUntil.After(c.nextCheck) {
 			c.nextCheck = pod.ProtectedUntil
+		}
+	}
+	if rules.HasGrace(reason) && !c.overriding && !node.DueSince.IsZero() && len(c.blockers) > 0 {
+		ends := node.DueSince.Add(*rules.TerminationGracePeriod)
+		if c.nextCheck.IsZero() || ends.Before(c.nextCheck) {
+			c.nextCheck = ends
 		}
 	}
 	if budget, until := c.pool.exhausted(reason); budget != nil && node.Due == reason {
@@ -228,7 +235,7 @@ func (s *shrinker) rationed(c *candidate) (blockers []model.Blocker, until time.
 	if c.reason.Forced() {
 		return nil, until
 	}
-	if !c.overriding() {
+	if !c.overriding {
 		blockers = s.tally.Overdrawn(c.disruptions)
 	}
 	budget, until := c.pool.exhausted(c.reason)
@@ -236,6 +243,19 @@ func (s *shrinker) rationed(c *candidate) (blockers []model.Blocker, until time.
 		blockers = append(blockers, *budget)
 	}
 	return blockers, until
+}
+
+// awaitsItsEnd reports whether a node is to take no new work, because it has to go and cannot yet:
+// an operator has retired it, or its protections are running out. New pods could otherwise keep it
+// for ever, or be stopped with no grace of their own.
+func (s *shrinker) awaitsItsEnd(c *candidate) bool {
+	node := c.Source
+	if c.pool == nil || node.State != model.Ready || node.Due == "" {
+		return false
+	}
+	protected := slices.ContainsFunc(slices.Concat(c.overdue, c.blockers), func(b model.Blocker) bool { return byPod(b.Reason) })
+	// Once closed, it stays so while it waits for a budget.
+	return node.Due == model.Retired || c.pool.Disruption.HasGrace(node.Due) && (protected || node.Mark == model.Closed)
 }
 
 // waitsForJobs reports whether a node is to take no new work, because it would go but for pods that

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,11 +76,11 @@ func (g *Guard) replicasOf(pod *model.Pod) *Replicas {
 	return g.census.Of(pod.Shape.Workload())
 }
 
-// Wave is how many ready replicas a workload with no budget may still lose: a quarter of its
-// replicas and at least one, less those that it has lost already.
-func (r Replicas) Wave(short model.Shortfall) int {
+// Wave is how many ready replicas a workload with no budget may still lose: as many as it has said,
+// or else a quarter and at least one, less those that it has lost already.
+func (r Replicas) Wave(shape *model.Shape, short model.Shortfall) int {
 	lost := max(0, short.Ready-r.Ready)
-	return max(1, max(r.Live, short.Replicas)/4) - lost
+	return cmp.Or(shape.Guards.MaxParallel, max(1, max(r.Ready, short.Ready)/4)) - lost
 }
 
 // Outlives reports whether the workload still serves once that many ready replicas are gone. One
@@ -123,9 +124,9 @@ func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reas
 	switch {
 	case !replicas.Outlives(1, short):
 		return LastReady(pod), true
-	case replicas.Wave(short) < 1 && g.snap.Now.Sub(short.At) > slowRecovery:
+	case !g.Covered(pod.Shape) && replicas.Wave(pod.Shape, short) < 1 && g.snap.Now.Sub(short.At) > slowRecovery:
 		return Recovering(pod, replicas, short), true
-	case !returns && !pod.Shape.Guards.Unpaced:
+	case !returns:
 		return b, false
 	}
 	// None of these can wait for the successor of another.
@@ -135,16 +136,11 @@ func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reas
 			together++
 		}
 	}
-	outlives := replicas.Outlives(together, short)
-	switch {
-	case returns && (!outlives || !g.Covered(pod.Shape) && together > replicas.Wave(model.Shortfall{})):
-		detail := fmt.Sprintf("tolerates every taint, and its workload cannot do without all %d replicas on this node at once", together)
-		return blocker(pod, model.ToleratesCordon, detail, narrow), true
-	case !outlives:
-		return blocker(pod, model.LastReadyReplica, "would be stopped together with every other ready replica of its workload",
-			"set migrate.max_parallel below the group's count"), true
+	if replicas.Outlives(together, short) && (g.Covered(pod.Shape) || together <= replicas.Wave(pod.Shape, model.Shortfall{})) {
+		return b, false
 	}
-	return b, false
+	detail := fmt.Sprintf("tolerates every taint, and its workload cannot do without all %d replicas on this node at once", together)
+	return blocker(pod, model.ToleratesCordon, detail, narrow), true
 }
 
 // LastReady says that a pod stays because its workload has no other that is ready.

@@ -20,7 +20,7 @@ func (c *checker) harming(p *pod) {
 	if !n.chosen() {
 		return
 	}
-	c.losing(p)
+	c.losing(p, load.ready)
 	if c.escalated(n) {
 		return
 	}
@@ -40,21 +40,22 @@ func (c *checker) harming(p *pod) {
 	}
 }
 
-// losing judges a pod that a removal by choice stops, by an eviction or with its machine.
-func (c *checker) losing(p *pod) {
+// losing judges a pod that a removal by choice stops, by an eviction or with its machine, while its
+// workload has that many ready.
+func (c *checker) losing(p *pod, ready int) {
 	n, load := p.node, p.workload
 	if load.Shape.Daemon || expendable(load) {
 		return
 	}
 	excused := c.escalated(n)
-	if p.ready && load.ready == 1 && load.want > 1 {
+	if p.ready && ready == 1 && load.want > 1 {
 		c.meter.outages++
 		if !excused {
 			c.violate(NoHarm, "%s was the last ready replica of %s, which wants %d, and was stopped to remove %s", p.name, load.Name, load.want, n.name)
 		}
 	}
 	protect := n.machine.pool.Spec.Disruption.Protect.LocalStorage
-	if volume := load.Shape.Guards.LocalStorage; volume != "" && (protect == nil || *protect) && !excused {
+	if volume := load.Shape.Guards.LocalStorage; volume != "" && (protect == nil || *protect) && !excused && !c.outlived(n.machine) {
 		c.violate(NoHarm, "the data of %s in volume %s was lost to remove %s", p.name, volume, n.name)
 	}
 }
@@ -64,11 +65,20 @@ func (c *checker) switchingOff(n *node) {
 	if !n.chosen() || !n.ready || n.silent || !n.machine.running() {
 		return
 	}
+	lost := map[*workload]int{}
 	for _, p := range n.work() {
-		c.losing(p)
+		c.losing(p, p.workload.ready-lost[p.workload])
+		if p.ready {
+			lost[p.workload]++
+		}
 	}
 	if c.escalated(n) {
 		return
+	}
+	for _, p := range n.work() {
+		if p.ready && c.orch.overBudget(p) {
+			c.violate(NoHarm, "%s was terminated with %s, whose disruption budget allows no eviction", n.name, p.name)
+		}
 	}
 	if delay := loadBalancerDelay(n.machine.pool); n.withdrawn.IsZero() || c.now.Sub(n.withdrawn) < delay {
 		c.violate(NoHarm, "%s was terminated before it had been out of service for %s", n.name, delay)

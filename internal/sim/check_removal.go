@@ -131,15 +131,36 @@ func (c *checker) escalated(n *node) bool {
 	}
 	terms := n.machine.pool.Spec.Disruption
 	closedFor := c.now.Sub(n.removal.closed)
-	reason := n.machine.reason
-	if grace := terms.TerminationGracePeriod; grace != nil && reason != model.Empty && reason != model.Underutilized {
-		return closedFor >= grace.Duration.Duration
-	}
 	deadline := 15 * time.Minute
 	if terms.Drain.Deadline != nil {
 		deadline = terms.Drain.Deadline.Duration.Duration
 	}
-	return terms.Drain.OnDeadline == "Force" && closedFor >= deadline
+	return (terms.Drain.OnDeadline == "Force" || c.outlived(n.machine)) && closedFor >= deadline
+}
+
+// outlived reports whether a machine that has to go is past its pool's hard lifetime.
+func (w *World) outlived(m *machine) bool {
+	ends, hard := w.graceEnds(m)
+	return hard && m.reason != model.Empty && m.reason != model.Underutilized && !w.now.Before(ends)
+}
+
+// graceEnds returns the earliest at which a hard lifetime may override the protections of a machine
+// that has drifted or will expire.
+func (w *World) graceEnds(m *machine) (ends time.Time, hard bool) {
+	terms := m.pool.Spec.Disruption
+	var due []time.Time
+	if life := terms.ExpireAfter; life != nil {
+		due = append(due, m.Created.Add(life.Duration.Duration/10*9))
+	}
+	for _, fault := range w.scenario.Faults {
+		if at := epoch.Add(time.Duration(fault.At)); fault.Kind == scenario.NewImage && !at.Before(m.Created) {
+			due = append(due, at)
+		}
+	}
+	if terms.TerminationGracePeriod == nil || len(due) == 0 {
+		return ends, false
+	}
+	return slices.MinFunc(due, time.Time.Compare).Add(terms.TerminationGracePeriod.Duration.Duration), true
 }
 
 // beginRemoval judges the first step that cannot be taken back in removing a sound node.

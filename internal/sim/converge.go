@@ -106,7 +106,7 @@ func (w *World) unrest() []string {
 		case pool == nil:
 		case n.machine.gone:
 			add("node %s has outlived its machine", n.name)
-		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged, n.mark == model.Closed && !pool.Spec.Disruption.Drain.CloseWhileProtected:
+		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged, n.mark == model.Closed && !w.mayStayClosed(n.machine):
 			add("node %s is still %s", n.name, n.mark)
 		}
 	}
@@ -119,6 +119,12 @@ func (w *World) unrest() []string {
 		add("the removal of %s was undone, and is to be tried again", last.Keep[i].Node)
 	}
 	return unrest
+}
+
+// mayStayClosed reports whether the pool has asked that a node be closed while its protections run out.
+func (w *World) mayStayClosed(m *machine) bool {
+	ends, hard := w.graceEnds(m)
+	return m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
 }
 
 // awaitsRetry reports whether a node's removal was undone for some other cause than that the cloud

@@ -19,6 +19,7 @@ import (
 
 const (
 	newImage  = "faults: [{kind: NewImage, at: 3m}]"
+	webBudget = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}"
 	logDaemon = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: logs}, spec: {selector: {matchLabels: {app: logs}},
   template: {metadata: {labels: {app: logs}}, spec: {containers: [{name: c, resources: {requests: {cpu: 10m}}}]}}}}`
 )
@@ -48,6 +49,10 @@ func TestEachCheckOfHarmCatchesAPlantedBug(t *testing.T) {
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Nomad = &v1alpha1.NomadPool{IgnoreSystemJobs: true} }), "was never evicted", 0},
 		{"a successor is taken for its predecessor", small(t, newImage, pool, deployment("web", 1, "100m", "tolerations: [{operator: Exists}]"), deployment("other", 1, "1", "")),
 			inCluster(buggyCluster{reread: ageless, view: eachNode(ageless)}), "to which it had come", 0},
+		{"a node seems empty", small(t, "", pool, pair, webBudget),
+			inCluster(buggyCluster{reread: bare, view: eachNode(bare)}), "whose disruption budget allows no eviction", 1},
+		{"a hard lifetime has no grace", small(t, newImage, poolOf("disruption: {terminationGracePeriod: 10m}"), deployment("web", 1, "100m", "volumes: [{name: v, emptyDir: {}}]")),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.TerminationGracePeriod = &v1alpha1.Duration{} }), "in volume v was lost", 0},
 		{"local storage is not protected", small(t, newImage, pool, deployment("web", 1, "100m", "volumes: [{name: v, emptyDir: {}}]")),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Protect.LocalStorage = new(false) }), "in volume v was lost", 0},
 		{"the node stays in service", small(t, newImage, pool, pair), inCluster(buggyCluster{deaf: true}), "out of service for 30s", 0},
@@ -64,7 +69,7 @@ func TestEachCheckOfHarmCatchesAPlantedBug(t *testing.T) {
 			if !slices.ContainsFunc(buggy.Violations, func(v Violation) bool { return v.Invariant == NoHarm && strings.Contains(v.Detail, c.detail) }) {
 				t.Errorf("want a violation of %s that says %q; got %v", NoHarm, c.detail, buggy.Violations)
 			}
-			if clean.Outages != 0 || buggy.Outages != c.outages {
+			if clean.Outages != 0 || min(buggy.Outages, 1) != c.outages {
 				t.Errorf("there were %d outages without the bug and %d with it, want 0 and %d", clean.Outages, buggy.Outages, c.outages)
 			}
 		})
@@ -94,6 +99,13 @@ func eachNode(change func(*model.Node) *model.Node) func(*engine.View) {
 			view.Nodes[i] = change(n)
 		}
 	}
+}
+
+// bare hides a node's pods.
+func bare(n *model.Node) *model.Node {
+	n = new(*n)
+	n.Pods = nil
+	return n
 }
 
 // ageless hides when a node's pods were created.

@@ -16,6 +16,12 @@ func (c *check) checkPin(d departure) {
 	}
 }
 
+// overdue reports whether the grace is over for which protections keep a node that has to go.
+func (c *check) overdue(d departure) bool {
+	since := d.node.DueSince
+	return d.escalates() && (c.s.Destination || !since.IsZero() && !since.Add(*d.pool.Disruption.TerminationGracePeriod).After(c.s.Now))
+}
+
 // protector names something, other than a disruption budget, that protects a node.
 func (c *check) protector(d departure) string {
 	if d.node.Pinned != nil {
@@ -183,7 +189,7 @@ func (e *evictions) charge(d departure) {
 	}
 	tolls, doubled := e.count(d.node)
 	defer e.book(tolls)
-	if d.escalates() && len(d.Overrides) > 0 {
+	if e.overdue(d) && len(d.Overrides) > 0 {
 		return
 	}
 	if doubled != nil {

@@ -17,6 +17,7 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 	}
 	expire := func(w *world) {
 		w.goes.Due, w.Remove[0].Reason = model.Expired, model.Expired
+		w.goes.DueSince = now.Add(-time.Hour)
 		w.pool.Disruption.TerminationGracePeriod = new(time.Hour)
 	}
 	for name, plant := range map[string]func(*world){
@@ -48,6 +49,12 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 		"an override that is not recorded": func(w *world) {
 			expire(w)
 			w.api.Guards.Pinned = "an annotation"
+		},
+		"an override before the grace is over": func(w *world) {
+			expire(w)
+			w.goes.DueSince = now.Add(-time.Minute)
+			w.api.Guards.Pinned = "an annotation"
+			w.Remove[0].Overrides = []model.Blocker{{Reason: model.NotSafeToEvictAnnotation}}
 		},
 		"a host volume under a hard lifetime": func(w *world) {
 			expire(w)

@@ -53,7 +53,7 @@ func (c *check) checkRemovals() {
 		}
 		switch {
 		case obstacle == "":
-		case !d.escalates():
+		case !c.overdue(d):
 			c.fail(Protection, "node %s is protected by %s", node.Name, obstacle)
 		case len(r.Overrides) == 0:
 			c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)

@@ -136,6 +136,11 @@ spec:
                 description: AwaitsGroup marks a Requested machine whose group does
                   not exist yet.
                 type: boolean
+              dueSince:
+                description: DueSince is when the node was first found to be due for
+                  replacement. A pool's terminationGracePeriod runs from then.
+                format: date-time
+                type: string
               gangs:
                 description: Gangs stand or fall with a machine that is not ready
                   yet.
@@ -222,7 +227,7 @@ spec:
                 type: string
               windingDown:
                 description: WindingDown closes a Ready node to new work until its
-                  protected jobs end.
+                  protections end.
                 type: boolean
             type: object
         required:

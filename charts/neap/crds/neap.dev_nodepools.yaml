@@ -194,8 +194,8 @@ spec:
                   terminationGracePeriod:
                     description: |-
                       TerminationGracePeriod makes expireAfter a hard lifetime. A node that has expired or drifted, or
-                      is retired, is then drained though its pods protect it, and what is left after this long is
-                      stopped. By default protections hold for ever.
+                      is retired, takes no new work and is kept by its protections for this long. Then it is drained
+                      in spite of them. By default protections hold for ever.
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                     type: string
                 type: object

@@ -33,8 +33,10 @@ rules:
   # Deleting is for interruptions, repairs and pools that force their drains.
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  # Before it evicts what looks like a lone replica, Neap asks how many are wanted.
-  - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get]}
+  # Before an eviction, Neap asks the pod's owner how many replicas it wants, and for its minReadySeconds.
+  - {apiGroups: [apps], resources: [statefulsets, replicasets], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   # Steering sets nominatedNodeName.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   # It also adds a toleration to pending pods. The policy in tolerations-only.yaml allows no other change.

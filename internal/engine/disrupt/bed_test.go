@@ -16,10 +16,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-const (
-	startTime = 15 * time.Second
-	stopTime  = 5 * time.Second
-)
+const startTime = 15 * time.Second
 
 // bed is a controller with no engine, on a cluster in which every successor goes to the node "spare".
 type bed struct {
@@ -41,8 +38,8 @@ type bed struct {
 	// successor may change a new pod, and returns its node or "" if it is never created.
 	successor func(pod *model.Pod, from string) string
 	lingering []model.Blocker
-	// slow says that the orchestrator accepts evictions, and has yet to get round to them.
-	slow bool
+	// stopTime is how long an evicted pod takes to stop.
+	stopTime time.Duration
 	// log has the evictions and overrides, with the seconds at which they came.
 	log    []string
 	delays []string
@@ -51,7 +48,7 @@ type bed struct {
 func newBed(t *testing.T) *bed {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	b := &bed{
-		t: t, start: start, now: start,
+		t: t, start: start, now: start, stopTime: 5 * time.Second,
 		rules:    model.Disruption{DrainDeadline: 5 * time.Minute, LoadBalancerDelay: 30 * time.Second, ProtectLocalStorage: true},
 		removals: map[string]*v1alpha1.Removal{}, ended: map[string]string{}, shapes: map[string]*model.Shape{}, wanted: map[string]int{},
 		successor: func(*model.Pod, string) string { return "spare" },
@@ -263,9 +260,6 @@ func (b *bed) Replicas(_ context.Context, workload string) (int, error) {
 
 func (b *bed) Evict(_ context.Context, eviction Eviction) (Outcome, error) {
 	var outcome Outcome
-	if b.slow {
-		return Outcome{Evicted: eviction.Pods}, nil
-	}
 	for _, pod := range b.find(eviction.Node.Name).Pods {
 		if !slices.ContainsFunc(eviction.Pods, func(p *model.Pod) bool { return p.UID == pod.UID }) {
 			continue
@@ -278,7 +272,7 @@ func (b *bed) Evict(_ context.Context, eviction Eviction) (Outcome, error) {
 		outcome.Evicted = append(outcome.Evicted, new(*pod))
 		pod.Terminating = true
 		pod.Ready = false
-		pod.GraceEnds = b.now.Add(stopTime)
+		pod.GraceEnds = b.now.Add(b.stopTime)
 		next := b.pod(pod.Shape)
 		if to := b.find(b.successor(next, eviction.Node.Name)); to != nil && !pod.Shape.Daemon {
 			to.Pods = append(to.Pods, next)
@@ -291,12 +285,7 @@ func (b *bed) Lingering(context.Context, *model.Node) ([]model.Blocker, error) {
 	return b.lingering, nil
 }
 
-func (b *bed) Undrain(context.Context, *model.Node) error {
-	if b.cluster.DrainsWhole {
-		b.note("undrain")
-	}
-	return nil
-}
+func (b *bed) Undrain(context.Context, *model.Node) error { return nil }
 
 func (b *bed) Withdraw(context.Context, *model.Node) error { return nil }
 

@@ -2,9 +2,7 @@ package disrupt
 
 import (
 	"context"
-	"time"
 
-	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -13,7 +11,7 @@ import (
 type Cluster interface {
 	// ReadNode reads a node and its pods.
 	ReadNode(ctx context.Context, node *model.Node) (*model.Node, error)
-	// Serves reports whether that very pod still exists, is ready, and is not terminating.
+	// Serves reports whether that very pod still exists, is not terminating, and has been ready for as long as its workload asks.
 	Serves(ctx context.Context, pod *model.Pod) (bool, error)
 	// Replicas returns how many pods a workload, as Shape.Workload names it, is meant to have: 0 if
 	// it is gone. It returns errors.ErrUnsupported for a kind of workload that does not say.
@@ -37,12 +35,9 @@ type Balanced interface {
 // Eviction is a request that some pods leave a closed node.
 type Eviction struct {
 	Node *model.Node
-	Pool *v1alpha1.NodePool
-	// Pods are either all daemons or all work. Where the cluster DrainsWhole, they are all that the node has of their kind.
+	// Pods are either all daemons or all work.
 	Pods []*model.Pod
-	// Deadline, if set, is when what is left will be forced out. Otherwise nothing ever is.
-	Deadline time.Time
-	// Force stops the pods now, whatever a disruption budget or the orchestrator's own pacing says.
+	// Force stops the pods whatever a disruption budget says. They are then all that the node has of their kind.
 	Force bool
 	// Surge starts the new pod of a single-replica workload before the old one is evicted.
 	Surge bool

@@ -95,7 +95,6 @@ type Node struct {
 	Removal v1alpha1.Removal
 	// Seen is the node as the view has it, or nil if it is missing. Shown is the node as plans see it.
 	Seen, Shown *model.Node
-	Pool        *v1alpha1.NodePool
 	Rules       model.Disruption
 	// Closed says that the removal is stored as it stands, and that the node is closed to new work.
 	Closed bool
@@ -103,6 +102,9 @@ type Node struct {
 	Idle bool
 	// Steered nodes lose their pods a leg at a time.
 	Steered bool
+
+	// overrides says that the node goes though its pods protect it.
+	overrides bool
 }
 
 func (n *Node) reason() model.Reason { return model.Reason(n.Removal.Reason) }
@@ -180,6 +182,10 @@ type step struct {
 // Step moves every removal on as far as it can without a call.
 func (c *Controller) Step(in Input) Effects {
 	s := &step{Controller: c, Input: in}
+	for i := range s.Nodes {
+		n := &s.Nodes[i]
+		n.overrides = s.snapshot().Overrides(n.Shown, &n.Rules, n.reason())
+	}
 	s.stepMoves()
 	draining := s.trackDrains()
 	for _, n := range draining {
@@ -187,6 +193,18 @@ func (c *Controller) Step(in Input) Effects {
 	}
 	s.survey(draining)
 	return s.effects
+}
+
+// Waits returns, by node, what each drain waits for.
+func (c *Controller) Waits() map[string][]model.Blocker {
+	if len(c.drains) == 0 {
+		return nil
+	}
+	waits := make(map[string][]model.Blocker, len(c.drains))
+	for _, d := range c.drains {
+		waits[d.node] = d.blockers
+	}
+	return waits
 }
 
 // trackDrains returns the nodes that are past Replacing, and keeps state for just those.
@@ -200,7 +218,7 @@ func (s *step) trackDrains() []*Node {
 		}
 		// An interruption takes the place of whatever removal the node had.
 		if d := s.drains[n.Claim]; d == nil || d.move != n.Removal.Move {
-			s.drains[n.Claim] = &drain{move: n.Removal.Move}
+			s.drains[n.Claim] = &drain{move: n.Removal.Move, node: n.Shown.Name}
 		}
 		current[n.Claim] = true
 		draining = append(draining, n)

@@ -58,26 +58,79 @@ func TestAWorkloadWhoseSuccessorsFailLosesOneWaveAndNoMore(t *testing.T) {
 }
 
 func TestAScaleDownDuringADrainIsNoShortfall(t *testing.T) {
-	for name, test := range map[string]struct {
-		owner  func(*bed)
-		second string
-	}{
-		"the owner says so":      {func(b *bed) { b.wanted["web"] = 3 }, "10 web-02"},
-		"the owner does not say": {func(b *bed) { delete(b.wanted, "web") }, "60 web-02"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
-			b.node("a", "web web")
-			b.node("b", "web web")
-			b.successor = func(*model.Pod, string) string {
-				test.owner(b)
-				return ""
-			}
-			b.remove("a", model.Drifted)
-			b.run(2 * time.Minute)
-			b.expect("gone", "0 web-01", test.second)
-		})
+	b := newBed(t)
+	b.node("a", "web web")
+	b.node("b", "web web")
+	b.successor = func(*model.Pod, string) string {
+		b.wanted["web"] = 3
+		return ""
 	}
+	b.remove("a", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("gone", "0 web-01", "10 web-02")
+}
+
+func TestAnOwnerThatDoesNotSayNeverLosesItsLastReplica(t *testing.T) {
+	for _, budgeted := range []bool{false, true} {
+		b := newBed(t)
+		b.node("a", "db db")
+		delete(b.wanted, "db")
+		if budgeted {
+			// It allows whatever is asked of it, as a budget that covers other pods too may.
+			b.budget("db")
+		}
+		b.successor = func(*model.Pod, string) string { return "" }
+		for range 2 {
+			b.remove("a", model.Drifted)
+			b.run(6 * time.Minute)
+			b.expect("rolled back", "0 db-01")
+			b.now = b.now.Add(24 * time.Hour)
+		}
+	}
+}
+
+func TestAReplicaWhoseTwinIsStoppingIsNotALoneOne(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "db")
+	*b.node("b", "db").Pods[0] = model.Pod{Name: "db-02", Shape: b.app("db"), Terminating: true, GraceEnds: b.now.Add(20 * time.Second)}
+	delete(b.wanted, "db")
+	b.remove("a", model.Drifted)
+	b.run(time.Minute)
+	b.expect("gone", "20 db-01")
+}
+
+func TestTheSizeOfAWave(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "own own own own ill ill")
+	b.app("own").Guards.MaxParallel = 9
+	for _, pod := range b.node("b", "ill ill ill ill ill ill ill ill ill ill").Pods[2:] {
+		pod.Ready = false
+	}
+	b.remove("a", model.Drifted)
+	b.run(time.Minute)
+	b.expect("gone", "0 own-01", "0 own-02", "0 own-03", "0 ill-05", "15 own-04", "15 ill-06")
+}
+
+func TestAPodWhoseDiskMigratesGoesFirstAndAlone(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web db db")
+	b.app("db").Guards.MigratesDisk = true
+	b.remove("a", model.Drifted)
+	b.run(time.Minute)
+	b.expect("gone", "0 db-02", "15 db-03", "20 web-01")
+}
+
+func TestADaemonThatStopsSlowlyIsWaitedFor(t *testing.T) {
+	b := newBed(t)
+	b.rules.DrainDeadline = 5 * time.Second
+	b.stopTime = time.Minute
+	b.node("a", "logs")
+	b.app("logs").Daemon = true
+	b.remove("a", model.Empty)
+	b.run(40 * time.Second)
+	b.restart()
+	b.run(2 * time.Minute)
+	b.expect("gone at 90", "30 logs-01")
 }
 
 func TestAReplicaThatWasDownBeforeHoldsUpNoWave(t *testing.T) {
@@ -223,6 +276,34 @@ func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
 			t.Errorf("the claim names %q as the pod that came back", b.returned)
 		}
 	})
+	t.Run("it gives its budget nothing back", func(t *testing.T) {
+		b := newBed(t)
+		b.rules.LoadBalancerDelay = time.Minute
+		for _, name := range []string{"a", "b", "c"} {
+			b.node(name, "agent")
+		}
+		b.budget("agent")
+		b.app("agent").Tolerations = toleratesAll
+		b.successor = comeBack
+		b.remove("a", model.Drifted)
+		b.remove("b", model.Drifted)
+		b.run(2 * time.Minute)
+		b.expect("gone at 60", "0 agent-01")
+	})
+	t.Run("it keeps the machine while its workload has no other", func(t *testing.T) {
+		b := newBed(t)
+		b.node("a", "agent")
+		other := b.node("b", "agent").Pods[0]
+		b.app("agent").Tolerations = toleratesAll
+		b.successor = comeBack
+		b.remove("a", model.Drifted)
+		b.run(20 * time.Second)
+		other.Ready = false
+		b.run(40 * time.Second)
+		other.Ready = true
+		b.run(time.Minute)
+		b.expect("gone at 60", "0 agent-01")
+	})
 	t.Run("it is no reason to evict another replica", func(t *testing.T) {
 		b := newBed(t)
 		b.rules.LoadBalancerDelay = time.Minute
@@ -276,17 +357,20 @@ func TestAnInterruptionWaitsForNoNeighbour(t *testing.T) {
 }
 
 func TestAHardLifetimeOverridesProtectionsAfterItsGrace(t *testing.T) {
-	hard := func(reason model.Reason) *bed {
+	hard := func(reason model.Reason, due time.Duration) *bed {
 		b := newBed(t)
-		b.rules.TerminationGracePeriod = new(10 * time.Minute)
-		b.node("a", "web web job")
+		b.rules.TerminationGracePeriod = new(time.Hour)
+		b.node("a", "job job db").DueSince = b.now.Add(-due)
 		b.app("job").Guards.Pinned = "an annotation"
+		b.budget("db")
+		b.wanted["db"] = 2
 		b.remove("a", reason)
-		b.run(11 * time.Minute)
+		b.run(6 * time.Minute)
 		return b
 	}
-	hard(model.Expired).expect("gone", "0 web-01", "15 web-02", "600 job-03", "600 override: pod/job-03 refuses eviction")
-	hard(model.Underutilized).expect("abandoned: pod/job-03 refuses eviction")
+	hard(model.Expired, time.Hour).expect("gone", "0 job-01", "0 override", "15 job-02", "300 db-03")
+	hard(model.Expired, time.Minute).expect("abandoned: pod/job-01 refuses eviction")
+	hard(model.Underutilized, time.Hour).expect("abandoned: pod/job-01 refuses eviction")
 }
 
 func TestARetirementCanBeTakenBack(t *testing.T) {
@@ -298,38 +382,6 @@ func TestARetirementCanBeTakenBack(t *testing.T) {
 	n.Retiring = false
 	b.run(time.Minute)
 	b.expect("rolled back: it is no longer to be retired", "0 web-01")
-}
-
-func TestADrainOfWholeNodesStartsOnlyIfNoWorkloadWouldGoDown(t *testing.T) {
-	whole := func(unpaced bool, elsewhere string) *bed {
-		b := newBed(t)
-		b.cluster.DrainsWhole = true
-		b.node("a", "web web other")
-		b.node("b", elsewhere)
-		b.app("web").Guards.Unpaced = unpaced
-		b.remove("a", model.Drifted)
-		b.run(time.Minute)
-		return b
-	}
-	whole(false, "").expect("gone", "0 web-01", "0 web-02", "0 other-03")
-	whole(true, "web").expect("gone", "0 web-01", "0 web-02", "0 other-03")
-	whole(true, "").expect("")
-}
-
-func TestAProtectionSuspendsADrainOfWholeNodesUnderAHardLifetime(t *testing.T) {
-	b := newBed(t)
-	b.cluster.DrainsWhole = true
-	b.rules.TerminationGracePeriod = new(time.Hour)
-	b.slow = true
-	pod := b.node("a", "web").Pods[0]
-	b.remove("a", model.Expired)
-	b.run(5 * time.Second)
-	pod.Pinned = &model.Blocker{Reason: model.RolloutInProgress}
-	b.run(55 * time.Second)
-	pod.Pinned = nil
-	b.slow = false
-	b.run(time.Minute)
-	b.expect("gone", "5 undrain", "60 web-01")
 }
 
 func TestARemovalStoredWithoutAPhaseGetsOne(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 // drain is what is known of one node that is past Replacing.
 type drain struct {
-	move string
+	move, node string
 	// next is when the drain may take its next step, and visiting says that one is under way.
 	next     time.Time
 	visiting bool
@@ -27,12 +27,11 @@ type drain struct {
 	quiet     time.Time
 	// grant is the node's part of the present wave, until a visit takes it.
 	grant *grant
-	// An orchestrator that drains whole nodes goes on by itself. While a protection holds such a drain
-	// back without ending it, suspend asks for it to be stopped, and suspended says that it has been.
-	suspend, suspended bool
 	// surged has the UIDs of the pods whose successors exist already.
 	surged map[string]bool
 
+	// found is what the latest visit has found.
+	found finding
 	// blockers are what the drain last waited for, and objection is a cause to roll it back.
 	blockers  []model.Blocker
 	objection objection
@@ -81,7 +80,7 @@ func (s *step) paceOf(n *Node) pace {
 }
 
 // escalates reports whether the drain is forced at its deadline, and not rolled back.
-func (n *Node) escalates() bool { return n.Rules.Force || n.Rules.Overrides(n.reason()) }
+func (n *Node) escalates() bool { return n.Rules.Force || n.overrides }
 
 func (s *step) stepDrain(n *Node, d *drain) {
 	if n.Seen == nil || d.visiting {
@@ -110,7 +109,7 @@ func (s *step) stepDrain(n *Node, d *drain) {
 	case visit != nil && visit.found == cleared, s.pastWaiting(n, d):
 		n.Removal.Phase = v1alpha1.Done
 		s.save(n, "")
-	case visit != nil && visit.found == vacated && n.Removal.Phase == v1alpha1.Evicting:
+	case visit != nil && visit.found >= vacated && n.Removal.Phase == v1alpha1.Evicting:
 		s.beginLeaving(n, d)
 	case visit != nil && visit.found == occupied && n.Removal.Phase == v1alpha1.Leaving:
 		n.Removal.Phase = v1alpha1.Evicting
@@ -129,18 +128,12 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 			d.quiet = s.Now.Add(n.Rules.LoadBalancerDelay)
 		}
 	}
-	if visit.undrained {
-		d.suspend = false
-		d.suspended = true
-		if s.Cluster.DrainsWhole {
-			s.waves.recall(n.Seen)
-		}
-	}
 	if len(visit.overrode) > 0 {
 		// What the drain was waiting for says more than that time has run out.
 		s.override(n, d, slices.Concat(d.blockers, visit.overrode))
 	}
 	if visit.found != unknown {
+		d.found = visit.found
 		d.blockers = visit.blockers
 	}
 	d.objection = cmp.Or(d.objection, visit.objection)
@@ -236,6 +229,9 @@ func (s *step) objectionTo(n *Node, d *drain) objection {
 		return objection{why: reprieve}
 	case reason.Planned() && (n.Rules.Paused || s.Settings.Paused):
 		return objection{why: "removals are paused"}
+	case n.Removal.Phase == v1alpha1.Leaving && (len(d.blockers) == 0 || d.found == departing):
+		// Daemons that have been evicted get their grace, however long. To reopen the node would only start them again.
+		return objection{}
 	case s.late(n) && !n.escalates() && !n.deserted():
 		return objection{why: "its drain was not done by its deadline: " + cmp.Or(Describe(d.blockers), "its pods were still stopping")}
 	default:
@@ -254,14 +250,15 @@ func (s *step) pastWaiting(n *Node, d *drain) bool {
 		s.override(n, d, append(d.blockers, model.Blocker{Detail: "the machine is terminated with what is left on it"}))
 		return true
 	}
-	return s.late(n) && n.deserted()
+	overdue := d.found == departing && s.Now.Sub(n.Removal.Deadline.Time) >= s.timers.Force
+	return overdue || s.late(n) && n.deserted()
 }
 
 // beginLeaving gives the wait for load balancers, volumes and daemons a deadline of its own, unless
 // the node has one that must not slip.
 func (s *step) beginLeaving(n *Node, d *drain) {
 	n.Removal.Phase = v1alpha1.Leaving
-	if !n.Rules.Overrides(n.reason()) && !d.overridden {
+	if !n.reason().Forced() && d.forced.IsZero() {
 		n.Removal.Deadline = metav1.NewMicroTime(s.Now.Add(n.Rules.LoadBalancerDelay + n.Rules.DrainDeadline))
 	}
 	d.next = s.Now
@@ -273,8 +270,6 @@ func (s *step) wantsVisit(n *Node, d *drain) bool {
 	switch {
 	case d.grant != nil:
 		return s.ShortfallsStored && (!d.grant.steered || s.Leg == Landing)
-	case d.suspend:
-		return true
 	case s.Now.Before(d.next):
 		return false
 	case !d.withdrawn:

@@ -109,12 +109,8 @@ func (c *Controller) Checked(checks []*Check, err error) {
 
 func (s *step) beginEvictions(nodes []*Node) {
 	for _, n := range nodes {
-		wait := n.Rules.DrainDeadline
-		if grace := n.Rules.TerminationGracePeriod; grace != nil && n.reason().Replaces() {
-			wait = *grace
-		}
 		n.Removal.Phase = v1alpha1.Evicting
-		n.Removal.Deadline = metav1.NewMicroTime(s.Now.Add(wait))
+		n.Removal.Deadline = metav1.NewMicroTime(s.Now.Add(n.Rules.DrainDeadline))
 		s.save(n, "")
 	}
 }

@@ -17,6 +17,8 @@ type residents struct {
 	daemons, stoppingDaemons []*model.Pod
 	// returned are successors that must not go with the machine, and so cannot be got rid of.
 	returned []*model.Pod
+	// stranded are the successors that do, and that serve in the meantime.
+	stranded []*model.Pod
 }
 
 func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) residents {
@@ -34,8 +36,12 @@ func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) resi
 			// Only a node that has to go is worth a pod that is stopped without an eviction, and
 			// only if the plan allowed for it.
 			foreseen := n.reason().Replaces() && protect.MayReturn(pod.Shape)
-			if s.KeepsNode(pod) && !foreseen && pace != byForce && !n.Rules.Overrides(n.reason()) {
+			switch {
+			case !s.KeepsNode(pod) || pace == byForce:
+			case !foreseen && !n.overrides:
 				r.returned = append(r.returned, pod)
+			case foreseen && pod.Ready:
+				r.stranded = append(r.stranded, pod)
 			}
 		case daemon:
 			r.daemons = append(r.daemons, pod)
@@ -54,12 +60,15 @@ func (n *Node) succeeds(pod *model.Pod) bool {
 	return evicted && pod.Created.Truncate(time.Microsecond).After(newest.Time)
 }
 
-// turn orders the pods of a node. Critical pods wait for the rest, which may need them in order
-// to stop. Those that may come back go last, so that their successors do not run here for long.
+// turn orders the pods of a node. One whose disk migrates goes first, before the successors of
+// others can take its room. Critical pods wait for the rest, which may need them in order to stop.
+// Those that may come back go last, so that their successors do not run here for long.
 func turn(pod *model.Pod) int {
 	switch {
 	case !pod.Shape.Daemon && protect.MayReturn(pod.Shape):
 		return 2
+	case pod.Shape.Guards.MigratesDisk:
+		return -1
 	case pod.Shape.Critical():
 		return 1
 	default:
@@ -96,7 +105,7 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 		if hasWork(node) {
 			return objection{why: "it has work now"}
 		}
-	case pace == byForce || n.Rules.Overrides(reason):
+	case pace == byForce || n.overrides:
 		if protect.Holds(node.Pinned, reason) {
 			blockers = []model.Blocker{*node.Pinned}
 		}
@@ -107,4 +116,14 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 		return objection{}
 	}
 	return objection{why: "it is protected now: " + Describe(blockers)}
+}
+
+// respects lists the protections of a pod that the drain waits for until its deadline. A hard
+// lifetime that is over has waited for them long enough.
+func (n *Node) respects(pod *model.Pod, node *model.Node, guard *protect.Guard) []model.Blocker {
+	reason := n.reason()
+	if !reason.Planned() || n.overrides && !reason.Forced() {
+		return nil
+	}
+	return guard.Pod(pod, node, &n.Rules)
 }

@@ -14,8 +14,11 @@ const (
 	// recountAfter is how long a workload may have fewer pods than it had before its owner is asked
 	// whether that is meant. A successor that cannot be created looks just like a scale-down.
 	recountAfter = 10 * time.Second
-	// believeAfter takes its place where the owner does not say.
-	believeAfter = time.Minute
+	// believeAfter takes its place where the owner does not say. Not even then is a workload believed
+	// to have shrunk to a single replica.
+	believeAfter = 6 * time.Hour
+	// recently is how long ago an earlier leader's wave may have been, and not show in the view yet.
+	recently = time.Minute
 )
 
 // findLingering works out which evicted pods are still in the view.
@@ -42,7 +45,7 @@ func (v *Survey) shortfallOf(workload string) (short model.Shortfall, inherited 
 		replicas := v.census.Of(workload)
 		short = model.Shortfall{Replicas: replicas.Live, Ready: replicas.Ready + replicas.Doomed}
 	}
-	return short, open && v.unsettled && v.snap.Now.Sub(short.At) < believeAfter
+	return short, open && v.unsettled && v.snap.Now.Sub(short.At) < recently
 }
 
 // book notes that a wave takes ready replicas from a workload. A single replica has no next wave to hold back.
@@ -99,7 +102,7 @@ func (v *Survey) countStarted() {
 func (v *Survey) countForced() {
 	lost := map[string]int{}
 	for _, d := range v.going {
-		if !d.counted && v.serves(d.pod) && v.rationed(d.pod) {
+		if !d.counted && v.serves(d.pod) {
 			lost[d.pod.Shape.Workload()]++
 		}
 	}
@@ -117,10 +120,6 @@ func (v *Survey) countForced() {
 
 // review closes the shortfalls of the workloads that have recovered, or have been scaled down.
 func (v *Survey) review(ctx context.Context, cluster Cluster) {
-	stopping := map[string]bool{}
-	for uid := range v.lingering {
-		stopping[v.going[uid].pod.Shape.Workload()] = true
-	}
 	for _, workload := range slices.Sorted(maps.Keys(v.shortfalls)) {
 		short, inherited := v.shortfallOf(workload)
 		if inherited {
@@ -133,7 +132,8 @@ func (v *Survey) review(ctx context.Context, cluster Cluster) {
 			switch wanted, err := cluster.Replicas(ctx, workload); {
 			case err == nil:
 				short.Replicas = min(short.Replicas, wanted)
-			case errors.Is(err, errors.ErrUnsupported) && age >= believeAfter && !stopping[workload]:
+			case !errors.Is(err, errors.ErrUnsupported):
+			case replicas.Live == 0 && age >= recently, replicas.Live > 1 && age >= believeAfter:
 				short.Replicas = replicas.Live
 			}
 		}

@@ -33,6 +33,8 @@ type Survey struct {
 	byNode map[string]*surveyed
 	// lingering has those of the going pods that are still to be remembered.
 	lingering map[string]bool
+	// stopping has the workloads that have a terminating pod.
+	stopping map[string]bool
 	// spent and taken are what the wave has drawn so far on each budget, and on each workload.
 	spent map[int]int
 	taken map[string]int
@@ -49,12 +51,10 @@ type surveyed struct {
 	// pods are its part of the wave, which batches has by workload.
 	pods    []*model.Pod
 	batches []batch
-	// steered says that they are those of the leg, and queued that it waits only for a leg of its own.
+	// steered says that they are those of the leg, and queued that it waits only for a wave of its own.
 	steered, queued bool
-	// protected says that a protection holds back the drain of a whole node.
-	protected bool
-	blockers  []model.Blocker
-	objection objection
+	blockers        []model.Blocker
+	objection       objection
 }
 
 // Run makes the survey, on a snapshot taken no earlier than the step that asked for it.
@@ -72,6 +72,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	v.countForced()
 	v.countStarted()
 	v.review(ctx, cluster)
+	v.lookOverPods()
 	for i := range v.drains {
 		if d := &v.drains[i]; d.due {
 			v.choose(d)
@@ -79,6 +80,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	}
 	if slices.ContainsFunc(v.drains, func(d surveyed) bool { return len(d.pods) > 0 }) {
 		v.findRoom()
+		v.singleOutDisk()
 		v.grant()
 	}
 }
@@ -95,6 +97,24 @@ func (v *Survey) doomed(pod *model.Pod, node *model.Node) bool {
 	return d == nil || d.node.succeeds(pod)
 }
 
+// lookOverPods charges budgets with the pods that they take for healthy and that are doomed, and
+// finds the workloads that have a pod stopping.
+func (v *Survey) lookOverPods() {
+	v.stopping = map[string]bool{}
+	for _, node := range v.snap.Nodes {
+		for _, pod := range node.Pods {
+			switch {
+			case pod.Terminating && !protect.Overstayed(pod, v.snap.Now):
+				v.stopping[pod.Shape.Workload()] = true
+			case pod.Ready && pod.IsWork() && v.doomed(pod, node):
+				for _, i := range v.guard.Charged(pod, &model.Disruption{}) {
+					v.spent[i]++
+				}
+			}
+		}
+	}
+}
+
 // choose picks the pods of a node that may go now.
 func (v *Survey) choose(d *surveyed) {
 	n := &d.node
@@ -104,13 +124,8 @@ func (v *Survey) choose(d *surveyed) {
 	if d.objection.why != "" {
 		return
 	}
-	if v.snap.DrainsWhole {
-		v.chooseWhole(d, r.work)
-		return
-	}
-	// A pod is still protected only in a drain that overrides protections, and then until its deadline.
 	work := slices.DeleteFunc(r.work, func(pod *model.Pod) bool {
-		blockers := v.guard.Pod(pod, node, &n.Rules)
+		blockers := n.respects(pod, node, v.guard)
 		d.blockers = append(d.blockers, blockers...)
 		return len(blockers) > 0
 	})
@@ -123,30 +138,6 @@ func (v *Survey) choose(d *surveyed) {
 		}
 	}
 	d.blockers = append(d.blockers, stillStopping(r.stopping)...)
-}
-
-// chooseWhole picks all of a node's work or none, for an orchestrator whose own drain spares nothing
-// but batch work, and paces the rest.
-func (v *Survey) chooseWhole(d *surveyed, work []*model.Pod) {
-	n := &d.node
-	// Protections lapse early enough for the rest to leave at their own pace.
-	if v.snap.Now.Before(n.Removal.Deadline.Add(-n.Rules.DrainDeadline)) {
-		for _, pod := range work {
-			d.blockers = append(d.blockers, v.guard.Pod(pod, n.Seen, &n.Rules)...)
-		}
-		d.protected = slices.ContainsFunc(d.blockers, func(b model.Blocker) bool { return b.Reason != model.BlockedByOnCompletionPod })
-		if d.protected {
-			return
-		}
-	}
-	unpaced := slices.DeleteFunc(slices.Clone(work), func(pod *model.Pod) bool { return !pod.Shape.Guards.Unpaced || v.lingering[pod.UID] })
-	for _, pods := range units(unpaced, func(*model.Pod) bool { return true }) {
-		if blocker := v.take(pods, &n.Rules); blocker != nil {
-			d.blockers = append(d.blockers, *blocker)
-			return
-		}
-	}
-	d.pods = work
 }
 
 // units parts pods into those that go singly and, by workload, those that must go together.
@@ -189,9 +180,10 @@ func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker
 		replicas := *v.census.Of(workload)
 		replicas.Ready -= v.taken[workload]
 		switch {
-		case v.rationed(first) && (ready > replicas.Wave(short) || inherited):
+		case v.rationed(first) && (ready > replicas.Wave(first.Shape, short) || inherited):
 			return new(protect.Recovering(first, replicas, short))
-		case !replicas.Outlives(ready, short):
+		case !replicas.Outlives(ready, short), replicas.Ready <= ready && v.stopping[workload]:
+			// Some owners make a pod's successor only once it has stopped.
 			return new(protect.LastReady(first))
 		}
 	}
@@ -208,9 +200,7 @@ func (v *Survey) serves(pod *model.Pod) bool {
 }
 
 // rationed reports whether it is for Neap to say how many of a pod's replicas go at a time.
-func (v *Survey) rationed(pod *model.Pod) bool {
-	return !v.snap.DrainsWhole && !v.guard.Covered(pod.Shape)
-}
+func (v *Survey) rationed(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
 
 // findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
 // narrows its steered part to one leg.
@@ -267,6 +257,40 @@ func (n *Node) waitsForRoom() bool {
 	return !n.reason().SavesMoney() || !n.Steered && len(n.Removal.Evicted) > 0
 }
 
+// singleOutDisk gives a pod whose disk migrates a wave to itself, and lets nothing go while it or
+// another is being placed. Only then is the room that was found for it still there when it is needed.
+func (v *Survey) singleOutDisk() {
+	migrates := func(pod *model.Pod) bool { return pod.Shape.Guards.MigratesDisk }
+	var chosen *model.Pod
+	for _, d := range v.drains {
+		if i := slices.IndexFunc(d.pods, migrates); i >= 0 && chosen == nil {
+			chosen = d.pods[i]
+		}
+	}
+	unplaced := v.unplaced()
+	if chosen == nil && !slices.ContainsFunc(unplaced, migrates) {
+		return
+	}
+	for i := range v.drains {
+		d := &v.drains[i]
+		d.queued = d.queued || len(d.pods) > 0
+		d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return pod != chosen || len(unplaced) > 0 })
+	}
+}
+
+// unplaced returns the evicted pods whose eviction the view does not show yet, nor so their successors.
+func (v *Survey) unplaced() []*model.Pod {
+	var pods []*model.Pod
+	for _, d := range v.drains {
+		for _, pod := range d.node.Seen.Pods {
+			if v.lingering[pod.UID] && !pod.Terminating {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
 // grant turns the chosen pods into batches, and books them against their workloads.
 func (v *Survey) grant() {
 	witnesses := v.findWitnesses()
@@ -275,13 +299,9 @@ func (v *Survey) grant() {
 		d := &v.drains[i]
 		for _, pods := range units(d.pods, func(pod *model.Pod) bool { return pod.Shape.Owner != "" }) {
 			first := pods[0]
-			b := batch{workload: first.Shape.Workload(), pods: pods}
-			paced := v.snap.DrainsWhole && (!first.Shape.Guards.Unpaced || v.lingering[first.UID])
-			b.vital = !paced && slices.ContainsFunc(pods, v.serves)
+			b := batch{workload: first.Shape.Workload(), pods: pods, vital: slices.ContainsFunc(pods, v.serves)}
 			if b.vital {
 				b.witnesses = slices.Clone(witnesses[b.workload])
-			}
-			if b.vital && v.rationed(first) {
 				v.book(b.workload)
 			}
 			d.batches = append(d.batches, b)

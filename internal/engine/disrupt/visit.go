@@ -17,12 +17,11 @@ type Visit struct {
 	// Evicted are the pods that the visit has evicted. Visited leaves only those that are news.
 	Evicted []*model.Pod
 
-	drain *drain
-	node  Node
-	snap  *model.Snapshot
-	pace  pace
-	// withdraw takes the node out of service first. With undrain, the visit only stops the drain.
-	withdraw, undrain bool
+	drain    *drain
+	node     Node
+	snap     *model.Snapshot
+	pace     pace
+	withdraw bool
 	// wave is the work that a survey has granted, and daemonsDue says that load balancers have had their time.
 	wave       []batch
 	daemonsDue bool
@@ -44,15 +43,17 @@ const (
 	unknown finding = iota
 	// occupied nodes have work that runs or is stopping.
 	occupied
-	// vacated nodes have none, and cleared ones have nothing left to wait for.
+	// vacated nodes have none. On departing ones only daemons are left, and all of those are stopping.
 	vacated
+	departing
+	// cleared nodes have nothing left to wait for.
 	cleared
 )
 
 func (s *step) visit(n *Node, d *drain) {
 	v := &Visit{
 		Claim: n.Claim, drain: d, node: *n, snap: s.snapshot(), pace: s.paceOf(n), withdraw: !d.withdrawn,
-		undrain: d.suspend || n.Removal.Phase == v1alpha1.RolledBack, daemonsDue: s.daemonsDue(n, d),
+		daemonsDue: s.daemonsDue(n, d),
 	}
 	if d.grant != nil {
 		v.wave = s.withLiveWitnesses(d.grant.batches)
@@ -91,7 +92,7 @@ func (c *Controller) Visited(v *Visit, now time.Time) {
 
 // Run makes the visit's calls.
 func (v *Visit) Run(ctx context.Context, cluster Cluster) error {
-	if v.undrain {
+	if v.node.Removal.Phase == v1alpha1.RolledBack {
 		err := cluster.Undrain(ctx, v.node.Seen)
 		v.undrained = err == nil
 		return err
@@ -141,10 +142,7 @@ func (v *Visit) evictWork(ctx context.Context, cluster Cluster, work []*model.Po
 	case atOnce:
 		// What nothing would start again, or has asked to be left alone, runs for as long as it can.
 		lingers := func(pod *model.Pod) bool { return pod.Shape.Guards.Bare || len(protect.Declared(pod, v.snap.Now)) > 0 }
-		if !v.snap.DrainsWhole {
-			work = slices.DeleteFunc(work, lingers)
-		}
-		return v.evict(ctx, cluster, work, guard)
+		return v.evict(ctx, cluster, slices.DeleteFunc(work, lingers), guard)
 	default:
 		return v.evictWave(ctx, cluster, work, guard)
 	}
@@ -152,33 +150,22 @@ func (v *Visit) evictWork(ctx context.Context, cluster Cluster, work []*model.Po
 
 // evictWave evicts each workload's pods right after it has confirmed that the workload can spare them.
 func (v *Visit) evictWave(ctx context.Context, cluster Cluster, work []*model.Pod, guard *protect.Guard) error {
-	var whole []*model.Pod
 	for _, b := range v.wave {
-		pods := b.among(work)
-		if !v.snap.DrainsWhole {
-			pods = slices.DeleteFunc(pods, func(pod *model.Pod) bool { return len(guard.Pod(pod, v.fresh, &v.node.Rules)) > 0 })
-		}
+		pods := slices.DeleteFunc(b.among(work), func(pod *model.Pod) bool { return len(v.node.respects(pod, v.fresh, guard)) > 0 })
 		if len(pods) == 0 {
 			continue
 		}
 		spare, err := b.confirm(ctx, cluster)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case !spare:
+		}
+		if !spare {
 			v.blockers = append(v.blockers, protect.LastReady(pods[0]))
-		case v.snap.DrainsWhole:
-			whole = append(whole, pods...)
-		default:
-			if err := v.evict(ctx, cluster, pods, guard); err != nil {
-				return err
-			}
+		} else if err := v.evict(ctx, cluster, pods, guard); err != nil {
+			return err
 		}
 	}
-	if len(whole) < len(work) {
-		return nil
-	}
-	return v.evict(ctx, cluster, whole, guard)
+	return nil
 }
 
 // leave takes the last steps on a node that has no work. Daemons go last, as they may carry its
@@ -193,29 +180,40 @@ func (v *Visit) leave(ctx context.Context, cluster Cluster, r residents, guard *
 		return err
 	}
 	v.found = vacated
-	v.blockers = lingering
+	v.blockers = append(lingering, v.missed(r.stranded, guard)...)
+	if v.pace != byForce {
+		for _, pod := range r.daemons {
+			v.blockers = append(v.blockers, v.node.respects(pod, v.fresh, guard)...)
+		}
+	}
 	switch {
-	case len(lingering) > 0 || !v.daemonsDue:
+	case len(v.blockers) > 0 || !v.daemonsDue:
 		return nil
 	case len(r.daemons)+len(r.stoppingDaemons) == 0:
 		v.found = cleared
 		return nil
 	}
-	v.blockers = stillStopping(r.stoppingDaemons)
 	daemons := r.daemons
 	if v.pace != byForce {
 		daemons = inTurn(daemons, r.stoppingDaemons)
 	}
-	if v.pace != byForce && v.node.Rules.Overrides(v.node.reason()) {
-		// In any other drain a protected daemon is an objection. Here it has until the deadline.
-		for _, pod := range r.daemons {
-			if declared := protect.Declared(pod, v.snap.Now); len(declared) > 0 {
-				v.blockers = append(v.blockers, declared...)
-				return nil
-			}
-		}
+	err = v.evict(ctx, cluster, daemons, guard)
+	if len(v.blockers) == 0 {
+		v.found = departing
 	}
-	return v.evict(ctx, cluster, daemons, guard)
+	v.blockers = append(v.blockers, stillStopping(r.stoppingDaemons)...)
+	return err
+}
+
+// missed says why the successors that have come back to the node cannot go with its machine just now.
+func (v *Visit) missed(stranded []*model.Pod, guard *protect.Guard) []model.Blocker {
+	if len(stranded) == 0 {
+		return nil
+	}
+	node := *v.fresh
+	node.Pods = stranded
+	disruptions := guard.Disruptions(&node, &v.node.Rules)
+	return append(protect.NewQueue(v.snap).Overdrawn(disruptions), guard.Availability(&node, v.node.reason())...)
 }
 
 func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, guard *protect.Guard) error {
@@ -224,12 +222,9 @@ func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, g
 	}
 	n := &v.node
 	eviction := Eviction{
-		Node: v.fresh, Pool: n.Pool, Pods: pods,
+		Node: v.fresh, Pods: pods,
 		Force: v.pace == byForce || !n.reason().Planned(),
 		Surge: v.pace != byForce && n.Rules.Surge,
-	}
-	if n.escalates() {
-		eviction.Deadline = n.Removal.Deadline.Time
 	}
 	for _, pod := range pods {
 		v.noteEviction(pod, guard)
@@ -258,7 +253,7 @@ func (v *Visit) noteEviction(pod *model.Pod, guard *protect.Guard) {
 type batch struct {
 	workload string
 	pods     []*model.Pod
-	// vital says that ready replicas are among them, and that the orchestrator does not pace them itself.
+	// vital says that ready replicas are among them.
 	vital bool
 	// witnesses are ready replicas that stay. There are none if the view knows of a single replica.
 	witnesses []witness

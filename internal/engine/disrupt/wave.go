@@ -64,15 +64,6 @@ func (w *waves) depart(pod *model.Pod, counted bool, doubted time.Time) bool {
 	return true
 }
 
-// recall forgets the evictions that an orchestrator has called off, as its drain of the node was stopped.
-func (w *waves) recall(node *model.Node) {
-	for _, pod := range node.Pods {
-		if !pod.Terminating && !pod.Shape.Daemon {
-			delete(w.going, pod.UID)
-		}
-	}
-}
-
 // Shortfalls returns the workloads that have yet to recover from evictions. The map never changes.
 func (c *Controller) Shortfalls() map[string]model.Shortfall { return c.waves.shortfalls }
 
@@ -159,13 +150,11 @@ func (c *Controller) noteSurvey(found surveyed, now time.Time) {
 	}
 	if len(found.batches) == 0 {
 		d.blockers = found.blockers
-		d.suspend = found.protected && !d.suspended && len(found.node.Removal.Evicted) > 0
 		if !found.queued {
 			d.next = now.Add(c.timers.Retry)
 		}
 		return
 	}
-	d.suspended = false
 	d.grant = &grant{batches: found.batches, steered: found.steered, expires: now.Add(idleSurveys * c.timers.Retry)}
 	c.waves.revision = 0
 }
