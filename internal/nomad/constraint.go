@@ -128,6 +128,40 @@ func addAffinities(shape *model.Shape, affinities []*api.Affinity) {
 	}
 }
 
+// addSpreads adds those of a job and of one of its groups. Nomad applies each to the group by itself.
+func addSpreads(shape *model.Shape, spreads []*api.Spread, peers model.Selector, count int) {
+	for _, s := range present(spreads) {
+		key, varies := labelOf(s.Attribute)
+		if !varies {
+			continue
+		}
+		if hasPrefix(key, "node.unique.", "attr.unique.") {
+			key = model.LabelHostname
+		}
+		shape.Spreads = append(shape.Spreads, model.Spread{
+			Selector:    model.PodSelector{Labels: peers, Namespaces: []string{shape.Namespace}},
+			TopologyKey: key, MaxSkew: 1, Soft: true, Weight: int32(orElse(s.Weight, 50)), Targets: targetsOf(s, count),
+		})
+	}
+}
+
+// targetsOf rounds each share up. As in Nomad, what the targets leave is open to every other value.
+func targetsOf(s *api.Spread, count int) map[string]int {
+	if len(present(s.SpreadTarget)) == 0 {
+		return nil
+	}
+	share := func(percent int) int { return (percent*count + 99) / 100 }
+	targets, left := map[string]int{}, 100
+	for _, target := range present(s.SpreadTarget) {
+		targets[target.Value] = share(int(target.Percent))
+		left -= int(target.Percent)
+	}
+	if left > 0 && left < 100 {
+		targets["*"] = share(left)
+	}
+	return targets
+}
+
 func addDatacenters(shape *model.Shape, datacenters []string) {
 	if len(datacenters) == 0 || slices.Contains(datacenters, "*") {
 		return

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -399,5 +400,24 @@ func TestAFailedReadMakesTheViewStale(t *testing.T) {
 	}
 	if c.listed = time.Now().Add(-time.Hour); c.View().Stale == nil {
 		t.Error("an hour-old view is trusted")
+	}
+}
+
+func TestSpreadsAndAffinitiesAreSoftRules(t *testing.T) {
+	shape := shapeFrom(t, jobJSON(`, "Count": 10,
+		"Spreads": [
+			{"Attribute": "${node.datacenter}", "Weight": 80, "SpreadTarget": [{"Value": "dc1", "Percent": 55}]},
+			{"Attribute": "${node.unique.id}"}],
+		"Affinities": [{"LTarget": "${meta.rack}", "Operand": "=", "RTarget": "r1", "Weight": -30}]`, ""))
+	var got []string
+	for _, s := range shape.Spreads {
+		got = append(got, fmt.Sprint(s.TopologyKey, " ", s.Soft, s.Weight, s.Targets, s.Selector.Matches(shape, nil)))
+	}
+	want := []string{LabelDatacenter + " true 80 map[*:5 dc1:6] true", model.LabelHostname + " true 50 map[] true"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got the spreads %q, want %q", got, want)
+	}
+	if len(shape.Preferences) != 1 || shape.Preferences[0].Weight != -30 {
+		t.Errorf("got the preferences %v, want one of weight -30", shape.Preferences)
 	}
 }

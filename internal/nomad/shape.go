@@ -66,6 +66,7 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 	addConstraints(shape, job.Constraints, ofJob)
 	addConstraints(shape, group.Constraints, ofGroup)
 	addAffinities(shape, slices.Concat(job.Affinities, group.Affinities))
+	addSpreads(shape, slices.Concat(job.Spreads, group.Spreads), ofGroup, orElse(group.Count, 1))
 	addPorts(shape, group.Networks)
 	for _, network := range present(group.Networks) {
 		if needsPlugin(network.Mode) {
