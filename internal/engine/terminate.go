@@ -73,7 +73,8 @@ func (e *Engine) destroy(c *claim) {
 			// A group at its minimum may keep its target, and replace the machine.
 			if listed := e.inventory.listing.group(g.name); found && live && listed != nil && g.target > listed.Min {
 				g.target--
-			} else if live {
+			} else if live || !found {
+				// One that has lost the machine is about to replace it, and must not be grown for it as well.
 				g.known = false
 			}
 		}
