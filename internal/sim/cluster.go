@@ -104,6 +104,7 @@ type pod struct {
 	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
 	terminating bool
 	stuckUntil  time.Duration
+	graceEnds   time.Time
 	// surged pods have a successor on its way, and no longer count as a replica.
 	surged bool
 	gone   bool
@@ -330,6 +331,7 @@ func (c *cluster) stopPod(p *pod) {
 	p.count(-1)
 	c.runs(p.workload, -1)
 	p.terminating, p.workload.dirty, c.stirred = true, true, true
+	p.graceEnds = c.now.Add(podStopTime)
 	p.count(1)
 	c.podChanged(p)
 	c.after(max(podStopTime, p.stuckUntil-c.elapsed), func() { c.finishStopping(p) })

@@ -90,7 +90,7 @@ func (p *pod) show() *model.Pod {
 	if p.seen == nil {
 		p.seen = &model.Pod{
 			Name: p.name, UID: p.uid, Shape: p.workload.Shape, Created: p.created,
-			Ready: p.ready, NotStarted: p.node != nil && !p.started, Terminating: p.terminating, Nominated: p.nominated,
+			Ready: p.ready, NotStarted: p.node != nil && !p.started, Terminating: p.terminating, GraceEnds: p.graceEnds, Nominated: p.nominated,
 		}
 	}
 	return p.seen
