@@ -34,19 +34,24 @@ type leg struct {
 	running int
 }
 
-// steersMoves is false where pools surge, as a pod and its successor then need room at the same time.
+func (e *Engine) canSteerMoves() bool { return e.steers() && len(e.fleet.members) <= mostSteered }
+
+// steersMoves reports whether a plan may count on steering for room. It may not where pools surge, as a
+// pod and its successor then need room at the same time.
 func (e *Engine) steersMoves() bool {
-	return e.steers() && len(e.fleet.members) <= mostSteered &&
+	return e.canSteerMoves() &&
 		!slices.ContainsFunc(e.inventory.order, func(p *pool) bool { return p.Spec.Disruption.Drain.SurgeSingleReplicas })
 }
 
 // steered reports whether a node's pods leave a leg at a time. Half of its drain's time is left to finish it unsteered.
 func (e *Engine) steered(c *claim) bool {
-	if !c.is(v1alpha1.Draining) || c.unsteered || c.node == nil {
+	if !c.is(v1alpha1.Draining) || c.node == nil {
 		return false
 	}
 	removal := c.Status.Removal
-	return removal.Phase == v1alpha1.Evicting && removal.Reason == string(model.Underutilized) && e.steersMoves() &&
+	forRoom := !c.unsteered && removal.Reason == string(model.Underutilized) && e.steersMoves()
+	forPlacement := c.delicate && e.canSteerMoves()
+	return removal.Phase == v1alpha1.Evicting && (forRoom || forPlacement) &&
 		removal.Deadline.Sub(e.now) > e.disruption(c).DrainDeadline/2 && hasWork(c.node)
 }
 

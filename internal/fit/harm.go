@@ -52,7 +52,11 @@ func (s *State) Harm(placed []*Resident, counts func(*model.Pod) bool) *model.Bl
 		}
 	}
 	for _, replicas := range workloads {
-		if harm := j.gathered(replicas); harm != nil {
+		harm := j.gathered(replicas, false)
+		if harm == nil && !s.timeless {
+			harm = j.gathered(replicas, true)
+		}
+		if harm != nil {
 			return harm
 		}
 	}
@@ -103,6 +107,25 @@ func (s *State) Unforeseen(r *Resident) *model.Blocker {
 	}
 }
 
+// Lured returns the harm if a node of no pool, which a moving pod has not agreed to, has room for it.
+// Such a node cannot be marked, so nothing would keep the scheduler from choosing it.
+func (s *State) Lured(r *Resident) *model.Blocker {
+	if !s.Particular(r.Class) {
+		return nil
+	}
+	for n := range s.Roomy(r.Class, 0) {
+		if n.pool != nil || r.Class.Agrees(n) || !s.Suits(r.Class.base, n) {
+			continue
+		}
+		key := r.Class.Consent.withheld(nil, n.arch, n.CapacityType)
+		return &model.Blocker{
+			Reason: model.NotAgreed, Object: "pod/" + r.Pod.Name, Detail: "could land on " + n.Name + ", which is in no pool and has another " + key,
+			Remedy: "name " + key + " in the pod, or taint that node",
+		}
+	}
+	return nil
+}
+
 func worse(pod *model.Pod, rule string) *model.Blocker {
 	return &model.Blocker{Reason: model.SoftRuleWorsened, Object: "pod/" + pod.Name, Detail: "would be worse off in its " + rule, Remedy: keepSoftRules}
 }
@@ -135,20 +158,26 @@ func (j judge) tripOf(r *Resident) trip {
 	return j.trips[r.Pod]
 }
 
-func (j judge) gathered(replicas *selection) *model.Blocker {
+// gathered judges a workload as it will be once all its pods have landed or, if early, as it will be if
+// the moves by choice end before any other pod has got where it is going.
+func (j judge) gathered(replicas *selection, early bool) *model.Blocker {
 	var before, after extent
 	for r := range replicas.residents() {
-		if !j.counts(r.Pod) {
+		t, at := j.tripOf(r), r.Node
+		if early && r.Arrival > 0 && !t.apart {
+			at = t.from
+		}
+		if at == nil || !j.counts(r.Pod) {
 			continue
 		}
-		after.add(r.Node)
+		after.add(at)
 		if after.manyZones {
 			return nil
 		}
-		if t := j.tripOf(r); t.apart {
+		if t.apart {
 			before.add(t.from)
 		} else {
-			before.add(r.Node)
+			before.add(at)
 		}
 	}
 	harm := &model.Blocker{

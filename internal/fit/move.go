@@ -198,9 +198,10 @@ func (s *State) compileCaps(c *Class) []domainCap {
 }
 
 // Guided reports whether a moving class is held to a soft rule, or kept from gathering.
-func (c *Class) Guided() bool {
-	return c.origin.kept != 0 || c.origin.mostOnNode+c.origin.mostInZone > 0
-}
+func (c *Class) Guided() bool { return c.origin.kept != 0 || c.gatherable() }
+
+// gatherable reports whether it depends on where the class's moving pods land that their workload stays apart.
+func (c *Class) gatherable() bool { return c.origin.mostOnNode+c.origin.mostInZone > 0 }
 
 // Particular reports whether Unforeseen could object to some node for a pod of the class.
 func (s *State) Particular(c *Class) bool {
@@ -214,7 +215,8 @@ func (s *State) Delicate(r *Resident) bool {
 	if !c.Bound() {
 		return false
 	}
-	if s.trips[r.Pod].softRules && (s.Choosy(c) || len(c.Shape.Preferences) > 0) {
+	t := s.trips[r.Pod]
+	if t.softRules && (s.Choosy(c) || len(c.Shape.Preferences) > 0) || t.apart && c.gatherable() {
 		return true
 	}
 	if !s.Particular(c) {

@@ -41,6 +41,8 @@ type State struct {
 	expected []*model.Machine
 	hopeful  bool
 	heeding  bool
+	// timeless says that the plan is a destination, in which all that is on its way has arrived.
+	timeless bool
 	// mixed says that there has been a node which a pod that says nothing has not agreed to.
 	mixed bool
 
@@ -104,6 +106,7 @@ type Resident struct {
 func New(snap *model.Snapshot) *State {
 	s := &State{
 		namespaces: snap.Namespaces,
+		timeless:   snap.Destination,
 		nodes:      make([]*Node, 0, len(snap.Nodes)),
 		dims:       map[model.Resource]int{},
 		byShape:    map[*model.Shape]*Class{},

@@ -70,6 +70,15 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 	uprootGoing(s, state, movers, fit.Begun)
 
 	homes, homeless := homesOf(s, state, movers, upcoming)
+	if slices.ContainsFunc(movers, func(r *fit.Resident) bool { return homes[r.Pod.Name] != r.Pod.Nominated }) {
+		// The plan answers only for its own homes. Others keep the rules for moves, unless that strands a pod.
+		uprootGoing(s, state, movers, fit.Lenient)
+		if careful, stranded := homesOf(s, state, movers, upcoming); len(stranded) <= len(homeless) {
+			homes = careful
+			homeless = stranded
+		}
+		uprootGoing(s, state, movers, fit.Begun)
+	}
 	leg := Leg{Homes: homes}
 	movers = slices.DeleteFunc(movers, func(r *fit.Resident) bool {
 		return slices.ContainsFunc(homeless, func(h Homeless) bool { return h.Node == r.Node.Name })

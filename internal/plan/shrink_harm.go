@@ -68,6 +68,12 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 		return
 	}
 	m.harm = s.state.Harm(placed, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !s.placeholder(pod) })
+	ordered := slices.ContainsFunc(m.nodes, func(c *candidate) bool { return mustGo(c.pool.Pool, c.reason) })
+	for _, r := range placed {
+		if m.harm == nil && !ordered {
+			m.harm = s.state.Lured(r)
+		}
+	}
 	if m.harm != nil || !m.reason().SavesMoney() || s.onSale == nil {
 		return
 	}
