@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -258,4 +259,15 @@ func FuzzImport(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestWhatKarpenterLeavesOpenIsWrittenOut(t *testing.T) {
+	var r Result
+	if err := r.Karpenter(read(t, "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}, spec: {}}").Peers); err != nil {
+		t.Fatal(err)
+	}
+	const want = "[{kubernetes.io/arch In [amd64 arm64]} {karpenter.sh/capacity-type In [on-demand spot reserved]}]"
+	if got := fmt.Sprint(r.Pools[0].Spec.Requirements); got != want {
+		t.Errorf("got the requirements %s, want %s", got, want)
+	}
 }

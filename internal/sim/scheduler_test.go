@@ -51,6 +51,7 @@ func TestTheSchedulerPlacesAsKubernetesDoes(t *testing.T) {
 		"node selector": {"100m", "nodeSelector: {topology.kubernetes.io/zone: zone-b}", nil, 6},
 		"anti-affinity": {"100m", "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " + self + "}]}}", []int{1, 1, 1}, 3},
 		"affinity":      {"500m", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " + self + "}]}}", []int{3}, 3},
+		"a soft pull":   {"100m", "affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: kubernetes.io/hostname, " + self + "}}]}}", []int{6}, 0},
 		"too few zones": {"100m", "topologySpreadConstraints: [{maxSkew: 2, minDomains: 2, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, " + self + "}]", []int{1, 1}, 4},
 	} {
 		w := idle(t, "{workload: web, steps: [{at: 3m, replicas: 6}]}", deployment("web", 0, c.cpu, c.spec))

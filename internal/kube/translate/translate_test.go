@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"testing"
@@ -209,5 +210,20 @@ spec:
 `)).Shape
 	if shape.Spreads[0].TopologyKey != model.LabelZone || shape.AntiAffinity[0].TopologyKey != model.LabelZone {
 		t.Errorf("got %+v", shape)
+	}
+}
+
+func TestMissingRequestsAndMemoryLimits(t *testing.T) {
+	const mebibyte = 1 << 20
+	for containers, want := range map[string]model.Shape{
+		`{name: a}, {name: b}`:                                  {Assumed: model.Resources{model.CPU: 200, model.Memory: 400 * mebibyte}},
+		`{name: a, resources: {requests: {cpu: 1}}}`:            {Assumed: model.Resources{model.Memory: 200 * mebibyte}},
+		`{name: a, resources: {requests: {cpu: 0, memory: 0}}}`: {},
+		`{name: a, resources: {requests: {cpu: 1, memory: 1Mi}, limits: {memory: 8Mi}}}, {name: b, resources: {requests: {cpu: 1, memory: 1Mi}}}`: {MemoryLimit: 8 * mebibyte},
+	} {
+		got := New().Pod(object[corev1.Pod](t, "spec: {containers: ["+containers+"]}")).Shape
+		if !maps.Equal(got.Assumed, want.Assumed) || got.MemoryLimit != want.MemoryLimit {
+			t.Errorf("%s: %v are assumed and the limit is %d, want %v and %d", containers, got.Assumed, got.MemoryLimit, want.Assumed, want.MemoryLimit)
+		}
 	}
 }

@@ -1,0 +1,68 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+const (
+	plainPool = "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}, spec: {}}"
+	ofWeb     = "labelSelector: {matchLabels: {app: web}}"
+	overZones = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway, " + ofWeb + "}]"
+	apart     = "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: " +
+		"[{weight: 100, podAffinityTerm: {topologyKey: kubernetes.io/hostname, " + ofWeb + "}}]}}"
+)
+
+func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
+	t.Parallel()
+	naming := func(key string) func(*engine.Options) {
+		return inPools(func(p *v1alpha1.NodePoolSpec) {
+			p.Requirements = append(p.Requirements, v1alpha1.Requirement{Key: key, Operator: corev1.NodeSelectorOpExists})
+		})
+	}
+	ignoring := inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.SoftRules = v1alpha1.IgnoreSoftRules })
+	// Each replica of web comes up beside a large pod on a node of its own, and then the large pods go.
+	thinned := func(podSpec string) *scenario.Scenario {
+		return small(t, "demand: [{workload: web, steps: [{at: 3m, replicas: 3}]}, {workload: large, steps: [{at: 4m, replicas: 0}]}]",
+			poolOf("disruption: {consolidateAfter: 6m}"), deployment("web", 0, "300m", podSpec), deployment("large", 3, "1500m", ""))
+	}
+	web := deployment("web", 2, "900m", "")
+	withArm, err := scenario.Parse("test.yaml", []byte("apiVersion: neap.dev/v1alpha1\nkind: Scenario\nspec: {duration: 20m}\n---\n"+plainPool+"\n---\n"+web), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		bug       string
+		scenario  *scenario.Scenario
+		plant     func(*engine.Options)
+		invariant Invariant
+		detail    string
+	}{
+		{"spot is taken for granted", small(t, "", plainPool, web), naming("neap.dev/capacity-type"), Consent, "nothing has agreed to spot"},
+		{"so is arm64", withArm, naming("kubernetes.io/arch"), Consent, "another architecture"},
+		{"accelerators compete", small(t, "", plainPool, deployment("web", 1, "7", "nodeSelector: {kubernetes.io/arch: amd64}")),
+			inPools(func(p *v1alpha1.NodePoolSpec) {
+				p.Requirements = []v1alpha1.Requirement{{Key: "node.kubernetes.io/instance-type", Operator: corev1.NodeSelectorOpIn, Values: []string{"gpu-8"}}}
+			}), Consent, "which no workload needs"},
+		{"a workload is gathered", thinned(""),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.Gathering = v1alpha1.AllowGathering }), NoHarm, "zones to 1 in 1"},
+		{"a soft spread is ignored", thinned(overZones), ignoring, NoHarm, "beyond the skew"},
+		{"preferred anti-affinity is ignored", thinned(apart), ignoring, NoHarm, "unwanted neighbours"},
+	} {
+		t.Run(c.bug, func(t *testing.T) {
+			t.Parallel()
+			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
+			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
+			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == c.invariant && strings.Contains(v.Detail, c.detail) }) {
+				t.Errorf("want a violation of %s that says %q; got %v", c.invariant, c.detail, found)
+			}
+		})
+	}
+}
