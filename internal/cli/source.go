@@ -219,30 +219,39 @@ func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
 		}
 	}()
 	now := time.Now().UTC().Truncate(time.Second)
-	if s.cluster == nil {
-		cluster, err := s.in.Cluster(now)
-		if err != nil {
-			return nil, err
-		}
-		s.cluster = &cluster
-	}
-	s.preview.Adopt(s.cluster)
-	settings := s.flags.tuning.settings
-	offer, err := s.offer(&settings)
+	offer, err := s.offer()
 	if err != nil {
 		return nil, err
 	}
 	if s.dialect != nil {
 		offer.Describe = s.dialect.Describe
 	}
-	snap := s.in.Join(*s.cluster, offer, now)
+	settings := s.flags.tuning.settings
+	snap, err := s.in.Join(func() (model.Cluster, error) { return s.buildCluster(now, &settings) }, offer, now)
+	if err != nil {
+		return nil, err
+	}
 	snap.Settings, snap.Seed = settings, s.flags.tuning.seed
 	return snap, nil
 }
 
-func (s *source) offer(settings *model.Settings) (market.Input, error) {
+func (s *source) buildCluster(now time.Time, settings *model.Settings) (model.Cluster, error) {
+	if s.cluster == nil {
+		cluster, err := s.in.Cluster(now)
+		if err != nil {
+			return model.Cluster{}, err
+		}
+		s.cluster = &cluster
+	}
+	s.preview.Adopt(s.cluster)
 	if s.survey != nil {
 		s.survey.apply(s.cluster, settings)
+	}
+	return *s.cluster, nil
+}
+
+func (s *source) offer() (market.Input, error) {
+	if s.survey != nil {
 		return s.survey.offer, nil
 	}
 	if s.catalog == nil {

@@ -16,15 +16,11 @@ import (
 // Snapshot works out all that a plan from the files and a catalog depends on.
 // What it has to assume is added to Warnings.
 func (in *Input) Snapshot(catalog []cloud.MachineType, now time.Time) (*model.Snapshot, error) {
-	cluster, err := in.Cluster(now)
-	if err != nil {
-		return nil, err
-	}
 	offer, err := in.Offer(catalog)
 	if err != nil {
 		return nil, err
 	}
-	return in.Join(cluster, offer, now), nil
+	return in.Join(func() (model.Cluster, error) { return in.Cluster(now) }, offer, now)
 }
 
 // Offer returns the input's pools, or else the implied one, with its groups and one catalog for all.
@@ -57,8 +53,16 @@ const maxMachines = 100_000
 
 // Join makes the snapshot of a plan that shows the destination. It stands in for the controller,
 // which knows from its claims what is worked out here from the nodes. The cluster may be a live one.
-func (in *Input) Join(cluster model.Cluster, offer market.Input, now time.Time) *model.Snapshot {
-	m := market.New(offer)
+//
+// With a real catalog, the market takes as long to build as thousands of pods do, so the two are built side by side.
+func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, now time.Time) (*model.Snapshot, error) {
+	opened := make(chan *market.Market, 1)
+	go func() { opened <- market.New(offer) }()
+	cluster, err := build()
+	m := <-opened
+	if err != nil {
+		return nil, err
+	}
 	s := &model.Snapshot{Now: now, Destination: true, Settings: model.DefaultSettings(), Cluster: cluster, Supply: m.Supply(now)}
 	for _, warning := range m.Warnings() {
 		in.warn("%s", warning)
@@ -96,7 +100,7 @@ func (in *Input) Join(cluster model.Cluster, offer market.Input, now time.Time) 
 		}
 	}
 	slices.SortFunc(s.Nodes, byName)
-	return s
+	return s, nil
 }
 
 // bootTime is how long after its creation a node that is not ready is taken to be still starting.
