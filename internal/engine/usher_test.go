@@ -93,3 +93,21 @@ func TestOccasions(t *testing.T) {
 		expect(t, test.name, [2]int64{from, to}, [2]int64{test.from, test.to})
 	}
 }
+
+func TestADriftedNodeIsSteeredOnlyIfItsPodsCouldBeGathered(t *testing.T) {
+	for spec, want := range map[string]bool{"{": true, "{placement: {gathering: Allow}, ": false} {
+		w, filler := running(t, spec+"disruption: {consolidation: Never}}", 3)
+		w.finish(filler)
+		web := shape("web", 1)
+		for _, n := range w.nodes[:2] {
+			expect(t, "error", w.change(n.Name, func(n *model.Node) { n.Pods = append(n.Pods, w.pod(web)) }), nil)
+		}
+		w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
+		steered := false
+		w.until("the pod is evicted", func() bool {
+			steered = steered || w.discouraged()
+			return w.count(Evicted) > 0
+		})
+		expect(t, "steered with the pool "+spec, steered, want)
+	}
+}
