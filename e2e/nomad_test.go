@@ -28,8 +28,9 @@ func nomadPool(name string, spec ...string) string {
 }
 
 const (
-	nomadKeeps   = "disruption: {consolidation: Never}"
-	nomadShrinks = "disruption: {consolidateAfter: 1s, budgets: [{nodes: 100%}]}"
+	nomadKeeps = "disruption: {consolidation: Never}"
+	// These fleets are so small that nearly every saving puts a job on one client.
+	nomadShrinks = "disruption: {consolidateAfter: 1s, budgets: [{nodes: 100%}]}\n  placement: {gathering: Allow}"
 )
 
 func TestNomadGrowsFromZero(t *testing.T) {
