@@ -95,8 +95,9 @@ func (s *step) survey(draining []*Node) {
 		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged)})
 	}
 	rested := s.Now.Sub(w.last) >= idleSurveys*s.timers.Retry
-	reviews := len(w.shortfalls)+len(w.going) > 0
-	if w.surveying || granted || !s.Trusted || !(due && (rested || s.Revision != w.revision) || reviews && rested) {
+	grants := due && (rested || s.Revision != w.revision)
+	reviews := rested && len(w.shortfalls)+len(w.going) > 0
+	if w.surveying || granted || !s.Trusted || !grants && !reviews {
 		return
 	}
 	w.surveying = true
