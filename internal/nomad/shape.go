@@ -84,7 +84,10 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 	return shape
 }
 
-// addRequests counts the most that a group's tasks take at any one time.
+// memoryMax tallies, beside the requests, the memory that tasks may grow to.
+const memoryMax model.Resource = "memory_max"
+
+// addRequests counts the most that a group's tasks take at any one time, and the most memory that they may.
 func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 	before, during, after, throughout := model.Resources{}, model.Resources{}, model.Resources{}, model.Resources{}
 	for _, task := range present(group.Tasks) {
@@ -98,7 +101,11 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 			phase = after
 		}
 		asked := orElse(task.Resources, api.Resources{})
-		phase[model.Memory] += int64(cmp.Or(orElse(asked.MemoryMB, 0), defaultMemory)+orElse(asked.SecretsMB, 0)) * mebibyte
+		reserved := cmp.Or(orElse(asked.MemoryMB, 0), defaultMemory)
+		secrets := orElse(asked.SecretsMB, 0)
+		phase[model.Memory] += int64(reserved+secrets) * mebibyte
+		// A memory_max of -1 lifts the limit. That names no size to buy for, so the task counts for what it reserves.
+		phase[memoryMax] += int64(max(orElse(asked.MemoryMaxMB, 0), reserved)+secrets) * mebibyte
 		// Cores and devices are set aside for the allocation's whole life.
 		if cores := int64(orElse(asked.Cores, 0)); cores > 0 {
 			throughout[model.Cores] += cores
@@ -113,9 +120,13 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
 			shape.Unmodelled = "a required NUMA affinity"
 		}
 	}
-	for _, name := range []model.Resource{model.MHz, model.Memory} {
+	for _, name := range []model.Resource{model.MHz, model.Memory, memoryMax} {
 		throughout[name] += max(before[name], during[name], after[name])
 	}
+	if throughout[memoryMax] > throughout[model.Memory] {
+		shape.MemoryLimit = throughout[memoryMax]
+	}
+	delete(throughout, memoryMax)
 	shape.Requests = throughout
 }
 
