@@ -39,6 +39,7 @@ func (r *Result) ClusterAutoscaler(args []string, documents []manifest.Document)
 		pool.Name = "groups"
 	}
 	pool.Spec.Groups.Match = []string{".*"}
+	a.growAnyGroup(&pool.Spec)
 	a.wiring()
 	a.choice(&pool.Spec, documents)
 	a.removal(&pool.Spec.Disruption)

@@ -13,12 +13,14 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
 )
 
 // Result is Neap's configuration, and what became of the rest.
@@ -50,6 +52,19 @@ func (n notebook) drop(setting, why string) {
 
 func (n notebook) change(setting, how string) {
 	n.Notes = append(n.Notes, Note{Object: n.object, Setting: setting, Detail: how, Changed: true})
+}
+
+// growAnyGroup writes out that an autoscaler of groups grows them whatever their machines are. With
+// neither key named, Neap would hold spot and arm64 back for the work that asks for them.
+func (n notebook) growAnyGroup(spec *v1alpha1.NodePoolSpec) {
+	for _, risk := range []struct{ key, machines string }{
+		{model.LabelArch, "groups of any architecture, arm64 too,"},
+		{model.LabelCapacityType, "spot groups"},
+	} {
+		spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: risk.key, Operator: corev1.NodeSelectorOpExists})
+		n.change("spec.requirements", risk.key+" Exists lets "+risk.machines+
+			" take work that does not ask for them, as they do now; remove that requirement for Neap's safer default")
+	}
 }
 
 const noEquivalent = "Neap has no such setting"

@@ -170,6 +170,7 @@ data: {priorities: "0: ['^big']\n5: [spot]"}`)
 		t.Fatal(err)
 	}
 	wantSpec(t, &r, `
+requirements: [{key: kubernetes.io/arch, operator: Exists}, {key: neap.dev/capacity-type, operator: Exists}]
 startupTaints: [{key: cni, effect: NoSchedule}, {key: cni, effect: NoExecute}]
 groups: {match: [.*], priorities: [{priority: 6, match: [".*(?:spot).*"]}, {priority: 1, match: [".*(?:^big).*"]}]}
 disruption:
@@ -204,7 +205,12 @@ scaling "GPU clients" {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantSpec(t, &r, `{nomad: {datacenter: dc1, purge: true}, groups: {match: ['gpu\.1']}, limits: {nodes: 9}, floors: [{nodes: 2}]}`)
+	wantSpec(t, &r, `
+requirements: [{key: kubernetes.io/arch, operator: Exists}, {key: neap.dev/capacity-type, operator: Exists}]
+nomad: {datacenter: dc1, purge: true}
+groups: {match: ['gpu\.1']}
+limits: {nodes: 9}
+floors: [{nodes: 2}]`)
 	wantDropped(t, &r, `target "gce-mig"`)
 }
 
@@ -269,5 +275,21 @@ func TestWhatKarpenterLeavesOpenIsWrittenOut(t *testing.T) {
 	const want = "[{kubernetes.io/arch In [amd64 arm64]} {karpenter.sh/capacity-type In [on-demand spot reserved]}]"
 	if got := fmt.Sprint(r.Pools[0].Spec.Requirements); got != want {
 		t.Errorf("got the requirements %s, want %s", got, want)
+	}
+}
+
+func TestTheImportSaysWhatItOptsInto(t *testing.T) {
+	var r Result
+	if err := r.ClusterAutoscaler(Words("--cloud-provider=aws"), nil); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := r.Write(&out); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"kubernetes.io/arch Exists lets groups of any architecture", "neap.dev/capacity-type Exists lets spot groups"} {
+		if !strings.Contains(out.String(), "#   Cluster Autoscaler: spec.requirements: "+want) {
+			t.Errorf("no comment says %q in\n%s", want, out.String())
+		}
 	}
 }

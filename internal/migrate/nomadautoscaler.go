@@ -54,6 +54,7 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 	if t.Group != "" {
 		spec.Groups.Match = []string{regexp.QuoteMeta(t.Group)}
 	}
+	n.growAnyGroup(spec)
 	if t.DrainDeadline > 0 {
 		spec.Disruption.Drain.Deadline = duration(t.DrainDeadline)
 	}
