@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -126,11 +128,45 @@ func (p *planner) ruleOut(pod *model.Pod) []model.Blocker {
 	return blockers
 }
 
-// missIn sifts a pool's offers through one hurdle after another, and describes the one that stops the last of them.
+// missIn says how far a pool gets with a pod. Where the machines that the pod has agreed to cannot be
+// had, and others could, it says that too: to agree is often the easier remedy.
 func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
+	agreed := func(pr *profile) bool { return p.state.Withheld(c.Consent, pr.Machine) == "" }
+	m, _ := p.siftOffers(pool, c, agreed)
+	if m.hurdle <= notAgreed || m.hurdle == cleared || !pool.ArchOnRequest && !pool.SpotOnRequest {
+		return m
+	}
+	if other, o := p.siftOffers(pool, c, func(pr *profile) bool { return !agreed(pr) }); other.hurdle == cleared {
+		machines, remedy := p.unagreed(c, o)
+		m.Detail += "; " + machines + " machines would do, but it has not asked for those"
+		if m.Remedy != "" {
+			remedy = m.Remedy + "; or " + remedy
+		}
+		m.Remedy = remedy
+	}
+	return m
+}
+
+// unagreed says what kind of machine an offer is that the class has not agreed to, and how to agree.
+func (p *planner) unagreed(c *fit.Class, o *offer) (machines, remedy string) {
+	var kinds, keys []string
+	if p.state.Withheld(c.Consent, &o.Machine) == model.LabelArch {
+		kinds = append(kinds, cmp.Or(o.Labels[model.LabelArch], "mixed-architecture"))
+		keys = append(keys, model.LabelArch)
+	}
+	if p.state.Withheld(c.Consent, &model.Machine{Pool: o.Pool, CapacityType: o.CapacityType}) != "" {
+		kinds = append(kinds, string(o.CapacityType))
+		keys = append(keys, model.LabelCapacityType)
+	}
+	return strings.Join(kinds, " "), "name " + strings.Join(keys, " and ") + " in the pool's requirements, or in the pod"
+}
+
+// siftOffers passes a pool's offers through one hurdle after another, and describes the one that stops the
+// last of them. If some clear them all, it returns the cheapest. agreed stands for the pod's consent.
+func (p *planner) siftOffers(pool *model.Pool, c *fit.Class, agreed func(*profile) bool) (miss, *offer) {
 	sh, shape := p.shop(), c.Shape
-	unfit := func(h hurdle, detail, remedy string) miss {
-		return miss{model.Blocker{Reason: model.NoOfferingFits, Object: "nodepool/" + pool.Name, Detail: detail, Remedy: remedy}, h}
+	unfit := func(h hurdle, detail, remedy string) (miss, *offer) {
+		return miss{model.Blocker{Reason: model.NoOfferingFits, Object: "nodepool/" + pool.Name, Detail: detail, Remedy: remedy}, h}, nil
 	}
 	offers := sh.offers
 	sift := func(keep func(*offer) bool) bool {
@@ -165,10 +201,9 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	if !sift(func(o *offer) bool { return o.holdsAlone(c) }) {
 		return unfit(tooSmall, sh.shortOf(sh.size(c), offers), "lower its requests, or allow larger machines in a pool")
 	}
-	if !byProfile(func(pr *profile) bool { return p.state.Withheld(c.Consent, pr.Machine) == "" }) {
-		key := p.state.Withheld(c.Consent, &offers[0].Machine)
-		return unfit(notAgreed, fmt.Sprintf("only %s machines would do, and it has not asked for those", offers[0].Labels[key]),
-			"name "+key+" in the pool's requirements, or in the pod")
+	if !byProfile(agreed) {
+		machines, remedy := p.unagreed(c, offers[0])
+		return unfit(notAgreed, "only "+machines+" machines would do, and it has not asked for those", remedy)
 	}
 	if !byProfile(func(pr *profile) bool { return !pr.burstable || c.Consent.NamesTypes() }) {
 		return unfit(notAgreed, "only burstable machines would do", "name their type or family in the pool's requirements, or in the pod")
@@ -180,7 +215,7 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	verdicts := map[*profile]bool{}
 	if !sift(func(o *offer) bool {
 		if _, ok := verdicts[o.profile]; !ok {
-			refusal = p.probe(c, o)
+			refusal = p.probeMachine(c, p.asAgreed(c, &o.Machine))
 			verdicts[o.profile] = refusal.OK()
 		}
 		return verdicts[o.profile]
@@ -188,12 +223,13 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 		return unfit(wrongNeighbours, "a new node "+refusal.String(), "relax that rule, or allow more zones or labels in a pool")
 	}
 	if !sift(func(o *offer) bool { return o.Avoid == nil }) {
-		return miss{*offers[0].Avoid, notOnSale}
+		return miss{*offers[0].Avoid, notOnSale}, nil
 	}
 	if !sift(func(o *offer) bool { return sh.overdrawn(o) < 0 }) {
-		return miss{sh.blockers[sh.overdrawn(offers[0])](), beyondLimits}
+		return miss{sh.blockers[sh.overdrawn(offers[0])](), beyondLimits}, nil
 	}
-	return sh.lastHurdle(offers[0], slices.ContainsFunc(offers, func(o *offer) bool { return sh.mayBuy(o) && !o.allOrNone() }))
+	mayBuy := sift(func(o *offer) bool { return sh.mayBuy(o) && !o.allOrNone() })
+	return sh.lastHurdle(offers[0], mayBuy), offers[0]
 }
 
 // lastHurdle describes what keeps an offer from being bought that is within every budget.
@@ -215,10 +251,25 @@ func (sh *shop) lastHurdle(o *offer, othersMay bool) miss {
 	}
 }
 
+// asAgreed returns the machine without what the class has not agreed to, so that a probe can find what else stands in the way.
+func (p *planner) asAgreed(c *fit.Class, m *model.Machine) *model.Machine {
+	if p.state.Withheld(c.Consent, m) == "" {
+		return m
+	}
+	plain := *m
+	plain.CapacityType = model.OnDemand
+	plain.Labels = maps.Clone(m.Labels)
+	delete(plain.Labels, model.LabelArch)
+	plain.Uncertain = slices.DeleteFunc(slices.Clone(m.Uncertain), func(key string) bool { return key == model.LabelArch })
+	return &plain
+}
+
 // probe checks a pod against a new machine.
-func (p *planner) probe(c *fit.Class, o *offer) (refusal fit.Refusal) {
+func (p *planner) probe(c *fit.Class, o *offer) fit.Refusal { return p.probeMachine(c, &o.Machine) }
+
+func (p *planner) probeMachine(c *fit.Class, m *model.Machine) (refusal fit.Refusal) {
 	p.state.Try(func() bool {
-		refusal = p.state.Check(c, p.state.AddNode("", &o.Machine))
+		refusal = p.state.Check(c, p.state.AddNode("", m))
 		return false
 	})
 	return refusal
