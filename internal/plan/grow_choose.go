@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -15,12 +16,36 @@ type order struct {
 	pods []*fit.Class
 }
 
+// idle reports whether the machine is wanted only to make up a number.
+func (want order) idle() bool {
+	for dim, amount := range want.load {
+		if amount > 0 && dim != fit.Slots {
+			return false
+		}
+	}
+	return len(want.pods) == 0
+}
+
 // likeSize is the ratio within which two groups without prices count as the same size.
 const likeSize = 1.05
 
-// choose returns the cheapest of the offers, which are sorted by price, that may be bought for an
-// order, or nil. Among equals it honours soft rules, and then keeps groups and zones level.
+// choose returns the offer to buy for an order, or nil. The offers are sorted by price. An idle machine
+// keeps out of a full spot market if it can; those with pods are spread once all of them are packed.
 func (p *planner) choose(offers []*offer, want order) *offer {
+	best := p.cheapest(offers, want)
+	if best == nil || !want.idle() || !best.overfills() {
+		return best
+	}
+	elsewhere := want
+	elsewhere.admits = func(o *offer) bool {
+		return o.account == best.account && o.CapacityType == model.Spot && !o.overfills() && !o.crowdsSpot() && want.admits(o)
+	}
+	return cmp.Or(p.cheapest(offers, elsewhere), best)
+}
+
+// cheapest returns the first of the offers that may be bought for an order, or nil. Among equals it
+// honours soft rules, and then keeps groups and zones level.
+func (p *planner) cheapest(offers []*offer, want order) *offer {
 	var equals []*offer
 	var crowded *offer
 	for _, o := range offers {

@@ -107,6 +107,7 @@ func (p *planner) openMany(o *offer, count int) []*launch {
 }
 
 // fillPools brings pools up to their floor with the cheapest machines that can run their daemons and a pod.
+// That settles how many spot nodes each pool has, so it then holds all that was bought to the cap on a market.
 func (p *planner) fillPools() {
 	for _, pool := range p.snap.Pools {
 		deficit := p.deficit(pool)
@@ -114,11 +115,7 @@ func (p *planner) fillPools() {
 			continue
 		}
 		sh := p.shop()
-		unasked := sh.unasked(pool.Name)
-		want := order{load: make([]int64, sh.dims), admits: func(o *offer) bool {
-			return unasked.has(o.profile) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
-		}}
-		want.load[fit.Slots] = 1
+		want := sh.floorOrder(pool.Name)
 		for _, t := range sh.tiers {
 			for ; deficit > 0; deficit-- {
 				o := p.choose(t.offers, want)
@@ -129,4 +126,15 @@ func (p *planner) fillPools() {
 			}
 		}
 	}
+	p.spreadLaunches()
+}
+
+// floorOrder asks for a machine of the pool that no pod is waiting for.
+func (sh *shop) floorOrder(pool string) order {
+	unasked := sh.unasked(pool)
+	want := order{load: make([]int64, sh.dims), admits: func(o *offer) bool {
+		return unasked.has(o.profile) && !slices.ContainsFunc(o.room, func(room int64) bool { return room < 0 })
+	}}
+	want.load[fit.Slots] = 1
+	return want
 }

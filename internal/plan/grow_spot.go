@@ -127,6 +127,92 @@ func (u *purchase) reroute(launches []*launch, open func(o *offer, spent float64
 	})
 }
 
+// overfills reports whether one more of the offer would leave its market with too much of the pool's spot bill.
+func (o *offer) overfills() bool {
+	a := o.account
+	market, known := o.Market()
+	capped := a.MarketPercent > 0 && a.spot+1 >= model.SpreadSpotFrom
+	return known && capped && a.markets[market]+o.Price > (a.spotBill+o.Price)*float64(a.MarketPercent)/100+1e-9
+}
+
+// spreadLaunches trades the plan's launches in markets that hold too much, one machine for one. It mends
+// what no purchase could see: a pool may reach ten spot nodes only with a later one, or with its floor.
+// Each trade leaves both markets below what the fuller one held, so the trading ends.
+func (p *planner) spreadLaunches() {
+	type kind struct {
+		offer *offer
+		idle  bool
+	}
+	for traded := true; traded; {
+		traded = false
+		stuck := map[kind]bool{}
+		for _, l := range slices.Backward(p.launches) {
+			o := l.offer
+			// A group may need the launch for its own size.
+			if l.node.Removed || !o.account.concentrated(&o.Machine) || o.allOrNone() || o.group != nil && o.group.Min > 0 {
+				continue
+			}
+			k := kind{o, l.idle()}
+			if stuck[k] {
+				continue
+			}
+			if p.trade(l) {
+				traded = true
+			} else {
+				stuck[k] = true
+			}
+		}
+	}
+}
+
+// trade replaces a launch with one in a market that stays within the cap, and reports whether it could.
+// Pods go only to a machine that no rule can tell from theirs. An idle machine may be of any kind, and
+// where no market has room it settles for an emptier one, at a like price.
+func (p *planner) trade(l *launch) bool {
+	sh, old, idle := p.shop(), l.offer, l.idle()
+	oldMarket, _ := old.Market()
+	before := old.account.markets[oldMarket]
+	load := sh.loadOf(l.node)
+	residents := slices.Clone(l.node.Residents)
+	suits := func(o *offer) bool { return o.profile == old.profile && (o.holds(load) || o.holds(old.room)) }
+	if idle {
+		want := sh.floorOrder(old.Pool)
+		suits = func(o *offer) bool { return want.admits(o) && o.holds(want.load) }
+	}
+	return p.state.Try(func() bool {
+		p.cancel(l)
+		first := func(good func(*offer) bool) *offer {
+			for _, o := range sh.tierOf(old).offers {
+				market, known := o.Market()
+				if !known || o.account != old.account || market == oldMarket || !suits(o) {
+					continue
+				}
+				// A machine of the same profile opens no domain that the launch did not.
+				mayBuy := sh.withinLimits(o) && (o.profile == old.profile || !p.state.Upsets(&o.Machine))
+				if mayBuy && !o.crowdsSpot() && o.account.markets[market]+o.Price < before-1e-9 && good(o) {
+					return o
+				}
+			}
+			return nil
+		}
+		o := first(func(o *offer) bool { return !o.overfills() })
+		if o == nil && idle {
+			o = first(func(o *offer) bool { return o.Price <= priceBand*old.Price })
+		}
+		if o == nil {
+			return false
+		}
+		successor := p.open(o)
+		successor.reason = l.reason
+		for _, r := range residents {
+			if r.Arrival > 0 {
+				p.state.Add(r.Pod, successor.node)
+			}
+		}
+		return true
+	})
+}
+
 func (sh *shop) tierOf(o *offer) *tier {
 	own := sh.rankOf(&o.Machine, o.account.Pool, o.group)
 	return sh.tiers[slices.IndexFunc(sh.tiers, func(t *tier) bool { return t.rank == own })]

@@ -71,8 +71,15 @@ func (p *planner) warnOfConcentration() {
 		}
 		warned[l.offer] = true
 		market, _ := l.node.Market()
-		p.addWarning(model.SpotConcentrated, "nodepool/"+a.Name, "%s holds %.0f%% of the spot bill, over the cap of %d%%, as no other market could take its pods",
-			spellMarket(l.node.Machine), 100*a.markets[market]/a.spotBill, a.MarketPercent)
+		cause := "no other market could take its pods"
+		if l.idle() {
+			cause = "the pool's other markets have no room under it"
+		}
+		if g := l.offer.group; g != nil && l.idle() && (g.Min > 0 || g.Options.ZeroOrMax) {
+			cause = "group " + g.Name + " must keep its size"
+		}
+		p.addWarning(model.SpotConcentrated, "nodepool/"+a.Name, "%s holds %.0f%% of the spot bill, over the cap of %d%%, as %s",
+			spellMarket(l.node.Machine), 100*a.markets[market]/a.spotBill, a.MarketPercent, cause)
 	}
 }
 
