@@ -190,7 +190,7 @@ func TestDisruptionProtectedPodSavesItsNode(t *testing.T) {
 	for _, pod := range s.Pods("web") {
 		s.Patch(&pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: "25s"}}}`, simkube.StopDelay))
 	}
-	patchGeneralPool(s, `{"disruption": {"paused": false}}`)
+	patchGeneralPool(s, `{"disruption": {"paused": false}, "placement": {"gathering": "Allow"}}`)
 
 	var draining string
 	testbed.Eventually(t, "a pod is evicted", func() error {
