@@ -11,11 +11,14 @@ import (
 // Classes with equal Consent may have the same machines bought for them.
 type Consent struct {
 	// arch is the architecture that the pods run on. It is empty for the default one.
-	arch         string
-	onSpot       bool
-	anyArch      naming
-	anyCapacity  naming
-	anyBurstable naming
+	arch string
+	// keepsArch says that the pods move by choice from a node whose architecture is known.
+	keepsArch bool
+	onSpot    bool
+	// usualArch and otherArch are the consent to the default architecture, and to the rest.
+	usualArch, otherArch naming
+	spot                 naming
+	anyBurstable         naming
 }
 
 // naming is how firmly a shape speaks of a label key.
@@ -34,22 +37,25 @@ func (n naming) optsIn(pool *model.Pool) bool {
 
 func consentOf(shape *model.Shape) Consent {
 	var c Consent
-	note := func(r model.Requirement, how naming) {
-		byName := r.Lists() && slices.Contains(model.TypeKeys, r.Key)
-		if byName || slices.Contains(model.ArchKeys, r.Key) {
-			c.anyArch = max(c.anyArch, how)
+	note := func(w model.Wish, how naming) {
+		byName := w.Lists() && slices.Contains(model.TypeKeys, w.Key)
+		if byName || w.WelcomesArch(false) {
+			c.usualArch = max(c.usualArch, how)
 		}
-		if r.Lists() && r.Key == model.LabelGroup || slices.Contains(model.CapacityKeys, r.Key) {
-			c.anyCapacity = max(c.anyCapacity, how)
+		if byName || w.WelcomesArch(true) {
+			c.otherArch = max(c.otherArch, how)
 		}
-		if byName || r.Lists() && r.Key == model.LabelCategory {
+		if w.Lists() && w.Key == model.LabelGroup || w.WelcomesSpot() {
+			c.spot = max(c.spot, how)
+		}
+		if byName || w.Lists() && w.Key == model.LabelCategory {
 			c.anyBurstable = max(c.anyBurstable, how)
 		}
 	}
 	for _, rule := range shape.NodeRules {
 		for _, r := range slices.Concat(rule.Terms...) {
 			if !rule.Volume {
-				note(r, inHardRule)
+				note(model.Wish{Requirement: r}, inHardRule)
 			}
 		}
 	}
@@ -57,7 +63,7 @@ func consentOf(shape *model.Shape) Consent {
 		for _, r := range preference.Selector {
 			// To prefer one type, or to shun it, says nothing of the others.
 			if !slices.Contains(model.TypeKeys, r.Key) {
-				note(r, inSoftRule)
+				note(model.Wish{Requirement: r, Against: preference.Weight < 0}, inSoftRule)
 			}
 		}
 	}
@@ -66,7 +72,7 @@ func consentOf(shape *model.Shape) Consent {
 		if rule.Soft {
 			how = inSoftRule
 		}
-		note(model.Requirement{Key: rule.TopologyKey}, how)
+		note(model.Wish{Requirement: model.Requirement{Key: rule.TopologyKey, Operator: model.Exists}}, how)
 	}
 	return c
 }
@@ -94,10 +100,15 @@ func (c *Class) Agrees(n *Node) bool { return c.Consent.withheld(n.pool, n.arch,
 
 // withheld takes a machine that is in no pool to have had nothing opted into.
 func (c Consent) withheld(pool *model.Pool, arch string, capacity model.CapacityType) string {
+	welcome := c.otherArch
+	if arch == model.DefaultArch {
+		welcome = c.usualArch
+	}
+	onRequest := pool == nil || pool.ArchOnRequest || pool.KeepsArch && c.keepsArch
 	switch {
-	case (pool == nil || pool.ArchOnRequest) && arch != "" && arch != cmp.Or(c.arch, model.DefaultArch) && !c.anyArch.optsIn(pool):
+	case onRequest && arch != "" && arch != cmp.Or(c.arch, model.DefaultArch) && !welcome.optsIn(pool):
 		return model.LabelArch
-	case (pool == nil || pool.SpotOnRequest) && capacity == model.Spot && !c.onSpot && !c.anyCapacity.optsIn(pool):
+	case (pool == nil || pool.SpotOnRequest) && capacity == model.Spot && !c.onSpot && !c.spot.optsIn(pool):
 		return model.LabelCapacityType
 	default:
 		return ""

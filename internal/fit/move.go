@@ -116,6 +116,7 @@ func (s *State) Uproot(pods []*Resident, latitude func(from *Node) Latitude) {
 		o.consent = r.Class.Consent
 		if r.Arrival == 0 {
 			o.consent = o.consent.from(r.Node)
+			o.consent.keepsArch = r.Node.arch != ""
 			t = trip{from: r.Node, softRules: softRules && leeway == Strict, apart: apart && leeway == Strict}
 		}
 		t.class = s.variant(r.Class.base, o)

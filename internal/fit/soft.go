@@ -124,6 +124,16 @@ func (s *State) MachineRules(c *Class) (set Soft) {
 	return set
 }
 
+// SpreadRules returns the class's soft spreads.
+func (s *State) SpreadRules(c *Class) (set Soft) {
+	for i, rule := range s.prepare(c).soft {
+		if rule.kind == softSpread {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
 // Weight returns the weight of one of the class's soft rules.
 func (s *State) Weight(c *Class, rule Soft) int32 { return s.softRule(c, rule).weight }
 

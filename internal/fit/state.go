@@ -43,7 +43,7 @@ type State struct {
 	heeding  bool
 	// timeless says that the plan is a destination, in which all that is on its way has arrived.
 	timeless bool
-	// mixed says that there has been a node which a pod that says nothing has not agreed to.
+	// mixed says that there has been a node which a moving pod that says nothing has not agreed to.
 	mixed bool
 
 	// trips outlive the trials that made them. One is read only while its pod moves or has moved.
@@ -327,7 +327,7 @@ func (s *State) newNode(name string, m *model.Machine, source *model.Node) *Node
 	n.pool = s.pools[m.Pool]
 	n.arch = archOf(m)
 	n.zone = m.Labels[model.LabelZone]
-	s.mixed = s.mixed || (Consent{}).withheld(n.pool, n.arch, m.CapacityType) != ""
+	s.mixed = s.mixed || (Consent{keepsArch: true}).withheld(n.pool, n.arch, m.CapacityType) != ""
 	for dim, resource := range s.resources {
 		n.Free[dim] = m.Allocatable.Supply(resource)
 	}

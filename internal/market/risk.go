@@ -14,7 +14,8 @@ type onRequest struct{ arch, spot bool }
 
 // weighRisks works out what the pool's pods must ask for to get. A pool with nothing else to offer has nothing to withhold.
 func (p *pool) weighRisks() onRequest {
-	namesArch, namesCapacity := p.names(model.ArchKeys), p.names(model.CapacityKeys)
+	namesArch := p.namesArch()
+	namesCapacity := slices.ContainsFunc(p.selector, func(r model.Requirement) bool { return model.Wish{Requirement: r}.WelcomesSpot() })
 	if namesArch && namesCapacity {
 		return onRequest{}
 	}
@@ -35,9 +36,7 @@ func (p *pool) weighRisks() onRequest {
 	return onRequest{arch: usualArch && otherArch && !namesArch, spot: steady && spot && !namesCapacity}
 }
 
-func (p *pool) names(keys []string) bool {
-	return slices.ContainsFunc(p.selector, func(r model.Requirement) bool { return slices.Contains(keys, r.Key) })
-}
+func (p *pool) namesArch() bool { return slices.ContainsFunc(p.selector, model.Requirement.NamesArch) }
 
 // listsTypes reports whether a requirement spells out the types, families or categories that the pool buys.
 func (p *pool) listsTypes() bool {

@@ -44,6 +44,7 @@ func (p *pool) at(now time.Time) *model.Pool {
 		SpotTypes:      int(spec.Spot.MinTypes),
 		MarketPercent:  int(ptr.Deref(spec.Spot.MaxMarketPercent, defaultMarketPercent)),
 		ArchOnRequest:  p.onRequest.arch,
+		KeepsArch:      !p.namesArch(),
 		SpotOnRequest:  p.onRequest.spot,
 		KeepsSoftRules: spec.Placement.SoftRules != v1alpha1.IgnoreSoftRules,
 		KeepsApart:     spec.Placement.Gathering != v1alpha1.AllowGathering,

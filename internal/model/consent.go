@@ -1,17 +1,32 @@
 package model
 
+import "slices"
+
 // DefaultArch is the architecture of a waiting pod that names none, where its pool names none either.
 const DefaultArch = "amd64"
 
-// The label keys by which a rule says something about a risk. Nomad's are spelled as its constraints have them.
+// spelling is the values that a label has on a machine without a risk, and with it.
+type spelling struct{ safe, risky string }
+
+// The labels by which a rule says something about a risk. Nomad's are spelled as its constraints have them.
 var (
-	// ArchKeys name the architecture.
-	ArchKeys = []string{LabelArch, "beta.kubernetes.io/arch", "meta." + LabelArch, "attr.cpu.arch", "attr.kernel.arch"}
-	// CapacityKeys name the capacity type.
-	CapacityKeys = []string{
-		LabelCapacityType, LabelKarpenterCapacityType, "meta." + LabelCapacityType, "meta." + LabelKarpenterCapacityType,
-		"eks.amazonaws.com/capacityType", "cloud.google.com/gke-spot", "kubernetes.azure.com/scalesetpriority",
-		"attr.platform.aws.instance-life-cycle",
+	archLabels = map[string]spelling{
+		LabelArch:                 {DefaultArch, "arm64"},
+		"beta.kubernetes.io/arch": {DefaultArch, "arm64"},
+		"meta." + LabelArch:       {DefaultArch, "arm64"},
+		"attr.cpu.arch":           {DefaultArch, "arm64"},
+		"attr.kernel.arch":        {"x86_64", "aarch64"},
+	}
+	// spotLabels hold the value that each label has on a spot machine.
+	spotLabels = map[string]string{
+		LabelCapacityType:                       string(Spot),
+		LabelKarpenterCapacityType:              string(Spot),
+		"meta." + LabelCapacityType:             string(Spot),
+		"meta." + LabelKarpenterCapacityType:    string(Spot),
+		"eks.amazonaws.com/capacityType":        "SPOT",
+		"cloud.google.com/gke-spot":             "true",
+		"kubernetes.azure.com/scalesetpriority": string(Spot),
+		"attr.platform.aws.instance-life-cycle": string(Spot),
 	}
 	// TypeKeys pick machines by name, and with that their architecture.
 	TypeKeys = []string{
@@ -48,4 +63,36 @@ type Market struct{ InstanceType, Zone string }
 // whose type or zone is not known until it boots.
 func (m *Machine) Market() (market Market, known bool) {
 	return Market{m.InstanceType, m.Zone}, m.CapacityType == Spot && m.Zone != "" && m.InstanceType != "" && len(m.Uncertain) == 0
+}
+
+// Wish is a requirement as a rule means it: one with a negative weight wants the machines that do not match.
+type Wish struct {
+	Requirement
+	Against bool
+}
+
+func (w Wish) wants(value string) bool { return w.Matches(Labels{w.Key: value}) != w.Against }
+
+// NamesArch reports whether the requirement is about the architecture.
+func (r Requirement) NamesArch() bool {
+	_, named := archLabels[r.Key]
+	return named
+}
+
+// WelcomesSpot reports whether the wish is about the capacity type, and spot meets it. To name a risk
+// in order to keep away from it is no consent.
+func (w Wish) WelcomesSpot() bool {
+	spot, named := spotLabels[w.Key]
+	return named && w.wants(spot)
+}
+
+// WelcomesArch reports whether the wish is about the architecture, and is met by the default one or,
+// if other is set, by some other.
+func (w Wish) WelcomesArch(other bool) bool {
+	label, named := archLabels[w.Key]
+	if !named || !other {
+		return named && w.wants(label.safe)
+	}
+	listed := func(value string) bool { return value != label.safe && w.wants(value) }
+	return w.wants(label.risky) || w.Lists() && slices.ContainsFunc(w.Values, listed)
 }

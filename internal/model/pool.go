@@ -20,6 +20,9 @@ type Pool struct {
 	// ArchOnRequest says that the pool offers several architectures and has opted into none. A pod
 	// that names none gets the one that it runs on, or else DefaultArch.
 	ArchOnRequest bool `json:"archOnRequest,omitempty"`
+	// KeepsArch says that the pool has not opted into an architecture, though it may offer only one.
+	// No pod that runs on another is moved into it by choice, unless the pod has asked for that.
+	KeepsArch bool `json:"keepsArch,omitempty"`
 	// SpotOnRequest says that spot is only for pods that name the capacity type, or run on spot already.
 	SpotOnRequest bool `json:"spotOnRequest,omitempty"`
 	// KeepsSoftRules has soft rules and memory limits shape purchases, and forbids moves that leave one worse off.

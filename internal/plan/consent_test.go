@@ -17,6 +17,7 @@ const gibibyte = 1 << 30
 // withDefaults gives a pool what one that names nothing gets.
 func withDefaults(pool *model.Pool) {
 	pool.ArchOnRequest = true
+	pool.KeepsArch = true
 	pool.SpotOnRequest = true
 	pool.KeepsSoftRules = true
 	pool.KeepsApart = true
@@ -158,6 +159,29 @@ func TestPurchasesNeedConsent(t *testing.T) {
 			s.spot(2)
 			s.want("web", 1, 1500).NodeRules = requiring(model.LabelCapacityType, "spot", "on-demand")
 		}},
+		{"to shun spot under a vendor's label is no consent", "c2a", func(s *scene) {
+			s.spot(2)
+			shuns := model.Selector{
+				{Key: "eks.amazonaws.com/capacityType", Operator: model.NotIn, Values: []string{"SPOT"}},
+				{Key: "cloud.google.com/gke-spot", Operator: model.DoesNotExist},
+			}
+			s.want("web", 1, 1500).NodeRules = []model.NodeRule{{Terms: []model.Selector{shuns}}}
+		}},
+		{"a preference that is relaxed opts into nothing that it was against", "c2a SoftRuleRelaxed", func(s *scene) {
+			s.arm(2)
+			s.spot(2)
+			safe := slices.Concat(having(model.LabelArch, "amd64"), having(model.LabelCapacityType, "on-demand"), having("disk", "ssd"))
+			s.want("web", 1, 1500).Preferences = []model.Preference{{Weight: 50, Selector: safe}}
+		}},
+		{"a preference against amd64 opts into the rest", "arm2a", func(s *scene) {
+			s.arm(2)
+			s.want("web", 1, 1500).Preferences = []model.Preference{{Weight: -50, Selector: having(model.LabelArch, "amd64")}}
+		}},
+		{"an accelerator is no way round a lack of consent", "?1", func(s *scene) {
+			s.spot(16)
+			s.bargain("gpu", 16).Resort = model.Accelerated
+			s.want("web", 1, 12000)
+		}},
 		{"bare metal is not bought for its price", "c2a", func(s *scene) {
 			s.bargain("metal", 2).Resort = model.Metal
 			s.want("web", 1, 1500)
@@ -213,6 +237,17 @@ func TestSoftRulesShapePurchases(t *testing.T) {
 				{Weight: 10, Selector: having(model.LabelZone, "b")}, {Weight: 90, Selector: having(model.LabelZone, "c")},
 			}
 		}},
+		{"a spread outweighs a lighter preference", "c2a c2b c2c SoftRuleRelaxed", func(s *scene) {
+			web := s.want("web", 3, 500)
+			web.Spreads = softSpread("web", model.LabelZone)
+			web.Preferences = []model.Preference{{Weight: 1, Selector: having(model.LabelZone, "b")}}
+		}},
+		{"and gives way to a heavier one", "c2b SoftRuleRelaxed", func(s *scene) {
+			web := s.want("web", 3, 500)
+			web.Spreads = softSpread("web", model.LabelZone)
+			web.Spreads[0].Weight = 10
+			web.Preferences = []model.Preference{{Weight: 90, Selector: having(model.LabelZone, "b")}}
+		}},
 		{"a rule that cannot be kept costs no lighter one", "c2b SoftRuleRelaxed", func(s *scene) {
 			s.want("web", 1, 500).Preferences = []model.Preference{
 				{Weight: 10, Selector: having(model.LabelZone, "b")}, {Weight: 90, Selector: having(model.LabelZone, "nowhere")},
@@ -253,6 +288,12 @@ func TestMovesLeaveNothingWorseOff(t *testing.T) {
 			s.run("foreign", s.arm(8)).Pool = ""
 			s.running("web", 1500, s.offering(8, "a"))
 		}},
+		{"nor is a pod moved into a pool that happens to have only another architecture", "", func(s *scene) {
+			s.arm(2)
+			s.running("web", 1500, s.offering(2, "a"))
+			s.Pools[0].ArchOnRequest = false
+		}},
+		{"a workload in two zones can shrink in either", "c2b -1", func(s *scene) { s.running("web", 500, s.offering(2, "a"), s.offering(8, "b")) }},
 		{"on-demand stays on-demand", "", func(s *scene) {
 			s.spot(2)
 			s.running("web", 1500, s.offering(2, "a"))
@@ -305,6 +346,16 @@ func TestAKeptNodeNamesTheHarmThatWasAvoided(t *testing.T) {
 		}) {
 			t.Errorf("no node is kept for %s: %+v", want, p.Keep)
 		}
+	}
+}
+
+func TestADriftedNodeNamesTheSoftRuleThatKeepsIt(t *testing.T) {
+	s := carefulScene()
+	s.running("web", 500, s.offering(8, "a")).MemoryLimit = 12 * gibibyte
+	s.Nodes[0].Due = model.Drifted
+	s.Offerings = []*model.Offering{s.offering(2, "a")}
+	if keep := s.plan(t).Keep; len(keep) != 1 || keep[0].Blockers[0].Reason != model.SoftRuleWorsened {
+		t.Errorf("kept: %+v", keep)
 	}
 }
 
@@ -456,6 +507,7 @@ func wary(s *scene, seed uint64) *scene {
 	for _, pool := range s.Pools {
 		withDefaults(pool)
 		pool.ArchOnRequest = !one(4)
+		pool.KeepsArch = pool.ArchOnRequest || seed%2 == 0
 		pool.SpotOnRequest = !one(2)
 		pool.KeepsSoftRules = !one(8)
 	}

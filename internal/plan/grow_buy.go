@@ -71,9 +71,17 @@ func (u *purchase) affordable() bool { return u.maxPrice <= 0 || !u.tooDear && u
 // It first plans as if every domain on offer existed, so that spreads use all zones. Pods that are
 // left, because some zone cannot take them after all, are judged as the scheduler will judge them.
 func (u *purchase) place(batches []*batch) {
+	u.placeInHope(batches)
+	u.placeTheRest(batches)
+}
+
+func (u *purchase) placeInHope(batches []*batch) {
 	u.state.Hope(true)
 	u.fromTiers(batches)
 	u.cancelIdle()
+}
+
+func (u *purchase) placeTheRest(batches []*batch) {
 	u.state.Hope(false)
 	batches = unfinished(batches)
 	if slices.ContainsFunc(batches, func(b *batch) bool { return len(b.class.Shape.Spreads) > 0 }) {

@@ -42,8 +42,22 @@ func (sh *shop) reachOf(c *fit.Class) *reach {
 			break
 		}
 	}
+	if r.resort >= model.Accelerated && sh.hasPlainer(c, size) {
+		r.resort = model.Metal
+		r.own = sh.upTo(r.agreed, r.resort)
+	}
 	sh.reaches[c.Index] = r
 	return r
+}
+
+// hasPlainer reports whether a machine with no accelerator could run a pod of the class, had the pod
+// agreed to it. Such a pod does not need an accelerator, and waits for its consent instead.
+func (sh *shop) hasPlainer(c *fit.Class, size []int64) bool {
+	filter := sh.state.Filter(c)
+	plain := sh.narrow("", func(pr *profile) bool {
+		return pr.resort < model.Accelerated && !pr.burstable && filter.Admits(pr.Machine) && fit.Clash(c.Shape.Ports, pr.ports) == nil
+	})
+	return slices.ContainsFunc(sh.offers, func(o *offer) bool { return plain.has(o.profile) && o.holds(size) })
 }
 
 func (sh *shop) agreedBy(c *fit.Class) audience {

@@ -97,7 +97,7 @@ func (p *planner) shop() *shop {
 		return p.onSale
 	}
 	sh := &shop{
-		state: p.state, keys: labelKeys(p.state.Classes()), dims: len(p.state.Resources()),
+		state: p.state, keys: labelKeys(p.snap, p.state.Classes()), dims: len(p.state.Resources()),
 		limits: memoryLimits(p.state.Classes()), agreements: map[agreement]audience{}, shares: map[*fit.Class]float64{},
 		everything: &tier{frontiers: map[audience][]*offer{}},
 	}
@@ -118,9 +118,12 @@ func (p *planner) shop() *shop {
 	return sh
 }
 
-// labelKeys lists the machine labels that any rule of the classes reads.
-func labelKeys(classes []*fit.Class) []string {
+// labelKeys lists the machine labels that any rule of the classes reads, Neap's own against gathering too.
+func labelKeys(s *model.Snapshot, classes []*fit.Class) []string {
 	var keys []string
+	if len(s.Nodes) > 0 && slices.ContainsFunc(s.Pools, func(pool *model.Pool) bool { return pool.KeepsApart }) {
+		keys = append(keys, model.LabelZone)
+	}
 	note := func(key string) {
 		if key != "" && !fit.PerNode(key) && !slices.Contains(keys, key) {
 			keys = append(keys, key)
@@ -173,7 +176,7 @@ func (sh *shop) appendRisks(look []byte, o *offer) []byte {
 	if o.account.SpotOnRequest {
 		look = append(look, o.CapacityType...)
 	}
-	if o.account.ArchOnRequest {
+	if o.account.ArchOnRequest || o.account.KeepsArch {
 		look = append(look, o.Labels[model.LabelArch]...)
 	}
 	if len(sh.limits) > 0 {

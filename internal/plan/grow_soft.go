@@ -111,7 +111,11 @@ func (p *planner) retreat(w wishes, left []*model.Pod) {
 func (u *purchase) relaxing(wanted wishes, batches []*batch) {
 	wanted.insisting(func() {
 		for round := 0; ; round++ {
-			u.place(batches)
+			u.placeInHope(batches)
+			if left := unfinished(batches); !u.tooDear && u.yieldToSpreads(left) {
+				u.placeInHope(left)
+			}
+			u.placeTheRest(batches)
 			batches = unfinished(batches)
 			relaxed := false
 			for _, b := range batches {
@@ -127,6 +131,41 @@ func (u *purchase) relaxing(wanted wishes, batches []*batch) {
 	})
 }
 
+// yieldToSpreads drops the lighter rules that keep a batch's soft spreads from opening a domain, and
+// reports whether it dropped any. It must come before the spreads are judged over the domains that
+// have nodes, as there they hold however few those are.
+func (u *purchase) yieldToSpreads(batches []*batch) (yielded bool) {
+	for _, b := range batches {
+		tried := b.class.Insisted()
+		spreads := tried & u.state.SpreadRules(b.class)
+		if spreads == 0 || b.class.Bound() {
+			continue
+		}
+		lighter := tried & (spreads.Lightest() - 1)
+		kept := tried &^ lighter
+		b.class.Insist(kept)
+		if lighter == 0 || !u.placeable(b) {
+			b.class.Insist(tried)
+			continue
+		}
+		kept = u.keepBeside(b, kept, lighter)
+		b.class.Insist(kept)
+		yielded = yielded || kept != tried
+	}
+	return yielded
+}
+
+// keepBeside adds to some rules, from the heaviest down, each of the others that one more pod could keep as well.
+func (u *purchase) keepBeside(b *batch, kept, others fit.Soft) fit.Soft {
+	for _, rule := range others.Each() {
+		b.class.Insist(kept | rule)
+		if u.placeable(b) {
+			kept |= rule
+		}
+	}
+	return kept
+}
+
 // keepable returns the soft rules to try next for a batch that has pods left: from the heaviest
 // down, each that one more pod could keep beside those before it. It is a smaller set than was
 // tried, so that the rounds come to an end.
@@ -134,13 +173,7 @@ func (u *purchase) keepable(b *batch, wanted, tried fit.Soft, round int) fit.Sof
 	if round >= mostRelaxations || wanted == wanted.Lightest() {
 		return 0
 	}
-	var kept fit.Soft
-	for _, rule := range wanted.Each() {
-		b.class.Insist(kept | rule)
-		if u.placeable(b) {
-			kept |= rule
-		}
-	}
+	kept := u.keepBeside(b, 0, wanted)
 	if kept >= tried {
 		return tried &^ tried.Lightest()
 	}

@@ -48,7 +48,7 @@ func (c *checker) standingOf(load *workload) standing {
 				continue
 			}
 			s.exposed[r.name]++
-			if !load.mentions(r.keys) && (n.machine.pool == nil || !c.takes(n.machine.pool, r)) {
+			if !load.has(r.asks) && (n.machine.pool == nil || !c.takes(n.machine.pool, r)) {
 				s.unasked[r.name]++
 			}
 		}

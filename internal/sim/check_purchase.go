@@ -12,39 +12,54 @@ import (
 // risk is something about a machine that a pool or a pod has to ask for.
 type risk struct {
 	name string
-	// keys are the labels by which it is asked for.
-	keys []string
+	// asks reports whether a rule asks for it.
+	asks func(model.Wish) bool
 	// on reports whether a machine with these labels has it.
 	on func(model.Labels) bool
 }
 
 var risks = []risk{
-	{"spot", model.CapacityKeys, func(labels model.Labels) bool { return labels[model.LabelCapacityType] == string(model.Spot) }},
-	{"another architecture", model.ArchKeys, func(labels model.Labels) bool {
-		return labels[model.LabelArch] != "" && labels[model.LabelArch] != model.DefaultArch
-	}},
+	{
+		name: "spot",
+		asks: func(w model.Wish) bool { return w.WelcomesSpot() || w.Lists() && w.Key == model.LabelGroup },
+		on:   func(labels model.Labels) bool { return labels[model.LabelCapacityType] == string(model.Spot) },
+	},
+	{
+		name: "another architecture",
+		asks: func(w model.Wish) bool { return w.WelcomesArch(true) || picksType(w) },
+		on: func(labels model.Labels) bool {
+			return labels[model.LabelArch] != "" && labels[model.LabelArch] != model.DefaultArch
+		},
+	},
 }
 
-// mentions reports whether any rule of the workload reads one of the labels, or picks machines by name.
-func (load *workload) mentions(keys []string) bool {
-	reads := func(r model.Requirement) bool {
-		return slices.Contains(keys, r.Key) || r.Lists() && (r.Key == model.LabelGroup || keys[0] == model.LabelArch && slices.Contains(model.TypeKeys, r.Key))
+func picksType(w model.Wish) bool { return w.Lists() && slices.Contains(model.TypeKeys, w.Key) }
+
+// has reports whether any rule of the workload passes a test.
+func (load *workload) has(test func(model.Wish) bool) bool {
+	within := func(s model.Selector, against bool) bool {
+		return slices.ContainsFunc(s, func(r model.Requirement) bool { return test(model.Wish{Requirement: r, Against: against}) })
 	}
 	shape := load.Shape
-	return slices.ContainsFunc(shape.NodeRules, func(rule model.NodeRule) bool { return slices.ContainsFunc(slices.Concat(rule.Terms...), reads) }) ||
-		slices.ContainsFunc(shape.Preferences, func(p model.Preference) bool { return slices.ContainsFunc(p.Selector, reads) }) ||
-		slices.ContainsFunc(shape.Spreads, func(s model.Spread) bool { return slices.Contains(keys, s.TopologyKey) })
+	return slices.ContainsFunc(shape.NodeRules, func(rule model.NodeRule) bool { return within(slices.Concat(rule.Terms...), false) }) ||
+		slices.ContainsFunc(shape.Preferences, func(p model.Preference) bool { return within(p.Selector, p.Weight < 0) }) ||
+		slices.ContainsFunc(shape.Spreads, func(s model.Spread) bool {
+			return within(model.Selector{{Key: s.TopologyKey, Operator: model.Exists}}, false)
+		})
 }
 
 // takes reports whether a pool has opted into a risk, by naming it or by offering nothing without it.
 func (w *World) takes(pool *v1alpha1.NodePool, r risk) bool {
-	return slices.ContainsFunc(pool.Spec.Requirements, func(named v1alpha1.Requirement) bool { return slices.Contains(r.keys, named.Key) }) ||
+	names := func(named v1alpha1.Requirement) bool {
+		return r.asks(model.Wish{Requirement: model.Requirement{Key: named.Key, Operator: model.Exists}})
+	}
+	return slices.ContainsFunc(pool.Spec.Requirements, names) ||
 		!slices.ContainsFunc(w.market.Supply(w.now).Offerings, func(o *model.Offering) bool { return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) })
 }
 
 // agrees reports whether a waiting pod of the workload has agreed to an offering.
 func (w *World) agrees(load *workload, o *model.Offering) bool {
-	return !slices.ContainsFunc(risks, func(r risk) bool { return r.on(o.Labels) && !load.mentions(r.keys) && !w.takes(w.pool(o.Pool), r) })
+	return !slices.ContainsFunc(risks, func(r risk) bool { return r.on(o.Labels) && !load.has(r.asks) && !w.takes(w.pool(o.Pool), r) })
 }
 
 // newNode returns the node that an offering would become, with its daemons.
@@ -59,9 +74,10 @@ func (w *World) newNode(o *model.Offering) *node {
 	return n
 }
 
-// needs reports whether nothing short of an offering's resort can hold a pod of the workload.
+// needs reports whether nothing short of an offering's resort can hold a pod of the workload. To lack
+// consent for the plain machines is no need for an accelerator.
 func (w *World) needs(load *workload, o *model.Offering) bool {
-	if o.Burstable && !load.mentions(slices.Concat(model.ArchKeys[:1], []string{model.LabelCategory})) {
+	if o.Burstable && !load.has(func(w model.Wish) bool { return picksType(w) || w.Lists() && w.Key == model.LabelCategory }) {
 		return false
 	}
 	return !slices.ContainsFunc(w.market.Supply(w.now).Offerings, func(plainer *model.Offering) bool {
@@ -69,7 +85,8 @@ func (w *World) needs(load *workload, o *model.Offering) bool {
 			return false
 		}
 		n := w.newNode(plainer)
-		return n.admits(load) && n.holds(load.requests, n.used) && w.agrees(load, plainer)
+		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated
+		return n.admits(load) && n.holds(load.requests, n.used) && (spareAccelerator || w.agrees(load, plainer))
 	})
 }
 
@@ -92,7 +109,7 @@ func (c *checker) wanted(o *model.Offering) {
 	}
 	c.justified[o] = true
 	for _, r := range risks {
-		asked := slices.ContainsFunc(c.orch.workloads, func(load *workload) bool { return load.mentions(r.keys) })
+		asked := slices.ContainsFunc(c.orch.workloads, func(load *workload) bool { return load.has(r.asks) })
 		if r.on(o.Labels) && !asked && !c.ranOn[r.name] && !c.takes(pool, r) {
 			c.violate(Consent, "pool %s orders %s %s, and nothing has agreed to %s", o.Pool, o.CapacityType, o.InstanceType, r.name)
 		}

@@ -20,6 +20,8 @@ type traveller struct {
 	shape *model.Shape
 	arch  string
 	spot  bool
+	// uprooted says that the pod moves by choice from a node whose architecture is known.
+	uprooted bool
 }
 
 func (j journey) traveller() traveller {
@@ -27,41 +29,41 @@ func (j journey) traveller() traveller {
 	if j.from != nil {
 		t.arch = cmp.Or(j.from.Labels[model.LabelArch], t.arch)
 		t.spot = j.from.CapacityType == model.Spot
+		t.uprooted = j.removal != nil && j.from.Labels[model.LabelArch] != ""
 	}
 	return t
 }
 
 // asks reports whether a hard rule of the shape has a requirement that passes the test. With soft, its soft rules count too.
-func asks(shape *model.Shape, soft bool, test func(model.Requirement) bool) bool {
+func asks(shape *model.Shape, soft bool, test func(model.Wish) bool) bool {
+	required := func(r model.Requirement) bool { return test(model.Wish{Requirement: r}) }
 	for _, rule := range shape.NodeRules {
 		for _, term := range rule.Terms {
-			if !rule.Volume && slices.ContainsFunc(term, test) {
+			if !rule.Volume && slices.ContainsFunc(term, required) {
 				return true
 			}
 		}
 	}
 	for _, rule := range shape.Spreads {
-		if (soft || !rule.Soft) && test(model.Requirement{Key: rule.TopologyKey}) {
+		if (soft || !rule.Soft) && required(model.Requirement{Key: rule.TopologyKey, Operator: model.Exists}) {
 			return true
 		}
 	}
 	return soft && slices.ContainsFunc(shape.Preferences, func(p model.Preference) bool {
-		return slices.ContainsFunc(p.Selector, func(r model.Requirement) bool { return !slices.Contains(model.TypeKeys, r.Key) && test(r) })
+		return slices.ContainsFunc(p.Selector, func(r model.Requirement) bool {
+			return !slices.Contains(model.TypeKeys, r.Key) && test(model.Wish{Requirement: r, Against: p.Weight < 0})
+		})
 	})
 }
 
-func picksType(r model.Requirement) bool { return r.Lists() && slices.Contains(model.TypeKeys, r.Key) }
+func picksType(w model.Wish) bool { return w.Lists() && slices.Contains(model.TypeKeys, w.Key) }
 
-func namesArch(r model.Requirement) bool {
-	return picksType(r) || slices.Contains(model.ArchKeys, r.Key)
+func namesCapacity(w model.Wish) bool {
+	return w.Lists() && w.Key == model.LabelGroup || w.WelcomesSpot()
 }
 
-func namesCapacity(r model.Requirement) bool {
-	return r.Lists() && r.Key == model.LabelGroup || slices.Contains(model.CapacityKeys, r.Key)
-}
-
-func namesBurstable(r model.Requirement) bool {
-	return picksType(r) || r.Lists() && r.Key == model.LabelCategory
+func namesBurstable(w model.Wish) bool {
+	return picksType(w) || w.Lists() && w.Key == model.LabelCategory
 }
 
 // unagreed names what a pod has not agreed to on a machine, or returns "".
@@ -73,11 +75,13 @@ func (c *check) unagreed(t traveller, m *model.Machine) string {
 	if pool.SpotOnRequest && m.CapacityType == model.Spot && !t.spot && !asks(t.shape, pool.KeepsSoftRules, namesCapacity) {
 		return "spot"
 	}
-	if !pool.ArchOnRequest {
+	if !pool.ArchOnRequest && (!pool.KeepsArch || !t.uprooted) {
 		return ""
 	}
 	arch := m.Labels[model.LabelArch]
-	if (arch != "" && arch != t.arch || slices.Contains(m.Uncertain, model.LabelArch)) && !asks(t.shape, pool.KeepsSoftRules, namesArch) {
+	uncertain := slices.Contains(m.Uncertain, model.LabelArch)
+	namesArch := func(w model.Wish) bool { return picksType(w) || w.WelcomesArch(uncertain || arch != model.DefaultArch) }
+	if (arch != "" && arch != t.arch || uncertain) && !asks(t.shape, pool.KeepsSoftRules, namesArch) {
 		return "the architecture " + cmp.Or(arch, "that it turns out to have")
 	}
 	return ""
@@ -109,7 +113,7 @@ func (c *check) checkConsent() {
 }
 
 func (c *check) unagreedBy(travellers []traveller, m *model.Machine) string {
-	if pool := c.pools[m.Pool]; pool != nil && !pool.ArchOnRequest && !pool.SpotOnRequest {
+	if pool := c.pools[m.Pool]; pool != nil && !pool.ArchOnRequest && !pool.KeepsArch && !pool.SpotOnRequest {
 		return ""
 	}
 	for _, t := range travellers {
@@ -160,8 +164,19 @@ func (c *check) firstResort(t traveller) model.Resort {
 			tooSmall = o.InstanceType
 			continue
 		}
-		if c.pools[o.Pool] != nil && c.unagreed(t, &o.Machine) == "" && c.holdsWithStandIns(&o.Machine, own, t.shape) {
-			first = o.Resort
+		if c.pools[o.Pool] == nil {
+			continue
+		}
+		resort := o.Resort
+		if c.unagreed(t, &o.Machine) != "" {
+			// A machine that lacks only the pod's consent still shows that the pod needs no accelerator.
+			resort = model.Metal
+			if o.Resort > resort || first <= resort {
+				continue
+			}
+		}
+		if c.holdsWithStandIns(&o.Machine, own, t.shape) {
+			first = resort
 		}
 	}
 	c.resorts[t] = first

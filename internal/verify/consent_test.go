@@ -68,6 +68,22 @@ func TestPlantedFaultsOfConsent(t *testing.T) {
 				w.stays.Labels[model.LabelArch] = "amd64"
 			},
 			func(w *world) { w.api.NodeRules = anyArch }},
+		{"a pod is moved into a pool that has only arm64", Consent,
+			func(w *world) {
+				w.pool.ArchOnRequest = false
+				w.pool.KeepsArch = true
+				w.goes.Labels[model.LabelArch] = "amd64"
+				w.stays.Labels[model.LabelArch] = "arm64"
+			},
+			func(w *world) { w.pool.KeepsArch = false }},
+		{"arm64 is bought for a pod that shuns it", Consent,
+			func(w *world) {
+				w.pool.KeepsSoftRules = false
+				w.small.Labels[model.LabelArch] = "arm64"
+				shunsArm := model.Selector{{Key: "beta.kubernetes.io/arch", Operator: model.NotIn, Values: []string{"arm64"}}}
+				w.web.NodeRules = []model.NodeRule{{Terms: []model.Selector{shunsArm}}}
+			},
+			func(w *world) { w.web.NodeRules = anyArch }},
 		{"spot is bought", Consent,
 			(*world).buySpot,
 			func(w *world) { w.pool.SpotOnRequest = false }},
