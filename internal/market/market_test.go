@@ -174,6 +174,16 @@ func TestAMixedGroupPromisesTheLeast(t *testing.T) {
 	}
 }
 
+func TestATemplateWithNoArchitectureIsOfSomeArchitecture(t *testing.T) {
+	group := cloud.Group{Name: "workers", Max: 9, Template: fake.TemplateOf(machineType("z", "", "2", "4Gi", 1), catalog[0].Offerings[0])}
+	delete(group.Template.Labels, model.LabelArch)
+	for operator, grows := range map[string]bool{"Exists": true, "In, values: [amd64]": false} {
+		spec := "groups: {match: [workers]}, requirements: [{key: kubernetes.io/arch, operator: " + operator + "}]"
+		o := New(input(t, spec, group)).Offering("general", model.Key{Group: "workers"})
+		equal(t, o.Avoid == nil, grows)
+	}
+}
+
 func TestRealNodesCorrectATemplate(t *testing.T) {
 	in := input(t, `groups: {match: ["w.*"], priorities: [{priority: 7, match: [workers]}]}`,
 		cloud.Group{Name: "workers", Max: 9, Template: fake.TemplateOf(catalog[0], catalog[0].Offerings[0])},

@@ -71,7 +71,9 @@ func (p *pool) objection(o *model.Offering) string {
 		return "it has no template and no node to go by"
 	}
 	for _, r := range p.selector {
-		if !slices.Contains(o.Uncertain, r.Key) && !r.Matches(o.Labels) {
+		// Every machine has an architecture, though a template may not say which.
+		anyArch := r.Operator == model.Exists && r.NamesArch()
+		if !anyArch && !slices.Contains(o.Uncertain, r.Key) && !r.Matches(o.Labels) {
 			return fmt.Sprintf("it does not meet its pool's requirement %s %s %v", r.Key, r.Operator, r.Values)
 		}
 	}

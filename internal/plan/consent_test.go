@@ -354,8 +354,19 @@ func TestADriftedNodeNamesTheSoftRuleThatKeepsIt(t *testing.T) {
 	s.running("web", 500, s.offering(8, "a")).MemoryLimit = 12 * gibibyte
 	s.Nodes[0].Due = model.Drifted
 	s.Offerings = []*model.Offering{s.offering(2, "a")}
-	if keep := s.plan(t).Keep; len(keep) != 1 || keep[0].Blockers[0].Reason != model.SoftRuleWorsened {
+	namesOptOut := func(b model.Blocker) bool { return strings.Contains(b.Remedy, "placement.softRules") }
+	if keep := s.plan(t).Keep; len(keep) != 1 || !slices.ContainsFunc(keep[0].Blockers, namesOptOut) {
 		t.Errorf("kept: %+v", keep)
+	}
+}
+
+func TestAPodThatIsRefusedAnAcceleratorIsToldWhatToAgreeTo(t *testing.T) {
+	s := carefulScene()
+	s.spot(16)
+	s.bargain("gpu", 16).Resort = model.Accelerated
+	s.want("web", 1, 12000)
+	if refused := s.plan(t).Unschedulable; len(refused) != 1 || !strings.Contains(refused[0].Remedy, model.LabelCapacityType) {
+		t.Errorf("refused: %+v", refused)
 	}
 }
 

@@ -133,11 +133,16 @@ func (p *planner) ruleOut(pod *model.Pod) []model.Blocker {
 func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	agreed := func(pr *profile) bool { return p.state.Withheld(c.Consent, pr.Machine) == "" }
 	m, _ := p.siftOffers(pool, c, agreed)
-	if m.hurdle <= notAgreed || m.hurdle == cleared || !pool.ArchOnRequest && !pool.SpotOnRequest {
+	if m.hurdle < notAgreed || m.hurdle == cleared || !pool.ArchOnRequest && !pool.SpotOnRequest {
 		return m
 	}
 	if other, o := p.siftOffers(pool, c, func(pr *profile) bool { return !agreed(pr) }); other.hurdle == cleared {
 		machines, remedy := p.unagreed(c, o)
+		if m.hurdle == notAgreed {
+			m.Detail = "only " + machines + " machines would do, and it has not asked for those"
+			m.Remedy = remedy
+			return m
+		}
 		m.Detail += "; " + machines + " machines would do, but it has not asked for those"
 		if m.Remedy != "" {
 			remedy = m.Remedy + "; or " + remedy
@@ -220,7 +225,7 @@ func (p *planner) siftOffers(pool *model.Pool, c *fit.Class, agreed func(*profil
 		}
 		return verdicts[o.profile]
 	}) {
-		return unfit(wrongNeighbours, "a new node "+refusal.String(), "relax that rule, or allow more zones or labels in a pool")
+		return unfit(wrongNeighbours, "a new node "+refusal.String(), remedyFor(refusal))
 	}
 	if !sift(func(o *offer) bool { return o.Avoid == nil }) {
 		return miss{*offers[0].Avoid, notOnSale}, nil
@@ -230,6 +235,17 @@ func (p *planner) siftOffers(pool *model.Pool, c *fit.Class, agreed func(*profil
 	}
 	mayBuy := sift(func(o *offer) bool { return sh.mayBuy(o) && !o.allOrNone() })
 	return sh.lastHurdle(offers[0], mayBuy), offers[0]
+}
+
+func remedyFor(refusal fit.Refusal) string {
+	switch refusal.Rule {
+	case fit.SoftRule:
+		return "relax that rule, or set placement.softRules to Ignore or disruption.terminationGracePeriod in the pool"
+	case fit.Gathering:
+		return "allow more zones, or set placement.gathering to Allow in the pool"
+	default:
+		return "relax that rule, or allow more zones or labels in a pool"
+	}
 }
 
 // lastHurdle describes what keeps an offer from being bought that is within every budget.
