@@ -7,14 +7,37 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/catalog"
 )
+
+// onDemandCatalog writes the simulated catalog without its spot offerings. On spot, Neap pays to spread
+// its machines over markets and Karpenter does not, so neither is sure to be the cheaper.
+func onDemandCatalog(t *testing.T) string {
+	types := catalog.Simulated()
+	for i := range types {
+		types[i].Offerings = slices.DeleteFunc(types[i].Offerings, func(o cloud.Offering) bool { return o.CapacityType == cloud.Spot })
+	}
+	var csv bytes.Buffer
+	path := filepath.Join(t.TempDir(), "on-demand.csv")
+	if err := errors.Join(catalog.Write(&csv, types), os.WriteFile(path, csv.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
 
 func TestBothPlannersPlaceEveryGeneratedWorkload(t *testing.T) {
 	for _, kind := range []string{"mix", "services", "batch", "gpu"} {
 		t.Run(kind, func(t *testing.T) {
+			args := []string{"--generate", kind, "--pods", "200", "--caps", "64", "-o", "json"}
+			if kind != "mix" {
+				args = append(args, "--catalog", onDemandCatalog(t))
+			}
 			var out bytes.Buffer
-			if err := run([]string{"--generate", kind, "--pods", "200", "--caps", "64", "-o", "json"}, &out); err != nil {
+			if err := run(args, &out); err != nil {
 				t.Fatal(err)
 			}
 			var r report
