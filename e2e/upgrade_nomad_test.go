@@ -43,8 +43,9 @@ func TestUpgradeNomadInTheMiddleOfADrain(t *testing.T) {
 	n.waitRunning(web, 2)
 	staying := n.launchAsReleased("staying")
 	n.waitClients(2)
-	n.waitHealthy(web, 2)
+	replicas := n.waitHealthy(web, 2)
 	n.forbidOutage(web)
+	n.moveFirstReplica(old.ID, replicas[0])
 
 	start := time.Now().UTC()
 	now := start.Format(releasedNomadTime)
@@ -70,6 +71,23 @@ func TestUpgradeNomadInTheMiddleOfADrain(t *testing.T) {
 			t.Errorf("the log has %s", word)
 		}
 	}
+}
+
+// moveFirstReplica takes the first step of the released drain. Nomad is not left to take it, as its drainer
+// also stops the second replica if it looks again before the scheduler has stopped the first.
+func (n *nomadServer) moveFirstReplica(client, allocation string) {
+	n.t.Helper()
+	_, err := n.Nodes().ToggleEligibility(client, false, nil)
+	testbed.Must(n.t, err)
+	_, err = n.Allocations().Stop(&api.Allocation{ID: allocation}, nil)
+	testbed.Must(n.t, err)
+	testbed.Eventually(n.t, "the first replica is stopped", func() error {
+		stopped, _, err := n.Allocations().Info(allocation, nil)
+		if err != nil {
+			return err
+		}
+		return testbed.Equal(stopped.DesiredStatus, api.AllocDesiredStatusStop)
+	})
 }
 
 // launchAsReleased starts a small client of the pool "general", and returns the name of its machine.
