@@ -31,9 +31,10 @@ func (c *Cluster) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt
 	if eviction.Force || eviction.Pods[0].Shape.Daemon {
 		return c.drain(ctx, info, eviction)
 	}
-	// An earlier release may have left its drain running.
-	if err := c.stopDrain(ctx, info); err != nil {
-		return disrupt.Outcome{}, err
+	// An earlier release may have left its drain running. Nomad acts on a drain's choices up to a second
+	// after it has made them, so nothing more is stopped until the client has been read again.
+	if info.DrainStrategy != nil && drainedByNeap(info) {
+		return disrupt.Outcome{}, c.stopDrain(ctx, info)
 	}
 	var outcome disrupt.Outcome
 	for _, pod := range eviction.Pods {

@@ -26,10 +26,11 @@ func TestEvict(t *testing.T) {
 	for name, test := range map[string]struct {
 		drain         string
 		daemon, force bool
+		spared        bool
 		want          []string
 	}{
 		"work":                                  {drain: `null`, want: []string{stop}},
-		"work under an earlier release's drain": {drain: `{}` + byNeap, want: []string{cancel, stop}},
+		"work under an earlier release's drain": {drain: `{}` + byNeap, spared: true, want: []string{cancel}},
 		"work under an operator's drain":        {drain: `{}`, want: []string{stop}},
 		"forced work":                           {drain: `{}`, force: true, want: []string{forceWork}},
 		"work that is being forced already":     {drain: `{"Deadline": -1, "IgnoreSystemJobs": true}` + byNeap, force: true},
@@ -38,7 +39,7 @@ func TestEvict(t *testing.T) {
 		c, m := mockCluster(t, map[string]string{"node/a": `{"ID": "a", "DrainStrategy": ` + test.drain + `}`, "node/a/allocations": `[]`})
 		pods := []*model.Pod{{UID: "web", Shape: &model.Shape{Daemon: test.daemon}}}
 		outcome, err := c.Evict(t.Context(), disrupt.Eviction{Node: &model.Node{UID: "a"}, Pods: pods, Force: test.force})
-		if err != nil || len(outcome.Evicted) != 1 || !slices.EqualFunc(m.writes, test.want, strings.HasPrefix) {
+		if err != nil || (len(outcome.Evicted) == 0) != test.spared || !slices.EqualFunc(m.writes, test.want, strings.HasPrefix) {
 			t.Errorf("%s: got %+v and %v, with the writes %q; want %q", name, outcome, err, m.writes, test.want)
 		}
 	}
