@@ -14,8 +14,8 @@ import (
 	"github.com/neap/neap/internal/catalog"
 )
 
-// onDemandCatalog writes the simulated catalog without its spot offerings. On spot, Neap pays to spread
-// its machines over markets and Karpenter does not, so neither is sure to be the cheaper.
+// onDemandCatalog writes the simulated catalog without its spot offerings. GPUs have so few spot
+// markets that Neap pays more to spread over them than it saves on Karpenter, which does not spread.
 func onDemandCatalog(t *testing.T) string {
 	types := catalog.Simulated()
 	for i := range types {
@@ -33,7 +33,7 @@ func TestBothPlannersPlaceEveryGeneratedWorkload(t *testing.T) {
 	for _, kind := range []string{"mix", "services", "batch", "gpu"} {
 		t.Run(kind, func(t *testing.T) {
 			args := []string{"--generate", kind, "--pods", "200", "--caps", "64", "-o", "json"}
-			if kind != "mix" {
+			if kind == "gpu" {
 				args = append(args, "--catalog", onDemandCatalog(t))
 			}
 			var out bytes.Buffer
