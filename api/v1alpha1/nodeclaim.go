@@ -131,6 +131,8 @@ type Removal struct {
 	Reason string `json:"reason"`
 	// Move is shared by the nodes that are removed together.
 	Move string `json:"move,omitempty"`
+	// Delicate says that it depends on where the node's pods land whether they are worse off, so they are steered.
+	Delicate bool `json:"delicate,omitempty"`
 	// Phase is how far the node has come. A machine that is given back with no drain has none.
 	Phase MovePhase `json:"phase,omitempty"`
 	// Evicting stands for the phase Evicting in a claim that was stored without a phase. It is read and never written.

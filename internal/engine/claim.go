@@ -72,8 +72,6 @@ type nodeState struct {
 	discouraged bool
 	// unsteered says that the node's removal was planned for a scheduler that is left to itself.
 	unsteered bool
-	// delicate says that where the node's pods land decides whether they are worse off.
-	delicate bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.

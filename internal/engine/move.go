@@ -35,11 +35,12 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		if len(r.Overrides) > 0 {
 			e.tell(c, ProtectionOverride, r.Reason, "its removal overrides %s", disrupt.Describe(r.Overrides))
 		}
-		e.close(c, &v1alpha1.Removal{Reason: string(r.Reason), Move: id, Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait))})
+		e.close(c, &v1alpha1.Removal{
+			Reason: string(r.Reason), Move: id, Delicate: r.Delicate, Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait)),
+		})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
 		c.recorded = e.ledger.change()
 		c.unsteered = !s.SteersMoves
-		c.delicate = r.Delicate
 	}
 	return true
 }

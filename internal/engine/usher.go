@@ -50,7 +50,7 @@ func (e *Engine) steered(c *claim) bool {
 	}
 	removal := c.Status.Removal
 	forRoom := !c.unsteered && removal.Reason == string(model.Underutilized) && e.steersMoves()
-	forPlacement := c.delicate && e.canSteerMoves()
+	forPlacement := removal.Delicate && e.canSteerMoves()
 	return removal.Phase == v1alpha1.Evicting && (forRoom || forPlacement) &&
 		removal.Deadline.Sub(e.now) > e.disruption(c).DrainDeadline/2 && hasWork(c.node)
 }

@@ -94,7 +94,7 @@ func TestOccasions(t *testing.T) {
 	}
 }
 
-func TestADriftedNodeIsSteeredOnlyIfItsPodsCouldBeGathered(t *testing.T) {
+func TestADriftedNodeIsSteeredByAnyLeaderIfItsPodsCouldBeGathered(t *testing.T) {
 	for spec, want := range map[string]bool{"{": true, "{placement: {gathering: Allow}, ": false} {
 		w, filler := running(t, spec+"disruption: {consolidation: Never}}", 3)
 		w.finish(filler)
@@ -103,6 +103,10 @@ func TestADriftedNodeIsSteeredOnlyIfItsPodsCouldBeGathered(t *testing.T) {
 			expect(t, "error", w.change(n.Name, func(n *model.Node) { n.Pods = append(n.Pods, w.pod(web)) }), nil)
 		}
 		w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
+		w.stall = "plan.wave"
+		w.until("the node is closed", w.closed)
+		w.stall = ""
+		w.restart()
 		steered := false
 		w.until("the pod is evicted", func() bool {
 			steered = steered || w.discouraged()

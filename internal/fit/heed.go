@@ -24,6 +24,15 @@ func (s *State) heeds(c *Class, n *Node) bool {
 	return s.heeding && (c.origin.chosen || n.Source == nil || n.Source.State == model.Upcoming)
 }
 
+// LacksOnlyStandIns reports whether the scheduler would admit a pod to a node on which Neap sees no room for it.
+func (s *State) LacksOnlyStandIns(c *Class, n *Node) (only bool) {
+	if c.assumed == [2]int64{} && n.assumed == [2]int64{} || s.lacks(c, n) < 0 {
+		return false
+	}
+	s.AsScheduler(func() { only = s.Fits(c, n) })
+	return only
+}
+
 // busy reports whether the node has a pod that is no daemon.
 func (n *Node) busy() bool {
 	return slices.ContainsFunc(n.Residents, func(r *Resident) bool { return !r.Class.Shape.Daemon })

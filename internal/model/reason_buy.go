@@ -8,6 +8,8 @@ const (
 	WorkloadGathered Reason = "WorkloadGathered"
 	// NotAgreed pods would get another architecture, or spot, and neither they nor the pool ask for that.
 	NotAgreed Reason = "NotAgreed"
+	// RoomContested moves would lose their new room to expendable pods, and their own pods could then land anywhere.
+	RoomContested Reason = "RoomContested"
 )
 
 // What a plan warns of.

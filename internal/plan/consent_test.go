@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/verify"
@@ -370,6 +371,18 @@ func TestAPodThatIsRefusedAnAcceleratorIsToldWhatToAgreeTo(t *testing.T) {
 	}
 }
 
+func TestAPodThatOnlyStandInsKeepOutIsToldSo(t *testing.T) {
+	for millicores, want := range map[int64]bool{0: true, 100: false} {
+		s := carefulScene()
+		s.Pools[0].Limits.Nodes = new(1)
+		s.want("web", 90, millicores).Assumed = model.Resources{model.CPU: 100 - millicores}
+		refused := s.plan(t).Unschedulable
+		if len(refused) == 0 || strings.Contains(refused[0].Detail, "the scheduler may still start it") != want {
+			t.Errorf("with a request of %dm, refused: %+v", millicores, refused)
+		}
+	}
+}
+
 func TestARemovalIsCheckedForHarmAgain(t *testing.T) {
 	s := carefulScene()
 	s.running("web", 500, s.offering(2, "a"), s.offering(2, "b"), s.offering(2, "c"))
@@ -425,6 +438,45 @@ func TestAMoveThatCouldGatherIsDelicate(t *testing.T) {
 		s.running("web", 500, s.offering(8, "a"), s.offering(2, "b"))
 		if p := s.plan(t); len(p.Remove) == 0 || p.Remove[0].Delicate != keepsApart {
 			t.Errorf("where the pool keeps workloads apart: %t, the removals are %+v", keepsApart, p.Remove)
+		}
+	}
+}
+
+func TestADelicateMoveCountsOnNoRoomThatExpendablePodsWouldTake(t *testing.T) {
+	drifted := func(s *scene, fillerMillicores int64) {
+		s.running("web", 1500, s.offering(2, "a"), s.offering(2, "b"))
+		s.Nodes[0].Due = model.Drifted
+		s.want("filler", 1, fillerMillicores).Priority = -100
+	}
+	runConsentCases(t, []consentCase{
+		{"a waiting one would take the replacement", "?1", func(s *scene) { drifted(s, 1000) }},
+		{"one that is too large for it would not", "c2a -1 ?1", func(s *scene) { drifted(s, 3000) }},
+		{"pods that may land anywhere can preempt", "c2a -1 ?1", func(s *scene) {
+			drifted(s, 1000)
+			s.Pools[0].KeepsApart = false
+		}},
+		{"a hard lifetime waits for none", "c2a -1 ?1", func(s *scene) {
+			drifted(s, 1000)
+			s.Pools[0].Disruption.TerminationGracePeriod = new(time.Hour)
+		}},
+	})
+}
+
+func TestADelicateDrainStopsOnceExpendablePodsHaveItsRoom(t *testing.T) {
+	for _, delicate := range []bool{true, false} {
+		s := carefulScene()
+		s.running("web", 1500, s.offering(2, "a"))
+		s.running("filler", 1500, s.offering(2, "b")).Priority = -100
+		going := s.Nodes[0]
+		going.State = model.Closing
+		going.Going = model.Drifted
+		going.Delicate = delicate
+		if blockers := Recheck(s.Snapshot, []string{going.Name}); len(blockers) > 0 != delicate {
+			t.Errorf("where the move is delicate: %t, the check finds %v", delicate, blockers)
+		}
+		going.State = model.Leaving
+		if _, homeless := NextLeg(s.Snapshot, Drains{Nodes: []string{going.Name}}); len(homeless) > 0 != delicate {
+			t.Errorf("where the move is delicate: %t, the pods without room are %v", delicate, homeless)
 		}
 	}
 }

@@ -338,6 +338,7 @@ func (p *planner) placeExpendable(pods []*model.Pod) {
 			defer p.state.SetClosed(n, false)
 		}
 	}
+	var roomless []*model.Pod
 	for len(pods) > 0 {
 		// The members of a gang are next to each other.
 		gang, end := pods[0].Shape.Gang, 1
@@ -355,6 +356,8 @@ func (p *planner) placeExpendable(pods []*model.Pod) {
 		for _, pod := range left {
 			p.refuse(pod, p.tooLowly(pod.Shape))
 		}
+		roomless = append(roomless, left...)
 		pods = pods[end:]
 	}
+	p.roomless = p.batches(roomless)
 }

@@ -73,11 +73,19 @@ func (p *planner) explain(pods []*model.Pod) map[*model.Pod]model.Blocker {
 	causes := make(map[*model.Pod]model.Blocker, len(pods))
 	for _, b := range p.batches(pods) {
 		cause := p.nearestMiss(b.class).Blocker
+		if p.squeezesIn(b.class) {
+			cause.Detail += "; the machines are full only by the stand-ins for missing requests, so the scheduler may still start it on one"
+		}
 		for _, pod := range b.pods {
 			causes[pod] = cause
 		}
 	}
 	return causes
+}
+
+// squeezesIn reports whether nothing but stand-ins for missing requests keeps the class off some machine that is not up yet.
+func (p *planner) squeezesIn(c *fit.Class) bool {
+	return slices.ContainsFunc(p.state.Nodes(), func(n *fit.Node) bool { return p.state.LacksOnlyStandIns(c, n) })
 }
 
 // hurdle is how far a pool's best offering got. The further, the more useful it is to report.

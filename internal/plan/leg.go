@@ -47,7 +47,7 @@ type Homeless struct {
 func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 	state := fit.New(s)
 	state.LookAhead()
-	preemptAll(s, state)
+	preemptAll(s, state, drains.Nodes)
 	var movers []*fit.Resident
 	var upcoming []*fit.Node
 	for _, n := range state.Nodes() {

@@ -41,6 +41,8 @@ type planner struct {
 	ganged map[*model.Pod]bool
 	// preemptible says that some node runs an expendable pod.
 	preemptible bool
+	// roomless are the waiting expendable pods for which growth has found no room.
+	roomless []*batch
 
 	// onSale is made on first use, as most plans buy nothing.
 	onSale *shop

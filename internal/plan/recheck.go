@@ -69,6 +69,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			}
 		}
 	}
+	preemptAll(s, state, nodes)
 	return distinct(append(all, homeless(s, state, ownPods, otherPods)...))
 }
 
@@ -78,7 +79,6 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 	if len(pods) == 0 {
 		return nil
 	}
-	preemptAll(s, state)
 	h := newHoming(s, state)
 	var left []evictee
 	var harm *model.Blocker
@@ -99,17 +99,6 @@ func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []mode
 		return []model.Blocker{*harm}
 	}
 	return noLongerFit(left)
-}
-
-// preemptAll frees the room of expendable pods, which evicted ones may take.
-func preemptAll(s *model.Snapshot, state *fit.State) {
-	for _, c := range state.Classes() {
-		if !c.Shape.Daemon && c.Shape.Priority < s.Settings.ExpendableBelow {
-			for _, r := range slices.Clone(c.Residents()) {
-				state.Remove(r)
-			}
-		}
-	}
 }
 
 func noLongerFit(left []evictee) []model.Blocker {

@@ -80,6 +80,10 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 		{"a terminating pod's annotation", "web", "", pinned, func(f *fleet, a *model.Node) {
 			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now
 		}},
+		{"holds on a node that is not ready", "web", "", pinned, func(f *fleet, a *model.Node) {
+			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now
+			a.State = model.Unready
+		}},
 		{"lapses well after its grace", "web", "", "goes: Empty", func(f *fleet, a *model.Node) {
 			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now.Add(-2*time.Minute)
 		}},

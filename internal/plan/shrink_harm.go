@@ -19,6 +19,12 @@ func mustGo(pool *model.Pool, reason model.Reason) bool {
 	return pool.Disruption.HasGrace(reason)
 }
 
+// ordered is mustGo for a node whose removal has been decided. One that has lost its pool has no rules to keep.
+func ordered(s *model.Snapshot, n *fit.Node) bool {
+	at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == n.Pool })
+	return at < 0 || mustGo(s.Pools[at], n.Source.Going)
+}
+
 func (s *shrinker) latitude(from *fit.Node) fit.Latitude {
 	switch c := s.byIndex[from.Index]; {
 	case !mustGo(c.pool.Pool, c.reason):
@@ -35,8 +41,7 @@ func uprootGoing(s *model.Snapshot, state *fit.State, pods []*fit.Resident, usua
 	state.Heed()
 	chosen := slices.DeleteFunc(slices.Clone(pods), func(r *fit.Resident) bool { return r.Node.Source.Going.Forced() })
 	state.Uproot(chosen, func(from *fit.Node) fit.Latitude {
-		at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == from.Pool })
-		if at < 0 || mustGo(s.Pools[at], from.Source.Going) {
+		if ordered(s, from) {
 			return fit.Free
 		}
 		return usual
@@ -68,11 +73,8 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 		return
 	}
 	m.harm = s.state.Harm(placed, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !s.placeholder(pod) })
-	ordered := slices.ContainsFunc(m.nodes, func(c *candidate) bool { return mustGo(c.pool.Pool, c.reason) })
-	for _, r := range placed {
-		if m.harm == nil && !ordered {
-			m.harm = s.state.Lured(r)
-		}
+	if m.harm == nil && !slices.ContainsFunc(m.nodes, func(c *candidate) bool { return mustGo(c.pool.Pool, c.reason) }) {
+		m.harm = s.beyondSteering(m, placed)
 	}
 	if m.harm != nil || !m.reason().SavesMoney() || s.onSale == nil {
 		return
@@ -87,6 +89,16 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 		earlier := slices.DeleteFunc(slices.Clone(s.launches), func(l *launch) bool { return !l.reason.SavesMoney() })
 		m.harm = s.onSale.concentration(append(earlier, m.bought...))
 	}
+}
+
+// beyondSteering returns the harm that could come of a move in ways that no steering prevents.
+func (s *shrinker) beyondSteering(m *move, placed []*fit.Resident) *model.Blocker {
+	for _, r := range placed {
+		if harm := s.state.Lured(r); harm != nil {
+			return harm
+		}
+	}
+	return s.contested(m, placed)
 }
 
 // needless objects to a last resort that none of its pods needs.

@@ -206,7 +206,7 @@ func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *mo
 	e.Reason, e.Node, e.Summary = model.Running, node.Name, "It runs on node "+node.Name+"."
 	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
 	if i >= 0 {
-		e.Blockers = append(e.Blockers, protect.New(s).Pod(pod, node, &s.Pools[i].Disruption)...)
+		e.Blockers = append(e.Blockers, protect.New(s).Pod(pod, &s.Pools[i].Disruption)...)
 		if len(e.Blockers) > 0 {
 			e.Summary = "It runs on node " + node.Name + ", and keeps that node from being removed."
 		}

@@ -42,14 +42,15 @@ func (g *Guard) Node(node *model.Node, rules *model.Disruption) []model.Blocker 
 		all = append(all, *node.Pinned)
 	}
 	for _, pod := range node.Pods {
-		all = append(all, g.Pod(pod, node, rules)...)
+		all = append(all, g.Pod(pod, rules)...)
 	}
 	return all
 }
 
 // Pod lists the protections of one pod.
-func (g *Guard) Pod(pod *model.Pod, node *model.Node, rules *model.Disruption) []model.Blocker {
-	if pod.Terminating && (node.State == model.Unready || Overstayed(pod, g.snap.Now)) {
+func (g *Guard) Pod(pod *model.Pod, rules *model.Disruption) []model.Blocker {
+	// A node that is not ready may only be cut off, so its pods get their grace like any others.
+	if pod.Terminating && Overstayed(pod, g.snap.Now) {
 		return nil
 	}
 	all := Declared(pod, g.snap.Now)

@@ -29,7 +29,7 @@ func (c *check) protector(d departure) string {
 	}
 	rules := d.pool.Disruption
 	for _, pod := range d.node.Pods {
-		dead := d.node.State == model.Unready || !pod.GraceEnds.IsZero() && c.s.Now.After(pod.GraceEnds.Add(time.Minute))
+		dead := !pod.GraceEnds.IsZero() && c.s.Now.After(pod.GraceEnds.Add(time.Minute))
 		if pod.Terminating && dead {
 			continue
 		}

@@ -188,6 +188,10 @@ spec:
                       wait for replacements.
                     format: date-time
                     type: string
+                  delicate:
+                    description: Delicate says that it depends on where the node's
+                      pods land whether they are worse off, so they are steered.
+                    type: boolean
                   evicted:
                     additionalProperties:
                       format: date-time

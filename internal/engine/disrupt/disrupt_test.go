@@ -120,6 +120,15 @@ func TestAPodWhoseDiskMigratesGoesFirstAndAlone(t *testing.T) {
 	b.expect("gone", "0 db-02", "15 db-03", "20 web-01")
 }
 
+func TestExpendablePodsGoAfterTheWorkWhoseRoomTheyWouldTake(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "filler web web")
+	b.app("filler").Priority = -100
+	b.remove("a", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("gone", "0 web-02", "15 web-03", "20 filler-01")
+}
+
 func TestADaemonThatStopsSlowlyIsWaitedFor(t *testing.T) {
 	b := newBed(t)
 	b.rules.DrainDeadline = 5 * time.Second

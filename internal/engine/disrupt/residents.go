@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -61,15 +62,18 @@ func (n *Node) succeeds(pod *model.Pod) bool {
 }
 
 // turn orders the pods of a node. One whose disk migrates goes first, before the successors of
-// others can take its room. Critical pods wait for the rest, which may need them in order to stop.
-// Those that may come back go last, so that their successors do not run here for long.
-func turn(pod *model.Pod) int {
+// others can take its room. Expendable pods wait for the work whose room theirs would take, and
+// critical pods for all that may need them in order to stop. Those that may come back go last,
+// so that their successors do not run here for long.
+func turn(pod *model.Pod, s *model.Snapshot) int {
 	switch {
 	case !pod.Shape.Daemon && protect.MayReturn(pod.Shape):
-		return 2
+		return 3
 	case pod.Shape.Guards.MigratesDisk:
 		return -1
 	case pod.Shape.Critical():
+		return 2
+	case !pod.Shape.Daemon && pod.Shape.Priority < s.Settings.ExpendableBelow:
 		return 1
 	default:
 		return 0
@@ -77,12 +81,12 @@ func turn(pod *model.Pod) int {
 }
 
 // inTurn returns those of some pods that need wait for no other, running or stopping.
-func inTurn(pods, stopping []*model.Pod) []*model.Pod {
-	if len(pods) == 0 {
-		return nil
+func inTurn(pods, stopping []*model.Pod, s *model.Snapshot) []*model.Pod {
+	now := math.MaxInt
+	for _, pod := range slices.Concat(pods, stopping) {
+		now = min(now, turn(pod, s))
 	}
-	now := turn(slices.MinFunc(slices.Concat(pods, stopping), func(a, b *model.Pod) int { return turn(a) - turn(b) }))
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return turn(pod) > now })
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return turn(pod, s) > now })
 }
 
 func stillStopping(pods []*model.Pod) []model.Blocker {
@@ -120,10 +124,10 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 
 // respects lists the protections of a pod that the drain waits for until its deadline. A hard
 // lifetime that is over has waited for them long enough.
-func (n *Node) respects(pod *model.Pod, node *model.Node, guard *protect.Guard) []model.Blocker {
+func (n *Node) respects(pod *model.Pod, guard *protect.Guard) []model.Blocker {
 	reason := n.reason()
 	if !reason.Planned() || n.overrides && !reason.Forced() {
 		return nil
 	}
-	return guard.Pod(pod, node, &n.Rules)
+	return guard.Pod(pod, &n.Rules)
 }

@@ -125,11 +125,11 @@ func (v *Survey) choose(d *surveyed) {
 		return
 	}
 	work := slices.DeleteFunc(r.work, func(pod *model.Pod) bool {
-		blockers := n.respects(pod, node, v.guard)
+		blockers := n.respects(pod, v.guard)
 		d.blockers = append(d.blockers, blockers...)
 		return len(blockers) > 0
 	})
-	work = slices.DeleteFunc(inTurn(work, r.stopping), func(pod *model.Pod) bool { return v.lingering[pod.UID] })
+	work = slices.DeleteFunc(inTurn(work, r.stopping, v.snap), func(pod *model.Pod) bool { return v.lingering[pod.UID] })
 	for _, pods := range units(work, func(pod *model.Pod) bool { return protect.MayReturn(pod.Shape) }) {
 		if blocker := v.take(pods, &n.Rules); blocker != nil {
 			d.blockers = append(d.blockers, *blocker)

@@ -151,7 +151,7 @@ func (v *Visit) evictWork(ctx context.Context, cluster Cluster, work []*model.Po
 // evictWave evicts each workload's pods right after it has confirmed that the workload can spare them.
 func (v *Visit) evictWave(ctx context.Context, cluster Cluster, work []*model.Pod, guard *protect.Guard) error {
 	for _, b := range v.wave {
-		pods := slices.DeleteFunc(b.among(work), func(pod *model.Pod) bool { return len(v.node.respects(pod, v.fresh, guard)) > 0 })
+		pods := slices.DeleteFunc(b.among(work), func(pod *model.Pod) bool { return len(v.node.respects(pod, guard)) > 0 })
 		if len(pods) == 0 {
 			continue
 		}
@@ -183,7 +183,7 @@ func (v *Visit) leave(ctx context.Context, cluster Cluster, r residents, guard *
 	v.blockers = append(lingering, v.missed(r.stranded, guard)...)
 	if v.pace != byForce {
 		for _, pod := range r.daemons {
-			v.blockers = append(v.blockers, v.node.respects(pod, v.fresh, guard)...)
+			v.blockers = append(v.blockers, v.node.respects(pod, guard)...)
 		}
 	}
 	switch {
@@ -195,7 +195,7 @@ func (v *Visit) leave(ctx context.Context, cluster Cluster, r residents, guard *
 	}
 	daemons := r.daemons
 	if v.pace != byForce {
-		daemons = inTurn(daemons, r.stoppingDaemons)
+		daemons = inTurn(daemons, r.stoppingDaemons, v.snap)
 	}
 	err = v.evict(ctx, cluster, daemons, guard)
 	if len(v.blockers) == 0 {
@@ -241,7 +241,7 @@ func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, g
 
 // noteEviction comes before the call, whose answer may be lost.
 func (v *Visit) noteEviction(pod *model.Pod, guard *protect.Guard) {
-	overridden := guard.Pod(pod, v.fresh, &v.node.Rules)
+	overridden := guard.Pod(pod, &v.node.Rules)
 	if len(overridden) == 0 && v.pace == byForce && (!pod.Shape.Daemon || guard.Covered(pod.Shape)) {
 		overridden = []model.Blocker{{Object: "pod/" + pod.Name, Detail: "has no time left to wait for its turn"}}
 	}
