@@ -73,22 +73,19 @@ func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// editable copies the parts of a pod that admission changes. A deep copy would take most of the time of a plan from files.
+// editable copies the parts of a pod that admission changes in place. A deep copy would take most of the time of a plan from files.
 func editable(original *corev1.Pod) *corev1.Pod {
 	pod := *original
 	spec := &pod.Spec
 	spec.InitContainers = slices.Clone(spec.InitContainers)
 	spec.Containers = slices.Clone(spec.Containers)
-	for _, container := range allContainers(spec) {
-		container.Resources = *container.Resources.DeepCopy()
-		container.Ports = slices.Clone(container.Ports)
+	if spec.HostNetwork {
+		for _, container := range allContainers(spec) {
+			container.Ports = slices.Clone(container.Ports)
+		}
 	}
 	spec.Resources = spec.Resources.DeepCopy()
-	if spec.RuntimeClassName != nil {
-		spec.Overhead = spec.Overhead.DeepCopy()
-		spec.NodeSelector = maps.Clone(spec.NodeSelector)
-		spec.Tolerations = slices.Clone(spec.Tolerations)
-	}
+	spec.Tolerations = slices.Clip(spec.Tolerations)
 	return &pod
 }
 
@@ -102,14 +99,14 @@ func allContainers(spec *corev1.PodSpec) []*corev1.Container {
 	return all
 }
 
-// fillIn adds the entries that a map lacks.
+// fillIn replaces a map that lacks some of the entries by one that has them. The old map may be shared, and is not changed.
 func fillIn[M ~map[K]V, K comparable, V any](into *M, from M) {
-	for key, value := range from {
+	for key := range from {
 		if _, ok := (*into)[key]; !ok {
-			if *into == nil {
-				*into = M{}
-			}
-			(*into)[key] = value
+			filled := maps.Clone(from)
+			maps.Copy(filled, *into)
+			*into = filled
+			return
 		}
 	}
 }
