@@ -133,6 +133,8 @@ type Removal struct {
 	Move string `json:"move,omitempty"`
 	// Delicate says that it depends on where the node's pods land whether they are worse off, so they are steered.
 	Delicate bool `json:"delicate,omitempty"`
+	// NeedsFreeRoom says that the removal stops if the node's pods would have to preempt expendable ones.
+	NeedsFreeRoom bool `json:"needsFreeRoom,omitempty"`
 	// Phase is how far the node has come. A machine that is given back with no drain has none.
 	Phase MovePhase `json:"phase,omitempty"`
 	// Evicting stands for the phase Evicting in a claim that was stored without a phase. It is read and never written.

@@ -70,7 +70,11 @@ func (e *Engine) findDue() {
 			e.noteDue(c, m.due, due)
 		}
 		if due != m.due {
-			if m.due, m.shown = due, nil; c != nil {
+			m.due = due
+			m.shown = nil
+			// That a node stays is news again once it is due.
+			m.kept = ""
+			if c != nil {
 				c.shown = nil
 			}
 			if e.fleet.outdate(); due != "" {

@@ -294,7 +294,7 @@ func (e *Engine) showPhase(c *claim, n *model.Node) {
 	}
 	if removal != nil && model.Reason(removal.Reason).Planned() {
 		n.Going = model.Reason(removal.Reason)
-		n.Delicate = removal.Delicate
+		n.NeedsFreeRoom = removal.NeedsFreeRoom
 	}
 }
 

@@ -36,7 +36,8 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 			e.tell(c, ProtectionOverride, r.Reason, "its removal overrides %s", disrupt.Describe(r.Overrides))
 		}
 		e.close(c, &v1alpha1.Removal{
-			Reason: string(r.Reason), Move: id, Delicate: r.Delicate, Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait)),
+			Reason: string(r.Reason), Move: id, Delicate: r.Delicate, NeedsFreeRoom: r.NeedsFreeRoom,
+			Phase: v1alpha1.Cordoning, Deadline: metav1.NewMicroTime(e.now.Add(wait)),
 		})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
 		c.recorded = e.ledger.change()

@@ -81,7 +81,7 @@ func (s *State) machineHarm(r *Resident) *model.Blocker {
 	t, shape := s.trips[r.Pod], r.Class.Shape
 	for i := range shape.Preferences {
 		if p := &shape.Preferences[i]; t.softRules && pleases(p, t.from.Machine) && !pleases(p, r.Node.Machine) {
-			return worse(r.Pod, describePreference(p))
+			return worse("pod/"+r.Pod.Name, describePreference(p))
 		}
 	}
 	return nil
@@ -101,7 +101,7 @@ func (s *State) Unforeseen(r *Resident) *model.Blocker {
 			Remedy: "name " + key + " in the pool's requirements, or in the pod",
 		}
 	case t.softRules && holdsLimit(shape, t.from.Machine) && !holdsLimit(shape, n.Machine):
-		return worse(r.Pod, describeLimit(shape))
+		return worse("pod/"+r.Pod.Name, describeLimit(shape))
 	default:
 		return nil
 	}
@@ -126,8 +126,8 @@ func (s *State) Lured(r *Resident) *model.Blocker {
 	return nil
 }
 
-func worse(pod *model.Pod, rule string) *model.Blocker {
-	return &model.Blocker{Reason: model.SoftRuleWorsened, Object: "pod/" + pod.Name, Detail: "would be worse off in its " + rule, Remedy: keepSoftRules}
+func worse(object, rule string) *model.Blocker {
+	return &model.Blocker{Reason: model.SoftRuleWorsened, Object: object, Detail: "would be worse off in its " + rule, Remedy: keepSoftRules}
 }
 
 type judge struct {
@@ -255,14 +255,16 @@ func (j judge) worsened(sel *selection) *model.Blocker {
 			if !j.counts(r.Pod) {
 				continue
 			}
-			before, after := neighbours(l.before, j.origin(r)), neighbours(l.after, r.Node)
-			if w.kind == softAvoid && after > before || w.kind == softAffinity && before > 0 && after == 0 ||
-				w.kind == softSpread && l.excess(l.after, w) > l.excess(l.before, w) {
-				return worse(r.Pod, describePodRule(w.kind, w.topology.key))
-			}
 			if w.kind == softSpread {
+				if l.excess(l.after, w) > l.excess(l.before, w) {
+					return worse(r.Pod.Subject(), describePodRule(w.kind, w.topology.key))
+				}
 				judged = append(judged, w)
 				break
+			}
+			before, after := neighbours(l.before, j.origin(r)), neighbours(l.after, r.Node)
+			if w.kind == softAvoid && after > before || w.kind == softAffinity && before > 0 && after == 0 {
+				return worse("pod/"+r.Pod.Name, describePodRule(w.kind, w.topology.key))
 			}
 		}
 	}

@@ -78,6 +78,9 @@ const (
 	Begun
 	// Free moves keep only what the pods have agreed to.
 	Free
+	// Heedless moves are sought as free ones are, and Harm holds them to all that it holds strict ones to.
+	// They are never made, and show what stands in the way.
+	Heedless
 )
 
 // Uproot notes that pods are about to move together by choice. They must still be on their nodes.
@@ -106,7 +109,7 @@ func (s *State) Uproot(pods []*Resident, latitude func(from *Node) Latitude) {
 			}
 			o = caps[replicas]
 		}
-		if softRules && leeway != Free {
+		if softRules && leeway < Free {
 			o.kept = s.Kept(r)
 		}
 		if leeway == Begun {
@@ -117,7 +120,8 @@ func (s *State) Uproot(pods []*Resident, latitude func(from *Node) Latitude) {
 		if r.Arrival == 0 {
 			o.consent = o.consent.from(r.Node)
 			o.consent.keepsArch = r.Node.arch != ""
-			t = trip{from: r.Node, softRules: softRules && leeway == Strict, apart: apart && leeway == Strict}
+			held := leeway == Strict || leeway == Heedless
+			t = trip{from: r.Node, softRules: softRules && held, apart: apart && held}
 		}
 		t.class = s.variant(r.Class.base, o)
 		s.trips[r.Pod] = t
@@ -209,24 +213,3 @@ func (s *State) Particular(c *Class) bool {
 	return c.Bound() && (s.mixed || c.Consent.arch != "" || c.Shape.MemoryLimit > c.Shape.Requests[model.Memory])
 }
 
-// Delicate reports whether a pod that moves by choice could be worse off on some open node on which
-// the scheduler, left to itself, might put it.
-func (s *State) Delicate(r *Resident) bool {
-	c := r.Class
-	if !c.Bound() {
-		return false
-	}
-	t := s.trips[r.Pod]
-	if t.softRules && (s.Choosy(c) || len(c.Shape.Preferences) > 0) || t.apart && c.gatherable() {
-		return true
-	}
-	if !s.Particular(c) {
-		return false
-	}
-	for n := range s.Roomy(c, 0) {
-		if !c.Agrees(n) || !s.Pleases(c, c.origin.kept, n.Machine) {
-			return true
-		}
-	}
-	return false
-}

@@ -161,6 +161,8 @@ func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, labels map[string]st
 	}
 	n.allowAll(spec, model.LabelArch, "amd64", "arm64")
 	n.allowAll(spec, model.LabelKarpenterCapacityType, string(model.OnDemand), string(model.Spot), string(model.Reserved))
+	n.change("spec.template.spec.requirements", "bare metal and accelerators are bought only for pods that need them, and burstable types "+
+		"only if a requirement lists them; set placement.specialTypes to Compete to let them compete on price")
 }
 
 // allowAll writes out what Karpenter means by a key that no requirement names. To Neap that would mean amd64, or no spot.

@@ -119,8 +119,8 @@ type Node struct {
 	DueSince time.Time `json:"dueSince,omitzero"`
 	// Going is why a Closing or Leaving node is being removed. It counts against budgets for that reason.
 	Going Reason `json:"going,omitempty"`
-	// Delicate says of such a node what Removal.Delicate said in the plan that chose it.
-	Delicate bool `json:"delicate,omitempty"`
+	// NeedsFreeRoom is that of the Removal which chose such a node.
+	NeedsFreeRoom bool `json:"needsFreeRoom,omitempty"`
 }
 
 // Mark is a reason for which Neap keeps new work off a node, or would rather have it elsewhere.

@@ -63,6 +63,8 @@ type Removal struct {
 	// Delicate says that some pod of the move would be worse off on another node than the one planned
 	// for it. The controller steers such pods where it can.
 	Delicate bool `json:"delicate,omitempty"`
+	// NeedsFreeRoom says that the move stops if its pods would have to preempt expendable ones.
+	NeedsFreeRoom bool `json:"needsFreeRoom,omitempty"`
 	// Overrides lists the protections that an interruption, a repair or an escalation sets aside.
 	Overrides []Blocker `json:"overrides,omitempty"`
 }

@@ -350,6 +350,14 @@ func TestAKeptNodeNamesTheHarmThatWasAvoided(t *testing.T) {
 	}
 }
 
+func TestAKeptNodeNamesTheMemoryLimitThatRulesOutACheaperMachine(t *testing.T) {
+	s := carefulScene()
+	s.running("web", 500, s.offering(8, "a")).MemoryLimit = 30 * gibibyte
+	if keep := s.plan(t).Keep; len(keep) != 1 || !strings.Contains(keep[0].Blockers[0].Detail, "limit of 30 GiB") {
+		t.Errorf("kept: %+v", keep)
+	}
+}
+
 func TestADriftedNodeNamesTheSoftRuleThatKeepsIt(t *testing.T) {
 	s := carefulScene()
 	s.running("web", 500, s.offering(8, "a")).MemoryLimit = 12 * gibibyte
@@ -442,42 +450,115 @@ func TestAMoveThatCouldGatherIsDelicate(t *testing.T) {
 	}
 }
 
-func TestADelicateMoveCountsOnNoRoomThatExpendablePodsWouldTake(t *testing.T) {
-	drifted := func(s *scene, fillerMillicores int64) {
-		s.running("web", 1500, s.offering(2, "a"), s.offering(2, "b"))
-		s.Nodes[0].Due = model.Drifted
-		s.want("filler", 1, fillerMillicores).Priority = -100
+func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
+	const stays, goes = "?1", "c2a -1 ?1"
+	// due has the first of some replicas replaced, while an expendable pod waits that would fit on the new machine.
+	due := func(s *scene, reason model.Reason, zones ...string) *model.Shape {
+		var on []*model.Offering
+		for _, zone := range zones {
+			on = append(on, s.offering(2, zone))
+		}
+		web := s.running("web", 1500, on...)
+		s.Nodes[0].Due = reason
+		s.want("filler", 1, 1000).Priority = -100
+		return web
+	}
+	shunning := func(s *scene, reason model.Reason, zones ...string) {
+		due(s, reason, zones...).AntiAffinity = softRule("web", model.LabelHostname)
+	}
+	withGrace := func(s *scene, elapsed time.Duration) {
+		s.Destination = false
+		s.Pools[0].Disruption.TerminationGracePeriod = new(time.Hour)
+		s.Nodes[0].DueSince = s.Now.Add(-elapsed)
+	}
+	besideArm := func(s *scene) {
+		s.running("zoo", 2000, s.arm(2)).Priority = -100
+		s.Nodes[len(s.Nodes)-1].Pinned = &model.Blocker{Reason: model.Paused}
 	}
 	runConsentCases(t, []consentCase{
-		{"a waiting one would take the replacement", "?1", func(s *scene) { drifted(s, 1000) }},
-		{"one that is too large for it would not", "c2a -1 ?1", func(s *scene) { drifted(s, 3000) }},
-		{"pods that may land anywhere can preempt", "c2a -1 ?1", func(s *scene) {
-			drifted(s, 1000)
-			s.Pools[0].KeepsApart = false
+		{"drift waits for the sake of a soft rule", stays, func(s *scene) { shunning(s, model.Drifted, "a", "b") }},
+		{"but not for a pod that is too large for the replacement", goes, func(s *scene) {
+			shunning(s, model.Drifted, "a", "b")
+			s.Pending[0].Shape.Requests[model.CPU] = 3000
 		}},
-		{"a hard lifetime waits for none", "c2a -1 ?1", func(s *scene) {
-			drifted(s, 1000)
-			s.Pools[0].Disruption.TerminationGracePeriod = new(time.Hour)
+		{"nor for a replica that has no other to shun", goes, func(s *scene) { shunning(s, model.Drifted, "a") }},
+		{"nor for a workload with no rules", goes, func(s *scene) { due(s, model.Drifted, "a", "b") }},
+		{"a saving does wait for that", stays, func(s *scene) {
+			due(s, "", "a", "b")
+			s.Nodes[0].Price = 10
+		}},
+		{"a retired node does not wait", goes, func(s *scene) { shunning(s, model.Retired, "a", "b") }},
+		{"a hard lifetime waits out its grace", stays, func(s *scene) {
+			shunning(s, model.Expired, "a", "b")
+			withGrace(s, time.Minute)
+		}},
+		{"and no longer", goes, func(s *scene) {
+			shunning(s, model.Expired, "a", "b")
+			withGrace(s, time.Hour)
+		}},
+		{"even an order waits while the pod could preempt its way to another architecture", stays, func(s *scene) {
+			due(s, model.Retired, "a")
+			besideArm(s)
 		}},
 	})
 }
 
-func TestADelicateDrainStopsOnceExpendablePodsHaveItsRoom(t *testing.T) {
-	for _, delicate := range []bool{true, false} {
+func TestADrainThatNeedsFreeRoomStopsOnceExpendablePodsHaveIt(t *testing.T) {
+	for _, needs := range []bool{true, false} {
 		s := carefulScene()
 		s.running("web", 1500, s.offering(2, "a"))
 		s.running("filler", 1500, s.offering(2, "b")).Priority = -100
 		going := s.Nodes[0]
 		going.State = model.Closing
 		going.Going = model.Drifted
-		going.Delicate = delicate
-		if blockers := Recheck(s.Snapshot, []string{going.Name}); len(blockers) > 0 != delicate {
-			t.Errorf("where the move is delicate: %t, the check finds %v", delicate, blockers)
+		going.NeedsFreeRoom = needs
+		if blockers := Recheck(s.Snapshot, []string{going.Name}); len(blockers) > 0 != needs {
+			t.Errorf("where the move needs free room: %t, the check finds %v", needs, blockers)
 		}
 		going.State = model.Leaving
-		if _, homeless := NextLeg(s.Snapshot, Drains{Nodes: []string{going.Name}}); len(homeless) > 0 != delicate {
-			t.Errorf("where the move is delicate: %t, the pods without room are %v", delicate, homeless)
+		if _, homeless := NextLeg(s.Snapshot, Drains{Nodes: []string{going.Name}}); len(homeless) > 0 != needs {
+			t.Errorf("where the move needs free room: %t, the pods without room are %v", needs, homeless)
 		}
+	}
+}
+
+func TestASoftRuleKeepsADueNodeUntilItsGraceIsOver(t *testing.T) {
+	for elapsed, removals := range map[time.Duration]int{time.Minute: 0, time.Hour: 1} {
+		s := carefulScene()
+		s.Destination = false
+		s.Pools[0].Disruption.TerminationGracePeriod = new(time.Hour)
+		s.running("web", 500, s.offering(8, "a")).MemoryLimit = 12 * gibibyte
+		s.Nodes[0].Due = model.Drifted
+		s.Nodes[0].DueSince = s.Now.Add(-elapsed)
+		s.Offerings = []*model.Offering{s.offering(2, "a")}
+		if p := s.plan(t); len(p.Remove) != removals {
+			t.Errorf("after %v, the removals are %+v", elapsed, p.Remove)
+		}
+	}
+}
+
+func TestSoftRulesGetWhatIsLeftUnderALimit(t *testing.T) {
+	s := carefulScene()
+	s.Pools[0].Limits.Nodes = new(4)
+	s.arm(2)
+	s.spot(2)
+	s.want("web", 3, 600).AntiAffinity = softRule("web", model.LabelHostname)
+	s.want("graviton", 1, 500).NodeRules = requiring(model.LabelArch, "arm64")
+	s.want("thrifty", 1, 500).NodeRules = requiring(model.LabelCapacityType, "spot")
+	if p := s.plan(t); len(p.Launch) != 4 || len(p.Unschedulable) > 0 {
+		t.Errorf("got %q", summary(p))
+	}
+}
+
+func TestARefusalAsksForNoMoreConsentThanItNeeds(t *testing.T) {
+	s := carefulScene()
+	s.arm(16)
+	both := s.spot(16)
+	both.Labels[model.LabelArch] = "arm64"
+	both.Price = 1
+	s.want("web", 1, 12000)
+	if refused := s.plan(t).Unschedulable; len(refused) != 1 || !strings.HasPrefix(refused[0].Detail, "only arm64 machines") {
+		t.Errorf("refused: %+v", refused)
 	}
 }
 

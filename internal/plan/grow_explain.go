@@ -144,32 +144,55 @@ func (p *planner) missIn(pool *model.Pool, c *fit.Class) miss {
 	if m.hurdle < notAgreed || m.hurdle == cleared || !pool.ArchOnRequest && !pool.SpotOnRequest {
 		return m
 	}
-	if other, o := p.siftOffers(pool, c, func(pr *profile) bool { return !agreed(pr) }); other.hurdle == cleared {
-		machines, remedy := p.unagreed(c, o)
-		if m.hurdle == notAgreed {
-			m.Detail = "only " + machines + " machines would do, and it has not asked for those"
-			m.Remedy = remedy
-			return m
-		}
-		m.Detail += "; " + machines + " machines would do, but it has not asked for those"
-		if m.Remedy != "" {
-			remedy = m.Remedy + "; or " + remedy
-		}
-		m.Remedy = remedy
+	o := p.withLeastConsent(pool, c)
+	if o == nil {
+		return m
 	}
+	machines, remedy := p.unagreed(c, o)
+	if m.hurdle == notAgreed {
+		m.Detail = "only " + machines + " machines would do, and it has not asked for those"
+		m.Remedy = remedy
+		return m
+	}
+	m.Detail += "; " + machines + " machines would do, but it has not asked for those"
+	if m.Remedy != "" {
+		remedy = m.Remedy + "; or " + remedy
+	}
+	m.Remedy = remedy
 	return m
+}
+
+// withLeastConsent returns an offer that the class could have by agreeing to one more risk or, failing that, to both.
+func (p *planner) withLeastConsent(pool *model.Pool, c *fit.Class) *offer {
+	for risks := 1; risks <= 2; risks++ {
+		m, o := p.siftOffers(pool, c, func(pr *profile) bool { return len(p.withheldKeys(c, pr.Machine)) == risks })
+		if m.hurdle == cleared {
+			return o
+		}
+	}
+	return nil
+}
+
+// withheldKeys lists the labels of a machine that the class would have to agree to.
+func (p *planner) withheldKeys(c *fit.Class, m *model.Machine) (keys []string) {
+	if p.state.Withheld(c.Consent, m) == model.LabelArch {
+		keys = append(keys, model.LabelArch)
+	}
+	if p.state.Withheld(c.Consent, &model.Machine{Pool: m.Pool, CapacityType: m.CapacityType}) != "" {
+		keys = append(keys, model.LabelCapacityType)
+	}
+	return keys
 }
 
 // unagreed says what kind of machine an offer is that the class has not agreed to, and how to agree.
 func (p *planner) unagreed(c *fit.Class, o *offer) (machines, remedy string) {
-	var kinds, keys []string
-	if p.state.Withheld(c.Consent, &o.Machine) == model.LabelArch {
+	keys := p.withheldKeys(c, &o.Machine)
+	var kinds []string
+	if slices.Contains(keys, model.LabelArch) {
 		kinds = append(kinds, cmp.Or(o.Labels[model.LabelArch], "mixed-architecture"))
-		keys = append(keys, model.LabelArch)
 	}
-	if p.state.Withheld(c.Consent, &model.Machine{Pool: o.Pool, CapacityType: o.CapacityType}) != "" {
+	if slices.Contains(keys, model.LabelCapacityType) {
 		kinds = append(kinds, string(o.CapacityType))
-		keys = append(keys, model.LabelCapacityType)
 	}
 	return strings.Join(kinds, " "), "name " + strings.Join(keys, " and ") + " in the pool's requirements, or in the pod"
 }

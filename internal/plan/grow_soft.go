@@ -17,6 +17,8 @@ const (
 	mostRelaxations = 8
 	// mostRetreats is how often a purchase that ran into a limit starts over with fewer soft rules, before it keeps none.
 	mostRetreats = 4
+	// mostReorderings is how often it first starts over with the pods that were left at the front.
+	mostReorderings = 3
 )
 
 // wishesOf returns all the soft rules of the pods.
@@ -55,7 +57,7 @@ func (w wishes) insisting(step func()) {
 // maxPrice, it changes nothing.
 //
 // Soft rules often take more machines. If those use up a limit, and pods are left that could run
-// without the rules, it starts over with fewer.
+// without the rules, it starts over with those pods first, and failing that with fewer rules.
 func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*model.Pod) {
 	wanted := p.wishesOf(pods)
 	fewestLeft := -1
@@ -73,12 +75,43 @@ func (p *planner) buy(pods []*model.Pod, t terms) (bought []*launch, left []*mod
 				return false
 			})
 		}
-		if len(left) > fewestLeft {
-			p.retreat(wanted, left)
-			retreats++
+		if len(left) <= fewestLeft {
+			continue
 		}
+		if retreats == 0 {
+			if reordered, rest, served := p.buyFirstFor(left, wanted, pods, t, fewestLeft); served {
+				return reordered, rest
+			}
+		}
+		p.retreat(wanted, left)
+		retreats++
 	}
 	return p.buyWith(nil, pods, t)
+}
+
+// buyFirstFor serves the pods that have gone without before the others, whose soft rules then get what
+// is left under the limits. If that leaves more than mostLeft pods, it changes nothing.
+func (p *planner) buyFirstFor(starved []*model.Pod, wanted wishes, pods []*model.Pod, t terms, mostLeft int) (bought []*launch, left []*model.Pod, served bool) {
+	early := map[*model.Pod]bool{}
+	for range mostReorderings {
+		for _, pod := range starved {
+			early[pod] = true
+		}
+		first := slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return !early[pod] })
+		others := slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return early[pod] })
+		served = p.state.Try(func() bool {
+			var more []*launch
+			bought, left = p.buyWith(wanted, first, t)
+			more, starved = p.buyWith(wanted, others, t)
+			bought = append(bought, more...)
+			left = append(left, starved...)
+			return len(left) <= mostLeft
+		})
+		if served || len(starved) == 0 {
+			break
+		}
+	}
+	return bought, left, served
 }
 
 // retreat drops the lightest rule of each pod that was left. If those have none, they wait for

@@ -34,8 +34,8 @@ type shrinker struct {
 	world  digest
 	// goal is the arrangement that moves follow, while there is one.
 	goal *arrangement
-	// free says that moves are tried without regard to soft rules and to gathering.
-	free bool
+	// leeway is the latitude with which moves are tried. It is Strict outside of with.
+	leeway fit.Latitude
 }
 
 // candidate is a node that is not on its way out yet.

@@ -8,11 +8,29 @@ import (
 )
 
 // An evicted pod may take the room of an expendable one, by preempting it. The scheduler then chooses
-// the node by its victims alone, and steering has no say. So a delicate move counts on no such room.
+// the node by its victims alone, and steering has no say.
 
-// preemptAll frees the room of expendable pods for the pods of some nodes, unless it matters where those land.
+// needsFreeRoom reports whether a move must not count on preemption, as its pods could then be worse off.
+//
+// Expendable pods may wait for ever, so the more a node has to go, the less it waits for. A saving waits
+// for any harm. A node that is due waits for its pods' own rules, and an operator's order only for their consent.
+func (s *shrinker) needsFreeRoom(m *move, placed []*fit.Resident) bool {
+	ordered := slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.reason == model.Retired || s.mustGo(c) })
+	return slices.ContainsFunc(placed, func(r *fit.Resident) bool {
+		switch {
+		case s.state.RisksConsent(r):
+			return true
+		case ordered:
+			return false
+		default:
+			return s.state.RisksSoftRules(r) || m.reason().SavesMoney() && s.state.Delicate(r)
+		}
+	})
+}
+
+// preemptAll frees the room of expendable pods for the pods of some nodes, unless one of those needs free room.
 func preemptAll(s *model.Snapshot, state *fit.State, nodes []string) {
-	if slices.ContainsFunc(nodes, func(name string) bool { return mustNotPreempt(s, state.Node(name)) }) {
+	if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.NeedsFreeRoom && slices.Contains(nodes, n.Name) }) {
 		return
 	}
 	for _, c := range state.Classes() {
@@ -24,14 +42,10 @@ func preemptAll(s *model.Snapshot, state *fit.State, nodes []string) {
 	}
 }
 
-func mustNotPreempt(s *model.Snapshot, n *fit.Node) bool {
-	return n != nil && n.Source.Delicate && !ordered(s, n)
-}
-
-// contested objects to a delicate move if waiting expendable pods would take the room that it buys.
+// contested objects to a move that needs free room, if waiting expendable pods would take the room that it buys.
 // They are bound as soon as a machine opens, which is before any pod of the move is evicted.
 func (s *shrinker) contested(m *move, placed []*fit.Resident) *model.Blocker {
-	if len(s.roomless) == 0 || len(m.bought) == 0 || !slices.ContainsFunc(placed, s.state.Delicate) {
+	if len(s.roomless) == 0 || len(m.bought) == 0 || !s.needsFreeRoom(m, placed) {
 		return nil
 	}
 	var rival *model.Pod
@@ -45,10 +59,13 @@ func (s *shrinker) contested(m *move, placed []*fit.Resident) *model.Blocker {
 	if rival == nil {
 		return nil
 	}
+	remedy := "scale down the expendable work that is waiting"
+	if !m.reason().SavesMoney() && !slices.ContainsFunc(placed, s.state.RisksConsent) {
+		remedy += ", retire the node, or set disruption.terminationGracePeriod in the pool"
+	}
 	return &model.Blocker{
-		Reason: model.RoomContested, Object: "pod/" + rival.Name,
+		Reason: model.RoomContested, Object: "pod/" + rival.Name, Remedy: remedy,
 		Detail: "is waiting and would take the room on the replacement, and pods that have to preempt may land where they are worse off",
-		Remedy: "wait until it has a node, or delete it",
 	}
 }
 

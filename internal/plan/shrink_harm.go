@@ -11,29 +11,28 @@ import (
 // lifts the pods, and judge once it has placed them.
 
 // mustGo reports whether the operator has ordered a removal in a way that no soft rule may hold up:
-// by a hard lifetime, or by lowering the size of a fixed pool.
-func mustGo(pool *model.Pool, reason model.Reason) bool {
+// by a hard lifetime whose grace is over, or by lowering the size of a fixed pool.
+func mustGo(s *model.Snapshot, node *model.Node, pool *model.Pool, reason model.Reason) bool {
 	if reason.SavesMoney() {
 		return pool.Fixed
 	}
-	return pool.Disruption.HasGrace(reason)
+	return pool.Disruption.HasGrace(reason) && s.Overrides(node, &pool.Disruption, reason)
 }
 
-// ordered is mustGo for a node whose removal has been decided. One that has lost its pool has no rules to keep.
-func ordered(s *model.Snapshot, n *fit.Node) bool {
-	at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == n.Pool })
-	return at < 0 || mustGo(s.Pools[at], n.Source.Going)
-}
+func (s *shrinker) mustGo(c *candidate) bool { return mustGo(s.snap, c.Source, c.pool.Pool, c.reason) }
 
 func (s *shrinker) latitude(from *fit.Node) fit.Latitude {
-	switch c := s.byIndex[from.Index]; {
-	case !mustGo(c.pool.Pool, c.reason):
-		return fit.Strict
-	case s.free:
-		return fit.Free
-	default:
+	if s.leeway == fit.Strict && s.mustGo(s.byIndex[from.Index]) {
 		return fit.Lenient
 	}
+	return s.leeway
+}
+
+// with runs a step in which moves have another latitude than usual.
+func (s *shrinker) with(leeway fit.Latitude, step func()) {
+	s.leeway = leeway
+	step()
+	s.leeway = fit.Strict
 }
 
 // uprootGoing has a state heed Neap's own rules for the pods of nodes whose removal has been decided.
@@ -41,7 +40,8 @@ func uprootGoing(s *model.Snapshot, state *fit.State, pods []*fit.Resident, usua
 	state.Heed()
 	chosen := slices.DeleteFunc(slices.Clone(pods), func(r *fit.Resident) bool { return r.Node.Source.Going.Forced() })
 	state.Uproot(chosen, func(from *fit.Node) fit.Latitude {
-		if ordered(s, from) {
+		at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == from.Pool })
+		if at < 0 || mustGo(s, from.Source, s.Pools[at], from.Source.Going) {
 			return fit.Free
 		}
 		return usual
@@ -73,7 +73,7 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 		return
 	}
 	m.harm = s.state.Harm(placed, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !s.placeholder(pod) })
-	if m.harm == nil && !slices.ContainsFunc(m.nodes, func(c *candidate) bool { return mustGo(c.pool.Pool, c.reason) }) {
+	if m.harm == nil {
 		m.harm = s.beyondSteering(m, placed)
 	}
 	if m.harm != nil || !m.reason().SavesMoney() || s.onSale == nil {
@@ -93,8 +93,9 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 
 // beyondSteering returns the harm that could come of a move in ways that no steering prevents.
 func (s *shrinker) beyondSteering(m *move, placed []*fit.Resident) *model.Blocker {
+	ordered := slices.ContainsFunc(m.nodes, s.mustGo)
 	for _, r := range placed {
-		if harm := s.state.Lured(r); harm != nil {
+		if harm := s.state.Lured(r); harm != nil && !ordered {
 			return harm
 		}
 	}
@@ -153,5 +154,21 @@ func (s *shrinker) harmAvoided(failed *move) (harm *model.Blocker) {
 		}
 		return false
 	})
+	return harm
+}
+
+// harmOfReplacing explains a move for which nothing was bought: it returns the harm that a replacement
+// would have done, if one would have repaid the move but for the pods' soft rules about their machine.
+func (s *shrinker) harmOfReplacing(failed *move) (harm *model.Blocker) {
+	if failed.plain || !slices.ContainsFunc(failed.left, func(pod *model.Pod) bool {
+		c := s.state.ClassOf(pod)
+		return s.shop().audience(c) != s.shop().pleasing(c, 0)
+	}) {
+		return nil
+	}
+	// An explanation must not cost the search any of its effort.
+	effort := s.effort
+	s.with(fit.Heedless, func() { harm = s.weighUp(failed.nodes).harm })
+	s.effort = effort
 	return harm
 }

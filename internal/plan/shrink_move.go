@@ -291,8 +291,9 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 	s.moves++
 	delicate := !s.snap.Destination && slices.ContainsFunc(arrivals, s.state.Delicate)
+	needsFreeRoom := !s.snap.Destination && s.needsFreeRoom(m, arrivals)
 	for _, c := range m.nodes {
-		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves, Delicate: delicate}
+		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves, Delicate: delicate, NeedsFreeRoom: needsFreeRoom}
 		if c.overriding {
 			// Earlier moves of the plan may have used up what the budgets had.
 			removal.Overrides = c.overrides

@@ -122,10 +122,8 @@ func (s *shrinker) alone(c *candidate) {
 		return
 	}
 	m, ok := s.carryOut([]*candidate{c})
-	if !ok && mustGo(c.pool.Pool, c.reason) {
-		s.free = true
-		m, ok = s.carryOut([]*candidate{c})
-		s.free = false
+	if !ok && s.mustGo(c) {
+		s.with(fit.Free, func() { m, ok = s.carryOut([]*candidate{c}) })
 	}
 	if !ok {
 		s.decline(c, m)
@@ -299,7 +297,7 @@ func (s *shrinker) tryAround(c *candidate, rest []*candidate) {
 	}
 	switch failed := s.carryOutBest(options); {
 	case failed == nil || c.Removed:
-	case mustGo(c.pool.Pool, c.reason):
+	case s.mustGo(c):
 		s.alone(c)
 	default:
 		s.decline(c, failed[0])
@@ -383,6 +381,9 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		}}
 	}
 	if harm := s.harmAvoided(m); harm != nil {
+		return []model.Blocker{*harm}
+	}
+	if harm := s.harmOfReplacing(m); harm != nil {
 		return []model.Blocker{*harm}
 	}
 	b := model.Blocker{

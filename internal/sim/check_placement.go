@@ -161,7 +161,8 @@ func (c *checker) undisturbedSince(since time.Duration) bool {
 func (c *checker) compare(node string, load *workload, before, after standing) {
 	all := func(keeps func(v1alpha1.Placement) bool) bool {
 		return !slices.ContainsFunc(c.config.Pools, func(pool *v1alpha1.NodePool) bool {
-			return !keeps(pool.Spec.Placement) || pool.Spec.Replicas != nil || pool.Spec.Disruption.TerminationGracePeriod != nil
+			grace := pool.Spec.Disruption.TerminationGracePeriod
+			return !keeps(pool.Spec.Placement) || pool.Spec.Replicas != nil || grace != nil && c.elapsed >= grace.Duration.Duration
 		})
 	}
 	if before.pods != after.pods {

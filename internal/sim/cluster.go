@@ -92,6 +92,8 @@ type pod struct {
 	workload  *workload
 	created   time.Time
 	node      *node
+	// bound is when the pod got its node.
+	bound     time.Duration
 	nominated string
 	// admitted is the earmarked node that the pod may enter.
 	admitted *node
@@ -272,6 +274,7 @@ func (n *node) work() []*pod {
 
 func (c *cluster) bind(p *pod, n *node) {
 	p.node, p.nominated, p.admitted = n, "", nil
+	p.bound = c.elapsed
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
 	p.count(1)

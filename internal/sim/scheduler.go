@@ -164,37 +164,3 @@ func (n *node) welcoming(shape *model.Shape) float64 {
 	return 1
 }
 
-// preempt stops pods of lower priority on the first node where that makes room, and nominates it.
-func (c *cluster) preempt(p *pod, allows func(*node) bool) {
-	load := p.workload
-	lower := func(other *workload) bool { return other.Shape.Priority < load.Shape.Priority && !other.Shape.Daemon }
-	if !slices.ContainsFunc(c.workloads, lower) {
-		return
-	}
-	if n := c.node(p.nominated); n != nil && slices.ContainsFunc(n.pods, func(o *pod) bool { return o.terminating && lower(o.workload) }) {
-		return
-	}
-	for _, n := range c.nodes {
-		if !n.admits(load) || !n.openTo(load.Shape) || !allows(n) {
-			continue
-		}
-		used := n.promised(p)
-		var victims []*pod
-		for _, other := range n.pods {
-			if lower(other.workload) && !n.holds(load.requests, used) {
-				victims = append(victims, other)
-				used.add(other.workload.requests, -1)
-			}
-		}
-		if len(victims) == 0 || !n.holds(load.requests, used) {
-			continue
-		}
-		for _, victim := range victims {
-			c.log("preempt", victim.name, p.name)
-			c.stopPod(victim)
-		}
-		p.nominated, p.preempting = n.name, true
-		c.podChanged(p)
-		return
-	}
-}

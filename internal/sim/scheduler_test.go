@@ -89,6 +89,20 @@ func TestAPodOfHigherPriorityPreempts(t *testing.T) {
 	}
 }
 
+func TestPreemptionTakesTheLeastImportantVictims(t *testing.T) {
+	w := idle(t, "{workload: web, steps: [{at: 3m, replicas: 1}]}",
+		deployment("batch", 2, "1500m", "priority: 5"), deployment("filler", 1, "1500m", ""), deployment("web", 0, "1", "priority: 10"))
+	w.Advance(2 * time.Minute)
+	for _, p := range w.orch.pods {
+		if p.workload.Name == "default/batch" && p.created.After(w.now.Add(-2*time.Minute)) {
+			t.Errorf("%s has taken the place of a pod that was preempted", p.name)
+		}
+	}
+	if _, displaced := layout(w, "filler"); displaced != 1 {
+		t.Errorf("%d pods of the lowest priority are pending", displaced)
+	}
+}
+
 func TestAccounts(t *testing.T) {
 	result := run(t, small(t, "expect: {maxCost: 0.01, maxWaitP99: 2m}", poolOf(`price: {perNode: "0.024", discountPercent: 50}`), deployment("web", 6, "900m", "")), Options{Seed: 1})
 	// Three machines at 0.096 less half plus 0.024 an hour, for a third of an hour less the seconds before their launch.

@@ -36,7 +36,7 @@ func (c *check) bound(j journey, asked func(*model.Pool) bool) bool {
 		return false
 	}
 	d := departure{j.removal, j.from, c.pools[j.from.Pool]}
-	return d.pool != nil && asked(d.pool) && !d.escalates() && (!d.pool.Fixed || !d.consolidates())
+	return d.pool != nil && asked(d.pool) && !c.overdue(d) && (!d.pool.Fixed || !d.consolidates())
 }
 
 // stays lists the work of the end state. It is empty if no pod is bound by what a pool asks for.

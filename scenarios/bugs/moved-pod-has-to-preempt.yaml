@@ -1,13 +1,16 @@
-# Expendable pods wait for any room there is, and took that of each replacement. The evicted replica then had to preempt,
-# the scheduler chose a node in the zone of another replica, and the spread was lost.
+# Small expendable pods wait for any room there is, and took that of each replacement. The evicted replica then had to preempt.
+# The scheduler chose the node where one large victim was enough, in the zone of another replica, and the spread was lost.
+# The expired nodes now stay until the small pods have gone, and are then replaced.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: moved-pod-has-to-preempt}
 spec:
-  duration: 40m
+  duration: 55m
   catalog: ../catalogs/small.csv
-  demand: [{workload: filler, steps: [{at: 5m, replicas: 40}]}]
-  expect: {maxEvictions: 0}
+  demand:
+    - {workload: large, steps: [{at: 4m, replicas: 3}, {at: 38m, replicas: 0}]}
+    - {workload: small, steps: [{at: 5m, replicas: 40}, {at: 38m, replicas: 0}]}
+  expect: {minLaunched: 6, maxEvictions: 3}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool
@@ -15,7 +18,7 @@ metadata: {name: main}
 spec:
   requirements:
   - {key: node.kubernetes.io/instance-type, operator: In, values: [std-2]}
-  disruption: {expireAfter: 20m}
+  disruption: {expireAfter: 25m}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -32,12 +35,24 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: filler}
+metadata: {name: large}
 spec:
   replicas: 0
-  selector: {matchLabels: {app: filler}}
+  selector: {matchLabels: {app: large}}
   template:
-    metadata: {labels: {app: filler}}
+    metadata: {labels: {app: large}}
     spec:
       priority: -100
-      containers: [{name: main, resources: {requests: {cpu: 600m}}}]
+      containers: [{name: main, resources: {requests: {cpu: 1400m}}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: small}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: small}}
+  template:
+    metadata: {labels: {app: small}}
+    spec:
+      priority: -100
+      containers: [{name: main, resources: {requests: {cpu: 200m}}}]

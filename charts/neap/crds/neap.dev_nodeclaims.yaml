@@ -207,6 +207,10 @@ spec:
                   move:
                     description: Move is shared by the nodes that are removed together.
                     type: string
+                  needsFreeRoom:
+                    description: NeedsFreeRoom says that the removal stops if the
+                      node's pods would have to preempt expendable ones.
+                    type: boolean
                   phase:
                     description: Phase is how far the node has come. A machine that
                       is given back with no drain has none.

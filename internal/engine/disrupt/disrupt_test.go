@@ -129,6 +129,25 @@ func TestExpendablePodsGoAfterTheWorkWhoseRoomTheyWouldTake(t *testing.T) {
 	b.expect("gone", "0 web-02", "15 web-03", "20 filler-01")
 }
 
+func TestADrainThatWillBeForcedLetsLaterTurnsGoInWavesBeforeThat(t *testing.T) {
+	stuck := func(force bool) *bed {
+		b := newBed(t)
+		b.rules.Force = force
+		b.node("a", "db db dns dns")
+		b.budget("db")
+		b.app("dns").Priority = 2_000_000_000
+		b.successor = func(pod *model.Pod, _ string) string {
+			pod.NotStarted = pod.Shape.Owner != "db"
+			return "spare"
+		}
+		b.remove("a", model.Drifted)
+		b.run(6 * time.Minute)
+		return b
+	}
+	stuck(true).expect("gone", "0 db-01", "150 dns-03", "165 dns-04", "300 db-02", "300 override")
+	stuck(false).expect("rolled back", "0 db-01")
+}
+
 func TestADaemonThatStopsSlowlyIsWaitedFor(t *testing.T) {
 	b := newBed(t)
 	b.rules.DrainDeadline = 5 * time.Second
