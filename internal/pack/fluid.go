@@ -96,8 +96,9 @@ func (f *fluid) supply(typ int, prices []float64, entries []entry) (float64, []e
 				given = free
 			}
 			free -= given
-			worth += prices[row] * given / f.needs[row]
-			entries = append(entries, entry{row, given / f.needs[row]})
+			share := given / f.needs[row]
+			worth += prices[row] * share
+			entries = append(entries, entry{row, share})
 		}
 	}
 	for k, c := range f.crowds {
@@ -182,18 +183,16 @@ func (f *fluid) generate(lp *program, prices []float64, price func(*binType) flo
 				stocked[e.row] += n * e.amount
 			}
 		default:
-			bargains = append(bargains, offer{i, worth / p})
+			bargains = f.keepBest(bargains, offer{i, worth / p})
 		}
 	}
 	overpriced = 1
 	slices.SortStableFunc(bargains, func(a, b offer) int { return cmp.Compare(b.ratio, a.ratio) })
-	var served []uint64
-	for _, o := range bargains {
+	for _, o := range bargains[:min(len(bargains), 2+len(f.families))] {
 		overpriced = max(overpriced, o.ratio)
-		if o.ratio > 1+1e-6 && len(served) < 2+len(f.families) && !slices.Contains(served, f.serves[o.typ]) {
-			served = append(served, f.serves[o.typ])
-			_, entries := f.supply(o.typ, prices, nil)
-			lp.columns = append(lp.columns, column{price(&f.types[o.typ]), entries})
+		if o.ratio > 1+1e-6 {
+			_, entries = f.supply(o.typ, prices, entries[:0])
+			lp.columns = append(lp.columns, column{price(&f.types[o.typ]), slices.Clone(entries)})
 		}
 	}
 	if limit := len(prices); gain > lp.duals[limit]*(1+1e-6)+tiny {
@@ -204,6 +203,18 @@ func (f *fluid) generate(lp *program, prices []float64, price func(*binType) flo
 		lp.columns = append(lp.columns, choice)
 	}
 	return overpriced, gain
+}
+
+// keepBest adds a bargain to a list that has only the best of the types which serve the same families.
+func (f *fluid) keepBest(bargains []offer, o offer) []offer {
+	at := slices.IndexFunc(bargains, func(other offer) bool { return f.serves[other.typ] == f.serves[o.typ] })
+	if at < 0 {
+		return append(bargains, o)
+	}
+	if o.ratio > bargains[at].ratio {
+		bargains[at] = o
+	}
+	return bargains
 }
 
 // appraise gives each item of the demand a value, and returns a lower bound on the cost of packing it.
