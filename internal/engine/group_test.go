@@ -65,6 +65,21 @@ func TestThePricingModelChoosesAmongGroups(t *testing.T) {
 	expect(t, "cost", w.engine.Status().HourlyCost, 2)
 }
 
+func TestAListingThatHidesTheOnDemandGroupIsNoConsentToSpot(t *testing.T) {
+	w := newWorld(t, "{}")
+	w.addGroup("spot", 1)
+	expect(t, "error", w.cloud.UpdateGroup("spot", func(g *cloud.Group) { g.Template.CapacityType = cloud.Spot }), nil)
+	w.addGroup("steady", 2)
+	w.run(time.Minute)
+	w.cloud.RemoveGroup("steady")
+	w.until("the group is missed", func() bool { return w.engine.inventory.market.Group("steady") == nil })
+	w.submit(1, shape("web", 4))
+	w.run(time.Minute)
+	expect(t, "the spot group's target while the other may be only hidden", w.targets(), "[0]")
+	w.run(3 * time.Minute)
+	expect(t, "its target once it is all that the pool has", w.targets(), "[1]")
+}
+
 func TestDeadGroupsDoNotKeepWorkWaiting(t *testing.T) {
 	w := newWorld(t, "{}")
 	for i, name := range []string{"spot-1", "spot-2", "spot-3", "steady"} {

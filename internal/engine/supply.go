@@ -24,6 +24,8 @@ type pool struct {
 	objection *model.Blocker
 	// deleted is when the pool was found to have machines but no document.
 	deleted time.Time
+	// withheld starts afresh with each change of the pools, so that an operator's consent counts at once.
+	withheld withholding
 }
 
 func (p *pool) retired() bool { return !p.deleted.IsZero() }
@@ -149,6 +151,7 @@ func (e *Engine) openMarket() {
 	inv.disruptions = map[string]model.Disruption{}
 	for _, p := range inv.market.Supply(e.now).Pools {
 		inv.disruptions[p.Name] = p.Disruption
+		inv.pools[p.Name].withheld.note(p, e.now)
 	}
 	e.reshowAll()
 	e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
@@ -159,6 +162,7 @@ func (e *Engine) supply() model.Supply {
 	supply := e.inventory.market.Supply(e.now)
 	for _, p := range supply.Pools {
 		p.MaxNewGroups = max(0, p.MaxNewGroups-e.unlistedGroups(p.Name))
+		e.inventory.pools[p.Name].withheld.extend(p, e.now.Add(-e.timers.Orphan))
 		floor, ok := e.growth.floors[p.Name]
 		if !ok || p.Fixed || e.inventory.pools[p.Name].retired() {
 			continue
