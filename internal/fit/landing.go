@@ -7,7 +7,7 @@ import "slices"
 
 // Delicate reports whether a pod that moves by choice could be worse off on some other open node.
 func (s *State) Delicate(r *Resident) bool {
-	return s.trips[r.Pod].apart && r.Class.gatherable() || s.RisksSoftRules(r) || s.RisksConsent(r)
+	return s.trips[r.Pod].apart && r.Class.gatherable() || s.risksSoftRules(r) || s.RisksConsent(r)
 }
 
 // RisksConsent reports whether a pod that moves by choice could land on a node that it has not agreed to.
@@ -16,8 +16,8 @@ func (s *State) RisksConsent(r *Resident) bool {
 	return s.Particular(c) && s.couldLand(c, func(n *Node) bool { return !c.Agrees(n) })
 }
 
-// RisksSoftRules reports whether a pod that moves by choice could land where a soft rule is worse off.
-func (s *State) RisksSoftRules(r *Resident) bool {
+// risksSoftRules reports whether a pod that moves by choice could land where a soft rule is worse off.
+func (s *State) risksSoftRules(r *Resident) bool {
 	c := r.Class
 	if !c.Bound() {
 		return false

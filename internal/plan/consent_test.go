@@ -482,8 +482,12 @@ func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
 			s.Pending[0].Shape.Requests[model.CPU] = 3000
 		}},
 		{"nor for a replica that has no other to shun", goes, func(s *scene) { shunning(s, model.Drifted, "a") }},
-		{"nor for a workload with no rules", goes, func(s *scene) { due(s, model.Drifted, "a", "b") }},
-		{"a saving does wait for that", stays, func(s *scene) {
+		{"it waits lest a workload be gathered", stays, func(s *scene) { due(s, model.Drifted, "a", "b") }},
+		{"unless the pool allows that", goes, func(s *scene) {
+			due(s, model.Drifted, "a", "b")
+			s.Pools[0].KeepsApart = false
+		}},
+		{"a saving waits too", stays, func(s *scene) {
 			due(s, "", "a", "b")
 			s.Nodes[0].Price = 10
 		}},

@@ -11,21 +11,12 @@ import (
 // the node by its victims alone, and steering has no say.
 
 // needsFreeRoom reports whether a move must not count on preemption, as its pods could then be worse off.
-//
-// Expendable pods may wait for ever, so the more a node has to go, the less it waits for. A saving waits
-// for any harm. A node that is due waits for its pods' own rules, and an operator's order only for their consent.
+// Expendable pods may wait for ever, so an operator's order waits for them only where consent is at stake.
 func (s *shrinker) needsFreeRoom(m *move, placed []*fit.Resident) bool {
-	ordered := slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.reason == model.Retired || s.mustGo(c) })
-	return slices.ContainsFunc(placed, func(r *fit.Resident) bool {
-		switch {
-		case s.state.RisksConsent(r):
-			return true
-		case ordered:
-			return false
-		default:
-			return s.state.RisksSoftRules(r) || m.reason().SavesMoney() && s.state.Delicate(r)
-		}
-	})
+	if slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.reason == model.Retired || s.mustGo(c) }) {
+		return slices.ContainsFunc(placed, s.state.RisksConsent)
+	}
+	return slices.ContainsFunc(placed, s.state.Delicate)
 }
 
 // preemptAll frees the room of expendable pods for the pods of some nodes, unless one of those needs free room.
