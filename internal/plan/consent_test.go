@@ -507,6 +507,17 @@ func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
 	})
 }
 
+func TestAMoveTakesNoRoomThatIsLeftOverFromAPreemption(t *testing.T) {
+	s := carefulScene()
+	s.running("filler", 7500, s.offering(8, "a")).Priority = -100
+	s.running("web", 1500, s.offering(2, "a"))
+	s.Nodes[1].Due = model.Drifted
+	s.want("api", 1, 1000)
+	if p := s.plan(t); summary(p) != "c2b -1" {
+		t.Errorf("got %q, with the placements %v", summary(p), p.Place)
+	}
+}
+
 func TestADrainThatNeedsFreeRoomStopsOnceExpendablePodsHaveIt(t *testing.T) {
 	for _, needs := range []bool{true, false} {
 		s := carefulScene()

@@ -333,7 +333,7 @@ func (p *planner) answerRequests() {
 func (p *planner) placeExpendable(pods []*model.Pod) {
 	// What preemption frees is not theirs to take.
 	for _, n := range p.state.Nodes() {
-		if len(pods) > 0 && !n.Closed && slices.ContainsFunc(n.Residents, func(r *fit.Resident) bool { return r.Waived }) {
+		if len(pods) > 0 && !n.Closed && p.preempts(n) {
 			p.state.SetClosed(n, true)
 			defer p.state.SetClosed(n, false)
 		}

@@ -204,6 +204,11 @@ func (p *planner) preemptOn(b *batch, n *fit.Node) {
 	})
 }
 
+// preempts reports whether the plan counts on the room of some expendable pod of the node.
+func (p *planner) preempts(n *fit.Node) bool {
+	return p.preemptible && slices.ContainsFunc(n.Residents, func(r *fit.Resident) bool { return r.Waived })
+}
+
 // fillWith places as many of the batch's pods on the node as may run there.
 func (p *planner) fillWith(b *batch, n *fit.Node) {
 	for placed := true; placed; {

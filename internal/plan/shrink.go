@@ -143,7 +143,9 @@ func newShrinker(p *planner) *shrinker {
 func (s *shrinker) closeTargets() {
 	for _, n := range s.state.Nodes() {
 		coming := n.Source == nil || n.Source.State == model.Upcoming
-		if !n.Removed && (coming && !s.snap.Destination || n.Source != nil && n.Source.Due != "") {
+		due := n.Source != nil && n.Source.Due != ""
+		// What preemption would free beyond its purpose is not free yet, and for headroom never will be.
+		if !n.Removed && (coming && !s.snap.Destination || due || s.preempts(n)) {
 			s.state.SetClosed(n, true)
 		}
 	}
