@@ -288,3 +288,12 @@ func TestADeletedClaimOrPoolLosesNothing(t *testing.T) {
 	w.run(5 * time.Minute)
 	w.expectFleet(0)
 }
+
+func TestANodeSaysAgainWhyItStaysOnceItIsDue(t *testing.T) {
+	w, _ := running(t, "{limits: {nodes: 1}}", 1)
+	w.run(5 * time.Minute)
+	told := w.count(DisruptionBlocked)
+	w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
+	w.run(15 * time.Minute)
+	expect(t, "further events", w.count(DisruptionBlocked)-told, 1)
+}

@@ -212,4 +212,3 @@ func (c *Class) gatherable() bool { return c.origin.mostOnNode+c.origin.mostInZo
 func (s *State) Particular(c *Class) bool {
 	return c.Bound() && (s.mixed || c.Consent.arch != "" || c.Shape.MemoryLimit > c.Shape.Requests[model.Memory])
 }
-

@@ -163,4 +163,3 @@ func (n *node) welcoming(shape *model.Shape) float64 {
 	}
 	return 1
 }
-
