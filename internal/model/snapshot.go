@@ -31,9 +31,14 @@ type Cluster struct {
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
 }
 
+// Expendable reports whether pods of the shape are work that buys nothing, and whose room others may take.
+func (s *Snapshot) Expendable(shape *Shape) bool {
+	return !shape.Daemon && shape.Priority < s.Settings.ExpendableBelow
+}
+
 // KeepsNode reports whether a running pod is work for which its node is paid.
 func (s *Snapshot) KeepsNode(pod *Pod) bool {
-	return pod.IsWork() && pod.Shape.Priority >= s.Settings.ExpendableBelow
+	return pod.IsWork() && !s.Expendable(pod.Shape)
 }
 
 // NeedsHome reports whether a running pod comes back as demand when its node goes.

@@ -17,7 +17,7 @@ func Bound(s *model.Snapshot) float64 {
 	p := newPlanner(s)
 	work := p.running()
 	waiting := slices.DeleteFunc(slices.Clone(s.Pending), func(pod *model.Pod) bool {
-		return !pod.IsWork() || barred(pod) != nil || p.expendable(pod.Shape)
+		return !pod.IsWork() || barred(pod) != nil || p.snap.Expendable(pod.Shape)
 	})
 	for _, b := range p.batches(waiting) {
 		sh := p.shop()

@@ -81,7 +81,7 @@ func (p *planner) readDemand() *demand {
 			p.refuse(pod, model.Blocker{
 				Reason: model.AwaitingPreemption, Detail: "will run on " + pod.Nominated + " once the pods that are ending there are gone",
 			})
-		case p.expendable(pod.Shape):
+		case p.snap.Expendable(pod.Shape):
 			d.expendable = append(d.expendable, pod)
 		default:
 			loose = append(loose, pod)

@@ -188,8 +188,8 @@ func (p *planner) preempt(b *batch) {
 }
 
 func (p *planner) preemptOn(b *batch, n *fit.Node) {
-	victim := func(r *fit.Resident) bool { return r.Arrival == 0 && !r.Waived && p.expendable(r.Pod.Shape) }
-	if n.Closed || p.expendable(b.class.Shape) || !slices.ContainsFunc(n.Residents, victim) {
+	victim := func(r *fit.Resident) bool { return r.Arrival == 0 && !r.Waived && p.snap.Expendable(r.Pod.Shape) }
+	if n.Closed || p.snap.Expendable(b.class.Shape) || !slices.ContainsFunc(n.Residents, victim) {
 		return
 	}
 	p.state.Try(func() bool {

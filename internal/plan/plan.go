@@ -70,7 +70,7 @@ func newPlanner(s *model.Snapshot) *planner {
 	}
 	p.state.LookAhead()
 	p.state.Heed()
-	p.preemptible = slices.ContainsFunc(p.state.Classes(), func(c *fit.Class) bool { return p.expendable(c.Shape) })
+	p.preemptible = slices.ContainsFunc(p.state.Classes(), func(c *fit.Class) bool { return p.snap.Expendable(c.Shape) })
 	for _, pool := range s.Pools {
 		p.pools[pool.Name] = pool
 		p.headroom = append(p.headroom, headroomPods(s, pool)...)
@@ -99,10 +99,6 @@ func newPlanner(s *model.Snapshot) *planner {
 }
 
 func (p *planner) placeholder(pod *model.Pod) bool { return p.placeholders[pod] }
-
-func (p *planner) expendable(shape *model.Shape) bool {
-	return shape.Priority < p.snap.Settings.ExpendableBelow && !shape.Daemon
-}
 
 // needsHome reports whether a pod must be placed again when its node goes.
 func (p *planner) needsHome(pod *model.Pod) bool { return p.placeholder(pod) || p.snap.NeedsHome(pod) }
@@ -181,7 +177,7 @@ func (p *planner) listLaunches() {
 				continue
 			}
 			out.Pods = append(out.Pods, r.Pod.Name)
-			wanted = wanted || !p.expendable(r.Pod.Shape)
+			wanted = wanted || !p.snap.Expendable(r.Pod.Shape)
 			if gang := r.Pod.Shape.Gang; gang != "" && p.ganged[r.Pod] && !slices.Contains(out.Gangs, gang) {
 				out.Gangs = append(out.Gangs, gang)
 			}

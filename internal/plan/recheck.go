@@ -69,6 +69,9 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			}
 		}
 	}
+	if len(ownPods) == 0 {
+		return distinct(all)
+	}
 	preemptAll(s, state, nodes)
 	return distinct(append(all, homeless(s, state, ownPods, otherPods)...))
 }
@@ -76,9 +79,6 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 // homeless names the pods that find no room, if the pods of drains under way come first, or else the
 // harm that the room which there is would do.
 func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []model.Blocker {
-	if len(pods) == 0 {
-		return nil
-	}
 	h := newHoming(s, state)
 	var left []evictee
 	var harm *model.Blocker

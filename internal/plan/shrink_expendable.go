@@ -25,7 +25,7 @@ func preemptAll(s *model.Snapshot, state *fit.State, nodes []string) {
 		return
 	}
 	for _, c := range state.Classes() {
-		if !c.Shape.Daemon && c.Shape.Priority < s.Settings.ExpendableBelow {
+		if s.Expendable(c.Shape) {
 			for _, r := range slices.Clone(c.Residents()) {
 				state.Remove(r)
 			}

@@ -93,10 +93,11 @@ func (s *shrinker) judge(m *move, placed []*fit.Resident) {
 
 // beyondSteering returns the harm that could come of a move in ways that no steering prevents.
 func (s *shrinker) beyondSteering(m *move, placed []*fit.Resident) *model.Blocker {
-	ordered := slices.ContainsFunc(m.nodes, s.mustGo)
-	for _, r := range placed {
-		if harm := s.state.Lured(r); harm != nil && !ordered {
-			return harm
+	if !slices.ContainsFunc(m.nodes, s.mustGo) {
+		for _, r := range placed {
+			if harm := s.state.Lured(r); harm != nil {
+				return harm
+			}
 		}
 	}
 	return s.contested(m, placed)

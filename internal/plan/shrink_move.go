@@ -143,7 +143,7 @@ func (s *shrinker) clear(m *move) {
 		for len(c.Residents) > 0 {
 			r := c.Residents[len(c.Residents)-1]
 			switch s.state.Remove(r); {
-			case r.Arrival > 0 && s.expendable(r.Pod.Shape):
+			case r.Arrival > 0 && s.snap.Expendable(r.Pod.Shape):
 				m.left = append(m.left, r.Pod)
 			case r.Arrival > 0 || s.needsHome(r.Pod):
 				pods = append(pods, evictee{r.Pod, s.state.ClassOf(r.Pod)})
@@ -291,7 +291,7 @@ func (s *shrinker) buyStandIn(m *move, c *candidate) {
 func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 	s.moves++
 	delicate := !s.snap.Destination && slices.ContainsFunc(arrivals, s.state.Delicate)
-	needsFreeRoom := !s.snap.Destination && s.needsFreeRoom(m, arrivals)
+	needsFreeRoom := delicate && s.needsFreeRoom(m, arrivals)
 	for _, c := range m.nodes {
 		removal := model.Removal{Node: c.Name, Reason: c.reason, Move: s.moves, Delicate: delicate, NeedsFreeRoom: needsFreeRoom}
 		if c.overriding {

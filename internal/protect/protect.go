@@ -66,7 +66,7 @@ func (g *Guard) Pod(pod *model.Pod, rules *model.Disruption) []model.Blocker {
 		all = append(all, blocker(pod, model.NotEnoughPdb, detail, "narrow their selectors"))
 	}
 	// Daemons and expendable pods have only the protections that someone gave them by name.
-	if pod.Shape.Daemon || pod.Shape.Priority < g.snap.Settings.ExpendableBelow {
+	if pod.Shape.Daemon || g.snap.Expendable(pod.Shape) {
 		return all
 	}
 	return append(all, g.implied(pod, rules)...)

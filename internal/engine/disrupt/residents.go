@@ -73,7 +73,7 @@ func turn(pod *model.Pod, s *model.Snapshot) int {
 		return -1
 	case pod.Shape.Critical():
 		return 2
-	case !pod.Shape.Daemon && pod.Shape.Priority < s.Settings.ExpendableBelow:
+	case s.Expendable(pod.Shape):
 		return 1
 	default:
 		return 0
