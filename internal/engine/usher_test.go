@@ -105,8 +105,10 @@ func TestADriftedNodeIsSteeredByAnyLeaderIfItsPodsCouldBeGathered(t *testing.T) 
 		w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
 		w.stall = "plan.wave"
 		w.until("the node is closed", w.closed)
-		w.stall = ""
 		w.restart()
+		w.run(time.Second)
+		expect(t, "needs free room with the pool "+spec, w.engine.snapshot().Nodes[0].NeedsFreeRoom, want)
+		w.stall = ""
 		steered := false
 		w.until("the pod is evicted", func() bool {
 			steered = steered || w.discouraged()

@@ -276,6 +276,10 @@ func TestWhatKarpenterLeavesOpenIsWrittenOut(t *testing.T) {
 	if got := fmt.Sprint(r.Pools[0].Spec.Requirements); got != want {
 		t.Errorf("got the requirements %s, want %s", got, want)
 	}
+	var out strings.Builder
+	if err := r.Write(&out); err != nil || !strings.Contains(out.String(), "placement.specialTypes") {
+		t.Errorf("no comment tells of special types in\n%s\n%v", out.String(), err)
+	}
 }
 
 func TestTheImportSaysWhatItOptsInto(t *testing.T) {

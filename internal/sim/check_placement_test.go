@@ -29,10 +29,11 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 	}
 	ignoring := inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.SoftRules = v1alpha1.IgnoreSoftRules })
 	// Each replica of web comes up beside a large pod on a node of its own, and then the large pods go.
-	thinned := func(podSpec string) *scenario.Scenario {
+	thinnedIn := func(disruption, podSpec string) *scenario.Scenario {
 		return small(t, "demand: [{workload: web, steps: [{at: 3m, replicas: 3}]}, {workload: large, steps: [{at: 4m, replicas: 0}]}]",
-			poolOf("disruption: {consolidateAfter: 6m}"), deployment("web", 0, "300m", podSpec), deployment("large", 3, "1500m", ""))
+			poolOf("disruption: "+disruption), deployment("web", 0, "300m", podSpec), deployment("large", 3, "1500m", ""))
 	}
+	thinned := func(podSpec string) *scenario.Scenario { return thinnedIn("{consolidateAfter: 6m}", podSpec) }
 	web := deployment("web", 2, "900m", "")
 	withArm, err := scenario.Parse("test.yaml", []byte("apiVersion: neap.dev/v1alpha1\nkind: Scenario\nspec: {duration: 20m}\n---\n"+plainPool+"\n---\n"+web), nil)
 	if err != nil {
@@ -54,6 +55,7 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 		{"a workload is gathered", thinned(""),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.Gathering = v1alpha1.AllowGathering }), NoHarm, "zones to 1 in 1"},
 		{"a soft spread is ignored", thinned(overZones), ignoring, NoHarm, "beyond the skew"},
+		{"also in a pool with a hard lifetime", thinnedIn("{consolidateAfter: 6m, terminationGracePeriod: 48h}", overZones), ignoring, NoHarm, "beyond the skew"},
 		{"preferred anti-affinity is ignored", thinned(apart), ignoring, NoHarm, "unwanted neighbours"},
 	} {
 		t.Run(c.bug, func(t *testing.T) {

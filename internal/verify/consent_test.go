@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -115,6 +116,15 @@ func TestPlantedFaultsOfConsent(t *testing.T) {
 			func(w *world) { w.web.Preferences = liking(model.LabelInstanceType, "small") }, ignore},
 		{"a move goes against a preference", SoftRule,
 			func(w *world) { w.api.Preferences = liking(model.LabelHostname, "goes") }, ignore},
+		{"a hard lifetime does so before its grace is over", SoftRule,
+			func(w *world) {
+				w.api.Preferences = liking(model.LabelHostname, "goes")
+				w.pool.Disruption.TerminationGracePeriod = new(time.Hour)
+				w.goes.Due = model.Expired
+				w.goes.DueSince = now.Add(-time.Minute)
+				w.Remove[0].Reason = model.Expired
+			},
+			func(w *world) { w.goes.DueSince = now.Add(-time.Hour) }},
 		{"a move goes against a memory limit", SoftRule,
 			func(w *world) {
 				w.api.MemoryLimit = 2

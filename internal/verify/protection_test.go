@@ -31,6 +31,10 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 		"a terminating pod's annotation": func(w *world) {
 			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.Pinned = true, "an annotation" })
 		},
+		"the same on a node that is not ready": func(w *world) {
+			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.Pinned = true, "an annotation" })
+			w.goes.State = model.Unready
+		},
 		"a terminating pod's data": func(w *world) {
 			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.LocalStorage = true, "data" })
 		},

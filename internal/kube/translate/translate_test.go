@@ -227,3 +227,21 @@ func TestMissingRequestsAndMemoryLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestAdmissionLeavesTheTemplateAlone(t *testing.T) {
+	translator := New()
+	translator.Put(object[corev1.LimitRange](t, "{metadata: {name: r, namespace: shop}, spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}"))
+	pod := object[corev1.Pod](t, `
+metadata: {namespace: shop}
+spec:
+  hostNetwork: true
+  containers: [{name: web, ports: [{containerPort: 80}], resources: {requests: {ephemeral-storage: 1Gi}, limits: {cpu: 1}}}]`)
+	original := pod.DeepCopy()
+	container := translator.Admit(pod).Spec.Containers[0]
+	if len(container.Resources.Requests) != 3 || len(container.Resources.Limits) != 2 || container.Ports[0].HostPort != 80 {
+		t.Errorf("admitted as %+v", container)
+	}
+	if diff := cmp.Diff(original, pod); diff != "" {
+		t.Error(diff)
+	}
+}
