@@ -1,5 +1,6 @@
 // Command live runs the whole of Karpenter and the whole of Neap, in turn, on one real control plane
-// with simulated machines. Each grows a workload from nothing, loses half its pods, and settles.
+// with simulated machines. In the trial "halving" each grows a workload from nothing, loses half its
+// pods, and settles. In "swing" each serves still and swinging services and a periodic job.
 package main
 
 import (
@@ -34,6 +35,7 @@ type settings struct {
 	peak, workloads int
 	quiet, patience time.Duration
 	settleGrown     bool
+	swingFor        time.Duration
 }
 
 func main() {
@@ -50,6 +52,8 @@ func run(ctx context.Context) error {
 	path := flag.String("catalog", "", "a CSV `file` of machines and prices; by default the simulated catalog")
 	seeds := flag.Int("seeds", 3, "how many workloads to draw; they run side by side, each on a control plane of its own")
 	names := flag.String("run", "neap,karpenter,karpenter-16", "the autoscalers: neap, karpenter, or karpenter-N with machines of up to N CPUs")
+	kind := flag.String("trial", "halving", "the trial: halving, or swing")
+	flag.DurationVar(&set.swingFor, "swing-for", 30*time.Minute, "how long the swing is measured")
 	asJSON := flag.Bool("json", false, "print JSON")
 	flag.IntVar(&set.peak, "pods", 500, "pods at the peak")
 	flag.IntVar(&set.workloads, "workloads", 40, "differently shaped Deployments")
@@ -59,6 +63,9 @@ func run(ctx context.Context) error {
 	built := flag.String("karpenter", "", "a `folder` in which Karpenter is built, or was by an earlier run")
 	flag.Parse()
 
+	if *kind != "halving" && *kind != "swing" {
+		return fmt.Errorf("the trial %q is not halving or swing", *kind)
+	}
 	var err error
 	if set.catalog, err = onDemandCatalog(*path); err != nil {
 		return err
@@ -74,15 +81,13 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	results, errs := make([][]result, *seeds), make([]error, *seeds)
-	var running sync.WaitGroup
-	for i := range results {
-		running.Go(func() {
-			results[i], errs[i] = compare(ctx, filepath.Join(dir, strconv.Itoa(i)), uint64(i+1), entrants, &set)
-		})
+	if *kind == "swing" {
+		// It takes a fixed time and little of the processor, so all entrants run at once.
+		results, err := compare(ctx, dir, *seeds, slices.Collect(slices.Chunk(entrants, 1)), &set, (*trial).swing)
+		return errors.Join(err, report(results, *asJSON, "SEED\tAUTOSCALER\tBILL\tEVICTIONS\tSERVICES DOWN"))
 	}
-	running.Wait()
-	return errors.Join(append(errs, report(slices.Concat(results...), *asJSON))...)
+	results, err := compare(ctx, dir, *seeds, [][]entrant{entrants}, &set, (*trial).halving)
+	return errors.Join(err, report(results, *asJSON, "SEED\tAUTOSCALER\tALL RUNNING\tGROWN\tNODES\tHALVED\tNODES\tAFTER\tSETTLED\tEVICTIONS\tMEMORY"))
 }
 
 // onDemandCatalog leaves out spot offerings, between which Karpenter does not consolidate by default.
@@ -104,7 +109,24 @@ func onDemandCatalog(path string) ([]cloud.MachineType, error) {
 	return slices.DeleteFunc(types, func(t cloud.MachineType) bool { return len(t.Offerings) == 0 }), nil
 }
 
-func compare(ctx context.Context, dir string, seed uint64, entrants []entrant, set *settings) ([]result, error) {
+// measurement is one kind of trial, of the autoscaler with that name.
+type measurement[R any] func(t *trial, ctx context.Context, name string) (R, error)
+
+// compare runs each heat with each seed, side by side and on a control plane of its own.
+func compare[R any](ctx context.Context, dir string, seeds int, heats [][]entrant, set *settings, measure measurement[R]) ([]R, error) {
+	results := make([][]R, seeds*len(heats))
+	errs := make([]error, len(results))
+	var running sync.WaitGroup
+	for i := range results {
+		running.Go(func() {
+			results[i], errs[i] = inTurn(ctx, filepath.Join(dir, strconv.Itoa(i)), uint64(i/len(heats)+1), heats[i%len(heats)], set, measure)
+		})
+	}
+	running.Wait()
+	return slices.Concat(results...), errors.Join(errs...)
+}
+
+func inTurn[R any](ctx context.Context, dir string, seed uint64, entrants []entrant, set *settings, measure measurement[R]) ([]R, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -113,27 +135,32 @@ func compare(ctx context.Context, dir string, seed uint64, entrants []entrant, s
 		return nil, err
 	}
 	defer plane.Close()
-	var results []result
+	var results []R
 	for _, e := range entrants {
-		r, err := (&trial{ControlPlane: plane, settings: set, seed: seed}).run(ctx, e)
+		t := &trial{ControlPlane: plane, settings: set, seed: seed}
+		err := t.run(ctx, e, func(ctx context.Context) error {
+			r, err := measure(t, ctx, e.name)
+			if err == nil {
+				log.Printf("%+v", r)
+				results = append(results, r)
+			}
+			return err
+		})
 		if err != nil {
-			return results, fmt.Errorf("%s, seed %d: %w", e.name, seed, err)
+			return results, err
 		}
-		log.Printf("%+v", r)
-		results = append(results, r)
 	}
 	return results, nil
 }
 
-func report(results []result, asJSON bool) error {
+func report[R interface{ row() string }](results []R, asJSON bool, header string) error {
 	if asJSON {
 		return json.NewEncoder(os.Stdout).Encode(results)
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "SEED\tAUTOSCALER\tALL RUNNING\tGROWN\tNODES\tHALVED\tNODES\tAFTER\tSETTLED\tEVICTIONS\tMEMORY")
+	fmt.Fprintln(w, header)
 	for _, r := range results {
-		fmt.Fprintf(w, "%d\t%s\t%.0f s\t%.3f/h\t%d\t%.3f/h\t%d\t%.0f s\t%t\t%d + %d\t%d MiB\n", r.Seed, r.Autoscaler, r.SecondsToRunning,
-			r.Grown.Cost, r.Grown.Nodes, r.Halved.Cost, r.Halved.Nodes, r.Halved.Seconds, r.Halved.Settled, r.Grown.Evictions, r.Halved.Evictions, r.MemoryMiB)
+		fmt.Fprintln(w, r.row())
 	}
 	return w.Flush()
 }
