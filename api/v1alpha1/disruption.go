@@ -33,6 +33,8 @@ type Disruption struct {
 	// Budgets limit the rate of removals. The default is one: 10% of the pool at once.
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`
+	// EvictionsPerDay is each workload's ration of evictions to save money, in any 24 hours.
+	EvictionsPerDay Ration `json:"evictionsPerDay,omitempty,omitzero"`
 	// Protect says which kinds of pod keep their node.
 	Protect Protect `json:"protect,omitempty,omitzero"`
 	// Drain says how work is moved off a node.
@@ -56,8 +58,20 @@ type Budget struct {
 	PerHour *intstr.IntOrString `json:"perHour,omitempty"`
 }
 
-// Protect says which kinds of pod keep their node. Both are on by default.
+// Ration limits how often a workload is evicted to save money. Drift, expiry and retirement do not count.
+type Ration struct {
+	// PerReplica, times the replicas, is the ration of a workload that has several. The default is 2.
+	// +kubebuilder:validation:Minimum=0
+	PerReplica *int32 `json:"perReplica,omitempty"`
+	// LoneReplica is the ration of a workload with one replica, which each eviction takes down. The default is 1.
+	// +kubebuilder:validation:Minimum=0
+	LoneReplica *int32 `json:"loneReplica,omitempty"`
+}
+
+// Protect says which kinds of pod keep their node. All are on by default.
 type Protect struct {
+	// Jobs protects the running pods of jobs from eviction to save money.
+	Jobs *bool `json:"jobs,omitempty"`
 	// LocalStorage protects pods with a hostPath volume, or an emptyDir that is not in memory.
 	LocalStorage *bool `json:"localStorage,omitempty"`
 	// SystemPods protects pods in kube-system that no PodDisruptionBudget covers.
@@ -76,6 +90,6 @@ type Drain struct {
 	LoadBalancerDelay *Duration `json:"loadBalancerDelay,omitempty"`
 	// SurgeSingleReplicas gets the new pod of a single-replica Deployment ready before the old one goes.
 	SurgeSingleReplicas bool `json:"surgeSingleReplicas,omitempty"`
-	// CloseWhileProtected closes a node that only protected jobs keep, so that it empties as they end.
+	// CloseWhileProtected closes a node that only annotated jobs keep, so that it empties as they end.
 	CloseWhileProtected bool `json:"closeWhileProtected,omitempty"`
 }

@@ -63,15 +63,18 @@ type nodeState struct {
 	// mark is what the engine wrote at markedAt, which the view may not show yet.
 	mark     model.Mark
 	markedAt time.Time
-	// upAt is when the node was first seen ready, steeredAt when its steering began, and hints how many nominations are in flight.
+	// upAt is when the node was first seen ready, and steeredAt when it was fit to open.
 	upAt, steeredAt time.Time
-	hints           int
+	// admitted says that all the pods now planned for the node have been sent their admission, and refused that one failed.
+	admitted, refused bool
 	// earmarked says that the hold lets in the pods planned for the node.
 	earmarked bool
-	// discouraged says that pods on the move are meant for another node.
-	discouraged bool
-	// unsteered says that the node's removal was planned for a scheduler that is left to itself.
-	unsteered bool
+	// spare says that the node's work has room elsewhere, as of the latest scan.
+	spare bool
+	// role is the node's part in the latest leg of steered pods.
+	role role
+	// charged has the UIDs of the pods whose eviction from the node counts against their ration.
+	charged map[string]bool
 	// readyAt is when a new node was opened to work.
 	readyAt time.Time
 	// watched is the latest state of the node that was looked at.
@@ -92,6 +95,9 @@ func (c *claim) is(phase v1alpha1.Phase) bool { return !c.dropped && c.Status.Ph
 func (c *claim) coming() bool {
 	return c.is(v1alpha1.Requested) || c.is(v1alpha1.Launched) || c.is(v1alpha1.Registered)
 }
+
+// up reports whether the machine has become a node that is ready, though it may still be held.
+func (c *claim) up() bool { return !c.readyAt.IsZero() || c.node != nil && c.node.State == model.Ready }
 
 func (c *claim) key() model.Key {
 	return model.Key{InstanceType: c.Spec.InstanceType, Zone: c.Spec.Zone, CapacityType: model.CapacityType(c.Spec.CapacityType), Group: c.Spec.Group}

@@ -34,14 +34,12 @@ type waiter struct {
 	round int
 	// claim is the latest machine that the pod was planned for.
 	claim *claim
-	// admitted is the latest earmarked node that it was let onto.
-	admitted *claim
+	// admitted is the latest instance whose earmark it was let past.
+	admitted string
 	// misses counts the earlier machines that became ready and did not take it.
 	misses int
 	// told is the latest reason, given in an event, for which it cannot run.
 	told model.Reason
-	// unhint paces the withdrawal of its hint.
-	unhint gate
 }
 
 // answer is the latest that was sent to a capacity request.
@@ -116,7 +114,7 @@ func (e *Engine) withIntent(pods []*model.Pod) []*model.Pod {
 		case c.coming():
 			nominated = e.show(c).Name
 		case nominated == "" && !c.readyAt.IsZero() && !e.past(c.readyAt, e.timers.Settle) && w.misses < patience-1:
-			// The scheduler may still be placing pods that got no hint.
+			// The scheduler may still be placing pods that were not steered.
 			nominated = c.Status.Node
 		case w.misses >= patience-1 && !c.readyAt.IsZero() && !crowded(c.node, pod):
 			pause := min(e.timers.Backoff<<min(w.misses-(patience-1), 16), e.timers.BackoffMax)
@@ -169,10 +167,11 @@ func (e *Engine) intend(name string, c *claim) {
 		return
 	}
 	c.Status.Pods = append(c.Status.Pods, name)
+	c.admitted = false
 	if w == nil || w.pod == nil || w.claim == c {
 		return
 	}
-	if before := w.claim; before != nil && !before.readyAt.IsZero() && !crowded(before.node, w.pod) {
+	if before := w.claim; before != nil && before.up() && !crowded(before.node, w.pod) {
 		w.misses++
 	}
 	w.claim, w.told = c, ""

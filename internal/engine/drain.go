@@ -26,11 +26,11 @@ func (e *Engine) poolOf(c *claim) *v1alpha1.NodePool {
 func (e *Engine) stepMoves() {
 	in := disrupt.Input{
 		Now: e.now, Cluster: e.fleet.view.Cluster, Revision: e.revision(), Settings: *e.opts.Settings,
-		Trusted:          e.distrust() == nil,
-		Replanned:        e.growth.replanned > 0,
-		Reopening:        slices.ContainsFunc(e.claims.awake, (*claim).reopening),
-		ShortfallsStored: e.ledger.saved >= e.ledger.shortfalls,
-		Leg:              e.usher.state(),
+		Trusted:    e.distrust() == nil,
+		Replanned:  e.growth.replanned > 0,
+		Reopening:  slices.ContainsFunc(e.claims.awake, (*claim).reopening),
+		WaveStored: e.ledger.saved >= e.ledger.wave,
+		Leg:        e.usher.state(),
 	}
 	for _, c := range e.claims.awake {
 		if c.is(v1alpha1.Draining) {
@@ -38,6 +38,7 @@ func (e *Engine) stepMoves() {
 		}
 	}
 	in.Unreplaced = e.trackReplacements(in.Nodes)
+	e.settleSavings(in.Nodes)
 
 	effects := e.moves.Step(in)
 	for _, save := range effects.Saves {
@@ -117,6 +118,7 @@ func (e *Engine) check(checks []*disrupt.Check) {
 	}, func(error) {
 		e.observe()
 		s := e.snapshot()
+		s.History.Spending = e.ledger.rations.Spending(e.now)
 		e.do(&gate{}, "plan.recheck", "cluster", func(context.Context) (err error) {
 			defer recoverInto(&err)
 			disrupt.Judge(s, checks)
@@ -135,6 +137,7 @@ func (e *Engine) check(checks []*disrupt.Check) {
 func (e *Engine) visit(visit *disrupt.Visit) {
 	c := e.claims.byName[visit.Claim]
 	cluster, node, reason := e.opts.Cluster, c.node, model.Reason(c.Status.Removal.Reason)
+	move := c.Status.Removal.Move
 	e.do(&c.act, "cluster.Drain", c.object(), e.fenced(func(ctx context.Context) error {
 		return unless(visit.Run(ctx, cluster), ErrGone)
 	}), func(error) {
@@ -145,9 +148,7 @@ func (e *Engine) visit(visit *disrupt.Visit) {
 				continue
 			}
 			e.record(Event{Kind: Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: c.Spec.Pool, Reason: reason, Message: "evicted from node " + node.Name})
-			if pod.Shape.Owner != "" && !reason.Forced() {
-				e.ledger.noteMove(pod, node, e.now)
-			}
+			e.savings.Evicted(move, pod.Shape.Workload())
 		}
 	})
 }
@@ -159,11 +160,12 @@ func (e *Engine) survey(survey *disrupt.Survey) {
 		survey.Run(ctx, cluster, s)
 		return nil
 	}, func(err error) {
-		if e.moves.Surveyed(survey, err, e.now) {
-			e.ledger.shortfalls = e.ledger.change()
-		}
+		changed := e.moves.Surveyed(survey, err, e.now)
 		if err != nil {
 			return
+		}
+		if e.chargeRations(s, survey.Granted) || changed {
+			e.ledger.wave = e.ledger.change()
 		}
 		for pod, node := range survey.Leg.Homes {
 			if c := e.claimNamed(node); c != nil {
@@ -172,6 +174,9 @@ func (e *Engine) survey(survey *disrupt.Survey) {
 		}
 		if len(survey.Leg.Pods) > 0 {
 			e.beginLeg(survey.Leg)
+		} else if len(survey.Granted) > 0 && e.usher.leg == nil {
+			// The marks of earlier legs would herd these pods onto the latest target.
+			e.dismissCast()
 		}
 	})
 }

@@ -210,7 +210,7 @@ func (e *Engine) askDrift() {
 	}, func(error) {
 		for _, q := range questions {
 			if q.claim.drift != q.answer {
-				q.claim.drift, e.scan.quietUntil = q.answer, e.now
+				q.claim.drift, e.scan.stirred = q.answer, true
 			}
 		}
 	})

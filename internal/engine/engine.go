@@ -9,6 +9,8 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/engine/outlook"
+	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -31,11 +33,12 @@ type Engine struct {
 	growth    growth
 	scan      scan
 	backoffs  backoffs
-	rut       rut
+	savings   *savings.Book
+	outlook   outlook.Tracker
+	bound     bound
 	attempts  []*attempt
 	groups    map[string]*group
 	moves     *disrupt.Controller
-	occasion  occasion
 	usher     usher
 	strays    strays
 	notices   notices
@@ -65,6 +68,7 @@ func New(opts Options) *Engine {
 		demand:    demand{waiters: map[string]*waiter{}, answers: map[string]*answer{}, homes: map[string]*claim{}},
 		growth:    growth{losses: 1},
 		backoffs:  newBackoffs(),
+		savings:   newSavings(timers, nil),
 		groups:    map[string]*group{},
 		moves: disrupt.New(disrupt.Timers{
 			Retry: timers.Retry, Lag: timers.Settle, Abandoned: timers.Settle, Undone: timers.Backoff, Force: timers.Force,
@@ -89,6 +93,7 @@ func (e *Engine) Tick() {
 		return
 	}
 	e.observe()
+	e.proveBound()
 	if e.opts.DryRun {
 		e.weighRemovals()
 		return

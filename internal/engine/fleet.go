@@ -111,6 +111,7 @@ func (e *Engine) observeNodes() {
 			f.byName[n.Name] = m
 		}
 		if m.node != n {
+			e.scan.stirred = e.scan.stirred || stirs(m.node, n)
 			if m.node != nil {
 				f.pods -= len(m.node.Pods)
 			}
@@ -138,6 +139,7 @@ func (e *Engine) observeNodes() {
 
 func (e *Engine) depart(n *model.Node) {
 	f := &e.fleet
+	e.scan.stirred = true
 	delete(f.byName, n.Name)
 	f.pods -= len(n.Pods)
 	if f.byInstance[n.ProviderID] == n {
@@ -280,8 +282,13 @@ func (e *Engine) showPhase(c *claim, n *model.Node) {
 			e.showStarting(c, n)
 		}
 	case c.is(v1alpha1.Ready) && c.node != nil:
-		if n.Mark = model.Open; c.Status.WindingDown {
+		switch {
+		case c.Status.WindingDown:
 			n.Mark = model.Closed
+		case c.spare:
+			n.Mark = model.Discouraged
+		default:
+			n.Mark = model.Open
 		}
 		// A node that has only just been opened has had no chance to be needed.
 		if !c.Spec.Found && n.PodsChanged.Before(c.Status.Since.Time) {
@@ -348,6 +355,7 @@ func (c *claim) returned() *model.Pod {
 // snapshot is the present state, for a plan. It shares nothing that the loop will change.
 func (e *Engine) snapshot() *model.Snapshot {
 	s := &model.Snapshot{Now: e.now, Seed: e.opts.Seed, Cluster: e.fleet.view.Cluster, Supply: e.supply()}
+	s.SteersMoves = e.steers()
 	s.Settings = market.Tighten(*e.opts.Settings, e.inventory.limits)
 	s.Nodes, s.Pending = e.withHomes(e.nodes()), e.withIntent(s.Pending)
 	s.Requests = slices.Clone(s.Requests)

@@ -13,6 +13,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/ration"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -45,7 +46,7 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 	expect(t, "the drain was finished", w.said(Terminated, model.Drifted), true)
 	expect(t, "drifted by its hash", w.count(ScaleDown), 0)
 	history := w.engine.Snapshot().History
-	expect(t, "history", fmt.Sprint(len(history.Removals), len(history.Moved)), "2 1")
+	expect(t, "history", fmt.Sprint(len(history.Removals), len(history.Spending.Workloads)), "2 1")
 }
 
 func TestALaterFormatIsLeftAlone(t *testing.T) {
@@ -60,17 +61,19 @@ func TestALaterFormatIsLeftAlone(t *testing.T) {
 }
 
 func TestABusyHourFitsInTheLedgerAndLosesNoRemoval(t *testing.T) {
-	history, start := model.History{Moved: map[string]time.Time{}}, time.Unix(1e9, 0)
+	history, start := model.History{Shortfalls: map[string]model.Shortfall{}}, time.Unix(1e9, 0)
+	var rations ration.Book
 	for i := range 7000 {
 		at := start.Add(time.Duration(i) * time.Second / 2)
 		history.Removals = append(history.Removals, model.PastRemoval{Pool: fmt.Sprint("pool-", i%40), Reason: model.Empty, At: at})
-		history.Moved[fmt.Sprint("deployment/default/web-", i)] = at
+		workload := fmt.Sprint("deployment/default/web-", i)
+		history.Shortfalls[workload] = model.Shortfall{Replicas: 3, Ready: 3, At: at}
+		rations.Charge(workload, 3, at)
 	}
-	doc := withHistory(ledgerDoc{}, history)
+	doc := withHistory(ledgerDoc{Rations: rations.Store(start.Add(time.Hour), rationsLimit)}, history)
 	data, _ := json.Marshal(doc)
 	expect(t, "fits", len(data) <= ledgerLimit, true)
 	var l ledger
 	l.inherit(doc)
 	expect(t, "removals", len(l.removals), 7000)
-	expect(t, "the latest move is kept", l.moved["deployment/default/web-6999"].IsZero(), false)
 }

@@ -70,7 +70,7 @@ func (e *Engine) readFloors() {
 	}
 	if floors := e.opts.Floors.Floors(); !maps.Equal(floors, e.growth.floors) {
 		e.growth.floors, e.growth.urgent = maps.Clone(floors), true
-		e.scan.quietUntil = e.now
+		e.scan.stirred = true
 	}
 }
 
@@ -92,7 +92,7 @@ func (e *Engine) planGrowth() {
 		return
 	}
 	s := e.snapshot()
-	s.GrowOnly = true
+	s.GrowOnly, s.History.Outlooks = true, e.scan.outlooks
 	bought, losses, revision := g.bought, g.losses, e.inventory.config.Revision
 	e.decide(&g.gate, "plan.grow", s, func(d *decision) {
 		switch {
@@ -119,8 +119,13 @@ func (e *Engine) nothingToGrow() bool {
 // grow carries out a plan for waiting work.
 func (e *Engine) grow(d *decision) {
 	for _, name := range d.plan.Reopen {
-		if c := e.claimNamed(name); c != nil && c.is(v1alpha1.Draining) {
+		switch c := e.claimNamed(name); {
+		case c == nil:
+		case c.is(v1alpha1.Draining):
 			e.abandon(c.Status.Removal.Move, 0, "waiting work needs the node")
+		case c.Status.WindingDown:
+			c.Status.WindingDown = false
+			e.touch(c)
 		}
 	}
 	for _, c := range e.claims.awake {
@@ -143,11 +148,11 @@ func (e *Engine) grow(d *decision) {
 		for _, pod := range launch.Pods {
 			c.Status.Replaces = cmp.Or(c.Status.Replaces, moves[pod])
 		}
+		e.noteBought(launch, c.Status.Replaces)
 	}
 	e.tellWarnings(d.plan)
 	e.answerRequests(d)
 	e.tellUnschedulable(d.plan.Unschedulable)
-	e.withdrawHints(d.plan.Unschedulable)
 
 	// Pods whose machines are on their way need no new plan before one of those is ready or lost.
 	if e.unprovided() || slices.ContainsFunc(e.claims.awake, awaitsGroup) {
@@ -240,9 +245,6 @@ func (e *Engine) lose(c *claim, reason model.Reason) {
 	e.growth.losses++
 	e.growth.urgent = true
 	if move := c.Status.Replaces; move != "" {
-		if closing := e.closingOf(move); len(closing) > 0 && closing[0].Status.Removal.Reason == string(model.Underutilized) {
-			e.setBack()
-		}
 		e.abandon(move, e.timers.Settle, "a replacement failed: "+string(reason))
 	}
 	e.giveUp(c, reason)

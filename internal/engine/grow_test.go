@@ -24,7 +24,7 @@ func TestMachinesComeAndGoWithTheirWork(t *testing.T) {
 	w.run(time.Minute)
 	w.expectFleet(3)
 	expect(t, "launch calls", len(w.cloud.Calls(fake.OpLaunch)), 1)
-	expect(t, "hints", strings.Count(fmt.Sprint(w.effects), "cluster.Nominate"), 12)
+	expect(t, "admissions", strings.Count(fmt.Sprint(w.effects), "cluster.Admit"), 12)
 	expect(t, "nodes in the pool's status", w.engine.Status().Pools["a"].Nodes, 3)
 
 	w.run(time.Minute)
@@ -45,7 +45,7 @@ func TestSteeringCanBeSwitchedOff(t *testing.T) {
 	w.submit(4, shape("web", 1))
 	w.run(time.Minute)
 	w.expectFleet(1)
-	expect(t, "hints", slices.Contains(w.effects, "cluster.Nominate"), false)
+	expect(t, "admissions", slices.Contains(w.effects, "cluster.Admit"), false)
 	expect(t, "taints", len(w.cloud.Calls(fake.OpLaunch)[0].Request.Taints), 0)
 }
 
@@ -253,7 +253,7 @@ func TestADryRunWritesNothingAndShowsTheSaving(t *testing.T) {
 
 	expect(t, "writes", w.writes-writes, 0)
 	for _, name := range w.effects {
-		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full"}, name), true)
+		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full", "plan.bound"}, name), true)
 	}
 	cost := w.engine.Status().Plan.Cost
 	expect(t, "cost", fmt.Sprintf("%.2f to %.2f", cost.Before, cost.After), "0.84 to 0.00")

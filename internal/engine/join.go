@@ -222,7 +222,7 @@ func (c *claim) wantedMark() model.Mark {
 		return model.Earmarked
 	case c.Status.Held:
 		return model.Held
-	case c.discouraged:
+	case c.role == rival, c.spare && c.role != target:
 		return model.Discouraged
 	}
 	return model.Open

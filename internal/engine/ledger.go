@@ -15,13 +15,17 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/ration"
+	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/model"
 )
 
 const (
 	ledgerFormat = 1
 	ledgerLimit  = 48 << 10
-	// budgetWindow is how long removals count against budgets, and moves against their workloads.
+	// rationsLimit is the share of rations, in bytes before they are spelt in base64.
+	rationsLimit = 15 << 10
+	// budgetWindow is how long removals count against budgets.
 	budgetWindow = time.Hour
 )
 
@@ -33,10 +37,14 @@ type ledgerDoc struct {
 	// Armed are the tokens that the cloud may have been called with. A token is armed once all
 	// its claims are stored, and disarmed once all that came of the call is: the one write
 	// settles, for a whole batch, whether a successor must repeat the call.
-	Armed    []string             `json:"armed,omitempty"`
-	Removals []removalCount       `json:"removals,omitempty"`
-	Moved    map[string]time.Time `json:"moved,omitempty"`
-	// Shortfalls are stored before the evictions that cause them.
+	Armed    []string       `json:"armed,omitempty"`
+	Removals []removalCount `json:"removals,omitempty"`
+	// Moved is when each workload was last evicted from, in a ledger that was stored without rations. It is read and never written.
+	Moved map[string]time.Time `json:"moved,omitempty"`
+	// Savings are by pool.
+	Savings map[string]savings.Account `json:"savings,omitempty"`
+	// Rations and Shortfalls are stored before the evictions that cause them.
+	Rations    ration.Stored              `json:"rations,omitzero"`
 	Shortfalls map[string]model.Shortfall `json:"shortfalls,omitempty"`
 	// Created gives the pool of each group that Neap made, as a successor's first listing may lack some.
 	Created map[string]string `json:"created,omitempty"`
@@ -59,15 +67,13 @@ type ledger struct {
 	err    error
 	// wanted counts changes, and saved is how many of them are stored.
 	wanted, saved int
-	// shortfalls is the change that stores the present ones.
-	shortfalls int
-	ids        int
+	// wave is the change that stores what the latest wave takes.
+	wave int
+	ids  int
 
 	inherited []string
 	removals  []model.PastRemoval
-	moved     map[string]time.Time
-	// movedAgain is not stored: a successor lets each pod be moved once more.
-	movedAgain map[string]time.Time
+	rations   ration.Book
 }
 
 // change returns the number that saved reaches once the present state is stored.
@@ -91,6 +97,7 @@ func (e *Engine) takeOver() bool {
 	case l.loaded || !l.open(e.now):
 	case l.term == 0:
 		var doc ledgerDoc
+		var rations ration.Book
 		now := e.now
 		e.do(&l.gate, "store.TakeOver", "ledger", func(ctx context.Context) error {
 			stored, err := store.Ledger(ctx)
@@ -100,6 +107,9 @@ func (e *Engine) takeOver() bool {
 			if err != nil {
 				return err
 			}
+			if rations, err = doc.Rations.Open(); err != nil {
+				return damaged(err)
+			}
 			// The time keeps terms, and the tokens made from them, apart even if the ledger is lost.
 			doc.Format, doc.Term = ledgerFormat, max(doc.Term+1, now.UnixMicro())
 			return writeLedger(ctx, store, doc, stored.Version)
@@ -107,7 +117,9 @@ func (e *Engine) takeOver() bool {
 			if l.err = err; err == nil {
 				l.fence = &fence{store: store, term: doc.Term}
 				l.since = e.now
+				l.rations = rations
 				l.inherit(doc)
+				e.savings = newSavings(e.timers, doc.Savings)
 				e.moves.Inherit(doc.Shortfalls, e.now)
 				for name, pool := range doc.Created {
 					e.group(name).madeFor = pool
@@ -130,9 +142,10 @@ func (e *Engine) takeOver() bool {
 }
 
 func (l *ledger) inherit(doc ledgerDoc) {
-	l.term, l.inherited, l.moved = doc.Term, doc.Armed, map[string]time.Time{}
-	maps.Copy(l.moved, doc.Moved)
-	l.movedAgain = map[string]time.Time{}
+	l.term, l.inherited = doc.Term, doc.Armed
+	for workload, at := range doc.Moved {
+		l.rations.Charge(workload, 1, at)
+	}
 	for _, r := range doc.Removals {
 		l.removals = append(l.removals, slices.Repeat([]model.PastRemoval{r.PastRemoval}, min(max(r.Count, 0), 100_000))...)
 	}
@@ -143,12 +156,16 @@ func decodeLedger(data []byte) (doc ledgerDoc, err error) {
 		return doc, nil
 	}
 	if err := json.Unmarshal(data, &doc); err != nil {
-		return doc, fmt.Errorf("the ledger is damaged; delete it to start a new one: %w", err)
+		return doc, damaged(err)
 	}
 	if doc.Format > ledgerFormat {
 		return doc, fmt.Errorf("the ledger has format %d, from a later release of Neap", doc.Format)
 	}
 	return doc, nil
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("the ledger is damaged; delete it to start a new one: %w", err)
 }
 
 // fence tells effects whether their engine still holds the ledger. It is safe for concurrent use.
@@ -197,8 +214,9 @@ func (e *Engine) saveLedger() {
 			doc.Armed = append(doc.Armed, a.Token)
 		}
 	}
-	history, fence, wanted := l.history(e.now), l.fence, l.wanted
-	history.Shortfalls = e.moves.Shortfalls()
+	doc.Savings, doc.Rations = e.savings.Accounts(), l.rations.Store(e.now, rationsLimit)
+	history := model.History{Removals: l.recentRemovals(e.now), Shortfalls: e.moves.Shortfalls()}
+	fence, wanted := l.fence, l.wanted
 	e.do(&l.gate, "store.PutLedger", "ledger", func(ctx context.Context) error {
 		version, err := fence.check(ctx)
 		if err != nil {
@@ -212,46 +230,26 @@ func (e *Engine) saveLedger() {
 	})
 }
 
-// history forgets what no longer counts, and returns a copy of the rest.
-func (l *ledger) history(now time.Time) model.History {
+// recentRemovals forgets the removals that no longer count, and returns a copy of the rest.
+func (l *ledger) recentRemovals(now time.Time) []model.PastRemoval {
 	horizon := now.Add(-budgetWindow)
 	l.removals = slices.DeleteFunc(l.removals, func(r model.PastRemoval) bool { return r.At.Before(horizon) })
-	old := func(_ string, at time.Time) bool { return at.Before(horizon) }
-	maps.DeleteFunc(l.moved, old)
-	maps.DeleteFunc(l.movedAgain, old)
-	return model.History{Removals: slices.Clone(l.removals), Moved: maps.Clone(l.moved), MovedAgain: maps.Clone(l.movedAgain)}
-}
-
-// noteMove records that a pod was evicted by choice.
-func (l *ledger) noteMove(pod *model.Pod, from *model.Node, now time.Time) {
-	if (&model.History{Moved: l.moved}).Resting(pod, from, now) {
-		l.movedAgain[pod.Shape.Owner] = now
-	}
-	l.moved[pod.Shape.Owner] = now
-	l.change()
+	return slices.Clone(l.removals)
 }
 
 // withHistory adds as much detail as the ledger has room for. Removals are merged into ever
-// longer periods, which only makes budgets stricter, and the oldest moves are left out.
-// Shortfalls have a share of their own.
+// longer periods, which only makes budgets stricter. Shortfalls have a share of their own.
 func withHistory(doc ledgerDoc, history model.History) ledgerDoc {
+	const fewestRemovals = 100
 	doc.Shortfalls = storedShortfalls(history.Shortfalls)
-	owners := slices.SortedFunc(maps.Keys(history.Moved), func(a, b string) int {
-		return cmp.Or(history.Moved[b].Compare(history.Moved[a]), cmp.Compare(a, b))
-	})
-	for period := time.Second; ; period, owners = period*4, owners[:len(owners)/2] {
-		doc.Removals, doc.Moved = countRemovals(history.Removals, period), map[string]time.Time{}
-		for _, owner := range owners {
-			doc.Moved[owner] = history.Moved[owner].UTC().Truncate(time.Second)
-		}
-		if period > budgetWindow && len(owners) == 0 {
-			doc.Removals = doc.Removals[max(0, len(doc.Removals)-200):]
-			return doc
-		}
+	for period := time.Second; period <= 4*budgetWindow; period *= 4 {
+		doc.Removals = countRemovals(history.Removals, period)
 		if data, _ := json.Marshal(doc); len(data) <= ledgerLimit {
 			return doc
 		}
 	}
+	doc.Removals = doc.Removals[max(0, len(doc.Removals)-fewestRemovals):]
+	return doc
 }
 
 // storedShortfalls keeps the oldest, whose workloads are the likeliest not to recover by themselves.

@@ -12,24 +12,27 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// beginMove reports whether the move's nodes were still as its plan saw them.
-func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches []model.Launch) bool {
+// beginMove does nothing unless the move's nodes are still as its plan saw them.
+func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches []model.Launch) {
 	claims := make([]*claim, len(removals))
 	for i, r := range removals {
 		c := e.claimNamed(r.Node)
 		if c == nil || !c.is(v1alpha1.Ready) || c.node == nil {
-			return false
+			return
 		}
 		claims[i] = c
 	}
 	id, wait := e.newID(10), e.timers.Join
+	saving := 0.0
 	for _, launch := range launches {
+		saving -= launch.Price
 		c := e.buy(launch)
 		c.Status.Replaces = id
 		wait = max(wait, e.timers.CreateGroup+e.timers.Launch+e.joinTime(c))
 	}
 	for i, c := range claims {
 		r := removals[i]
+		saving += e.show(c).Price
 		e.tell(c, ScaleDown, r.Reason, "removing %s, at %.4g an hour, in a move of %s for %s", c.machine(), e.show(c).Price,
 			model.Counted(len(claims), "node"), model.Counted(len(launches), "new one"))
 		if len(r.Overrides) > 0 {
@@ -41,9 +44,10 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		})
 		e.ledger.removals = append(e.ledger.removals, model.PastRemoval{Pool: c.Spec.Pool, Reason: r.Reason, At: e.now})
 		c.recorded = e.ledger.change()
-		c.unsteered = !s.SteersMoves
 	}
-	return true
+	if pool := poolIn(s, claims[0].Spec.Pool); removals[0].Reason == model.Underutilized && !pool.Fixed {
+		e.savings.Begin(id, pool.Name, saving, e.now)
+	}
 }
 
 // close starts a node's removal.
@@ -112,6 +116,9 @@ func (e *Engine) abandon(id string, pause time.Duration, why string) {
 	if len(closing) == 0 || model.Reason(closing[0].Status.Removal.Reason).Forced() {
 		return
 	}
+	if pause == 0 {
+		e.savings.Cancel(id)
+	}
 	for _, c := range closing {
 		e.reopen(c, pause, why)
 	}
@@ -131,14 +138,15 @@ func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 	e.tell(c, ScaleDownFailed, reason, "the node stays after all: %s", why)
 	longest := e.timers.BackoffMax
 	if reason == model.Underutilized {
-		longest = e.longestSavingPause()
+		longest = longestSavingPause(e.timers)
 	}
 	if pause > 0 {
 		e.backoffs.removals.impose(c.Name, e.now, pause, longest, model.Blocker{
 			Reason: model.RemovalUndone, Object: c.object(), Detail: fmt.Sprintf("had its removal as %s undone: %s", reason, why),
 		})
 	}
-	c.Status.Removal = nil
+	e.savings.Stays(c.Status.Removal.Move, e.show(c).Price)
+	c.Status.Removal, c.charged = nil, nil
 	if reason.Planned() {
 		e.enter(c, v1alpha1.Ready)
 	} else {

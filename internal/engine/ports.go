@@ -46,11 +46,8 @@ type Cluster interface {
 	// JoinTaints are the taints with which a machine must register if it is to be held, so that
 	// nothing lands before Join. There are none if the orchestrator takes no hints.
 	JoinTaints() []model.Taint
-	// Nominate hints that a pending pod should go to a node or, given "", takes the hint back.
-	// It leaves the scheduler's own hint alone.
-	Nominate(ctx context.Context, pod *model.Pod, node string) error
-	// Admit lets a pending pod onto a node while that is Earmarked. The scheduler still chooses.
-	Admit(ctx context.Context, pod *model.Pod, node *model.Node) error
+	// Admit lets a pending pod onto the node of an instance while that is Earmarked. The scheduler still chooses.
+	Admit(ctx context.Context, pod *model.Pod, instance string) error
 	// Forget removes the record of a node whose machine is gone.
 	Forget(ctx context.Context, node *model.Node, pool *v1alpha1.NodePool) error
 	// Answer records the outcome of a capacity request, which books its room for a while if it was met.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan"
@@ -31,6 +32,7 @@ type reports struct {
 	statuses map[string]v1alpha1.NodePoolStatus
 	groups   []*model.Group
 	avoided  []model.Key
+	savings  map[string]savings.Account
 	// revision is the fleet's, as of the latest Status.
 	revision uint64
 }
@@ -92,7 +94,7 @@ func (e *Engine) publish() {
 		return
 	}
 	r := &e.reports
-	s.Waits = e.moves.Waits()
+	s.Waits, s.LowerBound = e.moves.Waits(), e.bound.hourly
 	s.Nodes, s.Pending, s.Unschedulable = e.nodes(), e.fleet.view.Pending, e.demand.unschedulable
 	if last := e.Status(); last != nil && last.Claims != nil && r.revision == e.fleet.revision {
 		s.Claims, s.HourlyCost = last.Claims, last.HourlyCost
@@ -106,8 +108,10 @@ func (e *Engine) publish() {
 	if e.past(r.at, e.timers.Refresh) || cause != r.cause && e.past(r.at, min(e.timers.Poll, e.timers.Scan)*e.bulk()) {
 		r.at, r.cause = e.now, cause
 		e.reportPools(s.Plan)
+		r.savings = e.savings.Accounts()
 	}
 	s.Pools, s.Groups, s.Avoided = r.statuses, r.groups, r.avoided
+	s.Savings = r.savings
 }
 
 func (e *Engine) countClaims() map[v1alpha1.Phase]int {

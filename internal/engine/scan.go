@@ -15,15 +15,21 @@ import (
 type scan struct {
 	gate
 	drift gate
-	// No scan is due before quietUntil while the engine's revision stays this one.
+	// No scan is due before quietUntil, unless something has stirred: a change that is more than pods coming and going.
 	quietUntil time.Time
-	revision   uint64
+	stirred    bool
+	// While the engine's revision stays this one, the quiet ends early, when the first timer of a node runs out.
+	revision uint64
+	timer    time.Time
+	// config is the revision of the configuration that the latest scan saw.
+	config uint64
 	// due is since when a scan has been giving way to growth.
 	due time.Time
 	// unremovable are the refusals that were costly to find. Each scan replaces them, which
 	// forgets the nodes that are gone.
 	unremovable map[string]model.Keep
 	halts       []model.Halt
+	outlooks    map[string]model.Outlook
 	// unlearned is set while there are ready nodes that the market has not learned from.
 	unlearned bool
 	// wantsGrowth is set when a scan has found something to buy for a floor or for headroom.
@@ -38,26 +44,45 @@ func (e *Engine) revision() uint64 { return e.fleet.revision + e.fleet.view.Revi
 // bulk is the factor, from 1 to 8, by which a large cluster spaces out the work that looks at all of it.
 func (e *Engine) bulk() time.Duration { return time.Duration(min(1+e.fleet.pods/2500, 8)) }
 
-// rest says when the next scan is due. One that found nothing to do is repeated less often, for as
-// long as nothing changes and none of its timers runs out.
-func (e *Engine) rest(d *decision, revision uint64) {
+// rest says when the next scan is due. One that found nothing to do is repeated less often: pods that
+// come or go start timers of their own, and among such changes only those of a spare node are waited for to the second.
+func (e *Engine) rest(d *decision) {
 	sc := &e.scan
-	sc.next, sc.quietUntil, sc.revision = e.now.Add(e.timers.Scan*e.bulk()), time.Time{}, revision
+	sc.next, sc.quietUntil = e.now.Add(e.timers.Scan*e.bulk()), time.Time{}
 	if d == nil || len(d.plan.Remove)+len(d.plan.Launch) > 0 {
 		return
 	}
 	sc.quietUntil = e.now.Add(4 * e.timers.Scan * min(e.bulk(), 4))
+	sc.timer = sc.quietUntil
 	for _, keep := range d.plan.Keep {
-		if keep.Reason == model.NotUnneededOtherReason {
+		switch {
+		case keep.Reason == model.NotUnneededOtherReason:
 			sc.quietUntil = e.now
+		case keep.Reason == model.NotUnneededLongEnough && slices.Contains(d.plan.Discourage, keep.Node):
+			sc.quietUntil = earliest(sc.quietUntil, keep.NextCheck)
+		case keep.Basis == "":
+			sc.timer = earliest(sc.timer, keep.NextCheck)
 		}
-		sc.quietUntil = earliest(sc.quietUntil, keep.NextCheck)
 	}
+}
+
+func (e *Engine) quiet() bool {
+	sc := &e.scan
+	if sc.stirred || sc.config != e.inventory.config.Revision {
+		return false
+	}
+	return e.now.Before(sc.quietUntil) && (sc.revision != e.revision() || e.now.Before(sc.timer))
+}
+
+// stirs reports whether a change of a node calls for a scan.
+func stirs(before, after *model.Node) bool {
+	return before == nil || before.State != after.State || before.Retiring != after.Retiring || before.Cordoned != after.Cordoned ||
+		(before.Pinned == nil) != (after.Pinned == nil) || hasWork(before) && !hasWork(after)
 }
 
 func (e *Engine) weighRemovals() {
 	sc := &e.scan
-	if !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() || sc.revision == e.revision() && e.now.Before(sc.quietUntil) {
+	if e.quiet() || !sc.open(e.now) || e.distrust() != nil || !e.inventory.settled() {
 		return
 	}
 	// Work that has just arrived is provided for first, or it would take back the nodes that the scan closes.
@@ -65,7 +90,7 @@ func (e *Engine) weighRemovals() {
 	if !e.opts.DryRun && (e.growth.busy || !e.batchCloses().IsZero()) && !e.past(sc.due, e.timers.BatchMax) {
 		return
 	}
-	sc.due = time.Time{}
+	sc.due, sc.stirred, sc.config = time.Time{}, false, e.inventory.config.Revision
 	e.readFloors()
 	e.backoffs.forget(e.now.Add(-6 * e.timers.BackoffMax))
 	e.askDrift()
@@ -78,13 +103,18 @@ func (e *Engine) weighRemovals() {
 	e.learn()
 
 	s := e.snapshot()
-	s.Destination, s.History = e.opts.DryRun, e.ledger.history(e.now)
-	s.History.Shortfalls = e.moves.Shortfalls()
-	s.History.Unremovable, s.History.Halts = sc.unremovable, slices.Concat(sc.halts, e.watchWork(s))
-	s.SteersMoves = e.regroups(s)
-	bought, config, revision := e.growth.bought, e.inventory.config.Revision, e.revision()
+	s.Destination, s.Unbounded = e.opts.DryRun, !e.opts.DryRun
+	sc.outlooks = e.outlook.Observe(s)
+	e.savings.Keep(func(pool string) bool { return e.inventory.pools[pool] != nil })
+	s.History = model.History{
+		Removals: e.ledger.recentRemovals(e.now), Spending: e.ledger.rations.Spending(e.now), Outlooks: sc.outlooks,
+		Shortfalls: e.moves.Shortfalls(), Unremovable: sc.unremovable, Halts: slices.Concat(sc.halts, e.savings.Halts(e.now)),
+	}
+	sc.revision = e.revision()
+	bought := e.growth.bought
 	e.decide(&sc.gate, "plan.full", s, func(d *decision) {
-		if e.rest(d, revision); d == nil {
+		e.rest(d)
+		if d == nil {
 			// Floors must not depend on the search for removals.
 			sc.wantsGrowth, e.growth.urgent = true, true
 			return
@@ -94,7 +124,7 @@ func (e *Engine) weighRemovals() {
 		switch {
 		case e.opts.DryRun:
 			e.shadow(d)
-		case config != e.opts.Pools.Config().Revision:
+		case sc.config != e.opts.Pools.Config().Revision:
 			sc.next = e.now
 		case e.distrust() == nil:
 			e.shrink(d, bought != e.growth.bought)
@@ -116,17 +146,11 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		e.scan.wantsGrowth = true
 		e.growth.urgent = e.growth.urgent || e.batchCloses().IsZero()
 	}
-	consolidates := false
 	for _, number := range slices.Sorted(maps.Keys(removals)) {
 		// What was bought during the search may have used up the limit that the replacements need.
 		squeezed := grown && slices.ContainsFunc(launches[number], func(l model.Launch) bool { return limited(d.snapshot, l) })
-		if number != 0 && !squeezed && e.beginMove(d.snapshot, removals[number], launches[number]) {
-			consolidates = consolidates || removals[number][0].Reason == model.Underutilized
-		}
-	}
-	if consolidates {
-		if e.noteConsolidation(d.plan); d.snapshot.SteersMoves {
-			e.occasion.moved(e.now)
+		if number != 0 && !squeezed {
+			e.beginMove(d.snapshot, removals[number], launches[number])
 		}
 	}
 	for _, place := range d.plan.Place {
@@ -138,7 +162,24 @@ func (e *Engine) shrink(d *decision, grown bool) {
 		if c.is(v1alpha1.Ready) && c.node != nil && c.Status.WindingDown != slices.Contains(d.plan.Close, c.node.Name) {
 			c.Status.WindingDown = !c.Status.WindingDown
 			e.touch(c)
-			e.log.Info("closing or reopening a node whose protections are to run out", "object", c.object(), "closed", c.Status.WindingDown)
+			e.log.Info("closing or reopening a node whose jobs or protections are to run out", "object", c.object(), "closed", c.Status.WindingDown)
+		}
+	}
+	if e.steers() {
+		e.markSpare(d.plan.Discourage)
+	}
+}
+
+// markSpare keeps new pods away from the nodes that are not needed, so that those empty by themselves.
+func (e *Engine) markSpare(names []string) {
+	spare := make(map[string]bool, len(names))
+	for _, name := range names {
+		spare[name] = true
+	}
+	for _, c := range e.claims.all {
+		if c.node != nil && c.spare != spare[c.node.Name] {
+			c.spare = !c.spare
+			e.reshow(c)
 		}
 	}
 }
@@ -151,7 +192,7 @@ func limited(s *model.Snapshot, l model.Launch) bool {
 var ordinary = []model.Reason{
 	model.NotAutoscaled, model.OwnedByAnotherAutoscaler, model.NotUnneededLongEnough, model.NotUnderutilized,
 	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone, model.NotReadyYet, model.ReceivesPods,
-	model.NotUnneededOtherReason, model.Regrouping,
+	model.NotUnneededOtherReason, model.RoomInDemand,
 }
 
 func (e *Engine) trackUnremovable(keeps []model.Keep) {

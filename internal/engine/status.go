@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -27,6 +28,10 @@ type Status struct {
 	Avoided []model.Key
 	// HourlyCost is the present bill for owned nodes.
 	HourlyCost float64
+	// LowerBound is a bill under which no fleet could run the work. It may be a minute old, or a few in a large cluster.
+	LowerBound float64
+	// Savings has, by pool, what its moves were planned to save and did.
+	Savings map[string]savings.Account
 	// Plan is the latest plan that weighed removals too, or nil before the first.
 	Plan *model.Plan
 	// Unschedulable is what the latest plan of either kind could not place.
@@ -57,6 +62,8 @@ const (
 	Evicted            EventKind = "Evicted"
 	Terminated         EventKind = "Terminated"
 	OrphanRemoved      EventKind = "OrphanRemoved"
+	// Consolidated is recorded when a move to save money is over, with what it was to save and what it does.
+	Consolidated EventKind = "Consolidated"
 	// Retiring is recorded when the engine learns that an operator has retired or deleted a node.
 	Retiring EventKind = "Retiring"
 	// ClaimRestored is recorded when a claim that someone deleted is stored again.

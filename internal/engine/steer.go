@@ -9,19 +9,16 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// steer guides pods to the held nodes that were bought for them, and then ends the holds.
+// steer guides pods to the nodes that were bought for them.
 //
-// A nomination keeps a pod's room, so most nodes open once theirs are sent. That fails for pods with
-// a hard spread: the scheduler counts those nominated for a node towards each other's skew, and they
-// block each other. Nor does it keep softly spread pods off a node that opens before their own. A node
-// with such pods is earmarked instead, and its pods are admitted by name.
+// A new node is held until its daemons have their room. Then it is earmarked, and takes only the pods
+// that have been admitted to it, until those have landed. They are admitted while their machine boots.
 func (e *Engine) steer() {
-	var (
-		held []*claim
-		// awaited are the times at which the machines were bought that spread pods still wait for.
-		awaited []time.Time
-	)
+	var held []*claim
 	for _, c := range e.claims.awake {
+		if c.coming() && !c.admitted && c.Status.ProviderID != "" && e.steers() {
+			e.admit(c)
+		}
 		if c.coming() && c.Status.Held && c.node != nil {
 			held = append(held, c)
 		}
@@ -29,6 +26,8 @@ func (e *Engine) steer() {
 	if len(held) == 0 {
 		return
 	}
+	// awaited are the times at which the machines were bought that spread pods still wait for.
+	var awaited []time.Time
 	for _, c := range e.claims.awake {
 		if c.coming() && !slices.Contains(awaited, c.born) && slices.ContainsFunc(e.waitingFor(c), isSpread) {
 			awaited = append(awaited, c.born)
@@ -40,14 +39,9 @@ func (e *Engine) steer() {
 				continue
 			}
 			c.steeredAt = e.now
-			if c.earmarked = e.steers() && e.settledIn(c) && slices.ContainsFunc(e.waitingFor(c), isSpread); !c.earmarked {
-				e.nominate(c)
-			}
+			c.earmarked = e.steers() && e.settledIn(c) && slices.ContainsFunc(e.waitingFor(c), c.suits)
 		}
-		switch {
-		case c.earmarked && e.keepsEarmarked(c, awaited):
-			e.admit(c)
-		case c.earmarked, c.hints == 0, e.past(c.steeredAt, e.timers.Hold):
+		if !c.earmarked || c.refused || !e.keepsEarmarked(c, awaited) {
 			c.Status.Held = false
 			e.touch(c)
 		}
@@ -60,14 +54,25 @@ func (e *Engine) fitToOpen(c *claim) bool {
 	return e.overdue(c) || e.gangsWhole(c) && (e.settledIn(c) || !c.upAt.IsZero() && e.past(c.upAt, e.timers.Hold))
 }
 
-// settledIn reports whether the node has started and its daemons have taken their room. No hint
-// keeps that room for them, and an earmark would keep them off.
+// settledIn reports whether the node has started and its daemons have taken their room. An earmark
+// would keep them off.
 func (e *Engine) settledIn(c *claim) bool {
 	machine := &c.node.Machine
 	return !e.starting(c) && !slices.ContainsFunc(e.fleet.view.Daemons, func(daemon *model.Shape) bool {
 		return fit.BrokenRule(daemon, machine) == nil && fit.Untolerated(daemon, machine) == nil &&
 			!slices.ContainsFunc(c.node.Pods, func(pod *model.Pod) bool { return pod.Shape.Owner == daemon.Owner })
 	})
+}
+
+// suits reports whether the node has turned out such that a pod could run on it. An earmark is no use to one that could not.
+func (c *claim) suits(pod *model.Pod) bool {
+	machine := &c.node.Machine
+	for name, amount := range pod.Shape.Requests {
+		if amount > machine.Allocatable.Supply(name) {
+			return false
+		}
+	}
+	return fit.BrokenRule(pod.Shape, machine) == nil && fit.Untolerated(pod.Shape, machine) == nil
 }
 
 // keepsEarmarked reports whether an earmark has time left, and a purpose. It lasts while spread pods
@@ -90,78 +95,20 @@ func (e *Engine) waitingFor(c *claim) []*model.Pod {
 	return pods
 }
 
-// nominate sends the hints for a node that is about to open. They go out at the last moment, because
-// some schedulers clear one after a failed attempt.
-func (e *Engine) nominate(c *claim) {
-	if !e.steers() {
-		return
-	}
-	cluster, node := e.opts.Cluster, c.node.Name
-	for _, pod := range nominees(e.waitingFor(c)) {
-		c.hints++
-		e.do(&gate{}, "cluster.Nominate", "pod/"+pod.Name, func(ctx context.Context) error {
-			return unless(cluster.Nominate(ctx, pod, node), ErrGone)
-		}, func(error) { c.hints-- })
-	}
-}
-
-// admit lets the pods that are planned for an earmarked node onto it. Where the orchestrator refuses,
-// the node makes do with nominations.
+// admit lets the pods that are planned for a machine past its earmark. Where the orchestrator refuses, the node opens to all.
 func (e *Engine) admit(c *claim) {
-	cluster, node := e.opts.Cluster, c.node
+	c.admitted = true
+	cluster, instance := e.opts.Cluster, c.Status.ProviderID
 	for _, pod := range e.waitingFor(c) {
 		w := e.demand.waiters[pod.Name]
-		if w.admitted == c {
+		if w.admitted == instance {
 			continue
 		}
-		w.admitted = c
+		w.admitted = instance
 		e.do(&gate{}, "cluster.Admit", "pod/"+pod.Name, func(ctx context.Context) error {
-			return unless(cluster.Admit(ctx, pod, node), ErrGone)
-		}, func(err error) {
-			if err != nil && c.earmarked && c.Status.Held && c.node != nil {
-				c.earmarked = false
-				e.nominate(c)
-			}
-		})
+			return unless(cluster.Admit(ctx, pod, instance), ErrGone)
+		}, func(err error) { c.refused = c.refused || err != nil })
 	}
-}
-
-// withdrawHints takes back the hints of pods that have no place. The scheduler would go on keeping
-// their room, on which plans count for other pods.
-func (e *Engine) withdrawHints(unplaced []model.Unschedulable) {
-	for _, u := range unplaced {
-		w := e.demand.waiters[u.Pod]
-		if !e.steers() || w == nil || w.pod == nil || w.pod.Nominated == "" || !w.unhint.open(e.now) {
-			continue
-		}
-		cluster, pod := e.opts.Cluster, w.pod
-		w.unhint.next = e.now.Add(e.timers.Backoff)
-		e.do(&w.unhint, "cluster.Nominate", "pod/"+pod.Name, func(ctx context.Context) error {
-			return unless(cluster.Nominate(ctx, pod, ""), ErrGone)
-		}, func(error) {})
-	}
-}
-
-// nominees returns those of a node's pods that do not block each other when all are nominated for it.
-// The rest find the room that these leave.
-func nominees(planned []*model.Pod) (chosen []*model.Pod) {
-	for _, pod := range planned {
-		if !slices.ContainsFunc(pod.Shape.Spreads, func(spread model.Spread) bool {
-			return !spread.Soft && selected(chosen, spread.Selector) >= spread.MaxSkew
-		}) {
-			chosen = append(chosen, pod)
-		}
-	}
-	return chosen
-}
-
-func selected(pods []*model.Pod, selector model.PodSelector) (n int) {
-	for _, pod := range pods {
-		if selector.Matches(pod.Shape, nil) {
-			n++
-		}
-	}
-	return n
 }
 
 // isSpread reports whether it matters which of a purchase's nodes a pod lands on. A soft rule does not

@@ -82,15 +82,3 @@ func TestARefusedAdmissionHoldsNothingUp(t *testing.T) {
 	w.run(6 * time.Second)
 	w.expectFleet(3)
 }
-
-func TestHintsOnOneNodeStayWithinTheSkew(t *testing.T) {
-	w, hinted := newWorld(t, "{}"), map[string]int{}
-	var planned []*model.Pod
-	for _, s := range []*model.Shape{spreadShape("one", 1, 1), spreadShape("two", 1, 2), shape("plain", 1)} {
-		planned = append(planned, w.pod(s), w.pod(s), w.pod(s))
-	}
-	for _, pod := range nominees(planned) {
-		hinted[pod.Shape.Labels["app"]]++
-	}
-	expect(t, "hints", [3]int{hinted["one"], hinted["two"], hinted[""]}, [3]int{1, 2, 3})
-}

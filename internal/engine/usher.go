@@ -10,10 +10,6 @@ import (
 	"github.com/neap/neap/internal/plan"
 )
 
-// mostSteered is the largest cluster in which moved pods are steered. In a larger one kube-scheduler
-// scores only some of the nodes, and may never see the one that is meant.
-const mostSteered = 100
-
 // usher guides evicted pods to the nodes planned for them, one node at a time.
 //
 // A pod's successor is scheduled before it could be nominated. So the scheduler is told instead to
@@ -21,9 +17,19 @@ const mostSteered = 100
 // no pod off any node, so a mark that outlives a crash does no harm.
 type usher struct {
 	leg *leg
-	// discouraged are the claims that are marked so. They stay so from leg to leg, which saves writes.
-	discouraged []*claim
+	// cast are the claims that have a role. Rivals stay so from leg to leg, which saves writes.
+	cast []*claim
 }
+
+// role is a node's part in a leg.
+type role uint8
+
+const (
+	bystander role = iota
+	// A target is where the pods are meant to go, and a rival is where else they could.
+	target
+	rival
+)
 
 type leg struct {
 	plan.Leg
@@ -34,25 +40,14 @@ type leg struct {
 	running int
 }
 
-func (e *Engine) canSteerMoves() bool { return e.steers() && len(e.fleet.members) <= mostSteered }
-
-// steersMoves reports whether a plan may count on steering for room. It may not where pools surge, as a
-// pod and its successor then need room at the same time.
-func (e *Engine) steersMoves() bool {
-	return e.canSteerMoves() &&
-		!slices.ContainsFunc(e.inventory.order, func(p *pool) bool { return p.Spec.Disruption.Drain.SurgeSingleReplicas })
-}
-
 // steered reports whether a node's pods leave a leg at a time. Half of its drain's time is left to finish it unsteered.
 func (e *Engine) steered(c *claim) bool {
 	if !c.is(v1alpha1.Draining) || c.node == nil {
 		return false
 	}
-	removal := c.Status.Removal
-	forRoom := !c.unsteered && removal.Reason == string(model.Underutilized) && e.steersMoves()
-	forPlacement := removal.Delicate && e.canSteerMoves()
-	return removal.Phase == v1alpha1.Evicting && (forRoom || forPlacement) &&
-		removal.Deadline.Sub(e.now) > e.disruption(c).DrainDeadline/2 && hasWork(c.node)
+	removal, rules := c.Status.Removal, e.disruption(c)
+	wanted := plan.Steered(e.steers(), &rules, model.Reason(removal.Reason)) || removal.Delicate && e.steers()
+	return wanted && removal.Phase == v1alpha1.Evicting && removal.Deadline.Sub(e.now) > rules.DrainDeadline/2 && hasWork(c.node)
 }
 
 func (e *Engine) stepUsher() {
@@ -64,17 +59,22 @@ func (e *Engine) stepUsher() {
 		}
 	}
 	if l := u.leg; l != nil && !e.past(l.began, e.timers.Hold) && (e.running(l) < l.running || slices.ContainsFunc(draining, l.evictsFrom)) {
-		l.open = l.open || e.marksShow(l)
+		l.open = l.open || e.marksShow()
 		return
 	}
 	u.leg = nil
 	if len(draining) > 0 {
 		return
 	}
-	for _, c := range u.discouraged {
-		e.discourage(c, false)
+	e.dismissCast()
+}
+
+func (e *Engine) dismissCast() {
+	for _, c := range e.usher.cast {
+		c.role = bystander
+		e.claims.wake(c)
 	}
-	u.discouraged = nil
+	e.usher.cast = nil
 }
 
 func (u *usher) state() disrupt.LegState {
@@ -92,28 +92,35 @@ func (e *Engine) beginLeg(next plan.Leg) {
 	u := &e.usher
 	u.leg = &leg{Leg: next, began: e.now}
 	u.leg.running = e.running(u.leg)
-	if c := e.claimNamed(next.Node); c != nil {
-		e.discourage(c, false)
-	}
-	for _, name := range next.Rivals {
-		if c := e.claimNamed(name); c != nil && c.is(v1alpha1.Ready) {
-			if e.discourage(c, true); !slices.Contains(u.discouraged, c) {
-				u.discouraged = append(u.discouraged, c)
-			}
+	if next.Node == "" {
+		// Any node but its rivals will do.
+		for _, c := range u.cast {
+			c.role = bystander
+			e.claims.wake(c)
 		}
+	}
+	e.cast(next.Node, target)
+	for _, name := range next.Rivals {
+		e.cast(name, rival)
 	}
 }
 
-func (e *Engine) discourage(c *claim, discouraged bool) {
-	c.discouraged = discouraged
+func (e *Engine) cast(node string, as role) {
+	c := e.claimNamed(node)
+	if c == nil || !c.is(v1alpha1.Ready) {
+		return
+	}
+	if !slices.Contains(e.usher.cast, c) {
+		e.usher.cast = append(e.usher.cast, c)
+	}
+	c.role = as
 	e.claims.wake(c)
 }
 
-// marksShow reports whether the view has the leg's marks, and so the scheduler most likely has too.
-func (e *Engine) marksShow(l *leg) bool {
-	return !slices.ContainsFunc(append([]string{l.Node}, l.Rivals...), func(name string) bool {
-		c := e.claimNamed(name)
-		return c != nil && c.node != nil && (c.act.busy || e.markOf(c) != c.wantedMark() || c.node.Mark != c.wantedMark())
+// marksShow reports whether the view has the marks of all roles, and so the scheduler most likely has too.
+func (e *Engine) marksShow() bool {
+	return !slices.ContainsFunc(e.usher.cast, func(c *claim) bool {
+		return c.is(v1alpha1.Ready) && c.node != nil && (c.act.busy || e.markOf(c) != c.wantedMark() || c.node.Mark != c.wantedMark())
 	})
 }
 

@@ -63,37 +63,6 @@ func TestASteeredDrainStopsWhenItsRoomIsTaken(t *testing.T) {
 	expect(t, "a node is still marked", w.closed() || w.discouraged(), false)
 }
 
-func TestOccasions(t *testing.T) {
-	for _, test := range []struct {
-		name   string
-		demand func(minute int64) int64
-		moves  bool
-		// from and to are the first and the last minute of the occasion.
-		from, to int64
-	}{
-		{"rest, once", func(int64) int64 { return 1000 }, false, 5, 9},
-		{"drift", func(m int64) int64 { return 1000 - 3*m }, false, 0, 0},
-		{"a fall amid noise", func(m int64) int64 { return 1000 - 500*min(m/20, 1) + m%2 }, false, 20, 24},
-		{"moves without end", func(m int64) int64 { return 1000 - 500*min(m/20, 1) + m%2 }, true, 20, 83},
-	} {
-		var o occasion
-		var from, to int64
-		for minute := range int64(120) {
-			now := time.Unix(60*minute, 0)
-			if o.watch(now, test.demand(minute)); !o.lasts(now, []*model.Pool{{Disruption: model.Disruption{After: time.Minute}}}) {
-				continue
-			}
-			if to = minute; from == 0 {
-				from = minute
-			}
-			if test.moves {
-				o.moved(now)
-			}
-		}
-		expect(t, test.name, [2]int64{from, to}, [2]int64{test.from, test.to})
-	}
-}
-
 func TestADriftedNodeIsSteeredByAnyLeaderIfItsPodsCouldBeGathered(t *testing.T) {
 	for spec, want := range map[string]bool{"{": true, "{placement: {gathering: Allow}, ": false} {
 		w, filler := running(t, spec+"disruption: {consolidation: Never}}", 3)

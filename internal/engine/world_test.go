@@ -76,7 +76,7 @@ type world struct {
 	// boot may change a node as it joins, or return false to keep it from joining.
 	boot         func(*model.Node) bool
 	drainBlocker *model.Blocker
-	// admitted gives the earmarked node that each pod may enter. If it is nil, admissions are refused.
+	// admitted gives the instance whose earmarked node each pod may enter. If it is nil, admissions are refused.
 	admitted map[string]string
 	writes   int
 	pods     int
@@ -254,7 +254,7 @@ func (w *world) schedule() {
 		preferred := slices.DeleteFunc(slices.Clone(w.nodes), func(n *model.Node) bool { return n.Mark == model.Discouraged })
 		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, preferred, w.nodes) {
 			if n == nil || n.State != model.Ready || len(n.Taints) > 0 ||
-				n.Mark != model.Open && n.Mark != model.Discouraged && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.Name) {
+				n.Mark != model.Open && n.Mark != model.Discouraged && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.ProviderID) {
 				continue
 			}
 			used := model.Resources{}
@@ -337,24 +337,13 @@ func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark
 	})
 }
 
-func (w *world) Nominate(_ context.Context, pod *model.Pod, node string) error {
-	defer w.lock()()
-	w.writes++
-	if i := slices.IndexFunc(w.pending, func(p *model.Pod) bool { return p.UID == pod.UID }); i >= 0 {
-		w.pending = slices.Clone(w.pending)
-		w.pending[i] = new(*w.pending[i])
-		w.pending[i].Nominated = node
-	}
-	return nil
-}
-
-func (w *world) Admit(_ context.Context, pod *model.Pod, node *model.Node) error {
+func (w *world) Admit(_ context.Context, pod *model.Pod, instance string) error {
 	defer w.lock()()
 	if w.admitted == nil {
 		return errors.New("forbidden")
 	}
 	w.writes++
-	w.admitted[pod.Name] = node.Name
+	w.admitted[pod.Name] = instance
 	return nil
 }
 
@@ -484,11 +473,15 @@ func (w *world) expectFleet(n int) {
 	}
 	for _, c := range w.claims {
 		node := w.node(c.Status.Node)
-		if c.Status.Phase != v1alpha1.Ready || node == nil || node.ProviderID != c.Status.ProviderID || node.Mark != model.Open ||
+		if c.Status.Phase != v1alpha1.Ready || node == nil || node.ProviderID != c.Status.ProviderID || node.Mark != model.Open && !w.spare(node) ||
 			!slices.ContainsFunc(instances, func(in cloud.Instance) bool { return in.ID == node.ProviderID }) {
 			w.t.Fatalf("claim %+v does not match node %+v", c.Status, node)
 		}
 	}
+}
+
+func (w *world) spare(n *model.Node) bool {
+	return n.Mark == model.Discouraged && slices.Contains(w.engine.Status().Plan.Discourage, n.Name)
 }
 
 func expect[T comparable](t testing.TB, what string, got, want T) {

@@ -77,13 +77,13 @@ func (s *State) Fits(c *Class, n *Node) bool {
 		return false
 	}
 	rules := s.prepare(c)
-	return c.filter.admitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK() &&
+	return c.filter.AdmitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK() &&
 		s.objection(c, n, everywhere).rule == 0
 }
 
 // Suits is Fits, but for the rules about other pods.
 func (s *State) Suits(c *Class, n *Node) bool {
-	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && s.Filter(c).admitsNode(n)
+	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && s.Filter(c).AdmitsNode(n)
 }
 
 // Check is Fits, with the reason for a no.

@@ -15,29 +15,86 @@ type Filter struct {
 	shape *model.Shape
 	// verdicts caches, for the snapshot's nodes by index, 1 for yes and -1 for no.
 	verdicts []int8
+	// topologies are those of the labels that the rules read, and byLook has the verdict on each look that has been seen.
+	// Both are nil for rules that no look can stand for.
+	topologies []*topology
+	byLook     map[look]bool
+	// unbound is the filter without the rules of volumes.
+	unbound *Filter
+}
+
+// look is all that a filter reads of a node of the snapshot. Thousands of nodes have few looks.
+type look struct {
+	domains [4]int32
+	taints  int32
 }
 
 // Filter returns the class's filter.
 func (s *State) Filter(c *Class) *Filter {
-	if c.filter != nil {
-		return c.filter
+	if c.filter == nil {
+		c.filter = s.filterOf(c.Shape)
 	}
+	return c.filter
+}
+
+func (s *State) filterOf(shape *model.Shape) *Filter {
 	var buffer [256]byte
 	key := buffer[:0]
-	for _, rule := range c.Shape.NodeRules {
+	for _, rule := range shape.NodeRules {
 		key = strconv.AppendBool(append(key, 'R'), rule.Volume)
 		for _, term := range rule.Terms {
 			key = appendSelector(key, term)
 		}
 	}
-	for _, t := range c.Shape.Tolerations {
+	for _, t := range shape.Tolerations {
 		key = strconv.AppendBool(appendWords(append(key, 'T'), t.Key, t.Value, string(t.Effect)), t.AnyValue)
 	}
-	if c.filter = s.filters[string(key)]; c.filter == nil {
-		c.filter = &Filter{Index: len(s.filters), shape: c.Shape}
-		s.filters[string(key)] = c.filter
+	if f := s.filters[string(key)]; f != nil {
+		return f
 	}
-	return c.filter
+	f := &Filter{Index: len(s.filters), shape: shape}
+	s.filters[string(key)] = f
+	s.findLooks(f)
+	f.unbound = f
+	ofVolume := func(rule model.NodeRule) bool { return rule.Volume }
+	if slices.ContainsFunc(shape.NodeRules, ofVolume) {
+		f.unbound = s.filterOf(&model.Shape{NodeRules: slices.DeleteFunc(slices.Clone(shape.NodeRules), ofVolume), Tolerations: shape.Tolerations})
+	}
+	return f
+}
+
+// findLooks has a filter judge nodes by their look, if its rules read a few labels and nothing else.
+func (s *State) findLooks(f *Filter) {
+	var topologies []*topology
+	for _, rule := range f.shape.NodeRules {
+		for _, r := range slices.Concat(rule.Terms...) {
+			if r.OtherKey != "" || r.Key == OwningPool || PerNode(r.Key) {
+				return
+			}
+			if t := s.topology(r.Key); !slices.Contains(topologies, t) {
+				topologies = append(topologies, t)
+			}
+		}
+	}
+	if len(topologies) <= len(look{}.domains) {
+		f.topologies, f.byLook = topologies, map[look]bool{}
+	}
+}
+
+// taintSet numbers the different lists of taints.
+func (s *State) taintSet(taints []model.Taint) int32 {
+	if len(taints) == 0 {
+		return 0
+	}
+	var buffer [256]byte
+	key := buffer[:0]
+	for _, t := range taints {
+		key = appendWords(key, t.Key, t.Value, string(t.Effect))
+	}
+	if s.taintSets[string(key)] == 0 {
+		s.taintSets[string(key)] = int32(len(s.taintSets)) + 1
+	}
+	return s.taintSets[string(key)]
 }
 
 // appendWords and appendSelector spell values so that different ones never read the same.
@@ -61,7 +118,8 @@ func (f *Filter) Admits(m *model.Machine) bool {
 	return BrokenRule(f.shape, m) == nil && Untolerated(f.shape, m) == nil
 }
 
-func (f *Filter) admitsNode(n *Node) bool {
+// AdmitsNode is Admits, and heeds a cordon too.
+func (f *Filter) AdmitsNode(n *Node) bool {
 	if n.Source == nil {
 		return f.Admits(n.Machine)
 	}
@@ -70,11 +128,27 @@ func (f *Filter) admitsNode(n *Node) bool {
 	}
 	if f.verdicts[n.Index] == 0 {
 		f.verdicts[n.Index] = -1
-		if f.Admits(n.Machine) && !cordonedFor(f.shape, n) {
+		if f.admitsLook(n) && !cordonedFor(f.shape, n) {
 			f.verdicts[n.Index] = 1
 		}
 	}
 	return f.verdicts[n.Index] > 0
+}
+
+func (f *Filter) admitsLook(n *Node) bool {
+	if f.byLook == nil {
+		return f.Admits(n.Machine)
+	}
+	l := look{taints: n.taints}
+	for i, t := range f.topologies {
+		l.domains[i] = t.domain(n)
+	}
+	admits, known := f.byLook[l]
+	if !known {
+		admits = f.Admits(n.Machine)
+		f.byLook[l] = admits
+	}
+	return admits
 }
 
 // BrokenRule returns the first of the shape's node rules that is not sure to hold on the machine, or nil.
@@ -101,9 +175,10 @@ func tolerates(shape *model.Shape, taint model.Taint) bool {
 	return slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
 }
 
+var cordon = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
+
 func cordonedFor(shape *model.Shape, n *Node) bool {
-	return n.Source != nil && n.Source.Cordoned &&
-		!tolerates(shape, model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule})
+	return n.Source != nil && n.Source.Cordoned && !tolerates(shape, cordon)
 }
 
 // mayRun gives a daemon the benefit of the doubt, so that room is kept for it.

@@ -33,5 +33,24 @@ func (s *State) risksSoftRules(r *Resident) bool {
 
 // couldLand reports whether the class's hard rules about machines admit some open node that passes a test.
 func (s *State) couldLand(c *Class, test func(*Node) bool) bool {
-	return slices.ContainsFunc(s.nodes, func(n *Node) bool { return !n.Closed && !n.Removed && test(n) && s.Filter(c).admitsNode(n) })
+	return slices.ContainsFunc(s.nodes, func(n *Node) bool { return !n.Closed && !n.Removed && test(n) && s.Filter(c).AdmitsNode(n) })
+}
+
+// Perils returns the open nodes that the hard rules of a moving class admit, and that it has not agreed to or that would gather its workload.
+func (s *State) Perils(c *Class) []*Node {
+	if !c.gatherable() && !s.Particular(c) {
+		return nil
+	}
+	apart := s.prepare(c).apart
+	var perils []*Node
+	for _, n := range s.nodes {
+		gathers := func(limit domainCap) bool {
+			count, known := limit.on(n)
+			return known && count >= limit.most
+		}
+		if !n.Closed && !n.Removed && s.Filter(c).AdmitsNode(n) && (!c.Agrees(n) || slices.ContainsFunc(apart, gathers)) {
+			perils = append(perils, n)
+		}
+	}
+	return perils
 }

@@ -10,6 +10,8 @@ import (
 // any search that asks Fits, or reads Ties, keeps the rules for moves without knowing of them.
 type origin struct {
 	consent Consent
+	// successor says that the pod is made anew from its owner's template, which asks for more than it does.
+	successor bool
 	// chosen pods move by Neap's choice, which answers for them on any node.
 	chosen bool
 	// kept are the soft rules that the pod keeps now, and is to keep.
@@ -49,6 +51,11 @@ func (s *State) variant(base *Class, o origin) *Class {
 		}
 	}
 	c := &Class{Shape: base.Shape, Request: base.Request, assumed: base.assumed, shared: base.shared, filter: base.filter, base: base}
+	if o.successor {
+		c.Request = slices.Clone(c.Request)
+		c.Request[CPU] += c.Shape.Shrunk[model.CPU]
+		c.Request[Memory] += c.Shape.Shrunk[model.Memory]
+	}
 	c.origin = o
 	c.Consent = o.consent
 	c.insisted = o.kept
@@ -60,7 +67,8 @@ func (s *State) variant(base *Class, o origin) *Class {
 // pod is, but has agreed to the architecture and the capacity type that it has.
 func (s *State) Displace(r *Resident) {
 	if r.Arrival == 0 {
-		s.trips[r.Pod] = trip{class: s.Settled(r), from: r.Node}
+		o := origin{consent: r.Class.Consent.from(r.Node), successor: len(r.Class.Shape.Shrunk) > 0}
+		s.trips[r.Pod] = trip{class: s.variant(r.Class.base, o), from: r.Node}
 	}
 }
 
@@ -116,6 +124,7 @@ func (s *State) Uproot(pods []*Resident, latitude func(from *Node) Latitude) {
 			o.kept &= s.MachineRules(r.Class)
 		}
 		o.chosen = true
+		o.successor = len(r.Class.Shape.Shrunk) > 0
 		o.consent = r.Class.Consent
 		if r.Arrival == 0 {
 			o.consent = o.consent.from(r.Node)

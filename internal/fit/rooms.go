@@ -38,7 +38,7 @@ func (r *rooms) update(n *Node) {
 // Roomy yields, from index from on, the open nodes that have the CPU, memory and slot for a pod of
 // the class. The loop's body may change the state.
 func (s *State) Roomy(c *Class, from int) iter.Seq[*Node] {
-	need := room{c.Request[CPU] - c.assumed[CPU], c.Request[Memory] - c.assumed[Memory]}
+	need := c.need()
 	return func(yield func(*Node) bool) {
 		for block := from / blockSize; block*blockSize < len(s.nodes); block++ {
 			if !s.rooms.blocks[block].holds(need) {
@@ -61,4 +61,11 @@ func (s *State) Roomy(c *Class, from int) iter.Seq[*Node] {
 			}
 		}
 	}
+}
+
+// HasRoom reports whether Roomy would yield the node.
+func (s *State) HasRoom(c *Class, n *Node) bool { return s.rooms.nodes[n.Index].holds(c.need()) }
+
+func (c *Class) need() room {
+	return room{c.Request[CPU] - c.assumed[CPU], c.Request[Memory] - c.assumed[Memory]}
 }

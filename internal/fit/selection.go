@@ -52,12 +52,29 @@ type selections struct {
 	byKey    map[string]*selection
 	anchored map[label][]*selection
 	loose    []*selection
+	latest   *selection
 	// anchors are the label keys by which classes are filed.
 	anchors []string
 	classes map[label][]*Class
 }
 
 func (s *State) selection(selectors ...model.PodSelector) *selection {
+	index := &s.selections
+	// The rules of one shape mostly share their selector.
+	if index.latest == nil || !slices.EqualFunc(index.latest.selectors, selectors, sameSelector) {
+		index.latest = s.findSelection(selectors)
+	}
+	return index.latest
+}
+
+func sameSelector(a, b model.PodSelector) bool {
+	return a.NamespaceSelector == b.NamespaceSelector && slices.Equal(a.Namespaces, b.Namespaces) &&
+		slices.EqualFunc(a.Labels, b.Labels, func(x, y model.Requirement) bool {
+			return x.Key == y.Key && x.Operator == y.Operator && x.OtherKey == y.OtherKey && slices.Equal(x.Values, y.Values)
+		})
+}
+
+func (s *State) findSelection(selectors []model.PodSelector) *selection {
 	var buffer [256]byte
 	key := buffer[:0]
 	for _, selector := range selectors {
@@ -71,7 +88,10 @@ func (s *State) selection(selectors ...model.PodSelector) *selection {
 		return sel
 	}
 	if index.byKey == nil {
-		*index = selections{byKey: map[string]*selection{}, anchored: map[label][]*selection{}, classes: map[label][]*Class{}}
+		*index = selections{
+			byKey: make(map[string]*selection, len(s.unheard)), anchored: make(map[label][]*selection, len(s.unheard)),
+			classes: make(map[label][]*Class, len(s.unheard)),
+		}
 	}
 	sel := &selection{id: len(index.byKey), selectors: slices.Clone(selectors)}
 	index.byKey[string(key)] = sel

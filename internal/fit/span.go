@@ -18,6 +18,9 @@ type spanKey struct {
 type span struct {
 	spanKey
 	required []string
+	// needed are the topologies of those keys, and rules the filter without its regard for taints.
+	needed []*topology
+	rules  *Filter
 	// member caches, by node index, whether the node is in the span.
 	member []bool
 	// nodes counts members by domain; domains is how many have any.
@@ -37,15 +40,19 @@ func (s *State) span(c *Class, rule model.Spread) *span {
 			required = append(required, other.TopologyKey)
 		}
 	}
-	key := spanKey{s.Filter(c), s.topology(rule.TopologyKey), string(appendWords(nil, required...)), !rule.IgnoreNodeRules, rule.HonorTaints}
+	key := spanKey{s.Filter(c).unbound, s.topology(rule.TopologyKey), string(appendWords(nil, required...)), !rule.IgnoreNodeRules, rule.HonorTaints}
 	sp, ok := s.spans[key]
 	if !ok {
-		sp = &span{spanKey: key, required: required}
+		sp = &span{spanKey: key, required: required, member: make([]bool, 0, len(s.nodes))}
+		for _, name := range required {
+			sp.needed = append(sp.needed, s.topology(name))
+		}
+		sp.rules = s.filterOf(&model.Shape{NodeRules: key.filter.shape.NodeRules, Tolerations: []model.Toleration{{AnyValue: true}}})
 		s.spans[key] = sp
 		s.nodeSets = append(s.nodeSets, sp)
 		for _, n := range s.nodes {
 			sp.count(n, 1)
-			if n.Removed && !n.lingers {
+			if n.Removed && (!n.lingers || sp.shunsCordons()) {
 				sp.count(n, -1)
 			}
 		}
@@ -62,12 +69,26 @@ func (sp *span) takes(m *model.Machine) bool {
 	}
 	shape := sp.filter.shape
 	for i := range shape.NodeRules {
-		if rule := &shape.NodeRules[i]; sp.honorRules && !rule.Volume && !holds(rule, m, false) {
+		if rule := &shape.NodeRules[i]; sp.honorRules && !holds(rule, m, false) {
 			return false
 		}
 	}
 	return !sp.honorTaint || Untolerated(shape, m) == nil
 }
+
+// takesNode is takes, by what is cached of the snapshot's nodes. It heeds a cordon too.
+func (sp *span) takesNode(n *Node) bool {
+	if n.Source == nil {
+		return sp.takes(n.Machine)
+	}
+	if sp.honorRules && !sp.rules.admitsLook(n) || slices.ContainsFunc(sp.needed, func(t *topology) bool { return t.domain(n) == noDomain }) {
+		return false
+	}
+	return !sp.honorTaint || Untolerated(sp.filter.shape, n.Machine) == nil && !cordonedFor(sp.filter.shape, n)
+}
+
+// shunsCordons reports whether a cordon takes a node out of the span.
+func (sp *span) shunsCordons() bool { return sp.honorTaint && !tolerates(sp.filter.shape, cordon) }
 
 func (sp *span) covers(n *Node) bool { return sp.member[n.Index] }
 
@@ -77,8 +98,7 @@ func (sp *span) count(n *Node, delta int32) {
 		if n.Index == len(sp.member) {
 			sp.member = append(sp.member, false)
 		}
-		sp.member[n.Index] = sp.takes(n.Machine) && sp.topology.domain(n) >= 0 &&
-			(!sp.honorTaint || !cordonedFor(sp.filter.shape, n))
+		sp.member[n.Index] = sp.takesNode(n) && sp.topology.domain(n) >= 0
 	}
 	if !sp.covers(n) {
 		return
@@ -115,13 +135,15 @@ func (sp *span) unopened() bool {
 }
 
 // Linger runs a step in which some removed nodes count as domains of spreads again, as they do for
-// the scheduler until they have been drained.
+// the scheduler until they have been drained. They are cordoned, so not for a spread that honours taints.
 func (s *State) Linger(nodes []*Node, step func()) {
 	set := func(lingers bool, delta int32) {
 		for _, n := range nodes {
 			n.lingers = lingers
 			for _, sp := range s.nodeSets {
-				sp.count(n, delta)
+				if !sp.shunsCordons() {
+					sp.count(n, delta)
+				}
 			}
 		}
 	}

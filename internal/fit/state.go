@@ -26,10 +26,11 @@ type State struct {
 	resources []model.Resource
 	dims      map[model.Resource]int
 
-	classes []*Class
-	byShape map[*model.Shape]*Class
-	latest  *Class
-	filters map[string]*Filter
+	classes   []*Class
+	byShape   map[*model.Shape]*Class
+	latest    *Class
+	filters   map[string]*Filter
+	taintSets map[string]int32
 	// unheard are the classes whose rules the pods that they select do not know of yet.
 	unheard []*Class
 
@@ -79,6 +80,8 @@ type Node struct {
 	// pool is nil for a node that is in none.
 	pool       *model.Pool
 	arch, zone string
+	// taints numbers the list of those of a node of the snapshot.
+	taints int32
 	// assumed is the CPU and memory that stand-ins for missing requests have taken from Free.
 	assumed [2]int64
 	ports   []model.Port
@@ -109,8 +112,9 @@ func New(snap *model.Snapshot) *State {
 		timeless:   snap.Destination,
 		nodes:      make([]*Node, 0, len(snap.Nodes)),
 		dims:       map[model.Resource]int{},
-		byShape:    map[*model.Shape]*Class{},
+		byShape:    make(map[*model.Shape]*Class, 4*len(snap.Nodes)),
 		filters:    map[string]*Filter{},
+		taintSets:  map[string]int32{},
 		topologies: map[string]*topology{},
 		spans:      map[spanKey]*span{},
 		pools:      make(map[string]*model.Pool, len(snap.Pools)),
@@ -136,6 +140,7 @@ func New(snap *model.Snapshot) *State {
 		n := s.newNode(source.Name, &source.Machine, source)
 		n.Closed = source.Mark == model.Closed ||
 			source.State == model.Unready || source.State == model.Closing || source.State == model.Leaving
+		n.taints = s.taintSet(source.Taints)
 		pods := len(source.Pods)
 		n.Residents = seats[:0:pods]
 		for i := range pods {

@@ -1,10 +1,6 @@
 package fit
 
-import (
-	"slices"
-
-	"github.com/neap/neap/internal/model"
-)
+import "slices"
 
 // Ties sums up the rules about other pods that bind a class, for a packer that cannot ask about each pod
 // and node. A set is a number that stands for the pods which some rule selects.
@@ -139,54 +135,4 @@ func (c *Class) Doubled() bool {
 		seen[r.Node] = true
 	}
 	return false
-}
-
-// Welcomes returns how many of some like pods a node would take, up to all, if room and the rules
-// that reach beyond the node were no matter.
-func (s *State) Welcomes(pod *model.Pod, n *Node, all int) (pods int) {
-	c := s.ClassOf(pod)
-	r := s.prepare(c)
-	takes := func() bool {
-		return Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, r, n, withinNode).OK() && s.objection(c, n, withinNode).rule == 0
-	}
-	if n.Closed || n.Removed || !c.filter.admitsNode(n) || !takes() {
-		return 0
-	}
-	if len(r.affinity)+len(r.avoid)+len(r.spreads)+len(r.caps)+len(r.apart)+len(c.Shape.Ports) == 0 && !s.Choosy(c) {
-		return all
-	}
-	s.Try(func() bool {
-		for ; pods < all && takes(); pods++ {
-			s.Add(pod, n)
-		}
-		return false
-	})
-	return pods
-}
-
-// ZoneSpread is a class's spread of its own pods over zones.
-type ZoneSpread struct {
-	MaxSkew int
-	// Pods counts them in each zone that the spread spans.
-	Pods map[string]int
-}
-
-// ZoneSpread returns the class's hard spread over zones, or nil unless that is its only such rule.
-func (s *State) ZoneSpread(c *Class) *ZoneSpread {
-	var found *ZoneSpread
-	for _, sp := range s.prepare(c).spreads {
-		switch key := sp.topology.key; {
-		case PerNode(key):
-			continue
-		case key != model.LabelZone || found != nil || sp.self == 0 || sp.span.domains < sp.minDomains:
-			return nil
-		}
-		found = &ZoneSpread{int(sp.maxSkew), map[string]int{}}
-		for zone, d := range sp.topology.values {
-			if sp.span.has(d) {
-				found.Pods[zone] = int(sp.at(d))
-			}
-		}
-	}
-	return found
 }

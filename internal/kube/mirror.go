@@ -34,9 +34,10 @@ type mirror struct {
 	daemonSets map[types.NamespacedName]*appsv1.DaemonSet
 	budgets    map[types.NamespacedName]model.DisruptionBudget
 	requests   map[types.NamespacedName]*translate.ProvisioningRequest
-	// mounting keeps the pods that have volume claims, as they are translated again when storage changes.
-	// No other pod is kept as Kubernetes has it.
-	mounting map[types.NamespacedName]*corev1.Pod
+	// mounting keeps the pods that have volume claims, as they are translated again when storage changes, and
+	// resized those that were resized in place, for when a template does. No other pod is kept as Kubernetes has it.
+	mounting, resized map[types.NamespacedName]*corev1.Pod
+	templates         map[owner]translate.Sizes
 
 	outdated outdated
 	// whole is the view before consumers of capacity requests are taken out of it.
@@ -49,8 +50,6 @@ type mirror struct {
 type podRecord struct {
 	pod  *model.Pod
 	node string
-	// version is kept for waiting pods, so that one can be nominated without reading it first.
-	version string
 }
 
 type site struct {
@@ -66,6 +65,7 @@ type outdated struct {
 	any                                    bool
 	sites                                  map[string]bool
 	claims                                 map[types.NamespacedName]bool
+	owners                                 map[owner]bool
 	allClaims                              bool
 	namespaces, daemons, budgets, requests bool
 }
@@ -76,12 +76,13 @@ func newMirror() *mirror {
 		pods: map[types.NamespacedName]podRecord{}, sites: map[string]*site{}, namespaces: map[string]model.Labels{},
 		daemonSets: map[types.NamespacedName]*appsv1.DaemonSet{}, budgets: map[types.NamespacedName]model.DisruptionBudget{},
 		requests: map[types.NamespacedName]*translate.ProvisioningRequest{}, mounting: map[types.NamespacedName]*corev1.Pod{},
+		resized: map[types.NamespacedName]*corev1.Pod{}, templates: map[owner]translate.Sizes{},
 		outdated: upToDate(),
 	}
 }
 
 func upToDate() outdated {
-	return outdated{sites: map[string]bool{}, claims: map[types.NamespacedName]bool{}}
+	return outdated{sites: map[string]bool{}, claims: map[types.NamespacedName]bool{}, owners: map[owner]bool{}}
 }
 
 // Changed implements engine.Cluster.
@@ -115,9 +116,14 @@ func (m *mirror) setPod(key types.NamespacedName, pod *corev1.Pod) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.mounting, key)
+	delete(m.resized, key)
 	if pod == nil || !translate.Bound(pod) && !demands(pod) {
 		m.replacePod(key, podRecord{})
 		return
+	}
+	if translate.Resized(pod) {
+		translate.TrimPod(pod)
+		m.resized[key] = pod
 	}
 	if len(translate.Claims(pod)) > 0 {
 		translate.TrimPod(pod)
@@ -136,19 +142,12 @@ func demands(pod *corev1.Pod) bool {
 }
 
 func (m *mirror) recordOf(pod *corev1.Pod) podRecord {
-	record := podRecord{pod: m.translator.Pod(pod), node: pod.Spec.NodeName}
-	if record.node == "" {
-		record.version = pod.ResourceVersion
-	}
-	return record
+	return podRecord{pod: m.translator.PodOf(pod, m.sizesFor(pod)), node: pod.Spec.NodeName}
 }
 
 func (m *mirror) replacePod(key types.NamespacedName, next podRecord) {
 	last := m.pods[key]
 	if last.node == next.node && reflect.DeepEqual(last.pod, next.pod) {
-		if next.pod = last.pod; next.pod != nil {
-			m.pods[key] = next
-		}
 		return
 	}
 	stays := last.pod != nil && next.pod != nil && last.node == next.node && last.pod.UID == next.pod.UID

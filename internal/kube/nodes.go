@@ -37,7 +37,10 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	fresh := c.translator.Node(source)
 	fresh.PodsChanged = node.PodsChanged
 	for i := range pods {
-		fresh.Pods = append(fresh.Pods, c.translator.Pod(&pods[i]))
+		c.mu.Lock()
+		sizes := c.sizesFor(&pods[i])
+		c.mu.Unlock()
+		fresh.Pods = append(fresh.Pods, c.translator.PodOf(&pods[i], sizes))
 	}
 	slices.SortFunc(fresh.Pods, translate.ByName)
 	return fresh, nil
@@ -146,7 +149,7 @@ func setMark(node *corev1.Node, mark model.Mark) {
 		}
 		return
 	case model.Earmarked:
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintEarmarked, Value: string(node.UID), Effect: corev1.TaintEffectNoSchedule})
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintEarmarked, Value: translate.Earmark(node.Spec.ProviderID), Effect: corev1.TaintEffectNoSchedule})
 	case model.Discouraged:
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: translate.TaintDiscouraged, Effect: corev1.TaintEffectPreferNoSchedule})
 	}

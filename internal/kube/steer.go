@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
@@ -16,46 +15,11 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// Nominate implements engine.Cluster.
-func (c *Cluster) Nominate(ctx context.Context, pod *model.Pod, node string) error {
-	key := splitName(pod.Name)
-	pods := c.client.CoreV1().Pods(key.Namespace)
-	write := func(version string) error {
-		// An empty node takes the hint back, and a PodStatus would leave it out.
-		patch, err := statusPatch(version, map[string]string{"nominatedNodeName": node})
-		if err == nil {
-			_, err = pods.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
-		}
-		return err
-	}
-
-	c.mu.Lock()
-	cached := c.pods[key]
-	c.mu.Unlock()
-	if cached.version != "" && cached.pod.UID == pod.UID && cached.pod.Nominated == "" {
-		if err := write(cached.version); !apierrors.IsConflict(err) {
-			return gone(err)
-		}
-	}
-	return gone(retry.RetryOnConflict(conflictRetry, func() error {
-		fresh, err := pods.Get(ctx, key.Name, metav1.GetOptions{})
-		switch {
-		case err != nil:
-			return err
-		case string(fresh.UID) != pod.UID:
-			return fmt.Errorf("pod %s: %w", pod.Name, engine.ErrGone)
-		case fresh.Spec.NodeName != "", fresh.Status.NominatedNodeName == node, setByAnother(fresh.ManagedFields, `"f:nominatedNodeName"`):
-			return nil
-		}
-		return write(fresh.ResourceVersion)
-	}))
-}
-
 // Admit implements engine.Cluster. A toleration is the one rule that may be added to a pod that exists.
-func (c *Cluster) Admit(ctx context.Context, pod *model.Pod, node *model.Node) error {
+func (c *Cluster) Admit(ctx context.Context, pod *model.Pod, instance string) error {
 	key := splitName(pod.Name)
 	pods := c.client.CoreV1().Pods(key.Namespace)
-	pass := corev1.Toleration{Key: translate.TaintEarmarked, Operator: corev1.TolerationOpEqual, Value: node.UID, Effect: corev1.TaintEffectNoSchedule}
+	pass := corev1.Toleration{Key: translate.TaintEarmarked, Operator: corev1.TolerationOpEqual, Value: translate.Earmark(instance), Effect: corev1.TaintEffectNoSchedule}
 	return gone(retry.RetryOnConflict(conflictRetry, func() error {
 		before, err := pods.Get(ctx, key.Name, metav1.GetOptions{})
 		switch {

@@ -40,6 +40,7 @@ func (m *mirror) View() engine.View {
 // rebuild replaces what is out of date. It modifies nothing that an earlier view holds.
 func (m *mirror) rebuild() {
 	m.remount()
+	m.resize()
 	m.rebuildSites()
 	if m.outdated.namespaces {
 		m.whole.Namespaces = maps.Clone(m.namespaces)

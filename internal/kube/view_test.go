@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -134,5 +135,26 @@ func TestPodOfAnotherSchedulerCountsOnceItWasRefused(t *testing.T) {
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
 	if m.setPod(keyOf(pod), pod); len(m.View().Pending) != 1 {
 		t.Error("it does not count after its scheduler found no room")
+	}
+}
+
+func TestAResizedPodIsSucceededByItsTemplateWhicheverIsSeenFirst(t *testing.T) {
+	set := &appsv1.ReplicaSet{ObjectMeta: named("default", "web")}
+	set.Spec.Template.Spec = testPod("", "").Spec
+	set.Spec.Template.Spec.Containers[0].Resources.Requests["cpu"] = resource.MustParse("3")
+	for _, templateFirst := range []bool{false, true} {
+		m, node, pod := newMirror(), testNode("a"), testPod("web-1", "a")
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
+		pod.ManagedFields = []metav1.ManagedFieldsEntry{{Subresource: "resize"}}
+		m.setNode(keyOf(node), node)
+		if templateFirst {
+			m.setReplicaSet(keyOf(set), set)
+		}
+		m.setPod(keyOf(pod), pod)
+		m.View()
+		m.setReplicaSet(keyOf(set), set)
+		if got := m.View().Nodes[0].Pods[0].Shape; got.Requests["cpu"] != 1000 || got.Shrunk["cpu"] != 2000 {
+			t.Errorf("the template comes first is %t: got %+v", templateFirst, got)
+		}
 	}
 }

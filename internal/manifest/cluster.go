@@ -124,7 +124,7 @@ func (b *builder) addPods() {
 			source = new(*source)
 			source.Spec.NodeName = ""
 		}
-		pod := b.translator.Pod(b.translator.Admit(source))
+		pod := b.translator.PodOf(b.translator.Admit(source), b.workloads.sizesFor(source))
 		owner := b.workloads.ownerOf(pod.Shape, source.Spec.RestartPolicy)
 		pod.Shape = owner.shape
 		if pod.Shape.Daemon && b.daemonPods[pod.Shape.Owner] == nil && strings.HasPrefix(pod.Shape.Owner, "daemonset/") {

@@ -234,3 +234,44 @@ func BenchmarkCluster8000(b *testing.B) {
 		}
 	}
 }
+
+func TestASuccessorIsSizedByTheTemplateOfItsOwnReplicaSet(t *testing.T) {
+	larger := func(document string) string { return strings.Replace(document, "500m", "800m", 1) }
+	running := pod("web-abc-1", "a", "labels: {app: web, pod-template-hash: abc}, "+owner("ReplicaSet", "web-abc"), "")
+	set := controller("ReplicaSet", "web-abc", "web", owner("Deployment", "web"), "")
+	for name, test := range map[string]struct {
+		documents []string
+		shrunk    int64
+	}{
+		"no owner in the files":        {[]string{running}, 0},
+		"a larger Deployment":          {[]string{running, larger(deployment("web", 1))}, 300},
+		"the same, in a rollout":       {[]string{running, larger(deployment("web", 1)), set}, 0},
+		"a larger ReplicaSet":          {[]string{running, deployment("web", 1), larger(set)}, 300},
+		"a pod that has been enlarged": {[]string{larger(running), deployment("web", 1)}, 0},
+	} {
+		s, _ := snapshotOf(t, append(test.documents, node("a", "std-4", ""))...)
+		if got := s.Nodes[0].Pods[0].Shape.Shrunk[model.CPU]; got != test.shrunk {
+			t.Errorf("%s: the successor asks for %dm more, want %dm", name, got, test.shrunk)
+		}
+	}
+}
+
+func TestAStoredObjectIsReadAsAWrittenOneIs(t *testing.T) {
+	const document = `{apiVersion: v1, kind: Pod, metadata: {name: web, %s creationTimestamp: "2026-01-02T03:04:05+01:00", deletionTimestamp: null,
+  labels: {app: web}, annotations: {karpenter.sh/do-not-disrupt: 1h}},
+  spec: {nodeName: a, priority: 7, nodeSelector: {team: shop}, tolerations: [{key: team, operator: Exists}],
+    volumes: [{name: scratch, emptyDir: {}}, {name: token, projected: {sources: [{configMap: {name: ca}}]}}],
+    containers: [{name: app, env: [{name: A, value: b}], livenessProbe: {httpGet: {port: 80}}, ports: [{containerPort: 80, hostPort: 80}],
+      resources: {requests: {cpu: 1, memory: 1Gi}, limits: {memory: 2Gi}}}]},
+  status: {phase: Running, startTime: "2026-01-02T03:04:06Z", conditions: [{type: Ready, status: "True"}],
+    containerStatuses: [{name: app, state: {running: {}}, resources: {requests: {cpu: 1500m}}}]}}`
+	read := func(uid string) *model.Pod {
+		s, _ := snapshotOf(t, fmt.Sprintf(document, uid), node("a", "std-4", ""))
+		return s.Nodes[0].Pods[0]
+	}
+	written, stored := read(""), read("uid: u,")
+	stored.UID = ""
+	if diff := cmp.Diff(written, stored); diff != "" || stored.Shape.Requests[model.CPU] != 1500 {
+		t.Errorf("got %+v: %s", stored.Shape, diff)
+	}
+}

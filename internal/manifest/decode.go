@@ -166,9 +166,12 @@ func (p *parser) value(data []byte, implied metav1.TypeMeta, depth int) error {
 		p.warn("passed over %s, which is not an object", p.where())
 		return nil
 	}
-	var h header
+	h, isStored := storedHeader(data)
 	// A field of the wrong type is reported in full if the kind turns out to be one that matters.
-	mistyped := json.Unmarshal(data, &h)
+	var mistyped error
+	if !isStored {
+		mistyped = json.Unmarshal(data, &h)
+	}
 	if h.Kind == "" && implied.Kind != "" {
 		h.TypeMeta = implied
 	}

@@ -157,9 +157,12 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 		o.title = title(k.name, &metav1.ObjectMeta{Namespace: namespace, Name: name})
 	}
 	value, written := k.empty(), h.Metadata.UID == ""
-	unknown, err := decode(data, value, written)
-	if err != nil {
-		return err
+	var unknown error
+	if written || !decodeStored(data, value) {
+		var err error
+		if unknown, err = decode(data, value, written); err != nil {
+			return err
+		}
 	}
 	if name == "" {
 		return fmt.Errorf("metadata.name: %w", errRequired)

@@ -64,6 +64,8 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 		return nil, err
 	}
 	s := &model.Snapshot{Now: now, Destination: true, Settings: model.DefaultSettings(), Cluster: cluster, Supply: m.Supply(now)}
+	// An orchestrator that describes machines in its own way is Nomad, which takes no steering.
+	s.SteersMoves = offer.Describe == nil
 	for _, warning := range m.Warnings() {
 		in.warn("%s", warning)
 	}

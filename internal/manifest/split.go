@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -36,10 +37,10 @@ func split(file io.Reader, head []byte, emit func(chunk) error) error {
 		return splitYAML(file, emit)
 	}
 	s := jsonSplitter{emit: emit, ration: io.LimitedReader{R: file, N: MaxObjectBytes}}
-	s.decoder = json.NewDecoder(&s.ration)
-	for s.decoder.More() {
-		var next [1]byte
-		if _, _ = s.decoder.Buffered().Read(next[:]); next[0] != '{' && next[0] != '[' {
+	s.decoder = jsontext.NewDecoder(&s.ration, lenient)
+	for {
+		// Whatever follows may be YAML, of which the decoder must consume nothing.
+		if next := s.decoder.PeekKind(); next != '{' && next != '[' {
 			break
 		}
 		if err := s.value(); err != nil {
@@ -47,25 +48,25 @@ func split(file io.Reader, head []byte, emit func(chunk) error) error {
 		}
 	}
 	// JSON documents may be set apart by "---", with YAML among them.
-	return splitYAML(io.MultiReader(s.decoder.Buffered(), file), emit)
+	return splitYAML(io.MultiReader(bytes.NewReader(s.decoder.UnreadBuffer()), file), emit)
 }
 
 type jsonSplitter struct {
-	decoder *json.Decoder
+	decoder *jsontext.Decoder
 	// ration is how much more may be read before the next object must be complete.
 	ration io.LimitedReader
 	emit   func(chunk) error
 }
 
 func (s *jsonSplitter) explain(err error) error {
-	_, malformed := errors.AsType[*json.SyntaxError](err)
+	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case s.ration.N <= 0:
 		return errObjectTooLarge
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON ends in the middle of a value; the file may have been cut short")
 	case malformed:
-		return fmt.Errorf("JSON after byte %d: %w", s.decoder.InputOffset(), err)
+		return fmt.Errorf("JSON after byte %d: %w", syntax.ByteOffset, syntax.Err)
 	}
 	return err
 }
@@ -73,28 +74,29 @@ func (s *jsonSplitter) explain(err error) error {
 // value emits a top-level object, or the elements of an array, or the items of a List and then the rest of it.
 func (s *jsonSplitter) value() error {
 	s.ration.N = MaxObjectBytes
-	open, err := s.decoder.Token()
+	open, err := s.decoder.ReadToken()
 	if err != nil {
 		return err
 	}
-	if open == json.Delim('[') {
+	if open.Kind() == '[' {
 		return s.elements(metav1.TypeMeta{})
 	}
 	var list metav1.TypeMeta
 	object := []byte{'{'}
-	for s.decoder.More() {
-		key, err := s.decoder.Token()
+	for s.decoder.PeekKind() != '}' {
+		name, err := s.decoder.ReadToken()
 		if err != nil {
 			return err
 		}
+		key := name.String()
 		if key == "items" && (list.Kind == "" || strings.HasSuffix(list.Kind, "List")) {
 			if err := s.items(itemType(list)); err != nil {
 				return err
 			}
 			continue
 		}
-		var value json.RawMessage
-		if err := s.decoder.Decode(&value); err != nil {
+		value, err := s.decoder.ReadValue()
+		if err != nil {
 			return err
 		}
 		// A type that is not a string is reported when the whole object is decoded.
@@ -107,34 +109,34 @@ func (s *jsonSplitter) value() error {
 		quoted, _ := json.Marshal(key)
 		object = fmt.Appendf(object, "%s:%s,", quoted, value)
 	}
-	if _, err := s.decoder.Token(); err != nil {
+	if _, err := s.decoder.ReadToken(); err != nil {
 		return err
 	}
 	return s.emit(chunk{text: append(bytes.TrimSuffix(object, []byte(",")), '}'), isJSON: true})
 }
 
 func (s *jsonSplitter) items(implied metav1.TypeMeta) error {
-	switch open, err := s.decoder.Token(); {
-	case err != nil || open == nil:
+	switch open, err := s.decoder.ReadToken(); {
+	case err != nil || open.Kind() == 'n':
 		return err
-	case open != json.Delim('['):
+	case open.Kind() != '[':
 		return errors.New("items: must be a list")
 	}
 	return s.elements(implied)
 }
 
 func (s *jsonSplitter) elements(implied metav1.TypeMeta) error {
-	for s.decoder.More() {
-		var item json.RawMessage
-		if err := s.decoder.Decode(&item); err != nil {
+	for s.decoder.PeekKind() != ']' {
+		item, err := s.decoder.ReadValue()
+		if err != nil {
 			return err
 		}
 		s.ration.N = MaxObjectBytes
-		if err := s.emit(chunk{text: item, isJSON: true, implied: implied}); err != nil {
+		if err := s.emit(chunk{text: item.Clone(), isJSON: true, implied: implied}); err != nil {
 			return err
 		}
 	}
-	_, err := s.decoder.Token()
+	_, err := s.decoder.ReadToken()
 	return err
 }
 

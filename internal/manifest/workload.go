@@ -26,6 +26,8 @@ type workload struct {
 	template *corev1.PodTemplateSpec
 
 	matches model.Selector
+	// sizes are those of the template, once a pod has asked.
+	sizes translate.Sizes
 	// present and succeeded count the workload's pods in the input.
 	present, succeeded int
 }
@@ -128,6 +130,8 @@ type workloads struct {
 	byKey       map[string]*workload
 	byNamespace map[string][]*workload
 	byShape     map[lookup]owned
+	// replicaSets has by key those that byKey has folded into their Deployments.
+	replicaSets map[string]*workload
 }
 
 // lookup is a shape, with the kind of its owner in lower case.
@@ -151,9 +155,10 @@ func indexWorkloads(all []*workload) *workloads {
 			strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
 	})
 	x := &workloads{byKey: map[string]*workload{}, byNamespace: map[string][]*workload{}, byShape: map[lookup]owned{}}
+	x.replicaSets = map[string]*workload{}
 	for _, w := range all {
 		if deployment := x.deploymentOf(w); deployment != nil {
-			x.byKey[w.key()] = deployment
+			x.byKey[w.key()], x.replicaSets[w.key()] = deployment, w
 			// The current ReplicaSet's template has the hash that the Deployment's new pods would carry.
 			const revision = "deployment.kubernetes.io/revision"
 			if current := deployment.GetAnnotations()[revision]; current != "" && w.GetAnnotations()[revision] == current {
@@ -214,6 +219,25 @@ func (x *workloads) ownerOf(shape *model.Shape, restart corev1.RestartPolicy) ow
 	}
 	x.byShape[key] = result
 	return result
+}
+
+// sizesFor returns those of the template from which a pod's successor would be made, or nil if the input lacks it.
+func (x *workloads) sizesFor(pod *corev1.Pod) translate.Sizes {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return nil
+	}
+	w := cmp.Or(x.replicaSets["replicaset/"+pod.Namespace+"/"+owner.Name], x.byKey[translate.OwnerOf(pod)])
+	if w == nil && owner.Kind == "ReplicaSet" {
+		w = x.selecting(pod.Namespace, pod.Labels, "Deployment")
+	}
+	if w == nil {
+		return nil
+	}
+	if w.sizes == nil {
+		w.sizes = translate.SizesOf(w.template)
+	}
+	return w.sizes
 }
 
 var relatedKinds = map[string]string{"": "", "replicaset": "Deployment", "deployment": "ReplicaSet", "job": "Job"}

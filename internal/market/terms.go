@@ -25,6 +25,8 @@ const (
 	defaultLoadBalancerDelay = 30 * time.Second
 	defaultBudgetPercent     = 10
 	defaultMarketPercent     = 15
+	defaultPerReplica        = 2
+	defaultLoneReplica       = 1
 )
 
 // at returns the pool's terms at a moment.
@@ -89,6 +91,7 @@ func disruption(spec *v1alpha1.NodePoolSpec, now time.Time) model.Disruption {
 		After:               durationOr(d.ConsolidateAfter, defaultConsolidateAfter),
 		ExpireAfter:         durationOr(d.ExpireAfter, 0),
 		Paused:              d.Paused,
+		EvictJobs:           !ptr.Deref(d.Protect.Jobs, true),
 		ProtectLocalStorage: ptr.Deref(d.Protect.LocalStorage, true),
 		ProtectSystemPods:   ptr.Deref(d.Protect.SystemPods, true),
 		CloseWhileProtected: d.Drain.CloseWhileProtected,
@@ -97,6 +100,10 @@ func disruption(spec *v1alpha1.NodePoolSpec, now time.Time) model.Disruption {
 		Surge:               d.Drain.SurgeSingleReplicas,
 		LoadBalancerDelay:   durationOr(d.Drain.LoadBalancerDelay, defaultLoadBalancerDelay),
 		SpareDaemons:        spec.Nomad != nil && spec.Nomad.IgnoreSystemJobs,
+		Ration: &model.Ration{
+			PerReplica:  int(ptr.Deref(d.EvictionsPerDay.PerReplica, defaultPerReplica)),
+			LoneReplica: int(ptr.Deref(d.EvictionsPerDay.LoneReplica, defaultLoneReplica)),
+		},
 	}
 	if grace := d.TerminationGracePeriod; grace != nil {
 		out.TerminationGracePeriod = new(grace.Duration.Duration)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
@@ -210,6 +211,9 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 	deadline := durationOr(d.Drain.Deadline, defaultDrainDeadline)
 	c.require(deadline > 0, at.Child("drain", "deadline"), deadline.String(), "must be above 0")
 	c.oneOf(at.Child("drain", "onDeadline"), d.Drain.OnDeadline, "Undo", "Force")
+	perReplica, lone := ptr.Deref(d.EvictionsPerDay.PerReplica, 0), ptr.Deref(d.EvictionsPerDay.LoneReplica, 0)
+	c.require(perReplica >= 0, at.Child("evictionsPerDay", "perReplica"), perReplica, "must not be negative")
+	c.require(lone >= 0, at.Child("evictionsPerDay", "loneReplica"), lone, "must not be negative")
 	for i, b := range d.Budgets {
 		at := at.Child("budgets").Index(i)
 		c.window(at, b.Window)

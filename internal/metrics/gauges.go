@@ -32,9 +32,11 @@ var (
 	unneeded      = describe("neap_unneeded_nodes", "Nodes that the latest plan removes.")
 	avoided       = describe("neap_avoided_offerings", "Offerings and groups that are backed off.")
 
-	cost        = describe("neap_hourly_cost", "The bill, with fees and discounts.", "pool")
-	plannedCost = describe("neap_planned_hourly_cost", "The bill once the latest plan is carried out.")
-	lowerBound  = describe("neap_lower_bound_hourly_cost", "A bill under which no fleet can run the same work.")
+	cost           = describe("neap_hourly_cost", "The bill, with fees and discounts.", "pool")
+	plannedCost    = describe("neap_planned_hourly_cost", "The bill once the latest plan is carried out.")
+	plannedSaving  = describe("neap_moves_planned_hourly_saving", "What all of a pool's moves so far were planned to save.", "pool")
+	realisedSaving = describe("neap_moves_realised_hourly_saving", "What they did save.", "pool")
+	lowerBound     = describe("neap_lower_bound_hourly_cost", "A bill under which no fleet can run the same work.")
 
 	allocatable = describe("neap_pool_allocatable", "What a pool's nodes offer, in cores, bytes or units.", "pool", "resource")
 	requested   = describe("neap_pool_requested", "What the pods on a pool's nodes request.", "pool", "resource")
@@ -107,9 +109,13 @@ func (s sums) loop(status *engine.Status) {
 	for _, pod := range status.Unschedulable {
 		s.add(unschedulable, 1, string(pod.Reason))
 	}
+	for pool, account := range status.Savings {
+		s.add(plannedSaving, account.Planned, pool)
+		s.add(realisedSaving, account.Realised, pool)
+	}
 	if plan := status.Plan; plan != nil {
 		s.add(plannedCost, plan.Cost.After)
-		s.add(lowerBound, plan.Cost.LowerBound)
+		s.add(lowerBound, status.LowerBound)
 		s.add(unneeded, float64(len(plan.Remove)))
 		for _, keep := range plan.Keep {
 			s.add(kept, 1, string(keep.Reason))

@@ -133,7 +133,7 @@ const (
 	Held Mark = "held"
 	// Earmarked nodes are new, have their daemons, and for a moment take only the pods planned for them.
 	Earmarked Mark = "earmarked"
-	// Discouraged nodes take any pod, but the scheduler prefers others: pods on the move are meant for one of those.
+	// Discouraged nodes take any pod, but the scheduler prefers others: they are to empty, or pods on the move are meant for another.
 	Discouraged Mark = "discouraged"
 	// Closed nodes are on their way out.
 	Closed Mark = "closed"

@@ -14,10 +14,12 @@ type Plan struct {
 	Warnings      []Warning       `json:"warnings"`
 	Cost          Cost            `json:"cost"`
 
-	// Reopen lists Closing nodes that waiting work needs back.
+	// Reopen lists closed nodes that waiting work needs back.
 	Reopen []string `json:"reopen,omitempty"`
 	// Close lists kept nodes that take no new work until their protections end.
 	Close []string `json:"close,omitempty"`
+	// Discourage lists kept nodes whose work has room elsewhere. They take new work only if no other node can.
+	Discourage []string `json:"discourage,omitempty"`
 	// Requests answers each CapacityRequest that is not booked yet.
 	Requests []RequestAnswer `json:"requests,omitempty"`
 }

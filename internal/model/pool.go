@@ -80,6 +80,11 @@ type Disruption struct {
 	// Order picks among nodes that are equally good to remove; it is a Nomad Autoscaler selector strategy.
 	Order string `json:"order,omitempty"`
 
+	// Ration is nil where evictions have no limit.
+	Ration *Ration `json:"ration,omitempty"`
+
+	// EvictJobs lets running jobs be evicted like any other pod.
+	EvictJobs           bool `json:"evictJobs,omitempty"`
 	ProtectLocalStorage bool `json:"protectLocalStorage,omitempty"`
 	ProtectSystemPods   bool `json:"protectSystemPods,omitempty"`
 	// CloseWhileProtected closes a node that only protected jobs keep, so that it empties as they end.

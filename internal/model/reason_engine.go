@@ -18,7 +18,7 @@ const (
 	ReplacesOtherNodes Reason = "ReplacesOtherNodes"
 	// RemovalUndone keeps a node for a while after a failed attempt to remove it.
 	RemovalUndone Reason = "RemovalUndone"
-	// NoProgress halts consolidation for a while after moves that did not lower the bill.
+	// NoProgress halts consolidation for a while in a pool whose moves saved much less than was planned.
 	NoProgress Reason = "NoProgress"
 	// ReplacementsFailing halts drift and expiry while a pool's new machines do not join.
 	ReplacementsFailing Reason = "ReplacementsFailing"

@@ -8,12 +8,12 @@ const (
 	NotReadyYet Reason = "NotReadyYet"
 	// ReceivesPods nodes are where the plan sends waiting or moved work.
 	ReceivesPods Reason = "ReceivesPods"
-	// NotWorthDisruption nodes could be replaced by cheaper ones, for too small a saving.
+	// NotWorthDisruption nodes could go, for a saving that is too small or would end too soon.
 	NotWorthDisruption Reason = "NotWorthDisruption"
-	// RecentlyMoved nodes run pods that were moved twice in a row, or wait behind a more wasteful node that has just taken moved pods.
-	RecentlyMoved Reason = "RecentlyMoved"
-	// Regrouping nodes stay, or wait their turn, while the fleet moves to a cheaper arrangement.
-	Regrouping Reason = "Regrouping"
+	// RoomInDemand nodes could go, but hold room that their pool needed of late and will probably need again.
+	RoomInDemand Reason = "RoomInDemand"
+	// RationSpent workloads have been evicted to save money as often as their pool allows in a day.
+	RationSpent Reason = "RationSpent"
 	// AtomicScaleDownFailed nodes are in a group that goes whole or not at all.
 	AtomicScaleDownFailed Reason = "AtomicScaleDownFailed"
 	// NotUnneededOtherReason nodes were not reached before the search had spent its effort.

@@ -1,9 +1,13 @@
 package model
 
+import "slices"
+
 // SelectorIndex finds the pod selectors that pick a shape without trying them all.
 type SelectorIndex[T any] struct {
 	// byLabel files each selector under a label that its pods must have, or else under the empty one.
 	byLabel map[[2]string][]selecting[T]
+	// keys are those of the labels.
+	keys []string
 }
 
 type selecting[T any] struct {
@@ -22,6 +26,9 @@ func (x *SelectorIndex[T]) Add(selector *PodSelector, owner T) {
 	if x.byLabel == nil {
 		x.byLabel = map[[2]string][]selecting[T]{}
 	}
+	if label[0] != "" && !slices.Contains(x.keys, label[0]) {
+		x.keys = append(x.keys, label[0])
+	}
 	x.byLabel[label] = append(x.byLabel[label], selecting[T]{selector, owner})
 }
 
@@ -36,8 +43,10 @@ func (x *SelectorIndex[T]) Selecting(s *Cluster, shape *Shape) []T {
 		}
 	}
 	try("", "")
-	for key, value := range shape.Labels {
-		try(key, value)
+	for _, key := range x.keys {
+		if value, ok := shape.Labels[key]; ok {
+			try(key, value)
+		}
 	}
 	return owners
 }

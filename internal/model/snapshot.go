@@ -11,7 +11,9 @@ type Snapshot struct {
 	Destination bool `json:"destination,omitempty"`
 	// GrowOnly plans for waiting work and floors alone. Such a plan has no Remove, Keep or LowerBound.
 	GrowOnly bool `json:"growOnly,omitempty"`
-	// SteersMoves says that pods evicted to save money will be guided to the nodes planned for them.
+	// Unbounded plans have no LowerBound either, which a controller works out apart from its scans.
+	Unbounded bool `json:"unbounded,omitempty"`
+	// SteersMoves says that evicted pods can be guided to the nodes planned for them.
 	SteersMoves bool     `json:"steersMoves,omitempty"`
 	Settings    Settings `json:"settings"`
 
@@ -29,6 +31,8 @@ type Cluster struct {
 	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
 	Requests   []CapacityRequest  `json:"requests,omitempty"`
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
+	// Packs says that the scheduler prefers the fullest node that has room. Otherwise it prefers the emptiest.
+	Packs bool `json:"packs,omitempty"`
 }
 
 // Expendable reports whether pods of the shape are work that buys nothing, and whose room others may take.
@@ -90,10 +94,9 @@ func DefaultSettings() Settings {
 type History struct {
 	// Removals are those begun in the last hour, for budgets.
 	Removals []PastRemoval `json:"removals,omitempty"`
-	// Moved is when each workload, by Shape.Owner, last had a pod evicted by choice.
-	Moved map[string]time.Time `json:"moved,omitempty"`
-	// MovedAgain is when that last happened to a pod that was still resting from an earlier move.
-	MovedAgain map[string]time.Time `json:"movedAgain,omitempty"`
+	Spending Spending      `json:"spending,omitzero"`
+	// Outlooks are by pool. The demand of one that has none is taken to be still.
+	Outlooks map[string]Outlook `json:"outlooks,omitempty"`
 	// Shortfalls are the workloads, by Shape.Workload, that have yet to recover from evictions.
 	Shortfalls map[string]Shortfall `json:"shortfalls,omitempty"`
 	// Unremovable are earlier refusals, by node. Until its NextCheck, and while what blocked
@@ -113,22 +116,14 @@ type Shortfall struct {
 	At time.Time `json:"at"`
 }
 
-// RestTime is how long a pod that a move started is dearer to move again.
-const RestTime = 15 * time.Minute
-
-// successorLag is how far the making of a pod may lie from the eviction of the one that it succeeds.
-const successorLag = time.Minute
-
-// Resting reports whether a move started the pod of late, as far as can be told: its workload lost a pod about
-// when it was made, or since. One that is older than its node waited for that node, which moved pods never do.
-func (h *History) Resting(pod *Pod, on *Node, now time.Time) bool {
-	return pod.Created.After(now.Add(-RestTime)) && pod.Created.After(on.Created) && h.Moved[pod.Shape.Owner].Add(successorLag).After(pod.Created)
-}
-
-// MovedTwice reports whether a resting pod succeeds one that was resting too.
-func (h *History) MovedTwice(pod *Pod) bool {
-	at, ok := h.MovedAgain[pod.Shape.Owner]
-	return ok && pod.Created.Sub(at).Abs() < successorLag
+// Outlook is what a pool's recent demand says of the hours to come.
+type Outlook struct {
+	// Reserve is room that is free now, and will probably be needed again soon.
+	Reserve Resources `json:"reserve,omitempty"`
+	// Rise is by how much demand will probably have grown in a few minutes.
+	Rise Resources `json:"rise,omitempty"`
+	// Drift is the share of its size by which demand changes in an hour, single steps aside.
+	Drift float64 `json:"drift,omitempty"`
 }
 
 // PastRemoval is a removal that was begun.

@@ -51,6 +51,9 @@ type Shape struct {
 	// Assumed is the CPU and memory that the scheduler's scores add for requests that are missing.
 	// Its filters do not count them. Purchases and moves do.
 	Assumed Resources `json:"assumed,omitempty"`
+	// Shrunk is the CPU and memory by which Requests fall short of the owner's template, as after a
+	// resize in place. The pod's successor asks for them again.
+	Shrunk Resources `json:"shrunk,omitempty"`
 	// MemoryLimit is the sum of the memory limits that the pod has.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Priority    int32 `json:"priority,omitempty"`
@@ -148,6 +151,9 @@ type Guards struct {
 	Pinned string `json:"pinned,omitempty"`
 	// RunToCompletion asks that the pod be left to finish.
 	RunToCompletion bool `json:"runToCompletion,omitempty"`
+	// Job pods would lose their progress, and are not evicted to save money. A pool that evicts jobs
+	// lifts this guard, and RunToCompletion with it.
+	Job bool `json:"job,omitempty"`
 	// Bare pods have no owner that would start them again.
 	Bare bool `json:"bare,omitempty"`
 	// OwnerGone pods name an owner that no longer exists.
@@ -201,6 +207,9 @@ const criticalPriority = 2_000_000_000
 
 // Critical pods are the last to leave a node, as the rest may need them in order to stop.
 func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }
+
+// Finite reports whether pods of the shape are expected to end by themselves.
+func (s *Shape) Finite() bool { return s.Guards.Job || s.Guards.RunToCompletion }
 
 // Workload names the pods that are replicas of each other. It is empty for a bare pod.
 func (s *Shape) Workload() string {

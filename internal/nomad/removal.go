@@ -124,11 +124,8 @@ func (c *Cluster) Join(ctx context.Context, node *model.Node, _ model.Labels, ma
 // JoinTaints returns none, as Nomad's scheduler takes no hints.
 func (c *Cluster) JoinTaints() []model.Taint { return nil }
 
-// Nominate does nothing.
-func (c *Cluster) Nominate(context.Context, *model.Pod, string) error { return nil }
-
 // Admit does nothing, as no client is ever earmarked.
-func (c *Cluster) Admit(context.Context, *model.Pod, *model.Node) error { return nil }
+func (c *Cluster) Admit(context.Context, *model.Pod, string) error { return nil }
 
 // Answer does nothing: Nomad has no capacity requests.
 func (c *Cluster) Answer(context.Context, model.RequestAnswer) error { return nil }

@@ -42,6 +42,7 @@ func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
 		Daemon:    kind == api.JobTypeSystem,
 		Guards: model.Guards{
 			RunToCompletion: kind == api.JobTypeBatch || kind == api.JobTypeSysbatch,
+			Job:             kind == api.JobTypeBatch,
 			MaxParallel:     maxParallel(job, group),
 			MigratesDisk:    migratesDisk(group) && kind != api.JobTypeSystem,
 		},

@@ -39,6 +39,7 @@ func (c *Cluster) build(config engine.Config) {
 	c.reviewPins()
 	owners := ownersOf(config.Pools)
 	view := engine.View{Revision: c.view.Revision + 1, Stale: c.failure}
+	view.Packs = true
 	for _, client := range c.clients {
 		if client.node == nil || repooled {
 			client.node = c.nodeOf(client, owners, c.standing)

@@ -11,24 +11,6 @@ import (
 	"github.com/neap/neap/internal/pack"
 )
 
-// Bound returns an hourly cost under which no fleet can run the snapshot's work: the pods on the
-// pools' nodes, and the waiting pods that some offering without a stock could hold. It ignores limits.
-func Bound(s *model.Snapshot) float64 {
-	p := newPlanner(s)
-	work := p.running()
-	waiting := slices.DeleteFunc(slices.Clone(s.Pending), func(pod *model.Pod) bool {
-		return !pod.IsWork() || barred(pod) != nil || p.snap.Expendable(pod.Shape)
-	})
-	for _, b := range p.batches(waiting) {
-		sh := p.shop()
-		size, admitted := sh.size(b.class), sh.audience(b.class)
-		if slices.ContainsFunc(sh.offers, func(o *offer) bool { return o.Available == nil && admitted.has(o.profile) && o.holds(size) }) {
-			work = append(work, burden{class: b.class, pods: len(b.pods), waiting: true})
-		}
-	}
-	return p.bound(work, 0)
-}
-
 // burden is the pods of one class that a fleet has to hold.
 type burden struct {
 	class *fit.Class

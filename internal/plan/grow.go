@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -31,21 +30,46 @@ type demand struct {
 func (p *planner) grow() {
 	d := p.readDemand()
 	p.reopen(d)
+	p.reopenIdle(d)
 	d.units = append(d.units, p.unitsOf(p.dropGoing())...)
 	d.sort()
 
 	p.fillGroups()
 	p.placeExisting(d.booked)
-	for _, left := range p.serve(d.units) {
-		p.report(left)
-	}
+	p.unmet = p.serve(d.units)
+	p.buyAhead()
 	p.keepHeadroom()
 	p.fillPools()
 	// A spot group may have had to wait for its pool's on-demand floor.
 	p.fillGroups()
 	p.checkRequests(d.checks)
-	p.answerRequests()
 	p.placeExpendable(d.expendable)
+}
+
+// useFreedLimits serves again the work that found no room, once removals have given back what they took of limits.
+func (p *planner) useFreedLimits() {
+	if len(p.unmet) == 0 || len(p.plan.Remove) == 0 {
+		return
+	}
+	var d demand
+	for _, left := range p.unmet {
+		if left.gang != "" {
+			d.units = append(d.units, left.unit)
+		} else {
+			placed := func(pod *model.Pod) bool { return left.causes[pod].Reason == "" }
+			d.units = append(d.units, p.unitsOf(slices.DeleteFunc(slices.Clone(left.pods), placed))...)
+		}
+	}
+	d.sort()
+	p.unmet = p.serve(d.units)
+}
+
+// answer says why work stays without room, and what became of capacity requests.
+func (p *planner) answer() {
+	for _, left := range p.unmet {
+		p.report(left)
+	}
+	p.answerRequests()
 }
 
 func (d *demand) sort() {
@@ -156,49 +180,6 @@ func (p *planner) dropGoing() []*model.Pod {
 	return pods
 }
 
-// reopen takes back the closing nodes that waiting work can use, or whose pods would lose their new room to it.
-func (p *planner) reopen(d *demand) {
-	var closing, reopened []*fit.Node
-	for _, n := range p.state.Nodes() {
-		if node := n.Source; node.State == model.Closing && node.Due == "" && (node.Going == "" || node.Going.SavesMoney()) {
-			closing = append(closing, n)
-		}
-	}
-	if len(closing) == 0 || len(d.units) == 0 {
-		return
-	}
-	moves := func(n *fit.Node) bool {
-		return p.state.Try(func() bool { return len(p.placeExisting(p.vacate(n))) == 0 })
-	}
-	// A node whose pods have no room anyway is not the waiting work's doing.
-	stuck := map[*fit.Node]bool{}
-	p.state.Try(func() bool {
-		for _, n := range closing {
-			stuck[n] = !moves(n)
-		}
-		return false
-	})
-	p.state.Try(func() bool {
-		left := p.placeExisting(podsOf(d.units))
-		for _, n := range closing {
-			wanted := len(left) > 0 && p.state.Try(func() bool {
-				p.state.SetClosed(n, false)
-				before := len(left)
-				left = p.placeExisting(left)
-				return len(left) < before
-			})
-			if wanted || !stuck[n] && !moves(n) {
-				reopened = append(reopened, n)
-			}
-		}
-		return false
-	})
-	for _, n := range reopened {
-		p.state.SetClosed(n, false)
-		p.plan.Reopen = append(p.plan.Reopen, n.Name)
-	}
-}
-
 // shortfall is a unit and its pods that found no room. If it is a gang, none of it was placed.
 type shortfall struct {
 	*unit
@@ -273,8 +254,45 @@ func (p *planner) home(pods []*model.Pod) []*model.Pod {
 			return nil
 		}
 	}
-	_, left := p.buy(pods, terms{useRoom: true})
-	return left
+	return p.strandedFirst(pods, p.buyByLifetime, func() {})
+}
+
+// strandedFirst has place find nodes for pods, and returns those that are left. The first pod of a set that is
+// drawn to itself decides where the rest must go, and some may be unable to. Those then get to go first.
+// undo takes back what place has changed outside the state.
+func (p *planner) strandedFirst(pods []*model.Pod, place func([]*model.Pod) []*model.Pod, undo func()) (left []*model.Pod) {
+	drawn := func(pod *model.Pod) bool {
+		return slices.ContainsFunc(pod.Shape.Affinity, func(rule model.PodRule) bool { return !rule.Soft })
+	}
+	if !slices.ContainsFunc(pods, drawn) {
+		return place(pods)
+	}
+	var stranded []*model.Pod
+	if p.state.Try(func() bool {
+		left = place(pods)
+		stranded = slices.DeleteFunc(slices.Clone(left), func(pod *model.Pod) bool { return !drawn(pod) })
+		return len(stranded) == 0 || len(left) == len(pods)
+	}) {
+		return left
+	}
+	undo()
+	early := make(map[*model.Pod]bool, len(stranded))
+	for _, pod := range stranded {
+		early[pod] = true
+	}
+	before := len(left)
+	if p.state.Try(func() bool {
+		left = place(stranded)
+		if len(left) < len(stranded) {
+			left = append(left, place(slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return early[pod] }))...)
+			return len(left) < before
+		}
+		return false
+	}) {
+		return left
+	}
+	undo()
+	return place(pods)
 }
 
 // rehome places pods on the nodes that there are, or else on the cheapest new ones.

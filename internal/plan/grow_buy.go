@@ -109,13 +109,7 @@ func (u *purchase) bought() []*launch {
 	return slices.DeleteFunc(slices.Clone(u.launches[u.first:]), func(l *launch) bool { return l.node.Removed })
 }
 
-func (u *purchase) spent() float64 {
-	spent := 0.0
-	for _, l := range u.bought() {
-		spent += l.node.Price
-	}
-	return spent
-}
+func (u *purchase) spent() float64 { return priceOf(u.bought()) }
 
 func (u *purchase) sells(o *offer) bool { return u.pool == nil || u.pool(o.Pool) }
 

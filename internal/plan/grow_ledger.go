@@ -12,7 +12,7 @@ import (
 )
 
 // ledger keeps every limit as a budget on which launches draw. The snapshot's nodes count whatever
-// becomes of them, as they are paid for until they are gone.
+// becomes of them, as they are paid for until they are gone. Only a destination sees them go.
 type ledger struct {
 	left []float64
 	// blockers say, by budget, what it means for it to run out.
@@ -22,6 +22,8 @@ type ledger struct {
 	stocks   map[model.Key]int
 	// paid counts the snapshot's nodes by group.
 	paid map[string]int
+	// maxima has the budget of each group that is on offer.
+	maxima map[string]int
 	// sizes count the nodes that stay, launches included.
 	sizes map[place]int
 }
@@ -68,6 +70,7 @@ func (l *ledger) newBudget(amount float64, blocker func() model.Blocker) int {
 func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 	l.accounts, l.stocks = map[string]*poolAccount{}, map[model.Key]int{}
 	l.paid, l.sizes = map[string]int{}, map[place]int{}
+	l.maxima = map[string]int{}
 	l.ceiling = l.meters(s.Settings.Ceiling, "cluster", "the cluster has a ceiling of ", "raise the cluster's ceiling")
 	for _, pool := range s.Pools {
 		a := &poolAccount{
@@ -97,6 +100,16 @@ func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
 		}
 	}
 	state.Watch(l.census)
+}
+
+// refund gives back what a node of the snapshot took of each limit.
+func (l *ledger) refund(node *model.Machine) {
+	for m := range l.metersOf(node.Pool) {
+		l.left[m.budget] += m.use(node)
+	}
+	if budget, ok := l.maxima[node.Group]; ok {
+		l.left[budget]++
+	}
 }
 
 // metersOf yields the meters on which a machine of the pool draws.
@@ -169,6 +182,7 @@ func (l *ledger) charge(o *offer) {
 			detail := fmt.Sprintf("group %s has a maximum of %s", g.Name, model.Counted(g.Max, "node"))
 			return limitReached("group/"+g.Name, detail, "raise the group's maximum")()
 		})
+		l.maxima[g.Name] = budget
 		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true
 	}
 	if o.Available != nil {

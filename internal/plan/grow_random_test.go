@@ -206,8 +206,8 @@ func TestPlanAndBoundAgainstBruteForce(t *testing.T) {
 			return cost
 		}
 		optimum, p := cheapest(s.Pending, nil), s.plan(t)
-		if math.Abs(p.Cost.After-optimum) > 1e-6 || p.Cost.LowerBound > optimum || Bound(s.Snapshot) > optimum || p.Cost.LowerBound <= 0 {
-			t.Errorf("seed %d: %+v and a bound of %v, where the optimum is %v", seed, p.Cost, Bound(s.Snapshot), optimum)
+		if math.Abs(p.Cost.After-optimum) > 1e-6 || p.Cost.LowerBound > optimum || new(Prover).Bound(s.Snapshot) > optimum || p.Cost.LowerBound <= 0 {
+			t.Errorf("seed %d: %+v and a bound of %v, where the optimum is %v", seed, p.Cost, new(Prover).Bound(s.Snapshot), optimum)
 		}
 	}
 }

@@ -14,8 +14,22 @@ type reach struct {
 	// resort is the lowest that has a machine for it, and own the part of agreed that may be bought for it.
 	resort model.Resort
 	own    audience
-	// pleased is own, narrowed by each set of soft rules that has been asked for.
-	pleased map[fit.Soft]audience
+	// share is planner.share, or negative until that is asked for. basket is the appraiser's.
+	share  float64
+	basket *basket
+}
+
+// likeness is all that decides the reach of a class that has no ports. Many classes have the same.
+type likeness struct {
+	agreement
+	// size is that of the first few dimensions. A class that asks for others has a reach of its own.
+	size [6]int64
+}
+
+// insistence is a class, and some of its soft rules.
+type insistence struct {
+	class *fit.Class
+	soft  fit.Soft
 }
 
 // agreement is all that decides which profiles pods agree to, ports aside.
@@ -31,9 +45,25 @@ func (sh *shop) reachOf(c *fit.Class) *reach {
 	if r := sh.reaches[c.Index]; r != nil {
 		return r
 	}
-	r := &reach{agreed: sh.agreedBy(c)}
-	r.own = r.agreed
+	like := likeness{agreement: agreement{sh.state.Filter(c), c.Consent}}
+	if len(c.Shape.Ports) > 0 || len(c.Request) > len(like.size) || sh.dims > len(like.size) && len(c.Shape.Volumes) > 0 {
+		sh.reaches[c.Index] = sh.newReach(c)
+		return sh.reaches[c.Index]
+	}
+	for dim := range min(sh.dims, len(like.size)) {
+		like.size[dim] = c.Alone(dim)
+	}
+	if sh.likenesses[like] == nil {
+		sh.likenesses[like] = sh.newReach(c)
+	}
+	sh.reaches[c.Index] = sh.likenesses[like]
+	return sh.reaches[c.Index]
+}
+
+func (sh *shop) newReach(c *fit.Class) *reach {
 	size := sh.size(c)
+	r := &reach{agreed: sh.agreedBy(c), share: -1}
+	r.own = r.agreed
 	for _, resort := range sh.resorts {
 		own := sh.upTo(r.agreed, resort)
 		if slices.ContainsFunc(sh.offers, func(o *offer) bool { return own.has(o.profile) && o.holds(size) }) {
@@ -46,7 +76,6 @@ func (sh *shop) reachOf(c *fit.Class) *reach {
 		r.resort = model.Metal
 		r.own = sh.upTo(r.agreed, r.resort)
 	}
-	sh.reaches[c.Index] = r
 	return r
 }
 
@@ -88,17 +117,17 @@ func (sh *shop) audience(c *fit.Class) audience { return sh.pleasing(c, c.Insist
 
 func (sh *shop) pleasing(c *fit.Class, soft fit.Soft) audience {
 	r := sh.reachOf(c)
-	soft &= sh.state.MachineRules(c)
+	if soft != 0 {
+		soft &= sh.state.MachineRules(c)
+	}
 	if soft == 0 {
 		return r.own
 	}
-	if r.pleased == nil {
-		r.pleased = map[fit.Soft]audience{}
+	key := insistence{c, soft}
+	if _, ok := sh.pleased[key]; !ok {
+		sh.pleased[key] = sh.narrow(r.own, func(pr *profile) bool { return sh.state.Pleases(c, soft, pr.Machine) })
 	}
-	if _, ok := r.pleased[soft]; !ok {
-		r.pleased[soft] = sh.narrow(r.own, func(pr *profile) bool { return sh.state.Pleases(c, soft, pr.Machine) })
-	}
-	return r.pleased[soft]
+	return sh.pleased[key]
 }
 
 // beside returns the profiles on which the class may run, within some soft rules, among pods that need a resort.

@@ -37,8 +37,10 @@ type shop struct {
 	limits     []int64
 	agreements map[agreement]audience
 	// reaches is by the index of a class.
-	reaches []*reach
-	shares  map[*fit.Class]float64
+	reaches    []*reach
+	likenesses map[likeness]*reach
+	// pleased is what may be bought for a class, narrowed by each set of soft rules that has been asked for.
+	pleased map[insistence]audience
 }
 
 // offer is an offering and the room that it has once its daemons run.
@@ -98,7 +100,8 @@ func (p *planner) shop() *shop {
 	}
 	sh := &shop{
 		state: p.state, keys: labelKeys(p.snap, p.state.Classes()), dims: len(p.state.Resources()),
-		limits: memoryLimits(p.state.Classes()), agreements: map[agreement]audience{}, shares: map[*fit.Class]float64{},
+		limits: memoryLimits(p.state.Classes()), agreements: map[agreement]audience{},
+		likenesses: map[likeness]*reach{}, pleased: map[insistence]audience{},
 		everything: &tier{frontiers: map[audience][]*offer{}},
 	}
 	p.onSale = sh
@@ -417,13 +420,13 @@ func (sh *shop) size(c *fit.Class) []int64 { return addLoad(make([]int64, sh.dim
 // share is the least that a pod of the class costs on a new machine filled with its like; +Inf if none can hold it.
 func (p *planner) share(c *fit.Class) float64 {
 	sh := p.shop()
-	share, ok := sh.shares[c]
-	if ok {
-		return share
+	r := sh.reachOf(c)
+	if r.share >= 0 {
+		return r.share
 	}
-	share = math.Inf(1)
+	share := math.Inf(1)
 	size := sh.size(c)
-	for _, o := range sh.everything.frontier(sh.pleasing(c, 0)) {
+	for _, o := range sh.everything.frontier(r.own) {
 		if !o.holds(size) {
 			continue
 		}
@@ -435,6 +438,6 @@ func (p *planner) share(c *fit.Class) float64 {
 		}
 		share = min(share, o.Price*dominant)
 	}
-	sh.shares[c] = share
+	r.share = share
 	return share
 }

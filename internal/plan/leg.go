@@ -11,7 +11,7 @@ import (
 type Leg struct {
 	Node string
 	Pods []*model.Pod
-	// Rivals are the other nodes on which the scheduler could put one of the pods.
+	// Rivals are the nodes on which the scheduler could put one of the pods, and should not.
 	Rivals []string
 	// Homes is where each pod of the draining nodes is now meant to go.
 	Homes map[string]string
@@ -45,7 +45,7 @@ type Homeless struct {
 // NextLeg looks for room for all that is left on some draining nodes, and chooses a leg among the
 // nodes whose pods all have room. A leg with no pods means that nothing can be steered.
 func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
-	state := fit.New(s)
+	state := fit.New(withCordons(s))
 	state.LookAhead()
 	preemptAll(s, state, drains.Nodes)
 	var movers []*fit.Resident
@@ -66,7 +66,7 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 			successors = append(successors, evictee{pod, state.Class(pod.Shape)})
 		}
 	}
-	newHoming(s, state).asPlanned(successors)
+	newPlacer(s, state).asPlanned(successors)
 	uprootGoing(s, state, movers, fit.Begun)
 
 	homes, homeless := homesOf(s, state, movers, upcoming)
@@ -83,30 +83,71 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 	movers = slices.DeleteFunc(movers, func(r *fit.Resident) bool {
 		return slices.ContainsFunc(homeless, func(h Homeless) bool { return h.Node == r.Node.Name })
 	})
-	if len(drains.Steerable) == 0 {
+	var due []*fit.Resident
+	guided := map[*model.Pod]bool{}
+	for _, r := range movers {
+		if drains.Steerable[r.Pod.UID] {
+			due = append(due, r)
+			guided[r.Pod] = steerable(state, r.Class)
+		}
+	}
+	if len(due) == 0 {
 		return leg, homeless
 	}
 	nodes := state.Nodes()
 	first := max(slices.IndexFunc(nodes, func(n *fit.Node) bool { return n.Name > drains.After }), 0)
 	for _, n := range slices.Concat(nodes[first:], nodes[:first]) {
-		leg.board(state, n, movers, drains.Steerable)
+		leg.board(state, n, movers, guided)
 		if len(leg.Pods) > 0 {
 			leg.Node = n.Name
 			state.AsScheduler(func() { leg.Rivals = rivals(state, n, leg.Pods) })
-			break
+			return leg, homeless
 		}
 	}
+	uprootGoing(s, state, movers, fit.Lenient)
+	leg.avoidPerils(newPlacer(s, state), due)
 	return leg, homeless
+}
+
+// withCordons returns the snapshot with Neap's own cordons shown as such, for the spreads that honour taints.
+func withCordons(s *model.Snapshot) *model.Snapshot {
+	shown := *s
+	shown.Nodes = slices.Clone(s.Nodes)
+	for i, node := range s.Nodes {
+		if node.Mark == model.Closed {
+			shown.Nodes[i] = new(*node)
+			shown.Nodes[i].Cordoned = true
+		}
+	}
+	return &shown
+}
+
+// mostChoices is how many nodes with room kube-scheduler is sure to compare. Where more have room for
+// a pod, it may never see the one that is meant. But then room is not scarce either.
+const mostChoices = 100
+
+// steerable reports whether the scheduler can be made to choose one node for a pod of the class.
+func steerable(state *fit.State, c *fit.Class) bool {
+	choices := 0
+	for n := range state.Roomy(c, 0) {
+		if state.Suits(c, n) {
+			choices++
+		}
+		if choices > mostChoices {
+			return false
+		}
+	}
+	return true
 }
 
 // homesOf returns a ready node for as many as it can of some running pods, by name, and the pods that have none.
 func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcoming []*fit.Node) (homes map[string]string, homeless []Homeless) {
-	h := newHoming(s, state)
+	h := newPlacer(s, state)
 	from := make(map[*model.Pod]string, len(movers))
 	for _, r := range movers {
 		from[r.Pod] = r.Node.Name
 	}
-	for _, place := range []func([]evictee) []evictee{h.asPlanned, h.tightly, h.loosely} {
+	for _, place := range []func([]evictee) []evictee{h.asPlanned, h.tightly, h.forecast} {
 		state.Try(func() bool {
 			pods := make([]evictee, len(movers))
 			for i, r := range movers {
@@ -141,9 +182,9 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcomi
 
 // board moves to a node those of its pods that it would admit while all others are still where they
 // are. A spread may admit a pod's twin from another zone and not the pod, and the two then swap homes.
-func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, steerable map[string]bool) {
+func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, guided map[*model.Pod]bool) {
 	moves := func(r *fit.Resident) bool {
-		return r.Present() && steerable[r.Pod.UID] && state.Try(func() bool {
+		return r.Present() && guided[r.Pod] && state.Try(func() bool {
 			if state.Remove(r); !state.Fits(state.ClassOf(r.Pod), to) {
 				return false
 			}

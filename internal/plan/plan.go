@@ -21,6 +21,10 @@ func Make(s *model.Snapshot) *model.Plan {
 	if !s.GrowOnly {
 		p.shrink()
 	}
+	if s.Destination {
+		p.useFreedLimits()
+	}
+	p.answer()
 	p.finish()
 	return p.plan
 }
@@ -41,6 +45,8 @@ type planner struct {
 	ganged map[*model.Pod]bool
 	// preemptible says that some node runs an expendable pod.
 	preemptible bool
+	// unmet is the waiting work that has no room so far.
+	unmet []shortfall
 	// roomless are the waiting expendable pods for which growth has found no room.
 	roomless []*batch
 
@@ -142,13 +148,9 @@ func (p *planner) finish() {
 	slices.SortFunc(p.plan.Unschedulable, func(a, b model.Unschedulable) int { return cmp.Compare(a.Pod, b.Pod) })
 	p.listLaunches()
 	p.warn()
-	if !p.snap.GrowOnly {
-		// The quick bound will do unless it is far below even what the plan buys.
-		aim := 0.0
-		for _, l := range p.plan.Launch {
-			aim += 0.96 * l.Price
-		}
-		p.plan.Cost.LowerBound = p.bound(p.running(), aim)
+	if !p.snap.GrowOnly && !p.snap.Unbounded {
+		// The quick bound will do unless it is far below what the plan arrives at.
+		p.plan.Cost.LowerBound = p.bound(p.running(), 0.96*p.plan.Cost.After)
 	}
 }
 

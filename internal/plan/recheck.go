@@ -9,11 +9,12 @@ import (
 )
 
 // Recheck says what now stands against a move whose nodes have been closed; nothing means go ahead.
-// It applies protections, pauses and floors again, and looks for room without buying any. Budgets
+// It applies protections, rations, pauses and floors again, and looks for room without buying any. Budgets
 // and timers were applied when the move was chosen, and a forced removal is never refused.
 func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	state, allow := fit.New(s), newAllowance(s)
 	guard, tally := protect.New(s), protect.NewQueue(s)
+	rations := protect.NewRations(s)
 	var own []*model.Node
 	var ownPods, otherPods []evictee
 	var moving []*fit.Resident
@@ -31,6 +32,9 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			own, pods = append(own, node), &ownPods
 		case node.State == model.Leaving:
 			tally.Spend(guard.Disruptions(node, allow.rules(node.Pool)), 1)
+			if pool := allow.pools[node.Pool]; pool != nil {
+				rations.Spend(guard.Draws(node, pool.Pool, node.Going), 1)
+			}
 		case node.State == model.Closing:
 			// Another move answers for these pods when its own turn comes.
 			state.RemoveNode(n)
@@ -59,11 +63,15 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			disruptions := guard.Disruptions(node, rules)
 			all = append(all, allow.switches(pool.Pool, node.Going)...)
 			if !s.Overrides(node, rules, node.Going) {
-				all = slices.Concat(all, guard.Node(node, rules), tally.Overdrawn(disruptions))
+				all = slices.Concat(all, guard.Node(node, rules), guard.Jobs(node, rules, node.Going), tally.Overdrawn(disruptions))
 			} else if protect.Holds(node.Pinned, node.Going) {
 				all = append(all, *node.Pinned)
 			}
 			tally.Spend(disruptions, 1)
+			draws := guard.Draws(node, pool.Pool, node.Going)
+			spent, _ := rations.Overdrawn(draws)
+			all = append(all, spent...)
+			rations.Spend(draws, 1)
 			if node.Going.SavesMoney() {
 				all = append(all, allow.floors(&node.Machine)...)
 			}
@@ -79,10 +87,10 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 // homeless names the pods that find no room, if the pods of drains under way come first, or else the
 // harm that the room which there is would do.
 func homeless(s *model.Snapshot, state *fit.State, pods, ahead []evictee) []model.Blocker {
-	h := newHoming(s, state)
+	h := newPlacer(s, state)
 	var left []evictee
 	var harm *model.Blocker
-	for _, place := range []func([]evictee) []evictee{h.loosely, h.tightly, h.asPlanned} {
+	for _, place := range []func([]evictee) []evictee{h.asPlanned, h.forecast} {
 		state.Try(func() bool {
 			state.AsScheduler(func() { h.asPlanned(ahead) })
 			placed := state.Arrivals(func() { left = place(pods) })

@@ -13,15 +13,18 @@ import (
 // shrinker chooses the nodes that go, once all waiting work has its place.
 type shrinker struct {
 	*planner
-	guard *protect.Guard
-	tally *protect.Tally
-	allow *allowance
-	homes *homing
-	ties  *ties
+	guard   *protect.Guard
+	tally   *protect.Tally
+	rations *protect.Rations
+	allow   *allowance
+	homes   *placer
+	ties    *ties
 	// all has an entry for each node of the snapshot that is not on its way out; byIndex finds it.
 	all     []*candidate
 	byIndex []*candidate
 	moves   int
+	// draining says that some node was on its way out before this plan.
+	draining bool
 	// surged are the fixed pools that have their one extra machine.
 	surged map[string]bool
 	// effort is the work that the search may still do, in pods tried.
@@ -29,11 +32,9 @@ type shrinker struct {
 	// podPrice is what the average pod pays for its share of the fleet.
 	podPrice  float64
 	appraiser *appraiser
-	// shares caches planner.share by class.
-	shares []float64
-	world  digest
-	// goal is the arrangement that moves follow, while there is one.
-	goal *arrangement
+	world     digest
+	// reserves caches reserveOf by pool.
+	reserves map[string]*reserve
 	// leeway is the latitude with which moves are tried. It is Strict outside of with.
 	leeway fit.Latitude
 }
@@ -45,16 +46,14 @@ type candidate struct {
 	// reason is why the node would go.
 	reason      model.Reason
 	disruptions protect.Disruptions
+	// draws is nil until it is needed.
+	draws protect.Draws
 	// overriding says that it would go though its pods protect it, and overrides are those protections.
 	overriding bool
 	overrides  []model.Blocker
 	// pods counts those that would be evicted, and weight is the harm in that; a plain pod weighs 1.
 	pods   int
 	weight float64
-	// tookMoved is when a pod that a move started last landed on the node, if that was of late.
-	tookMoved time.Time
-	// movedTwice counts those of such pods that had been moved just before, too.
-	movedTwice int
 	// worth estimates the price of the node's work on machines that suit it.
 	worth float64
 	// use is its place in the latest queue.
@@ -70,40 +69,34 @@ type candidate struct {
 	remembered bool
 	// receives is set once a move relies on the node.
 	receives bool
+	// mayEmpty says that nothing keeps the node which time will not lift, and spare that its work has room elsewhere.
+	mayEmpty, spare bool
+	// failed is the move into free room that was tried for the node in this round, if that came to nothing.
+	failed *move
 }
 
 func (c *candidate) open() bool { return len(c.blockers) == 0 && !c.Removed && !c.receives }
 
-// onlyWaits reports whether nothing but consolidateAfter keeps the node from being tried.
-func (c *candidate) onlyWaits() bool {
-	return len(c.blockers) == 1 && c.blockers[0].Reason == model.NotUnneededLongEnough
-}
-
-// shrink fills in the plan's Remove, Keep and Close.
+// shrink fills in the plan's Remove, Keep, Close and Discourage.
 func (p *planner) shrink() {
 	s := newShrinker(p)
 	for _, c := range s.all {
 		s.triage(c)
 	}
+	s.appraiseAll()
 	s.closeTargets()
-	s.rank()
-	if !p.snap.SteersMoves {
-		s.yieldToWasteful()
-	}
+	s.recall()
 	s.replaceDue()
 	s.removeWholeGroups()
 	s.removeEmpty()
-	s.closeEmpty()
-	if !p.snap.SteersMoves || !s.regroup() {
-		s.consolidate()
-	}
+	s.consolidate()
 	s.listKept()
 }
 
 func newShrinker(p *planner) *shrinker {
 	s := &shrinker{
-		planner: p, guard: protect.New(p.snap), tally: protect.NewTally(p.snap),
-		allow: newAllowance(p.snap), homes: newHoming(p.snap, p.state),
+		planner: p, guard: protect.New(p.snap), tally: protect.NewTally(p.snap), rations: protect.NewRations(p.snap), reserves: map[string]*reserve{},
+		allow: newAllowance(p.snap), homes: newPlacer(p.snap, p.state),
 		ties: newTies(p.snap, p.state), byIndex: make([]*candidate, len(p.snap.Nodes)), surged: map[string]bool{},
 		effort: routineEffort + routineEffortPerNode*len(p.snap.Nodes),
 	}
@@ -117,10 +110,17 @@ func newShrinker(p *planner) *shrinker {
 		if node != nil && (n.Removed || node.State == model.Closing && !p.snap.Destination) {
 			s.tally.Spend(s.guard.Disruptions(node, s.allow.rules(node.Pool)), 1)
 			s.allow.spend(n.Pool, node.Going, 1, 0)
+			s.draining = true
+			if pool := p.pools[node.Pool]; pool != nil {
+				s.rations.Spend(s.guard.Draws(node, pool, node.Going), 1)
+			}
 		}
 		if node != nil && n.Removed {
 			p.plan.Remove = append(p.plan.Remove, model.Removal{Node: n.Name, Reason: cmp.Or(node.Going, model.CurrentlyBeingDeleted)})
 			s.surged[n.Pool] = true
+			if p.snap.Destination {
+				p.shop().refund(n.Machine)
+			}
 			continue
 		}
 		if !n.Removed {
@@ -163,6 +163,9 @@ func (s *shrinker) listKept() {
 		if !c.Removed {
 			s.plan.Keep = append(s.plan.Keep, s.verdict(c))
 		}
+		if !c.Removed && c.spare {
+			s.plan.Discourage = append(s.plan.Discourage, c.Name)
+		}
 	}
 }
 
@@ -174,7 +177,7 @@ func (s *shrinker) verdict(c *candidate) model.Keep {
 	case len(c.refusal) > 0:
 		keep.Blockers, keep.Basis = c.refusal, c.basis
 	default:
-		if keep.Blockers, keep.NextCheck = s.rationed(c); c.receives {
+		if keep.Blockers, keep.NextCheck = s.overdrawn(c); c.receives {
 			keep.Blockers = append(keep.Blockers, receiving(c, "pods that move"))
 		} else if len(keep.Blockers) == 0 {
 			keep.Blockers = []model.Blocker{{

@@ -172,17 +172,6 @@ func (p *poolAllowance) spentBudget(reason model.Reason, untouched bool) *budget
 	return nil
 }
 
-// atOnce is how many of the pool's nodes may go together while none is going.
-func (p *poolAllowance) atOnce(reason model.Reason) int {
-	most := widestMove
-	for _, b := range p.budgets {
-		if b.covers(reason) && b.AtOnce != nil {
-			most = min(most, b.AtOnce.Of(p.all))
-		}
-	}
-	return most
-}
-
 // exhausted explains a spent budget, if there is one, with the time when it has room again if that is known.
 func (p *poolAllowance) exhausted(reason model.Reason) (blocker *model.Blocker, until time.Time) {
 	b := p.spentBudget(reason, false)

@@ -67,9 +67,9 @@ func (s *shrinker) uproot(m *move) {
 	}
 }
 
-// judge notes what a move that is otherwise sound would leave worse off, given the pods that it placed.
+// judge notes what a move that is otherwise possible would leave worse off, given the pods that it placed.
 func (s *shrinker) judge(m *move, placed []*fit.Resident) {
-	if m.reason().Forced() || !m.sound() {
+	if m.reason().Forced() || !m.possible() {
 		return
 	}
 	m.harm = s.state.Harm(placed, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !s.placeholder(pod) })
@@ -114,28 +114,6 @@ func (s *shrinker) needless(l *launch) *model.Blocker {
 	}
 }
 
-// strays returns the harm that would be done if the scheduler put the pods of a move where it
-// pleases. It knows nothing of what a pod has agreed to, or of its memory limit.
-func (s *shrinker) strays(placed []*fit.Resident, pods []evictee) (harm *model.Blocker) {
-	if !slices.ContainsFunc(pods, func(e evictee) bool { return s.state.Particular(e.class) }) {
-		return nil
-	}
-	s.state.Try(func() bool {
-		for _, r := range placed {
-			s.state.Remove(r)
-		}
-		var landed []*fit.Resident
-		s.state.AsScheduler(func() { landed = s.state.Arrivals(func() { s.homes.loosely(pods) }) })
-		for _, r := range landed {
-			if harm == nil {
-				harm = s.state.Unforeseen(r)
-			}
-		}
-		return false
-	})
-	return harm
-}
-
 // harmAvoided explains a move that found no room: it returns the harm that the move would have
 // done, if it could have been made but for Neap's own rules.
 func (s *shrinker) harmAvoided(failed *move) (harm *model.Blocker) {
@@ -145,10 +123,9 @@ func (s *shrinker) harmAvoided(failed *move) (harm *model.Blocker) {
 		return nil
 	}
 	s.state.Try(func() bool {
-		m := s.newMove(failed.nodes)
-		m.plain = true
+		m := s.newMove(failed.nodes, intoFreeRoom)
 		var placed []*fit.Resident
-		s.state.AsScheduler(func() { placed = s.state.Arrivals(func() { s.clear(m) }) })
+		s.state.AsScheduler(func() { placed = s.state.Arrivals(func() { s.house(m, s.clear(m)) }) })
 		if len(m.crowded) == 0 {
 			s.judge(m, placed)
 			harm = m.harm
@@ -161,7 +138,7 @@ func (s *shrinker) harmAvoided(failed *move) (harm *model.Blocker) {
 // harmOfReplacing explains a move for which nothing was bought: it returns the harm that a replacement
 // would have done, if one would have repaid the move but for the pods' soft rules about their machine.
 func (s *shrinker) harmOfReplacing(failed *move) (harm *model.Blocker) {
-	if failed.plain || !slices.ContainsFunc(failed.left, func(pod *model.Pod) bool {
+	if failed.scope == intoFreeRoom || !slices.ContainsFunc(failed.left, func(pod *model.Pod) bool {
 		c := s.state.ClassOf(pod)
 		return s.shop().audience(c) != s.shop().pleasing(c, 0)
 	}) {

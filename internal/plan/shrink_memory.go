@@ -11,14 +11,19 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// recheckAfter is how long a costly refusal stands while nothing that it rested on changes.
-const recheckAfter = 5 * time.Minute
+// recheckAfter is how long a costly refusal stands while nothing that it rested on changes. Refusals are the
+// cursor of the search, so they must last until later scans have been through all other nodes.
+func (s *shrinker) recheckAfter() time.Duration {
+	const least, perNode, most = 5 * time.Minute, 2 * time.Second, 2 * time.Hour
+	return min(max(least, time.Duration(len(s.all))*perNode), most)
+}
 
 // decline notes why a node stays, and until when that need not be worked out again.
 func (s *shrinker) decline(c *candidate, m *move) {
 	c.refusal = s.whyNot(c, m)
-	if !s.snap.Destination && len(m.blockers) == 0 && !m.entangled {
-		c.basis, c.nextCheck = s.basis(c), s.snap.Now.Add(recheckAfter)
+	// A spare node is looked at in every scan, as its mark rests on that.
+	if !s.snap.Destination && len(m.blockers) == 0 && !m.entangled && !c.spare {
+		c.basis, c.nextCheck = s.basis(c), s.snap.Now.Add(s.recheckAfter())
 	}
 }
 

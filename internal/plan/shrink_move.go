@@ -2,21 +2,25 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
-// repayShare is the part of their own running cost that moved pods must save.
-const repayShare = 0.05
+// scope is where the pods of a move may go.
+type scope uint8
+
+const (
+	intoFreeRoom scope = iota
+	withReplacements
+)
 
 // move is some nodes that go together, and what came of trying that.
 type move struct {
-	nodes []*candidate
-	// plain moves buy nothing.
-	plain bool
-	// goal, if set, is the arrangement whose seats the pods take.
-	goal   *arrangement
+	nodes  []*candidate
+	scope  scope
 	bought []*launch
 	// crowded are the pods that fit on no other node, and left those that nothing was bought for either.
 	crowded, left []*model.Pod
@@ -28,83 +32,91 @@ type move struct {
 	entangled bool
 	// sinks is set if the move saves by buying what the operator likes less.
 	sinks bool
-	// price is what the nodes cost, and due what the move must save to be worth its evictions.
-	price, due float64
+	// price is what the nodes cost by the hour, and reserved the part of it that pays for their pool's reserve.
+	price, reserved float64
+	// lasts is for how long the saving will, and evictions what they cost in all.
+	lasts     time.Duration
+	evictions float64
 }
-
-func (m *move) saving() float64 {
-	saving := m.price
-	for _, l := range m.bought {
-		saving -= l.node.Price
-	}
-	return saving
-}
-
-func (m *move) gain() float64 { return m.saving() - m.due }
 
 func (m *move) reason() model.Reason { return m.nodes[0].reason }
+
+func nodesOf(candidates []*candidate) []*fit.Node {
+	nodes := make([]*fit.Node, len(candidates))
+	for i, c := range candidates {
+		nodes[i] = c.Node
+	}
+	return nodes
+}
 
 // draining returns the nodes that are still there while the move's pods are placed. One that is lost is not waited for.
 func (m *move) draining() []*fit.Node {
 	if m.reason().Forced() {
 		return nil
 	}
-	nodes := make([]*fit.Node, len(m.nodes))
-	for i, c := range m.nodes {
-		nodes[i] = c.Node
-	}
-	return nodes
+	return nodesOf(m.nodes)
 }
 
-// sound reports whether the move breaks no rule and, if its purpose is to save, is worth it.
-func (m *move) sound() bool {
+// possible reports whether the move breaks no rule.
+func (m *move) possible() bool {
 	if m.reason().Forced() {
 		return !m.entangled
 	}
-	return len(m.left) == 0 && len(m.blockers) == 0 && m.harm == nil && !m.entangled && !m.sinks &&
-		(!m.reason().SavesMoney() || len(m.bought) == 0 && m.gain() >= 0 || m.gain() > 1e-9)
+	return len(m.left) == 0 && len(m.blockers) == 0 && m.harm == nil && !m.entangled && !m.sinks
 }
 
-func (s *shrinker) newMove(nodes []*candidate) *move {
-	m := &move{nodes: nodes, goal: s.goal, plain: s.goal == nil && len(nodes) == 1 && s.wellUsed(nodes[0])}
+// sound reports whether the move is possible and, if its purpose is to save, worth it.
+func (m *move) sound() bool { return m.possible() && (!m.reason().SavesMoney() || m.pays()) }
+
+func (s *shrinker) newMove(nodes []*candidate, scope scope) *move {
+	m := &move{nodes: nodes, scope: scope, lasts: horizon}
 	for _, c := range nodes {
-		m.price, m.due = m.price+c.Price, m.due+s.due(c)
+		m.price += c.Price
+		m.evictions += s.evictionCost(c) * (1 + strainWeight*s.draws(c).Strain())
+		m.lasts = min(m.lasts, s.lifetime(c))
 	}
 	return m
 }
 
-// due is the harm in evicting a node's pods, as a price. A plain pod's harm is a share of what pods
-// cost on average, or of what these do if that is less.
-func (s *shrinker) due(c *candidate) float64 {
-	if c.pods == 0 || c.pool.Fixed || c.Source.State == model.Unready {
-		return 0
+// play changes the state as a move would, and returns the pods that it has placed.
+func (s *shrinker) play(m *move) []*fit.Resident {
+	pool := m.nodes[0].pool
+	r := s.reserveOf(pool)
+	// An empty node goes whatever may come, as nothing is lost but the wait for another.
+	if r == nil || m.evictions == 0 || !m.reason().SavesMoney() {
+		return s.state.Arrivals(func() { s.rehouse(m) })
 	}
-	return min(repayShare*c.weight*min(s.podPrice, c.Price/float64(c.pods)), c.Price)
+	before := r.held(s.sharesHeld(pool, r))
+	arrivals := s.state.Arrivals(func() { s.rehouse(m) })
+	if m.possible() {
+		m.reserved = max(before-r.held(s.sharesHeld(pool, r)), 0)
+	}
+	return arrivals
 }
 
-// weighUp tries a move and undoes it.
+// weighUp tries a move with replacements, and undoes it.
 func (s *shrinker) weighUp(nodes []*candidate) *move {
-	m := s.newMove(nodes)
+	m := s.newMove(nodes, withReplacements)
 	s.state.Try(func() bool {
-		s.judge(m, s.state.Arrivals(func() { s.rehouse(m) }))
+		arrivals := s.play(m)
+		if m.sound() {
+			s.judge(m, arrivals)
+		}
 		return false
 	})
 	return m
 }
 
-// carryOut tries a move, and makes it part of the plan if it is sound.
-func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
-	m := s.newMove(nodes)
+// carryOut tries a new move, and makes it part of the plan if it is sound.
+func (s *shrinker) carryOut(m *move) bool {
 	var arrivals []*fit.Resident
-	ok := s.state.Try(func() bool {
-		reliant := s.ties.reliant(nodes)
-		arrivals = s.state.Arrivals(func() { s.rehouse(m) })
+	made := s.state.Try(func() bool {
+		reliant := s.ties.reliant(m.nodes)
+		arrivals = s.play(m)
 		if !m.sound() {
 			return false
 		}
-		if steered := s.snap.SteersMoves && m.reason() == model.Underutilized; !steered && !s.snap.Destination && len(m.left) == 0 {
-			arrivals = s.playOut(m, arrivals)
-		}
+		arrivals = s.heedScheduler(m, arrivals)
 		if s.snap.Destination {
 			arrivals = append(arrivals, s.state.Arrivals(func() { s.untangle(m, reliant) })...)
 		}
@@ -112,10 +124,10 @@ func (s *shrinker) carryOut(nodes []*candidate) (*move, bool) {
 		m.entangled = slices.ContainsFunc(reliant, s.ties.upset) || slices.ContainsFunc(m.left, func(pod *model.Pod) bool { return s.ganged[pod] })
 		return m.sound()
 	})
-	if ok {
+	if made {
 		s.record(m, arrivals)
 	}
-	return m, ok
+	return made
 }
 
 // untangle finds new places for the planned pods that a move has upset. In a destination that costs
@@ -133,37 +145,40 @@ func (s *shrinker) untangle(m *move, reliant []*fit.Resident) {
 	m.left = append(m.left, s.replace(m, podsIn(s.homes.tightly(pods)))...)
 }
 
-// clear takes a move's nodes out of the state, and their pods to whatever room there is. The nodes
-// go last: the scheduler counts a draining node as a domain, so a spread does not give up its zone.
-func (s *shrinker) clear(m *move) {
+// clear takes a move's nodes out of the state, and returns the pods that need others.
+func (s *shrinker) clear(m *move) []*model.Pod {
 	s.uproot(m)
-	var pods []evictee
+	var pods []*model.Pod
 	for _, c := range m.nodes {
-		s.state.SetClosed(c.Node, true)
-		for len(c.Residents) > 0 {
-			r := c.Residents[len(c.Residents)-1]
-			switch s.state.Remove(r); {
+		for _, r := range c.Residents {
+			switch {
 			case r.Arrival > 0 && s.snap.Expendable(r.Pod.Shape):
 				m.left = append(m.left, r.Pod)
 			case r.Arrival > 0 || s.needsHome(r.Pod):
-				pods = append(pods, evictee{r.Pod, s.state.ClassOf(r.Pod)})
+				pods = append(pods, r.Pod)
 			}
 		}
-	}
-	if m.goal != nil {
-		pods = s.seat(m, pods)
-	}
-	if m.plain {
-		s.effort -= 1 + len(pods)/8
-		m.crowded = podsIn(s.homes.allOrNothing(pods))
-	} else {
-		s.effort -= 1 + len(pods)
-		m.crowded = podsIn(s.homes.tightly(pods))
-	}
-	for _, c := range m.nodes {
-		s.vacate(c.Node)
+		s.state.RemoveNode(c.Node)
 		s.count(c.Machine, -1)
 	}
+	return pods
+}
+
+// house puts pods in the room that there is, buys for the rest if the move may, and returns those that are left.
+func (s *shrinker) house(m *move, pods []*model.Pod) []*model.Pod {
+	evictees := make([]evictee, len(pods))
+	for i, pod := range pods {
+		evictees[i] = evictee{pod, s.state.ClassOf(pod)}
+	}
+	place := s.homes.tightly
+	if m.scope == intoFreeRoom {
+		place = s.homes.allOrNothing
+	}
+	tried := s.homes.tried
+	// The scheduler counts a draining node as a domain, so a spread does not give up its zone.
+	s.state.Linger(nodesOf(m.nodes), func() { m.crowded = podsIn(place(evictees)) })
+	s.effort -= 1 + s.homes.tried - tried
+	return s.replace(m, m.crowded)
 }
 
 func (s *shrinker) count(m *model.Machine, sign int) {
@@ -173,8 +188,8 @@ func (s *shrinker) count(m *model.Machine, sign int) {
 
 // rehouse finds room for pods: on the nodes that stay if it can, and else on new ones.
 func (s *shrinker) rehouse(m *move) {
-	s.clear(m)
-	m.left = append(m.left, s.replace(m, m.crowded)...)
+	left := s.strandedFirst(s.clear(m), func(pods []*model.Pod) []*model.Pod { return s.house(m, pods) }, func() { m.bought = nil })
+	m.left = append(m.left, left...)
 	if len(m.left) > 0 || m.reason().Forced() {
 		return
 	}
@@ -199,7 +214,7 @@ func (s *shrinker) standsIn(m *move, c *candidate) bool {
 
 // replace buys machines for pods, and returns those that it could not.
 func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
-	if len(pods) == 0 || m.plain {
+	if len(pods) == 0 || m.scope == intoFreeRoom {
 		return pods
 	}
 	t := terms{pool: func(name string) bool { return m.reason().Forced() || !s.hasSurged(name) }}
@@ -251,8 +266,7 @@ func (s *shrinker) adopt(m *move, bought []*launch) {
 	m.bought = append(m.bought, bought...)
 }
 
-// hopeless reports whether machines for the pods would cost too much for the packer to be asked. A
-// destination allows more for a mix of machines that beats the estimate.
+// hopeless reports whether machines for the pods would cost too much for the packer to be asked.
 func (s *shrinker) hopeless(m *move, pods []*model.Pod) bool {
 	worth := s.appraise(func(yield func(*fit.Class) bool) {
 		for _, pod := range pods {
@@ -261,11 +275,11 @@ func (s *shrinker) hopeless(m *move, pods []*model.Pod) bool {
 			}
 		}
 	})
-	if s.snap.Destination {
-		return 0.85*worth >= m.saving()
-	}
-	return worth >= m.gain()
+	return mixGain*worth >= m.gain()
 }
+
+// mixGain allows for a mix of machines that beats the estimate of their worth.
+const mixGain = 0.97
 
 // buyStandIn buys the cheapest machine that holds up the floors in the place of a node that has to go.
 func (s *shrinker) buyStandIn(m *move, c *candidate) {
@@ -303,6 +317,9 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 		}
 		s.plan.Remove = append(s.plan.Remove, removal)
 		s.book(c, 1)
+		if s.snap.Destination {
+			s.shop().refund(c.Machine)
+		}
 	}
 	for _, l := range m.bought {
 		l.move, l.reason = s.moves, m.reason()
@@ -331,7 +348,16 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 // book charges a removal to every budget (1), or takes it back (-1).
 func (s *shrinker) book(c *candidate, sign int) {
 	s.tally.Spend(c.disruptions, sign)
+	s.rations.Spend(s.draws(c), sign)
 	s.allow.spend(c.Pool, c.reason, sign, sign)
+}
+
+// draws is what the removal of a node would take from rations.
+func (s *shrinker) draws(c *candidate) protect.Draws {
+	if c.draws == nil {
+		c.draws = s.guard.Draws(c.Source, c.pool.Pool, c.reason)
+	}
+	return c.draws
 }
 
 func (s *shrinker) stranded(pod *model.Pod) model.Unschedulable {

@@ -81,14 +81,6 @@ func appSelector(app string) model.PodSelector {
 	return model.PodSelector{Namespaces: []string{"ns"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
 }
 
-// movedTo makes it so that a move brought the node all its pods some time ago.
-func (f *fleet) movedTo(n *model.Node, ago time.Duration) {
-	n.PodsChanged, f.History.Moved = f.Now.Add(-ago), map[string]time.Time{}
-	for _, pod := range n.Pods {
-		pod.Created, f.History.Moved[pod.Shape.Owner] = n.PodsChanged, n.PodsChanged
-	}
-}
-
 func (f *fleet) pdb(app string, allowed int) {
 	f.Budgets = append(f.Budgets, model.DisruptionBudget{Name: "ns/" + app, Selector: appSelector(app), Allowed: allowed})
 }
@@ -206,32 +198,9 @@ func TestShrink(t *testing.T) {
 			n := f.node("a", 2, "web")
 			n.Price, n.Pods[0].DeletionCost, f.Destination = n.Price*1.15, 1e9, true
 		}},
-		{"nor for pods that have just moved", "a:NotWorthDisruption", func(f *fleet) {
-			n := f.node("a", 2, "web web")
-			n.Price, f.Destination = n.Price*1.08, true
-			f.movedTo(n, 5*time.Minute)
-		}},
-		{"unlike young pods that the node was bought for", "+m4-2 -a:Underutilized", func(f *fleet) {
-			n := f.node("a", 2, "web web")
-			n.Price, n.Created, f.Destination = n.Price*1.08, f.Now.Add(-4*time.Minute), true
-			f.movedTo(n, 5*time.Minute)
-		}},
-		{"pods that have moved twice stay, whatever it costs", "a:RecentlyMoved", func(f *fleet) {
-			f.movedTo(f.node("a", 16, "web"), 5*time.Minute)
-			f.History.MovedAgain = f.History.Moved
-		}},
-		{"a fuller node waits for one that has just taken moved pods", "a:NotUnneededLongEnough b:RecentlyMoved", func(f *fleet) {
-			f.movedTo(f.node("a", 16, "web"), time.Second)
-			f.node("b", 4, "db db db")
-		}},
-		{"but not for one whose own pods come and go", "-b:Underutilized a:NotUnneededLongEnough", func(f *fleet) {
+		{"a fuller node does not take the room of one that only waits", "a:NotUnneededLongEnough b:NoPlaceToMovePods", func(f *fleet) {
 			f.node("a", 16, "web").PodsChanged = f.Now
 			f.node("b", 4, "db db db")
-		}},
-		{"nor for long", "-b:Underutilized a:NotUnneededLongEnough", func(f *fleet) {
-			f.movedTo(f.node("a", 16, "web"), longestYield)
-			f.node("b", 4, "db db db")
-			f.pool.Disruption.After = 10 * time.Minute
 		}},
 		{"too soon", "a:NotUnneededLongEnough", func(f *fleet) { f.node("a", 4, "").PodsChanged = f.Now }},
 		{"an empty node waits, and is not filled", "a:NoPlaceToMovePods b:NotUnneededLongEnough", func(f *fleet) {
@@ -387,7 +356,7 @@ func TestRefusalIsRememberedUntilItsBasisChanges(t *testing.T) {
 	f := newFleet()
 	f.node("a", 4, "web web web web")
 	refusal := f.plan(t).Keep[0]
-	if !refusal.NextCheck.Equal(f.Now.Add(recheckAfter)) || refusal.Basis == "" {
+	if !refusal.NextCheck.Equal(f.Now.Add(5*time.Minute)) || refusal.Basis == "" {
 		t.Fatalf("the refusal has no next check or basis: %+v", refusal)
 	}
 	f.History.Unremovable = map[string]model.Keep{"a": refusal, "gone": refusal}
@@ -401,7 +370,7 @@ func TestRefusalIsRememberedUntilItsBasisChanges(t *testing.T) {
 		t.Errorf("with new room: got %s", got)
 	}
 	f.Nodes, f.Now = f.Nodes[:1], refusal.NextCheck
-	if got := f.plan(t).Keep[0].NextCheck; !got.Equal(f.Now.Add(recheckAfter)) {
+	if got := f.plan(t).Keep[0].NextCheck; !got.Equal(f.Now.Add(5 * time.Minute)) {
 		t.Errorf("at its time: the next check is %v", got)
 	}
 }

@@ -5,16 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/protect"
 )
-
-// restWeight is the weight of a pod that a move has started of late, against 1 for any other.
-const restWeight = 2
 
 // triage finds all that keeps a node and can be told without a search.
 func (s *shrinker) triage(c *candidate) {
@@ -50,6 +46,25 @@ func (s *shrinker) triage(c *candidate) {
 	if c.overdue = due.blockers; node.Due != "" && len(c.blockers) > 0 {
 		*c = due
 	}
+	c.mayEmpty = c.reason.SavesMoney() && node.State == model.Ready && !slices.ContainsFunc(c.blockers, s.lasts)
+}
+
+// lasts reports whether a blocker is one that does not end by itself.
+func (s *shrinker) lasts(b model.Blocker) bool {
+	switch b.Reason {
+	case model.NotUnneededLongEnough, model.BlockedByOnCompletionPod:
+		return false
+	case model.NotEnoughPdb, model.AwaitingSuccessors, model.LastReadyReplica:
+		// Most likely the drains are what the workload has to recover from.
+		return !s.draining
+	default:
+		return true
+	}
+}
+
+// keptForHours reports whether a node waits for a ration to renew, or for a job to end.
+func (s *shrinker) keptForHours(c *candidate) bool {
+	return !s.rations.Bears(s.draws(c)) || slices.ContainsFunc(c.blockers, func(b model.Blocker) bool { return b.Reason == model.BlockedByOnCompletionPod })
 }
 
 // obstruct finds what keeps a node from going for a reason.
@@ -57,7 +72,7 @@ func (s *shrinker) obstruct(c *candidate, reason model.Reason) {
 	node := c.Source
 	rules := &c.pool.Disruption
 	c.reason = reason
-	c.blockers = slices.Concat(s.guard.Node(node, rules), s.tally.Overdrawn(c.disruptions), s.guard.Availability(node, reason))
+	c.blockers = slices.Concat(s.guard.Node(node, rules), s.guard.Jobs(node, rules, reason), s.tally.Overdrawn(c.disruptions), s.guard.Availability(node, reason))
 	c.overrides = nil
 	c.overriding = s.snap.Overrides(node, rules, reason)
 	if c.overriding {
@@ -102,23 +117,11 @@ func (c *candidate) block(until time.Time, b model.Blocker) {
 
 // weigh works out the harm in evicting a node's pods.
 func (s *shrinker) weigh(c *candidate) {
-	history := &s.snap.History
 	for _, pod := range c.Source.Pods {
-		if !s.snap.KeepsNode(pod) {
-			continue
+		if s.snap.KeepsNode(pod) {
+			c.pods++
+			c.weight += harm(pod)
 		}
-		weight := harm(pod)
-		if history.Resting(pod, c.Source, s.snap.Now) {
-			weight *= restWeight
-			if history.MovedTwice(pod) {
-				c.movedTwice++
-			}
-			if pod.Created.After(c.tookMoved) {
-				c.tookMoved = pod.Created
-			}
-		}
-		c.pods++
-		c.weight += weight
 	}
 }
 
@@ -217,87 +220,38 @@ func (s *shrinker) applyTimers(c *candidate) {
 		return
 	}
 	wait := *cmp.Or(options.UnneededTime, &c.pool.Disruption.After)
-	if until := node.PodsChanged.Add(wait); until.After(s.snap.Now) {
+	changed := node.PodsChanged
+	// A pod that is ending is a change to come, which only an empty node need not wait for.
+	if c.pods > 0 && slices.ContainsFunc(node.Pods, s.aboutToEnd) {
+		changed = s.snap.Now
+	}
+	if until := changed.Add(wait); until.After(s.snap.Now) {
 		c.block(until, model.Blocker{
 			Reason: model.NotUnneededLongEnough, Object: "node/" + c.Name, Detail: "has had its present pods for less than " + wait.String(),
 			Remedy: "wait, or lower disruption.consolidateAfter",
 		})
 	}
-	if 2*c.movedTwice > c.pods && !c.pool.Fixed {
-		c.block(c.tookMoved.Add(model.RestTime), model.Blocker{
-			Reason: model.RecentlyMoved, Object: "node/" + c.Name, Detail: "runs mostly pods that have been moved twice in a row", Remedy: "wait",
-		})
-	}
 }
 
-// rationed says which budgets, of pods or of the pool, have nothing left for a node.
-func (s *shrinker) rationed(c *candidate) (blockers []model.Blocker, until time.Time) {
+func (s *shrinker) aboutToEnd(pod *model.Pod) bool {
+	return pod.Terminating && !pod.Shape.Daemon && pod.GraceEnds.After(s.snap.Now) && pod.GraceEnds.Sub(s.snap.Now) < time.Minute
+}
+
+// overdrawn says which budgets and rations have nothing left for a node, and until when if that is known.
+func (s *shrinker) overdrawn(c *candidate) (blockers []model.Blocker, until time.Time) {
 	if c.reason.Forced() {
 		return nil, until
 	}
+	blockers, until = s.rations.Overdrawn(s.draws(c))
 	if !c.overriding {
-		blockers = s.tally.Overdrawn(c.disruptions)
+		blockers = append(blockers, s.tally.Overdrawn(c.disruptions)...)
 	}
-	budget, until := c.pool.exhausted(c.reason)
+	budget, renews := c.pool.exhausted(c.reason)
 	if budget != nil {
 		blockers = append(blockers, *budget)
 	}
+	if renews.After(until) {
+		until = renews
+	}
 	return blockers, until
-}
-
-// awaitsItsEnd reports whether a node is to take no new work, because it has to go and cannot yet:
-// an operator has retired it, or its protections are running out. New pods could otherwise keep it
-// for ever, or be stopped with no grace of their own.
-func (s *shrinker) awaitsItsEnd(c *candidate) bool {
-	node := c.Source
-	if c.pool == nil || node.State != model.Ready || node.Due == "" {
-		return false
-	}
-	protected := slices.ContainsFunc(slices.Concat(c.overdue, c.blockers), func(b model.Blocker) bool { return byPod(b.Reason) })
-	// Once closed, it stays so while it waits for a budget.
-	return node.Due == model.Retired || c.pool.Disruption.HasGrace(node.Due) && (protected || node.Mark == model.Closed)
-}
-
-// waitsForJobs reports whether a node is to take no new work, because it would go but for pods that
-// will end. Closing one that is well used would only have another bought.
-func (s *shrinker) waitsForJobs(c *candidate) bool {
-	node := c.Source
-	if c.pool == nil || !c.pool.Disruption.CloseWhileProtected || node.State != model.Ready || node.Pinned != nil || len(c.blockers) == 0 {
-		return false
-	}
-	jobs := false
-	for _, b := range c.blockers {
-		switch b.Reason {
-		case model.BlockedByOnCompletionPod, model.NotSafeToEvictAnnotation:
-			jobs = true
-		case model.NotUnneededLongEnough:
-			// The end of one job must not open the node again.
-			if node.Mark != model.Closed {
-				return false
-			}
-		default:
-			return false
-		}
-	}
-	endless := slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
-		return !pod.Terminating && pod.Shape.Guards.Pinned != "" && !isJob(pod.Shape)
-	})
-	busy := max(utilization(node, s.state.Resources()[s.homes.compute], true), utilization(node, model.Memory, true), utilization(node, model.GPU, true))
-	return jobs && !endless && (node.Due != "" || busy < 0.5 && s.spare(c))
-}
-
-// spare reports whether no floor and no headroom needs the node.
-func (s *shrinker) spare(c *candidate) bool {
-	return s.aboveFloors(c) && !slices.ContainsFunc(c.Residents, func(r *fit.Resident) bool { return r.Arrival > 0 })
-}
-
-func (s *shrinker) aboveFloors(c *candidate) bool {
-	s.allow.count(c.Machine, -1)
-	defer s.allow.count(c.Machine, 1)
-	return len(s.allow.floors(c.Machine)) == 0
-}
-
-func isJob(shape *model.Shape) bool {
-	kind, _, _ := strings.Cut(shape.Owner, "/")
-	return shape.Guards.RunToCompletion || kind == "job" || kind == "cronjob"
 }

@@ -10,9 +10,7 @@ import (
 // appraiser estimates what some pods would cost on the machines that suit them best, if those could
 // be bought in fractions. It takes microseconds, where asking the packer takes milliseconds.
 type appraiser struct {
-	shop *shop
-	// byClass holds the basket of each class that has been seen.
-	byClass  []*basket
+	shop     *shop
 	baskets  map[audience]*basket
 	occupied []*basket
 }
@@ -25,18 +23,14 @@ type basket struct {
 }
 
 func (a *appraiser) add(c *fit.Class) {
-	for c.Index >= len(a.byClass) {
-		a.byClass = append(a.byClass, nil)
-	}
-	b := a.byClass[c.Index]
-	if b == nil {
-		admitted := a.shop.pleasing(c, 0)
-		if b = a.baskets[admitted]; b == nil {
-			b = &basket{a.shop.everything.frontier(admitted), make([]int64, a.shop.dims), make([]int64, a.shop.dims)}
-			a.baskets[admitted] = b
+	r := a.shop.reachOf(c)
+	if r.basket == nil {
+		if a.baskets[r.own] == nil {
+			a.baskets[r.own] = &basket{a.shop.everything.frontier(r.own), make([]int64, a.shop.dims), make([]int64, a.shop.dims)}
 		}
-		a.byClass[c.Index] = b
+		r.basket = a.baskets[r.own]
 	}
+	b := r.basket
 	if b.load[fit.Slots] == 0 {
 		a.occupied = append(a.occupied, b)
 	}
@@ -78,13 +72,7 @@ func (s *shrinker) appraise(classes iter.Seq[*fit.Class]) float64 {
 	apart := 0.0
 	for c := range classes {
 		s.appraiser.add(c)
-		for c.Index >= len(s.shares) {
-			s.shares = append(s.shares, -1)
-		}
-		if s.shares[c.Index] < 0 {
-			s.shares[c.Index] = s.share(c)
-		}
-		apart += s.shares[c.Index]
+		apart += s.share(c)
 	}
 	return min(apart, s.appraiser.total())
 }

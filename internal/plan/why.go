@@ -59,6 +59,8 @@ func explainNode(s *model.Snapshot, p *model.Plan, node *model.Node, e *model.Ex
 	}
 	if slices.Contains(p.Close, node.Name) {
 		e.Summary += " It takes no new work meanwhile."
+	} else if slices.Contains(p.Discourage, node.Name) && s.SteersMoves {
+		e.Summary += " It is not needed, and gets new work only if no other node has room."
 	}
 	if first.Reason == model.NoPlaceToMovePods {
 		first.Detail += othersFor(s, node, strings.TrimPrefix(first.Object, "pod/"))
@@ -206,9 +208,14 @@ func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *mo
 	e.Reason, e.Node, e.Summary = model.Running, node.Name, "It runs on node "+node.Name+"."
 	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
 	if i >= 0 {
-		e.Blockers = append(e.Blockers, protect.New(s).Pod(pod, &s.Pools[i].Disruption)...)
+		guard, rules := protect.New(s), &s.Pools[i].Disruption
+		alone := &model.Node{Pods: []*model.Pod{pod}}
+		e.Blockers = slices.Concat(e.Blockers, guard.Pod(pod, rules), guard.Jobs(alone, rules, model.Underutilized))
 		if len(e.Blockers) > 0 {
 			e.Summary = "It runs on node " + node.Name + ", and keeps that node from being removed."
+		}
+		if ration := guard.Ration(pod, s.Pools[i]); ration != "" {
+			e.Summary += " " + ration
 		}
 	}
 }

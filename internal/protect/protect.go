@@ -53,7 +53,7 @@ func (g *Guard) Pod(pod *model.Pod, rules *model.Disruption) []model.Blocker {
 	if pod.Terminating && Overstayed(pod, g.snap.Now) {
 		return nil
 	}
-	all := Declared(pod, g.snap.Now)
+	all := Declared(pod, rules, g.snap.Now)
 	if pod.Pinned != nil {
 		all = append(all, *pod.Pinned)
 	}
@@ -73,7 +73,7 @@ func (g *Guard) Pod(pod *model.Pod, rules *model.Disruption) []model.Blocker {
 }
 
 // Declared lists the protections that a pod asks for itself.
-func Declared(pod *model.Pod, now time.Time) []model.Blocker {
+func Declared(pod *model.Pod, rules *model.Disruption, now time.Time) []model.Blocker {
 	var all []model.Blocker
 	guards := &pod.Shape.Guards
 	if guards.Pinned != "" {
@@ -83,8 +83,24 @@ func Declared(pod *model.Pod, now time.Time) []model.Blocker {
 		until := pod.ProtectedUntil.UTC().Format(time.RFC3339)
 		all = append(all, blocker(pod, model.NotSafeToEvictAnnotation, "refuses eviction until "+until, "wait, or remove the annotation"))
 	}
-	if guards.RunToCompletion {
+	if guards.RunToCompletion && (!guards.Job || !rules.EvictJobs) {
 		all = append(all, blocker(pod, model.BlockedByOnCompletionPod, "is to be left to finish", "wait for it to end"))
+	}
+	return all
+}
+
+// Jobs lists the running jobs that keep a node from being removed for a reason.
+func (g *Guard) Jobs(node *model.Node, rules *model.Disruption, reason model.Reason) []model.Blocker {
+	if !reason.SavesMoney() || rules.EvictJobs {
+		return nil
+	}
+	const remedy = "wait for it to end, annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true, or set the pool's disruption.protect.jobs to false"
+	var all []model.Blocker
+	for _, pod := range node.Pods {
+		// One that is to run to completion has a blocker already.
+		if guards := &pod.Shape.Guards; guards.Job && !guards.RunToCompletion && g.snap.KeepsNode(pod) {
+			all = append(all, blocker(pod, model.BlockedByOnCompletionPod, "is a job, and would lose its progress", remedy))
+		}
 	}
 	return all
 }

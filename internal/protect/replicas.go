@@ -25,7 +25,7 @@ type Census map[string]*Replicas
 
 // Count takes a census. Ready pods for which doomed is true count as Doomed; it may be nil.
 func Count(cluster *model.Cluster, doomed func(*model.Pod, *model.Node) bool) Census {
-	census := Census{}
+	census := make(Census, 4*len(cluster.Nodes))
 	var shape *model.Shape
 	var replicas *Replicas
 	count := func(pod *model.Pod, node *model.Node) {

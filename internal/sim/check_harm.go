@@ -21,6 +21,7 @@ func (c *checker) harming(p *pod) {
 		return
 	}
 	c.losing(p, load.ready)
+	c.saving(p)
 	if c.escalated(n) {
 		return
 	}
@@ -35,7 +36,7 @@ func (c *checker) harming(p *pod) {
 	}
 	// Replicas that are no longer wanted are no longer missed.
 	load.missed = min(load.missed, max(0, load.want-load.ready)) + 1
-	if most := max(1, load.recentPeak(c.elapsed)/4); load.missed > most {
+	if most := max(1, load.peakWithin(decisionLag, c.elapsed)/4); load.missed > most {
 		c.violate(NoHarm, "with %s, %s has lost %d of its %d replicas at once, and has no budget that allows more than %d", p.name, load.Name, load.missed, load.want, most)
 	}
 }
@@ -102,12 +103,14 @@ func (p *pod) mayGoWithItsMachine() bool {
 	return p.returned && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
 }
 
-// recentPeak is the most replicas that a decision of late may have taken the workload to have.
-func (load *workload) recentPeak(now time.Duration) int {
-	load.shrunk = slices.DeleteFunc(load.shrunk, func(s shrinking) bool { return now-s.at > decisionLag })
+// peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.
+func (load *workload) peakWithin(lag, now time.Duration) int {
+	load.shrunk = slices.DeleteFunc(load.shrunk, func(s shrinking) bool { return now-s.at > drainLag })
 	peak := load.want
 	for _, s := range load.shrunk {
-		peak = max(peak, s.from)
+		if now-s.at <= lag {
+			peak = max(peak, s.from)
+		}
 	}
 	return peak
 }

@@ -159,7 +159,11 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 	const (
 		drifted = "faults: [{kind: NewImage, at: 3m}]"
 		emptied = "demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]"
+		thinned = "demand: [{workload: filler, steps: [{at: 5m, replicas: 0}]}]"
+		job     = `{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {parallelism: 4,
+  template: {spec: {restartPolicy: Never, containers: [{name: c, resources: {requests: {cpu: 600m}}}]}}}}`
 	)
+	wide, filler := deployment("web", 4, "600m", ""), deployment("filler", 4, "1200m", "")
 	web, pool := deployment("web", 6, "900m", ""), poolOf("")
 	notFound := func(string) (cloud.Instance, error) { return cloud.Instance{}, cloud.ErrNotFound }
 	calls := 0
@@ -216,6 +220,10 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 			inCloud(buggyCloud{grow: func(to int) int { return to + 1 }}), NoLeaks, "was grown by 4"},
 		{"machines are never terminated", small(t, emptied, pool, web),
 			inCloud(buggyCloud{terminate: func(string) error { return nil }, lookUp: notFound}), NoLeaks, "claim"},
+		{"rations are forgotten", small(t, thinned, poolOf("disruption: {evictionsPerDay: {perReplica: 0}}"), wide, filler),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.EvictionsPerDay = v1alpha1.Ration{} }), NoHarm, "its ration is 0"},
+		{"jobs are not protected", small(t, thinned, pool, job, filler),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Protect.Jobs = new(false) }), NoHarm, "to save money"},
 		{"pending pods are not seen", small(t, "", pool, web),
 			inCluster(buggyCluster{view: func(view *engine.View) { view.Pending = nil }}), Convergence, "6 pods are pending that could run"},
 		{"nodes are replaced for ever", small(t, "", pool, deployment("web", 1, "900m", "")),

@@ -93,12 +93,11 @@ type pod struct {
 	created   time.Time
 	node      *node
 	// bound is when the pod got its node.
-	bound     time.Duration
+	bound time.Duration
+	// nominated is the node on which the scheduler has preempted for the pod.
 	nominated string
-	// admitted is the earmarked node that the pod may enter.
-	admitted *node
-	// preempting says that nominated is the scheduler's own hint.
-	preempting bool
+	// admitted are the instances whose nodes the pod may enter while they are earmarked.
+	admitted []string
 	// started pods have been ready at some time.
 	ready, started bool
 	// returned pods came to their node after one of their workload was evicted from it.

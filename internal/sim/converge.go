@@ -11,12 +11,13 @@ import (
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
 )
 
 const (
 	// stillness is how long the engine must have done nothing for the cluster to count as converged.
-	// It outlasts the rest of moved pods, behind which a slow cycle of moves would hide.
-	stillness = model.RestTime + 5*time.Minute
+	// It outlasts the waits between the moves of a cycle.
+	stillness = 20 * time.Minute
 	// patience is how long it has to get there, once demand is steady and faults have stopped.
 	patience = 3 * time.Hour
 )
@@ -106,7 +107,7 @@ func (w *World) unrest() []string {
 		case pool == nil:
 		case n.machine.gone:
 			add("node %s has outlived its machine", n.name)
-		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged, n.mark == model.Closed && !w.mayStayClosed(n.machine):
+		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged && !w.spare(n), n.mark == model.Closed && !w.mayStayClosed(n.machine):
 			add("node %s is still %s", n.name, n.mark)
 		}
 	}
@@ -121,10 +122,17 @@ func (w *World) unrest() []string {
 	return unrest
 }
 
-// mayStayClosed reports whether the pool has asked that a node be closed while its protections run out.
+// spare reports whether the latest plan has a node discouraged. Any other such mark is left over from steering.
+func (w *World) spare(n *node) bool {
+	e := w.Engine()
+	return e != nil && e.Status() != nil && e.Status().Plan != nil && slices.Contains(e.Status().Plan.Discourage, n.name)
+}
+
+// mayStayClosed reports whether a node has a job to finish, or its pool has asked that it be closed while its protections run out.
 func (w *World) mayStayClosed(m *machine) bool {
 	ends, hard := w.graceEnds(m)
-	return m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
+	runsJob := slices.ContainsFunc(m.node.work(), func(p *pod) bool { return p.workload.Kind == scenario.Job })
+	return runsJob || m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
 }
 
 // awaitsRetry reports whether a node's removal was undone for some other cause than that the cloud

@@ -78,6 +78,7 @@ type meter struct {
 	hourly, bound  float64
 	machines, pods int
 	demandChanged  bool
+	prover         plan.Prover
 
 	cost, lowerBound                float64
 	launched, removed, evictions    int
@@ -146,7 +147,7 @@ func (w *World) bound() (float64, int) {
 			})
 		}
 	}
-	return plan.Bound(s), len(s.Pending)
+	return w.meter.prover.Bound(s), len(s.Pending)
 }
 
 func (w *World) result() *Result {

@@ -87,30 +87,17 @@ func (c clusterPort) Join(_ context.Context, target *model.Node, labels model.La
 	})
 }
 
-func (c clusterPort) Nominate(_ context.Context, target *model.Pod, node string) error {
+func (c clusterPort) Admit(_ context.Context, target *model.Pod, instance string) error {
 	return c.p.write(func() error {
 		p := c.p.orch.pods[target.Name]
 		if p == nil || p.uid != target.UID {
 			return engine.ErrGone
 		}
-		if p.node == nil && !p.preempting {
-			c.p.log("nominate", p.name, node)
-			p.nominated, c.p.orch.stirred = node, true
-			c.p.orch.podChanged(p)
+		if p.node == nil {
+			c.p.log("admit", p.name, instance)
+			p.admitted = append(p.admitted, instance)
+			c.p.orch.stirred = true
 		}
-		return nil
-	})
-}
-
-func (c clusterPort) Admit(_ context.Context, target *model.Pod, node *model.Node) error {
-	return c.p.write(func() error {
-		p := c.p.orch.pods[target.Name]
-		n, err := c.find(node)
-		if err != nil || p == nil || p.uid != target.UID {
-			return engine.ErrGone
-		}
-		c.p.log("admit", p.name, n.name)
-		p.admitted, c.p.orch.stirred = n, true
 		return nil
 	})
 }

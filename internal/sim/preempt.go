@@ -27,7 +27,6 @@ func (c *cluster) preempt(p *pod, allows func(*node) bool) {
 		return
 	}
 	p.nominated = chosen[0].node.name
-	p.preempting = true
 	for _, victim := range chosen {
 		c.log("preempt", victim.name, p.name)
 		c.stopPod(victim)

@@ -10,7 +10,7 @@ import (
 
 // schedule gives every pending pod one attempt, highest priority first.
 //
-// Hints work as in kube-scheduler 1.34: a pod's nominated node is tried before any other, its
+// Its own nominations work as in kube-scheduler 1.34: a pod's nominated node is tried before any other, its
 // room there is kept from pods of no higher priority, and a failed attempt leaves the hint in place.
 func (c *cluster) schedule() {
 	if !c.stirred {
@@ -29,9 +29,6 @@ func (c *cluster) schedule() {
 	// A pod need not search where its twin has just failed. Each bind brings another round.
 	failed := map[*workload]bool{}
 	for _, p := range queue {
-		if failed[p.workload] && p.nominated == "" && p.admitted == nil {
-			continue
-		}
 		if n := c.place(p, !failed[p.workload]); n != nil {
 			c.bind(p, n)
 			c.stirred = true
@@ -59,7 +56,7 @@ func (c *cluster) place(p *pod, search bool) *node {
 	}
 	fits := func(n *node) bool {
 		return n.holds(load.requests, n.used) && n.admits(load) &&
-			(n.openTo(load.Shape) || n == p.admitted && n.ready && n.mark == model.Earmarked) &&
+			(n.openTo(load.Shape) || n.ready && n.mark == model.Earmarked && slices.Contains(p.admitted, n.machine.ID)) &&
 			allows(n) && (n.hinted == nil || n.holds(load.requests, n.promised(p)))
 	}
 	if n := c.node(p.nominated); n != nil && fits(n) {
@@ -67,8 +64,10 @@ func (c *cluster) place(p *pod, search bool) *node {
 	}
 	if !search {
 		// Only here could it do better than its twin.
-		if n := p.admitted; n != nil && c.node(n.name) == n && fits(n) {
-			return n
+		for _, instance := range p.admitted {
+			if m := c.fleet.byID[instance]; m != nil && m.node != nil && m.node.mark == model.Earmarked && fits(m.node) {
+				return m.node
+			}
 		}
 		return nil
 	}

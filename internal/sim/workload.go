@@ -31,6 +31,7 @@ type workload struct {
 	// missed counts the ready pods that were evicted by choice, and for which no other has become ready yet.
 	missed int
 	shrunk []shrinking
+	thrift []thrift
 	record record
 	// nominal are stand-ins for its pods, kept for working out the lower bound.
 	nominal []*model.Pod

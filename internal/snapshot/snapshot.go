@@ -11,6 +11,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -88,8 +89,10 @@ func Read(r io.Reader) (*model.Snapshot, error) {
 	decoder := json.NewDecoder(limited)
 	// To pass over a field could replay another decision than the one that was made.
 	decoder.DisallowUnknownFields()
-	var doc document
-	switch err := decoder.Decode(&doc); {
+	var stored storedDocument
+	err := decoder.Decode(&stored)
+	doc := stored.migrate()
+	switch {
 	case limited.N == 0:
 		return nil, fmt.Errorf("the snapshot is larger than the limit of %d GiB", MaxBytes>>30)
 	case doc.Format > Format || err == nil && doc.Format != Format:
@@ -165,4 +168,26 @@ func check(s *model.Snapshot) error {
 		nodes[node.Name] = true
 	}
 	return nil
+}
+
+// storedDocument is a document as any release of format 1 wrote it.
+type storedDocument struct {
+	document
+	Snapshot *struct {
+		model.Snapshot
+		History struct {
+			model.History
+			// These say when workloads were last moved, on which no plan depends.
+			Moved      map[string]time.Time `json:"moved"`
+			MovedAgain map[string]time.Time `json:"movedAgain"`
+		} `json:"history"`
+	} `json:"snapshot"`
+}
+
+func (d *storedDocument) migrate() document {
+	if d.Snapshot != nil {
+		d.document.Snapshot = &d.Snapshot.Snapshot
+		d.document.Snapshot.History = d.Snapshot.History.History
+	}
+	return d.document
 }

@@ -46,6 +46,8 @@ func fill(v reflect.Value, next *int) {
 		v.SetFloat(float64(*next) / 3)
 	case reflect.Uint64:
 		v.SetUint(1<<63 + uint64(*next))
+	case reflect.Uint32:
+		v.SetUint(uint64(*next))
 	default:
 		v.SetInt(int64(*next))
 	}

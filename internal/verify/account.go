@@ -2,6 +2,7 @@ package verify
 
 import (
 	"math"
+	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -27,14 +28,14 @@ func (c *check) accountNodes() {
 	}
 	reopened := map[string]bool{}
 	for _, name := range c.p.Reopen {
-		if node := c.nodes[name]; node == nil || node.State != model.Closing || c.removed[name] != nil {
-			c.fail(Accounting, "reopened node %s is not closing, or is removed too", name)
+		if node := c.nodes[name]; node == nil || node.State != model.Closing && (node.State != model.Ready || node.Mark != model.Closed) || c.removed[name] != nil {
+			c.fail(Accounting, "reopened node %s is not closed, or is removed too", name)
 		}
 		reopened[name] = true
 	}
-	for _, name := range c.p.Close {
+	for _, name := range slices.Concat(c.p.Close, c.p.Discourage) {
 		if !kept[name] {
-			c.fail(Accounting, "closed node %s is not kept", name)
+			c.fail(Accounting, "closed or discouraged node %s is not kept", name)
 		}
 	}
 

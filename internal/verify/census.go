@@ -22,18 +22,66 @@ type family struct {
 	arriving bool
 }
 
-type label struct{ key, value string }
+// labelIndex finds the items whose shapes a selector may pick. All are added before any is looked for.
+type labelIndex[T any] struct {
+	items  []T
+	shapes []*model.Shape
+	// byKey has the items by the value of each label key that a selector has asked about.
+	byKey map[string]map[string][]T
+}
+
+func (x *labelIndex[T]) add(item T, shape *model.Shape) {
+	x.items = append(x.items, item)
+	x.shapes = append(x.shapes, shape)
+}
+
+func (x *labelIndex[T]) byValue(key string) map[string][]T {
+	if x.byKey == nil {
+		x.byKey = map[string]map[string][]T{}
+	}
+	if x.byKey[key] == nil {
+		x.byKey[key] = make(map[string][]T, len(x.items))
+		for i, shape := range x.shapes {
+			if value, ok := shape.Labels[key]; ok {
+				x.byKey[key][value] = append(x.byKey[key][value], x.items[i])
+			}
+		}
+	}
+	return x.byKey[key]
+}
+
+// candidates returns the items that meet the selector's rarest In requirement.
+func (x *labelIndex[T]) candidates(selector model.PodSelector) []T {
+	fewest := x.items
+	for _, r := range selector.Labels {
+		if r.Operator != model.In {
+			continue
+		}
+		var with []T
+		for i, value := range r.Values {
+			if list := x.byValue(r.Key)[value]; i == 0 {
+				with = slices.Clip(list)
+			} else if !slices.Contains(r.Values[:i], value) {
+				with = append(with, list...)
+			}
+		}
+		if len(with) < len(fewest) {
+			fewest = with
+		}
+	}
+	return fewest
+}
 
 // census indexes the end state, so that a rule costs as much as the pods that it selects.
 type census struct {
 	*check
 	families []*family
-	byLabel  map[label][]*family
+	index    labelIndex[*family]
 	layouts  map[string]*layout
 }
 
 func (c *check) takeCensus() *census {
-	n := &census{check: c, byLabel: map[label][]*family{}, layouts: map[string]*layout{}}
+	n := &census{check: c, layouts: map[string]*layout{}}
 	byShape := map[*model.Shape]*family{}
 	var last *family
 	note := func(shape *model.Shape, at site) {
@@ -63,9 +111,7 @@ func (c *check) takeCensus() *census {
 		}
 	}
 	for _, f := range n.families {
-		for key, value := range f.Labels {
-			n.byLabel[label{key, value}] = append(n.byLabel[label{key, value}], f)
-		}
+		n.index.add(f, f.Shape)
 	}
 	return n
 }
@@ -74,27 +120,10 @@ func (n *census) selects(selector model.PodSelector, shape *model.Shape) bool {
 	return selector.Matches(shape, n.s.Namespaces[shape.Namespace])
 }
 
-// selected returns the families that a selector picks, looking only at those with its rarest label.
+// selected returns the families that a selector picks.
 func (n *census) selected(selector model.PodSelector) []*family {
-	candidates := n.families
-	for _, r := range selector.Labels {
-		if r.Operator != model.In {
-			continue
-		}
-		var with []*family
-		for i, value := range r.Values {
-			if list := n.byLabel[label{r.Key, value}]; i == 0 {
-				with = slices.Clip(list)
-			} else if !slices.Contains(r.Values[:i], value) {
-				with = append(with, list...)
-			}
-		}
-		if len(with) < len(candidates) {
-			candidates = with
-		}
-	}
 	var picked []*family
-	for _, f := range candidates {
+	for _, f := range n.index.candidates(selector) {
 		if n.selects(selector, f.Shape) {
 			picked = append(picked, f)
 		}

@@ -14,6 +14,8 @@ type stay struct {
 	before, after place
 }
 
+func (s stay) moves() bool { return s.before.name != s.after.name }
+
 // place is a machine, of the snapshot or of the plan. Names tell them apart.
 type place struct {
 	name string
@@ -46,12 +48,14 @@ func (c *check) stays(asked func(*model.Pool) bool) []stay {
 	}) {
 		return nil
 	}
-	var all []stay
+	all := make([]stay, 0, 16*len(c.hosts))
 	for _, h := range c.hosts {
 		here := place{h.name, h.Machine}
 		if h.node != nil {
 			for _, pod := range h.node.Pods {
-				all = append(all, stay{pod, here, here})
+				if c.matters(pod) {
+					all = append(all, stay{pod, here, here})
+				}
 			}
 		}
 		for _, j := range h.journeys {
@@ -59,10 +63,12 @@ func (c *check) stays(asked func(*model.Pool) bool) []stay {
 			if c.bound(j, asked) {
 				s.before = place{j.from.Name, &j.from.Machine}
 			}
-			all = append(all, s)
+			if c.matters(j.pod) {
+				all = append(all, s)
+			}
 		}
 	}
-	return slices.DeleteFunc(all, func(s stay) bool { return !c.matters(s.pod) })
+	return all
 }
 
 // checkGathering checks that moves by choice take no workload from several nodes onto one, or from several zones into one.
@@ -76,13 +82,16 @@ func (c *check) checkGathering() {
 		return append(values, value)
 	}
 	workloads := map[string]*[2]footprint{}
-	for _, s := range c.stays(func(pool *model.Pool) bool { return pool.KeepsApart }) {
-		name := s.pod.Shape.Workload()
-		if name == "" {
-			continue
-		}
-		if workloads[name] == nil {
+	stays := c.stays(func(pool *model.Pool) bool { return pool.KeepsApart })
+	for _, s := range stays {
+		if name := s.pod.Shape.Workload(); s.moves() && name != "" {
 			workloads[name] = &[2]footprint{}
+		}
+	}
+	for _, s := range stays {
+		name := s.pod.Shape.Workload()
+		if workloads[name] == nil {
+			continue
 		}
 		for i, at := range []place{s.before, s.after} {
 			f := &workloads[name][i]
@@ -152,10 +161,11 @@ func (c *check) warns(reason model.Reason, object string) bool {
 // neighbourhood is the pods of the end state, by shape and by label.
 type neighbourhood struct {
 	*check
-	shapes  []*model.Shape
-	byShape map[*model.Shape][]stay
-	byLabel map[label][]*model.Shape
-	counted map[string]*headcount
+	// moving are those of all shapes that have a pod which moves, and moved is the same as a set.
+	all, moving labelIndex[*model.Shape]
+	moved       map[*model.Shape]bool
+	byShape     map[*model.Shape][]stay
+	counted     map[string]*headcount
 }
 
 // headcount is how many selected pods each domain has, before the moves by choice and after.
@@ -167,28 +177,29 @@ type headcount struct {
 
 // checkSoftRules checks that moves by choice leave no soft rule worse off.
 func (c *check) checkSoftRules() {
-	n := &neighbourhood{check: c, byShape: map[*model.Shape][]stay{}, byLabel: map[label][]*model.Shape{}, counted: map[string]*headcount{}}
+	n := &neighbourhood{check: c, byShape: map[*model.Shape][]stay{}, counted: map[string]*headcount{}, moved: map[*model.Shape]bool{}}
 	for _, s := range c.stays(func(pool *model.Pool) bool { return pool.KeepsSoftRules }) {
 		shape := s.pod.Shape
 		if n.byShape[shape] == nil {
-			n.shapes = append(n.shapes, shape)
-			for key, value := range shape.Labels {
-				n.byLabel[label{key, value}] = append(n.byLabel[label{key, value}], shape)
-			}
+			n.all.add(shape, shape)
 		}
 		n.byShape[shape] = append(n.byShape[shape], s)
-		if s.before.name == s.after.name {
+		if !s.moves() {
 			continue
+		}
+		if !n.moved[shape] {
+			n.moved[shape] = true
+			n.moving.add(shape, shape)
 		}
 		if rule := displeasure(shape, s.before.Machine, s.after.Machine); rule != "" {
 			c.fail(SoftRule, "pod %s is moved from %s to %s, against its %s", s.pod.Name, s.before.name, s.after.name, rule)
 		}
 	}
-	for _, shape := range n.shapes {
+	for _, shape := range n.all.items {
 		n.checkCompany(shape, shape.AntiAffinity, "anti-affinity", func(before, after int) bool { return after > before })
 		n.checkCompany(shape, shape.Affinity, "affinity", func(before, after int) bool { return before > 0 && after == 0 })
 		for _, rule := range shape.Spreads {
-			if !rule.Soft {
+			if !rule.Soft || !n.affects(shape, rule.Selector) {
 				continue
 			}
 			if before, after := n.count(rule.Selector, rule.TopologyKey).beyond(rule); after > before {
@@ -198,10 +209,15 @@ func (c *check) checkSoftRules() {
 	}
 }
 
+// affects reports whether the moves could bear on a rule: they take a pod that has it, or one that it may select.
+func (n *neighbourhood) affects(shape *model.Shape, selector model.PodSelector) bool {
+	return n.moved[shape] || len(n.moving.candidates(selector)) > 0
+}
+
 // checkCompany compares how many selected pods each pod of a shape shares its domain with.
 func (n *neighbourhood) checkCompany(shape *model.Shape, rules []model.PodRule, name string, worse func(before, after int) bool) {
 	for _, rule := range rules {
-		if !rule.Soft {
+		if !rule.Soft || !n.affects(shape, rule.Selector) {
 			continue
 		}
 		heads := n.count(rule.Selector, rule.TopologyKey)
@@ -232,13 +248,7 @@ func (n *neighbourhood) count(selector model.PodSelector, key string) *headcount
 	}
 	heads := &headcount{before: map[string]int{}, after: map[string]int{}}
 	n.counted[sig.String()] = heads
-	candidates := n.shapes
-	for _, r := range selector.Labels {
-		if r.Operator == model.In && len(r.Values) == 1 && len(n.byLabel[label{r.Key, r.Values[0]}]) < len(candidates) {
-			candidates = n.byLabel[label{r.Key, r.Values[0]}]
-		}
-	}
-	for _, shape := range candidates {
+	for _, shape := range n.all.candidates(selector) {
 		if !selector.Matches(shape, n.s.Namespaces[shape.Namespace]) {
 			continue
 		}

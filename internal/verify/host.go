@@ -147,6 +147,14 @@ func (c *check) checkHost(h *host) {
 		}
 		c.add(arriving, shape, b.count, resident.shared)
 	}
+	for _, j := range h.journeys {
+		if j.from == nil {
+			continue
+		}
+		for name, amount := range j.pod.Shape.Shrunk {
+			arriving.take(name, amount)
+		}
+	}
 	if f := holds(h.Machine, resident, arriving, h.arriving); f != nil {
 		c.fail(f.Kind, "on %s, %s", h.name, f.Detail)
 	}

@@ -34,7 +34,8 @@ func (c *check) protector(d departure) string {
 			continue
 		}
 		g := pod.Shape.Guards
-		declared := g.Pinned != "" || g.RunToCompletion || pod.ProtectedUntil.After(c.s.Now) || pod.Pinned != nil
+		unfinished := g.RunToCompletion || g.Job && d.consolidates() && c.matters(pod)
+		declared := g.Pinned != "" || unfinished && (!g.Job || !rules.EvictJobs) || pod.ProtectedUntil.After(c.s.Now) || pod.Pinned != nil
 		data := g.LocalStorage != "" && rules.ProtectLocalStorage && !pod.Shape.Daemon && !c.expendable(pod.Shape)
 		implied := g.Bare || g.OwnerGone || pod.Shape.Unmodelled != "" ||
 			g.System && rules.ProtectSystemPods && len(c.budgetsOver(pod.Shape)) == 0
@@ -84,7 +85,7 @@ func (r *replicas) of(pod *model.Pod) int {
 }
 
 func (r *replicas) count() {
-	r.all, r.serving = map[string]int{}, map[string]int{}
+	r.all, r.serving = make(map[string]int, 4*len(r.s.Nodes)), make(map[string]int, 4*len(r.s.Nodes))
 	add := func(pod *model.Pod, serves bool) {
 		if pod.Terminating || pod.Shape.Daemon {
 			return
@@ -106,13 +107,13 @@ func (r *replicas) count() {
 }
 
 func (c *check) budgetsOver(shape *model.Shape) []int {
-	var over []int
-	for i := range c.s.Budgets {
-		if c.s.Budgets[i].Selector.Matches(shape, c.s.Namespaces[shape.Namespace]) {
-			over = append(over, i)
+	if c.budgets == nil {
+		c.budgets = &model.SelectorIndex[int]{}
+		for i := range c.s.Budgets {
+			c.budgets.Add(&c.s.Budgets[i].Selector, i)
 		}
 	}
-	return over
+	return c.budgets.Selecting(&c.s.Cluster, shape)
 }
 
 // evictions counts a plan's evictions, and those of drains under way, against disruption budgets.

@@ -38,7 +38,8 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 		"a terminating pod's data": func(w *world) {
 			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.LocalStorage = true, "data" })
 		},
-		"a rollout": func(w *world) { w.goes.Pods[0].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
+		"a running job": func(w *world) { w.api.Guards.Job = true },
+		"a rollout":     func(w *world) { w.goes.Pods[0].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
 		"the last ready replica": func(w *world) {
 			w.api.Owner = "deployment/ns/api"
 			w.stays.Pods = append(w.stays.Pods, &model.Pod{Name: "ns/api-starting", Shape: w.api})
@@ -73,5 +74,26 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 				t.Errorf("got %v, want a fault of kind %s", fault, Protection)
 			}
 		})
+	}
+}
+
+func TestAPlanMustKeepWithinRationsAndMakeRoomForTheWholeSuccessor(t *testing.T) {
+	for want, plant := range map[Kind]func(*world){
+		"": func(*world) {},
+		Budget: func(w *world) {
+			w.History.Spending.Workloads = map[model.WorkloadID]model.Spent{model.IDOf(w.api.Owner): {Evictions: 1}}
+		},
+		Resources: func(w *world) { w.api.Shrunk = model.Resources{model.CPU: 1_000_000} },
+	} {
+		w := newWorld()
+		w.api.Owner, w.pool.Disruption.Ration = "deployment/ns/api", &model.Ration{PerReplica: 2, LoneReplica: 1}
+		plant(w)
+		var got Kind
+		if fault, ok := errors.AsType[*Fault](Plan(w.Snapshot, w.Plan)); ok {
+			got = fault.Kind
+		}
+		if got != want {
+			t.Errorf("got the fault %q, want %q", got, want)
+		}
 	}
 }

@@ -47,6 +47,7 @@ func (t *total) broken(m, old *model.Machine) string {
 }
 
 // ledger counts every machine that is paid for while the plan is carried out, those that go included.
+// A destination has time to let those go first.
 type ledger struct {
 	cluster total
 	pools   map[string]*total
@@ -72,7 +73,9 @@ func (c *check) countMachines() *ledger {
 		}
 	}
 	for _, node := range c.s.Nodes {
-		count(&node.Machine)
+		if !c.s.Destination || c.removed[node.Name] == nil {
+			count(&node.Machine)
+		}
 	}
 	for _, pledge := range c.s.Pledges {
 		l.cluster.enlarge(pledge.Price, pledge.Resources)

@@ -28,6 +28,7 @@ func (c *check) checkRemovals() {
 	var chosen []departure
 	replicas := &replicas{check: c}
 	pdbs := &evictions{check: c, replicas: replicas}
+	rations := &rations{check: c, replicas: replicas}
 	for i := range c.p.Remove {
 		r := &c.p.Remove[i]
 		node := c.nodes[r.Node]
@@ -60,6 +61,7 @@ func (c *check) checkRemovals() {
 		}
 		if d.consolidates() {
 			c.checkPolicy(d)
+			rations.charge(d)
 		}
 		pdbs.charge(d)
 		chosen = append(chosen, d)

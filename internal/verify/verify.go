@@ -131,6 +131,8 @@ type check struct {
 	staying map[string]*host
 	removed map[string]*model.Removal
 
+	// budgets is nil until it is needed.
+	budgets *model.SelectorIndex[int]
 	needs   map[*model.Shape][]amount
 	resorts map[traveller]model.Resort
 	// rules spells what each shape asks of a machine's labels and taints.

@@ -28,7 +28,7 @@ func (h *history) add(status *engine.Status) {
 	if n := len(h.points); status.Plan == nil || n > 0 && status.At.Sub(h.points[n-1].At) <= h.step {
 		return
 	}
-	h.points = append(h.points, point{status.At, status.HourlyCost, status.Plan.Cost.LowerBound})
+	h.points = append(h.points, point{status.At, status.HourlyCost, status.LowerBound})
 	switch {
 	case len(h.points) <= maxPoints:
 	case h.step >= maxStep:

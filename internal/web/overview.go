@@ -68,7 +68,8 @@ func (s *Server) overview() overview {
 	out.Leading, out.DryRun, out.Stale = true, status.DryRun, status.Stale
 	out.At, out.Cost, out.Pending = status.At, status.HourlyCost, len(status.Pending)
 	if status.Plan != nil {
-		out.Planned = &status.Plan.Cost
+		out.Planned = new(status.Plan.Cost)
+		out.Planned.LowerBound = status.LowerBound
 	}
 	inGroup := map[string]int{}
 	for _, node := range status.Nodes {

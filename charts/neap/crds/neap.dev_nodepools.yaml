@@ -144,7 +144,7 @@ spec:
                     description: Drain says how work is moved off a node.
                     properties:
                       closeWhileProtected:
-                        description: CloseWhileProtected closes a node that only protected
+                        description: CloseWhileProtected closes a node that only annotated
                           jobs keep, so that it empties as they end.
                         type: boolean
                       deadline:
@@ -170,6 +170,24 @@ spec:
                           Deployment ready before the old one goes.
                         type: boolean
                     type: object
+                  evictionsPerDay:
+                    description: EvictionsPerDay is each workload's ration of evictions
+                      to save money, in any 24 hours.
+                    properties:
+                      loneReplica:
+                        description: LoneReplica is the ration of a workload with
+                          one replica, which each eviction takes down. The default
+                          is 1.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      perReplica:
+                        description: PerReplica, times the replicas, is the ration
+                          of a workload that has several. The default is 2.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
                   expireAfter:
                     description: |-
                       ExpireAfter replaces nodes at this age, or up to a tenth earlier so that they do not all go
@@ -182,6 +200,10 @@ spec:
                   protect:
                     description: Protect says which kinds of pod keep their node.
                     properties:
+                      jobs:
+                        description: Jobs protects the running pods of jobs from eviction
+                          to save money.
+                        type: boolean
                       localStorage:
                         description: LocalStorage protects pods with a hostPath volume,
                           or an emptyDir that is not in memory.

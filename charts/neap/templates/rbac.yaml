@@ -17,7 +17,7 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, limitranges, podtemplates]
     verbs: [list, watch]
-  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
@@ -37,9 +37,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets, replicasets], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
-  # Steering sets nominatedNodeName.
-  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  # It also adds a toleration to pending pods. The policy in tolerations-only.yaml allows no other change.
+  # Steering adds a toleration to pending pods. The policy in tolerations-only.yaml allows no other change.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list{{ if .Values.surge }}, patch{{ end }}]}
   {{- end }}

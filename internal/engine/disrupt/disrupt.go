@@ -72,9 +72,9 @@ type Input struct {
 	Replanned bool
 	// Reopening says that some node is to stay after all, and is not open yet.
 	Reopening bool
-	// ShortfallsStored says that another leader would know the present shortfalls.
-	ShortfallsStored bool
-	Leg              LegState
+	// WaveStored says that another leader would know what the latest wave takes: of shortfalls, and of rations.
+	WaveStored bool
+	Leg        LegState
 }
 
 // LegState is how far the steering of the latest wave has come.

@@ -17,6 +17,8 @@ const mostWitnesses = 3
 type Survey struct {
 	// Leg, if it has pods, is where the steered part of the wave is meant to go.
 	Leg plan.Leg
+	// Granted are all the pods of the wave.
+	Granted []Granted
 
 	drains     []surveyed
 	going      map[string]departure
@@ -38,6 +40,13 @@ type Survey struct {
 	// spent and taken are what the wave has drawn so far on each budget, and on each workload.
 	spent map[int]int
 	taken map[string]int
+}
+
+// Granted is a pod that a wave lets go, with the claim of its node and the replicas that its workload has.
+type Granted struct {
+	Claim    string
+	Pod      *model.Pod
+	Replicas int
 }
 
 // surveyed is a drain that goes in waves.
@@ -184,7 +193,7 @@ func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker
 		replicas := *v.census.Of(workload)
 		replicas.Ready -= v.taken[workload]
 		switch {
-		case v.rationed(first) && (ready > replicas.Wave(first.Shape, short) || inherited):
+		case v.paced(first) && (ready > replicas.Wave(first.Shape, short) || inherited):
 			return new(protect.Recovering(first, replicas, short))
 		case !replicas.Outlives(ready, short), replicas.Ready <= ready && v.stopping[workload]:
 			// Some owners make a pod's successor only once it has stopped.
@@ -203,8 +212,8 @@ func (v *Survey) serves(pod *model.Pod) bool {
 	return pod.Ready && pod.Shape.Owner != "" && v.snap.NeedsHome(pod)
 }
 
-// rationed reports whether it is for Neap to say how many of a pod's replicas go at a time.
-func (v *Survey) rationed(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
+// paced reports whether it is for Neap to say how many of a pod's replicas go at a time.
+func (v *Survey) paced(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
 
 // findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
 // narrows its steered part to one leg.
@@ -309,8 +318,16 @@ func (v *Survey) grant() {
 				v.book(b.workload)
 			}
 			d.batches = append(d.batches, b)
+			for _, pod := range pods {
+				v.Granted = append(v.Granted, Granted{d.node.Claim, pod, v.replicas(b.workload)})
+			}
 		}
 	}
+}
+
+// replicas counts those of a workload, with the ones that drains have taken and that have no successor yet.
+func (v *Survey) replicas(workload string) int {
+	return max(v.census.Of(workload).Live, v.shortfalls[workload].Replicas)
 }
 
 // findWitnesses returns some ready replicas that the wave leaves to each workload that it takes from.

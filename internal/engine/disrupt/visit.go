@@ -141,7 +141,9 @@ func (v *Visit) evictWork(ctx context.Context, cluster Cluster, work []*model.Po
 		return v.evict(ctx, cluster, work, guard)
 	case atOnce:
 		// What nothing would start again, or has asked to be left alone, runs for as long as it can.
-		lingers := func(pod *model.Pod) bool { return pod.Shape.Guards.Bare || len(protect.Declared(pod, v.snap.Now)) > 0 }
+		lingers := func(pod *model.Pod) bool {
+			return pod.Shape.Guards.Bare || len(protect.Declared(pod, &v.node.Rules, v.snap.Now)) > 0
+		}
 		return v.evict(ctx, cluster, slices.DeleteFunc(work, lingers), guard)
 	default:
 		return v.evictWave(ctx, cluster, work, guard)

@@ -180,6 +180,6 @@ func (t *Translator) Daemon(set *appsv1.DaemonSet) *model.Shape {
 	if pod.Spec.HostNetwork {
 		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
 	}
-	shape, _ := t.shape(pod)
+	shape, _ := t.shape(pod, nil)
 	return shape
 }

@@ -45,10 +45,16 @@ func (t *Translator) guards(pod *corev1.Pod) model.Guards {
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	guards.Bare = owner == nil
+	guards.Job = !guards.RunToCompletion && owner != nil && (owner.Kind == "Job" || runsOnce(pod))
 	guards.OwnerGone = owner != nil && t.OwnerGone != nil && t.OwnerGone(pod.Namespace, *owner)
 	guards.LocalStorage = localStorage(pod)
 	guards.System = pod.Namespace == metav1.NamespaceSystem
 	return guards
+}
+
+// runsOnce reports whether a pod is meant to end, as are those of Argo Workflows, Tekton and Spark.
+func runsOnce(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
 // doNotDisrupt reads Karpenter's annotation, which pins a pod for good or for a time. A value that

@@ -2,6 +2,8 @@ package translate
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +28,7 @@ const (
 	Finalizer = "neap.dev/termination"
 	// TaintJoining keeps pods off a new node until Neap has seen it. Such a node reads as Held.
 	TaintJoining = "neap.dev/joining"
-	// TaintEarmarked is on an Earmarked node. Its value is the node's UID, so a toleration admits to that node alone.
+	// TaintEarmarked is on an Earmarked node. Its value is an Earmark, so a toleration admits to that node alone.
 	TaintEarmarked = "neap.dev/earmarked"
 	// TaintDiscouraged is on a Discouraged node. Its effect is PreferNoSchedule.
 	TaintDiscouraged = "neap.dev/discouraged"
@@ -186,4 +188,10 @@ func Namespace(name string, labels map[string]string) model.Labels {
 	out := model.Labels{corev1.LabelMetadataName: name}
 	maps.Copy(out, labels)
 	return out
+}
+
+// Earmark returns the value of TaintEarmarked on the node of an instance. It is known before the node exists.
+func Earmark(providerID string) string {
+	sum := sha256.Sum256([]byte(providerID))
+	return hex.EncodeToString(sum[:8])
 }

@@ -41,8 +41,11 @@ func isStatic(pod *corev1.Pod) bool {
 }
 
 // Pod translates a pod as the API server stores it. Identical pods get the same Shape.
-func (t *Translator) Pod(pod *corev1.Pod) *model.Pod {
-	shape, refused := t.shape(pod)
+func (t *Translator) Pod(pod *corev1.Pod) *model.Pod { return t.PodOf(pod, nil) }
+
+// PodOf is Pod for one whose owner has a template of those sizes.
+func (t *Translator) PodOf(pod *corev1.Pod, template Sizes) *model.Pod {
+	shape, refused := t.shape(pod, template)
 	out := &model.Pod{
 		Name:           pod.Namespace + "/" + pod.Name,
 		UID:            string(pod.UID),
@@ -104,10 +107,10 @@ func refusal(pod *corev1.Pod, volumes *model.Blocker) *model.Blocker {
 	return volumes
 }
 
-func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
+func (t *Translator) shape(pod *corev1.Pod, template Sizes) (*model.Shape, *model.Blocker) {
 	shape := &model.Shape{
 		Namespace:   pod.Namespace,
-		Owner:       ownerOf(pod),
+		Owner:       OwnerOf(pod),
 		Requests:    requests(pod),
 		MemoryLimit: memoryLimit(pod),
 		Daemon:      isDaemon(pod),
@@ -118,6 +121,9 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 		Guards:      t.guards(pod),
 	}
 	shape.Assumed = assumed(pod, shape.Requests)
+	if template != nil && pod.Spec.NodeName != "" && !shape.Daemon {
+		shape.Shrunk = shrunk(pod, template, shape.Requests)
+	}
 	if len(pod.Labels) > 0 {
 		shape.Labels = pod.Labels
 	}
@@ -140,8 +146,8 @@ func (t *Translator) shape(pod *corev1.Pod) (*model.Shape, *model.Blocker) {
 	return t.shapes.share(shape), refused
 }
 
-// ownerOf names the workload. The pods of a Deployment belong to it, whichever ReplicaSet made them.
-func ownerOf(pod *corev1.Pod) string {
+// OwnerOf names the workload. The pods of a Deployment belong to it, whichever ReplicaSet made them.
+func OwnerOf(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return ""

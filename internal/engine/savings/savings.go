@@ -1,0 +1,162 @@
+// Package savings compares what moves were planned to save with what they did, and backs a pool off when
+// the two differ. That happens if the scheduler places pods otherwise than foreseen, or replacements fail.
+package savings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Timers are the waiting times of a Book.
+type Timers struct {
+	// Settle is for how long after its last node has gone a move answers for what is bought.
+	Settle time.Duration
+	// The first back-off is Pause. Each miss in a row doubles it, up to LongestPause.
+	Pause, LongestPause time.Duration
+}
+
+// Account is what the moves of one pool have come to. It is stored.
+type Account struct {
+	// Planned and Realised are sums of hourly savings.
+	Planned  float64 `json:"planned"`
+	Realised float64 `json:"realised"`
+	// Misses counts the latest moves in a row that fell short, and Until is when the back-off for them ends.
+	Misses int       `json:"misses,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// Outcome is a move, and what it has saved by the hour.
+type Outcome struct {
+	Move, Pool        string
+	Planned, Realised float64
+	// Undone says that one of its nodes stays after all.
+	Undone bool
+}
+
+// Missed reports whether the move fell so far short that its pool backs off.
+func (o Outcome) Missed() bool { return o.Realised < o.Planned/2 || o.Undone && o.Planned == 0 }
+
+// Book follows the moves that are meant to save.
+type Book struct {
+	timers   Timers
+	accounts map[string]Account
+	open     map[string]*move
+}
+
+type move struct {
+	Outcome
+	// evicted counts, by workload, the pods for whose successors no machine has been bought.
+	evicted map[string]int
+	// seen is when one of its nodes was last on its way out.
+	seen time.Time
+}
+
+// New returns a book that carries on from stored accounts, by pool.
+func New(timers Timers, accounts map[string]Account) *Book {
+	b := &Book{timers: timers, accounts: map[string]Account{}, open: map[string]*move{}}
+	maps.Copy(b.accounts, accounts)
+	return b
+}
+
+// Begin opens a move.
+func (b *Book) Begin(id, pool string, planned float64, now time.Time) {
+	b.open[id] = &move{Outcome: Outcome{Move: id, Pool: pool, Planned: planned, Realised: planned}, evicted: map[string]int{}, seen: now}
+}
+
+// Cancel forgets a move that was called off before it had cost anything.
+func (b *Book) Cancel(id string) { delete(b.open, id) }
+
+// Evicted notes that a move has evicted a pod of a workload.
+func (b *Book) Evicted(id, workload string) {
+	if m := b.open[id]; m != nil {
+		m.evicted[workload]++
+	}
+}
+
+// Stays notes that a node of a move, at that price, is kept after all.
+func (b *Book) Stays(id string, price float64) {
+	if m := b.open[id]; m != nil {
+		m.Realised -= price
+		m.Undone = true
+	}
+}
+
+// Added notes that a move needs a machine which it had not planned for.
+func (b *Book) Added(id string, price float64) {
+	if m := b.open[id]; m != nil {
+		m.Realised -= price
+	}
+}
+
+// BoughtFor notes that a waiting pod of a workload takes that much of a new machine's price. It may succeed an evicted one.
+func (b *Book) BoughtFor(workload string, price float64) {
+	for _, id := range slices.Sorted(maps.Keys(b.open)) {
+		if m := b.open[id]; m.evicted[workload] > 0 {
+			m.evicted[workload]--
+			m.Realised -= price
+			return
+		}
+	}
+}
+
+// Step closes and returns the moves that are over, given those that have a node on its way out.
+func (b *Book) Step(underWay map[string]bool, now time.Time) []Outcome {
+	var over []Outcome
+	for id, m := range b.open {
+		switch {
+		case underWay[id]:
+			m.seen = now
+		case m.Undone || now.Sub(m.seen) >= b.timers.Settle:
+			over = append(over, m.Outcome)
+			delete(b.open, id)
+		}
+	}
+	slices.SortFunc(over, func(x, y Outcome) int { return strings.Compare(x.Move, y.Move) })
+	for _, outcome := range over {
+		b.settle(outcome, now)
+	}
+	return over
+}
+
+func (b *Book) settle(outcome Outcome, now time.Time) {
+	a := b.accounts[outcome.Pool]
+	a.Planned += outcome.Planned
+	a.Realised += outcome.Realised
+	switch {
+	case a.Until.After(now):
+		// It was begun before the back-off, and says nothing new.
+	case outcome.Missed():
+		a.Until = now.Add(min(b.timers.Pause<<min(max(a.Misses, 0), 16), b.timers.LongestPause))
+		a.Misses++
+	default:
+		a.Misses = 0
+	}
+	b.accounts[outcome.Pool] = a
+}
+
+// Halts returns the back-offs that are in force, by pool.
+func (b *Book) Halts(now time.Time) []model.Halt {
+	var halts []model.Halt
+	for _, pool := range slices.Sorted(maps.Keys(b.accounts)) {
+		if a := b.accounts[pool]; a.Until.After(now) {
+			detail := fmt.Sprintf("has had %s in a row that saved less than half of what was planned; no other is tried before %s",
+				model.Counted(a.Misses, "move"), a.Until.UTC().Format(time.TimeOnly+" MST"))
+			cause := model.Blocker{Reason: model.NoProgress, Object: "nodepool/" + pool, Detail: detail, Remedy: "wait"}
+			halts = append(halts, model.Halt{Pool: pool, For: model.Underutilized, Cause: cause})
+		}
+	}
+	return halts
+}
+
+// Accounts returns a copy of the accounts, by pool.
+func (b *Book) Accounts() map[string]Account { return maps.Clone(b.accounts) }
+
+// Keep forgets the accounts of the pools that fail a test.
+func (b *Book) Keep(exists func(pool string) bool) {
+	maps.DeleteFunc(b.accounts, func(pool string, _ Account) bool { return !exists(pool) })
+}

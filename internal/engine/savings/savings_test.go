@@ -1,0 +1,63 @@
+package savings
+
+import (
+	"testing"
+	"time"
+)
+
+var timers = Timers{Settle: time.Minute, Pause: time.Minute, LongestPause: 5 * time.Minute}
+
+// play runs one move that is to save 1, and returns what it did save and when it was over.
+func play(t *testing.T, b *Book, now time.Time, meanwhile func()) (float64, time.Time) {
+	t.Helper()
+	b.Begin("move", "general", 1, now)
+	b.Evicted("move", "web")
+	if over := b.Step(map[string]bool{"move": true}, now.Add(time.Hour)); len(over) > 0 {
+		t.Fatalf("%+v is over while its node drains", over)
+	}
+	meanwhile()
+	now = now.Add(time.Hour + timers.Settle)
+	over := b.Step(nil, now)
+	if len(over) != 1 {
+		t.Fatalf("got %+v", over)
+	}
+	return over[0].Realised, now
+}
+
+func TestWhatAMoveAnswersFor(t *testing.T) {
+	for name, test := range map[string]struct {
+		meanwhile func(*Book)
+		realised  float64
+		backsOff  bool
+	}{
+		"nothing":                        {func(*Book) {}, 1, false},
+		"a machine for another workload": {func(b *Book) { b.BoughtFor("db", 1) }, 1, false},
+		"one for its successor, no more": {func(b *Book) { b.BoughtFor("web", 0.25); b.BoughtFor("web", 1) }, 0.75, false},
+		"one more replacement":           {func(b *Book) { b.Added("move", 0.75) }, 0.25, true},
+		"a node that stays":              {func(b *Book) { b.Stays("move", 1.5) }, -0.5, true},
+	} {
+		b := New(timers, nil)
+		realised, now := play(t, b, time.Unix(0, 0), func() { test.meanwhile(b) })
+		if realised != test.realised || len(b.Halts(now)) > 0 != test.backsOff {
+			t.Errorf("%s: saves %v, with the halts %+v", name, realised, b.Halts(now))
+		}
+	}
+}
+
+func TestTheBackOffDoublesAcrossRestartsUntilAMovePays(t *testing.T) {
+	b, now := New(timers, nil), time.Unix(0, 0)
+	for i, minutes := range []time.Duration{1, 2, 4, 5, 0, 1} {
+		_, now = play(t, b, now, func() {
+			if minutes > 0 {
+				b.Stays("move", 1)
+			}
+		})
+		b = New(timers, b.Accounts())
+		if got := max(b.Accounts()["general"].Until.Sub(now), 0); got != minutes*time.Minute {
+			t.Errorf("move %d: backs off for %s", i, got)
+		}
+	}
+	if a := b.Accounts()["general"]; a.Planned != 6 || a.Realised != 1 {
+		t.Errorf("got %+v", a)
+	}
+}
