@@ -41,7 +41,6 @@ linters:
             - "**/internal/pack/*.go"
             - "**/internal/plan/*.go"
             - "**/internal/protect/*.go"
-            - "**/internal/regroup/*.go"
             - "**/internal/verify/*.go"
             - "!$test"
           deny:
@@ -70,7 +69,6 @@ linters:
             - {pkg: github.com/neap/neap/internal/fit, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/pack, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/protect, desc: a check shares no code with what it checks}
-            - {pkg: github.com/neap/neap/internal/regroup, desc: a check shares no code with what it checks}
     forbidigo:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|Tick)$
@@ -80,7 +78,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(model|fit|pack|regroup|plan|protect|verify|engine)/
+      - path-except: internal/(model|fit|pack|plan|protect|verify|engine)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo, funlen]

@@ -21,6 +21,7 @@ import (
 	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/kube"
+	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/provider/simcloud"
 	"github.com/neap/neap/internal/provider/simkube"
@@ -56,7 +57,7 @@ func TestKubernetesAdapter(t *testing.T) {
 		run  func(*adapterBed, *testing.T)
 	}{
 		{"NeverLiftsAnothersCordon", (*adapterBed).marks},
-		{"LeavesTheSchedulersHintAlone", (*adapterBed).nominations},
+		{"AdmitsAPodOnce", (*adapterBed).admissions},
 		{"StoreIsCompareAndSet", (*adapterBed).store},
 		{"NeverLiftsAnothersExclusion", (*adapterBed).exclusions},
 		{"DeletionWaitsForTheFinalizer", (*adapterBed).finalizer},
@@ -148,20 +149,24 @@ func (b *adapterBed) marks(t *testing.T) {
 	}
 }
 
-func (b *adapterBed) nominations(t *testing.T) {
-	pod := testbed.Pod("nominee", "1", "1Mi")
+func (b *adapterBed) admissions(t *testing.T) {
+	pod := testbed.Pod("guest", "1", "1Mi")
 	pod.Spec.SchedulerName = "nobody"
 	b.Create(pod)
-	nominate := func(node, want string) {
-		testbed.Must(t, b.adapter.Nominate(t.Context(), &model.Pod{Name: "default/nominee", UID: string(pod.UID)}, node))
-		testbed.Must(t, testbed.Equal(b.Pods("nominee")[0].Status.NominatedNodeName, want))
+	admit := func(uid string) error {
+		return b.adapter.Admit(t.Context(), &model.Pod{Name: "default/guest", UID: uid}, "sim://zone-a/i-1")
 	}
-	nominate("marks", "marks")
-	nominate("", "")
-	nominate("spare", "spare")
-	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=status", "-p", `{"status": {"nominatedNodeName": "budget"}}`)
-	testbed.Must(t, err)
-	nominate("spare", "budget")
+	if err := admit("an-earlier-pod"); !errors.Is(err, engine.ErrGone) {
+		t.Errorf("a write meant for an earlier pod of the name gave %v", err)
+	}
+	testbed.Must(t, errors.Join(admit(string(pod.UID)), admit(string(pod.UID))))
+	var passes []string
+	for _, toleration := range b.Pods("guest")[0].Spec.Tolerations {
+		if toleration.Key == translate.TaintEarmarked {
+			passes = append(passes, toleration.Value)
+		}
+	}
+	testbed.Must(t, testbed.Equal(fmt.Sprint(passes), fmt.Sprint([]string{translate.Earmark("sim://zone-a/i-1")})))
 }
 
 func (b *adapterBed) store(t *testing.T) {
