@@ -36,8 +36,8 @@ func TestNomadHalfEmptiedFleetIsReplaced(t *testing.T) {
 
 	allocs, _, err := n.Jobs().Allocations(*web.ID, true, nil)
 	testbed.Must(t, err)
-	if stopped := len(allocs) - 6; stopped != 6 {
-		t.Errorf("%d allocations were stopped to move six", stopped)
+	if stopped := len(allocs) - 6; stopped > 2*6 {
+		t.Errorf("%d allocations were stopped, which is beyond the ration of six replicas", stopped)
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *Cluster) newInformers() []*informer {
 		informers = append(informers, inform(strings.ToLower(kind), c.ifServed(v1alpha1.GroupVersion.WithKind(kind), nil), c.classSetter(kind)))
 	}
 	for _, i := range []*informer{
-		inform("replicasets", always(source(c.client.AppsV1().ReplicaSets(""), withPods)), m.setReplicaSet),
+		inform("replicasets", always(source(c.client.AppsV1().ReplicaSets(""), "")), m.setReplicaSet),
 		inform("statefulsets", always(source(c.client.AppsV1().StatefulSets(""), "")), m.setStatefulSet),
 		inform(requestResource.Resource, c.ifServed(requestKind, nil), m.setRequest),
 		inform("podtemplates", c.ifServed(requestKind, source(core.PodTemplates(""), "")), referent[corev1.PodTemplate](m)),

@@ -13,9 +13,6 @@ import (
 
 // A pod that was resized in place has a successor of another size, which only its owner's template tells.
 
-// withPods selects the ReplicaSets that have any. Most are old revisions.
-const withPods = "status.replicas!=0"
-
 // owner is the controller of a pod.
 type owner struct {
 	kind string
@@ -32,7 +29,8 @@ func ownerOf(pod *corev1.Pod) owner {
 
 func (m *mirror) setReplicaSet(key types.NamespacedName, set *appsv1.ReplicaSet) {
 	var sizes translate.Sizes
-	if set != nil {
+	// Most are old revisions, with no pods.
+	if set != nil && (set.Spec.Replicas == nil || *set.Spec.Replicas > 0) {
 		sizes = translate.SizesOf(&set.Spec.Template)
 	}
 	m.setTemplate(owner{"ReplicaSet", key}, sizes)
