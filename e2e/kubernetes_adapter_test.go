@@ -39,7 +39,7 @@ func TestKubernetesAdapter(t *testing.T) {
 	t.Parallel()
 	c := testbed.Start(t, testbed.Options{})
 	var machines []simcloud.Node
-	for _, name := range []string{"marks", "balanced", "deleted", "counted", "budget", "volume", "surge", "spare"} {
+	for _, name := range []string{"marks", "balanced", "deleted", "counted", "budget", "volume", "surge", "spare", "resized"} {
 		machines = append(machines, simcloud.Node{
 			Name: name, ProviderID: "test:///" + name, Labels: map[string]string{name: "true"},
 			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("8Gi")},
@@ -65,6 +65,7 @@ func TestKubernetesAdapter(t *testing.T) {
 		{"BudgetHoldsUntilForced", (*adapterBed).budget},
 		{"DrainWaitsForVolumes", (*adapterBed).volume},
 		{"SurgeIsUndone", (*adapterBed).surge},
+		{"ResizedPodHasASuccessorOfItsTemplate", (*adapterBed).resize},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(&adapterBed{c.For(t), adapter}, t) })
 	}
@@ -167,6 +168,23 @@ func (b *adapterBed) admissions(t *testing.T) {
 		}
 	}
 	testbed.Must(t, testbed.Equal(fmt.Sprint(passes), fmt.Sprint([]string{translate.Earmark("sim://zone-a/i-1")})))
+}
+
+func (b *adapterBed) resize(t *testing.T) {
+	b.occupy(t, "resized", 1)
+	pod := b.Pods("resized")[0]
+	patch := fmt.Sprintf(`{"spec": {"containers": [{"name": %q, "resources": {"requests": {"cpu": "30m"}}}]}}`, pod.Spec.Containers[0].Name)
+	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=resize", "-p", patch)
+	testbed.Must(t, err)
+	lacks := func(node *model.Node) error {
+		shape := node.Pods[0].Shape
+		return errors.Join(testbed.Equal(shape.Requests[model.CPU], 30), testbed.Equal(shape.Shrunk[model.CPU], 70))
+	}
+	testbed.Eventually(t, "the view has both sizes", func() error {
+		nodes := b.adapter.View().Nodes
+		return lacks(nodes[slices.IndexFunc(nodes, func(n *model.Node) bool { return n.Name == "resized" })])
+	})
+	testbed.Must(t, lacks(b.node(t, "resized")))
 }
 
 func (b *adapterBed) store(t *testing.T) {

@@ -14,7 +14,7 @@ spec:
     - {kind: SlowGroupCreation, at: 0s, for: 2m, delay: 3m}
     - {kind: Crash, at: 3m, for: 30s, rate: 0.3}
     - {kind: FailedGroupCreation, at: 30m, for: 1m}
-  expect: {minLaunched: 5, maxPendingAtEnd: 0, maxNodesAtEnd: 0}
+  expect: {minLaunched: 5, maxEvictions: 0, maxPendingAtEnd: 0, maxNodesAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -5,7 +5,7 @@ metadata: {name: batch-queue}
 spec:
   duration: 1h
   arrivals: workloads/batch-queue.csv
-  expect: {maxPendingAtEnd: 0, maxNodesAtEnd: 0}
+  expect: {maxEvictions: 0, maxPendingAtEnd: 0, maxNodesAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

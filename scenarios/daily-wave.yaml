@@ -48,7 +48,7 @@ spec:
     - {workload: svc-38, wave: {min: 9, peak: 16h30m}}
     - {workload: svc-39, wave: {min: 9, peak: 13h15m}}
     - {workload: svc-40, wave: {min: 10, peak: 10h15m}}
-  expect: {maxOverBoundPercent: 12, maxWaitP99: 120s, maxPendingAtEnd: 0}
+  expect: {maxOverBoundPercent: 9, maxEvictions: 2600, maxWaitP99: 120s, maxPendingAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

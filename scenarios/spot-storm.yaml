@@ -10,7 +10,7 @@ spec:
     - {kind: SoldOut, at: 20m, for: 20m, capacityType: spot}
     - {kind: SpotLoss, at: 20m, for: 5m, rate: 0.9, delay: 2m}
     - {kind: Throttling, at: 21m, for: 3m, rate: 0.3}
-  expect: {maxWaitP50: 2m, maxWaitP99: 5m, maxPendingAtEnd: 0}
+  expect: {maxEvictions: 190, maxWaitP50: 2m, maxWaitP99: 5m, maxPendingAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

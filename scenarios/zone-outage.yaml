@@ -10,7 +10,7 @@ spec:
     - {workload: api, steps: [{at: 25m, replicas: 40}, {at: 60m, replicas: 20}]}
   faults:
     - {kind: ZoneOutage, at: 20m, for: 25m, zone: zone-a}
-  expect: {maxWaitP50: 120s, maxPendingAtEnd: 0}
+  expect: {maxEvictions: 60, maxWaitP50: 120s, maxPendingAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -11,6 +11,7 @@ rules:
   {{- if not .Values.dryRun }}
   - {apiGroups: [""], resources: [configmaps, nodes], verbs: [create]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [update]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch]}
   {{- end }}
 ---

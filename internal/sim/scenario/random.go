@@ -228,6 +228,7 @@ func (d dice) workload(i int) {
 		shape.Guards.Pinned, most = "karpenter.sh/do-not-disrupt", 3
 	case 7:
 		load.Kind, shape.Owner, shape.Gang, most = Job, "job/default/"+app, "gang/default/"+app, 5
+		shape.Guards.Job = true
 	case 8:
 		most = 1
 	case 9:
