@@ -173,8 +173,12 @@ func (b *adapterBed) admissions(t *testing.T) {
 func (b *adapterBed) resize(t *testing.T) {
 	b.occupy(t, "resized", 1)
 	pod := b.Pods("resized")[0]
+	// A kubelet shows that it can resize by reporting resources.
+	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=status", "--type=json", "-p",
+		`[{"op": "add", "path": "/status/containerStatuses/0/resources", "value": {"requests": {"cpu": "30m"}}}]`)
+	testbed.Must(t, err)
 	patch := fmt.Sprintf(`{"spec": {"containers": [{"name": %q, "resources": {"requests": {"cpu": "30m"}}}]}}`, pod.Spec.Containers[0].Name)
-	_, err := b.Kubectl("", "patch", "pod", pod.Name, "--subresource=resize", "-p", patch)
+	_, err = b.Kubectl("", "patch", "pod", pod.Name, "--subresource=resize", "-p", patch)
 	testbed.Must(t, err)
 	lacks := func(node *model.Node) error {
 		shape := node.Pods[0].Shape
