@@ -133,7 +133,10 @@ func (s *source) divert(name string, head []byte, file io.Reader) (taken bool, e
 	case snapshot.Starts(head) && s.saved != nil:
 		err = errors.New("only one snapshot can be replayed at a time")
 	case snapshot.Starts(head):
-		s.saved, err = snapshot.Read(file)
+		if s.saved, err = snapshot.Read(file); err == nil {
+			// No decision rests on the bound, so a replay may as well show it.
+			s.saved.Unbounded = false
+		}
 	case nomad.IsJob(name, head):
 		job := nomad.File{Name: name}
 		if job.Data, err = io.ReadAll(io.LimitReader(file, manifest.MaxObjectBytes+1)); len(job.Data) > manifest.MaxObjectBytes {

@@ -142,6 +142,8 @@ func (e *Engine) visit(visit *disrupt.Visit) {
 		return unless(visit.Run(ctx, cluster), ErrGone)
 	}), func(error) {
 		e.moves.Visited(visit, e.now)
+		// A drain that is forced at its deadline evicts with no survey.
+		var forced []disrupt.Granted
 		for _, pod := range visit.Evicted {
 			// Daemons are not moved, only stopped in good order.
 			if pod.Shape.Daemon {
@@ -149,6 +151,12 @@ func (e *Engine) visit(visit *disrupt.Visit) {
 			}
 			e.record(Event{Kind: Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: c.Spec.Pool, Reason: reason, Message: "evicted from node " + node.Name})
 			e.savings.Evicted(move, pod.Shape.Workload())
+			if reason.SavesMoney() && !c.charged[pod.UID] {
+				forced = append(forced, disrupt.Granted{Claim: visit.Claim, Pod: pod})
+			}
+		}
+		if len(forced) > 0 && e.chargeRations(e.snapshot(), forced) {
+			e.ledger.change()
 		}
 	})
 }

@@ -29,7 +29,7 @@ type Options struct {
 	Timers   Timers
 	// DryRun makes no write to the cluster, the store or the cloud, and reports what would be done.
 	DryRun bool
-	// NoSteering leaves new nodes to the scheduler: no holds and no hints.
+	// NoSteering leaves new nodes to the scheduler: no holds and no earmarks.
 	NoSteering bool
 	// Seed decides the planner's ties and the jitter of expiry.
 	Seed uint64

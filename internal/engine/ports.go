@@ -44,7 +44,7 @@ type Cluster interface {
 	// Join gives a new node its labels and its mark, and lifts the taint that JoinTaints put on it.
 	Join(ctx context.Context, node *model.Node, labels model.Labels, mark model.Mark) error
 	// JoinTaints are the taints with which a machine must register if it is to be held, so that
-	// nothing lands before Join. There are none if the orchestrator takes no hints.
+	// nothing lands before Join. There are none if the scheduler cannot be steered.
 	JoinTaints() []model.Taint
 	// Admit lets a pending pod onto the node of an instance while that is Earmarked. The scheduler still chooses.
 	Admit(ctx context.Context, pod *model.Pod, instance string) error

@@ -12,7 +12,7 @@ import (
 
 // usher guides evicted pods to the nodes planned for them, one node at a time.
 //
-// A pod's successor is scheduled before it could be nominated. So the scheduler is told instead to
+// A pod's successor is scheduled before it could be admitted anywhere. So the scheduler is told instead to
 // prefer no other node that has room, for as long as it takes the pods of one leg to land. That keeps
 // no pod off any node, so a mark that outlives a crash does no harm.
 type usher struct {

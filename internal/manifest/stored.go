@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -17,12 +18,18 @@ import (
 // lenient lets through what encoding/json does. Whether a repeated key matters is decided later.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-var inPart = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
-	passOver[[]corev1.EnvVar](), passOver[[]corev1.VolumeMount](), passOver[[]corev1.VolumeProjection](),
+var (
+	inPart = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(passOver[[]corev1.EnvVar](), shortCuts)))
+	// withEnv is for Deployments, from which import reads the command lines of other autoscalers.
+	withEnv = json.JoinOptions(lenient, json.WithUnmarshalers(shortCuts))
+)
+
+var shortCuts = json.JoinUnmarshalers(
+	passOver[[]corev1.VolumeMount](), passOver[[]corev1.VolumeProjection](),
 	passOver[[]corev1.VolumeMountStatus](), passOver[[]corev1.ContainerImage](), passOver[[]metav1.ManagedFieldsEntry](),
 	passOver[*corev1.Probe](), passOver[*corev1.SecurityContext](), passOver[corev1.ContainerState](),
 	json.UnmarshalFromFunc(decodeTime),
-)))
+)
 
 func passOver[T any]() *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error { return decoder.SkipValue() })
@@ -40,7 +47,11 @@ func decodeTime(decoder *jsontext.Decoder, into *metav1.Time) error {
 
 // decodeStored reports whether it could decode an object. If not, decode will say what is wrong with it.
 func decodeStored(data []byte, into metav1.Object) bool {
-	return json.Unmarshal(data, into, inPart) == nil
+	options := inPart
+	if _, isDeployment := into.(*appsv1.Deployment); isDeployment {
+		options = withEnv
+	}
+	return json.Unmarshal(data, into, options) == nil
 }
 
 // storedHeader reads the header of a stored object, which comes first in it. It reports whether the document is one.

@@ -188,6 +188,17 @@ disruption:
 	}
 }
 
+func TestALiveDeploymentKeepsItsEnvironment(t *testing.T) {
+	in := &manifest.Input{}
+	if err := in.Add("live.yaml", []byte(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: autoscaler, uid: stored}, spec: {template: {spec: {containers: [
+		{name: main, command: [./cluster-autoscaler, "--cluster-name=$(CLUSTER)"], env: [{name: CLUSTER, value: shop}]}]}}}}`)); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(CommandLines(in.Objects)); !strings.Contains(got, "--cluster-name=shop") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestNomadAutoscaler(t *testing.T) {
 	var r Result
 	err := r.NomadAutoscaler("p.hcl", []byte(`

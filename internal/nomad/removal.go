@@ -37,7 +37,7 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	return c.nodeOf(fresh, owners, standing{rollouts: rollouts}), nil
 }
 
-// Mark makes a client ineligible, or eligible again. The engine holds none, as Nomad takes no hints.
+// Mark makes a client ineligible, or eligible again. The engine holds none, as Nomad cannot be steered.
 func (c *Cluster) Mark(ctx context.Context, node *model.Node, mark model.Mark) error {
 	info, fresh, err := c.fetch(ctx, node)
 	if err != nil {
@@ -121,7 +121,7 @@ func (c *Cluster) Join(ctx context.Context, node *model.Node, _ model.Labels, ma
 	return c.Mark(ctx, node, mark)
 }
 
-// JoinTaints returns none, as Nomad's scheduler takes no hints.
+// JoinTaints returns none, as Nomad's scheduler cannot be steered.
 func (c *Cluster) JoinTaints() []model.Taint { return nil }
 
 // Admit does nothing, as no client is ever earmarked.

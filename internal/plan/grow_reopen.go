@@ -85,6 +85,7 @@ func (p *planner) reopenIdle(d *demand) {
 }
 
 // earnsItsPrice reports whether a node is no longer idle, if its new pods count as the machine that they would need otherwise.
+// A job is always welcome: the node is paid for until its present jobs end, and nothing says that those will end first.
 func (p *planner) earnsItsPrice(n *fit.Node) bool {
 	var running, arriving, ownMachine float64
 	for _, r := range n.Residents {
@@ -92,7 +93,7 @@ func (p *planner) earnsItsPrice(n *fit.Node) bool {
 		case !p.snap.KeepsNode(r.Pod):
 		case r.Arrival == 0:
 			running += p.share(p.state.Settled(r))
-		case p.nearestMiss(r.Class).hurdle != cleared:
+		case r.Pod.Shape.Finite(), p.nearestMiss(r.Class).hurdle != cleared:
 			return true
 		default:
 			arriving += p.share(r.Class)

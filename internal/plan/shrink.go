@@ -90,6 +90,7 @@ func (p *planner) shrink() {
 	s.removeWholeGroups()
 	s.removeEmpty()
 	s.consolidate()
+	s.replaceInStages()
 	s.listKept()
 }
 
@@ -163,10 +164,8 @@ func (s *shrinker) listKept() {
 		if !c.Removed {
 			s.plan.Keep = append(s.plan.Keep, s.verdict(c))
 		}
-		if !c.Removed && c.spare {
-			s.plan.Discourage = append(s.plan.Discourage, c.Name)
-		}
 	}
+	s.plan.Discourage = s.discouraged()
 }
 
 // verdict says why a node stays.

@@ -172,6 +172,32 @@ func (p *poolAllowance) spentBudget(reason model.Reason, untouched bool) *budget
 	return nil
 }
 
+// frozen reports whether a budget in force lets no node go for a reason, however few are going.
+func (p *poolAllowance) frozen(reason model.Reason) bool {
+	return slices.ContainsFunc(p.budgets, func(b budgetUse) bool {
+		return b.covers(reason) && (usedUp(b.AtOnce, 0, p.all) || usedUp(b.PerHour, 0, p.all))
+	})
+}
+
+// idleBudget returns how many nodes may go at once for a reason. It is 0 if there is no such limit,
+// if any node is going, or if a limit by the hour could hold up those that follow.
+func (p *poolAllowance) idleBudget(reason model.Reason) int {
+	var limits []int
+	for _, b := range p.budgets {
+		switch {
+		case !b.covers(reason):
+		case b.PerHour != nil || b.underWay > 0:
+			return 0
+		case b.AtOnce != nil:
+			limits = append(limits, b.AtOnce.Of(p.all))
+		}
+	}
+	if len(limits) == 0 {
+		return 0
+	}
+	return slices.Min(limits)
+}
+
 // exhausted explains a spent budget, if there is one, with the time when it has room again if that is known.
 func (p *poolAllowance) exhausted(reason model.Reason) (blocker *model.Blocker, until time.Time) {
 	b := p.spentBudget(reason, false)

@@ -33,7 +33,7 @@ func (s *shrinker) waitsForJobs(c *candidate) bool {
 	if node.Due != "" {
 		return c.pool.Disruption.CloseWhileProtected
 	}
-	return c.worth+s.inDemand(c) < idle*c.Price && s.dispensable(c)
+	return c.worth+s.inDemand(c) < idle*c.Price && s.goesAfterItsJobs(c) && s.dispensable(c)
 }
 
 // keptByJobs reports whether all that keeps a node is jobs: those that do so by default and, if the pool says so, annotated ones.
@@ -53,6 +53,17 @@ func (s *shrinker) keptByJobs(c *candidate) bool {
 		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job
 		return annotated && (!c.pool.Disruption.CloseWhileProtected || !pod.Terminating && !pod.Shape.Finite())
 	})
+}
+
+// goesAfterItsJobs reports whether budgets and rations would let a node go, once it has only its other pods.
+func (s *shrinker) goesAfterItsJobs(c *candidate) bool {
+	rest := *c.Source
+	rest.Pods = slices.DeleteFunc(slices.Clone(rest.Pods), func(pod *model.Pod) bool { return pod.Shape.Finite() })
+	reason := model.Empty
+	if slices.ContainsFunc(rest.Pods, s.snap.KeepsNode) {
+		reason = model.Underutilized
+	}
+	return !c.pool.frozen(reason) && s.rations.Bears(s.guard.Draws(&rest, c.pool.Pool, reason))
 }
 
 // dispensable reports whether no floor and no headroom needs the node.

@@ -36,7 +36,7 @@ func (s *shrinker) consolidate() {
 
 // rankReceivers has moved pods go to the nodes that are the likeliest to stay, so that they move only once.
 func (s *shrinker) rankReceivers() {
-	ranked := slices.DeleteFunc(slices.Clone(s.all), func(c *candidate) bool { return c.Removed || c.Closed || s.runsOnlyJobs(c) })
+	ranked := slices.DeleteFunc(slices.Clone(s.all), func(c *candidate) bool { return c.Removed || c.Closed || runsOnlyJobs(s.snap, c.Source) })
 	for _, c := range ranked {
 		c.use = math.Inf(1)
 		if c.mayEmpty {
@@ -48,9 +48,10 @@ func (s *shrinker) rankReceivers() {
 }
 
 // runsOnlyJobs reports whether a node will empty by itself. A pod that was moved there would keep it.
-func (s *shrinker) runsOnlyJobs(c *candidate) bool {
-	return c.pods > 0 && !c.pool.Disruption.EvictJobs &&
-		!slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool { return s.snap.KeepsNode(pod) && !pod.Shape.Finite() })
+func runsOnlyJobs(s *model.Snapshot, node *model.Node) bool {
+	service := func(pod *model.Pod) bool { return s.KeepsNode(pod) && !pod.Shape.Finite() }
+	protects := func(pool *model.Pool) bool { return pool.Name == node.Pool && !pool.Disruption.EvictJobs }
+	return !slices.ContainsFunc(node.Pods, service) && slices.ContainsFunc(node.Pods, s.KeepsNode) && slices.ContainsFunc(s.Pools, protects)
 }
 
 // plainlyStuck returns a pod of a node for which no other has room, if a glance finds one. Most well-used nodes have one.
@@ -112,6 +113,31 @@ func (s *shrinker) findSpare() {
 			s.state.SetClosed(c.Node, true)
 		}
 	}
+}
+
+// discouraged names the spare nodes that new pods are to avoid. That outweighs their soft rules, so a pool
+// that keeps workloads apart leaves them two nodes, and one in each zone.
+func (s *shrinker) discouraged() (names []string) {
+	type site struct{ pool, zone string }
+	inPool, inZone := map[string]int{}, map[site]int{}
+	leave := func(c *candidate) {
+		inPool[c.Pool]++
+		inZone[site{c.Pool, c.Zone}]++
+	}
+	for _, c := range s.all {
+		if !c.Removed && !c.spare && takesWork(c.Source) {
+			leave(c)
+		}
+	}
+	for _, c := range slices.Backward(s.ranked(func(c *candidate) bool { return c.spare })) {
+		if c.pool.KeepsApart && c.pods > 0 && (inPool[c.Pool] < 2 || inZone[site{c.Pool, c.Zone}] == 0) {
+			leave(c)
+		} else {
+			names = append(names, c.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // removeSpare gives back the nodes that need no replacement, most wasteful first.

@@ -54,6 +54,44 @@ func TestScansWithinABudgetEndNearTheBound(t *testing.T) {
 	}
 }
 
+func TestSeveralNodesAreReplacedByOneThoughTheBudgetLetsOneGoAtATime(t *testing.T) {
+	// Each small machine wastes the room that a second pod would nearly fit in.
+	scattered := func() *fleet {
+		f := newFleet()
+		f.SteersMoves = true
+		f.pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{Value: 1}}}
+		f.app("web").Requests[model.CPU] = 1200
+		for _, name := range []string{"a", "b", "c"} {
+			f.node(name, 2, "web")
+		}
+		return f
+	}
+	f := scattered()
+	var steps []string
+	for p := f.plan(t); len(p.Remove) > 0 && len(steps) < 5; p = f.plan(t) {
+		steps = append(steps, fmt.Sprintf("+%d -%d", len(p.Launch), len(p.Remove)))
+		f.apply(p)
+	}
+	if got := strings.Join(steps, ", "); got != "+1 -1, +0 -1, +0 -1" || len(f.Nodes) != 1 {
+		t.Errorf("the steps are %s, and leave %d nodes", got, len(f.Nodes))
+	}
+
+	for name, change := range map[string]func(*fleet){
+		"demand that drifts":   func(f *fleet) { f.expect(model.Outlook{Drift: 0.01}) },
+		"a budget by the hour": func(f *fleet) { f.pool.Disruption.Budgets[0].PerHour = &model.Share{Value: 1} },
+		"a ration for two of the three": func(f *fleet) {
+			f.pool.Disruption.Ration = &model.Ration{PerReplica: 1}
+			f.spend("web", 1, 3)
+		},
+	} {
+		f := scattered()
+		change(f)
+		if p := f.plan(t); len(p.Launch) > 0 {
+			t.Errorf("with %s: %s", name, outcome(p))
+		}
+	}
+}
+
 func TestRandomSteeredPlansPassTheVerifier(t *testing.T) {
 	moving := 0
 	for seed := range uint64(wornScenes / 3) {
@@ -104,9 +142,14 @@ func TestWhatAMoveMustOutlast(t *testing.T) {
 	}{
 		{"still demand", goes, func(*fleet) {}},
 		{"room that was needed of late", "a:RoomInDemand", func(f *fleet) {
+			f.Nodes[1].Pods[0] = f.pod("web")
 			f.expect(model.Outlook{Drift: 1, Reserve: model.Resources{model.CPU: 2000}})
 		}},
 		{"room beyond that", goes, func(f *fleet) {
+			f.node("c", 4, "web").Pinned = f.Nodes[1].Pinned
+			f.expect(model.Outlook{Drift: 1, Reserve: model.Resources{model.CPU: 2000}})
+		}},
+		{"the same for a lone replica", "a:NotWorthDisruption", func(f *fleet) {
 			f.node("c", 4, "db").Pinned = f.Nodes[1].Pinned
 			f.expect(model.Outlook{Drift: 1, Reserve: model.Resources{model.CPU: 2000}})
 		}},
@@ -196,6 +239,51 @@ func TestANodeThatHasToWaitIsDiscouragedOnlyIfItIsNotNeeded(t *testing.T) {
 	}
 }
 
+func TestNewPodsAreLeftRoomToStayApart(t *testing.T) {
+	f := newFleet()
+	f.pool.KeepsApart = true
+	for _, name := range []string{"a", "b", "c", "d"} {
+		f.node(name, 8, name).PodsChanged = f.Now
+	}
+	if got := f.plan(t).Discourage; len(got) != 2 {
+		t.Errorf("of four nodes in one zone, %v are discouraged", got)
+	}
+	f.Nodes[0].Zone, f.Nodes[1].Zone, f.Nodes[2].Zone = "x", "y", "z"
+	if got := f.plan(t).Discourage; len(got) != 0 {
+		t.Errorf("of four nodes in four zones, %v are discouraged", got)
+	}
+}
+
+func TestNoNodeIsClosedOrDiscouragedForARemovalThatIsForbidden(t *testing.T) {
+	fleetOf := func(rules func(*model.Disruption)) *model.Plan {
+		f := newFleet()
+		f.app("job").Guards.Job = true
+		f.node("a", 16, "job web")
+		f.node("b", 16, "web").PodsChanged = f.Now
+		f.node("c", 16, "db").Pinned = &model.Blocker{Reason: model.ScaleDownDisabledAnnotation}
+		rules(&f.pool.Disruption)
+		return f.plan(t)
+	}
+	if p := fleetOf(func(*model.Disruption) {}); len(p.Close) == 0 || len(p.Discourage) == 0 {
+		t.Errorf("by default, it closes %v and discourages %v", p.Close, p.Discourage)
+	}
+	if p := fleetOf(func(d *model.Disruption) { d.Budgets = []model.Budget{{AtOnce: &model.Share{}}} }); len(p.Close)+len(p.Discourage) > 0 {
+		t.Errorf("under a budget of none, it closes %v and discourages %v", p.Close, p.Discourage)
+	}
+	if p := fleetOf(func(d *model.Disruption) { d.Ration = &model.Ration{} }); len(p.Close) > 0 {
+		t.Errorf("under a ration of none, it closes %v", p.Close)
+	}
+}
+
+func TestAPodThatLandsOnAnEmptyNodeHasItsRation(t *testing.T) {
+	f := roomyPair()
+	f.spend("web", 1, 1)
+	f.Nodes[0].State, f.Nodes[0].Going = model.Closing, model.Empty
+	if got := fmt.Sprint(Recheck(f.Snapshot, []string{"a"})); !strings.Contains(got, string(model.RationSpent)) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAnIdleNodeIsClosedForItsJobsAndReopenedForWorkThatFillsIt(t *testing.T) {
 	f := newFleet()
 	f.app("job").Guards.Job = true
@@ -205,8 +293,12 @@ func TestAnIdleNodeIsClosedForItsJobsAndReopenedForWorkThatFillsIt(t *testing.T)
 	}
 	n.Mark = model.Closed
 	f.Pending = []*model.Pod{f.pod("job")}
-	if p := f.plan(t); len(p.Reopen) > 0 || len(p.Launch) != 1 || p.Launch[0].InstanceType != "m4-2" {
+	if p := f.plan(t); len(p.Reopen) != 1 || len(p.Launch) > 0 {
 		t.Errorf("for one small job: %s, and reopens %v", outcome(p), p.Reopen)
+	}
+	f.Pending = []*model.Pod{f.pod("web")}
+	if p := f.plan(t); len(p.Reopen) > 0 || len(p.Launch) != 1 || p.Launch[0].InstanceType != "m4-2" {
+		t.Errorf("for one small service: %s, and reopens %v", outcome(p), p.Reopen)
 	}
 	f.pool.Limits.Nodes = new(1)
 	if p := f.plan(t); len(p.Reopen) != 1 || len(p.Unschedulable) > 0 {
@@ -214,7 +306,7 @@ func TestAnIdleNodeIsClosedForItsJobsAndReopenedForWorkThatFillsIt(t *testing.T)
 	}
 	f.pool.Limits.Nodes = nil
 	for range 9 {
-		f.Pending = append(f.Pending, f.pod("job"))
+		f.Pending = append(f.Pending, f.pod("web"))
 	}
 	if p := f.plan(t); len(p.Reopen) != 1 || len(p.Launch)+len(p.Close) > 0 {
 		t.Errorf("for ten: %s, reopens %v and closes %v", outcome(p), p.Reopen, p.Close)

@@ -15,12 +15,15 @@ type scope uint8
 const (
 	intoFreeRoom scope = iota
 	withReplacements
+	ontoNewMachines
 )
 
 // move is some nodes that go together, and what came of trying that.
 type move struct {
-	nodes  []*candidate
-	scope  scope
+	nodes []*candidate
+	scope scope
+	// target, if set, is the only node that may take their pods.
+	target *fit.Node
 	bought []*launch
 	// crowded are the pods that fit on no other node, and left those that nothing was bought for either.
 	crowded, left []*model.Pod
@@ -37,6 +40,8 @@ type move struct {
 	// lasts is for how long the saving will, and evictions what they cost in all.
 	lasts     time.Duration
 	evictions float64
+	// laterStages counts the nodes that are to follow one by one, while the new machine is paid for.
+	laterStages int
 }
 
 func (m *move) reason() model.Reason { return m.nodes[0].reason }
@@ -72,7 +77,8 @@ func (s *shrinker) newMove(nodes []*candidate, scope scope) *move {
 	m := &move{nodes: nodes, scope: scope, lasts: horizon}
 	for _, c := range nodes {
 		m.price += c.Price
-		m.evictions += s.evictionCost(c) * (1 + strainWeight*s.draws(c).Strain())
+		draws := s.draws(c)
+		m.evictions += s.evictionCost(c) * (1 + strainWeight*draws.Strain() + loneWeight*draws.Lone())
 		m.lasts = min(m.lasts, s.lifetime(c))
 	}
 	return m
@@ -171,7 +177,12 @@ func (s *shrinker) house(m *move, pods []*model.Pod) []*model.Pod {
 		evictees[i] = evictee{pod, s.state.ClassOf(pod)}
 	}
 	place := s.homes.tightly
-	if m.scope == intoFreeRoom {
+	switch {
+	case m.target != nil:
+		place = func(pods []evictee) []evictee { return s.homes.onto([]*fit.Node{m.target}, pods) }
+	case m.scope == ontoNewMachines:
+		place = func(pods []evictee) []evictee { return pods }
+	case m.scope == intoFreeRoom:
 		place = s.homes.allOrNothing
 	}
 	tried := s.homes.tried
@@ -188,7 +199,8 @@ func (s *shrinker) count(m *model.Machine, sign int) {
 
 // rehouse finds room for pods: on the nodes that stay if it can, and else on new ones.
 func (s *shrinker) rehouse(m *move) {
-	left := s.strandedFirst(s.clear(m), func(pods []*model.Pod) []*model.Pod { return s.house(m, pods) }, func() { m.bought = nil })
+	bought := m.bought
+	left := s.strandedFirst(s.clear(m), func(pods []*model.Pod) []*model.Pod { return s.house(m, pods) }, func() { m.bought = bought })
 	m.left = append(m.left, left...)
 	if len(m.left) > 0 || m.reason().Forced() {
 		return

@@ -59,8 +59,13 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		return []model.Blocker{b}
 	}
 	if c.reason.SavesMoney() {
-		b.Detail += ", and no replacement was found that is cheaper by enough"
-		return []model.Blocker{b}
+		limits := slices.DeleteFunc(s.ruleOut(pod), func(b model.Blocker) bool { return b.Reason != model.LimitReached })
+		if len(limits) > 0 {
+			b.Detail += ", and a limit stands in the way of a replacement"
+		} else {
+			b.Detail += ", and no replacement was found that is cheaper by enough"
+		}
+		return append([]model.Blocker{b}, limits...)
 	}
 	b.Detail += fmt.Sprintf(", and no replacement can be bought for this %s node", c.reason)
 	return append([]model.Blocker{b}, s.ruleOut(pod)...)

@@ -46,7 +46,7 @@ func (s *shrinker) triage(c *candidate) {
 	if c.overdue = due.blockers; node.Due != "" && len(c.blockers) > 0 {
 		*c = due
 	}
-	c.mayEmpty = c.reason.SavesMoney() && node.State == model.Ready && !slices.ContainsFunc(c.blockers, s.lasts)
+	c.mayEmpty = c.reason.SavesMoney() && node.State == model.Ready && !c.pool.frozen(c.reason) && !slices.ContainsFunc(c.blockers, s.lasts)
 }
 
 // lasts reports whether a blocker is one that does not end by itself.

@@ -15,6 +15,8 @@ const (
 	evictionTime = time.Hour
 	// strainWeight is how many times that is added for a workload that has used all of its ration.
 	strainWeight = 2
+	// loneWeight is how many times it is added for a lone replica, whose eviction is an outage.
+	loneWeight = 4
 	// overlap is how long a replacement is paid for beside the nodes that it replaces.
 	overlap = 5 * time.Minute
 	// lull is how long room in a pool's reserve is taken to stay free.
@@ -61,7 +63,9 @@ func (m *move) benefit() float64 {
 }
 
 // cost is that of the move's evictions, and of paying for old and new machines together.
-func (m *move) cost() float64 { return m.evictions + priceOf(m.bought)*overlap.Hours() }
+func (m *move) cost() float64 {
+	return m.evictions + priceOf(m.bought)*overlap.Hours()*float64(1+m.laterStages)
+}
 
 // gain is what the move is worth, spread over the hours that it lasts.
 func (m *move) gain() float64 { return (m.benefit() - m.cost()) / m.lasts.Hours() }

@@ -112,10 +112,12 @@ func othersFor(s *model.Snapshot, node *model.Node, name string) string {
 		if n.Removed {
 			continue
 		}
-		if refusal := state.Check(class, n); refusal.OK() {
-			verdicts["has room that other work needs"]++
-		} else {
+		if refusal := state.Check(class, n); !refusal.OK() {
 			verdicts[refusal.String()]++
+		} else if runsOnlyJobs(s, n.Source) {
+			verdicts["runs only jobs, and is to empty as they end"]++
+		} else {
+			verdicts["has room that other work needs"]++
 		}
 	}
 	parts := slices.SortedFunc(maps.Keys(verdicts), func(a, b string) int { return cmp.Or(verdicts[b]-verdicts[a], cmp.Compare(a, b)) })
@@ -138,7 +140,19 @@ func WhyPod(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, e
 	} else if node != nil {
 		e.Summary = fmt.Sprintf("Its node %s goes. %s", node.Name, e.Summary)
 	}
+	// A protected pod is not evicted at all.
+	if node != nil && len(e.Blockers) == 0 {
+		e.Summary = strings.TrimSpace(e.Summary + " " + rationOf(s, pod, node))
+	}
 	return e, nil
+}
+
+func rationOf(s *model.Snapshot, pod *model.Pod, node *model.Node) string {
+	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
+	if i < 0 {
+		return ""
+	}
+	return protect.New(s).Ration(pod, s.Pools[i])
 }
 
 func findPod(s *model.Snapshot, name string) (*model.Pod, *model.Node) {
@@ -213,9 +227,6 @@ func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *mo
 		e.Blockers = slices.Concat(e.Blockers, guard.Pod(pod, rules), guard.Jobs(alone, rules, model.Underutilized))
 		if len(e.Blockers) > 0 {
 			e.Summary = "It runs on node " + node.Name + ", and keeps that node from being removed."
-		}
-		if ration := guard.Ration(pod, s.Pools[i]); ration != "" {
-			e.Summary += " " + ration
 		}
 	}
 }

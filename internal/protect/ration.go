@@ -18,12 +18,14 @@ type draw struct {
 	// ration is the workload's for a day, and spent what history has used of it.
 	ration int
 	spent  model.Spent
+	// lone says that the workload has one replica, and is down while that moves.
+	lone bool
 }
 
 // Rationed reports whether a removal is one that draws on rations. The lowering of a pool's fixed size
 // is an order, and the pods of an unready node are down already.
 func Rationed(node *model.Node, pool *model.Pool, reason model.Reason) bool {
-	return reason == model.Underutilized && !pool.Fixed && node.State != model.Unready
+	return reason.SavesMoney() && !pool.Fixed && node.State != model.Unready
 }
 
 // Draws works out what the removal of a node would take from rations.
@@ -34,16 +36,20 @@ func (g *Guard) Draws(node *model.Node, pool *model.Pool, reason model.Reason) D
 	}
 	var all Draws
 	for _, pod := range node.Pods {
-		if !g.snap.NeedsHome(pod) || pod.Shape.Owner == "" {
+		if !g.snap.NeedsHome(pod) {
 			continue
 		}
-		name := pod.Shape.Workload()
+		name := pod.Subject()
 		i := slices.IndexFunc(all, func(d draw) bool { return d.name == name })
 		if i < 0 {
 			i = len(all)
 			id := model.IDOf(name)
 			spent := g.snap.History.Spending.Workloads[id]
-			all = append(all, draw{workload: id, name: name, ration: ration.Of(g.replicasOf(pod).Live, spent), spent: spent})
+			replicas := 1
+			if pod.Shape.Owner != "" {
+				replicas = g.replicasOf(pod).Live
+			}
+			all = append(all, draw{workload: id, name: name, ration: ration.Of(replicas, spent), spent: spent, lone: replicas < 2})
 		}
 		all[i].pods++
 	}
@@ -52,12 +58,26 @@ func (g *Guard) Draws(node *model.Node, pool *model.Pool, reason model.Reason) D
 
 // Strain is the share of their rations that the workloads of a node's pods have spent, on average.
 func (all Draws) Strain() float64 {
-	var shares, pods float64
+	return all.mean(func(d draw) float64 { return float64(d.spent.Evictions) / float64(max(d.ration, 1)) })
+}
+
+// Lone is the share of a node's pods that are the only replica of their workload.
+func (all Draws) Lone() float64 {
+	return all.mean(func(d draw) float64 {
+		if d.lone {
+			return 1
+		}
+		return 0
+	})
+}
+
+func (all Draws) mean(of func(draw) float64) float64 {
+	var sum, pods float64
 	for _, d := range all {
-		shares += float64(d.pods) * float64(d.spent.Evictions) / float64(max(d.ration, 1))
+		sum += float64(d.pods) * of(d)
 		pods += float64(d.pods)
 	}
-	return shares / max(pods, 1)
+	return sum / max(pods, 1)
 }
 
 // Rations counts what drains under way, and the moves chosen so far, take from rations.
@@ -126,6 +146,9 @@ func (r *Rations) Overdrawn(draws Draws) (all []model.Blocker, until time.Time) 
 }
 
 func (r *Rations) describe(d draw) string {
+	if d.ration == 0 {
+		return "may not be evicted to save money"
+	}
 	return fmt.Sprintf("has used %d of the %s a day that may save money", r.used(d), model.Counted(d.ration, "eviction"))
 }
 

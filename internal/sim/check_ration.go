@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
@@ -22,7 +21,7 @@ type thrift struct {
 // saving judges a pod that is about to be evicted to save money.
 func (c *checker) saving(p *pod) {
 	n, load := p.node, p.workload
-	if n.machine.reason != model.Underutilized || load.Shape.Daemon || expendable(load) {
+	if !n.machine.reason.SavesMoney() || load.Shape.Daemon || expendable(load) {
 		return
 	}
 	spec := &n.machine.pool.Spec

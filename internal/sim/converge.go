@@ -122,17 +122,23 @@ func (w *World) unrest() []string {
 	return unrest
 }
 
-// spare reports whether the latest plan has a node discouraged. Any other such mark is left over from steering.
-func (w *World) spare(n *node) bool {
-	e := w.Engine()
-	return e != nil && e.Status() != nil && e.Status().Plan != nil && slices.Contains(e.Status().Plan.Discourage, n.name)
+// latestPlan is empty while no engine has made one.
+func (w *World) latestPlan() *model.Plan {
+	if e := w.Engine(); e != nil && e.Status() != nil && e.Status().Plan != nil {
+		return e.Status().Plan
+	}
+	return &model.Plan{}
 }
 
-// mayStayClosed reports whether a node has a job to finish, or its pool has asked that it be closed while its protections run out.
+// spare reports whether the latest plan has a node discouraged. Any other such mark is left over from steering.
+func (w *World) spare(n *node) bool { return slices.Contains(w.latestPlan().Discourage, n.name) }
+
+// mayStayClosed reports whether a node is meant to finish a job, or its pool has asked that it be closed while its protections run out.
 func (w *World) mayStayClosed(m *machine) bool {
 	ends, hard := w.graceEnds(m)
 	runsJob := slices.ContainsFunc(m.node.work(), func(p *pod) bool { return p.workload.Kind == scenario.Job })
-	return runsJob || m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
+	finishing := runsJob && slices.Contains(w.latestPlan().Close, m.node.name)
+	return finishing || m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
 }
 
 // awaitsRetry reports whether a node's removal was undone for some other cause than that the cloud

@@ -352,6 +352,7 @@ func TestAProtectionThatAppearsUndoesTheDrain(t *testing.T) {
 		"on a terminating pod": func(b *bed, n *model.Node) { n.Pods[0].ProtectedUntil = b.now.Add(time.Hour) },
 		"on a daemon":          func(b *bed, _ *model.Node) { b.app("logs").Guards.Pinned = "an annotation" },
 		"by a rollout":         func(_ *bed, n *model.Node) { n.Pods[1].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
+		"by being a job":       func(b *bed, _ *model.Node) { b.app("web").Guards.Job = true },
 		"on the node":          func(_ *bed, n *model.Node) { n.Pinned = &model.Blocker{Reason: model.ScaleDownDisabledAnnotation} },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -114,7 +114,7 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 			blockers = []model.Blocker{*node.Pinned}
 		}
 	default:
-		blockers = guard.Node(node, &n.Rules)
+		blockers = slices.Concat(guard.Node(node, &n.Rules), guard.Jobs(node, &n.Rules, reason))
 	}
 	if len(blockers) == 0 {
 		return objection{}

@@ -5,6 +5,7 @@ package savings
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -38,8 +39,11 @@ type Outcome struct {
 	Undone bool
 }
 
-// Missed reports whether the move fell so far short that its pool backs off.
-func (o Outcome) Missed() bool { return o.Realised < o.Planned/2 || o.Undone && o.Planned == 0 }
+// Missed reports whether the move fell so far short that its pool backs off. The first stage of a
+// replacement is planned to save less than nothing.
+func (o Outcome) Missed() bool {
+	return o.Planned-o.Realised > math.Abs(o.Planned)/2 || o.Undone && o.Planned <= 0
+}
 
 // Book follows the moves that are meant to save.
 type Book struct {

@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// In a small pool the budget lets one node go at a time, and several can then never be replaced by one in a single
+// move. So the machine is bought for the first of them. The others have room on it, and later scans give them back.
+
+// mostStaged is how many nodes are replaced in that way.
+const mostStaged = 4
+
+// replaceInStages begins at most one such replacement in each pool. Until its last stage it raises
+// the bill, so it waits for demand that is still, and for a budget that nothing else is using.
+func (s *shrinker) replaceInStages() {
+	for _, listed := range s.snap.Pools {
+		pool := s.allow.pools[listed.Name]
+		outlook := s.snap.History.Outlooks[pool.Name]
+		atOnce := pool.idleBudget(model.Underutilized)
+		if atOnce == 0 || atOnce >= mostStaged || pool.Fixed || outlook.Drift > 0 || len(outlook.Reserve) > 0 {
+			continue
+		}
+		queue := s.queue(func(c *candidate) bool {
+			return c.pool == pool && c.reason == model.Underutilized && c.Source.State == model.Ready && !s.whole(c) && s.available(c)
+		})
+		if slices.ContainsFunc(queue, func(c *candidate) bool { return !c.remembered }) {
+			s.stageAmong(queue, atOnce+1)
+		}
+	}
+}
+
+// stageAmong begins the first replacement that pays, of at least so many nodes that are neighbours in a queue.
+func (s *shrinker) stageAmong(queue []*candidate, fewest int) {
+	for i := range queue {
+		for n := min(mostStaged, len(queue)-i); n >= fewest && s.effort > 0; n-- {
+			if nodes := queue[i : i+n]; s.stage(nodes) {
+				for _, c := range nodes[1:] {
+					c.forgetRefusal()
+				}
+				return
+			}
+		}
+	}
+}
+
+// stage buys one machine for some nodes and removes the first, if that will have paid once all are gone.
+func (s *shrinker) stage(nodes []*candidate) bool {
+	if podsOn(nodes) > mostCompared || !s.rationsBear(nodes) {
+		return false
+	}
+	whole := s.newMove(nodes, ontoNewMachines)
+	whole.laterStages = len(nodes) - 1
+	s.state.Try(func() bool {
+		s.judge(whole, s.play(whole))
+		return false
+	})
+	if !whole.sound() || len(whole.bought) != 1 {
+		return false
+	}
+	return s.state.Try(func() bool {
+		l := s.open(whole.bought[0].offer)
+		first := s.moveOnto(nodes[0], l.node)
+		s.adopt(first, []*launch{l})
+		// It answers for the stages that follow it.
+		first.price = whole.price
+		first.evictions = whole.evictions
+		first.lasts = whole.lasts
+		first.laterStages = whole.laterStages
+		return s.takesInTurn(l.node, nodes) && s.carryOut(first)
+	})
+}
+
+func (s *shrinker) moveOnto(c *candidate, target *fit.Node) *move {
+	m := s.newMove([]*candidate{c}, intoFreeRoom)
+	m.target = target
+	return m
+}
+
+// takesInTurn reports whether a machine can take the pods of one node after another, with no rule broken in between.
+func (s *shrinker) takesInTurn(target *fit.Node, nodes []*candidate) (holds bool) {
+	s.state.Try(func() bool {
+		holds = !slices.ContainsFunc(nodes, func(c *candidate) bool {
+			m := s.moveOnto(c, target)
+			s.judge(m, s.play(m))
+			return !m.possible()
+		})
+		return false
+	})
+	return holds
+}
+
+// rationsBear reports whether rations have enough left for all of some nodes.
+func (s *shrinker) rationsBear(nodes []*candidate) bool {
+	bears := true
+	for _, c := range nodes {
+		bears = bears && s.rations.Bears(s.draws(c))
+		s.rations.Spend(s.draws(c), 1)
+	}
+	for _, c := range nodes {
+		s.rations.Spend(s.draws(c), -1)
+	}
+	return bears
+}
+
+// forgetRefusal has the next scan look at a node afresh.
+func (c *candidate) forgetRefusal() {
+	c.refusal = nil
+	c.basis = ""
+	c.nextCheck = time.Time{}
+}
