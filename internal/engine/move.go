@@ -46,7 +46,7 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		c.recorded = e.ledger.change()
 	}
 	if pool := poolIn(s, claims[0].Spec.Pool); removals[0].Reason == model.Underutilized && !pool.Fixed {
-		e.savings.Begin(id, pool.Name, saving, e.now)
+		e.savings.Begin(id, pool.Name, len(claims), saving, e.now)
 	}
 }
 

@@ -17,7 +17,8 @@ import (
 type Timers struct {
 	// Settle is for how long after its last node has gone a move answers for what is bought.
 	Settle time.Duration
-	// The first back-off is Pause. Each miss in a row doubles it, up to LongestPause.
+	// The first back-off is Pause. Each miss in a row quadruples it, up to LongestPause, so that it soon
+	// outlasts the back-off of a sold-out offering.
 	Pause, LongestPause time.Duration
 }
 
@@ -54,6 +55,8 @@ type Book struct {
 
 type move struct {
 	Outcome
+	// going counts its nodes, less those that stay after all.
+	going int
 	// evicted counts, by workload, the pods for whose successors no machine has been bought.
 	evicted map[string]int
 	// seen is when one of its nodes was last on its way out.
@@ -67,9 +70,9 @@ func New(timers Timers, accounts map[string]Account) *Book {
 	return b
 }
 
-// Begin opens a move.
-func (b *Book) Begin(id, pool string, planned float64, now time.Time) {
-	b.open[id] = &move{Outcome: Outcome{Move: id, Pool: pool, Planned: planned, Realised: planned}, evicted: map[string]int{}, seen: now}
+// Begin opens a move of so many nodes.
+func (b *Book) Begin(id, pool string, nodes int, planned float64, now time.Time) {
+	b.open[id] = &move{Outcome: Outcome{Move: id, Pool: pool, Planned: planned, Realised: planned}, going: nodes, evicted: map[string]int{}, seen: now}
 }
 
 // Cancel forgets a move that was called off before it had cost anything.
@@ -87,6 +90,7 @@ func (b *Book) Stays(id string, price float64) {
 	if m := b.open[id]; m != nil {
 		m.Realised -= price
 		m.Undone = true
+		m.going--
 	}
 }
 
@@ -116,6 +120,10 @@ func (b *Book) Step(underWay map[string]bool, now time.Time) []Outcome {
 		case underWay[id]:
 			m.seen = now
 		case m.Undone || now.Sub(m.seen) >= b.timers.Settle:
+			if m.going == 0 {
+				// Its replacements were never had, or are empty and go.
+				m.Realised = 0
+			}
 			over = append(over, m.Outcome)
 			delete(b.open, id)
 		}
@@ -135,7 +143,7 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 	case a.Until.After(now):
 		// It was begun before the back-off, and says nothing new.
 	case outcome.Missed():
-		a.Until = now.Add(min(b.timers.Pause<<min(max(a.Misses, 0), 16), b.timers.LongestPause))
+		a.Until = now.Add(min(b.timers.Pause<<(2*min(max(a.Misses, 0), 8)), b.timers.LongestPause))
 		a.Misses++
 	default:
 		a.Misses = 0

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-var timers = Timers{Settle: time.Minute, Pause: time.Minute, LongestPause: 5 * time.Minute}
+var timers = Timers{Settle: time.Minute, Pause: time.Minute, LongestPause: 20 * time.Minute}
 
 // play runs one move that is to save 1, and returns what it did save and when it was over.
 func play(t *testing.T, b *Book, now time.Time, meanwhile func()) (float64, time.Time) {
 	t.Helper()
-	b.Begin("move", "general", 1, now)
+	b.Begin("move", "general", 2, 1, now)
 	b.Evicted("move", "web")
 	if over := b.Step(map[string]bool{"move": true}, now.Add(time.Hour)); len(over) > 0 {
 		t.Fatalf("%+v is over while its node drains", over)
@@ -35,6 +35,7 @@ func TestWhatAMoveAnswersFor(t *testing.T) {
 		"one for its successor, no more": {func(b *Book) { b.BoughtFor("web", 0.25); b.BoughtFor("web", 1) }, 0.75, false},
 		"one more replacement":           {func(b *Book) { b.Added("move", 0.75) }, 0.25, true},
 		"a node that stays":              {func(b *Book) { b.Stays("move", 1.5) }, -0.5, true},
+		"both that stay":                 {func(b *Book) { b.Stays("move", 1.5); b.Stays("move", 1.5) }, 0, true},
 	} {
 		b := New(timers, nil)
 		realised, now := play(t, b, time.Unix(0, 0), func() { test.meanwhile(b) })
@@ -44,9 +45,9 @@ func TestWhatAMoveAnswersFor(t *testing.T) {
 	}
 }
 
-func TestTheBackOffDoublesAcrossRestartsUntilAMovePays(t *testing.T) {
+func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 	b, now := New(timers, nil), time.Unix(0, 0)
-	for i, minutes := range []time.Duration{1, 2, 4, 5, 0, 1} {
+	for i, minutes := range []time.Duration{1, 4, 16, 20, 0, 1} {
 		_, now = play(t, b, now, func() {
 			if minutes > 0 {
 				b.Stays("move", 1)
