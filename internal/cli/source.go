@@ -245,6 +245,7 @@ func (s *source) buildCluster(now time.Time, settings *model.Settings) (model.Cl
 			return model.Cluster{}, err
 		}
 		s.cluster = &cluster
+		s.in.DropObjects()
 	}
 	s.preview.Adopt(s.cluster)
 	if s.survey != nil {

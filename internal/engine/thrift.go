@@ -60,9 +60,13 @@ func (e *Engine) settleSavings(leaving []disrupt.Node) {
 	}
 	for _, outcome := range e.savings.Step(underWay, e.now) {
 		e.ledger.change()
+		message := fmt.Sprintf("a move that was planned to save %.4g an hour saves %.4g", outcome.Planned, outcome.Realised)
+		if outcome.Planned < 0 && !outcome.Undone {
+			message = fmt.Sprintf("the first stage of a replacement adds %.4g an hour, until the other nodes that it was bought for have gone", -outcome.Realised)
+		}
 		e.record(Event{
 			Kind: Consolidated, Object: "nodepool/" + outcome.Pool, Pool: outcome.Pool, Reason: model.Underutilized, Warning: outcome.Missed(),
-			Message: fmt.Sprintf("a move that was planned to save %.4g an hour saves %.4g", outcome.Planned, outcome.Realised),
+			Message: message,
 		})
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -35,15 +36,17 @@ func (b *batch) add(c chunk) error {
 func (b *batch) flush() error {
 	parsers := make([]parser, len(b.chunks))
 	failures := make([]error, len(b.chunks))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, c := range b.chunks {
-		group.Go(func() error {
-			failures[i] = parsers[i].chunk(c)
-			return nil
+	// A decoder needs a deep stack, which a goroutine for each chunk would have to grow anew.
+	var workers sync.WaitGroup
+	var taken atomic.Int64
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := taken.Add(1) - 1; i < int64(len(b.chunks)); i = taken.Add(1) - 1 {
+				failures[i] = parsers[i].chunk(b.chunks[i])
+			}
 		})
 	}
-	_ = group.Wait()
+	workers.Wait()
 	b.chunks, b.bytes = nil, 0
 	for i, p := range parsers {
 		if failures[i] != nil {

@@ -58,6 +58,15 @@ type Input struct {
 	warned    map[string]bool
 	// unreckoned are the PodDisruptionBudgets that came without a status.
 	unreckoned map[metav1.Object]bool
+	replicas   replicas
+}
+
+// DropObjects lets go of Objects, once the cluster has been worked out. In a dump they take several times its memory.
+func (in *Input) DropObjects() {
+	in.Objects = nil
+	in.origins = nil
+	in.unreckoned = nil
+	in.replicas = nil
 }
 
 // Document is an object that is left undecoded.

@@ -223,9 +223,13 @@ func (in *Input) add(file string, o object) error {
 	}
 	if in.origins == nil {
 		in.origins, in.unreckoned = map[string]origin{}, map[metav1.Object]bool{}
+		in.replicas = replicas{}
 	}
 	if o.unreckoned {
 		in.unreckoned[o.kubernetes] = true
+	}
+	if pod, ok := o.kubernetes.(*corev1.Pod); ok {
+		in.replicas.share(pod)
 	}
 	earlier, repeated := in.origins[o.title]
 	if repeated && o.kubernetes != nil && o.kubernetes.GetName() == strings.TrimRight(o.kubernetes.GetGenerateName(), "-") {

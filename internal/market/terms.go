@@ -113,6 +113,7 @@ func disruption(spec *v1alpha1.NodePoolSpec, now time.Time) model.Disruption {
 	}
 	for _, b := range d.Budgets {
 		if !isOpen(b.Window, now) {
+			out.BudgetsToCome = true
 			continue
 		}
 		var budget model.Budget

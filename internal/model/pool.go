@@ -77,6 +77,8 @@ type Disruption struct {
 	Paused                 bool           `json:"paused,omitempty"`
 	// Budgets are those whose window is open.
 	Budgets []Budget `json:"budgets,omitempty"`
+	// BudgetsToCome says that the pool has others, whose window is not.
+	BudgetsToCome bool `json:"budgetsToCome,omitempty"`
 	// Order picks among nodes that are equally good to remove; it is a Nomad Autoscaler selector strategy.
 	Order string `json:"order,omitempty"`
 

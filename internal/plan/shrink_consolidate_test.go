@@ -77,8 +77,16 @@ func TestSeveralNodesAreReplacedByOneThoughTheBudgetLetsOneGoAtATime(t *testing.
 	}
 
 	for name, change := range map[string]func(*fleet){
-		"demand that drifts":   func(f *fleet) { f.expect(model.Outlook{Drift: 0.01}) },
-		"a budget by the hour": func(f *fleet) { f.pool.Disruption.Budgets[0].PerHour = &model.Share{Value: 1} },
+		"demand that drifts":                 func(f *fleet) { f.expect(model.Outlook{Drift: 0.01}) },
+		"a budget by the hour":               func(f *fleet) { f.pool.Disruption.Budgets[0].PerHour = &model.Share{Value: 1} },
+		"a budget that a schedule will open": func(f *fleet) { f.pool.Disruption.BudgetsToCome = true },
+		"lone replicas, which could not move back": func(f *fleet) {
+			f.pool.Disruption.Ration = &model.Ration{LoneReplica: 1}
+			for _, n := range f.Nodes {
+				f.app(n.Name).Requests[model.CPU] = 1200
+				n.Pods[0] = f.pod(n.Name)
+			}
+		},
 		"a ration for two of the three": func(f *fleet) {
 			f.pool.Disruption.Ration = &model.Ration{PerReplica: 1}
 			f.spend("web", 1, 3)
@@ -201,6 +209,18 @@ func TestWhatAMoveMustOutlast(t *testing.T) {
 		})
 		if got := strings.Join(words, " "); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestALimitIsBlamedOnlyIfACheaperMachineWouldDo(t *testing.T) {
+	for cpus, blamed := range map[int]bool{2: false, 8: true} {
+		f := newFleet()
+		f.pool.Limits.Nodes = new(1)
+		f.node("a", cpus, "web")
+		blockers := f.plan(t).Keep[0].Blockers
+		if slices.ContainsFunc(blockers, func(b model.Blocker) bool { return b.Reason == model.LimitReached }) != blamed {
+			t.Errorf("on %d CPUs: %+v", cpus, blockers)
 		}
 	}
 }

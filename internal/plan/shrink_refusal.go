@@ -41,7 +41,8 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 	if harm := s.harmOfReplacing(m); harm != nil {
 		return []model.Blocker{*harm}
 	}
-	if swap := s.cheaperSwap(c); swap != nil && !swap.pays() {
+	swap := s.cheaperSwap(c)
+	if swap != nil && !swap.pays() {
 		return []model.Blocker{notWorthIt(c, swap)}
 	}
 	b := model.Blocker{
@@ -59,13 +60,12 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		return []model.Blocker{b}
 	}
 	if c.reason.SavesMoney() {
-		limits := slices.DeleteFunc(s.ruleOut(pod), func(b model.Blocker) bool { return b.Reason != model.LimitReached })
-		if len(limits) > 0 {
-			b.Detail += ", and a limit stands in the way of a replacement"
-		} else {
-			b.Detail += ", and no replacement was found that is cheaper by enough"
+		if miss := s.missIn(c.pool.Pool, s.state.ClassOf(pod)); swap != nil && miss.Reason == model.LimitReached {
+			b.Detail += ", and a limit stands in the way of a cheaper machine"
+			return []model.Blocker{b, miss.Blocker}
 		}
-		return append([]model.Blocker{b}, limits...)
+		b.Detail += ", and no replacement was found that is cheaper by enough"
+		return []model.Blocker{b}
 	}
 	b.Detail += fmt.Sprintf(", and no replacement can be bought for this %s node", c.reason)
 	return append([]model.Blocker{b}, s.ruleOut(pod)...)

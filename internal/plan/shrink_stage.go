@@ -15,13 +15,13 @@ import (
 const mostStaged = 4
 
 // replaceInStages begins at most one such replacement in each pool. Until its last stage it raises
-// the bill, so it waits for demand that is still, and for a budget that nothing else is using.
+// the bill, so it waits for demand that is still, and for a budget that nothing else is using and no schedule will change.
 func (s *shrinker) replaceInStages() {
 	for _, listed := range s.snap.Pools {
 		pool := s.allow.pools[listed.Name]
 		outlook := s.snap.History.Outlooks[pool.Name]
 		atOnce := pool.idleBudget(model.Underutilized)
-		if atOnce == 0 || atOnce >= mostStaged || pool.Fixed || outlook.Drift > 0 || len(outlook.Reserve) > 0 {
+		if atOnce == 0 || atOnce >= mostStaged || pool.Fixed || pool.Disruption.BudgetsToCome || outlook.Drift > 0 || len(outlook.Reserve) > 0 {
 			continue
 		}
 		queue := s.queue(func(c *candidate) bool {
@@ -49,7 +49,8 @@ func (s *shrinker) stageAmong(queue []*candidate, fewest int) {
 
 // stage buys one machine for some nodes and removes the first, if that will have paid once all are gone.
 func (s *shrinker) stage(nodes []*candidate) bool {
-	if podsOn(nodes) > mostCompared || !s.rationsBear(nodes) {
+	// Should the other nodes be unable to follow, the pods of the first need a ration for the way back.
+	if podsOn(nodes) > mostCompared || !s.rationsBear(nodes) || !s.rationsBear([]*candidate{nodes[0], nodes[0]}) {
 		return false
 	}
 	whole := s.newMove(nodes, ontoNewMachines)

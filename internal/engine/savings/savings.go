@@ -17,8 +17,7 @@ import (
 type Timers struct {
 	// Settle is for how long after its last node has gone a move answers for what is bought.
 	Settle time.Duration
-	// The first back-off is Pause. Each miss in a row quadruples it, up to LongestPause, so that it soon
-	// outlasts the back-off of a sold-out offering.
+	// The first back-off is Pause. Each miss in a row quadruples it, up to LongestPause.
 	Pause, LongestPause time.Duration
 }
 
@@ -143,7 +142,12 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 	case a.Until.After(now):
 		// It was begun before the back-off, and says nothing new.
 	case outcome.Missed():
-		a.Until = now.Add(min(b.timers.Pause<<(2*min(max(a.Misses, 0), 8)), b.timers.LongestPause))
+		steps := max(a.Misses, 0)
+		if outcome.Undone {
+			// Most often the replacement is sold out, and a pause has no effect until it outlasts the offering's back-off.
+			steps *= 2
+		}
+		a.Until = now.Add(min(b.timers.Pause<<(2*min(steps, 8)), b.timers.LongestPause))
 		a.Misses++
 	default:
 		a.Misses = 0

@@ -50,7 +50,7 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 	for i, minutes := range []time.Duration{1, 4, 16, 20, 0, 1} {
 		_, now = play(t, b, now, func() {
 			if minutes > 0 {
-				b.Stays("move", 1)
+				b.Added("move", 1)
 			}
 		})
 		b = New(timers, b.Accounts())
@@ -60,5 +60,15 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 	}
 	if a := b.Accounts()["general"]; a.Planned != 6 || a.Realised != 1 {
 		t.Errorf("got %+v", a)
+	}
+}
+
+func TestTheBackOffGrowsFasterWhileMovesAreUndone(t *testing.T) {
+	b, now := New(timers, nil), time.Unix(0, 0)
+	for i, minutes := range []time.Duration{1, 16, 20} {
+		_, now = play(t, b, now, func() { b.Stays("move", 1) })
+		if got := b.Accounts()["general"].Until.Sub(now); got != minutes*time.Minute {
+			t.Errorf("move %d: backs off for %s", i, got)
+		}
 	}
 }

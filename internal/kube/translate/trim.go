@@ -9,13 +9,16 @@ import (
 )
 
 // TrimPod drops, in place, the bulk of a pod that translation never reads: commands, environment,
-// probes, most volumes and most annotations. Metadata, phase and conditions stay.
+// probes, most volumes and most annotations. Metadata, phase and the conditions that tell something stay.
 func TrimPod(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
 		domain, _, _ := strings.Cut(key, "/")
 		return !slices.Contains(annotationDomains, domain)
 	})
+	if len(pod.Annotations) == 0 {
+		pod.Annotations = nil
+	}
 	spec, status := &pod.Spec, &pod.Status
 	for _, c := range allContainers(spec) {
 		*c = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
@@ -27,12 +30,24 @@ func TrimPod(pod *corev1.Pod) {
 		spec.Volumes = nil
 	}
 	spec.EphemeralContainers, spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig = nil, nil, nil, nil
-	for _, list := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i, c := range list {
-			list[i] = corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources}
-		}
+	status.InitContainerStatuses = resourcesIn(status.InitContainerStatuses)
+	status.ContainerStatuses = resourcesIn(status.ContainerStatuses)
+	if slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }) {
+		status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
+		}))
 	}
 	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
+}
+
+// resourcesIn returns what statuses say of resources.
+func resourcesIn(statuses []corev1.ContainerStatus) (kept []corev1.ContainerStatus) {
+	for _, c := range statuses {
+		if c.Resources != nil || c.AllocatedResources != nil {
+			kept = append(kept, corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources})
+		}
+	}
+	return kept
 }
 
 var annotationDomains = []string{
