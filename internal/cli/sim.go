@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,6 +118,10 @@ func (c *simCommand) warn(s *scenario.Scenario) {
 }
 
 func (c *simCommand) run(ctx context.Context, s *scenario.Scenario) error {
+	// A simulation makes a day's garbage in a minute and keeps little, so memory buys it much time.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
+	}
 	variants, names := []*scenario.Scenario{s}, []string{"own pools", filepath.Base(c.compare)}
 	if c.pools != "" {
 		if names[0] = filepath.Base(c.pools); names[0] == names[1] {

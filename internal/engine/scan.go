@@ -196,7 +196,7 @@ var ordinary = []model.Reason{
 }
 
 func (e *Engine) trackUnremovable(keeps []model.Keep) {
-	e.scan.unremovable = map[string]model.Keep{}
+	e.scan.unremovable = make(map[string]model.Keep, len(e.scan.unremovable))
 	for _, keep := range keeps {
 		if keep.Basis != "" && !keep.NextCheck.IsZero() {
 			e.scan.unremovable[keep.Node] = keep

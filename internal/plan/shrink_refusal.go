@@ -60,9 +60,11 @@ func (s *shrinker) whyNot(c *candidate, m *move) []model.Blocker {
 		return []model.Blocker{b}
 	}
 	if c.reason.SavesMoney() {
-		if miss := s.missIn(c.pool.Pool, s.state.ClassOf(pod)); swap != nil && miss.Reason == model.LimitReached {
-			b.Detail += ", and a limit stands in the way of a cheaper machine"
-			return []model.Blocker{b, miss.Blocker}
+		if swap != nil {
+			if miss := s.missIn(c.pool.Pool, s.state.ClassOf(pod)); miss.Reason == model.LimitReached {
+				b.Detail += ", and a limit stands in the way of a cheaper machine"
+				return []model.Blocker{b, miss.Blocker}
+			}
 		}
 		b.Detail += ", and no replacement was found that is cheaper by enough"
 		return []model.Blocker{b}
