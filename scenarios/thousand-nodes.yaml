@@ -47,7 +47,7 @@ spec:
     - {workload: svc-38, wave: {min: 117, max: 819, peak: 16h30m, every: 15m}}
     - {workload: svc-39, wave: {min: 117, max: 702, peak: 13h15m, every: 15m}}
     - {workload: svc-40, wave: {min: 130, max: 780, peak: 10h15m, every: 15m}}
-  expect: {maxPendingAtEnd: 0}
+  expect: {maxEvictions: 26000, maxPendingAtEnd: 0}
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -38,6 +38,8 @@ type leg struct {
 	open bool
 	// running is how many pods of the same workloads ran when the leg began.
 	running int
+	// counted has that count for each node as it was last seen. A view gives a node anew when it changes.
+	counted map[*model.Node]int
 }
 
 // steered reports whether a node's pods leave a leg at a time. Half of its drain's time is left to finish it unsteered.
@@ -90,7 +92,7 @@ func (u *usher) state() disrupt.LegState {
 
 func (e *Engine) beginLeg(next plan.Leg) {
 	u := &e.usher
-	u.leg = &leg{Leg: next, began: e.now}
+	u.leg = &leg{Leg: next, began: e.now, counted: map[*model.Node]int{}}
 	u.leg.running = e.running(u.leg)
 	if next.Node == "" {
 		// Any node but its rivals will do.
@@ -127,10 +129,18 @@ func (e *Engine) marksShow() bool {
 // running counts the pods of a leg's workloads that have a node and are not ending.
 func (e *Engine) running(l *leg) (pods int) {
 	for _, n := range e.fleet.view.Nodes {
-		for _, pod := range n.Pods {
-			if !pod.Terminating && slices.ContainsFunc(l.Pods, func(moved *model.Pod) bool { return moved.Shape.Owner == pod.Shape.Owner }) {
-				pods++
-			}
+		if _, known := l.counted[n]; !known {
+			l.counted[n] = l.runningOn(n)
+		}
+		pods += l.counted[n]
+	}
+	return pods
+}
+
+func (l *leg) runningOn(n *model.Node) (pods int) {
+	for _, pod := range n.Pods {
+		if !pod.Terminating && slices.ContainsFunc(l.Pods, func(moved *model.Pod) bool { return moved.Shape.Owner == pod.Shape.Owner }) {
+			pods++
 		}
 	}
 	return pods
