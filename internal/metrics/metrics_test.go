@@ -14,6 +14,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -36,6 +37,7 @@ func busy() (*engine.Status, *model.Snapshot) {
 			Groups:  []*model.Group{{Name: "workers", Max: 9}, {Name: "secret-idea", State: model.GroupTheoretical}},
 			Pools:   map[string]v1alpha1.NodePoolStatus{"general": {Conditions: []metav1.Condition{{Type: "Ready", Status: "False"}}}},
 			Claims:  map[v1alpha1.Phase]int{v1alpha1.Ready: 2},
+			Savings: map[string]savings.Account{"general": {Planned: 2, Realised: 1.5}},
 			Avoided: []model.Key{{Group: "workers"}},
 			Plan:    &model.Plan{Keep: []model.Keep{{Node: "secret-node", Reason: model.BlockedByPod}}},
 
@@ -50,6 +52,8 @@ func TestValues(t *testing.T) {
 		`neap_leader 1`,
 		`neap_nodes{capacity_type="spot",pool="general",state="Ready"} 2`,
 		`neap_hourly_cost{pool="general"} 0.5`,
+		`neap_moves_planned_hourly_saving{pool="general"} 2`,
+		`neap_moves_realised_hourly_saving{pool="general"} 1.5`,
 		`neap_pool_requested{pool="general",resource="cpu"} 1`,
 		`neap_pool_limit{pool="general",resource="cpu"} 8`,
 		`neap_pool_condition{condition="Ready",pool="general"} 0`,
