@@ -2,11 +2,9 @@ package cli
 
 import (
 	"flag"
-	"os"
 	"testing"
 	"time"
 
-	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/plan"
 	"github.com/neap/neap/internal/verify"
@@ -22,12 +20,7 @@ func BenchmarkScan(b *testing.B) {
 	if *scanDump == "" {
 		b.Skip("give -dump and -catalog")
 	}
-	file, err := os.Open(*scanCatalog)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer file.Close()
-	types, err := catalog.Read(file)
+	types, err := readCatalog(*scanCatalog)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -102,7 +102,11 @@ func (s *shrinker) play(m *move) []*fit.Resident {
 
 // weighUp tries a move with replacements, and undoes it.
 func (s *shrinker) weighUp(nodes []*candidate) *move {
-	m := s.newMove(nodes, withReplacements)
+	return s.tryOut(s.newMove(nodes, withReplacements))
+}
+
+// tryOut fills in what would come of a new move, and leaves the state as it was.
+func (s *shrinker) tryOut(m *move) *move {
 	s.state.Try(func() bool {
 		arrivals := s.play(m)
 		if m.sound() {

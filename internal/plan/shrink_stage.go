@@ -55,10 +55,7 @@ func (s *shrinker) stage(nodes []*candidate) bool {
 	}
 	whole := s.newMove(nodes, ontoNewMachines)
 	whole.laterStages = len(nodes) - 1
-	s.state.Try(func() bool {
-		s.judge(whole, s.play(whole))
-		return false
-	})
+	s.tryOut(whole)
 	if !whole.sound() || len(whole.bought) != 1 {
 		return false
 	}
