@@ -95,7 +95,8 @@ func instanceTypes(catalog []cloud.MachineType) []*cloudprovider.InstanceType {
 		var zones, capacityTypes []string
 		for _, o := range t.Offerings {
 			capacityType := string(cmp.Or(o.CapacityType, cloud.OnDemand))
-			zones, capacityTypes = append(zones, o.Zone), append(capacityTypes, capacityType)
+			zones = append(zones, o.Zone)
+			capacityTypes = append(capacityTypes, capacityType)
 			converted.Offerings = append(converted.Offerings, &cloudprovider.Offering{
 				Price: o.Price, Available: o.Available == nil || *o.Available > 0,
 				Requirements: scheduling.NewLabelRequirements(map[string]string{corev1.LabelTopologyZone: o.Zone, v1.CapacityTypeLabelKey: capacityType}),

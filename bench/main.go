@@ -59,7 +59,8 @@ func run(args []string, out io.Writer) error {
 		return fmt.Errorf("-o must be table or json; got %q", *format)
 	}
 
-	in, types := &manifest.Input{}, catalog.Simulated()
+	in := &manifest.Input{}
+	types := catalog.Simulated()
 	var err error
 	if len(*files) > 0 {
 		err = in.ReadPaths(*files, os.Stdin)
@@ -104,10 +105,12 @@ func compare(ctx context.Context, in *manifest.Input, types []cloud.MachineType,
 		return r, err
 	}
 	r.Pods = len(work.pods)
-	if r.Neap, err = runNeap(in, types, r.Pods); err != nil {
+	r.Neap, err = runNeap(in, types, r.Pods)
+	if err != nil {
 		return r, fmt.Errorf("neap: %w", err)
 	}
-	if r.Karpenter, err = runKarpenter(ctx, work, types); err != nil {
+	r.Karpenter, err = runKarpenter(ctx, work, types)
+	if err != nil {
 		return r, fmt.Errorf("karpenter: %w", err)
 	}
 	for _, cpus := range caps {

@@ -77,7 +77,8 @@ func measure(b *testing.B, kind string, pods int, seed uint64, change func(*apps
 				continue
 			}
 			for _, part := range change(d) {
-				changed, pods = append(changed, part), pods+int(*part.Spec.Replicas)
+				changed = append(changed, part)
+				pods = pods + int(*part.Spec.Replicas)
 			}
 		}
 		objects = changed
@@ -86,7 +87,8 @@ func measure(b *testing.B, kind string, pods int, seed uint64, change func(*apps
 	if kind == "mix" {
 		types = workload.MixCatalog()
 	} else if *catalogPath != "" {
-		if types, err = readCatalog(*catalogPath); err != nil {
+		types, err = readCatalog(*catalogPath)
+		if err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -94,7 +96,8 @@ func measure(b *testing.B, kind string, pods int, seed uint64, change func(*apps
 	var r result
 	seconds := 0.0
 	for b.Loop() {
-		if r, err = runNeap(&manifest.Input{Objects: objects, Pools: []*v1alpha1.NodePool{wholeCatalog()}}, types, pods); err != nil {
+		r, err = runNeap(&manifest.Input{Objects: objects, Pools: []*v1alpha1.NodePool{wholeCatalog()}}, types, pods)
+		if err != nil {
 			b.Fatal(err)
 		}
 		seconds += r.Seconds

@@ -28,7 +28,9 @@ func expand(in *manifest.Input) (*work, error) {
 	w := &work{}
 	add := func(pod *corev1.Pod, namespace, name string) {
 		pod = pod.DeepCopy()
-		pod.Namespace, pod.Name, pod.UID = cmp.Or(namespace, "default"), name, types.UID(fmt.Sprintf("%09d", len(w.pods)))
+		pod.Namespace = cmp.Or(namespace, "default")
+		pod.Name = name
+		pod.UID = types.UID(fmt.Sprintf("%09d", len(w.pods)))
 		w.pods = append(w.pods, pod)
 	}
 	for _, object := range in.Objects {
@@ -44,7 +46,8 @@ func expand(in *manifest.Input) (*work, error) {
 			}
 		case *appsv1.DaemonSet:
 			daemon := daemonset.PodForDaemonSet(o.DeepCopy())
-			daemon.Name, daemon.UID = o.Name, types.UID(o.Namespace+"/"+o.Name)
+			daemon.UID = types.UID(o.Namespace + "/" + o.Name)
+			daemon.Name = o.Name
 			w.daemons = append(w.daemons, daemon)
 			continue
 		default:

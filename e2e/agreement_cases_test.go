@@ -105,13 +105,15 @@ func blankFitCase(seed uint64, n int) *fitCase {
 	ticket := corev1.ResourceName("example.com/" + fc.id)
 	fc.addNode().Status.Allocatable[ticket] = units(ticket, 1)
 	fc.probe = fc.pod("home")
-	fc.probe.Name, fc.probe.Labels["probe"] = fc.id+"-probe", "yes"
+	fc.probe.Name = fc.id + "-probe"
+	fc.probe.Labels["probe"] = "yes"
 	fc.probe.Spec.Containers[0].Resources.Limits = amounts(ticket, 1)
 	return fc
 }
 
 func newFitCase(seed uint64, n int) *fitCase {
-	fc, theme := blankFitCase(seed, n), fitThemes[n%len(fitThemes)]
+	fc := blankFitCase(seed, n)
+	theme := fitThemes[n%len(fitThemes)]
 	fc.theme = theme.name
 	theme.draw(fc)
 	return fc
@@ -134,7 +136,8 @@ func (fc *fitCase) addNode() *corev1.Node {
 	}
 	node.Status.Capacity = node.Status.Allocatable
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-	fc.nodes, fc.objects = append(fc.nodes, node), append(fc.objects, node)
+	fc.nodes = append(fc.nodes, node)
+	fc.objects = append(fc.objects, node)
 	return node
 }
 
@@ -196,7 +199,8 @@ func (fc *fitCase) requests() {
 }
 
 func (fc *fitCase) otherLimits() {
-	node, name := fc.nodes[0], pick(fc, corev1.ResourcePods, corev1.ResourceEphemeralStorage, "nvidia.com/gpu")
+	node := fc.nodes[0]
+	name := pick(fc, corev1.ResourcePods, corev1.ResourceEphemeralStorage, "nvidia.com/gpu")
 	delete(node.Status.Allocatable, name)
 	if fc.chance(85) {
 		node.Status.Allocatable[name] = units(name, 1+fc.IntN(4))
@@ -215,8 +219,10 @@ func (fc *fitCase) otherLimits() {
 }
 
 func (fc *fitCase) nodeRules() {
-	node, spec := fc.nodes[0], &fc.probe.Spec
-	keys, values := []string{"size", "rank", "beta.kubernetes.io/arch"}, []string{"1", "2", "3", "x"}
+	node := fc.nodes[0]
+	spec := &fc.probe.Spec
+	keys := []string{"size", "rank", "beta.kubernetes.io/arch"}
+	values := []string{"1", "2", "3", "x"}
 	for _, key := range keys {
 		if fc.chance(75) {
 			node.Labels[key] = pick(fc, values...)
@@ -260,17 +266,20 @@ func affinityOf(pod *corev1.Pod) *corev1.Affinity {
 }
 
 func (fc *fitCase) taints() {
-	node, keys := fc.nodes[0], []string{"a", "b"}
+	node := fc.nodes[0]
+	keys := []string{"a", "b"}
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule}
 	for _, key := range keys[:1+fc.IntN(2)] {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: pick(fc, "", "x"), Effect: pick(fc, effects...)})
 	}
-	if node.Spec.Unschedulable = fc.chance(20); node.Spec.Unschedulable {
+	node.Spec.Unschedulable = fc.chance(20)
+	if node.Spec.Unschedulable {
 		keys = append(keys, corev1.TaintNodeUnschedulable)
 	}
 	for range fc.IntN(5) {
 		t := corev1.Toleration{Key: pick(fc, keys...), Effect: pick(fc, append(effects, "", "", "")...)}
-		if t.Operator = pick(fc, "", corev1.TolerationOpEqual, corev1.TolerationOpExists); t.Operator != corev1.TolerationOpExists {
+		t.Operator = pick(fc, "", corev1.TolerationOpEqual, corev1.TolerationOpExists)
+		if t.Operator != corev1.TolerationOpExists {
 			t.Value = pick(fc, "", "x")
 		} else if fc.chance(30) {
 			t.Key = ""
@@ -291,7 +300,8 @@ func (fc *fitCase) hostPorts() {
 			return
 		}
 		taken[key] = true
-		if pod.Spec.HostNetwork = fc.chance(20); pod.Spec.HostNetwork || fc.chance(10) {
+		pod.Spec.HostNetwork = fc.chance(20)
+		if pod.Spec.HostNetwork || fc.chance(10) {
 			port.HostPort = 0
 		}
 		if fc.chance(70) {
@@ -326,7 +336,8 @@ func (fc *fitCase) populate(nodes, pods int, namespaces ...string) (residents []
 		residents = append(residents, fc.addResident(pick(fc, append(slices.Clone(fc.nodes), fc.nodes[0])...), pick(fc, namespaces...)))
 	}
 	for _, pod := range append(residents, fc.probe) {
-		if pod.Labels["app"] = pick(fc, "web", "web", "web", "db"); fc.chance(85) {
+		pod.Labels["app"] = pick(fc, "web", "web", "web", "db")
+		if fc.chance(85) {
 			pod.Labels["revision"] = pick(fc, "1", "1", "2")
 		}
 	}
@@ -356,7 +367,8 @@ func (fc *fitCase) selection() (string, *metav1.LabelSelector) {
 func (fc *fitCase) podTerms() (terms []corev1.PodAffinityTerm) {
 	for range pick(fc, 1, 1, 2) {
 		var term corev1.PodAffinityTerm
-		if term.TopologyKey, term.LabelSelector = fc.selection(); term.LabelSelector != nil && fc.chance(30) {
+		term.TopologyKey, term.LabelSelector = fc.selection()
+		if term.LabelSelector != nil && fc.chance(30) {
 			*pick(fc, &term.MatchLabelKeys, &term.MismatchLabelKeys) = []string{"revision"}
 		}
 		if fc.chance(30) {
@@ -396,7 +408,8 @@ func (fc *fitCase) spread() {
 	spec.NodeSelector = map[string]string{"case": fc.id}
 	for range 1 + fc.IntN(2) {
 		c := corev1.TopologySpreadConstraint{MaxSkew: pick[int32](fc, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule}
-		if c.TopologyKey, c.LabelSelector = fc.selection(); c.LabelSelector != nil && fc.chance(30) {
+		c.TopologyKey, c.LabelSelector = fc.selection()
+		if c.LabelSelector != nil && fc.chance(30) {
 			c.MatchLabelKeys = []string{"revision"}
 		}
 		if fc.chance(12) {
@@ -423,12 +436,14 @@ func (fc *fitCase) spreadPolicies() {
 	case 1:
 		empty.Spec.Taints = []corev1.Taint{{Key: "a", Effect: pick(fc, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)}}
 	default:
-		empty.Spec.Unschedulable, empty.Spec.Taints = true, []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+		empty.Spec.Unschedulable = true
+		empty.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	if fc.chance(15) {
 		fc.probe.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
-	honor, ignore := new(corev1.NodeInclusionPolicyHonor), new(corev1.NodeInclusionPolicyIgnore)
+	honor := new(corev1.NodeInclusionPolicyHonor)
+	ignore := new(corev1.NodeInclusionPolicyIgnore)
 	fc.probe.Spec.NodeSelector = map[string]string{"tier": "front"}
 	fc.probe.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: fc.zoneKey(), WhenUnsatisfiable: corev1.DoNotSchedule,

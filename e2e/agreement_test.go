@@ -59,7 +59,8 @@ func TestSchedulerAgreement(t *testing.T) {
 		if verdicts[fc.theme] == nil {
 			verdicts[fc.theme] = map[bool]int{}
 		}
-		if verdicts[fc.theme][fc.scheduled]++; fc.scheduled != (fc.refusal == "") {
+		verdicts[fc.theme][fc.scheduled]++
+		if fc.scheduled != (fc.refusal == "") {
 			for _, object := range fc.objects {
 				object.SetManagedFields(nil)
 			}
@@ -69,7 +70,8 @@ func TestSchedulerAgreement(t *testing.T) {
 		}
 	}
 	for _, theme := range fitThemes {
-		yes, no := verdicts[theme.name][true], verdicts[theme.name][false]
+		yes := verdicts[theme.name][true]
+		no := verdicts[theme.name][false]
 		t.Logf("%-14s %3d fit, %3d do not", theme.name, yes, no)
 		if min(yes, no)*5 < yes+no {
 			t.Errorf("%s: one verdict has under a fifth of the cases", theme.name)
@@ -100,7 +102,8 @@ func (fc *fitCase) setUp(ctx context.Context, api client.Client) error {
 		// The API server takes no status on creation, and there is no controller to set one.
 		switch o := object.(type) {
 		case *corev1.PersistentVolume:
-			if o.Status = wanted.(*corev1.PersistentVolume).Status; err == nil && o.Status.Phase != "" {
+			o.Status = wanted.(*corev1.PersistentVolume).Status
+			if err == nil && o.Status.Phase != "" {
 				err = api.Status().Update(ctx, o)
 			}
 		case *corev1.Pod:
@@ -108,7 +111,8 @@ func (fc *fitCase) setUp(ctx context.Context, api client.Client) error {
 				o.Status.Phase = pod.Status.Phase
 				err = api.Status().Update(ctx, o)
 			} else if err == nil && pod.Annotations[terminating] != "" {
-				if err = api.Delete(ctx, o); err == nil {
+				err = api.Delete(ctx, o)
+				if err == nil {
 					err = api.Get(ctx, client.ObjectKeyFromObject(o), o)
 				}
 			}
@@ -205,7 +209,8 @@ func readVerdicts(ctx context.Context, c *testbed.Cluster, cases []*fitCase) err
 	}
 	for _, fc := range cases {
 		pod := byID[fc.id]
-		fc.scheduled, fc.message = pod.Spec.NodeName != "" || chosen[fc.id], ""
+		fc.scheduled = pod.Spec.NodeName != "" || chosen[fc.id]
+		fc.message = ""
 		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodScheduled && (c.Reason == corev1.PodReasonUnschedulable || c.Reason == corev1.PodReasonSchedulingGated)
 		})

@@ -37,7 +37,8 @@ func (fc *fitCase) addClaim(pv *corev1.PersistentVolume, class string) *corev1.P
 		AccessModes: singleNode, StorageClassName: &class, Resources: corev1.VolumeResourceRequirements{Requests: amounts(corev1.ResourceStorage, 2)},
 	}}
 	if pv != nil {
-		claim.Spec.VolumeName, claim.Annotations = pv.Name, map[string]string{volume.AnnBindCompleted: "yes"}
+		claim.Spec.VolumeName = pv.Name
+		claim.Annotations = map[string]string{volume.AnnBindCompleted: "yes"}
 		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}
 	}
 	fc.objects = append(fc.objects, claim)
@@ -97,7 +98,8 @@ func (fc *fitCase) volumeZones() {
 	case kind < 19:
 		class := fc.addClass(volume.NotSupportedProvisioner)
 		pv := fc.addVolume(diskDriver, class.Name)
-		pv.Status.Phase, pv.Spec.Capacity = corev1.VolumeAvailable, amounts(corev1.ResourceStorage, pick(fc, 1, 2, 2, 3))
+		pv.Spec.Capacity = amounts(corev1.ResourceStorage, pick(fc, 1, 2, 2, 3))
+		pv.Status.Phase = corev1.VolumeAvailable
 		confine(pv)
 		claim = fc.addClaim(nil, class.Name).Name
 	}
@@ -105,7 +107,8 @@ func (fc *fitCase) volumeZones() {
 }
 
 func (fc *fitCase) attachLimits() {
-	node, driver := fc.nodes[0], storagev1.CSINodeDriver{Name: diskDriver, NodeID: "node"}
+	node := fc.nodes[0]
+	driver := storagev1.CSINodeDriver{Name: diskDriver, NodeID: "node"}
 	if fc.chance(90) {
 		driver.Allocatable = &storagev1.VolumeNodeResources{Count: new(1 + fc.Int32N(2))}
 	}

@@ -15,7 +15,8 @@ import (
 
 // zonesOf counts the zones in which a workload has a pod that is not ending.
 func zonesOf(s *testbed.Sim, app string) int {
-	zoneOf, zones := map[string]string{}, map[string]bool{}
+	zoneOf := map[string]string{}
+	zones := map[string]bool{}
 	for _, node := range s.Nodes() {
 		zoneOf[node.Name] = node.Labels[model.LabelZone]
 	}

@@ -135,7 +135,8 @@ func TestAvailabilityThroughConsolidationAndDrift(t *testing.T) {
 	}
 	settle()
 	testbed.Must(t, testbed.Equal(nodesBy(s.Cluster, model.LabelInstanceType), "[large:1]"))
-	fewestOfTwo, fewestOfEight := watchFewestReady(t, s, "two"), watchFewestReady(t, s, "eight")
+	fewestOfTwo := watchFewestReady(t, s, "two")
+	fewestOfEight := watchFewestReady(t, s, "eight")
 	exits := watchExits(t, s)
 
 	t.Log("The large node is replaced by small ones")
@@ -275,7 +276,8 @@ func TestAvailabilityOfStubbornPods(t *testing.T) {
 	t.Parallel()
 	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)
 	s.Apply(eagerPool)
-	anywhere, scratch := testbed.Deployment("anywhere", 1, "100m", "64Mi"), testbed.Deployment("scratch", 1, "100m", "64Mi")
+	anywhere := testbed.Deployment("anywhere", 1, "100m", "64Mi")
+	scratch := testbed.Deployment("scratch", 1, "100m", "64Mi")
 	anywhere.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	scratch.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "cache", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	s.Create(anywhere)

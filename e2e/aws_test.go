@@ -153,7 +153,8 @@ func (m *moto) running(tags ...string) ([]motoInstance, error) {
 func (m *moto) waitRunning(n int, tags ...string) (instances []motoInstance) {
 	m.t.Helper()
 	testbed.Eventually(m.t, fmt.Sprintf("%d instances with the tags %v", n, tags), func() (err error) {
-		if instances, err = m.running(tags...); err != nil {
+		instances, err = m.running(tags...)
+		if err != nil {
 			return err
 		}
 		return testbed.Equal(len(instances), n)
@@ -238,7 +239,8 @@ spec:
 
 func TestAWSFleetAndGroup(t *testing.T) {
 	t.Parallel()
-	m, c := startMoto(t), testbed.Start(t, testbed.Options{})
+	m := startMoto(t)
+	c := testbed.Start(t, testbed.Options{})
 	m.json("eks", "/clusters", "", `{"name": "prod", "roleArn": "arn:aws:iam::123456789012:role/eks", "resourcesVpcConfig": {}}`)
 	stack, err := os.ReadFile(testbed.Root("deploy", "aws", "queue.yaml"))
 	testbed.Must(t, err)
@@ -271,7 +273,8 @@ func TestAWSFleetAndGroup(t *testing.T) {
 	c.Apply(motoClass + cloudPool("shop", "labels: {team: shop}, "+motoFleet) + cloudPool("batch", "groups: {match: [batch]}"))
 	m.neap(nil, "run", "--kubeconfig", c.Kubeconfig, "--listen=127.0.0.1:0", "--cluster-name=prod", "--aws-interruption-queue=neap-prod", testbed.QuickTimers)
 
-	shop, batch := testbed.Deployment("shop", 2, "1500m", "1Gi"), testbed.Deployment("batch", 2, "1500m", "1Gi")
+	shop := testbed.Deployment("shop", 2, "1500m", "1Gi")
+	batch := testbed.Deployment("batch", 2, "1500m", "1Gi")
 	shop.Spec.Template.Spec.NodeSelector = map[string]string{"team": "shop", "karpenter.k8s.aws/instance-family": "m5"}
 	batch.Spec.Template.Spec.NodeSelector = map[string]string{"team": "batch"}
 	c.Create(shop, batch)

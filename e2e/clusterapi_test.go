@@ -33,7 +33,8 @@ spec:
 
 func TestClusterAPIWithAManagementCluster(t *testing.T) {
 	t.Parallel()
-	workload, management := testbed.Start(t, testbed.Options{}), testbed.Start(t, testbed.Options{NoCRDs: true, NoControllers: true})
+	workload := testbed.Start(t, testbed.Options{})
+	management := testbed.Start(t, testbed.Options{NoCRDs: true, NoControllers: true})
 	rbac, err := os.ReadFile(testbed.Root("deploy", "clusterapi", "rbac.yaml"))
 	testbed.Must(t, err)
 	management.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: neap}}")

@@ -36,7 +36,8 @@ func TestRealisedCost(t *testing.T) {
 	const target = 1.03
 	var simulated strings.Builder
 	testbed.Must(t, catalog.Write(&simulated, catalog.Simulated()))
-	workload, prices := fileOr(t, *costWorkload, mixedServices(t, 300)), fileOr(t, *costCatalog, simulated.String())
+	workload := fileOr(t, *costWorkload, mixedServices(t, 300))
+	prices := fileOr(t, *costCatalog, simulated.String())
 
 	var first model.Plan
 	testbed.Must(t, json.Unmarshal([]byte(testbed.Neap(t, "plan", "-o", "json",
@@ -62,7 +63,8 @@ func TestRealisedCost(t *testing.T) {
 	})
 	s.WaitSettled()
 
-	realised, starved := s.HourlyCost(), len(s.Pods(""))-s.ReadyPods("")
+	realised := s.HourlyCost()
+	starved := len(s.Pods("")) - s.ReadyPods("")
 	t.Logf("%d pods: planned %.3f/h on %d nodes, realised %.3f/h on %d nodes, %+.1f%%; %d daemon pods do not run",
 		planned, first.Cost.After, len(first.Launch), realised, len(s.Instances()), 100*(realised/first.Cost.After-1), starved)
 	if !*costSteering {
@@ -86,11 +88,14 @@ func fileOr(t *testing.T, path, otherwise string) string {
 // mixedServices returns a DaemonSet and Deployments of many sizes. Some keep their pods apart, and
 // some are spread over zones.
 func mixedServices(t *testing.T, pods int) string {
-	r, documents := rand.New(rand.NewPCG(1, 1)), []string{logDaemons}
+	r := rand.New(rand.NewPCG(1, 1))
+	documents := []string{logDaemons}
 	for i := 0; pods > 0; i++ {
-		replicas, millicores := min(pods, 2+r.IntN(20)), []int{100, 250, 500, 1000, 2000}[r.IntN(5)]
+		replicas := min(pods, 2+r.IntN(20))
+		millicores := []int{100, 250, 500, 1000, 2000}[r.IntN(5)]
 		d := testbed.Deployment(fmt.Sprint("service-", i), int32(replicas), fmt.Sprint(millicores, "m"), fmt.Sprint(millicores<<r.IntN(4), "Mi"))
-		d.APIVersion, d.Kind = "apps/v1", "Deployment"
+		d.APIVersion = "apps/v1"
+		d.Kind = "Deployment"
 		switch spec := &d.Spec.Template.Spec; {
 		case i%4 == 0:
 			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
@@ -103,7 +108,8 @@ func mixedServices(t *testing.T, pods int) string {
 		}
 		document, err := yaml.Marshal(d)
 		testbed.Must(t, err)
-		documents, pods = append(documents, string(document)), pods-replicas
+		documents = append(documents, string(document))
+		pods = pods - replicas
 	}
 	return strings.Join(documents, "---\n")
 }

@@ -102,7 +102,8 @@ func (f *largeFleet) resize(nodes int) {
 
 func TestDashboardShowsALargeFleetAndHostileNames(t *testing.T) {
 	t.Parallel()
-	fleet, site := &largeFleet{}, web.New(web.Options{Version: hostile})
+	fleet := &largeFleet{}
+	site := web.New(web.Options{Version: hostile})
 	fleet.resize(5000)
 	site.Watch(fleet)
 	site.Event(engine.Event{At: time.Now(), Kind: engine.ScaleDown, Object: "node/" + hostile, Message: hostile})

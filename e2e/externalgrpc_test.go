@@ -25,13 +25,15 @@ func TestExternalGRPC(t *testing.T) {
 	for _, generation := range []grpctest.Generation{grpctest.Old, grpctest.New} {
 		t.Run(string(generation), func(t *testing.T) {
 			t.Parallel()
-			c, like := testbed.Start(t, testbed.Options{}), standInNode("", "")
+			c := testbed.Start(t, testbed.Options{})
+			like := standInNode("", "")
 			group := func(name string, price float64) *grpctest.Group {
 				return &grpctest.Group{Name: "https://cloud.example/groups/" + name, Max: 5, Price: price, Template: &corev1.Node{
 					ObjectMeta: metav1.ObjectMeta{Name: name, Labels: like.Labels}, Status: corev1.NodeStatus{Allocatable: like.Allocatable},
 				}}
 			}
-			cheap, dear := group("cheap", 0.1), group("dear", 0.3)
+			cheap := group("cheap", 0.1)
+			dear := group("dear", 0.3)
 			cheap.SoldOut = true
 			server := grpctest.Start(t, generation, cheap, dear)
 			server.Do(func() { server.Lose["NodeGroupIncreaseSize"] = status.Error(codes.Unavailable, "lost") })

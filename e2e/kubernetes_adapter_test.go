@@ -192,7 +192,8 @@ func (b *adapterBed) resize(t *testing.T) {
 }
 
 func (b *adapterBed) store(t *testing.T) {
-	ctx, claim := t.Context(), &v1alpha1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
+	ctx := t.Context()
+	claim := &v1alpha1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
 	conflicts := func(what string, err error) {
 		if !errors.Is(err, engine.ErrConflict) {
 			t.Errorf("%s gave %v", what, err)
@@ -224,7 +225,8 @@ func (b *adapterBed) store(t *testing.T) {
 }
 
 func (b *adapterBed) exclusions(t *testing.T) {
-	ctx, node := t.Context(), b.node(t, "balanced")
+	ctx := t.Context()
+	node := b.node(t, "balanced")
 	label := func(change string) {
 		_, err := b.Kubectl("", "label", "--overwrite", "node", node.Name, corev1.LabelNodeExcludeBalancers+change)
 		testbed.Must(t, err)
@@ -261,7 +263,8 @@ func (b *adapterBed) exclusions(t *testing.T) {
 }
 
 func (b *adapterBed) finalizer(t *testing.T) {
-	ctx, node := t.Context(), b.node(t, "deleted")
+	ctx := t.Context()
+	node := b.node(t, "deleted")
 	testbed.Must(t, b.adapter.SetFinalizer(ctx, node, true))
 	_, err := b.Kubectl("", "delete", "node", node.Name, "--wait=false")
 	testbed.Must(t, errors.Join(err, testbed.Equal(b.node(t, node.Name).Retiring, true)))
@@ -274,7 +277,8 @@ func (b *adapterBed) finalizer(t *testing.T) {
 }
 
 func (b *adapterBed) replicas(t *testing.T) {
-	ctx, eviction := t.Context(), b.occupy(t, "counted", 3)
+	ctx := t.Context()
+	eviction := b.occupy(t, "counted", 3)
 	for workload, want := range map[string]int{"deployment/default/counted": 3, "statefulset/default/gone": 0} {
 		got, err := b.adapter.Replicas(ctx, workload)
 		testbed.Must(t, errors.Join(err, testbed.Equal(got, want)))

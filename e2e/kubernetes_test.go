@@ -154,7 +154,8 @@ gpu,amd64,1,8192,1,30,zone-a,on-demand,1.00
 
 	t.Log("Sold-out spot falls back to on-demand, and late GPUs buy nothing more")
 	neap = s.Run("-f", pools, "--sim-gpu-delay=6s")
-	trainer, gpus := testbed.Deployment("trainer", 1, "500m", "1Gi"), corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
+	trainer := testbed.Deployment("trainer", 1, "500m", "1Gi")
+	gpus := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
 	trainer.Spec.Template.Spec.Containers[0].Resources.Limits = gpus
 	s.Create(trainer)
 	s.Scale("web", 1)

@@ -174,7 +174,8 @@ func checkNomadRollouts(t *testing.T, n *nomadServer, connect func() *nomad.Clus
 }
 
 func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster) {
-	batch, system := nomadJob("batch", 1, 100, 32), nomadJob("system", 1, 100, 32)
+	batch := nomadJob("batch", 1, 100, 32)
+	system := nomadJob("system", 1, 100, 32)
 	batch.Type, system.Type = new(api.JobTypeBatch), new(api.JobTypeSystem)
 	batch.TaskGroups[0].Update = nil
 	n.register(batch)
@@ -182,7 +183,8 @@ func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster
 	n.waitRunning(batch, 1)
 	n.waitRunning(system, 1)
 
-	ctx, cluster := t.Context(), connect()
+	ctx := t.Context()
+	cluster := connect()
 	pool := &v1alpha1.NodePool{Spec: v1alpha1.NodePoolSpec{Nomad: &v1alpha1.NomadPool{}}}
 	node := cluster.View().Nodes[0]
 	work := disrupt.Eviction{Node: node, Pods: node.Pods[:1], Force: true}

@@ -151,7 +151,8 @@ func randomNomadJob(r *rand.Rand, nodes []*model.Node) *api.Job {
 		group.AddTask(task)
 	}
 	for range oneOf(r, 0, 1, 1, 1, 2) {
-		c, level := oneOf(r, nomadConstraints...), oneOf(r, &job.Constraints, &group.Constraints, &group.Tasks[0].Constraints)
+		c := oneOf(r, nomadConstraints...)
+		level := oneOf(r, &job.Constraints, &group.Constraints, &group.Tasks[0].Constraints)
 		*level = append(*level, api.NewConstraint(c[0], c[1], c[2]))
 	}
 	if level := oneOf(r, &job.Constraints, &group.Constraints); sometimes() {
@@ -176,12 +177,14 @@ func randomNomadJob(r *rand.Rand, nodes []*model.Node) *api.Job {
 	}
 	switch main := group.Tasks[0]; r.IntN(30) {
 	case 0:
-		main.Driver, main.Config = "docker", map[string]any{"image": "none"}
+		main.Driver = "docker"
+		main.Config = map[string]any{"image": "none"}
 	case 1:
 		main.Resources.Devices = []*api.RequestedDevice{{Name: "nvidia/gpu", Count: new(uint64(1))}}
 	case 2, 3, 4:
 		// Clients charge for a core at different rates, and Neap reckons with the dearest that the job admits.
-		main.Resources.CPU, main.Resources.Cores = nil, new(oneOf(r, 1, 2, 3))
+		main.Resources.Cores = new(oneOf(r, 1, 2, 3))
+		main.Resources.CPU = nil
 		job.Constrain(api.NewConstraint("${node.unique.name}", "regexp", oneOf(r, "^a-", "^b-", "^c-")))
 	}
 	return job

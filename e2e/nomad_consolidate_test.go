@@ -18,7 +18,8 @@ func TestNomadHalfEmptiedFleetIsReplaced(t *testing.T) {
 	t.Parallel()
 	n := startNomad(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general}", "disruption: {consolidateAfter: 1s}")))
-	big, web := nomadJob("big", 2, 100, 2200), nomadJob("web", 6, 100, 500)
+	big := nomadJob("big", 2, 100, 2200)
+	web := nomadJob("web", 6, 100, 500)
 	web.TaskGroups[0].Migrate = &api.MigrateStrategy{MinHealthyTime: new(time.Second)}
 	n.register(big)
 	n.waitRunning(big, 2)
@@ -49,8 +50,10 @@ func TestNomadBatchMovesOnlyIfThePoolAgrees(t *testing.T) {
 	}
 	pools := testbed.File(t, "pools.yaml", pool(""))
 	neap := n.run(pools)
-	big, report := nomadJob("big", 1, 100, 2200), nomadJob("report", 1, 100, 300)
-	report.Type, report.TaskGroups[0].Update = new(api.JobTypeBatch), nil
+	big := nomadJob("big", 1, 100, 2200)
+	report := nomadJob("report", 1, 100, 300)
+	report.Type = new(api.JobTypeBatch)
+	report.TaskGroups[0].Update = nil
 	n.register(big)
 	n.waitRunning(big, 1)
 	n.register(report)

@@ -42,7 +42,8 @@ func TestNomadGrowsFromZero(t *testing.T) {
 	_, err := n.Namespaces().Register(&api.Namespace{Name: "shop"}, nil)
 	testbed.Must(t, err)
 	web := nomadJob("web", 2, 1300, 600)
-	web.Namespace, web.Datacenters = new("shop"), []string{"east-*"}
+	web.Namespace = new("shop")
+	web.Datacenters = []string{"east-*"}
 	// For the check, Nomad adds a constraint on the version of a client that does not exist yet.
 	web.TaskGroups[0].Networks = []*api.NetworkResource{{DynamicPorts: []api.Port{{Label: "http"}}}}
 	web.TaskGroups[0].Services = []*api.Service{{
@@ -114,7 +115,8 @@ func TestNomadPoolsScaleSeparately(t *testing.T) {
 		n.register(job)
 		return job
 	}
-	inEast, inWest := place("east", 2), place("west", 1)
+	inEast := place("east", 2)
+	inWest := place("west", 1)
 	n.waitRunning(inEast, 2)
 	testbed.Must(t, testbed.Equal(n.fleet(), "[east/small east/small]"))
 
@@ -124,7 +126,8 @@ func TestNomadPoolsScaleSeparately(t *testing.T) {
 	testbed.Must(t, testbed.Equal(n.fleet(), "[east/small east/small west/small]"))
 
 	// A pool that asks for class OR datacenter claims east's clients too, so nobody removes them.
-	east, west = strings.Replace(east, nomadKeeps, nomadShrinks, 1), strings.Replace(west, nomadKeeps, nomadShrinks, 1)
+	east = strings.Replace(east, nomadKeeps, nomadShrinks, 1)
+	west = strings.Replace(west, nomadKeeps, nomadShrinks, 1)
 	other = strings.Replace(other, "datacenter: east", "datacenter: east, match: Any", 1)
 	testbed.Must(t, os.WriteFile(pools, []byte(east+other+west), 0o600))
 	testbed.Must(t, neap.Signal(syscall.SIGHUP))
@@ -141,7 +144,9 @@ func TestNomadShrinks(t *testing.T) {
 	t.Parallel()
 	n := startNomad(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general, purge: true}", nomadShrinks)))
-	agent, web, big := nomadJob("agent", 1, 100, 32), nomadJob("web", 2, 100, 200), nomadJob("big", 2, 100, 900)
+	agent := nomadJob("agent", 1, 100, 32)
+	web := nomadJob("web", 2, 100, 200)
+	big := nomadJob("big", 2, 100, 900)
 	agent.Type = new(api.JobTypeSystem)
 	web.TaskGroups[0].Migrate = &api.MigrateStrategy{MinHealthyTime: new(time.Second)}
 	n.register(agent)
@@ -184,7 +189,8 @@ func TestNomadFailover(t *testing.T) {
 	// Clients do not boot until the gate opens, which keeps the launch in flight.
 	program, err := exec.LookPath("nomad")
 	testbed.Must(t, err)
-	gate, slow := n.dir+".gate", n.dir+".sh"
+	gate := n.dir + ".gate"
+	slow := n.dir + ".sh"
 	script := fmt.Sprintf("#!/bin/sh\nuntil [ -e %s ]; do sleep 0.2; done\nexec %s \"$@\"\n", gate, n.share(program))
 	testbed.Must(t, os.WriteFile(slow, []byte(script), 0o755))
 
@@ -276,10 +282,12 @@ func TestNomadJobFile(t *testing.T) {
 
 	binary, err := testbed.Binary()
 	testbed.Must(t, err)
-	scratch, address := n.dir+".open", testbed.Address(t)
+	scratch := n.dir + ".open"
+	address := testbed.Address(t)
 	testbed.Must(t, errors.Join(os.Mkdir(scratch, 0o777), os.Chmod(scratch, 0o777)))
 	group := job.TaskGroups[0]
-	group.Count, group.Tasks[0].Driver = new(1), "raw_exec"
+	group.Count = new(1)
+	group.Tasks[0].Driver = "raw_exec"
 	group.Tasks[0].Config = map[string]any{
 		"command": n.share(binary),
 		"args":    append(group.Tasks[0].Config["args"].([]any), "--listen", address, "--local-dir", scratch+"/c", "--local-nomad", "true"),

@@ -223,7 +223,8 @@ func TestOperateShadowAdoptAndHandBack(t *testing.T) {
 	t.Parallel()
 	s := testbed.Start(t, testbed.Options{NoCRDs: true, Audit: true}).Sim(testbed.SmallCatalog)
 	karpenterFleet(t, s)
-	before, pods := ownership(t, s), podsOf(s, "web")
+	before := ownership(t, s)
+	pods := podsOf(s, "web")
 
 	t.Log("Shadow mode, with the imported pool and no CRDs, sees a saving and writes nothing")
 	address := testbed.Address(t)

@@ -35,7 +35,8 @@ func TestFromConfig(t *testing.T) {
 func TestIsPoolMember(t *testing.T) {
 	gpu := &api.NodeListStub{NodeClass: "gpu", Datacenter: "dc1", NodePool: "ml"}
 	bare := &api.NodeListStub{}
-	class, elsewhere := nodepool.ByClass("gpu"), nodepool.ByDatacenter("dc2")
+	class := nodepool.ByClass("gpu")
+	elsewhere := nodepool.ByDatacenter("dc2")
 	for _, c := range []struct {
 		id    nodepool.Identifier
 		node  *api.NodeListStub

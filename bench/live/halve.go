@@ -58,13 +58,15 @@ func (t *trial) halving(ctx context.Context, name string) (halvingResult, error)
 	if t.settleGrown {
 		quiet = t.quiet
 	}
-	if r.Grown, err = t.settle(ctx, name, quiet, peak, peak); err != nil {
+	r.Grown, err = t.settle(ctx, name, quiet, peak, peak)
+	if err != nil {
 		return r, err
 	}
 	if err := t.halve(ctx, random, deployments); err != nil {
 		return r, err
 	}
-	if r.Halved, err = t.settle(ctx, name, t.quiet, peak-peak/2, peak+r.Grown.Evictions); err != nil {
+	r.Halved, err = t.settle(ctx, name, t.quiet, peak-peak/2, peak+r.Grown.Evictions)
+	if err != nil {
 		return r, err
 	}
 	r.MemoryMiB, err = peakMemory(t.controller.PID())
@@ -104,24 +106,29 @@ func (t *trial) halve(ctx context.Context, random *rand.Rand, deployments []*app
 
 // settle waits until so many pods run and nothing has changed for a while.
 func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, pods, createdBefore int) (best phase, err error) {
-	start, changed, last := time.Now(), time.Now(), ""
+	start := time.Now()
+	changed := time.Now()
+	last := ""
 	err = testbed.Poll(ctx, t.patience, "the fleet settles", func() error {
 		var state []string
 		p := phase{Evictions: int(t.created.Load()) - createdBefore}
 		for _, node := range t.nodes() {
 			state = append(state, fmt.Sprint(node.Name, node.Spec.Unschedulable, len(node.Spec.Taints)))
-			p.Nodes, p.Cost = p.Nodes+1, p.Cost+t.price(node)
+			p.Cost = p.Cost + t.price(node)
+			p.Nodes = p.Nodes + 1
 		}
 		slices.Sort(state)
 		if now := fmt.Sprint(state, p.Evictions); now != last {
-			changed, last = time.Now(), now
+			changed = time.Now()
+			last = now
 			log.Printf("seed %d, %s: %d nodes at %.3f an hour for %d pods, %d evictions", t.seed, name, p.Nodes, p.Cost, pods, p.Evictions)
 		}
 		if err := t.running(pods); err != nil {
 			changed = time.Now()
 			return err
 		}
-		p.Seconds, p.Settled = changed.Sub(start).Seconds(), time.Since(changed) >= quiet
+		p.Seconds = changed.Sub(start).Seconds()
+		p.Settled = time.Since(changed) >= quiet
 		// In the middle of a replacement both machines are paid for, which is not held against a fleet.
 		if best.Nodes == 0 || p.Settled || p.Cost < best.Cost {
 			best = p

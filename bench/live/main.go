@@ -67,7 +67,8 @@ func run(ctx context.Context) error {
 		return fmt.Errorf("the trial %q is not halving or swing", *kind)
 	}
 	var err error
-	if set.catalog, err = onDemandCatalog(*path); err != nil {
+	set.catalog, err = onDemandCatalog(*path)
+	if err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "neap-live-")
@@ -99,7 +100,8 @@ func onDemandCatalog(path string) ([]cloud.MachineType, error) {
 			return nil, err
 		}
 		defer file.Close()
-		if types, err = catalog.Read(file); err != nil {
+		types, err = catalog.Read(file)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}

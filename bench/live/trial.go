@@ -40,7 +40,8 @@ func (t *trial) run(ctx context.Context, e entrant, measure func(context.Context
 	if err := t.watch(turn); err != nil {
 		return err
 	}
-	if t.controller, err = e.start(turn, t); err != nil {
+	t.controller, err = e.start(turn, t)
+	if err != nil {
 		return err
 	}
 	err = measure(turn)

@@ -25,7 +25,8 @@ func drawDeployments(random *rand.Rand, count, pods int) []*appsv1.Deployment {
 		}
 		shapes[[2]int{millicores, mib}] = true
 		d := testbed.Deployment(fmt.Sprint("service-", len(all)), 2, fmt.Sprint(millicores, "m"), fmt.Sprint(mib, "Mi"))
-		spec, share := &d.Spec.Template.Spec, 1+random.IntN(4)*random.IntN(4)
+		spec := &d.Spec.Template.Spec
+		share := 1 + random.IntN(4)*random.IntN(4)
 		switch len(all) % 8 {
 		case 0, 4:
 			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{

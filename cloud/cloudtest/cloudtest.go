@@ -107,7 +107,8 @@ func eventually(ctx context.Context, condition func() error) error {
 // await waits until exactly n machines that are not stopping meet the condition, and returns them.
 func (s subject) await(ctx context.Context, n int, what string, condition func(cloud.Instance) bool) (found []cloud.Instance, err error) {
 	err = eventually(ctx, func() error {
-		if found, err = s.live(ctx, condition); err == nil && len(found) != n {
+		found, err = s.live(ctx, condition)
+		if err == nil && len(found) != n {
 			return fmt.Errorf("%d machines are listed %s, want %d", len(found), what, n)
 		}
 		return err

@@ -14,7 +14,8 @@ import (
 )
 
 func newFake() *fake.Provider {
-	p, small := fake.New(), fake.Default()[0]
+	p := fake.New()
+	small := fake.Default()[0]
 	p.AddGroup(cloud.Group{Name: "workers", Max: 5, Template: fake.TemplateOf(small, small.Offerings[0])})
 	return p
 }

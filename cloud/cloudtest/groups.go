@@ -136,7 +136,8 @@ func checkCreateGroup(ctx context.Context, s subject) error {
 	}
 	var g cloud.Group
 	err = eventually(ctx, func() (err error) {
-		if g, err = s.group(ctx, spec.Name); err == nil && cloud.CheckerOf(s.Provider).IsUpcoming(spec.Name) {
+		g, err = s.group(ctx, spec.Name)
+		if err == nil && cloud.CheckerOf(s.Provider).IsUpcoming(spec.Name) {
 			return errors.New("the new group is still upcoming")
 		}
 		return err

@@ -46,7 +46,8 @@ func (s subject) cheapest(ctx context.Context) (best cloud.Choice, err error) {
 	for _, t := range types {
 		for _, o := range t.Offerings {
 			if o.CapacityType == cloud.OnDemand && (o.Available == nil || *o.Available >= 2) && (best.MachineType == "" || o.Price < price) {
-				best, price = cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}, o.Price
+				best = cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}
+				price = o.Price
 			}
 		}
 	}

@@ -37,7 +37,8 @@ func (p *Provider) SetPricing(pricing func(cloud.Group) (float64, error)) {
 // Price asks the pricing model.
 func (p *Provider) Price(_ context.Context, group cloud.Group) (float64, error) {
 	var pricing func(cloud.Group) (float64, error)
-	if p.set(func() { pricing = p.pricing }); pricing == nil {
+	p.set(func() { pricing = p.pricing })
+	if pricing == nil {
 		return 0, errors.ErrUnsupported
 	}
 	return pricing(group)

@@ -92,7 +92,8 @@ func (p *Provider) do(ctx context.Context, call Call, act func() error) error {
 	p.set(func() {
 		p.calls = append(p.calls, call)
 		if queue := p.failures[call.Op]; len(queue) > 0 {
-			fail, p.failures[call.Op] = queue[0], queue[1:]
+			fail = queue[0]
+			p.failures[call.Op] = queue[1:]
 		}
 		hooks = p.hooks
 		if instance, err := p.find(call.Target); err == nil {

@@ -58,7 +58,8 @@ func kind(err error) cloud.ErrorKind {
 }
 
 func withGroup() *fake.Provider {
-	p, small := fake.New(), fake.Default()[0]
+	p := fake.New()
+	small := fake.Default()[0]
 	p.AddGroup(cloud.Group{Name: "workers", Max: 5, Template: fake.TemplateOf(small, small.Offerings[0])})
 	return p
 }
@@ -139,7 +140,8 @@ func TestScriptedFailures(t *testing.T) {
 }
 
 func TestHooksSeeAndCanVeto(t *testing.T) {
-	p, ctx := withGroup(), t.Context()
+	p := withGroup()
+	ctx := t.Context()
 	var seen []string
 	note := func(words ...any) error {
 		seen = append(seen, fmt.Sprint(words...))
@@ -166,7 +168,8 @@ func TestHooksSeeAndCanVeto(t *testing.T) {
 }
 
 func TestHeldDeliveryAndAtomicGrowth(t *testing.T) {
-	p, ctx := withGroup(), t.Context()
+	p := withGroup()
+	ctx := t.Context()
 	p.HoldDelivery("workers", true)
 	if err := p.Grow(ctx, "workers", 0, 3); err != nil || len(p.Deliver("workers", 1)) != 1 {
 		t.Fatal(err)
@@ -182,7 +185,8 @@ func TestHeldDeliveryAndAtomicGrowth(t *testing.T) {
 }
 
 func TestUpcomingGroupsCannotGrow(t *testing.T) {
-	p, ctx := fake.New(), t.Context()
+	p := fake.New()
+	ctx := t.Context()
 	p.CreateAsynchronously(true)
 	if err := p.CreateGroup(ctx, cloud.GroupSpec{Name: "new", Choice: spot, Max: 3}); err != nil || !cloud.CheckerOf(p).IsUpcoming("new") {
 		t.Fatalf("not upcoming: %v", err)
@@ -200,7 +204,8 @@ func TestUpcomingGroupsCannotGrow(t *testing.T) {
 }
 
 func TestResetForgetsEverything(t *testing.T) {
-	p, ctx := withGroup(), t.Context()
+	p := withGroup()
+	ctx := t.Context()
 	p.SetDrift("", "old image")
 	p.SetRepairPolicies(cloud.RepairPolicy{Condition: "Ready"})
 	p.SetNodeClassKinds("TestClass")

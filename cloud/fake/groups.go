@@ -36,7 +36,8 @@ func (p *Provider) AddGroup(group cloud.Group) { p.set(func() { p.groups = appen
 func (p *Provider) UpdateGroup(name string, change func(*cloud.Group)) (err error) {
 	p.set(func() {
 		var g *cloud.Group
-		if g, err = p.group(name); err == nil {
+		g, err = p.group(name)
+		if err == nil {
 			change(g)
 		}
 	})
@@ -69,7 +70,8 @@ func (p *Provider) Deliver(group string, n int) (instances []cloud.Instance) {
 
 func (s *state) deliver(g *cloud.Group, n int) (instances []cloud.Instance) {
 	for range min(n, g.Target-s.members(g.Name)) {
-		if g.Failure = s.refusal(g, 1); g.Failure != nil {
+		g.Failure = s.refusal(g, 1)
+		if g.Failure != nil {
 			break
 		}
 		instance, _ := s.start(cloud.Instance{Choice: groupChoice(g, s.members(g.Name)), Group: g.Name})
@@ -159,7 +161,8 @@ func (p *Provider) resize(ctx context.Context, call Call) error {
 		if refusal := p.refusal(g, call.To-call.From); refusal != nil && call.Op == OpGrowAtomically {
 			return refusal
 		}
-		if g.Target = call.To; !growing {
+		g.Target = call.To
+		if !growing {
 			g.Failure = nil
 		} else if !p.undelivered[g.Name] {
 			p.deliver(g, g.Target)

@@ -111,7 +111,9 @@ func (s *state) start(instance cloud.Instance) (cloud.Instance, bool) {
 		s.createsLeft--
 	}
 	s.serial++
-	instance.ID, instance.State, instance.Created = fmt.Sprintf("fake:///i-%04d", s.serial), cloud.Running, s.now()
+	instance.Created = s.now()
+	instance.State = cloud.Running
+	instance.ID = fmt.Sprintf("fake:///i-%04d", s.serial)
 	s.instances = append(s.instances, instance)
 	return instance, true
 }

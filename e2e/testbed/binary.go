@@ -23,7 +23,8 @@ var (
 			return path, nil
 		}
 		var err error
-		if buildDir, err = os.MkdirTemp("", "neap-binary-"); err != nil {
+		buildDir, err = os.MkdirTemp("", "neap-binary-")
+		if err != nil {
 			return "", err
 		}
 		path := filepath.Join(buildDir, "neap")

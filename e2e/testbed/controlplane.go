@@ -101,11 +101,13 @@ func (c *ControlPlane) startAPI(ctx context.Context, options Options) error {
 	var ports [3]int
 	for i := range ports {
 		var err error
-		if ports[i], err = FreePort(); err != nil {
+		ports[i], err = FreePort()
+		if err != nil {
 			return err
 		}
 	}
-	etcd, peer := fmt.Sprint("http://127.0.0.1:", ports[0]), fmt.Sprint("http://127.0.0.1:", ports[1])
+	etcd := fmt.Sprint("http://127.0.0.1:", ports[0])
+	peer := fmt.Sprint("http://127.0.0.1:", ports[1])
 	if _, err := c.spawn("etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer,
 		"--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer); err != nil {
@@ -153,13 +155,16 @@ func (c *ControlPlane) makeCredentials(host string) error {
 	}
 
 	c.Config = &rest.Config{Host: host, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
-	if c.Kubeconfig, err = c.WriteKubeconfig("admin", token); err != nil {
+	c.Kubeconfig, err = c.WriteKubeconfig("admin", token)
+	if err != nil {
 		return err
 	}
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	if err != nil {
 		return err
 	}
-	kinds, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, v1alpha1.AddToScheme)
+	kinds := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(scheme.AddToScheme, v1alpha1.AddToScheme)
 	if err := builder.AddToScheme(kinds); err != nil {
 		return err
 	}

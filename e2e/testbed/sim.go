@@ -100,12 +100,14 @@ func (s *Sim) Settled() error {
 		instances = append(instances, instance.ID)
 	}
 	for _, claim := range s.Claims() {
-		if claims = append(claims, claim.Status.ProviderID); claim.Status.Phase != v1alpha1.Ready {
+		claims = append(claims, claim.Status.ProviderID)
+		if claim.Status.Phase != v1alpha1.Ready {
 			return fmt.Errorf("claim %s is %s", claim.Name, claim.Status.Phase)
 		}
 	}
 	for _, node := range s.Nodes() {
-		if nodes = append(nodes, node.Spec.ProviderID); node.Spec.Unschedulable {
+		nodes = append(nodes, node.Spec.ProviderID)
+		if node.Spec.Unschedulable {
 			return fmt.Errorf("node %s is cordoned", node.Name)
 		}
 	}

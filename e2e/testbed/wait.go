@@ -69,7 +69,9 @@ func Must(t testing.TB, err error) {
 func Output(stdin, program string, args ...string) (string, error) {
 	var stdout, stderr strings.Builder
 	cmd := exec.Command(program, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	cmd.SysProcAttr = childAttributes()
 	if err := cmd.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%s: %w: %s", cmd, err, stderr.String())

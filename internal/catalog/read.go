@@ -94,13 +94,16 @@ func findHeader(data []byte) (*csv.Reader, []string, error) {
 	const maxTitleRows = 20
 	for _, separator := range ",;\t|" {
 		rows := csv.NewReader(bytes.NewReader(data))
-		rows.Comma, rows.Comment, rows.FieldsPerRecord = separator, '#', -1
+		rows.Comma = separator
+		rows.Comment = '#'
+		rows.FieldsPerRecord = -1
 		rows.TrimLeadingSpace = separator != '\t'
 		for range maxTitleRows {
 			cells, _ := rows.Read() // A title need not be well-formed.
 			known := 0
 			for i := range cells {
-				if cells[i] = columnName(cells[i]); slices.Contains(required, cells[i]) {
+				cells[i] = columnName(cells[i])
+				if slices.Contains(required, cells[i]) {
 					known++
 				}
 			}
@@ -155,7 +158,8 @@ type builder struct {
 
 func (b *builder) add(row cloud.MachineType) error {
 	if b.byName == nil {
-		b.byName, b.offerings = map[string]int{}, map[cloud.Choice]cloud.Offering{}
+		b.byName = map[string]int{}
+		b.offerings = map[cloud.Choice]cloud.Offering{}
 	}
 	offering := row.Offerings[0]
 	choice := cloud.Choice{MachineType: row.Name, Zone: offering.Zone, CapacityType: offering.CapacityType}
@@ -186,7 +190,8 @@ func (b *builder) finish() []cloud.MachineType {
 			machine.Labels[key] = value
 			for i := range machine.Offerings {
 				offering := &machine.Offerings[i]
-				if delete(offering.Labels, key); len(offering.Labels) == 0 {
+				delete(offering.Labels, key)
+				if len(offering.Labels) == 0 {
 					offering.Labels = nil
 				}
 			}

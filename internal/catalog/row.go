@@ -30,7 +30,9 @@ type row struct {
 
 func parseRow(header, cells []string, decimalComma bool) (cloud.MachineType, error) {
 	r := row{decimalComma: decimalComma}
-	r.Labels, r.Allocatable, r.offering.CapacityType = map[string]string{}, corev1.ResourceList{}, cloud.OnDemand
+	r.Labels = map[string]string{}
+	r.Allocatable = corev1.ResourceList{}
+	r.offering.CapacityType = cloud.OnDemand
 	for i := range max(len(header), len(cells)) {
 		var column, cell string
 		if i < len(header) {
@@ -85,7 +87,8 @@ func (r *row) set(column, cell string) (err error) {
 		r.Allocatable[corev1.ResourcePods], err = r.count(cell)
 	case colGPU:
 		var gpus resource.Quantity
-		if gpus, err = r.count(cell); !gpus.IsZero() {
+		gpus, err = r.count(cell)
+		if !gpus.IsZero() {
 			r.Allocatable[gpu] = gpus
 		}
 	default:

@@ -29,7 +29,8 @@ built-in catalog, which is simulated. Given a file, it checks it and prints it b
   neap catalog --catalog prices.csv -o table`,
 		Args: cobra.NoArgs,
 	}
-	f, output := catalogFlags{cloud: addCloudFlags(cmd.Flags())}, addOutputFlag(cmd, "csv", "table")
+	f := catalogFlags{cloud: addCloudFlags(cmd.Flags())}
+	output := addOutputFlag(cmd, "csv", "table")
 	cmd.Flags().StringVar(&f.file, "catalog", "", "a CSV `file` of machines and prices")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		types, err := f.read(cmd)
@@ -49,7 +50,8 @@ built-in catalog, which is simulated. Given a file, it checks it and prints it b
 }
 
 func (f *catalogFlags) read(cmd *cobra.Command) (types []cloud.MachineType, err error) {
-	if err = f.cloud.checkOptional(); err == nil && f.file != "" {
+	err = f.cloud.checkOptional()
+	if err == nil && f.file != "" {
 		types, err = readCatalog(f.file)
 	}
 	switch {

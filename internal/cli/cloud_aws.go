@@ -20,6 +20,10 @@ func (o *awsOption) addFlags(flags *pflag.FlagSet) {
 }
 
 func (o *awsOption) open(ctx context.Context, env cloudEnv) (cloud.Provider, error) {
-	o.Cluster, o.Nomad, o.Prices, o.ReadOnly, o.Log = env.cluster, env.nomad != "", env.catalog, env.readOnly, env.log
+	o.Cluster = env.cluster
+	o.Nomad = env.nomad != ""
+	o.Prices = env.catalog
+	o.ReadOnly = env.readOnly
+	o.Log = env.log
 	return aws.Open(ctx, o.Options)
 }

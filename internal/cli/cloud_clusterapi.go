@@ -24,7 +24,8 @@ func (o *clusterAPIOption) open(ctx context.Context, env cloudEnv) (_ cloud.Prov
 	}
 	management := env.kube
 	if o.kubeconfig != "" || management == nil {
-		if management, err = clientcmd.BuildConfigFromFlags("", o.kubeconfig); err != nil {
+		management, err = clientcmd.BuildConfigFromFlags("", o.kubeconfig)
+		if err != nil {
 			return nil, errors.Join(errors.New("--clusterapi-kubeconfig must name the management cluster"), err)
 		}
 	}

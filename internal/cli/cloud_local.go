@@ -28,7 +28,8 @@ func (o *localOption) addFlags(flags *pflag.FlagSet) {
 
 func (o *localOption) open(_ context.Context, env cloudEnv) (cloud.Provider, error) {
 	config := o.config
-	config.Catalog, config.ReadOnly = env.catalog, env.readOnly
+	config.Catalog = env.catalog
+	config.ReadOnly = env.readOnly
 	if config.Dir == "" {
 		sum := sha256.Sum256(fmt.Append(nil, os.Geteuid(), " ", env.cluster))
 		config.Dir = filepath.Join(os.TempDir(), fmt.Sprintf("neap-%x", sum[:4]))
@@ -43,7 +44,8 @@ func (o *localOption) open(_ context.Context, env cloudEnv) (cloud.Provider, err
 	if err != nil {
 		return nil, err
 	}
-	if config.Server, err = client.Status().Leader(); err != nil {
+	config.Server, err = client.Status().Leader()
+	if err != nil {
 		return nil, fmt.Errorf("find the Nomad leader: %w", err)
 	}
 	// Its clients run any job's command on this machine, with no isolation.

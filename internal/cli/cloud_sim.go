@@ -35,12 +35,15 @@ func (o *simOption) open(ctx context.Context, env cloudEnv) (cloud.Provider, err
 	if env.nomad != "" {
 		return nil, errors.New("its machines can only join Kubernetes; for Nomad there is --cloud local")
 	}
-	options.Catalog, options.ReadOnly, options.Log = env.catalog, env.readOnly, env.log
+	options.Catalog = env.catalog
+	options.ReadOnly = env.readOnly
+	options.Log = env.log
 	if options.Catalog == nil {
 		options.Catalog = catalog.Simulated()
 	}
 	var err error
-	if options.Groups, err = simcloud.GroupsOf(env.groups, options.Catalog); err != nil {
+	options.Groups, err = simcloud.GroupsOf(env.groups, options.Catalog)
+	if err != nil {
 		return nil, err
 	}
 	if env.kube == nil {

@@ -34,7 +34,8 @@ over or works otherwise, and the flags for neap run. It reads no cluster and cha
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var words []string
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			args, words = args[:dash], migrate.Words(strings.Join(args[dash:], " "))
+			words = migrate.Words(strings.Join(args[dash:], " "))
+			args = args[:dash]
 		}
 		result, err := importAll(slices.Concat(files, args), words, cmd.InOrStdin())
 		if err != nil {
@@ -80,7 +81,8 @@ func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) 
 	if err := result.Karpenter(in.Peers); err != nil {
 		return nil, err
 	}
-	switch lines = append(lines, migrate.CommandLines(in.Objects)...); {
+	lines = append(lines, migrate.CommandLines(in.Objects)...)
+	switch {
 	case len(lines) > 1:
 		return nil, errors.New("the input has more than one Cluster Autoscaler; import one at a time")
 	case len(lines) == 1:

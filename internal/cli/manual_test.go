@@ -35,7 +35,8 @@ func manual(t *testing.T) map[string]string {
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	pages := manual(t)
-	link, punctuation := regexp.MustCompile(`]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`[^\w -]`)
+	link := regexp.MustCompile(`]\(([^):#]*)#?([^):]*)\)`)
+	punctuation := regexp.MustCompile(`[^\w -]`)
 	for path, text := range pages {
 		for _, match := range link.FindAllStringSubmatch(text, -1) {
 			target := path
@@ -54,9 +55,11 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 }
 
 func TestCommandsInTheManualAndInHelpHaveTheirFlags(t *testing.T) {
-	pages, root := manual(t), newRootCommand()
+	pages := manual(t)
+	root := newRootCommand()
 	for _, command := range root.Commands() {
-		if pages[command.Name()+" --help"] = command.Example; command.Example == "" {
+		pages[command.Name()+" --help"] = command.Example
+		if command.Example == "" {
 			t.Errorf("%s has no example", command.Name())
 		}
 	}

@@ -31,7 +31,8 @@ The exit status is 3 if the plan was printed but some work cannot run.`,
   neap plan --nomad http://127.0.0.1:4646 -f pools.yaml -f new-job.nomad
   neap plan -f snapshot.json`,
 	}
-	sources, output := addSourceFlags(cmd), addOutputFlag(cmd, "table", "json", "yaml")
+	sources := addSourceFlags(cmd)
+	output := addOutputFlag(cmd, "table", "json", "yaml")
 	// A shell turns -f *.yaml into one flag and further arguments.
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 && len(sources.files) == 0 {
@@ -103,7 +104,8 @@ func (o *outputFlag) String() string { return o.format }
 func (o *outputFlag) Type() string   { return "format" }
 
 func (o *outputFlag) Set(format string) error {
-	if o.format = strings.ToLower(format); !slices.Contains(o.formats, o.format) {
+	o.format = strings.ToLower(format)
+	if !slices.Contains(o.formats, o.format) {
 		return fmt.Errorf("it must be one of %s", strings.Join(o.formats, ", "))
 	}
 	return nil
@@ -118,7 +120,8 @@ func (o *outputFlag) print(w io.Writer, value any, text func() string) (err erro
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	case "yaml":
-		if data, err = yaml.Marshal(value); err != nil {
+		data, err = yaml.Marshal(value)
+		if err != nil {
 			return err
 		}
 	default:

@@ -51,7 +51,8 @@ func (f *releaseFlags) run(cmd *cobra.Command, names []string) error {
 	if len(names) > 0 && f.selector != "" {
 		return errors.New("give node names or --selector, not both")
 	}
-	ctx, selection := cmd.Context(), kube.Selection{Names: names, Selector: f.selector}
+	ctx := cmd.Context()
+	selection := kube.Selection{Names: names, Selector: f.selector}
 	cluster, err := f.connect(kube.Options{Namespace: f.namespace})
 	if err != nil {
 		return err
@@ -84,7 +85,8 @@ func (f *releaseFlags) run(cmd *cobra.Command, names []string) error {
 func (f *releaseFlags) awaitQuiet(ctx context.Context, cluster *kube.Cluster) (arriving []string, err error) {
 	deadline := time.Now().Add(f.wait)
 	interrupted := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		if err = cluster.CheckStopped(ctx); err == nil {
+		err = cluster.CheckStopped(ctx)
+		if err == nil {
 			arriving, err = cluster.Arriving(ctx)
 		}
 		return err == nil && len(arriving) == 0 || time.Now().After(deadline), nil

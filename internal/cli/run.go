@@ -105,7 +105,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 
 	var listener net.Listener
 	if f.listen != "" {
-		if listener, err = net.Listen("tcp", f.listen); err != nil {
+		listener, err = net.Listen("tcp", f.listen)
+		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
 		defer listener.Close()
@@ -125,7 +126,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		Observer: site, Log: log,
 		Settings: &f.tuning.settings, Timers: f.tuning.timers, NoSteering: f.tuning.noSteering, Seed: f.tuning.seed, DryRun: f.dryRun,
 	}}
-	if c.options.Floors, c.options.Pools, err = f.policy.open(ctx, platform.pools, c.status, log); err != nil {
+	c.options.Floors, c.options.Pools, err = f.policy.open(ctx, platform.pools, c.status, log)
+	if err != nil {
 		return err
 	}
 
@@ -151,12 +153,14 @@ func (f *runFlags) connect(ctx context.Context, files *poolFiles, log *slog.Logg
 		err     error
 	)
 	if f.catalog != "" {
-		if catalog, err = readCatalog(f.catalog); err != nil {
+		catalog, err = readCatalog(f.catalog)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	if f.nomadAddress == "" {
-		if config, err = loadKubeconfig(f.kube.kubeconfig); err != nil {
+		config, err = loadKubeconfig(f.kube.kubeconfig)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -15,7 +15,8 @@ import (
 // addNomadFlag refuses the empty address that an unset variable gives, which would mean no Nomad at all.
 func addNomadFlag(flags *pflag.FlagSet, address *string, usage string) {
 	flags.Func("nomad", usage, func(value string) error {
-		if *address = value; value == "" {
+		*address = value
+		if value == "" {
 			return errors.New("the address is empty")
 		}
 		return nil
@@ -28,7 +29,8 @@ func (f *runFlags) findNomad(pools []*v1alpha1.NodePool) error {
 	if !forNomad || f.nomadAddress != "" || f.kube.kubeconfig != "" {
 		return nil
 	}
-	if f.nomadAddress = os.Getenv("NOMAD_ADDR"); f.nomadAddress == "" {
+	f.nomadAddress = os.Getenv("NOMAD_ADDR")
+	if f.nomadAddress == "" {
 		return errors.New("the cloud or a pool is for Nomad: give --nomad or set NOMAD_ADDR")
 	}
 	return nil

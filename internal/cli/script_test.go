@@ -38,7 +38,8 @@ func runScripts(t *testing.T, dir string) {
 
 // exits is exec for a command that must end with a given status: "exits 3 neap plan ...".
 func exits(ts *testscript.TestScript, _ bool, args []string) {
-	status, err := 0, ts.Exec(args[1], args[2:]...)
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status = exit.ExitCode()
 	} else {
@@ -52,7 +53,8 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
 func TestExamples(t *testing.T) {
-	pages, dir := manual(t), t.TempDir()
+	pages := manual(t)
+	dir := t.TempDir()
 	for name, path := range map[string]string{"readme": "../../README.md", "examples": "../../examples/README.md"} {
 		var script strings.Builder
 		for _, command := range regexp.MustCompile(`(?m)^(?:go run \./cmd/)?(neap [^#\n]*)`).FindAllStringSubmatch(pages[path], -1) {

@@ -48,7 +48,8 @@ It exits with 3 if an invariant, or one of the scenario's expectations, is broke
   neap sim scenarios/chaos.yaml --seed 17 --trace 2>trace.txt`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c.out, c.errOut = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			c.out = cmd.OutOrStdout()
+			c.errOut = cmd.ErrOrStderr()
 			s, err := c.load(args[0])
 			if err != nil {
 				return err
@@ -88,7 +89,8 @@ func (c *simCommand) load(path string) (*scenario.Scenario, error) {
 	var machines []cloud.MachineType
 	if c.catalog != "" {
 		var err error
-		if machines, err = readCatalog(c.catalog); err != nil {
+		machines, err = readCatalog(c.catalog)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,9 +124,11 @@ func (c *simCommand) run(ctx context.Context, s *scenario.Scenario) error {
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(300))
 	}
-	variants, names := []*scenario.Scenario{s}, []string{"own pools", filepath.Base(c.compare)}
+	variants := []*scenario.Scenario{s}
+	names := []string{"own pools", filepath.Base(c.compare)}
 	if c.pools != "" {
-		if names[0] = filepath.Base(c.pools); names[0] == names[1] {
+		names[0] = filepath.Base(c.pools)
+		if names[0] == names[1] {
 			names = []string{c.pools, c.compare}
 		}
 	}
@@ -205,7 +209,8 @@ func (c *simCommand) sweep(ctx context.Context, s *scenario.Scenario) error {
 	count := int(last-first) + 1
 	bar := newProgress(c.errOut)
 	results, err := sim.Sweep(ctx, s, first, count, func(done int) { bar.show(fmt.Sprintf("%d of %d seeds", done, count)) })
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return err
 	}
 	if c.output == "json" {
@@ -229,7 +234,8 @@ type progress struct {
 
 func newProgress(out io.Writer) *progress {
 	p := &progress{out: out, every: 10 * time.Second}
-	if _, _, p.live = terminalSize(out); p.live {
+	_, _, p.live = terminalSize(out)
+	if p.live {
 		p.every = 250 * time.Millisecond
 	}
 	p.next = time.Now().Add(max(time.Second, p.every))
@@ -240,7 +246,8 @@ func (p *progress) show(text string) {
 	if time.Now().Before(p.next) {
 		return
 	}
-	if p.next = time.Now().Add(p.every); p.live {
+	p.next = time.Now().Add(p.every)
+	if p.live {
 		fmt.Fprint(p.out, "\r\x1b[K", text)
 	} else {
 		fmt.Fprintln(p.out, text)

@@ -115,11 +115,13 @@ func (f *sourceFlags) read(cmd *cobra.Command) (*source, error) {
 		return s, nil
 	}
 	var err error
-	if s.preview, err = migrate.NewPreview(&s.in); err != nil {
+	s.preview, err = migrate.NewPreview(&s.in)
+	if err != nil {
 		return nil, err
 	}
 	if f.catalog != "" {
-		if s.catalog, err = readCatalog(f.catalog); err != nil {
+		s.catalog, err = readCatalog(f.catalog)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -133,13 +135,15 @@ func (s *source) divert(name string, head []byte, file io.Reader) (taken bool, e
 	case snapshot.Starts(head) && s.saved != nil:
 		err = errors.New("only one snapshot can be replayed at a time")
 	case snapshot.Starts(head):
-		if s.saved, err = snapshot.Read(file); err == nil {
+		s.saved, err = snapshot.Read(file)
+		if err == nil {
 			// No decision rests on the bound, so a replay may as well show it.
 			s.saved.Unbounded = false
 		}
 	case nomad.IsJob(name, head):
 		job := nomad.File{Name: name}
-		if job.Data, err = io.ReadAll(io.LimitReader(file, manifest.MaxObjectBytes+1)); len(job.Data) > manifest.MaxObjectBytes {
+		job.Data, err = io.ReadAll(io.LimitReader(file, manifest.MaxObjectBytes+1))
+		if len(job.Data) > manifest.MaxObjectBytes {
 			err = fmt.Errorf("a file of jobs is larger than the limit of %d MiB", manifest.MaxObjectBytes>>20)
 		}
 		s.jobs = append(s.jobs, job)
@@ -154,7 +158,8 @@ func (s *source) divert(name string, head []byte, file io.Reader) (taken bool, e
 
 // readLive reads the orchestrator and the cloud, if any is named, and writes to neither.
 func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
-	f, onNomad := s.flags, s.flags.nomad != "" || len(s.jobs) > 0
+	f := s.flags
+	onNomad := s.flags.nomad != "" || len(s.jobs) > 0
 	switch {
 	case onNomad && (f.kubeconfig != "" || len(s.in.Objects) > 0):
 		return errors.New("a plan is for Kubernetes or for Nomad, and this input has some of each")
@@ -164,13 +169,15 @@ func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	env := cloudEnv{cluster: f.cluster, nomad: f.nomad, catalog: s.catalog, groups: s.in.Groups, readOnly: true, log: log}
 	if f.kubeconfig != "" {
-		if env.kube, err = loadKubeconfig(f.kubeconfig); err != nil {
+		env.kube, err = loadKubeconfig(f.kubeconfig)
+		if err != nil {
 			return err
 		}
 	}
 	var provider cloud.Provider
 	if f.cloud.name != "" {
-		if provider, err = f.cloud.open(ctx, env); err != nil {
+		provider, err = f.cloud.open(ctx, env)
+		if err != nil {
 			return err
 		}
 		if closer, ok := provider.(io.Closer); ok {
@@ -207,7 +214,9 @@ func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider clou
 		return fmt.Errorf("read the cluster: %w", err)
 	}
 	config := cluster.Config()
-	s.cluster, s.in.Pools, s.in.Classes = new(cluster.View().Cluster), config.Pools, config.Classes
+	s.cluster = new(cluster.View().Cluster)
+	s.in.Pools = config.Pools
+	s.in.Classes = config.Classes
 	return nil
 }
 
@@ -234,7 +243,8 @@ func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snap.Settings, snap.Seed = settings, s.flags.tuning.seed
+	snap.Settings = settings
+	snap.Seed = s.flags.tuning.seed
 	return snap, nil
 }
 

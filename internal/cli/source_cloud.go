@@ -42,7 +42,8 @@ func surveyCloud(ctx context.Context, provider cloud.Provider, config engine.Con
 	_, creates := provider.(cloud.GroupCreator)
 	s := &survey{offer: market.Input{Pools: config.Pools, Types: map[string][]cloud.MachineType{}, GroupsOnly: !launches, CreatesGroups: creates}}
 	if len(config.Pools) == 0 {
-		s.offer.Pools, s.offer.Implied = market.ImpliedPools(), true
+		s.offer.Pools = market.ImpliedPools()
+		s.offer.Implied = true
 	}
 	var err error
 	if seller, ok := provider.(cloud.Catalog); ok {
@@ -51,7 +52,8 @@ func surveyCloud(ctx context.Context, provider cloud.Provider, config engine.Con
 			if ref := pool.Spec.NodeClassRef; !found {
 				return nil, fmt.Errorf("NodePool %s: spec.nodeClassRef: there is no %s %q", pool.Name, ref.Kind, ref.Name)
 			}
-			if s.offer.Types[pool.Name], err = seller.MachineTypes(ctx, asked); err != nil {
+			s.offer.Types[pool.Name], err = seller.MachineTypes(ctx, asked)
+			if err != nil {
 				return nil, fmt.Errorf("list the machine types of pool %s: %w", pool.Name, err)
 			}
 		}
@@ -62,7 +64,8 @@ func surveyCloud(ctx context.Context, provider cloud.Provider, config engine.Con
 		}
 	}
 	if limiter, ok := provider.(cloud.Limiter); ok {
-		if s.limits, err = limiter.Limits(ctx); err != nil {
+		s.limits, err = limiter.Limits(ctx)
+		if err != nil {
 			return nil, fmt.Errorf("read the cloud's limits: %w", err)
 		}
 	}
@@ -70,13 +73,15 @@ func surveyCloud(ctx context.Context, provider cloud.Provider, config engine.Con
 }
 
 func (s *survey) readGroups(ctx context.Context, grouper cloud.Grouper) (err error) {
-	if s.offer.Groups, err = grouper.Groups(ctx); err != nil {
+	s.offer.Groups, err = grouper.Groups(ctx)
+	if err != nil {
 		return fmt.Errorf("list groups: %w", err)
 	} else if len(s.offer.Groups) == 0 {
 		return nil
 	}
 	s.offer.Upcoming = cloud.CheckerOf(grouper).IsUpcoming
-	if s.instances, err = grouper.Instances(ctx); err != nil {
+	s.instances, err = grouper.Instances(ctx)
+	if err != nil {
 		return fmt.Errorf("list instances: %w", err)
 	}
 	pricer, prices := grouper.(cloud.Pricer)
@@ -85,7 +90,8 @@ func (s *survey) readGroups(ctx context.Context, grouper cloud.Grouper) (err err
 			continue
 		}
 		template := *group.Template
-		if template.Price, err = pricer.Price(ctx, group); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		template.Price, err = pricer.Price(ctx, group)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return fmt.Errorf("price group %s: %w", group.Name, err)
 		}
 		s.offer.Groups[i].Template = &template

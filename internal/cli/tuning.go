@@ -37,7 +37,8 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	})
 	flags.Func("max-hourly-cost", "buy nothing that takes the bill for all pools past this `amount`", func(text string) error {
 		cost, err := strconv.ParseFloat(text, 64)
-		if s.Ceiling.HourlyCost = &cost; err != nil || !(cost >= 0) || math.IsInf(cost, 0) {
+		s.Ceiling.HourlyCost = &cost
+		if err != nil || !(cost >= 0) || math.IsInf(cost, 0) {
 			return errors.New("not a number of at least 0")
 		}
 		return nil

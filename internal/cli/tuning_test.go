@@ -26,7 +26,8 @@ func TestTuningFlagsBecomeSettings(t *testing.T) {
 	}
 	want := model.DefaultSettings()
 	want.Ceiling = model.Limits{Nodes: new(0), HourlyCost: new(40.5), Resources: model.Resources{model.CPU: 1500, model.Memory: 1024, model.GPU: 2}}
-	want.Floor, want.Paused = model.Resources{model.CPU: 1000}, true
+	want.Floor = model.Resources{model.CPU: 1000}
+	want.Paused = true
 	if diff := cmp.Diff(want, f.settings); diff != "" {
 		t.Error(diff)
 	}

@@ -31,7 +31,8 @@ It takes the inputs of plan, or asks the running controller, which also knows it
 			return nil
 		},
 	}
-	sources, output := addSourceFlags(cmd), addOutputFlag(cmd, "text", "json", "yaml")
+	sources := addSourceFlags(cmd)
+	output := addOutputFlag(cmd, "text", "json", "yaml")
 	server := addServerFlag(cmd, sources)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		subject := args[0]

@@ -44,7 +44,8 @@ func (e *Engine) createGroup(g *group, listed *cloud.Group, wanted []*claim) {
 		return
 	}
 	spec.Pool = e.inventory.pools[spec.Pool.Name].cloud
-	g.madeFor, g.missing = spec.Pool.Name, time.Time{}
+	g.madeFor = spec.Pool.Name
+	g.missing = time.Time{}
 	e.ledger.change()
 	e.do(&g.gate, "cloud.CreateGroup", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		return creator.CreateGroup(ctx, spec)
@@ -72,7 +73,8 @@ func (e *Engine) unlistedGroups(pool string) (n int) {
 
 // failCreation frees the pods that wait for a group for another choice.
 func (e *Engine) failCreation(g *group, claims []*claim, why string) {
-	g.asked, g.failed = time.Time{}, true
+	g.asked = time.Time{}
+	g.failed = true
 	e.backOff(model.Key{Group: g.name}, "the group could not be had: "+why)
 	for _, c := range claims {
 		if unattempted(c) {
@@ -87,7 +89,8 @@ func (e *Engine) deleteIfEmpty(g *group, listed *cloud.Group, machines int) {
 	creator, creates := e.opts.Cloud.(cloud.GroupCreator)
 	upcoming := e.inventory.listing.upcoming[g.name]
 	if !creates || !listed.Created || machines > 0 || listed.Target > 0 || e.groupSize(g.name) > 0 {
-		g.empty, g.deleting = time.Time{}, g.deleting && g.busy
+		g.empty = time.Time{}
+		g.deleting = g.deleting && g.busy
 		g.failed = g.failed && upcoming
 		return
 	}
@@ -109,8 +112,10 @@ func (e *Engine) deleteIfEmpty(g *group, listed *cloud.Group, machines int) {
 	e.do(&g.gate, "cloud.DeleteGroup", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		return unless(creator.DeleteGroup(ctx, g.name), cloud.ErrNotFound)
 	}), func(err error) {
-		if g.deleting = err == nil; err == nil {
-			g.next, e.inventory.relist = e.now.Add(e.timers.Orphan), true
+		g.deleting = err == nil
+		if err == nil {
+			g.next = e.now.Add(e.timers.Orphan)
+			e.inventory.relist = true
 			e.record(Event{Kind: GroupDeleted, Object: "group/" + g.name, Pool: listed.Pool, Message: "deleted the group, which was empty"})
 		}
 	})

@@ -16,7 +16,8 @@ import (
 // largeWorld has 5,000 full nodes with 150,000 pods of 3,000 workloads, and the simulated catalog.
 // Its search for removals never ends: in a controller that runs beside the loop.
 func largeWorld(b *testing.B) *world {
-	w, big := newWorld(b, "{}"), machineType(30)
+	w := newWorld(b, "{}")
+	big := machineType(30)
 	w.sell(append(catalogs.Simulated(), big)...)
 	shapes := make([]*model.Shape, 3000)
 	for i := range shapes {

@@ -152,7 +152,8 @@ func (cs *claims) live(name string) bool { return cs.byName[name] != nil && !cs.
 
 func (cs *claims) wake(c *claim) {
 	if !c.awake && cs.byName[c.Name] == c {
-		c.awake, cs.awake = true, append(cs.awake, c)
+		cs.awake = append(cs.awake, c)
+		c.awake = true
 	}
 }
 
@@ -185,8 +186,10 @@ func (e *Engine) touch(c *claim) {
 }
 
 func (e *Engine) enter(c *claim, phase v1alpha1.Phase) {
-	c.Status.Phase, c.Status.Since = phase, metav1.NewMicroTime(e.now)
-	c.Status.Attempt, c.Status.AwaitsGroup = nil, false
+	c.Status.Phase = phase
+	c.Status.Since = metav1.NewMicroTime(e.now)
+	c.Status.Attempt = nil
+	c.Status.AwaitsGroup = false
 	e.touch(c)
 }
 
@@ -233,7 +236,8 @@ func (e *Engine) resume(stored []*v1alpha1.NodeClaim) {
 		twin := e.claims.byInstance[c.Status.ProviderID]
 		switch {
 		case twin != nil, !e.resumable(c):
-			c.dropped, c.Status.ProviderID = true, ""
+			c.dropped = true
+			c.Status.ProviderID = ""
 		case c.Status.Attempt != nil:
 			e.resumeAttempt(c)
 		case c.is(v1alpha1.Draining):
@@ -260,7 +264,8 @@ func (e *Engine) recountRemovals(change int) {
 		if begun.Reason.Planned() && !slices.ContainsFunc(inherited, func(r model.PastRemoval) bool {
 			return r.Pool == begun.Pool && r.Reason == begun.Reason && !r.At.Before(begun.At)
 		}) {
-			e.ledger.removals, c.recorded = append(e.ledger.removals, begun), change
+			e.ledger.removals = append(e.ledger.removals, begun)
+			c.recorded = change
 		}
 	}
 }
@@ -308,7 +313,8 @@ func (e *Engine) saveClaims() {
 }
 
 func (e *Engine) putClaim(c *claim) {
-	wanted, store := c.DeepCopy(), e.opts.Store
+	wanted := c.DeepCopy()
+	store := e.opts.Store
 	wanted.Status.Pods = wanted.Status.Pods[:min(len(wanted.Status.Pods), storedPods)]
 	var stored *v1alpha1.NodeClaim
 	put := func(ctx context.Context) (err error) {
@@ -322,7 +328,8 @@ func (e *Engine) putClaim(c *claim) {
 	c.dirty = false
 	e.do(&c.write, "store.PutClaim", c.object(), put, func(err error) {
 		if err == nil {
-			c.ResourceVersion, c.UID = stored.ResourceVersion, stored.UID
+			c.ResourceVersion = stored.ResourceVersion
+			c.UID = stored.UID
 		}
 		c.dirty = c.dirty || err != nil
 		e.wrote(c, err)
@@ -330,7 +337,8 @@ func (e *Engine) putClaim(c *claim) {
 }
 
 func (e *Engine) deleteClaim(c *claim) {
-	unwanted, store := c.DeepCopy(), e.opts.Store
+	unwanted := c.DeepCopy()
+	store := e.opts.Store
 	e.do(&c.write, "store.DeleteClaim", c.object(), e.fenced(func(ctx context.Context) error {
 		return store.DeleteClaim(ctx, unwanted)
 	}), func(err error) {
@@ -351,7 +359,8 @@ func (e *Engine) wrote(c *claim, err error) {
 // syncClaims finds where the store has strayed from memory, and puts it right: a claim that someone
 // deleted is stored again, and one that a deposed leader slipped in is deleted.
 func (e *Engine) syncClaims() {
-	cs, store := &e.claims, e.opts.Store
+	cs := &e.claims
+	store := e.opts.Store
 	if watcher, ok := store.(ClaimWatcher); ok && slices.ContainsFunc(watcher.DeletedClaims(), cs.live) {
 		cs.sync.next = e.now
 	}
@@ -367,12 +376,14 @@ func (e *Engine) syncClaims() {
 	cs.sync.next = e.now.Add(e.timers.Catalog)
 	e.do(&cs.sync, "store.Claims", "claims", func(ctx context.Context) (err error) {
 		// The term is checked last, so that no version in the list is a successor's.
-		if stored, err = readClaims(ctx, store); err == nil {
+		stored, err = readClaims(ctx, store)
+		if err == nil {
 			_, err = fence.check(ctx)
 		}
 		return err
 	}, func(err error) {
-		if cs.err = err; err != nil {
+		cs.err = err
+		if err != nil {
 			return
 		}
 		versions := make(map[string]string, len(stored))
@@ -391,7 +402,9 @@ func (e *Engine) syncClaims() {
 				e.tellRestored(c)
 			}
 			if versions[c.Name] != c.ResourceVersion {
-				c.ResourceVersion, c.UID, c.dirty = versions[c.Name], "", true
+				c.ResourceVersion = versions[c.Name]
+				c.UID = ""
+				c.dirty = true
 				cs.wake(c)
 			}
 		}

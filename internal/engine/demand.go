@@ -49,7 +49,8 @@ type answer struct {
 }
 
 func (e *Engine) observeDemand() {
-	d, view := &e.demand, &e.fleet.view
+	d := &e.demand
+	view := &e.fleet.view
 	d.round++
 	for _, pod := range view.Pending {
 		e.await(pod)
@@ -75,11 +76,13 @@ func (e *Engine) await(pod *model.Pod) {
 		d.waiters[pod.Name] = w
 	}
 	if w.pod == nil || w.pod.Refused != nil && pod.Refused == nil {
-		if d.last = e.now; d.first.IsZero() {
+		d.last = e.now
+		if d.first.IsZero() {
 			d.first = e.now
 		}
 	}
-	w.pod, w.round = pod, d.round
+	w.pod = pod
+	w.round = d.round
 }
 
 // batchCloses is when the work that has arrived is to be planned, or zero if there is none.
@@ -108,7 +111,8 @@ func (e *Engine) withIntent(pods []*model.Pod) []*model.Pod {
 		if w == nil || pod.Refused != nil {
 			continue
 		}
-		nominated, refused := pod.Nominated, e.backoffs.gangs.active(pod.Shape.Gang, e.now)
+		nominated := pod.Nominated
+		refused := e.backoffs.gangs.active(pod.Shape.Gang, e.now)
 		switch c := w.claim; {
 		case c == nil:
 		case c.coming():
@@ -139,7 +143,8 @@ func (e *Engine) withHomes(nodes []*model.Node) []*model.Node {
 	if len(e.demand.homes) == 0 {
 		return nodes
 	}
-	nodes, homes := slices.Clone(nodes), map[string]*claim{}
+	nodes = slices.Clone(nodes)
+	homes := map[string]*claim{}
 	for i, n := range nodes {
 		if n.State != model.Closing && n.State != model.Leaving {
 			continue
@@ -148,7 +153,8 @@ func (e *Engine) withHomes(nodes []*model.Node) []*model.Node {
 		nodes[i].Pods = slices.Clone(n.Pods)
 		for j, pod := range n.Pods {
 			if c := e.demand.homes[pod.Name]; c != nil && (c.coming() || c.is(v1alpha1.Ready)) {
-				homes[pod.Name], nodes[i].Pods[j] = c, new(*pod)
+				homes[pod.Name] = c
+				nodes[i].Pods[j] = new(*pod)
 				nodes[i].Pods[j].Nominated = e.show(c).Name
 			}
 		}
@@ -174,7 +180,8 @@ func (e *Engine) intend(name string, c *claim) {
 	if before := w.claim; before != nil && before.up() && !crowded(before.node, w.pod) {
 		w.misses++
 	}
-	w.claim, w.told = c, ""
+	w.claim = c
+	w.told = ""
 	e.record(Event{
 		Kind: TriggeredScaleUp, Object: "pod/" + name, UID: w.pod.UID, Pool: c.Spec.Pool,
 		Message: fmt.Sprintf("%s is coming for it: %s", c.object(), c.machine()),
@@ -187,9 +194,11 @@ func crowded(n *model.Node, pod *model.Pod) bool {
 	if n == nil {
 		return false
 	}
-	daemons, all := model.Resources{}, model.Resources{}
+	daemons := model.Resources{}
+	all := model.Resources{}
 	for _, p := range n.Pods {
-		if all.Add(p.Shape.Requests, 1); p.Shape.Daemon {
+		all.Add(p.Shape.Requests, 1)
+		if p.Shape.Daemon {
 			daemons.Add(p.Shape.Requests, 1)
 		}
 	}
@@ -212,7 +221,8 @@ func (e *Engine) tellUnschedulable(pods []model.Unschedulable) {
 		if w == nil || w.pod == nil || w.told == u.Reason {
 			continue
 		}
-		w.told, news = u.Reason, append(news, u)
+		w.told = u.Reason
+		news = append(news, u)
 		message := u.Detail
 		if u.Remedy != "" {
 			message += "; " + u.Remedy
@@ -252,7 +262,8 @@ func (e *Engine) answerRequests(d *decision) {
 		if a.busy || a.met == outcome.Met && !a.open(e.now) {
 			continue
 		}
-		a.met, a.next = outcome.Met, e.now.Add(e.timers.Refresh)
+		a.met = outcome.Met
+		a.next = e.now.Add(e.timers.Refresh)
 		e.log.Info("answering a capacity request", "request", outcome.Request, "met", outcome.Met, "detail", outcome.Detail)
 		cluster := e.opts.Cluster
 		e.do(&a.gate, "cluster.Answer", outcome.Request, e.fenced(func(ctx context.Context) error {

@@ -136,7 +136,9 @@ func (e *Engine) check(checks []*disrupt.Check) {
 
 func (e *Engine) visit(visit *disrupt.Visit) {
 	c := e.claims.byName[visit.Claim]
-	cluster, node, reason := e.opts.Cluster, c.node, model.Reason(c.Status.Removal.Reason)
+	cluster := e.opts.Cluster
+	node := c.node
+	reason := model.Reason(c.Status.Removal.Reason)
 	move := c.Status.Removal.Move
 	e.do(&c.act, "cluster.Drain", c.object(), e.fenced(func(ctx context.Context) error {
 		return unless(visit.Run(ctx, cluster), ErrGone)
@@ -162,7 +164,8 @@ func (e *Engine) visit(visit *disrupt.Visit) {
 }
 
 func (e *Engine) survey(survey *disrupt.Survey) {
-	cluster, s := e.opts.Cluster, e.snapshot()
+	cluster := e.opts.Cluster
+	s := e.snapshot()
 	e.do(&gate{}, "plan.wave", "cluster", func(ctx context.Context) (err error) {
 		defer recoverInto(&err)
 		survey.Run(ctx, cluster, s)

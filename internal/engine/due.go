@@ -26,7 +26,8 @@ func (e *Engine) findDue() {
 	if repairer, ok := e.opts.Cloud.(cloud.Repairer); ok {
 		policies = repairer.RepairPolicies()
 	}
-	size, ailing := map[string]int{}, map[string]int{}
+	size := map[string]int{}
+	ailing := map[string]int{}
 	e.nodes()
 	for _, m := range e.fleet.members {
 		if n := m.shown; n.Pool != "" && n.State != model.Upcoming {
@@ -51,20 +52,26 @@ func (e *Engine) findDue() {
 		}
 	}
 	for _, m := range e.fleet.members {
-		n, c, p := m.shown, e.claimOf(m.node), e.inventory.pools[m.shown.Pool]
+		n := m.shown
+		c := e.claimOf(m.node)
+		p := e.inventory.pools[m.shown.Pool]
 		var due model.Reason
 		var why string
 		switch _, beyond := e.diagnose(n, policies); {
 		case p == nil, c == nil && !e.opts.DryRun, c != nil && c.coming():
 		case beyond != "" && repairs(n.Pool):
-			due, why = model.Unhealthy, beyond
+			due = model.Unhealthy
+			why = beyond
 		case n.Retiring:
-			due, why = model.Retired, "an operator has retired or deleted it"
+			due = model.Retired
+			why = "an operator has retired or deleted it"
 		case p.retired():
 		case c != nil && drifted(c, p, selectors[p.Name]) != "":
-			due, why = model.Drifted, drifted(c, p, selectors[p.Name])
+			due = model.Drifted
+			why = drifted(c, p, selectors[p.Name])
 		case e.expired(n, p):
-			due, why = model.Expired, "it has reached its pool's expireAfter"
+			due = model.Expired
+			why = "it has reached its pool's expireAfter"
 		}
 		if c != nil {
 			e.noteDue(c, m.due, due)
@@ -77,7 +84,8 @@ func (e *Engine) findDue() {
 			if c != nil {
 				c.shown = nil
 			}
-			if e.fleet.outdate(); due != "" {
+			e.fleet.outdate()
+			if due != "" {
 				e.log.Info("a node is due for replacement", "object", "node/"+n.Name, "pool", n.Pool, "reason", due, "detail", why)
 			}
 		}
@@ -134,7 +142,8 @@ func (e *Engine) diagnose(n *model.Node, policies []cloud.RepairPolicy) (sick bo
 			if condition.Type != string(policy.Condition) || condition.Status != string(policy.Status) {
 				continue
 			}
-			if sick = true; !condition.Since.IsZero() && e.past(condition.Since, policy.Toleration) {
+			sick = true
+			if !condition.Since.IsZero() && e.past(condition.Since, policy.Toleration) {
 				return true, fmt.Sprintf("%s has been %s for over %s", condition.Type, condition.Status, policy.Toleration)
 			}
 		}
@@ -210,7 +219,8 @@ func (e *Engine) askDrift() {
 	}, func(error) {
 		for _, q := range questions {
 			if q.claim.drift != q.answer {
-				q.claim.drift, e.scan.stirred = q.answer, true
+				q.claim.drift = q.answer
+				e.scan.stirred = true
 			}
 		}
 	})

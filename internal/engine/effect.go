@@ -28,7 +28,8 @@ func (g *gate) open(now time.Time) bool { return !g.busy && !now.Before(g.next) 
 // The object is what the log names if the work fails.
 func (e *Engine) do(g *gate, name, object string, run work, done func(error)) {
 	g.busy = true
-	clock, timeout := e.opts.Clock, e.timers.Call
+	clock := e.opts.Clock
+	timeout := e.timers.Call
 	e.opts.Executor.Go(name, func(ctx context.Context) func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -36,7 +37,8 @@ func (e *Engine) do(g *gate, name, object string, run work, done func(error)) {
 		err := run(ctx)
 		took := clock.Now().Sub(began)
 		return func() {
-			g.busy, e.now = false, clock.Now()
+			e.now = clock.Now()
+			g.busy = false
 			if errors.Is(err, ErrDeposed) {
 				e.deposed.Store(true)
 			}

@@ -70,9 +70,11 @@ func (f *fleet) outdate() {
 
 // observe takes in what has changed in the cluster and in the cloud.
 func (e *Engine) observe() {
-	view, f := e.opts.Cluster.View(), &e.fleet
+	view := e.opts.Cluster.View()
+	f := &e.fleet
 	changed := f.byName == nil || view.Revision != f.view.Revision || (view.Stale == nil) != (f.view.Stale == nil)
-	if f.view = view; changed {
+	f.view = view
+	if changed {
 		e.observeNodes()
 		e.observeDemand()
 	}
@@ -89,9 +91,11 @@ func (e *Engine) observe() {
 func (e *Engine) observeNodes() {
 	f := &e.fleet
 	if f.byName == nil {
-		f.byName, f.byInstance = map[string]*member{}, map[string]*model.Node{}
+		f.byName = map[string]*member{}
+		f.byInstance = map[string]*model.Node{}
 	}
-	old, members := f.members, make([]*member, 0, len(f.view.Nodes))
+	old := f.members
+	members := make([]*member, 0, len(f.view.Nodes))
 	var arrived []*model.Node
 	for _, n := range f.view.Nodes {
 		for len(old) > 0 && old[0].node != n && old[0].node.Name < n.Name {
@@ -100,7 +104,8 @@ func (e *Engine) observeNodes() {
 		}
 		var m *member
 		if len(old) > 0 && (old[0].node == n || old[0].node.Name == n.Name) {
-			m, old = old[0], old[1:]
+			m = old[0]
+			old = old[1:]
 			if m.node != n && (m.node.UID != n.UID || m.node.ProviderID != n.ProviderID) {
 				e.depart(m.node)
 				m = nil
@@ -115,7 +120,8 @@ func (e *Engine) observeNodes() {
 			if m.node != nil {
 				f.pods -= len(m.node.Pods)
 			}
-			m.node, m.shown = n, nil
+			m.node = n
+			m.shown = nil
 			f.pods += len(n.Pods)
 			arrived = append(arrived, n)
 		}
@@ -132,7 +138,8 @@ func (e *Engine) observeNodes() {
 			e.attach(n.ProviderID, n)
 		}
 	}
-	if f.members = members; len(arrived) > 0 {
+	f.members = members
+	if len(arrived) > 0 {
 		f.outdate()
 	}
 }
@@ -151,7 +158,9 @@ func (e *Engine) depart(n *model.Node) {
 
 func (e *Engine) attach(instance string, n *model.Node) {
 	if c := e.claims.byInstance[instance]; c != nil {
-		c.node, c.shown, c.missingSince = n, nil, time.Time{}
+		c.node = n
+		c.shown = nil
+		c.missingSince = time.Time{}
 		e.claims.wake(c)
 	}
 }
@@ -191,7 +200,8 @@ func (e *Engine) nodes() []*model.Node {
 	f.nodes = make([]*model.Node, 0, len(f.members)+len(absent))
 	for _, m := range f.members {
 		for len(absent) > 0 && absent[0].Name < m.node.Name {
-			f.nodes, absent = append(f.nodes, absent[0]), absent[1:]
+			f.nodes = append(f.nodes, absent[0])
+			absent = absent[1:]
 		}
 		if m.shown == nil {
 			m.shown = e.showMember(m)
@@ -213,13 +223,19 @@ func (e *Engine) showMember(m *member) *model.Node {
 	switch {
 	case e.opts.DryRun:
 		// A dry run shows what Neap would do in the place of the present autoscaler.
-		if n.Due = m.due; n.Pool != "" && foreign(n) {
+		n.Due = m.due
+		if n.Pool != "" && foreign(n) {
 			n.Pinned = nil
 		}
 	case buried:
-		n.State, n.Pool, n.Group, n.Price = model.Leaving, "", "", 0
+		n.State = model.Leaving
+		n.Pool = ""
+		n.Group = ""
+		n.Price = 0
 	case foreign(n):
-		n.Pool, n.Group, n.Price = "", "", 0
+		n.Pool = ""
+		n.Group = ""
+		n.Price = 0
 	case n.Pool != "" && n.Pinned == nil:
 		n.Pinned = &model.Blocker{
 			Reason: model.NotAutoscaled, Object: "node/" + n.Name,
@@ -253,18 +269,21 @@ func (e *Engine) show(c *claim) *model.Node {
 		n.Due = e.fleet.byName[n.Name].due
 		n.DueSince = c.Status.DueSince.Time
 	}
-	n.Pool, n.Group = c.Spec.Pool, c.Spec.Group
+	n.Pool = c.Spec.Pool
+	n.Group = c.Spec.Group
 	if c.node == nil && c.Spec.Group != "" && c.Status.ProviderID != "" {
 		n.Zone = cmp.Or(n.Zone, c.Spec.Zone)
 	} else if c.Spec.Group == "" || c.node == nil {
-		n.InstanceType, n.Zone = cmp.Or(c.Spec.InstanceType, n.InstanceType), cmp.Or(c.Spec.Zone, n.Zone)
+		n.InstanceType = cmp.Or(c.Spec.InstanceType, n.InstanceType)
+		n.Zone = cmp.Or(c.Spec.Zone, n.Zone)
 	}
 	n.CapacityType = cmp.Or(model.CapacityType(c.Spec.CapacityType), n.CapacityType)
 	e.showPhase(c, &n)
 
 	c.shown = e.inventory.market.Own(&n)
 	if c.shown.Price == 0 && c.Spec.Price > 0 {
-		c.shown.Price, c.shown.Unpriced = c.Spec.Price, false
+		c.shown.Price = c.Spec.Price
+		c.shown.Unpriced = false
 	}
 	c.shown.Pinned = cmp.Or(n.Pinned, e.pin(c))
 	return c.shown
@@ -295,7 +314,8 @@ func (e *Engine) showPhase(c *claim, n *model.Node) {
 			n.PodsChanged = c.Status.Since.Time
 		}
 	case c.closing() && c.node != nil && !model.Reason(removal.Reason).Forced():
-		n.State, n.Mark = model.Closing, model.Closed
+		n.State = model.Closing
+		n.Mark = model.Closed
 	default:
 		n.State = model.Leaving
 	}
@@ -369,11 +389,13 @@ func (e *Engine) snapshot() *model.Snapshot {
 func (e *Engine) learn() {
 	inv := &e.inventory
 	if observed := inv.observed.Learn(e.nodes()); observed != inv.observed {
-		inv.observed, inv.outdated = observed, true
+		inv.observed = observed
+		inv.outdated = true
 	}
 	// A dialect learns from the nodes too, and does not say when.
 	if _, ok := e.opts.Cluster.(Dialect); ok && inv.describedAt != len(e.fleet.members) {
-		inv.describedAt, inv.outdated = len(e.fleet.members), true
+		inv.describedAt = len(e.fleet.members)
+		inv.outdated = true
 	}
 	e.openMarket()
 }

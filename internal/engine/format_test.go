@@ -30,7 +30,10 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 
 	w := newWorld(t, "{disruption: {consolidation: Never}}", "{disruption: {consolidation: Never}}")
 	w.addGroup("workers", 1)
-	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) { g.Pool, g.Target = "b", 1 })
+	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) {
+		g.Pool = "b"
+		g.Target = 1
+	})
 	w.cloud.AddInstance(cloud.Instance{ID: "old", State: cloud.Running, Group: "workers", Choice: cloud.Choice{MachineType: "c4"}, Created: w.now.Add(-time.Hour)})
 	w.ledger.Data, _ = json.Marshal(stored.Ledger)
 	for _, c := range stored.Claims {
@@ -61,7 +64,8 @@ func TestALaterFormatIsLeftAlone(t *testing.T) {
 }
 
 func TestABusyHourFitsInTheLedgerAndLosesNoRemoval(t *testing.T) {
-	history, start := model.History{Shortfalls: map[string]model.Shortfall{}}, time.Unix(1e9, 0)
+	history := model.History{Shortfalls: map[string]model.Shortfall{}}
+	start := time.Unix(1e9, 0)
 	var rations ration.Book
 	for i := range 7000 {
 		at := start.Add(time.Duration(i) * time.Second / 2)

@@ -39,7 +39,10 @@ func (e *Engine) group(name string) *group {
 	return e.groups[name]
 }
 
-func (e *Engine) wroteGroup(g *group) { g.wrote, e.inventory.relist = e.now, true }
+func (e *Engine) wroteGroup(g *group) {
+	g.wrote = e.now
+	e.inventory.relist = true
+}
 
 func (e *Engine) growing(g *group) bool {
 	return slices.ContainsFunc(e.attempts, func(a *attempt) bool { return a.group == g.name })
@@ -101,7 +104,9 @@ func (e *Engine) observeGroups(l *listing, foreigners map[string]int) {
 		e.group(listed.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.groups)) {
-		g, listed, claims := e.groups[name], l.group(name), claimed[name]
+		g := e.groups[name]
+		listed := l.group(name)
+		claims := claimed[name]
 		switch {
 		case listed == nil:
 			e.missGroup(g, l, claims)
@@ -120,7 +125,8 @@ func (e *Engine) observeGroups(l *listing, foreigners map[string]int) {
 		default:
 			e.reconcile(g, listed, l.began, claims, foreigners[name])
 		}
-		g.missing, g.listed = time.Time{}, true
+		g.missing = time.Time{}
+		g.listed = true
 		if listed.Created {
 			g.madeFor = listed.Pool
 		}
@@ -129,7 +135,8 @@ func (e *Engine) observeGroups(l *listing, foreigners map[string]int) {
 }
 
 func (e *Engine) missGroup(g *group, l *listing, claims []*claim) {
-	if g.known = false; g.missing.IsZero() {
+	g.known = false
+	if g.missing.IsZero() {
 		g.missing = l.began
 	}
 	gone := l.began.Sub(g.missing) >= e.timers.Orphan
@@ -164,7 +171,8 @@ func (e *Engine) reconcile(g *group, listed *cloud.Group, began time.Time, claim
 	if g.busy || g.terminations > 0 || e.growing(g) || began.Before(g.wrote) {
 		return
 	}
-	expected, unsure := foreigners, false
+	expected := foreigners
+	unsure := false
 	var undelivered []*claim
 	for _, c := range claims {
 		if c.is(v1alpha1.Requested) || !c.terminatedAt.IsZero() {
@@ -181,7 +189,9 @@ func (e *Engine) reconcile(g *group, listed *cloud.Group, began time.Time, claim
 		// An earlier leader's write may not show yet either.
 		for _, c := range undelivered {
 			if c.is(v1alpha1.Launched) && !c.Spec.Found && c.Status.Since.After(g.wrote) {
-				g.target, g.known, g.wrote = expected, true, c.Status.Since.Time
+				g.target = expected
+				g.known = true
+				g.wrote = c.Status.Since.Time
 			}
 		}
 	}
@@ -191,7 +201,8 @@ func (e *Engine) reconcile(g *group, listed *cloud.Group, began time.Time, claim
 	if lagging && began.Sub(g.wrote) < e.timers.Orphan {
 		return
 	}
-	g.target, g.known = listed.Target, true
+	g.target = listed.Target
+	g.known = true
 	if !unsure && foreigners == 0 {
 		e.follow(g, listed.Target-expected, claims, undelivered)
 	}
@@ -243,11 +254,13 @@ func (e *Engine) stepGroups() {
 	}
 	l := e.inventory.listing
 	for _, name := range slices.Sorted(maps.Keys(claimed)) {
-		g, listed := e.group(name), l.group(name)
+		g := e.group(name)
+		listed := l.group(name)
 		wanted := slices.DeleteFunc(slices.Clone(claimed[name]), func(c *claim) bool { return !unattempted(c) })
 		cancelled := slices.DeleteFunc(claimed[name], unattempted)
 		e.expire(g, wanted)
-		switch wanted = slices.DeleteFunc(wanted, func(c *claim) bool { return c.dropped }); {
+		wanted = slices.DeleteFunc(wanted, func(c *claim) bool { return c.dropped })
+		switch {
 		case listed == nil || l.upcoming[name]:
 			e.createGroup(g, listed, wanted)
 		case g.busy || g.terminations > 0 || !g.known || e.growing(g):
@@ -284,17 +297,23 @@ func (e *Engine) beginGrowth(g *group, listed *cloud.Group, wanted []*claim) {
 		for _, c := range wanted[room:] {
 			e.lose(c, model.LimitReached)
 		}
-		if wanted = wanted[:room]; room == 0 {
+		wanted = wanted[:room]
+		if room == 0 {
 			return
 		}
 	}
 	a := e.newAttempt(wanted)
-	a.From, a.To, a.Atomic = int32(g.target), int32(g.target+len(wanted)), gang || listed.Options.ZeroOrMax
+	a.From = int32(g.target)
+	a.To = int32(g.target + len(wanted))
+	a.Atomic = gang || listed.Options.ZeroOrMax
 }
 
 func (e *Engine) growGroup(a *attempt) {
-	g, provider := e.group(a.group), e.opts.Cloud
-	from, to, atomic := int(a.From), int(a.To), a.Atomic
+	g := e.group(a.group)
+	provider := e.opts.Cloud
+	from := int(a.From)
+	to := int(a.To)
+	atomic := a.Atomic
 	e.do(&a.gate, "cloud.Grow", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		if grower, ok := provider.(cloud.AtomicGrower); ok && atomic {
 			if err := grower.GrowAtomically(ctx, g.name, from, to); !errors.Is(err, errors.ErrUnsupported) {
@@ -309,14 +328,18 @@ func (e *Engine) growGroup(a *attempt) {
 		e.wroteGroup(g)
 		switch _, definite := cloud.Definite(err); {
 		case err == nil:
-			a.answered, g.target, g.known = true, to, true
+			a.answered = true
+			g.target = to
+			g.known = true
 			e.log.Info("grew a group", "object", "group/"+g.name, "from", from, "to", to)
 			for _, c := range a.unfilled() {
 				e.enter(c, v1alpha1.Launched)
 			}
 		case errors.Is(err, cloud.ErrConflict):
 			// The target has been moved. If that was this very call, unheard, the next listing says so.
-			a.answered, a.conflicted, g.known = true, true, false
+			a.answered = true
+			a.conflicted = true
+			g.known = false
 		case definite, errors.Is(err, cloud.ErrNotFound):
 			e.backOff(model.Key{Group: g.name}, err.Error())
 			e.failAttempt(a, ScaleUpFailed, err.Error())
@@ -331,12 +354,14 @@ func (e *Engine) cancel(g *group, cancelled []*claim) {
 	if !ok || slices.ContainsFunc(cancelled, func(c *claim) bool { return !c.stored() }) {
 		return
 	}
-	from, to := g.target, g.target-len(cancelled)
+	from := g.target
+	to := g.target - len(cancelled)
 	e.do(&g.gate, "cloud.Cancel", "group/"+g.name, e.fenced(func(ctx context.Context) error {
 		return grouper.Cancel(ctx, g.name, from, to)
 	}), func(err error) {
 		e.wroteGroup(g)
-		if g.known = err == nil; err != nil {
+		g.known = err == nil
+		if err != nil {
 			return
 		}
 		g.target = to

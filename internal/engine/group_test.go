@@ -126,7 +126,8 @@ func TestATargetChangedBySomeoneElseIsFollowed(t *testing.T) {
 }
 
 func TestUndeliveredMachinesAreCancelledAndLateOnesKept(t *testing.T) {
-	w, web := newWorld(t, "{disruption: {consolidation: Never}}"), shape("web", 4)
+	w := newWorld(t, "{disruption: {consolidation: Never}}")
+	web := shape("web", 4)
 	w.addGroup("workers", 1)
 	w.cloud.HoldDelivery("workers", true)
 	w.submit(3, web)
@@ -145,7 +146,10 @@ func TestUndeliveredMachinesAreCancelledAndLateOnesKept(t *testing.T) {
 func TestAMemberThatNeverRegistersIsRemovedByID(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.addGroup("workers", 1)
-	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) { g.Target, g.Options.ProvisionTime = 1, new(3*time.Minute) })
+	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) {
+		g.Target = 1
+		g.Options.ProvisionTime = new(3 * time.Minute)
+	})
 	w.cloud.Deliver("workers", 1)
 	w.boot = func(*model.Node) bool { return false }
 	w.run(4 * time.Minute)
@@ -173,7 +177,8 @@ func TestAGangGetsAllItsMachinesOrNone(t *testing.T) {
 		"by launches":  func(p *fake.Provider) cloud.Provider { return struct{ cloud.Launcher }{p} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, job := newWorld(t, "{}"), shape("job", 4)
+			w := newWorld(t, "{}")
+			job := shape("job", 4)
 			job.Gang = "job"
 			w.addGroup("workers", 1)
 			w.opts.Cloud = provider(w.cloud)
@@ -194,7 +199,8 @@ func TestAGangGetsAllItsMachinesOrNone(t *testing.T) {
 }
 
 func TestAGangIsRolledBackBeforeItsMachinesAreDelivered(t *testing.T) {
-	w, job := newWorld(t, "{}"), shape("job", 4)
+	w := newWorld(t, "{}")
+	job := shape("job", 4)
 	job.Gang = "job"
 	for _, name := range []string{"slow", "sold-out"} {
 		w.addGroup(name, 1)
@@ -215,7 +221,8 @@ func TestAGangIsRolledBackBeforeItsMachinesAreDelivered(t *testing.T) {
 }
 
 func TestARequestIsAnsweredOnceItsRoomIsReady(t *testing.T) {
-	w, job := newWorld(t, "{}"), shape("job", 4)
+	w := newWorld(t, "{}")
+	job := shape("job", 4)
 	job.Gang = "default/run"
 	w.addGroup("workers", 1)
 	w.requests = []model.CapacityRequest{{Name: job.Gang, Pods: []*model.Pod{w.pod(job), w.pod(job)}}}
@@ -232,7 +239,9 @@ func TestAnUpcomingGroupKeepsItsSizeUntilItExists(t *testing.T) {
 		w.cloud.CreateAsynchronously(true)
 		return w
 	}, func(w *world) {
-		first, second, fickle := shape("first", 4), shape("second", 4), shape("fickle", 4)
+		first := shape("first", 4)
+		second := shape("second", 4)
+		fickle := shape("fickle", 4)
 		w.submit(1, first)
 		w.run(10 * time.Second)
 		w.submit(1, second)

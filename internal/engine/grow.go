@@ -69,7 +69,8 @@ func (e *Engine) readFloors() {
 		return
 	}
 	if floors := e.opts.Floors.Floors(); !maps.Equal(floors, e.growth.floors) {
-		e.growth.floors, e.growth.urgent = maps.Clone(floors), true
+		e.growth.floors = maps.Clone(floors)
+		e.growth.urgent = true
 		e.scan.stirred = true
 	}
 }
@@ -86,14 +87,20 @@ func (e *Engine) planGrowth() {
 		e.learn()
 	}
 	e.openMarket()
-	g.urgent, g.again, e.demand.first = false, time.Time{}, time.Time{}
+	g.urgent = false
+	g.again = time.Time{}
+	e.demand.first = time.Time{}
 	if e.nothingToGrow() {
-		g.replanned, e.demand.unschedulable = g.losses, nil
+		g.replanned = g.losses
+		e.demand.unschedulable = nil
 		return
 	}
 	s := e.snapshot()
-	s.GrowOnly, s.History.Outlooks = true, e.scan.outlooks
-	bought, losses, revision := g.bought, g.losses, e.inventory.config.Revision
+	s.GrowOnly = true
+	s.History.Outlooks = e.scan.outlooks
+	bought := g.bought
+	losses := g.losses
+	revision := e.inventory.config.Revision
 	e.decide(&g.gate, "plan.grow", s, func(d *decision) {
 		switch {
 		case d == nil, bought != g.bought, revision != e.opts.Pools.Config().Revision:
@@ -192,9 +199,12 @@ func awaitsGroup(c *claim) bool { return c.Spec.Group != "" && awaitsListing(c) 
 // buy makes the claim for a launch.
 func (e *Engine) buy(launch model.Launch) *claim {
 	c := e.newClaim(launch.Pool, launch.Key, v1alpha1.Requested)
-	c.Spec.Price, c.Spec.Reason, c.Status.Gangs = launch.Price, string(launch.Reason), launch.Gangs
+	c.Spec.Price = launch.Price
+	c.Spec.Reason = string(launch.Reason)
+	c.Status.Gangs = launch.Gangs
 	if g := e.inventory.market.Group(launch.Group); g != nil && g.State != model.GroupExisting {
-		c.Status.AwaitsGroup, e.inventory.outdated = true, true
+		c.Status.AwaitsGroup = true
+		e.inventory.outdated = true
 	}
 	if launch.Group == "" {
 		for _, alternative := range launch.Alternatives {
@@ -232,7 +242,8 @@ func (e *Engine) cancelUnneeded(d *decision) {
 			continue
 		}
 		// A floor, headroom or a group that must be whole may be counting on it.
-		p, g := poolIn(d.snapshot, c.Spec.Pool), e.inventory.market.Group(c.Spec.Group)
+		p := poolIn(d.snapshot, c.Spec.Pool)
+		g := e.inventory.market.Group(c.Spec.Group)
 		if g != nil && !g.Options.ZeroOrMax && p.MinNodes == 0 && len(p.Headroom) == 0 && e.groupSize(c.Spec.Group) > g.Min {
 			e.tell(c, ScaleDown, model.NoLongerNeeded, "cancelling %s, which nothing waits for any more", c.machine())
 			e.giveUp(c, model.NoLongerNeeded)

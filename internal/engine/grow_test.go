@@ -19,7 +19,8 @@ import (
 )
 
 func TestMachinesComeAndGoWithTheirWork(t *testing.T) {
-	w, web := newWorld(t, "{}"), shape("web", 1)
+	w := newWorld(t, "{}")
+	web := shape("web", 1)
 	w.submit(12, web)
 	w.run(time.Minute)
 	w.expectFleet(3)
@@ -113,7 +114,8 @@ func TestADeposedLeaderCallsTheCloudNoMore(t *testing.T) {
 	w.stall = "cloud.Launch"
 	w.submit(4, shape("web", 1))
 	w.run(10 * time.Second)
-	old, late := w.engine, w.queue
+	old := w.engine
+	late := w.queue
 	expect(t, "calls held back", len(late), 1)
 
 	w.stall = ""
@@ -240,13 +242,17 @@ func TestAPoolSaysWhatIsWrongWithItsClass(t *testing.T) {
 }
 
 func TestADryRunWritesNothingAndShowsTheSaving(t *testing.T) {
-	w, web := newWorld(t, "{}"), shape("web", 4)
+	w := newWorld(t, "{}")
+	web := shape("web", 4)
 	w.submit(2, web)
 	w.run(time.Minute)
 	w.finish(web)
 	w.submit(1, shape("huge", 64))
 	w.setPools()
-	w.opts.DryRun, w.opts.Store, w.effects, w.events = true, nil, nil, nil
+	w.opts.DryRun = true
+	w.opts.Store = nil
+	w.effects = nil
+	w.events = nil
 	w.restart()
 	writes := w.writes
 	w.run(5 * time.Minute)

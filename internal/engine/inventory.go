@@ -105,12 +105,15 @@ func (e *Engine) readCatalog(p *pool) {
 		return
 	}
 	var types []cloud.MachineType
-	began, asked := e.now, c.pool
+	began := e.now
+	asked := c.pool
 	e.do(&c.gate, "cloud.MachineTypes", "nodepool/"+p.Name, func(ctx context.Context) (err error) {
 		types, err = provider.MachineTypes(ctx, asked)
 		return err
 	}, func(err error) {
-		if c.answered, c.err = true, err; err == nil {
+		c.answered = true
+		c.err = err
+		if err == nil {
 			e.inventory.outdated = e.inventory.outdated || c.readAt.IsZero() || !reflect.DeepEqual(types, c.types)
 			c.types, c.readAt, c.next, e.scan.drift.next = types, began, e.now.Add(e.timers.Catalog), e.now
 		}
@@ -119,7 +122,8 @@ func (e *Engine) readCatalog(p *pool) {
 
 // readTerms asks for what the provider says of the whole cluster.
 func (e *Engine) readTerms() {
-	inv, provider := &e.inventory, e.opts.Cloud
+	inv := &e.inventory
+	provider := e.opts.Cloud
 	if !inv.terms.open(e.now) {
 		return
 	}
@@ -135,15 +139,20 @@ func (e *Engine) readTerms() {
 		}
 		return errors.Join(unless(limitsErr, errors.ErrUnsupported), unless(gpusErr, errors.ErrUnsupported))
 	}, func(err error) {
-		if inv.limitsErr = err; err == nil {
-			inv.limits, inv.gpus, inv.termsRead, inv.prices = limits, gpus, true, nil
+		inv.limitsErr = err
+		if err == nil {
+			inv.limits = limits
+			inv.gpus = gpus
+			inv.termsRead = true
+			inv.prices = nil
 			inv.terms.next = e.now.Add(e.timers.Catalog)
 		}
 	})
 }
 
 func (e *Engine) listMachines() {
-	inv, provider := &e.inventory, e.opts.Cloud
+	inv := &e.inventory
+	provider := e.opts.Cloud
 	if !inv.list.open(e.now) {
 		return
 	}
@@ -153,17 +162,20 @@ func (e *Engine) listMachines() {
 			return
 		}
 	}
-	l, prices := &listing{began: e.now, upcoming: map[string]bool{}}, map[string]float64{}
+	l := &listing{began: e.now, upcoming: map[string]bool{}}
+	prices := map[string]float64{}
 	maps.Copy(prices, inv.prices)
 	inv.relist = false
 	e.do(&inv.list, "cloud.Instances", "cluster", func(ctx context.Context) error {
 		return l.read(ctx, provider, prices)
 	}, func(err error) {
-		if inv.listErr = err; err != nil {
+		inv.listErr = err
+		if err != nil {
 			return
 		}
 		inv.outdated = inv.outdated || inv.listing == nil || !l.sameSupply(inv.listing)
-		inv.listing, inv.prices = l, prices
+		inv.listing = l
+		inv.prices = prices
 	})
 }
 
@@ -213,7 +225,8 @@ func (l *listing) read(ctx context.Context, provider cloud.Provider, prices map[
 // sameSupply reports whether two listings differ in nothing that a market is made from.
 func (l *listing) sameSupply(other *listing) bool {
 	return maps.Equal(l.upcoming, other.upcoming) && slices.EqualFunc(l.groups, other.groups, func(a, b cloud.Group) bool {
-		a.Target, a.Failure = b.Target, b.Failure
+		a.Target = b.Target
+		a.Failure = b.Failure
 		return reflect.DeepEqual(a, b)
 	})
 }

@@ -71,16 +71,21 @@ func (e *Engine) join(c *claim) {
 	if !c.Spec.Found && !hasWork(c.node) && (len(c.Status.Gangs) > 0 || e.steers() && e.wouldBeRushed(c)) {
 		mark = model.Held
 	}
-	cluster, node, labels := e.opts.Cluster, c.node, e.joinLabels(c)
+	cluster := e.opts.Cluster
+	node := c.node
+	labels := e.joinLabels(c)
 	e.do(&c.act, "cluster.Join", c.object(), func(ctx context.Context) error {
 		return cluster.Join(ctx, node, labels, mark)
 	}, func(err error) {
 		if err != nil {
 			return
 		}
-		c.mark, c.markedAt = mark, e.now
+		c.mark = mark
+		c.markedAt = e.now
 		if c.is(v1alpha1.Launched) {
-			c.Status.Phase, c.Status.Node, c.Status.Held = v1alpha1.Registered, node.Name, mark == model.Held
+			c.Status.Phase = v1alpha1.Registered
+			c.Status.Node = node.Name
+			c.Status.Held = mark == model.Held
 			e.touch(c)
 		}
 	})
@@ -145,7 +150,8 @@ func (e *Engine) lacks(c *claim) string {
 	if kind, ok := n.Labels[gpus.Label]; ok && (len(gpus.Types) == 0 || slices.Contains(gpus.Types, kind)) {
 		devices = append(devices, cmp.Or(model.Resource(gpus.Resource), model.GPU))
 	}
-	if devices = slices.DeleteFunc(devices, func(name model.Resource) bool { return n.Allocatable[name] > 0 }); len(devices) > 0 {
+	devices = slices.DeleteFunc(devices, func(name model.Resource) bool { return n.Allocatable[name] > 0 })
+	if len(devices) > 0 {
 		return "it does not advertise " + string(slices.Min(devices))
 	}
 	return ""
@@ -185,7 +191,9 @@ func (e *Engine) open(c *claim) {
 		c.readyAt = e.now
 		e.tell(c, NodeReady, "", "%s is ready, %s after its launch", c.machine(), e.now.Sub(c.Status.Since.Time).Round(time.Second))
 	}
-	c.Status.Pods, c.Status.Gangs, c.Status.Held = nil, nil, false
+	c.Status.Pods = nil
+	c.Status.Gangs = nil
+	c.Status.Held = false
 	e.enter(c, v1alpha1.Ready)
 	e.scan.unlearned = true
 	e.planAgain()
@@ -237,12 +245,14 @@ func (e *Engine) keepMark(c *claim) {
 	if want == e.markOf(c) || !c.act.open(e.now) || want == model.Closed && !e.committed(c) {
 		return
 	}
-	cluster, node := e.opts.Cluster, c.node
+	cluster := e.opts.Cluster
+	node := c.node
 	e.do(&c.act, "cluster.Mark", c.object(), e.fenced(func(ctx context.Context) error {
 		return cluster.Mark(ctx, node, want)
 	}), func(err error) {
 		if err == nil || errors.Is(err, ErrGone) {
-			c.mark, c.markedAt = want, e.now
+			c.mark = want
+			c.markedAt = e.now
 		}
 	})
 }

@@ -59,10 +59,13 @@ type attempt struct {
 
 func (e *Engine) newAttempt(claims []*claim) *attempt {
 	a := &attempt{claims: claims, group: claims[0].Spec.Group, stage: storing}
-	a.Token, a.Began = "neap-"+e.newID(20), metav1.NewMicroTime(e.now)
+	a.Token = "neap-" + e.newID(20)
+	a.Began = metav1.NewMicroTime(e.now)
 	for _, c := range claims {
-		if c.Status.Attempt = &a.Attempt; c.Status.AwaitsGroup {
-			c.Status.AwaitsGroup, c.Status.Since = false, a.Began
+		c.Status.Attempt = &a.Attempt
+		if c.Status.AwaitsGroup {
+			c.Status.AwaitsGroup = false
+			c.Status.Since = a.Began
 		}
 		e.touch(c)
 	}
@@ -189,7 +192,8 @@ func (e *Engine) stepAttempt(a *attempt) bool {
 	case a.busy:
 	case a.stage == disarmed && inLedger, a.stage < armed && a.answered:
 		for _, c := range a.unfilled() {
-			if c.Status.Attempt = nil; a.conflicted {
+			c.Status.Attempt = nil
+			if a.conflicted {
 				e.touch(c)
 			} else {
 				e.lose(c, model.OfferingUnavailable)
@@ -199,7 +203,8 @@ func (e *Engine) stepAttempt(a *attempt) bool {
 		return true
 	case a.stage == armed && (a.answered || len(a.unfilled()) == 0):
 		if stored {
-			a.stage, a.saved = disarmed, e.ledger.change()
+			a.saved = e.ledger.change()
+			a.stage = disarmed
 		}
 	case a.stage != disarmed && e.past(a.Began.Time, e.timers.Launch):
 		// The last call may have worked unheard. If so, a list that has had time to catch up shows it.
@@ -207,7 +212,8 @@ func (e *Engine) stepAttempt(a *attempt) bool {
 			e.failAttempt(a, ScaleUpTimedOut, fmt.Sprintf("no definite answer within %s", e.timers.Launch))
 		}
 	case a.stage == storing && stored:
-		a.stage, a.saved = armed, e.ledger.change()
+		a.saved = e.ledger.change()
+		a.stage = armed
 	case !a.open(e.now):
 	case a.stage == preparing:
 		e.prepare(a)
@@ -232,7 +238,8 @@ func (e *Engine) prepare(a *attempt) {
 		if refusal, definite := cloud.Definite(err); definite {
 			e.refused(a, request, refusal)
 		} else if err == nil {
-			a.Prepared, a.stage = prepared, storing
+			a.Prepared = prepared
+			a.stage = storing
 			for _, c := range a.claims {
 				e.touch(c)
 			}

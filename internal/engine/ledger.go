@@ -92,7 +92,8 @@ func (e *Engine) newID(length int) string {
 // takeOver fences off every earlier leader, and only then reads what they left.
 // It reports whether that is done.
 func (e *Engine) takeOver() bool {
-	l, store := &e.ledger, e.opts.Store
+	l := &e.ledger
+	store := e.opts.Store
 	switch {
 	case l.loaded || !l.open(e.now):
 	case l.term == 0:
@@ -107,14 +108,17 @@ func (e *Engine) takeOver() bool {
 			if err != nil {
 				return err
 			}
-			if rations, err = doc.Rations.Open(); err != nil {
+			rations, err = doc.Rations.Open()
+			if err != nil {
 				return damaged(err)
 			}
 			// The time keeps terms, and the tokens made from them, apart even if the ledger is lost.
-			doc.Format, doc.Term = ledgerFormat, max(doc.Term+1, now.UnixMicro())
+			doc.Format = ledgerFormat
+			doc.Term = max(doc.Term+1, now.UnixMicro())
 			return writeLedger(ctx, store, doc, stored.Version)
 		}, func(err error) {
-			if l.err = err; err == nil {
+			l.err = err
+			if err == nil {
 				l.fence = &fence{store: store, term: doc.Term}
 				l.since = e.now
 				l.rations = rations
@@ -132,7 +136,8 @@ func (e *Engine) takeOver() bool {
 			stored, err = readClaims(ctx, store)
 			return err
 		}, func(err error) {
-			if l.err = err; err == nil {
+			l.err = err
+			if err == nil {
 				e.resume(stored)
 				l.loaded = true
 			}
@@ -142,7 +147,8 @@ func (e *Engine) takeOver() bool {
 }
 
 func (l *ledger) inherit(doc ledgerDoc) {
-	l.term, l.inherited = doc.Term, doc.Armed
+	l.term = doc.Term
+	l.inherited = doc.Armed
 	for workload, at := range doc.Moved {
 		l.rations.Charge(workload, 1, at)
 	}
@@ -216,7 +222,8 @@ func (e *Engine) saveLedger() {
 	}
 	doc.Savings, doc.Rations = e.savings.Accounts(), l.rations.Store(e.now, rationsLimit)
 	history := model.History{Removals: l.recentRemovals(e.now), Shortfalls: e.moves.Shortfalls()}
-	fence, wanted := l.fence, l.wanted
+	fence := l.fence
+	wanted := l.wanted
 	e.do(&l.gate, "store.PutLedger", "ledger", func(ctx context.Context) error {
 		version, err := fence.check(ctx)
 		if err != nil {
@@ -279,7 +286,8 @@ func countRemovals(removals []model.PastRemoval, period time.Duration) []removal
 		key := model.PastRemoval{Pool: r.Pool, Reason: r.Reason, At: r.At.Truncate(period)}
 		i, ok := index[key]
 		if !ok {
-			i, index[key] = len(counts), len(counts)
+			i = len(counts)
+			index[key] = len(counts)
 			counts = append(counts, removalCount{})
 		}
 		counts[i] = removalCount{PastRemoval: r, Count: counts[i].Count + 1}

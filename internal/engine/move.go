@@ -22,7 +22,8 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 		}
 		claims[i] = c
 	}
-	id, wait := e.newID(10), e.timers.Join
+	id := e.newID(10)
+	wait := e.timers.Join
 	saving := 0.0
 	for _, launch := range launches {
 		saving -= launch.Price
@@ -52,8 +53,13 @@ func (e *Engine) beginMove(s *model.Snapshot, removals []model.Removal, launches
 
 // close starts a node's removal.
 func (e *Engine) close(c *claim, removal *v1alpha1.Removal) {
-	c.Status.Removal, c.Status.Node = removal, c.node.Name
-	c.Status.Held, c.Status.WindingDown, c.Status.Pods, c.Status.Gangs, c.Status.Replaces = false, false, nil, nil, ""
+	c.Status.Removal = removal
+	c.Status.Node = c.node.Name
+	c.Status.Held = false
+	c.Status.WindingDown = false
+	c.Status.Pods = nil
+	c.Status.Gangs = nil
+	c.Status.Replaces = ""
 	e.enter(c, v1alpha1.Draining)
 }
 
@@ -146,7 +152,8 @@ func (e *Engine) reopen(c *claim, pause time.Duration, why string) {
 		})
 	}
 	e.savings.Stays(c.Status.Removal.Move, e.show(c).Price)
-	c.Status.Removal, c.charged = nil, nil
+	c.Status.Removal = nil
+	c.charged = nil
 	if reason.Planned() {
 		e.enter(c, v1alpha1.Ready)
 	} else {
@@ -161,7 +168,8 @@ const lastGrace = 30 * time.Second
 // heedNotice drains a machine that is about to go. A rebalance, or maintenance that is far off, is
 // left to be replaced as drift is, within budgets and protections.
 func (e *Engine) heedNotice(c *claim) {
-	notice, removal := c.Status.Notice, c.Status.Removal
+	notice := c.Status.Notice
+	removal := c.Status.Removal
 	if notice == nil || notice.Kind == string(cloud.Rebalance) || c.dropped || c.is(v1alpha1.Terminating) ||
 		removal != nil && removal.Reason == string(model.Interrupted) {
 		return

@@ -17,7 +17,8 @@ import (
 
 // running returns a world with n full nodes.
 func running(t testing.TB, pool string, n int) (*world, *model.Shape) {
-	w, web := newWorld(t, pool), shape("web", 4)
+	w := newWorld(t, pool)
+	web := shape("web", 4)
 	w.submit(n, web)
 	w.run(time.Minute)
 	w.expectFleet(n)
@@ -150,7 +151,8 @@ func TestProtectedWorkThatLandsMidDrainIsNotForcedOut(t *testing.T) {
 }
 
 func TestTheGraceOfAHardLifetimeSurvivesARestartAndBuysNothing(t *testing.T) {
-	w, job := newWorld(t, "{disruption: {terminationGracePeriod: 30m}}"), shape("job", 4)
+	w := newWorld(t, "{disruption: {terminationGracePeriod: 30m}}")
+	job := shape("job", 4)
 	job.Guards.Pinned = "do-not-disrupt"
 	w.submit(1, job)
 	w.run(time.Minute)
@@ -166,7 +168,8 @@ func TestTheGraceOfAHardLifetimeSurvivesARestartAndBuysNothing(t *testing.T) {
 }
 
 func TestARetiredNodeThatIsProtectedTakesNoNewWork(t *testing.T) {
-	w, job := newWorld(t, "{}"), shape("job", 4)
+	w := newWorld(t, "{}")
+	job := shape("job", 4)
 	job.Guards.Pinned = "do-not-disrupt"
 	w.submit(1, job)
 	w.run(time.Minute)
@@ -253,7 +256,9 @@ func TestANodeOrAMachineThatVanishesTakesTheOtherWithIt(t *testing.T) {
 func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
 	w := newWorld(t, "{labels: {team: shop}}")
 	w.boot = func(n *model.Node) bool {
-		n.Pool, n.Labels[model.LabelPool], n.Mark = "a", "a", model.Closed
+		n.Pool = "a"
+		n.Labels[model.LabelPool] = "a"
+		n.Mark = model.Closed
 		n.Pods = []*model.Pod{w.pod(shape("web", 4))}
 		if n.ProviderID == "theirs" {
 			n.Pinned = &model.Blocker{Reason: model.OwnedByAnotherAutoscaler}

@@ -94,10 +94,14 @@ func (e *Engine) publish() {
 		return
 	}
 	r := &e.reports
-	s.Waits, s.LowerBound = e.moves.Waits(), e.bound.hourly
-	s.Nodes, s.Pending, s.Unschedulable = e.nodes(), e.fleet.view.Pending, e.demand.unschedulable
+	s.Waits = e.moves.Waits()
+	s.LowerBound = e.bound.hourly
+	s.Nodes = e.nodes()
+	s.Pending = e.fleet.view.Pending
+	s.Unschedulable = e.demand.unschedulable
 	if last := e.Status(); last != nil && last.Claims != nil && r.revision == e.fleet.revision {
-		s.Claims, s.HourlyCost = last.Claims, last.HourlyCost
+		s.Claims = last.Claims
+		s.HourlyCost = last.HourlyCost
 	} else {
 		s.Claims, s.HourlyCost, r.revision = e.countClaims(), hourlyCost(s.Nodes), e.fleet.revision
 	}
@@ -106,11 +110,14 @@ func (e *Engine) publish() {
 	}
 	cause := reportCause{e.fleet.revision, s.Plan, s.Stale}
 	if e.past(r.at, e.timers.Refresh) || cause != r.cause && e.past(r.at, min(e.timers.Poll, e.timers.Scan)*e.bulk()) {
-		r.at, r.cause = e.now, cause
+		r.at = e.now
+		r.cause = cause
 		e.reportPools(s.Plan)
 		r.savings = e.savings.Accounts()
 	}
-	s.Pools, s.Groups, s.Avoided = r.statuses, r.groups, r.avoided
+	s.Pools = r.statuses
+	s.Groups = r.groups
+	s.Avoided = r.avoided
 	s.Savings = r.savings
 }
 
@@ -134,7 +141,8 @@ func hourlyCost(nodes []*model.Node) (cost float64) {
 }
 
 func (e *Engine) reportPools(latest *model.Plan) {
-	r, supply := &e.reports, e.inventory.market.Supply(e.now)
+	r := &e.reports
+	supply := e.inventory.market.Supply(e.now)
 	r.groups = slices.DeleteFunc(slices.Clone(supply.Groups), func(g *model.Group) bool { return g.State == model.GroupTheoretical })
 	r.avoided = slices.DeleteFunc(slices.Collect(maps.Keys(e.backoffs.offerings)), func(key model.Key) bool {
 		return e.backoffs.offerings.active(key, e.now) == nil
@@ -148,7 +156,8 @@ func (e *Engine) reportPools(latest *model.Plan) {
 	before := r.statuses
 	r.statuses = map[string]v1alpha1.NodePoolStatus{}
 	for _, terms := range supply.Pools {
-		p, nodes := e.inventory.pools[terms.Name], byPool[terms.Name]
+		p := e.inventory.pools[terms.Name]
+		nodes := byPool[terms.Name]
 		if p == nil || p.retired() && len(nodes) == 0 {
 			continue
 		}
@@ -180,7 +189,9 @@ func (e *Engine) setCondition(p *pool, status *v1alpha1.NodePoolStatus, kind, re
 		ObservedGeneration: p.Generation, LastTransitionTime: metav1.NewTime(e.now.Truncate(time.Second)),
 	}
 	if cause != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(cause.Reason), fmt.Sprintf("%.2000s", disrupt.Describe([]model.Blocker{*cause}))
+		condition.Message = fmt.Sprintf("%.2000s", disrupt.Describe([]model.Blocker{*cause}))
+		condition.Reason = string(cause.Reason)
+		condition.Status = metav1.ConditionFalse
 	}
 	if old := meta.FindStatusCondition(status.Conditions, kind); old == nil && cause != nil || old != nil && old.Reason != condition.Reason {
 		e.log.Info("a pool's condition has changed", "pool", p.Name, "condition", kind, "status", condition.Status, "reason", condition.Reason, "detail", condition.Message)
@@ -226,7 +237,8 @@ func (e *Engine) allAvoided(p *pool, supply model.Supply) (cause *model.Blocker)
 		if o.Pool != p.Name {
 			continue
 		}
-		if cause = cmp.Or(e.objection(o), o.Avoid); cause == nil {
+		cause = cmp.Or(e.objection(o), o.Avoid)
+		if cause == nil {
 			return nil
 		}
 	}
@@ -276,7 +288,8 @@ func (e *Engine) sendReport(p *pool, status v1alpha1.NodePoolStatus) {
 	if !r.open(e.now) || sameStatus(r.sent, status) {
 		return
 	}
-	cluster, sent := e.opts.Cluster, *status.DeepCopy()
+	cluster := e.opts.Cluster
+	sent := *status.DeepCopy()
 	e.do(&r.gate, "cluster.Report", "nodepool/"+p.Name, func(ctx context.Context) error {
 		return unless(cluster.Report(ctx, p.Name, sent), ErrGone)
 	}, func(err error) {

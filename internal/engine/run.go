@@ -81,7 +81,8 @@ func (e *Engine) Run(term context.Context) error {
 		if term.Err() != nil {
 			return nil
 		}
-		if e.Tick(); e.Deposed() {
+		e.Tick()
+		if e.Deposed() {
 			return ErrDeposed
 		}
 		changed = e.opts.Cluster.Changed()

@@ -8,13 +8,17 @@ import (
 )
 
 func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
-	w, web := newWorld(t, "{disruption: {consolidateAfter: 10ms, budgets: [{nodes: 9}]}}"), shape("web", 1)
+	w := newWorld(t, "{disruption: {consolidateAfter: 10ms, budgets: [{nodes: 9}]}}")
+	web := shape("web", 1)
 	const quick = 5 * time.Millisecond
 	w.bootTime = 0
 	w.cloud.SetClock(time.Now)
-	w.opts.Clock, w.opts.Executor, w.opts.Log = nil, nil, nil
+	w.opts.Clock = nil
+	w.opts.Executor = nil
+	w.opts.Log = nil
 	w.opts.Timers = Timers{BatchIdle: quick, Scan: quick, Poll: quick, Retry: quick, Refresh: 10 * quick, Catalog: 10 * quick}
-	first, ended := New(w.opts), make(chan error, 2)
+	first := New(w.opts)
+	ended := make(chan error, 2)
 	go func() { ended <- first.Run(t.Context()) }()
 
 	after := func(change func(), what string, done func() bool) {
@@ -29,7 +33,8 @@ func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
 			unlock()
 			// These are for any goroutine to call.
 			_, _ = first.Why("node/node-0001")
-			_, _ = first.Status(), first.Snapshot()
+			_ = first.Status()
+			_ = first.Snapshot()
 			if reached {
 				return
 			}
@@ -52,7 +57,9 @@ func TestALapsedTermCallsNothingThoughNoTimerHasEndedIt(t *testing.T) {
 	// The lease runs out before the first tick, or between that tick and its calls.
 	for _, asksInTime := range []int32{0, 1} {
 		w := newWorld(t, "{}")
-		w.opts.Clock, w.opts.Executor, w.opts.Log = nil, nil, nil
+		w.opts.Clock = nil
+		w.opts.Executor = nil
+		w.opts.Log = nil
 		ctx, end := context.WithTimeout(t.Context(), time.Minute)
 		var asks atomic.Int32
 		before := len(w.cloud.Calls())

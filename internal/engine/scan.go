@@ -48,7 +48,8 @@ func (e *Engine) bulk() time.Duration { return time.Duration(min(1+e.fleet.pods/
 // come or go start timers of their own, and among such changes only those of a spare node are waited for to the second.
 func (e *Engine) rest(d *decision) {
 	sc := &e.scan
-	sc.next, sc.quietUntil = e.now.Add(e.timers.Scan*e.bulk()), time.Time{}
+	sc.next = e.now.Add(e.timers.Scan * e.bulk())
+	sc.quietUntil = time.Time{}
 	if d == nil || len(d.plan.Remove)+len(d.plan.Launch) > 0 {
 		return
 	}
@@ -90,7 +91,9 @@ func (e *Engine) weighRemovals() {
 	if !e.opts.DryRun && (e.growth.busy || !e.batchCloses().IsZero()) && !e.past(sc.due, e.timers.BatchMax) {
 		return
 	}
-	sc.due, sc.stirred, sc.config = time.Time{}, false, e.inventory.config.Revision
+	sc.due = time.Time{}
+	sc.stirred = false
+	sc.config = e.inventory.config.Revision
 	e.readFloors()
 	e.backoffs.forget(e.now.Add(-6 * e.timers.BackoffMax))
 	e.askDrift()
@@ -103,7 +106,8 @@ func (e *Engine) weighRemovals() {
 	e.learn()
 
 	s := e.snapshot()
-	s.Destination, s.Unbounded = e.opts.DryRun, !e.opts.DryRun
+	s.Destination = e.opts.DryRun
+	s.Unbounded = !e.opts.DryRun
 	sc.outlooks = e.outlook.Observe(s)
 	e.savings.Keep(func(pool string) bool { return e.inventory.pools[pool] != nil })
 	s.History = model.History{
@@ -116,7 +120,8 @@ func (e *Engine) weighRemovals() {
 		e.rest(d)
 		if d == nil {
 			// Floors must not depend on the search for removals.
-			sc.wantsGrowth, e.growth.urgent = true, true
+			sc.wantsGrowth = true
+			e.growth.urgent = true
 			return
 		}
 		e.scanned.Store(d)
@@ -135,7 +140,8 @@ func (e *Engine) weighRemovals() {
 // shrink carries out a plan's moves. What it buys for other ends is left to a plan for growth,
 // which is fresher.
 func (e *Engine) shrink(d *decision, grown bool) {
-	removals, launches := map[int][]model.Removal{}, map[int][]model.Launch{}
+	removals := map[int][]model.Removal{}
+	launches := map[int][]model.Launch{}
 	for _, r := range d.plan.Remove {
 		removals[r.Move] = append(removals[r.Move], r)
 	}

@@ -98,7 +98,8 @@ func (e *Engine) waitingFor(c *claim) []*model.Pod {
 // admit lets the pods that are planned for a machine past its earmark. Where the orchestrator refuses, the node opens to all.
 func (e *Engine) admit(c *claim) {
 	c.admitted = true
-	cluster, instance := e.opts.Cluster, c.Status.ProviderID
+	cluster := e.opts.Cluster
+	instance := c.Status.ProviderID
 	for _, pod := range e.waitingFor(c) {
 		w := e.demand.waiters[pod.Name]
 		if w.admitted == instance {

@@ -21,7 +21,8 @@ func (d withDaemon) View() View {
 
 func TestANodeIsHeldForItsDaemonsButNotForEver(t *testing.T) {
 	for _, arrives := range []bool{true, false} {
-		w, logs := newWorld(t, "{}"), &model.Shape{Owner: "daemonset/default/logs", Daemon: true}
+		w := newWorld(t, "{}")
+		logs := &model.Shape{Owner: "daemonset/default/logs", Daemon: true}
 		w.opts.Cluster = withDaemon{w, logs}
 		w.restart()
 		w.submit(1, shape("web", 1))
@@ -39,7 +40,9 @@ func TestANodeIsHeldForItsDaemonsButNotForEver(t *testing.T) {
 }
 
 func TestANodeWhosePodHasGoneIsStillHeldWhileOthersWait(t *testing.T) {
-	w, web, huge := newWorld(t, "{}"), shape("web", 1), shape("huge", 1000)
+	w := newWorld(t, "{}")
+	web := shape("web", 1)
+	huge := shape("huge", 1000)
 	w.opts.Cluster = withDaemon{w, &model.Shape{Owner: "daemonset/default/logs", Daemon: true}}
 	w.restart()
 	w.submit(1, web)

@@ -63,7 +63,9 @@ func (e *Engine) observeListing(l *listing) {
 			e.sweep(instance)
 		}
 		if c := e.claims.byInstance[instance.ID]; c != nil {
-			c.instance, c.listedAt, c.notFound = instance, l.began, 0
+			c.instance = instance
+			c.listedAt = l.began
+			c.notFound = 0
 		}
 	}
 	for _, c := range e.claims.all {
@@ -105,7 +107,8 @@ func (e *Engine) place(instance cloud.Instance) bool {
 		cancelled = model.Reason(c.Status.Removal.Reason)
 	}
 	c.instance = instance
-	if e.bind(c, instance); cancelled == model.GangIncomplete {
+	e.bind(c, instance)
+	if cancelled == model.GangIncomplete {
 		e.giveUp(c, cancelled)
 	}
 	return true
@@ -154,11 +157,13 @@ func (e *Engine) claimStrays() {
 		}
 		if n.ProviderID != "" && e.fleet.byInstance[n.ProviderID] == nil {
 			// Another node of the same machine has gone.
-			e.fleet.byInstance[n.ProviderID], m.shown = n, nil
+			e.fleet.byInstance[n.ProviderID] = n
+			m.shown = nil
 			e.attach(n.ProviderID, n)
 			e.fleet.outdate()
 		}
-		if m.claim = e.claimOf(n); m.claim != nil {
+		m.claim = e.claimOf(n)
+		if m.claim != nil {
 			continue
 		}
 		if n.Mark != model.Open && m.mark.open(e.now) {
@@ -225,7 +230,8 @@ func (e *Engine) forgetStray(s *stray, n *model.Node) {
 	if p == nil && !buried || e.distrust() != nil {
 		return
 	}
-	cluster, pool := e.opts.Cluster, cmp.Or(p, retiredPool(n.Pool, e.now)).NodePool
+	cluster := e.opts.Cluster
+	pool := cmp.Or(p, retiredPool(n.Pool, e.now)).NodePool
 	e.do(&s.gate, "cluster.Forget", "node/"+n.Name, e.fenced(func(ctx context.Context) error {
 		return unless(cluster.Forget(ctx, n, pool), ErrGone)
 	}), func(error) {})

@@ -47,16 +47,20 @@ func retiredPool(name string, now time.Time) *pool {
 func (e *Engine) implied() bool { return e.opts.DryRun && len(e.inventory.config.Pools) == 0 }
 
 func (e *Engine) readConfig() {
-	inv, config := &e.inventory, e.opts.Pools.Config()
+	inv := &e.inventory
+	config := e.opts.Pools.Config()
 	if inv.pools != nil && config.Revision == inv.config.Revision {
 		return
 	}
-	inv.config, inv.outdated, e.scan.wantsGrowth = config, true, true
+	inv.config = config
+	inv.outdated = true
+	e.scan.wantsGrowth = true
 	if e.implied() {
 		config.Pools = market.ImpliedPools()
 	}
 	before := inv.order
-	inv.pools, inv.order = map[string]*pool{}, nil
+	inv.pools = map[string]*pool{}
+	inv.order = nil
 	for _, spec := range config.Pools {
 		p := &pool{NodePool: spec, cloud: cloud.Pool{Name: spec.Name}, hash: market.Hash(spec)}
 		e.resolveClass(p)
@@ -76,7 +80,9 @@ func (e *Engine) readConfig() {
 }
 
 func (inv *inventory) addPool(p *pool) {
-	inv.pools[p.Name], inv.order, inv.outdated = p, append(inv.order, p), true
+	inv.pools[p.Name] = p
+	inv.order = append(inv.order, p)
+	inv.outdated = true
 }
 
 func (e *Engine) resolveClass(p *pool) {
@@ -87,7 +93,8 @@ func (e *Engine) resolveClass(p *pool) {
 	}
 	var found bool
 	var detail string
-	switch p.cloud, found = market.CloudPool(p.NodePool, e.inventory.config.Classes); {
+	p.cloud, found = market.CloudPool(p.NodePool, e.inventory.config.Classes)
+	switch {
 	case !slices.Contains(classer.NodeClassKinds(), ref.Kind):
 		detail = fmt.Sprintf("names a node class of kind %s, but the %s provider knows only %v", ref.Kind, e.opts.Cloud.Name(), classer.NodeClassKinds())
 	case !found:
@@ -142,7 +149,8 @@ func (e *Engine) openMarket() {
 		}
 	}
 	before := inv.market
-	inv.market, inv.outdated = market.New(in), false
+	inv.market = market.New(in)
+	inv.outdated = false
 	for _, warning := range inv.market.Warnings() {
 		if before == nil || !slices.Contains(before.Warnings(), warning) {
 			e.log.Warn(warning)
@@ -167,7 +175,8 @@ func (e *Engine) supply() model.Supply {
 		if !ok || p.Fixed || e.inventory.pools[p.Name].retired() {
 			continue
 		}
-		p.MinNodes, p.Disruption.Order = max(p.MinNodes, floor.Nodes), cmp.Or(floor.Order, p.Disruption.Order)
+		p.MinNodes = max(p.MinNodes, floor.Nodes)
+		p.Disruption.Order = cmp.Or(floor.Order, p.Disruption.Order)
 		if floor.Max > 0 && (p.Limits.Nodes == nil || floor.Max < *p.Limits.Nodes) {
 			p.Limits.Nodes = &floor.Max
 		}
@@ -177,7 +186,8 @@ func (e *Engine) supply() model.Supply {
 	starved := e.starved()
 	supply.Offerings = slices.Clone(supply.Offerings)
 	for i, o := range supply.Offerings {
-		avoid, n := e.objection(o), 0
+		avoid := e.objection(o)
+		n := 0
 		if avoid == nil && !starved {
 			avoid = e.backoffs.interruptions.active(penaltyKey(o.Key()), e.now)
 		}

@@ -14,7 +14,10 @@ func (e *Engine) condemn(c *claim, reason model.Reason) {
 	if c.Status.Removal == nil {
 		c.Status.Removal = &v1alpha1.Removal{Reason: string(reason)}
 	}
-	c.Status.Held, c.Status.Pods, c.Status.Gangs, c.Status.Replaces = false, nil, nil, ""
+	c.Status.Held = false
+	c.Status.Pods = nil
+	c.Status.Gangs = nil
+	c.Status.Replaces = ""
 	c.act.next = time.Time{}
 	e.enter(c, v1alpha1.Terminating)
 }
@@ -35,7 +38,9 @@ func (e *Engine) terminate(c *claim) {
 			e.bury(c)
 		}
 	default:
-		cluster, node, pool := e.opts.Cluster, c.node, e.poolOf(c)
+		cluster := e.opts.Cluster
+		node := c.node
+		pool := e.poolOf(c)
 		e.do(&c.act, "cluster.Forget", c.object(), e.fenced(func(ctx context.Context) error {
 			return unless(cluster.Forget(ctx, node, pool), ErrGone)
 		}), func(err error) {
@@ -60,7 +65,9 @@ func (e *Engine) destroy(c *claim) {
 	if g != nil {
 		g.terminations++
 	}
-	provider, id, live := e.opts.Cloud, c.Status.ProviderID, !c.gone && c.instance.State != cloud.Stopping
+	provider := e.opts.Cloud
+	id := c.Status.ProviderID
+	live := !c.gone && c.instance.State != cloud.Stopping
 	var found bool
 	e.do(&c.act, "cloud.Terminate", c.object(), e.fenced(func(ctx context.Context) error {
 		err := provider.Terminate(ctx, id)
@@ -82,7 +89,8 @@ func (e *Engine) destroy(c *claim) {
 			c.instance.ID = id
 		}
 		if err == nil {
-			c.terminatedAt, c.lookup.next = e.now, e.now
+			c.terminatedAt = e.now
+			c.lookup.next = e.now
 		}
 	})
 }

@@ -47,7 +47,8 @@ func (e *Engine) steered(c *claim) bool {
 	if !c.is(v1alpha1.Draining) || c.node == nil {
 		return false
 	}
-	removal, rules := c.Status.Removal, e.disruption(c)
+	removal := c.Status.Removal
+	rules := e.disruption(c)
 	wanted := plan.Steered(e.steers(), &rules, model.Reason(removal.Reason)) || removal.Delicate && e.steers()
 	return wanted && removal.Phase == v1alpha1.Evicting && removal.Deadline.Sub(e.now) > rules.DrainDeadline/2 && hasWork(c.node)
 }

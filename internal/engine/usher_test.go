@@ -13,7 +13,10 @@ import (
 func snug(t *testing.T) *world {
 	w, filler := running(t, "{}", 3)
 	w.finish(filler)
-	db, queue, large, small := shape("db", 2.5), shape("queue", 3), shape("large", 1), shape("small", 0.75)
+	db := shape("db", 2.5)
+	queue := shape("queue", 3)
+	large := shape("large", 1)
+	small := shape("small", 0.75)
 	db.Guards.Bare, queue.Guards.Bare = true, true
 	for i, shapes := range [][]*model.Shape{{db}, {queue}, {large, small, small}} {
 		expect(t, "error", w.change(w.nodes[i].Name, func(n *model.Node) {

@@ -30,7 +30,8 @@ func (e *Engine) watchNode(c *claim) {
 
 // missNode gives a machine back once its node has been gone for too long to be coming back.
 func (e *Engine) missNode(c *claim) {
-	if c.watched = nil; e.distrust() != nil || c.missingSince.IsZero() {
+	c.watched = nil
+	if e.distrust() != nil || c.missingSince.IsZero() {
 		c.missingSince = e.now
 	}
 	if !e.past(c.missingSince, e.timers.Orphan) || !c.act.open(e.now) {
@@ -62,7 +63,8 @@ func (e *Engine) watchInstance(c *claim) {
 	if !e.inDoubt(c) || !c.lookup.open(e.now) {
 		return
 	}
-	provider, id := e.opts.Cloud, c.Status.ProviderID
+	provider := e.opts.Cloud
+	id := c.Status.ProviderID
 	var instance cloud.Instance
 	var answer error
 	c.lookup.next = e.now.Add(e.timers.Poll)
@@ -82,7 +84,8 @@ func (e *Engine) lookedUp(c *claim, instance cloud.Instance, answer error) {
 	known := c.instance.ID != ""
 	switch l := e.inventory.listing; {
 	case answer == nil:
-		c.instance, c.notFound = instance, 0
+		c.instance = instance
+		c.notFound = 0
 		if instance.State != cloud.Stopping {
 			if !terminated {
 				c.lookup.next = e.now.Add(e.timers.Refresh)
@@ -92,21 +95,24 @@ func (e *Engine) lookedUp(c *claim, instance cloud.Instance, answer error) {
 	case errors.Is(answer, errors.ErrUnsupported):
 		// Only the list and the node are left to go by, and both must agree.
 		unlisted := l.began.After(c.listedAt)
-		if c.gone = unlisted && (terminated && l.began.After(c.terminatedAt) ||
-			!healthy && !c.listedAt.IsZero() && l.began.Sub(c.listedAt) >= e.timers.Orphan); !c.gone {
+		c.gone = unlisted && (terminated && l.began.After(c.terminatedAt) ||
+			!healthy && !c.listedAt.IsZero() && l.began.Sub(c.listedAt) >= e.timers.Orphan)
+		if !c.gone {
 			e.inventory.relist = e.inventory.relist || terminated && e.past(l.began, e.timers.Poll)
 			return
 		}
 	case !known && !c.Spec.Found && !e.past(c.Status.Since.Time, e.timers.Launch) && c.Status.Node == "":
 		// A cloud may deny a machine that it has only just started.
 		if terminated {
-			c.terminatedAt, c.act.next = time.Time{}, e.now.Add(e.timers.Poll)
+			c.terminatedAt = time.Time{}
+			c.act.next = e.now.Add(e.timers.Poll)
 		}
 		return
 	default:
 		// A node that still looks well is given the benefit of one doubt.
 		c.notFound++
-		if c.gone = terminated || !healthy || c.notFound > 1; !c.gone {
+		c.gone = terminated || !healthy || c.notFound > 1
+		if !c.gone {
 			return
 		}
 	}

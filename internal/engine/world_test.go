@@ -132,7 +132,10 @@ func (w *world) lock() (unlock func()) {
 	return w.mu.Unlock
 }
 
-func (w *world) restart() { w.engine, w.queue = New(w.opts), nil }
+func (w *world) restart() {
+	w.engine = New(w.opts)
+	w.queue = nil
+}
 
 func (w *world) Now() time.Time                      { return w.now }
 func (w *world) Config() Config                      { return w.config }
@@ -148,7 +151,8 @@ func (w *world) Go(name string, work func(context.Context) func()) {
 func (w *world) settle() {
 	for range 1000 {
 		w.engine.Tick()
-		queue, ran := w.queue, false
+		queue := w.queue
+		ran := false
 		w.queue = nil
 		for _, e := range queue {
 			if e.name == w.stall {
@@ -156,7 +160,9 @@ func (w *world) settle() {
 				continue
 			}
 			done := e.work(context.Background())
-			if ran, w.effects = true, append(w.effects, e.name); len(w.effects) == w.crashAfter {
+			ran = true
+			w.effects = append(w.effects, e.name)
+			if len(w.effects) == w.crashAfter {
 				w.restart()
 				break
 			}
@@ -217,7 +223,8 @@ func (w *world) bootMachines() {
 			}
 		}
 		if i := slices.Index(n.Taints, w.JoinTaints()[0]); i >= 0 {
-			n.Taints, n.Mark = slices.Delete(n.Taints, i, i+1), model.Held
+			n.Taints = slices.Delete(n.Taints, i, i+1)
+			n.Mark = model.Held
 		}
 		if w.boot == nil || w.boot(n) {
 			w.nodes = append(w.nodes, n)
@@ -240,7 +247,9 @@ func (w *world) change(name string, change func(*model.Node)) error {
 		return ErrGone
 	}
 	n := *w.nodes[i]
-	n.Labels, n.Pods, n.Allocatable = maps.Clone(n.Labels), slices.Clone(n.Pods), maps.Clone(n.Allocatable)
+	n.Labels = maps.Clone(n.Labels)
+	n.Pods = slices.Clone(n.Pods)
+	n.Allocatable = maps.Clone(n.Allocatable)
 	change(&n)
 	slices.SortFunc(n.Pods, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	w.nodes = slices.Clone(w.nodes)
@@ -263,8 +272,12 @@ func (w *world) schedule() {
 			}
 			if used[model.CPU] <= n.Allocatable[model.CPU] && used[model.GPU] <= n.Allocatable[model.GPU] {
 				running := *pod
-				running.Ready, running.Nominated = true, ""
-				return w.change(n.Name, func(n *model.Node) { n.Pods, n.PodsChanged = append(n.Pods, &running), w.now }) == nil
+				running.Ready = true
+				running.Nominated = ""
+				return w.change(n.Name, func(n *model.Node) {
+					n.Pods = append(n.Pods, &running)
+					n.PodsChanged = w.now
+				}) == nil
 			}
 		}
 		return false
@@ -295,7 +308,10 @@ func (w *world) finish(s *model.Shape) {
 	w.view.Revision++
 	for _, n := range w.nodes {
 		if slices.ContainsFunc(n.Pods, of) {
-			_ = w.change(n.Name, func(n *model.Node) { n.Pods, n.PodsChanged = slices.DeleteFunc(n.Pods, of), w.now })
+			_ = w.change(n.Name, func(n *model.Node) {
+				n.Pods = slices.DeleteFunc(n.Pods, of)
+				n.PodsChanged = w.now
+			})
 		}
 	}
 }
@@ -318,7 +334,8 @@ func (w *world) JoinTaints() []model.Taint {
 
 func (w *world) ReadNode(_ context.Context, n *model.Node) (*model.Node, error) {
 	defer w.lock()()
-	if n = w.node(n.Name); n == nil {
+	n = w.node(n.Name)
+	if n == nil {
 		return nil, ErrGone
 	}
 	return n, nil
@@ -333,7 +350,8 @@ func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark
 	w.writes++
 	return w.change(n.Name, func(n *model.Node) {
 		maps.Copy(n.Labels, labels)
-		n.Mark, n.Pool = mark, n.Labels[model.LabelPool]
+		n.Mark = mark
+		n.Pool = n.Labels[model.LabelPool]
 	})
 }
 
@@ -390,8 +408,10 @@ func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) e
 func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
 	defer w.lock()()
 	w.writes++
-	w.answers, w.requests = append(w.answers, answer), slices.Clone(w.requests)
-	if w.requests[0].Booked = true; !answer.Met {
+	w.answers = append(w.answers, answer)
+	w.requests = slices.Clone(w.requests)
+	w.requests[0].Booked = true
+	if !answer.Met {
 		w.requests = nil
 	}
 	w.view.Revision++

@@ -196,7 +196,8 @@ func (s *State) prepare(c *Class) *rules {
 // hear makes a class's anti-affinity and its soft rules known to the pods that they select.
 func (s *State) hear(owner *Class) {
 	for _, rule := range owner.Shape.AntiAffinity {
-		sel, top := s.selection(rule.Selector), s.topology(rule.TopologyKey)
+		sel := s.selection(rule.Selector)
+		top := s.topology(rule.TopologyKey)
 		var t *tally
 		if rule.Soft {
 			t = sel.shunners(top, weightOf(rule.Weight))

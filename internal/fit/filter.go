@@ -77,7 +77,8 @@ func (s *State) findLooks(f *Filter) {
 		}
 	}
 	if len(topologies) <= len(look{}.domains) {
-		f.topologies, f.byLook = topologies, map[look]bool{}
+		f.topologies = topologies
+		f.byLook = map[look]bool{}
 	}
 }
 

@@ -73,8 +73,12 @@ func where(key string, op model.Operator, values ...string) func(*model.Shape) {
 
 func TestCheck(t *testing.T) {
 	with := func(n *model.Node, set func(*model.Node)) *model.Node { set(n); return n }
-	unjoined := func(n *model.Node) { n.Labels, n.Uncertain = model.Labels{}, []string{zone} }
-	web, db := app("web"), app("db")
+	unjoined := func(n *model.Node) {
+		n.Labels = model.Labels{}
+		n.Uncertain = []string{zone}
+	}
+	web := app("web")
+	db := app("db")
 	for name, c := range map[string]struct {
 		nodes []*model.Node
 		shape *model.Shape
@@ -113,7 +117,8 @@ func TestCheck(t *testing.T) {
 func randomShapes(r *rand.Rand) []*model.Shape {
 	var shapes []*model.Shape
 	for i := range 12 {
-		other, key := fmt.Sprint(r.IntN(4)), []string{zone, host}[r.IntN(2)]
+		other := fmt.Sprint(r.IntN(4))
+		key := []string{zone, host}[r.IntN(2)]
 		rules := []func(*model.Shape){near(other, key), away(other, key), spreadOver(other, key, r.IntN(3)), port(""), volume(other), where(zone, model.NotIn, "0")}
 		shapes = append(shapes, app(fmt.Sprint(i%4), rules[r.IntN(len(rules))], rules[r.IntN(len(rules))]))
 	}
@@ -124,13 +129,16 @@ func randomShapes(r *rand.Rand) []*model.Shape {
 func TestAChangedStateAgreesWithAFreshOne(t *testing.T) {
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		shapes, s, made := randomShapes(r), New(&model.Snapshot{}), 0
+		shapes := randomShapes(r)
+		s := New(&model.Snapshot{})
+		made := 0
 		live := func() []*Node {
 			return slices.DeleteFunc(slices.Clone(s.Nodes()), func(n *Node) bool { return n.Removed })
 		}
 		var change func(depth int)
 		change = func(depth int) {
-			nodes, c := live(), s.Class(shapes[r.IntN(len(shapes))])
+			nodes := live()
+			c := s.Class(shapes[r.IntN(len(shapes))])
 			if len(nodes) == 0 || r.IntN(5) == 0 {
 				made++
 				m := node(fmt.Sprint("n", made), fmt.Sprint(r.IntN(3))).Machine
@@ -171,7 +179,8 @@ func TestAChangedStateAgreesWithAFreshOne(t *testing.T) {
 		for _, shape := range shapes {
 			roomy := slices.Collect(s.Roomy(s.Class(shape), 0))
 			for i, n := range live() {
-				got, want := s.Check(s.Class(shape), n), fresh.Check(fresh.Class(shape), fresh.Nodes()[i])
+				got := s.Check(s.Class(shape), n)
+				want := fresh.Check(fresh.Class(shape), fresh.Nodes()[i])
 				if got.OK() != want.OK() || got.OK() != s.Fits(s.Class(shape), n) || got.OK() && !slices.Contains(roomy, n) {
 					t.Fatalf("seed %d: node %d %v, but compiled afresh it %v", seed, i, got, want)
 				}
@@ -182,7 +191,8 @@ func TestAChangedStateAgreesWithAFreshOne(t *testing.T) {
 
 func BenchmarkNew(b *testing.B) {
 	for _, nodes := range []int{1000, 5000} {
-		snap, shapes := &model.Snapshot{}, make([]*model.Shape, nodes)
+		snap := &model.Snapshot{}
+		shapes := make([]*model.Shape, nodes)
 		for i := range shapes {
 			shapes[i] = app(fmt.Sprint(i))
 		}

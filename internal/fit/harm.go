@@ -78,7 +78,8 @@ func (s *State) machineHarm(r *Resident) *model.Blocker {
 	if harm := s.Unforeseen(r); harm != nil {
 		return harm
 	}
-	t, shape := s.trips[r.Pod], r.Class.Shape
+	t := s.trips[r.Pod]
+	shape := r.Class.Shape
 	for i := range shape.Preferences {
 		if p := &shape.Preferences[i]; t.softRules && pleases(p, t.from.Machine) && !pleases(p, r.Node.Machine) {
 			return worse("pod/"+r.Pod.Name, describePreference(p))
@@ -90,7 +91,9 @@ func (s *State) machineHarm(r *Resident) *model.Blocker {
 // Unforeseen returns the harm to a pod that moves by choice, if it is of a kind that the scheduler
 // knows nothing of: a machine that the pod has not agreed to, or one too small for its memory limit.
 func (s *State) Unforeseen(r *Resident) *model.Blocker {
-	t, shape, n := s.trips[r.Pod], r.Class.Shape, r.Node
+	t := s.trips[r.Pod]
+	shape := r.Class.Shape
+	n := r.Node
 	switch {
 	case !r.Class.origin.chosen:
 		return nil
@@ -163,7 +166,8 @@ func (j judge) tripOf(r *Resident) trip {
 func (j judge) gathered(replicas *selection, early bool) *model.Blocker {
 	var before, after extent
 	for r := range replicas.residents() {
-		t, at := j.tripOf(r), r.Node
+		t := j.tripOf(r)
+		at := r.Node
 		if early && r.Arrival > 0 && !t.apart {
 			at = t.from
 		}
@@ -262,7 +266,8 @@ func (j judge) worsened(sel *selection) *model.Blocker {
 				judged = append(judged, w)
 				break
 			}
-			before, after := neighbours(l.before, j.origin(r)), neighbours(l.after, r.Node)
+			before := neighbours(l.before, j.origin(r))
+			after := neighbours(l.after, r.Node)
 			if w.kind == softAvoid && after > before || w.kind == softAffinity && before > 0 && after == 0 {
 				return worse("pod/"+r.Pod.Name, describePodRule(w.kind, w.topology.key))
 			}

@@ -44,7 +44,8 @@ func (s *State) Roomy(c *Class, from int) iter.Seq[*Node] {
 			if !s.rooms.blocks[block].holds(need) {
 				continue
 			}
-			start, found := block*blockSize, false
+			start := block * blockSize
+			found := false
 			most := room{-1, -1}
 			for i := start; i < min(start+blockSize, len(s.nodes)); i++ {
 				free := s.rooms.nodes[i]

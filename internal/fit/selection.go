@@ -135,7 +135,8 @@ func (s *State) anchor(selector model.Selector) *model.Requirement {
 			met += len(index.classes[label{r.Key, value}])
 		}
 		if best == nil || met < fewest {
-			best, fewest = &selector[i], met
+			best = &selector[i]
+			fewest = met
 		}
 	}
 	return best

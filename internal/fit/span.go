@@ -116,7 +116,8 @@ func (sp *span) count(n *Node, delta int32) {
 func (sp *span) has(d int32) bool { return int(d) < len(sp.nodes) && sp.nodes[d] > 0 }
 
 func (sp *span) expect(machines []*model.Machine) {
-	sp.hoped, sp.endless = nil, false
+	sp.hoped = nil
+	sp.endless = false
 	for _, m := range machines {
 		if !sp.takes(m) {
 			continue

@@ -147,7 +147,8 @@ func New(snap *model.Snapshot) *State {
 			residents[i].Node = n
 			s.attach(&residents[i])
 		}
-		residents, seats = residents[pods:], seats[pods:]
+		residents = residents[pods:]
+		seats = seats[pods:]
 		if source.State == model.Upcoming {
 			s.startDaemons(n)
 		}
@@ -412,7 +413,8 @@ func (s *State) resident(pod *model.Pod, n *Node) *Resident {
 }
 
 func (s *State) attach(r *Resident) {
-	n, c := r.Node, r.Class
+	n := r.Node
+	c := r.Class
 	n.Residents = append(n.Residents, r)
 	r.inClass = int32(len(c.residents))
 	c.residents = append(c.residents, r)
@@ -423,14 +425,16 @@ func (s *State) attach(r *Resident) {
 }
 
 func (s *State) detach(r *Resident) {
-	n, c := r.Node, r.Class
+	n := r.Node
+	c := r.Class
 	at := len(n.Residents) - 1
 	for n.Residents[at] != r {
 		at--
 	}
 	n.Residents = slices.Delete(n.Residents, at, at+1)
 	last := c.residents[len(c.residents)-1]
-	c.residents[r.inClass], last.inClass = last, r.inClass
+	c.residents[r.inClass] = last
+	last.inClass = r.inClass
 	c.residents = c.residents[:len(c.residents)-1]
 	for _, port := range c.Shape.Ports {
 		i := slices.Index(n.ports, port)
@@ -441,7 +445,8 @@ func (s *State) detach(r *Resident) {
 
 // account books a pod's coming (1) or going (-1) in its node's resources and in every tally.
 func (s *State) account(r *Resident, delta int32) {
-	n, c := r.Node, r.Class
+	n := r.Node
+	c := r.Class
 	if !r.Waived {
 		n.take(c, int64(delta))
 	}

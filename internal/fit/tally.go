@@ -43,7 +43,8 @@ func (t *topology) domain(n *Node) int32 {
 	case !unnamed(n.Machine, t.key):
 		t.ofNode[n.Index] = t.labelled(n.Machine)
 	case last >= 0:
-		t.ofNode[n.Index], t.released = t.released[last], t.released[:last]
+		t.ofNode[n.Index] = t.released[last]
+		t.released = t.released[:last]
 	default:
 		t.ofNode[n.Index] = t.size
 		t.size++

@@ -57,7 +57,8 @@ func (c *Cluster) Adoption(ctx context.Context, selection Selection, pool string
 		}
 		what := "join pool " + pool
 		if claim != nil || slices.Contains(node.Finalizers, translate.FinalizerKarpenter) {
-			what, fromKarpenter = what+", and drop Karpenter's finalizer and ownership", true
+			what = what + ", and drop Karpenter's finalizer and ownership"
+			fromKarpenter = true
 		}
 		// The node goes first: while the claim owns it, only the claim's finalizer keeps it from being collected.
 		changes = append(changes, c.nodeChange(&node, what, func(n *corev1.Node) { adopt(n, pool) }))

@@ -84,7 +84,8 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	own := tuned(config)
-	own.APIPath, own.GroupVersion = "/apis", &v1alpha1.GroupVersion
+	own.APIPath = "/apis"
+	own.GroupVersion = &v1alpha1.GroupVersion
 	own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	ownClient, err := rest.RESTClientFor(own)
 	if err != nil {
@@ -96,8 +97,10 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		pools:  gentype.NewClientWithList("nodepools", ownClient, codec, "", blank[v1alpha1.NodePool], blank[v1alpha1.NodePoolList]),
 		claims: gentype.NewClientWithList("nodeclaims", ownClient, codec, "", blank[v1alpha1.NodeClaim], blank[v1alpha1.NodeClaimList]),
 	}
-	c.shadow, c.lease.client = options.Shadow, leaseClient.CoordinationV1()
-	c.config.pools, c.config.classes = map[types.NamespacedName]*v1alpha1.NodePool{}, map[types.NamespacedName]cloud.NodeClass{}
+	c.shadow = options.Shadow
+	c.lease.client = leaseClient.CoordinationV1()
+	c.config.pools = map[types.NamespacedName]*v1alpha1.NodePool{}
+	c.config.classes = map[types.NamespacedName]cloud.NodeClass{}
 	c.informers = c.newInformers()
 	return c, nil
 }
@@ -112,7 +115,9 @@ func Client(config *rest.Config) (kubernetes.Interface, error) {
 
 func tuned(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.QPS, config.Burst, config.UserAgent = 500, 1000, fieldManager
+	config.QPS = 500
+	config.Burst = 1000
+	config.UserAgent = fieldManager
 	return config
 }
 

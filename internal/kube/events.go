@@ -28,11 +28,13 @@ func (c *Cluster) recordEvents() (stop func()) {
 
 // Record implements engine.Cluster. Only a leader publishes events.
 func (c *Cluster) Record(event engine.Event) {
-	recorder, subject := c.recorder.Load(), c.subjectOf(event)
+	recorder := c.recorder.Load()
+	subject := c.subjectOf(event)
 	if recorder == nil || subject.Name == "" {
 		return
 	}
-	kind, message := corev1.EventTypeNormal, event.Message
+	kind := corev1.EventTypeNormal
+	message := event.Message
 	if event.Warning {
 		kind = corev1.EventTypeWarning
 	}
@@ -50,16 +52,21 @@ func (c *Cluster) subjectOf(event engine.Event) *corev1.ObjectReference {
 	switch kind {
 	case "pod":
 		key := splitName(name)
-		subject.APIVersion, subject.Kind, subject.Namespace, subject.Name = "v1", "Pod", key.Namespace, key.Name
+		subject.APIVersion = "v1"
+		subject.Kind = "Pod"
+		subject.Namespace = key.Namespace
+		subject.Name = key.Name
 	case "node":
-		subject.APIVersion, subject.Kind = "v1", "Node"
+		subject.APIVersion = "v1"
+		subject.Kind = "Node"
 	case "nodeclaim":
 		subject.Kind = "NodeClaim"
 	default:
 		if kind != "nodepool" {
 			subject.Name = event.Pool
 		}
-		subject.Kind, subject.UID = "NodePool", ""
+		subject.Kind = "NodePool"
+		subject.UID = ""
 		c.config.mu.Lock()
 		defer c.config.mu.Unlock()
 		if pool := c.config.pools[types.NamespacedName{Name: subject.Name}]; pool != nil {

@@ -67,7 +67,8 @@ func (i *informer) setTrouble(err error) (was error) {
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	was, i.trouble = i.trouble, err
+	was = i.trouble
+	i.trouble = err
 	return was
 }
 
@@ -110,7 +111,8 @@ func sleep(ctx context.Context, duration time.Duration) {
 
 // relist reads the resource page by page. Only a list that is whole deletes anything.
 func (i *informer) relist(ctx context.Context) (err error) {
-	if i.source, err = i.open(ctx); err != nil {
+	i.source, err = i.open(ctx)
+	if err != nil {
 		return err
 	}
 	listed := make(map[types.NamespacedName]bool, len(i.known))
@@ -119,7 +121,8 @@ func (i *informer) relist(ctx context.Context) (err error) {
 		version, err = i.pages(ctx, listed)
 	}
 	if i.dispensable && apierrors.IsForbidden(err) {
-		i.source, err = nil, nil
+		i.source = nil
+		err = nil
 	}
 	if err != nil {
 		return err
@@ -150,7 +153,8 @@ func (i *informer) pages(ctx context.Context, listed map[types.NamespacedName]bo
 			return "", err
 		}
 		list := page.(metav1.ListInterface)
-		if options.Continue = list.GetContinue(); options.Continue == "" {
+		options.Continue = list.GetContinue()
+		if options.Continue == "" {
 			return list.GetResourceVersion(), nil
 		}
 	}
@@ -168,7 +172,8 @@ func (i *informer) follow(ctx context.Context) error {
 		return i.broken(err)
 	}
 	defer changes.Stop()
-	began, from := time.Now(), i.version
+	began := time.Now()
+	from := i.version
 	for change := range changes.ResultChan() {
 		if change.Type == watch.Error {
 			return i.broken(apierrors.FromObject(change.Object))
@@ -197,7 +202,8 @@ func (i *informer) broken(err error) error {
 
 func (i *informer) put(object runtime.Object) types.NamespacedName {
 	identity := object.(metav1.Object)
-	key, version := keyOf(identity), identity.GetResourceVersion()
+	key := keyOf(identity)
+	version := identity.GetResourceVersion()
 	if i.known[key] != version {
 		i.known[key] = version
 		i.set(key, object)

@@ -27,7 +27,8 @@ type nodeServer struct {
 func (s *nodeServer) serve(broken string, names ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.names, s.broken = names, broken
+	s.names = names
+	s.broken = broken
 }
 
 func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
@@ -52,7 +53,8 @@ func (s *nodeServer) Watch(ctx context.Context, _ metav1.ListOptions) (watch.Int
 
 func TestViewIsStaleUntilAWholeListHasBeenRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, m := &nodeServer{names: []string{"a", "b"}}, newMirror()
+		server := &nodeServer{names: []string{"a", "b"}}
+		m := newMirror()
 		m.informers = []*informer{inform("nodes", always(source(server, "")), m.setNode)}
 		expect := func(when string, stale bool, want ...string) {
 			t.Helper()

@@ -56,9 +56,11 @@ func (c *Cluster) checkKarpenterStopped(ctx context.Context) error {
 // karpenterClaimChange gives a claim its finalizer or takes it away. Without it, deleting the
 // claim, its pool or its definition neither hangs nor touches the machine.
 func (c *Cluster) karpenterClaimChange(claim *karpenterClaim, armed bool) Change {
-	what, edit := "drop Karpenter's finalizer", controllerutil.RemoveFinalizer
+	what := "drop Karpenter's finalizer"
+	edit := controllerutil.RemoveFinalizer
 	if armed {
-		what, edit = "restore Karpenter's finalizer", controllerutil.AddFinalizer
+		what = "restore Karpenter's finalizer"
+		edit = controllerutil.AddFinalizer
 	}
 	claims := c.dynamic.Resource(karpenterClaimResource)
 	return Change{Object: "nodeclaim.karpenter.sh/" + claim.GetName(), What: what, Apply: func(ctx context.Context) error {

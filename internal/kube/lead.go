@@ -72,7 +72,8 @@ func (l timedLock) write(ctx context.Context, record resourcelock.LeaderElection
 // a third of the lease's duration before anyone else may take over. It gives the lease up once
 // work has returned.
 func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
-	term, elected := duration*2/3, make(chan context.Context, 1)
+	term := duration * 2 / 3
+	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: timedLock{lease: &c.lease, term: term, Interface: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: c.options.Namespace, Name: leaseName},

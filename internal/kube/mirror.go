@@ -181,7 +181,8 @@ func (m *mirror) setNode(key types.NamespacedName, node *corev1.Node) {
 func (m *mirror) replaceNode(name string, node *corev1.Node) {
 	var bare *model.Node
 	if node != nil {
-		if bare = m.translator.Node(node); m.shadow && bare.Pool == "" {
+		bare = m.translator.Node(node)
+		if m.shadow && bare.Pool == "" {
 			bare.Pool = node.Labels[translate.LabelKarpenterPool]
 		}
 	}
@@ -209,7 +210,8 @@ func (m *mirror) setDaemonSet(key types.NamespacedName, set *appsv1.DaemonSet) {
 	if set == nil || set.DeletionTimestamp != nil {
 		delete(m.daemonSets, key)
 	} else if last == nil || last.UID != set.UID || last.Generation != set.Generation {
-		set.ManagedFields, set.Annotations = nil, nil
+		set.ManagedFields = nil
+		set.Annotations = nil
 		m.daemonSets[key] = set
 	} else {
 		return

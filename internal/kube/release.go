@@ -110,7 +110,8 @@ func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Ch
 					Apply: func(ctx context.Context) error { return c.DeleteClaim(ctx, claim) }})
 			}
 		}
-		what, claim := "leave pool "+node.Labels[model.LabelPool], theirs[node.Spec.ProviderID]
+		what := "leave pool " + node.Labels[model.LabelPool]
+		claim := theirs[node.Spec.ProviderID]
 		if claim != nil {
 			changes = append(changes, c.karpenterClaimChange(claim, true))
 			what += ", and go back to Karpenter"

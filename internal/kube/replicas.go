@@ -71,7 +71,9 @@ func (c *Cluster) wishesOf(ctx context.Context, owner string) (wishes, error) {
 
 func (c *Cluster) readOwner(ctx context.Context, owner string) (wishes, error) {
 	kind, name, _ := strings.Cut(owner, "/")
-	key, apps, options := splitName(name), c.client.AppsV1(), metav1.GetOptions{}
+	key := splitName(name)
+	apps := c.client.AppsV1()
+	options := metav1.GetOptions{}
 	switch kind {
 	case "deployment":
 		o, err := apps.Deployments(key.Namespace).Get(ctx, key.Name, options)

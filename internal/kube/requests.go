@@ -44,7 +44,8 @@ func (m *mirror) setRequest(key types.NamespacedName, object *unstructured.Unstr
 }
 
 func (m *mirror) rebuildRequests() {
-	m.whole.Requests, m.expiry = nil, time.Time{}
+	m.whole.Requests = nil
+	m.expiry = time.Time{}
 	for _, source := range inOrder(m.requests) {
 		request, _ := m.translator.Request(source, time.Now()) // closeRequests reports what is wrong with one.
 		if request == nil {
@@ -69,7 +70,8 @@ func bookedAt(request *translate.ProvisioningRequest) time.Time {
 func (c *Cluster) Answer(ctx context.Context, answer model.RequestAnswer) error {
 	outcome := metav1.Condition{Type: translate.ConditionProvisioned, Status: metav1.ConditionFalse, Reason: "CapacityIsNotFound", Message: answer.Detail}
 	if answer.Met {
-		outcome.Status, outcome.Reason = metav1.ConditionTrue, "CapacityIsProvisioned"
+		outcome.Status = metav1.ConditionTrue
+		outcome.Reason = "CapacityIsProvisioned"
 	}
 	return c.setConditions(ctx, splitName(answer.Request), metav1.Condition{Type: "Accepted", Status: metav1.ConditionTrue, Reason: "Accepted"}, outcome)
 }
@@ -88,9 +90,12 @@ func (c *Cluster) closeRequests(ctx context.Context) error {
 		end := metav1.Condition{Status: metav1.ConditionTrue}
 		switch {
 		case booked.IsZero() && problem != nil && time.Since(source.CreationTimestamp.Time) > templateGrace:
-			end.Type, end.Reason, end.Message = translate.ConditionFailed, "InvalidRequest", problem.Error()
+			end.Message = problem.Error()
+			end.Reason = "InvalidRequest"
+			end.Type = translate.ConditionFailed
 		case !booked.IsZero() && (request != nil || problem != nil) && time.Since(booked) > translate.BookingTime:
-			end.Type, end.Reason = translate.ConditionBookingExpired, "CapacityReservationTimeExpired"
+			end.Type = translate.ConditionBookingExpired
+			end.Reason = "CapacityReservationTimeExpired"
 		default:
 			continue
 		}

@@ -23,7 +23,9 @@ const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 
 // newInformers lists all that Neap reads. The chart's ClusterRole must allow the same.
 func (c *Cluster) newInformers() []*informer {
-	core, storage, m := c.client.CoreV1(), c.client.StorageV1(), c.mirror
+	core := c.client.CoreV1()
+	storage := c.client.StorageV1()
+	m := c.mirror
 	informers := []*informer{
 		inform("pods", always(source(core.Pods(""), unfinished)), m.setPod),
 		inform("nodes", always(source(core.Nodes(), "")), m.setNode),

@@ -43,7 +43,8 @@ func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
 			claim.ManagedFields = nil
 			claims = append(claims, &claim)
 		}
-		if options.Continue = page.Continue; options.Continue == "" {
+		options.Continue = page.Continue
+		if options.Continue == "" {
 			return claims, nil
 		}
 	}

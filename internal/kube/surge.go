@@ -29,7 +29,8 @@ func (c *Cluster) surgeAndEvict(ctx context.Context, pod *model.Pod, eviction di
 	if !isDeployment {
 		return c.evict(ctx, pod, eviction.Force, outcome)
 	}
-	key, node := splitName(name), eviction.Node.UID
+	key := splitName(name)
+	node := eviction.Node.UID
 	deployment, err := c.client.AppsV1().Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return c.evict(ctx, pod, eviction.Force, outcome)

@@ -18,7 +18,8 @@ func (m *mirror) View() engine.View {
 	// Asked first: an informer that is not behind has already handed on all that it listed.
 	var stale error
 	for _, i := range m.informers {
-		if stale = i.behind(); stale != nil {
+		stale = i.behind()
+		if stale != nil {
 			break
 		}
 	}
@@ -87,13 +88,15 @@ func (m *mirror) rebuildSites() {
 		}
 		if at.bare != nil {
 			node := *at.bare
-			node.Pods, node.PodsChanged = pods, at.podsChanged
+			node.Pods = pods
+			node.PodsChanged = at.podsChanged
 			fresh = append(fresh, &node)
 		} else if len(pods) == 0 {
 			delete(m.sites, name)
 		}
 	}
-	if delete(m.outdated.sites, ""); len(m.outdated.sites) == 0 {
+	delete(m.outdated.sites, "")
+	if len(m.outdated.sites) == 0 {
 		return
 	}
 	nodes := make([]*model.Node, 0, len(m.whole.Nodes)+len(fresh))

@@ -36,7 +36,9 @@ func testNode(name string) *corev1.Node {
 
 // randomChange returns the name of an object, and a change that sets or deletes it.
 func randomChange(r *rand.Rand) (string, func(*mirror)) {
-	n, variant, deleted := r.IntN(4), r.IntN(4), r.IntN(4) == 0
+	n := r.IntN(4)
+	variant := r.IntN(4)
+	deleted := r.IntN(4) == 0
 	switch r.IntN(6) {
 	case 0:
 		node := testNode(fmt.Sprint("node-", n))
@@ -76,11 +78,14 @@ func setting[P metav1.Object](object P, deleted bool, setter func(*mirror) func(
 func TestViewKeptUpByChangesEqualsOneBuiltAfresh(t *testing.T) {
 	same := cmp.Options{cmpopts.EquateEmpty(), cmpopts.IgnoreFields(model.Node{}, "PodsChanged")}
 	for seed := range uint64(10) {
-		r, kept, latest := rand.New(rand.NewPCG(seed, 0)), newMirror(), map[string]func(*mirror){}
+		r := rand.New(rand.NewPCG(seed, 0))
+		kept := newMirror()
+		latest := map[string]func(*mirror){}
 		for step := range 150 {
 			name, change := randomChange(r)
 			change(kept)
-			if latest[name] = change; r.IntN(3) > 0 {
+			latest[name] = change
+			if r.IntN(3) > 0 {
 				continue
 			}
 			fresh := newMirror()
@@ -127,13 +132,16 @@ func TestViewSharesWhatDidNotChange(t *testing.T) {
 }
 
 func TestPodOfAnotherSchedulerCountsOnceItWasRefused(t *testing.T) {
-	m, pod := newMirror(), testPod("queued", "")
+	m := newMirror()
+	pod := testPod("queued", "")
 	pod.Spec.SchedulerName = "batch"
-	if m.setPod(keyOf(pod), pod); len(m.View().Pending) != 0 {
+	m.setPod(keyOf(pod), pod)
+	if len(m.View().Pending) != 0 {
 		t.Error("it counts before its scheduler has looked at it")
 	}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
-	if m.setPod(keyOf(pod), pod); len(m.View().Pending) != 1 {
+	m.setPod(keyOf(pod), pod)
+	if len(m.View().Pending) != 1 {
 		t.Error("it does not count after its scheduler found no room")
 	}
 }
@@ -143,7 +151,9 @@ func TestAResizedPodIsSucceededByItsTemplateWhicheverIsSeenFirst(t *testing.T) {
 	set.Spec.Template.Spec = testPod("", "").Spec
 	set.Spec.Template.Spec.Containers[0].Resources.Requests["cpu"] = resource.MustParse("3")
 	for _, templateFirst := range []bool{false, true} {
-		m, node, pod := newMirror(), testNode("a"), testPod("web-1", "a")
+		m := newMirror()
+		node := testNode("a")
+		pod := testPod("web-1", "a")
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{{Subresource: "resize"}}
 		m.setNode(keyOf(node), node)

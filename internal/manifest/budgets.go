@@ -40,7 +40,8 @@ func (b *builder) countPods() map[string]map[*model.Shape]headcount {
 				counts[namespace] = map[*model.Shape]headcount{}
 			}
 			count := counts[namespace][pod.Shape]
-			if count.expected++; pod.Ready {
+			count.expected++
+			if pod.Ready {
 				count.healthy++
 			}
 			counts[namespace][pod.Shape] = count
@@ -59,7 +60,8 @@ func reckon(pdb *policyv1.PodDisruptionBudget, counts map[*model.Shape]headcount
 	selector := translate.Selector(pdb.Spec.Selector)
 	for shape, count := range counts {
 		if selector.Matches(shape.Labels) {
-			total.expected, total.healthy = total.expected+count.expected, total.healthy+count.healthy
+			total.expected = total.expected + count.expected
+			total.healthy = total.healthy + count.healthy
 		}
 	}
 	desired := translate.DesiredHealthy(&pdb.Spec, total.expected)

@@ -49,11 +49,13 @@ func (in *Input) newBuilder() *builder {
 		case *corev1.Pod:
 		default:
 			if w := workloadOf(object); w != nil {
-				all, expected = append(all, w), expected+max(w.replicas, 0)
+				all = append(all, w)
+				expected = expected + max(w.replicas, 0)
 			}
 		}
 	}
-	b.workloads, b.taken = indexWorkloads(all), make(map[string]bool, min(expected, MaxPods/4))
+	b.workloads = indexWorkloads(all)
+	b.taken = make(map[string]bool, min(expected, MaxPods/4))
 	return b
 }
 
@@ -171,7 +173,8 @@ func (b *builder) addRequests(now time.Time) error {
 		request, err := b.translator.Request(source, now)
 		if request != nil {
 			b.cluster.Requests = append(b.cluster.Requests, *request)
-			if b.pods += len(request.Pods); b.pods > MaxPods {
+			b.pods += len(request.Pods)
+			if b.pods > MaxPods {
 				err = fmt.Errorf("spec.podSets: takes the input past the limit of %d pods", MaxPods)
 			}
 		}

@@ -269,7 +269,8 @@ func TestAStoredObjectIsReadAsAWrittenOneIs(t *testing.T) {
 		s, _ := snapshotOf(t, fmt.Sprintf(document, uid), node("a", "std-4", ""))
 		return s.Nodes[0].Pods[0]
 	}
-	written, stored := read(""), read("uid: u,")
+	written := read("")
+	stored := read("uid: u,")
 	stored.UID = ""
 	if diff := cmp.Diff(written, stored); diff != "" || stored.Shape.Requests[model.CPU] != 1500 {
 		t.Errorf("got %+v: %s", stored.Shape, diff)

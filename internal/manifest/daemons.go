@@ -24,7 +24,8 @@ func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
 			continue
 		}
 		b.cluster.Daemons = append(b.cluster.Daemons, shape)
-		if b.startDaemon(set, shape); b.pods > MaxPods {
+		b.startDaemon(set, shape)
+		if b.pods > MaxPods {
 			return b.in.blame("DaemonSet", set, fmt.Errorf("takes the input past the limit of %d pods", MaxPods))
 		}
 	}
@@ -39,14 +40,17 @@ func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
 // daemonSetOf undoes the affinity by which the DaemonSet controller ties a pod to its node.
 func daemonSetOf(pod *corev1.Pod) *appsv1.DaemonSet {
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: metav1.GetControllerOfNoCopy(pod).Name}}
-	set.Spec.Template.Labels, set.Spec.Template.Spec = pod.Labels, pod.Spec
-	set.Spec.Template.Spec.NodeName, set.Spec.Template.Spec.Affinity = "", nil
+	set.Spec.Template.Labels = pod.Labels
+	set.Spec.Template.Spec = pod.Spec
+	set.Spec.Template.Spec.NodeName = ""
+	set.Spec.Template.Spec.Affinity = nil
 	return set
 }
 
 // startDaemon puts the DaemonSet's pod on each node that should have one, has none, and has room.
 func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
-	selector, ordinal := translate.Selector(set.Spec.Selector), 0
+	selector := translate.Selector(set.Spec.Selector)
+	ordinal := 0
 	for _, node := range b.cluster.Nodes {
 		if !admits(node, shape) {
 			continue
@@ -58,14 +62,17 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 		switch {
 		case i >= 0 && node.Pods[i].Shape.Owner == "":
 			adopted := *node.Pods[i].Shape
-			adopted.Owner, adopted.Daemon, adopted.Guards = shape.Owner, true, model.Guards{}
+			adopted.Owner = shape.Owner
+			adopted.Daemon = true
+			adopted.Guards = model.Guards{}
 			node.Pods[i].Shape = &adopted
 		case i < 0 && (unsized(node) || hasRoom(node, shape)):
 			var name string
 			for ; name == "" || b.taken[name]; ordinal++ {
 				name = set.Namespace + "/" + set.Name + "-" + strconv.Itoa(ordinal)
 			}
-			b.taken[name], node.Pods = true, append(node.Pods, &model.Pod{Name: name, Shape: shape, Ready: true})
+			b.taken[name] = true
+			node.Pods = append(node.Pods, &model.Pod{Name: name, Shape: shape, Ready: true})
 			b.pods++
 		}
 	}

@@ -26,7 +26,8 @@ type batch struct {
 }
 
 func (b *batch) add(c chunk) error {
-	b.chunks, b.bytes = append(b.chunks, c), b.bytes+len(c.text)
+	b.chunks = append(b.chunks, c)
+	b.bytes = b.bytes + len(c.text)
 	if b.bytes < 4<<20 && len(b.chunks) < 4096 {
 		return nil
 	}
@@ -47,7 +48,8 @@ func (b *batch) flush() error {
 		})
 	}
 	workers.Wait()
-	b.chunks, b.bytes = nil, 0
+	b.chunks = nil
+	b.bytes = 0
 	for i, p := range parsers {
 		if failures[i] != nil {
 			return failures[i]
@@ -89,7 +91,8 @@ func (p *parser) chunk(c chunk) error {
 	data, err := yaml.YAMLToJSONStrict(c.text)
 	if err != nil {
 		strict := p.yamlError(err)
-		if data, err = yaml.YAMLToJSON(c.text); err != nil {
+		data, err = yaml.YAMLToJSON(c.text)
+		if err != nil {
 			if bytes.Contains(c.text, []byte("{{")) {
 				return fmt.Errorf("%w; if this is a Helm template, pipe in the output of helm template", p.yamlError(err))
 			}
@@ -97,7 +100,8 @@ func (p *parser) chunk(c chunk) error {
 		}
 		// The strict parser also objects to a key that overrides a merged one, which is sound YAML.
 		if !bytes.Contains(c.text, []byte("<<:")) {
-			if p.repeated = strict; repeatedType.MatchString(strict.Error()) {
+			p.repeated = strict
+			if repeatedType.MatchString(strict.Error()) {
 				return fmt.Errorf("%w; a line with --- may be missing between two documents", strict)
 			}
 		}

@@ -183,7 +183,8 @@ func (in *Input) read(name string, r io.Reader) error {
 		return nil
 	}
 	batch := batch{in: in, file: name}
-	if err = split(file, head, batch.add); err == nil {
+	err = split(file, head, batch.add)
+	if err == nil {
 		err = batch.flush()
 	}
 	if err != nil {
@@ -200,7 +201,8 @@ type meter struct {
 
 func (m meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if *m.total += int64(n); *m.total > MaxBytes {
+	*m.total += int64(n)
+	if *m.total > MaxBytes {
 		return 0, errTooLarge
 	}
 	return n, err

@@ -149,18 +149,21 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 	if k.name != h.Kind {
 		return fmt.Errorf("kind: must be spelt %s", k.name)
 	}
-	name, namespace := cmp.Or(h.Metadata.Name, strings.TrimRight(h.Metadata.GenerateName, "-")), ""
+	name := cmp.Or(h.Metadata.Name, strings.TrimRight(h.Metadata.GenerateName, "-"))
+	namespace := ""
 	if k.namespaced {
 		namespace = cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault)
 	}
 	if name != "" {
 		o.title = title(k.name, &metav1.ObjectMeta{Namespace: namespace, Name: name})
 	}
-	value, written := k.empty(), h.Metadata.UID == ""
+	value := k.empty()
+	written := h.Metadata.UID == ""
 	var unknown error
 	if written || !decodeStored(data, value) {
 		var err error
-		if unknown, err = decode(data, value, written); err != nil {
+		unknown, err = decode(data, value, written)
+		if err != nil {
 			return err
 		}
 	}
@@ -222,7 +225,8 @@ func (in *Input) add(file string, o object) error {
 		return nil
 	}
 	if in.origins == nil {
-		in.origins, in.unreckoned = map[string]origin{}, map[metav1.Object]bool{}
+		in.origins = map[string]origin{}
+		in.unreckoned = map[metav1.Object]bool{}
 		in.replicas = replicas{}
 	}
 	if o.unreckoned {
@@ -236,14 +240,16 @@ func (in *Input) add(file string, o object) error {
 		// Each document with a generated name makes an object of its own.
 		suffix := fmt.Sprintf("-g%d", len(in.Objects))
 		o.kubernetes.SetName(o.kubernetes.GetName() + suffix)
-		o.title, repeated = o.title+suffix, false
+		o.title = o.title + suffix
+		repeated = false
 	}
 	switch {
 	case repeated && o.kubernetes == nil:
 		return fmt.Errorf("%s: metadata.name: is already taken in %s", o.title, earlier.file)
 	case repeated:
 		in.warn("%s: %s replaces the one in %s", file, o.title, earlier.file)
-		in.Objects[earlier.index], in.origins[o.title] = o.kubernetes, origin{file, earlier.index}
+		in.Objects[earlier.index] = o.kubernetes
+		in.origins[o.title] = origin{file, earlier.index}
 		return nil
 	}
 	in.origins[o.title] = origin{file, len(in.Objects)}

@@ -46,7 +46,8 @@ func names(in *Input) string {
 }
 
 func TestFilesAsPeopleHaveThem(t *testing.T) {
-	a, b := podYAML("a"), podYAML("b")
+	a := podYAML("a")
+	b := podYAML("b")
 	two := a + "---\n" + b
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(two)
 	for name, text := range map[string]string{

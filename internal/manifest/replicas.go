@@ -29,7 +29,8 @@ func (r replicas) share(pod *corev1.Pod) {
 	shareIfDeeplyEqual(&pod.Spec.TopologySpreadConstraints, first.Spec.TopologySpreadConstraints)
 	shareIfDeeplyEqual(&pod.Spec.Tolerations, first.Spec.Tolerations)
 	for i := range min(len(pod.Spec.Containers), len(first.Spec.Containers)) {
-		own, earlier := &pod.Spec.Containers[i].Resources, &first.Spec.Containers[i].Resources
+		own := &pod.Spec.Containers[i].Resources
+		earlier := &first.Spec.Containers[i].Resources
 		shareIfEqual(&own.Requests, earlier.Requests)
 		shareIfEqual(&own.Limits, earlier.Limits)
 	}

@@ -27,7 +27,8 @@ func (in *Input) Snapshot(catalog []cloud.MachineType, now time.Time) (*model.Sn
 func (in *Input) Offer(catalog []cloud.MachineType) (market.Input, error) {
 	offer := market.Input{Pools: in.Pools, Types: map[string][]cloud.MachineType{}, CreatesGroups: true}
 	if len(in.Pools) == 0 {
-		offer.Pools, offer.Implied = market.ImpliedPools(), true
+		offer.Pools = market.ImpliedPools()
+		offer.Implied = true
 	}
 	for _, pool := range offer.Pools {
 		offer.Types[pool.Name] = catalog
@@ -38,7 +39,8 @@ func (in *Input) Offer(catalog []cloud.MachineType) (market.Input, error) {
 		if _, known := offer.Types[group.Pool]; err == nil && !known {
 			err = fmt.Errorf("spec.pool: there is no NodePool %q", group.Pool)
 		}
-		if machines += group.Target; err == nil && machines > maxMachines {
+		machines += group.Target
+		if err == nil && machines > maxMachines {
 			err = fmt.Errorf("spec.size: takes the input past the limit of %d machines in groups", maxMachines)
 		}
 		if err != nil {
@@ -118,9 +120,11 @@ func settle(node *model.Node, spec *v1alpha1.NodePool, pool *model.Pool, now tim
 	age := now.Sub(node.Created)
 	switch {
 	case node.Mark == model.Closed:
-		node.State, node.Going = model.Closing, model.Underutilized
+		node.State = model.Closing
+		node.Going = model.Underutilized
 	case age < bootTime && (node.State == model.Unready || node.Mark == model.Held || node.Mark == model.Earmarked || slices.ContainsFunc(node.Taints, starting)):
-		node.State, node.Taints = model.Upcoming, slices.DeleteFunc(slices.Clone(node.Taints), starting)
+		node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), starting)
+		node.State = model.Upcoming
 	case node.Retiring:
 		node.Due = model.Retired
 	case node.Group == "" && slices.ContainsFunc(market.Selector(spec), func(r model.Requirement) bool {

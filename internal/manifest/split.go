@@ -159,7 +159,8 @@ type yamlSplitter struct {
 
 func splitYAML(file io.Reader, emit func(chunk) error) error {
 	s := yamlSplitter{emit: emit, current: chunk{line: 1}}
-	reader, number := bufio.NewReader(file), 0
+	reader := bufio.NewReader(file)
+	number := 0
 	var line []byte
 	for {
 		part, more, err := reader.ReadLine()
@@ -168,7 +169,8 @@ func splitYAML(file io.Reader, emit func(chunk) error) error {
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if line = append(line, part...); len(line) > MaxObjectBytes {
+		line = append(line, part...)
+		if len(line) > MaxObjectBytes {
 			return errObjectTooLarge
 		} else if more {
 			continue
@@ -194,18 +196,22 @@ func (s *yamlSplitter) line(number int, line []byte) error {
 	switch {
 	case isMarker(line, "---") || isMarker(line, "..."):
 		cut("", number)
-		s.inItems, s.wasCut, line = false, false, bytes.TrimLeft(line[3:], " \t")
+		s.inItems = false
+		s.wasCut = false
+		line = bytes.TrimLeft(line[3:], " \t")
 	case len(content) == 0 || content[0] == '#':
 	case line[0] == '%':
 		line = nil // A directive belongs to the next document, and changes nothing that matters here.
 	case s.inItems && s.itemStart == nil && isMarker(content, "-"):
 		s.itemStart = bytes.Clone(line[:len(line)-len(content)+1])
 	case s.inItems && s.itemStart != nil && isMarker(line, string(s.itemStart)):
-		if s.wasCut = s.wasCut || len(s.current.text) > cutListsAt; s.wasCut {
+		s.wasCut = s.wasCut || len(s.current.text) > cutListsAt
+		if s.wasCut {
 			cut("items:\n", number-1)
 		}
 	case line[0] != ' ':
-		s.inItems, s.itemStart = string(bytes.TrimSpace(line)) == "items:", nil
+		s.inItems = string(bytes.TrimSpace(line)) == "items:"
+		s.itemStart = nil
 	}
 	if len(s.current.text)+len(line) > MaxObjectBytes {
 		return fmt.Errorf("line %d: %w", s.current.line, errObjectTooLarge)

@@ -168,7 +168,8 @@ func indexWorkloads(all []*workload) *workloads {
 			continue
 		}
 		w.matches = translate.Selector(w.selector)
-		x.all, x.byKey[w.key()] = append(x.all, w), w
+		x.byKey[w.key()] = w
+		x.all = append(x.all, w)
 		x.byNamespace[w.GetNamespace()] = append(x.byNamespace[w.GetNamespace()], w)
 	}
 	return x
@@ -215,7 +216,8 @@ func (x *workloads) ownerOf(shape *model.Shape, restart corev1.RestartPolicy) ow
 	result := owned{workload: w, shape: shape}
 	if w != nil && shape.Owner != w.key() {
 		result.shape = new(*shape)
-		result.shape.Owner, result.shape.Guards.Bare = w.key(), false
+		result.shape.Owner = w.key()
+		result.shape.Guards.Bare = false
 	}
 	x.byShape[key] = result
 	return result
@@ -248,12 +250,14 @@ func (b *builder) expand(w *workload) ([]*model.Pod, error) {
 	if missing <= 0 {
 		return nil, nil
 	}
-	if b.pods += missing; b.pods > MaxPods {
+	b.pods += missing
+	if b.pods > MaxPods {
 		return nil, b.in.blame(w.kind, w, fmt.Errorf("spec.%s: %d takes the input past the limit of %d pods", w.replicasField(), w.replicas, MaxPods))
 	}
 	like := b.translator.Pod(b.translator.Admit(w.pod(noClaims)))
 	set, isSet := w.Object.(*appsv1.StatefulSet)
-	ordinal, prefix := 0, w.GetNamespace()+"/"+w.GetName()+"-"
+	ordinal := 0
+	prefix := w.GetNamespace() + "/" + w.GetName() + "-"
 	if isSet && set.Spec.Ordinals != nil {
 		ordinal = int(set.Spec.Ordinals.Start)
 	}
@@ -264,7 +268,8 @@ func (b *builder) expand(w *workload) ([]*model.Pod, error) {
 		for ordinal++; b.taken[name] || !isSet && b.finished[name]; ordinal++ {
 			name = prefix + strconv.Itoa(ordinal)
 		}
-		b.taken[name], pods[i] = true, *like
+		b.taken[name] = true
+		pods[i] = *like
 		if isSet && len(b.claims) > 0 {
 			claimed := func(template string) (string, bool) {
 				claim := template + "-" + strings.TrimPrefix(name, set.Namespace+"/")

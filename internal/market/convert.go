@@ -16,9 +16,11 @@ func Resources(list corev1.ResourceList) model.Resources {
 	}
 	out := make(model.Resources, len(list))
 	for name, quantity := range list {
-		scale, perUnit := resource.Scale(0), 1.0
+		scale := resource.Scale(0)
+		perUnit := 1.0
 		if name == corev1.ResourceCPU {
-			scale, perUnit = resource.Milli, 1000
+			scale = resource.Milli
+			perUnit = 1000
 		}
 		// Scaling a huge quantity would overflow in silence.
 		if quantity.AsApproximateFloat64()*perUnit >= float64(model.Unlimited) {

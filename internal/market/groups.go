@@ -66,7 +66,8 @@ func (m *Market) addGroup(p *pool, listed *cloud.Group, described *model.Group) 
 	matched := false
 	for _, rule := range p.Spec.Groups.Priorities {
 		if (!matched || rule.Priority > described.Priority) && matchesAny(rule.Match, described.Name) {
-			described.Priority, matched = rule.Priority, true
+			described.Priority = rule.Priority
+			matched = true
 		}
 	}
 	g := &group{listed: listed, model: described}
@@ -96,7 +97,8 @@ func (m *Market) addTheoreticalGroups(p *pool) {
 		if m.groups[name] != nil {
 			continue
 		}
-		o.Group, o.Labels[model.LabelGroup] = name, name
+		o.Group = name
+		o.Labels[model.LabelGroup] = name
 		g := m.addGroup(p, nil, &model.Group{
 			Name: name, State: model.GroupTheoretical, Max: int(cmp.Or(auto.MaxSize, defaultMaxSize)),
 		})

@@ -20,7 +20,8 @@ import (
 // highest of their prices.
 func DescribeGroup(doc *v1alpha1.NodeGroup, catalog []cloud.MachineType) (cloud.Group, error) {
 	var c checker
-	spec, at := &doc.Spec, field.NewPath("spec")
+	spec := &doc.Spec
+	at := field.NewPath("spec")
 	c.nodeGroup(doc)
 	template := &cloud.Template{
 		CapacityType: cmp.Or(cloud.CapacityType(spec.CapacityType), cloud.OnDemand),
@@ -37,7 +38,8 @@ func DescribeGroup(doc *v1alpha1.NodeGroup, catalog []cloud.MachineType) (cloud.
 			mix(template, t, sale)
 		}
 		if smallest == nil || cmp.Or(t.Allocatable.Cpu().Cmp(*smallest.Cpu()), t.Allocatable.Memory().Cmp(*smallest.Memory())) < 0 {
-			template.MachineType, smallest = name, t.Allocatable
+			template.MachineType = name
+			smallest = t.Allocatable
 		}
 	}
 	if len(c.errs) == 0 {
@@ -71,7 +73,8 @@ func findType(catalog []cloud.MachineType, name string) *cloud.MachineType {
 func mix(template *cloud.Template, t *cloud.MachineType, sale cloud.Offering) {
 	labels := merged(t.Labels, sale.Labels)
 	if len(template.Zones) == 0 {
-		template.Labels, template.Allocatable = labels, t.Allocatable
+		template.Labels = labels
+		template.Allocatable = t.Allocatable
 	}
 	if !slices.Contains(template.Zones, sale.Zone) {
 		template.Zones = append(template.Zones, sale.Zone)
@@ -83,7 +86,8 @@ func mix(template *cloud.Template, t *cloud.MachineType, sale cloud.Offering) {
 			delete(template.Labels, key)
 		}
 	}
-	a, b := Resources(template.Allocatable), Resources(t.Allocatable)
+	a := Resources(template.Allocatable)
+	b := Resources(t.Allocatable)
 	least := merged(a, b)
 	for name := range least {
 		least[name] = min(a.Supply(name), b.Supply(name))
@@ -111,7 +115,9 @@ func groupOptions(o v1alpha1.NodeGroupOptions) cloud.GroupOptions {
 }
 
 func (c *checker) nodeGroup(doc *v1alpha1.NodeGroup) {
-	name, spec, at := doc.Metadata.Name, &doc.Spec, field.NewPath("spec")
+	name := doc.Metadata.Name
+	spec := &doc.Spec
+	at := field.NewPath("spec")
 	c.require(name != "", field.NewPath("metadata", "name"), "", "is required")
 	c.messages(field.NewPath("metadata", "name"), name, validation.IsValidLabelValue(name))
 	c.require(len(spec.InstanceTypes) > 0, at.Child("instanceTypes"), field.OmitValueType{}, "needs at least one type")

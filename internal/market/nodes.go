@@ -19,7 +19,10 @@ func (m *Market) Own(node *model.Node) *model.Node {
 
 	g := m.groups[cmp.Or(n.Group, labels[model.LabelGroup])]
 	p := m.byName[cmp.Or(n.Pool, labels[model.LabelPool])]
-	n.Pool, n.Group, n.Price, n.Unpriced = "", "", 0, false
+	n.Pool = ""
+	n.Group = ""
+	n.Price = 0
+	n.Unpriced = false
 	switch {
 	case g != nil:
 		p = m.byName[g.model.Pool]
@@ -45,7 +48,8 @@ func (m *Market) Own(node *model.Node) *model.Node {
 	list, known := p.listPrice(n.Key())
 	switch {
 	case g != nil && (!known || n.InstanceType == g.offering.InstanceType && n.CapacityType == g.offering.CapacityType):
-		n.Price, n.Unpriced = g.offering.Price, g.offering.Unpriced
+		n.Price = g.offering.Price
+		n.Unpriced = g.offering.Unpriced
 	case known:
 		n.Price = p.bill(list)
 	default:

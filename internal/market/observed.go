@@ -56,10 +56,12 @@ func (o *Observed) Learn(nodes []*model.Node) *Observed {
 }
 
 func (s sample) with(n *model.Node) sample {
-	if s.nodes++; s.nodes == 1 {
+	s.nodes++
+	if s.nodes == 1 {
 		s.allocatable = maps.Clone(n.Allocatable)
 		if n.Group != "" {
-			s.labels, s.taints = maps.Clone(n.Labels), slices.Clone(n.Taints)
+			s.labels = maps.Clone(n.Labels)
+			s.taints = slices.Clone(n.Taints)
 			delete(s.labels, model.LabelHostname)
 			delete(s.labels, model.LabelNodeName)
 		}

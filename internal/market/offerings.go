@@ -24,7 +24,8 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 		if len(extra) > 0 {
 			allocatable = merged(allocatable, extra)
 		}
-		resort, burstable := p.resortOf(t.Name, t.Labels, allocatable), p.unnamedBurstable(t.Name)
+		resort := p.resortOf(t.Name, t.Labels, allocatable)
+		burstable := p.unnamedBurstable(t.Name)
 		// What the type's offerings have in common is worked out once.
 		like := p.machineOf(t, allocatable)
 		slab := make([]model.Offering, len(t.Offerings))
@@ -32,7 +33,8 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 			o := &slab[k]
 			*o = model.Offering{Machine: m.onSale(p, like, sale), Available: sale.Available, Resort: resort, Burstable: burstable}
 			met := firstUnmet(p.selector, o.Labels)
-			if reached = max(reached, met); met == len(p.selector) {
+			reached = max(reached, met)
+			if met == len(p.selector) {
 				o.Allocatable = m.in.Observed.sample(&o.Machine).correct(o.Allocatable)
 				offerings = append(offerings, o)
 			}
@@ -145,7 +147,8 @@ func (p *pool) listPrice(key model.Key) (price float64, known bool) {
 		if sale.Zone == key.Zone {
 			return sale.Price, true
 		}
-		price, known = max(price, sale.Price), true
+		price = max(price, sale.Price)
+		known = true
 	}
 	return price, known
 }

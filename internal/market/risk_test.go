@@ -17,7 +17,9 @@ func supplyOf(t *testing.T, spec string, types ...cloud.MachineType) model.Suppl
 }
 
 func TestAPoolWithholdsWhatItDoesNotName(t *testing.T) {
-	amd, arm, spot := catalog[0], catalog[1], machineType("z", "amd64", "2", "4Gi", 1)
+	amd := catalog[0]
+	arm := catalog[1]
+	spot := machineType("z", "amd64", "2", "4Gi", 1)
 	spot.Offerings = []cloud.Offering{{Zone: "a", CapacityType: cloud.Spot, Price: 0.3}}
 	all := []cloud.MachineType{amd, arm, spot}
 	for name, c := range map[string]struct {

@@ -31,7 +31,8 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 			o.Uncertain = append(o.Uncertain, model.LabelZone)
 		}
 	}
-	o.Pool, o.Group = p.Name, g.model.Name
+	o.Pool = p.Name
+	o.Group = g.model.Name
 	seen := m.in.Observed.sample(&o.Machine)
 	o.InstanceType = cmp.Or(o.InstanceType, seen.labels[model.LabelInstanceType])
 	o.Zone = cmp.Or(o.Zone, fromCloud[model.LabelZone], seen.labels[model.LabelZone])
@@ -92,7 +93,8 @@ func (p *pool) priceGroup(machine *model.Machine) {
 	list := machine.Price
 	if list == 0 {
 		var known bool
-		if list, known = p.listPrice(machine.Key()); !known {
+		list, known = p.listPrice(machine.Key())
+		if !known {
 			size := machine.Allocatable
 			machine.Unpriced = true
 			list = float64(size[model.CPU])/1000*notionalCore + float64(size[model.Memory])/(1<<30)*notionalGiB +

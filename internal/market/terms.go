@@ -66,7 +66,8 @@ func (p *pool) at(now time.Time) *model.Pool {
 		out.Limits.HourlyCost = new(cost.AsApproximateFloat64())
 	}
 	if spec.Replicas != nil {
-		out.Fixed, out.MinNodes = true, int(*spec.Replicas)
+		out.Fixed = true
+		out.MinNodes = int(*spec.Replicas)
 	}
 	for _, floor := range spec.Floors {
 		if isOpen(floor.Window, now) {

@@ -29,7 +29,8 @@ func Validate(pool *v1alpha1.NodePool) error {
 	c.messages(name, pool.Name, validation.IsDNS1123Subdomain(pool.Name))
 	c.require(len(pool.Name) <= validation.LabelValueMaxLength, name, pool.Name, "must be at most 63 characters")
 
-	spec, at := &pool.Spec, field.NewPath("spec")
+	spec := &pool.Spec
+	at := field.NewPath("spec")
 	if ref := spec.NodeClassRef; ref != nil {
 		c.require(ref.Kind != "" && ref.Name != "", at.Child("nodeClassRef"), *ref, "needs a kind and a name")
 	}
@@ -211,7 +212,8 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 	deadline := durationOr(d.Drain.Deadline, defaultDrainDeadline)
 	c.require(deadline > 0, at.Child("drain", "deadline"), deadline.String(), "must be above 0")
 	c.oneOf(at.Child("drain", "onDeadline"), d.Drain.OnDeadline, "Undo", "Force")
-	perReplica, lone := ptr.Deref(d.EvictionsPerDay.PerReplica, 0), ptr.Deref(d.EvictionsPerDay.LoneReplica, 0)
+	perReplica := ptr.Deref(d.EvictionsPerDay.PerReplica, 0)
+	lone := ptr.Deref(d.EvictionsPerDay.LoneReplica, 0)
 	c.require(perReplica >= 0, at.Child("evictionsPerDay", "perReplica"), perReplica, "must not be negative")
 	c.require(lone >= 0, at.Child("evictionsPerDay", "loneReplica"), lone, "must not be negative")
 	for i, b := range d.Budgets {

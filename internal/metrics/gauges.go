@@ -74,7 +74,8 @@ func (s sums) add(g gauge, value float64, labels ...string) {
 }
 
 func (s sums) flag(g gauge, on bool, labels ...string) {
-	if s.add(g, 0, labels...); on {
+	s.add(g, 0, labels...)
+	if on {
 		s.add(g, 1, labels...)
 	}
 }

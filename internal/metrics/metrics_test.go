@@ -82,7 +82,8 @@ func TestAlertsDashboardAndManualAgreeWithTheCode(t *testing.T) {
 	var text []byte
 	for _, path := range []string{"deploy/monitoring/alerts.yaml", "deploy/monitoring/grafana.json", "docs/operations.md"} {
 		var err error
-		if text, err = os.ReadFile("../../" + path); err != nil {
+		text, err = os.ReadFile("../../" + path)
+		if err != nil {
 			t.Fatal(err)
 		}
 		for _, name := range regexp.MustCompile(`neap_[a-z_]+`).FindAllString(string(text), -1) {

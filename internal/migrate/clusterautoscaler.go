@@ -88,7 +88,8 @@ func (a *autoscaler) parseFlags(args []string) map[string][]string {
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
 		if !joined {
-			if value = "true"; i+1 < len(args) && !flagName.MatchString(args[i+1]) {
+			value = "true"
+			if i+1 < len(args) && !flagName.MatchString(args[i+1]) {
 				i++
 				value = args[i]
 			}
@@ -201,7 +202,8 @@ func (a *autoscaler) choice(spec *v1alpha1.NodePoolSpec, documents []manifest.Do
 	switch byPriority := slices.Contains(strings.Split(expanders, ","), "priority"); {
 	case byPriority && i >= 0:
 		var err error
-		if spec.Groups.Priorities, err = priorities(documents[i].JSON); err != nil {
+		spec.Groups.Priorities, err = priorities(documents[i].JSON)
+		if err != nil {
 			a.err = errors.Join(a.err, fmt.Errorf("%s: ConfigMap %s: data.priorities: %w", documents[i].File, documents[i].Name, err))
 		}
 	case byPriority:

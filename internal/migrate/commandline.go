@@ -65,7 +65,8 @@ func Words(line string) []string {
 	}
 	var words []string
 	for word := range strings.FieldsSeq(line) {
-		if word = strings.Trim(word, `\"'`); word != "" {
+		word = strings.Trim(word, `\"'`)
+		if word != "" {
 			words = append(words, word)
 		}
 	}

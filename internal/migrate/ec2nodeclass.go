@@ -181,7 +181,8 @@ func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass, st
 
 func (n notebook) disks(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
 	for i, disk := range from.Disks {
-		setting, ebs := fmt.Sprintf("spec.blockDeviceMappings[%d]", i), disk.EBS
+		setting := fmt.Sprintf("spec.blockDeviceMappings[%d]", i)
+		ebs := disk.EBS
 		gib := math.Ceil(ebs.Size.AsApproximateFloat64() / (1 << 30))
 		if gib < 1 || gib > math.MaxInt32 {
 			n.drop(setting, "a disk needs a volumeSize")

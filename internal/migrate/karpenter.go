@@ -89,7 +89,8 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 	if err != nil {
 		return err
 	}
-	pool, node := newPool(doc.Name), &from.Template.Spec
+	pool := newPool(doc.Name)
+	node := &from.Template.Spec
 	pool.Spec = v1alpha1.NodePoolSpec{
 		// Workloads select on this label, or keep off nodes that have it. Karpenter acts on no node for it alone.
 		Labels: map[string]string{translate.LabelKarpenterPool: doc.Name},
@@ -138,9 +139,11 @@ func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, labels map[string]st
 		if bound, err := strconv.Atoi(strings.Join(r.Values, ",")); err == nil {
 			switch r.Operator {
 			case "Gte":
-				r.Operator, r.Values = corev1.NodeSelectorOpGt, []string{strconv.Itoa(bound - 1)}
+				r.Operator = corev1.NodeSelectorOpGt
+				r.Values = []string{strconv.Itoa(bound - 1)}
 			case "Lte":
-				r.Operator, r.Values = corev1.NodeSelectorOpLt, []string{strconv.Itoa(bound + 1)}
+				r.Operator = corev1.NodeSelectorOpLt
+				r.Values = []string{strconv.Itoa(bound + 1)}
 			}
 		}
 		if known, ok := machineLabel(r.Key); ok {
@@ -207,18 +210,21 @@ func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err 
 	default:
 		n.change("spec.disruption.consolidationPolicy", policy+" becomes WhenEmptyOrUnderutilized, which weighs each move against its disruption")
 	}
-	if to.ConsolidateAfter, err = orNever("spec.disruption.consolidateAfter", cmp.Or(from.Disruption.ConsolidateAfter, "0s")); err != nil {
+	to.ConsolidateAfter, err = orNever("spec.disruption.consolidateAfter", cmp.Or(from.Disruption.ConsolidateAfter, "0s"))
+	if err != nil {
 		return err
 	} else if to.ConsolidateAfter == nil {
 		to.Consolidation = string(model.Never)
 	}
-	if to.ExpireAfter, err = orNever("spec.template.spec.expireAfter", cmp.Or(from.Template.Spec.ExpireAfter, from.Disruption.ExpireAfter, "720h")); err != nil {
+	to.ExpireAfter, err = orNever("spec.template.spec.expireAfter", cmp.Or(from.Template.Spec.ExpireAfter, from.Disruption.ExpireAfter, "720h"))
+	if err != nil {
 		return err
 	} else if to.ExpireAfter != nil {
 		n.change("spec.template.spec.expireAfter", "expiry keeps to budgets and, without terminationGracePeriod, to protections; it comes up to a tenth early")
 	}
 	const grace = "spec.template.spec.terminationGracePeriod"
-	if to.TerminationGracePeriod, err = orNever(grace, cmp.Or(from.Template.Spec.TerminationGracePeriod, "Never")); err != nil {
+	to.TerminationGracePeriod, err = orNever(grace, cmp.Or(from.Template.Spec.TerminationGracePeriod, "Never"))
+	if err != nil {
 		return err
 	} else if to.TerminationGracePeriod == nil {
 		n.change(grace, "unset, Karpenter drains for ever; Neap reopens the node after 15 minutes")

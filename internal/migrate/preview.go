@@ -38,7 +38,8 @@ func NewPreview(in *manifest.Input) (*Preview, error) {
 	}
 	for _, pool := range result.Pools {
 		if !slices.ContainsFunc(in.Pools, func(own *v1alpha1.NodePool) bool { return own.Name == pool.Name }) {
-			p.pools, in.Pools = append(p.pools, pool), append(in.Pools, pool)
+			p.pools = append(p.pools, pool)
+			in.Pools = append(in.Pools, pool)
 		}
 	}
 	for _, class := range result.Classes {
@@ -65,7 +66,8 @@ func (p *Preview) Adopt(cluster *model.Cluster) {
 			continue
 		}
 		adopted := *node
-		if adopted.Pool = name; node.Pinned != nil && node.Pinned.Reason == model.OwnedByAnotherAutoscaler {
+		adopted.Pool = name
+		if node.Pinned != nil && node.Pinned.Reason == model.OwnedByAnotherAutoscaler {
 			adopted.Pinned = nil
 		}
 		cluster.Nodes[i] = &adopted

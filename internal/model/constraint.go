@@ -36,11 +36,13 @@ const (
 
 func (r Requirement) matchesConstraint(labels Labels) bool {
 	left, hasLeft := labels[r.Key]
-	right, hasRight := "", false
+	right := ""
+	hasRight := false
 	if r.OtherKey != "" {
 		right, hasRight = labels[r.OtherKey]
 	} else if len(r.Values) == 1 {
-		right, hasRight = r.Values[0], true
+		right = r.Values[0]
+		hasRight = true
 	}
 	switch r.Operator {
 	case NotEqual:

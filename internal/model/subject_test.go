@@ -3,7 +3,8 @@ package model
 import "testing"
 
 func TestPodFor(t *testing.T) {
-	web, api := &Shape{Owner: "job/default/web"}, &Shape{Owner: "job/shop/api"}
+	web := &Shape{Owner: "job/default/web"}
+	api := &Shape{Owner: "job/shop/api"}
 	cluster := Cluster{
 		Pending: []*Pod{{Name: "default/web.app[1]", Shape: web}},
 		Nodes: []*Node{{Pods: []*Pod{

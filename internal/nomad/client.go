@@ -53,7 +53,8 @@ func newClient(node *api.Node) *client {
 	}
 	ready := "Unknown"
 	if node.Status == api.NodeStatusReady {
-		c.base.State, ready = model.Ready, "True"
+		c.base.State = model.Ready
+		ready = "True"
 	}
 	c.base.Conditions = []model.Condition{{Type: "Ready", Status: ready, Since: c.base.Since}}
 	c.base.Created = c.base.Since
@@ -74,12 +75,14 @@ func newClient(node *api.Node) *client {
 }
 
 func (c *client) measure(node *api.Node) {
-	has, reserved := node.NodeResources, orElse(node.ReservedResources, api.NodeReservedResources{})
+	has := node.NodeResources
+	reserved := orElse(node.ReservedResources, api.NodeReservedResources{})
 	cores := int64(has.Cpu.TotalCpuCores)
 	if cores == 0 {
 		cores, _ = strconv.ParseInt(node.Attributes["cpu.numcores"], 10, 64)
 	}
-	c.cpuMHz, c.coreMHz = has.Cpu.CpuShares, has.Cpu.CpuShares/max(cores, 1)
+	c.cpuMHz = has.Cpu.CpuShares
+	c.coreMHz = has.Cpu.CpuShares / max(cores, 1)
 	millicores := cores * 1000
 	if stated, err := strconv.ParseFloat(node.Meta[MetaCores], 64); err == nil && stated > 0 {
 		millicores = int64(stated * 1000)

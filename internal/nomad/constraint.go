@@ -151,7 +151,8 @@ func targetsOf(s *api.Spread, count int) map[string]int {
 		return nil
 	}
 	share := func(percent int) int { return (percent*count + 99) / 100 }
-	targets, left := map[string]int{}, 100
+	targets := map[string]int{}
+	left := 100
 	for _, target := range present(s.SpreadTarget) {
 		targets[target.Value] = share(int(target.Percent))
 		left -= int(target.Percent)

@@ -61,7 +61,8 @@ func addDevices(machine *model.Machine, devices []*api.NodeDeviceResource) {
 // and returns the resource that it draws on.
 func askDevice(shape *model.Shape, device *api.RequestedDevice) model.Resource {
 	parts := strings.SplitN(device.Name, "/", 3)
-	kind, source := parts[min(1, len(parts)-1)], "device "+device.Name
+	kind := parts[min(1, len(parts)-1)]
+	source := "device " + device.Name
 	if len(parts) > 1 {
 		require(shape, source, is(deviceLabel(kind, "vendor"), model.Equal, parts[0]))
 	}

@@ -125,14 +125,16 @@ func (c *Cluster) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 	config := c.pools.Config()
 	c.mu.Lock()
 	c.build(config)
-	image, rate := c.like(pool, ""), c.coreMHz(pool)
+	image := c.like(pool, "")
+	rate := c.coreMHz(pool)
 	var hardware likeness
 	if machine.InstanceType != "" {
 		hardware = c.like(pool, machine.InstanceType)
 	}
 	c.mu.Unlock()
 
-	spec, labels := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{}), machine.Labels
+	spec := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{})
+	labels := machine.Labels
 	maps.DeleteFunc(labels, func(key, _ string) bool { return hasPrefix(key, "node.unique.", "attr.unique.") })
 	fill(labels, hardware.labels, image.labels, presumed(machine))
 	// A group's own clients, or the cloud, may have told of the image: then it has a driver.

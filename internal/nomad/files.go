@@ -61,7 +61,8 @@ func Read(ctx context.Context, options Options, files []File) (model.Cluster, en
 	c := newCluster(options)
 	if options.Address != "" {
 		var err error
-		if c, err = Connect(ctx, options); err != nil {
+		c, err = Connect(ctx, options)
+		if err != nil {
 			return model.Cluster{}, nil, err
 		}
 	}
@@ -83,7 +84,8 @@ func Read(ctx context.Context, options Options, files []File) (model.Cluster, en
 			if earlier, twice := from[key]; twice {
 				return model.Cluster{}, nil, fmt.Errorf("%s: job %s is also in %s", file.Name, key, earlier)
 			}
-			from[key], all = file.Name, append(all, job)
+			from[key] = file.Name
+			all = append(all, job)
 			c.change(func() { c.suppose(job) })
 		}
 	}

@@ -77,12 +77,14 @@ func (e *election) stand(ctx context.Context) (won bool, err error) {
 		return false, err
 	}
 	if version != e.version {
-		e.version, e.since = version, time.Now()
+		e.version = version
+		e.since = time.Now()
 	}
 	if version != 0 && time.Since(e.since) < held.Duration {
 		return false, nil
 	}
-	if err = e.renew(ctx); errors.Is(err, engine.ErrConflict) {
+	err = e.renew(ctx)
+	if errors.Is(err, engine.ErrConflict) {
 		return false, nil
 	}
 	return err == nil, err
@@ -106,7 +108,8 @@ func (e *election) renew(ctx context.Context) error {
 	}
 	version, err := e.vars.put(ctx, leasePath, e.version, data)
 	if err == nil {
-		e.version, e.since = version, began
+		e.version = version
+		e.since = began
 		e.until.Store(new(began.Add(e.mine.Duration * 2 / 3)))
 	}
 	return err

@@ -107,7 +107,8 @@ func TestDevices(t *testing.T) {
 	machine := func(devices string) *model.Machine {
 		return &newClient(decode[api.Node](t, `{"Drivers": {"docker": {"Detected": true, "Healthy": true}}, "NodeResources": {"Devices": [`+devices+`]}}`)).base.Machine
 	}
-	like, mixed := machine(t4), machine(t4+","+strings.Replace(t4, "T4", "L4", 1))
+	like := machine(t4)
+	mixed := machine(t4 + "," + strings.Replace(t4, "T4", "L4", 1))
 	if like.Allocatable[model.GPU] != 2 {
 		t.Errorf("%d healthy GPUs, want 2", like.Allocatable[model.GPU])
 	}
@@ -181,7 +182,8 @@ func TestAnUpdateInPlaceIsAChangeOnlyIfTheRulesDiffer(t *testing.T) {
 		addClient(t, c, "a", "", allocOf(job, 0, "run"))
 		return c.View().Nodes[0].PodsChanged
 	}
-	first, scaled := changed(0, ""), changed(1, `, "Count": 5`)
+	first := changed(0, "")
+	scaled := changed(1, `, "Count": 5`)
 	constrained := changed(2, `, "Constraints": [{"Operand": "distinct_hosts"}]`)
 	if !scaled.Equal(first) || !constrained.After(first) {
 		t.Errorf("the pods changed at %s, then %s, then %s", first, scaled, constrained)
@@ -226,7 +228,8 @@ func TestDescribeLearnsFromClients(t *testing.T) {
 	describe("11900|r1|web|east||1.20.0||")
 	addClient(t, c, "a", `, "NodeClass": "web", "Status": "down", "ModifyIndex": 2`)
 	describe("11900|r1|web|east||1.20.0||")
-	pool.Spec.Nomad.MHzPerCore, pool.Spec.Nomad.Drivers = 1000, []string{"exec"}
+	pool.Spec.Nomad.MHzPerCore = 1000
+	pool.Spec.Nomad.Drivers = []string{"exec"}
 	describe("3900|r1|web|east|1|1.20.0||")
 }
 
@@ -241,7 +244,8 @@ func TestTheNextClientIsLikeTheNewest(t *testing.T) {
 	admitted := func(when string, shape *model.Shape, want bool) {
 		t.Helper()
 		m := &model.Machine{Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
-		if c.Describe(pool, m); (fit.BrokenRule(shape, m) == nil) != want {
+		c.Describe(pool, m)
+		if (fit.BrokenRule(shape, m) == nil) != want {
 			t.Errorf("%s, a new client breaks %v", when, fit.BrokenRule(shape, m))
 		}
 	}
@@ -398,7 +402,8 @@ func TestAFailedReadMakesTheViewStale(t *testing.T) {
 			t.Errorf("failing is %t: the listing gave %v, and Stale is %v", failing, err, c.View().Stale)
 		}
 	}
-	if c.listed = time.Now().Add(-time.Hour); c.View().Stale == nil {
+	c.listed = time.Now().Add(-time.Hour)
+	if c.View().Stale == nil {
 		t.Error("an hour-old view is trusted")
 	}
 }

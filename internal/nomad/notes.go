@@ -80,7 +80,8 @@ func (c *Cluster) setNote(ctx context.Context, n note, on bool) (err error) {
 	}
 	c.change(func() {
 		c.noted++
-		if delete(c.notes, n); on {
+		delete(c.notes, n)
+		if on {
 			c.notes[n] = true
 		}
 		if client := c.clients[n.id]; client != nil {

@@ -91,7 +91,8 @@ func (c *Cluster) Forget(ctx context.Context, node *model.Node, pool *v1alpha1.N
 	_, fresh, err := c.readClient(ctx, node.UID)
 	if err == nil && fresh != nil {
 		// Nomad would place work here until it misses the client's heartbeat.
-		if err = c.setNote(ctx, note{gone, node.UID}, true); err == nil && fresh.eligible() {
+		err = c.setNote(ctx, note{gone, node.UID}, true)
+		if err == nil && fresh.eligible() {
 			err = c.setEligible(ctx, node.UID, false)
 		}
 	}

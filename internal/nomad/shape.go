@@ -33,7 +33,9 @@ func typeOf(job *api.Job) string { return cmp.Or(orElse(job.Type, ""), api.JobTy
 
 // shapeOf translates a task group. A reserved core also takes coreMHz of its client's clock rate.
 func shapeOf(job *api.Job, group *api.TaskGroup, coreMHz int64) *model.Shape {
-	key, name, kind := keyOf(job), orElse(group.Name, ""), typeOf(job)
+	key := keyOf(job)
+	name := orElse(group.Name, "")
+	kind := typeOf(job)
 	shape := &model.Shape{
 		Namespace: key.namespace,
 		Labels:    model.Labels{labelJob: key.id, labelGroup: name},
@@ -90,7 +92,10 @@ const memoryMax model.Resource = "memory_max"
 
 // addRequests counts the most that a group's tasks take at any one time, and the most memory that they may.
 func addRequests(shape *model.Shape, group *api.TaskGroup, coreMHz int64) {
-	before, during, after, throughout := model.Resources{}, model.Resources{}, model.Resources{}, model.Resources{}
+	before := model.Resources{}
+	during := model.Resources{}
+	after := model.Resources{}
+	throughout := model.Resources{}
 	for _, task := range present(group.Tasks) {
 		phase := during
 		switch life := orElse(task.Lifecycle, api.TaskLifecycle{}); {
@@ -137,7 +142,8 @@ func needsPlugin(mode string) bool { return mode != "" && mode != "host" && mode
 func addPorts(shape *model.Shape, networks []*api.NetworkResource) {
 	for _, network := range present(networks) {
 		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
-			on, number := cmp.Or(port.HostNetwork, "default"), strconv.Itoa(port.Value)
+			on := cmp.Or(port.HostNetwork, "default")
+			number := strconv.Itoa(port.Value)
 			if strings.Contains(on, "${") {
 				shape.Unmodelled = "a host_network that is named by interpolation"
 			} else if on != "default" {

@@ -16,7 +16,8 @@ func (c *Cluster) suppose(job *api.Job) {
 	// No job that a server has registered was created at index 0.
 	job.CreateIndex = nil
 	wanted := &demand{spec: job, queued: map[string]int{}}
-	groups, left := map[string]*api.TaskGroup{}, map[string]int{}
+	groups := map[string]*api.TaskGroup{}
+	left := map[string]int{}
 	for _, group := range present(job.TaskGroups) {
 		if runs(job) {
 			name := orElse(group.Name, "")

@@ -29,7 +29,8 @@ func (c *Cluster) View() engine.View {
 // build brings the view up to date with what has been read, and with the pools.
 func (c *Cluster) build(config engine.Config) {
 	if c.failure == nil && c.api != nil && time.Since(c.listed) > staleAfter {
-		c.failure, c.outdated = errUnheard, true
+		c.failure = errUnheard
+		c.outdated = true
 	}
 	repooled := config.Revision != c.poolsRevision
 	if !c.outdated && !repooled {
@@ -54,7 +55,10 @@ func (c *Cluster) build(config engine.Config) {
 		c.learn()
 	}
 	view.Pending, view.Daemons = c.work(config.Pools)
-	c.view, c.poolsRevision, c.outdated, c.relearn = view, config.Revision, false, false
+	c.view = view
+	c.poolsRevision = config.Revision
+	c.outdated = false
+	c.relearn = false
 }
 
 // reportContest warns once of each client that two pools claim.
@@ -100,7 +104,8 @@ func (c *Cluster) nameClients() {
 			if name == "" || taken[name] {
 				name += "-" + shortID(id)
 			}
-			c.names[id], taken[name] = name, true
+			c.names[id] = name
+			taken[name] = true
 		}
 	}
 }

@@ -103,7 +103,8 @@ func (c *Cluster) follow(ctx context.Context) error {
 				due = time.After(gatherFor)
 			}
 		case <-due:
-			err, due = c.reread(ctx, news), nil
+			err = c.reread(ctx, news)
+			due = nil
 			clear(news.clients)
 			clear(news.jobs)
 		case <-relist.C:
@@ -147,7 +148,8 @@ func (c *Cluster) list(ctx context.Context) error {
 			}
 		}
 		c.change(func() {
-			c.listed, c.failure = time.Now(), nil
+			c.listed = time.Now()
+			c.failure = nil
 			c.forgetShapes()
 		})
 		return nil
@@ -176,7 +178,8 @@ func (c *Cluster) listClients(ctx context.Context) error {
 	}
 	digests := map[string]uint64{}
 	q := query(ctx, api.AllNamespacesNamespace)
-	q.Params, q.PerPage = map[string]string{"task_states": "false"}, pageSize
+	q.Params = map[string]string{"task_states": "false"}
+	q.PerPage = pageSize
 	for more := true; more; more = q.NextToken != "" {
 		allocs, meta, err := c.api.Allocations().List(q)
 		if err != nil {
@@ -250,7 +253,8 @@ func (c *Cluster) put(fresh *client, allocs []*api.Allocation) {
 	}
 	// Nomad stamps a client's status anew when it is drained, and forgets allocations that ended.
 	if known.base.State == fresh.base.State {
-		fresh.base.Since, fresh.base.Conditions = known.base.Since, known.base.Conditions
+		fresh.base.Since = known.base.Since
+		fresh.base.Conditions = known.base.Conditions
 	}
 	if known.base.PodsChanged.After(fresh.base.PodsChanged) {
 		fresh.base.PodsChanged = known.base.PodsChanged
@@ -278,7 +282,8 @@ func (c *Cluster) listJobs(ctx context.Context) error {
 	c.mu.Unlock()
 	var differing []jobKey
 	for _, stub := range stubs {
-		key, queued := jobKey{stub.Namespace, stub.ID}, queuedOf(stub.JobSummary)
+		key := jobKey{stub.Namespace, stub.ID}
+		queued := queuedOf(stub.JobSummary)
 		if stub.Stop || !matters(stub.Type, queued) {
 			continue
 		}

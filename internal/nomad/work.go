@@ -188,7 +188,8 @@ func countOf(group *api.TaskGroup) int {
 // waiting returns the group's pods that wait, given the indexes of those that are placed. Nomad
 // does not always lower Queued when a group shrinks, so the group's count has the last word.
 func (d *demand) waiting(group *api.TaskGroup, shape *model.Shape, placed []int) []*model.Pod {
-	name, key := orElse(group.Name, ""), keyOf(d.spec)
+	name := orElse(group.Name, "")
+	key := keyOf(d.spec)
 	wanted := countOf(group)
 	if group.Update != nil && wanted > 0 {
 		wanted = max(wanted, orElse(group.Update.Canary, 0))

@@ -61,7 +61,8 @@ func wholeBinBound(p *Problem, toBeat float64) float64 {
 	if first.cost < toBeat*1.02 || thingsPerBin(demand, first.bins) > mostThingsPerBin {
 		return 0
 	}
-	known, bound := first.bins, 0.0
+	known := first.bins
+	bound := 0.0
 	for range 4 {
 		r := s.relax(demand, known, nil, s.work+(until-s.work)/2)
 		if r.cost < max(toBeat, bound)*1.01 {
@@ -75,7 +76,8 @@ func wholeBinBound(p *Problem, toBeat float64) float64 {
 		for i := range s.types {
 			t := &s.types[i]
 			worth, takes := s.mostWorth(t, demand, t.Price*(1+closeEnough), until)
-			if overpriced = max(overpriced, worth/(t.Price+1e-300)); takes != nil {
+			overpriced = max(overpriced, worth/(t.Price+1e-300))
+			if takes != nil {
 				known = append(known, Bin{Type: i, Takes: takes})
 			}
 		}
@@ -85,7 +87,8 @@ func wholeBinBound(p *Problem, toBeat float64) float64 {
 			worth, _ := s.mostWorth(t, demand, t.Price*overpriced, until)
 			total -= float64(t.Stock) * max(worth/overpriced-t.Price, 0)
 		}
-		if bound = max(bound, total); overpriced < 1+3*closeEnough || s.work >= until {
+		bound = max(bound, total)
+		if overpriced < 1+3*closeEnough || s.work >= until {
 			break
 		}
 	}
@@ -117,7 +120,8 @@ func coarsen(items []Item) []Item {
 			}
 			at, ok := cells[string(cell)]
 			if !ok {
-				at, cells[string(cell)] = len(coarse), len(coarse)
+				at = len(coarse)
+				cells[string(cell)] = len(coarse)
 				coarse = append(coarse, Item{Size: slices.Clone(it.Size), Filter: it.Filter})
 			}
 			coarse[at].Count += it.Count

@@ -22,7 +22,8 @@ func (s *solver) byColumns(demand []Take, best packing, floor float64, until int
 	}
 	parts := s.inParts(demand, mostRows, s.solve)
 	s.appraise(demand)
-	if s.splitInVain = !parts.beats(best); s.splitInVain {
+	s.splitInVain = !parts.beats(best)
+	if s.splitInVain {
 		return best, floor
 	}
 	return parts, floor
@@ -38,7 +39,8 @@ func (s *solver) dive(demand []Take, best packing, floor float64, until int) (pa
 		budgets := s.after(bought.bins)
 		r := s.relax(rest, known, budgets, s.work+(until-s.work)*3/4)
 		if values == nil {
-			if values = slices.Clone(s.value); r.settled {
+			values = slices.Clone(s.value)
+			if r.settled {
 				floor = r.cost
 			}
 		}
@@ -49,7 +51,9 @@ func (s *solver) dive(demand []Take, best packing, floor float64, until int) (pa
 		if len(whole) == 0 {
 			break
 		}
-		bought, known, rest = bought.join(s.priced(whole)), r.patterns, s.remaining(rest)
+		bought = bought.join(s.priced(whole))
+		known = r.patterns
+		rest = s.remaining(rest)
 		if p := bought.join(s.beside(bought.bins, func() packing { return s.greedy(rest, math.Inf(1)) })); p.beats(best) {
 			best = p
 		}
@@ -82,23 +86,29 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	// The program sees to crowds by itself.
 	s.pace = crowd{}
 	rowOf := make(map[int]int, len(demand))
-	needs, outright := make([]float64, len(demand)), make([]float64, len(demand))
+	needs := make([]float64, len(demand))
+	outright := make([]float64, len(demand))
 	for r, d := range demand {
-		rowOf[d.Item], s.left[d.Item] = r, d.Count
-		needs[r], outright[r] = float64(d.Count), 1.01*s.types[s.byPrice[len(s.byPrice)-1]].price
+		rowOf[d.Item] = r
+		s.left[d.Item] = d.Count
+		needs[r] = float64(d.Count)
+		outright[r] = 1.01 * s.types[s.byPrice[len(s.byPrice)-1]].price
 	}
 	lp := newProgram(needs, outright)
 	var r relaxation
 	add := func(typ int, takes []Take) {
-		c, b := column{cost: s.types[typ].price}, Bin{Type: typ}
+		c := column{cost: s.types[typ].price}
+		b := Bin{Type: typ}
 		for _, take := range takes {
 			if row, ok := rowOf[take.Item]; ok {
 				n := min(take.Count, demand[row].Count)
-				c.entries, b.Takes = append(c.entries, entry{row, float64(n)}), append(b.Takes, Take{take.Item, n})
+				c.entries = append(c.entries, entry{row, float64(n)})
+				b.Takes = append(b.Takes, Take{take.Item, n})
 			}
 		}
 		if len(b.Takes) > 0 && s.types[typ].affords(budgets) > 0 {
-			lp.columns, r.patterns = append(lp.columns, c), append(r.patterns, b)
+			lp.columns = append(lp.columns, c)
+			r.patterns = append(r.patterns, b)
 		}
 	}
 	for _, b := range known {
@@ -128,7 +138,8 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 			s.price(promising, demand, add)
 		}
 		stuck := len(lp.columns) == before
-		if r.settled = stuck && everyType; r.settled {
+		r.settled = stuck && everyType
+		if r.settled {
 			break
 		}
 		everyType = stuck || round%8 == 7
@@ -141,7 +152,9 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	for _, d := range demand {
 		s.value[d.Item] = 0.98*max(s.value[d.Item], 0) + 0.02*s.items[d.Item].share
 	}
-	if r.cost, r.prices = lp.cost(), lp.duals; promising != nil {
+	r.cost = lp.cost()
+	r.prices = lp.duals
+	if promising != nil {
 		for i, o := range all {
 			all[i].ratio = min(o.ratio, 1) * optimism
 		}
@@ -154,7 +167,8 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 func (s *solver) promising(ranked []offer, lp *program, patterns []Bin) []offer {
 	picked := slices.Clone(ranked[:min(len(ranked), 12)])
 	for _, c := range lp.basis {
-		if c -= 2 * lp.rows; c >= 0 && !slices.ContainsFunc(picked, func(o offer) bool { return o.typ == patterns[c].Type }) {
+		c -= 2 * lp.rows
+		if c >= 0 && !slices.ContainsFunc(picked, func(o offer) bool { return o.typ == patterns[c].Type }) {
 			picked = append(picked, offer{typ: patterns[c].Type})
 		}
 	}
@@ -166,7 +180,8 @@ func (s *solver) price(offers []offer, demand []Take, found func(int, []Take)) {
 	for i := range offers {
 		o := &offers[i]
 		t := &s.types[o.typ]
-		if o.ratio = s.fill(t, demand) / t.price; o.ratio > 0.8 {
+		o.ratio = s.fill(t, demand) / t.price
+		if o.ratio > 0.8 {
 			o.ratio = s.improve() / t.price
 		}
 		if o.ratio > 1+closeEnough/4 {
@@ -190,7 +205,8 @@ func (s *solver) round(used []fraction, budgets []float64) []Bin {
 			b := Bin{Type: f.Type, Count: n}
 			for _, take := range f.Takes {
 				if count := min(take.Count, s.left[take.Item]); count > 0 {
-					b.Takes, b.Count = append(b.Takes, Take{take.Item, count}), min(b.Count, s.left[take.Item]/count)
+					b.Takes = append(b.Takes, Take{take.Item, count})
+					b.Count = min(b.Count, s.left[take.Item]/count)
 				}
 			}
 			if b.Takes == nil {
@@ -200,7 +216,8 @@ func (s *solver) round(used []fraction, budgets []float64) []Bin {
 				s.left[take.Item] -= take.Count * b.Count
 			}
 			t.spend(budgets, b.Count)
-			bins, n = append(bins, b), n-b.Count
+			bins = append(bins, b)
+			n = n - b.Count
 		}
 	}
 	return bins

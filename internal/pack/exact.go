@@ -14,7 +14,8 @@ func (s *solver) enumerate(demand []Take) (packing, bool) {
 	// A part of the demand is a number whose digits, in mixed radix, are the counts of the items.
 	subsets := 1
 	for _, d := range demand {
-		if subsets *= d.Count + 1; subsets > mostSubsets {
+		subsets *= d.Count + 1
+		if subsets > mostSubsets {
 			return packing{}, false
 		}
 	}
@@ -30,12 +31,14 @@ func (s *solver) enumerate(demand []Take) (packing, bool) {
 		p := &parts[i]
 		for rest, k := i, 0; rest > 0; k++ {
 			n := rest % (demand[k].Count + 1)
-			if rest /= demand[k].Count + 1; n > 0 {
+			rest /= demand[k].Count + 1
+			if n > 0 {
 				p.takes = append(p.takes, Take{demand[k].Item, n})
 				digits[i] += n
 			}
 		}
-		p.typ, p.cost = -1, math.Inf(1)
+		p.typ = -1
+		p.cost = math.Inf(1)
 		if s.compatible(p.takes) {
 			p.typ = s.cheapest(p.takes, math.Inf(1), s.budgets)
 		}
@@ -45,7 +48,8 @@ func (s *solver) enumerate(demand []Take) (packing, bool) {
 				continue
 			}
 			if cost := s.types[parts[j].typ].price + parts[i-j].cost; cost < p.cost*(1-tiny) {
-				p.first, p.cost = j, cost
+				p.first = j
+				p.cost = cost
 			}
 		}
 	}

@@ -27,11 +27,15 @@ func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
 	slices.SortStableFunc(kins, func(a, b *kin) int { return cmp.Compare(b.weight, a.weight) })
 	for len(kins) > most {
 		// While there are many, only the lightest looks for a partner.
-		from, into, least := 0, 0, math.Inf(1)
+		from := 0
+		into := 0
+		least := math.Inf(1)
 		for i := len(kins) - 1; i > 0 && (i == len(kins)-1 || len(kins) <= most+4); i-- {
 			for j := range min(i, 3*most) {
 				if loss := kins[i].loss(kins[j]) + kins[j].loss(kins[i]); loss < least || from == 0 {
-					from, into, least = i, j, loss
+					from = i
+					into = j
+					least = loss
 				}
 			}
 		}
@@ -39,7 +43,8 @@ func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
 		kins = slices.Delete(kins, from, from+1)
 	}
 	familyOf = make([]int, len(demand))
-	f.serves, f.families = make([]uint64, len(f.types)), make([]family, len(kins))
+	f.serves = make([]uint64, len(f.types))
+	f.families = make([]family, len(kins))
 	for k, g := range kins {
 		for _, i := range g.members {
 			familyOf[i] = k
@@ -56,17 +61,21 @@ func (f *fluid) kins(demand []Take) []*kin {
 	var kins []*kin
 	byHash := map[uint64]*kin{}
 	for i, d := range demand {
-		it, hash := &f.items[d.Item], uint64(0)
+		it := &f.items[d.Item]
+		hash := uint64(0)
 		for _, word := range it.holders {
 			hash = bits.RotateLeft64(hash^word, 29) * 0x9e3779b97f4a7c15
 		}
 		g := byHash[hash]
 		if g == nil || !slices.Equal(g.types, it.holders) {
 			g = &kin{types: slices.Clone(it.holders), size: unionSize(it.holders, it.holders), best: it.best}
-			byHash[hash], kins = g, append(kins, g)
+			byHash[hash] = g
+			kins = append(kins, g)
 		}
-		g.members, g.load = append(g.members, i), g.load.plus(it.vector, float64(d.Count))
-		if g.weight += it.share * float64(d.Count); g.costIn(it.best) < g.costIn(g.best) {
+		g.load = g.load.plus(it.vector, float64(d.Count))
+		g.members = append(g.members, i)
+		g.weight += it.share * float64(d.Count)
+		if g.costIn(it.best) < g.costIn(g.best) {
 			g.best = it.best
 		}
 	}
@@ -82,8 +91,10 @@ func (g *kin) loss(other *kin) float64 {
 }
 
 func (g *kin) absorb(other *kin) {
-	g.size, g.weight = unionSize(g.types, other.types), g.weight+other.weight
-	g.members, g.load = append(g.members, other.members...), g.load.plus(other.load, 1)
+	g.size = unionSize(g.types, other.types)
+	g.weight = g.weight + other.weight
+	g.load = g.load.plus(other.load, 1)
+	g.members = append(g.members, other.members...)
 	for w := range g.types {
 		g.types[w] |= other.types[w]
 	}

@@ -38,7 +38,8 @@ func (s *solver) open(capacity *amount) {
 		b.place[take.Item] = 0
 	}
 	b.takes = b.takes[:0]
-	b.free.vector, b.free.more = capacity.vector, append(b.free.more[:0], capacity.more...)
+	b.free.vector = capacity.vector
+	b.free.more = append(b.free.more[:0], capacity.more...)
 }
 
 func (s *solver) resetCounters(it *item) {
@@ -52,7 +53,8 @@ func (s *solver) resetCounters(it *item) {
 
 // put adds n of an item to the open bin, or takes them out if n is negative.
 func (s *solver) put(i, n int) {
-	b, it := &s.bin, &s.items[i]
+	b := &s.bin
+	it := &s.items[i]
 	b.free.add(&it.amount, -n)
 	for _, c := range it.Marks {
 		b.counters[c].count += n
@@ -64,12 +66,15 @@ func (s *solver) put(i, n int) {
 		b.impose(it.Caps)
 		return
 	}
-	if b.takes[at].Count += n; b.takes[at].Count > 0 {
+	b.takes[at].Count += n
+	if b.takes[at].Count > 0 {
 		return
 	}
 	last := b.takes[len(b.takes)-1]
-	b.takes[at], b.place[last.Item] = last, at+1
-	b.takes, b.place[i] = b.takes[:len(b.takes)-1], 0
+	b.takes[at] = last
+	b.place[last.Item] = at + 1
+	b.takes = b.takes[:len(b.takes)-1]
+	b.place[i] = 0
 	if len(it.Caps) > 0 {
 		for _, c := range it.Caps {
 			b.counters[c.Counter].limit = 0
@@ -110,7 +115,8 @@ func (s *solver) allowed(it *item) int {
 
 // room is how many more of an item fit in the open bin and are left to pack, and how many would fit by size alone.
 func (s *solver) room(i int) (n, bySize int) {
-	b, it := &s.bin, &s.items[i]
+	b := &s.bin
+	it := &s.items[i]
 	fit := float64(math.MaxInt32)
 	limit := func(free, size float64) {
 		if free < fit*size {
@@ -170,8 +176,11 @@ func (s *solver) topUp() {
 	running := append(b.running[:0], b.eligible...)
 	b.running = running
 	for {
-		free, scarcity := b.free.vector, b.free.inverse()
-		best, bestValue, bestWeight := -1, 0.0, 1.0
+		free := b.free.vector
+		scarcity := b.free.inverse()
+		best := -1
+		bestValue := 0.0
+		bestWeight := 1.0
 		s.work += len(running) + 10
 		kept := 0
 		for i := range running {
@@ -183,12 +192,15 @@ func (s *solver) topUp() {
 				if it := &s.items[c.item]; it.intricate && s.allowed(it) <= 0 {
 					continue
 				}
-				best, bestValue, bestWeight = kept, c.value, weight
+				best = kept
+				bestValue = c.value
+				bestWeight = weight
 			}
 			running[kept] = *c
 			kept++
 		}
-		if running = running[:kept]; best < 0 {
+		running = running[:kept]
+		if best < 0 {
 			return
 		}
 		n, bySize := s.room(running[best].item)
@@ -216,7 +228,9 @@ func (s *solver) improve() float64 {
 				lost := s.value[take.Item] * float64(removed)
 				s.put(take.Item, -removed)
 				if best, value := s.bestSingle(lost*(1+tiny) + gain); best.Count > 0 {
-					out, in, gain = Take{take.Item, removed}, best, value-lost
+					out = Take{take.Item, removed}
+					in = best
+					gain = value - lost
 				}
 				s.put(take.Item, removed)
 			}
@@ -234,7 +248,8 @@ func (s *solver) improve() float64 {
 // bestSingle finds the one item that adds most to the open bin, if it adds more than least.
 func (s *solver) bestSingle(least float64) (best Take, value float64) {
 	b := &s.bin
-	free, scarcity := b.free.vector, b.free.inverse()
+	free := b.free.vector
+	scarcity := b.free.inverse()
 	s.work += len(b.eligible) + 10
 	for i := range b.eligible {
 		c := &b.eligible[i]

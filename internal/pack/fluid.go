@@ -80,7 +80,8 @@ func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
 // supply is the most that one bin of a type can be worth at the given prices, with the rows it
 // supplies then. Each dimension goes to the families that pay most for it; f.rows is in that order.
 func (f *fluid) supply(typ int, prices []float64, entries []entry) (float64, []entry) {
-	worth, serves := 0.0, f.serves[typ]
+	worth := 0.0
+	serves := f.serves[typ]
 	for d, families := range f.rows {
 		free := f.types[typ].at(d)
 		for _, k := range families {
@@ -116,13 +117,15 @@ func (f *fluid) supply(typ int, prices []float64, entries []entry) (float64, []e
 // a column is one choice of which to buy.
 func (f *fluid) solve(price func(*binType) float64, stocks bool) (bound float64, best []float64) {
 	rows := len(f.needs)
-	needs, outright := make([]float64, rows+1), make([]float64, rows+1)
+	needs := make([]float64, rows+1)
+	outright := make([]float64, rows+1)
 	dearest := tiny
 	for i := range f.types {
 		dearest = max(dearest, price(&f.types[i]))
 	}
 	for r := range needs {
-		needs[r], outright[r] = 1, 2*dearest*float64(f.things)
+		needs[r] = 1
+		outright[r] = 2 * dearest * float64(f.things)
 	}
 	needs[rows] = -1
 	lp := newProgram(needs, outright)
@@ -164,7 +167,8 @@ func (f *fluid) generate(lp *program, prices []float64, price func(*binType) flo
 	f.sortRows(prices)
 	var bargains []offer
 	var entries []entry
-	stocked, cost := make([]float64, len(prices)), 0.0
+	stocked := make([]float64, len(prices))
+	cost := 0.0
 	for i := range f.types {
 		t := &f.types[i]
 		var worth float64
@@ -178,7 +182,8 @@ func (f *fluid) generate(lp *program, prices []float64, price func(*binType) flo
 			if t.Stock > 0 {
 				n = float64(min(t.Stock, f.things))
 			}
-			gain, cost = gain+n*(worth-p), cost+n*p
+			gain = gain + n*(worth-p)
+			cost = cost + n*p
 			for _, e := range entries {
 				stocked[e.row] += n * e.amount
 			}
@@ -223,7 +228,8 @@ func (s *solver) appraise(demand []Take) float64 {
 	bound, prices := f.solve(func(t *binType) float64 { return t.price }, false)
 	for _, fam := range f.families {
 		for _, m := range fam.members {
-			it, value := &s.items[m.Item], 0.0
+			it := &s.items[m.Item]
+			value := 0.0
 			for d, row := range fam.rows {
 				if row >= 0 {
 					value += prices[row] * it.at(d) / f.needs[row]
@@ -239,7 +245,8 @@ func (s *solver) appraise(demand []Take) float64 {
 			s.value[m.Item] *= 1 + crowdBonus
 		}
 	}
-	s.pace, s.crowded = crowd{}, false
+	s.pace = crowd{}
+	s.crowded = false
 	if len(f.crowds) > 0 {
 		s.pace = f.crowds[0]
 		s.crowded = s.pace.things*10 > f.things*s.pace.most
@@ -252,7 +259,8 @@ func (s *solver) appraise(demand []Take) float64 {
 	promises := make([]offer, len(s.types))
 	var entries []entry
 	for i := range s.types {
-		t, worth := &s.types[i], 0.0
+		t := &s.types[i]
+		worth := 0.0
 		worth, entries = f.supply(i, prices, entries[:0])
 		promises[i] = offer{i, worth / paced(t.price, even) * optimism}
 	}

@@ -33,9 +33,11 @@ func (s *solver) greedy(demand []Take, under float64) packing {
 	for _, d := range demand {
 		s.left[d.Item] = d.Count
 	}
-	offers, everyType := s.offers(s.shortlist, under), false
+	offers := s.offers(s.shortlist, under)
+	everyType := false
 	var bins []Bin
-	spent, shortcut := 0.0, packing{cost: math.Inf(1)}
+	spent := 0.0
+	shortcut := packing{cost: math.Inf(1)}
 	for len(rest) > 0 {
 		// Value for money is no guide to the last bin, which may as well be half empty.
 		if len(rest) <= 64 && s.compatible(rest) {
@@ -44,11 +46,13 @@ func (s *solver) greedy(demand []Take, under float64) packing {
 			}
 		}
 		var b Bin
-		if b, offers = s.bestBin(offers, rest, budgets); b.Takes == nil {
+		b, offers = s.bestBin(offers, rest, budgets)
+		if b.Takes == nil {
 			if everyType {
 				break
 			}
-			offers, everyType = s.offers(s.unranked(), under), true
+			offers = s.offers(s.unranked(), under)
+			everyType = true
 			continue
 		}
 		b.Count = s.types[b.Type].affords(budgets)
@@ -64,7 +68,8 @@ func (s *solver) greedy(demand []Take, under float64) packing {
 		rest = s.remaining(rest)
 	}
 	if shortcut.bins != nil && (len(rest) > 0 || shortcut.cost < spent) {
-		bins, rest = shortcut.bins, nil
+		bins = shortcut.bins
+		rest = nil
 	}
 	return s.leave(s.rightSize(bins), rest)
 }
@@ -112,7 +117,8 @@ func (s *solver) rank(promises []offer) {
 		if len(t.Draws) > 0 && t.affords(s.budgets) < 1000 || !slices.ContainsFunc(kept[t.Profile], func(k *binType) bool {
 			return t.within(vector{}.plus(k.vector, alike)) && k.within(vector{}.plus(t.vector, alike))
 		}) {
-			s.shortlist, kept[t.Profile] = append(s.shortlist, o), append(kept[t.Profile], t)
+			s.shortlist = append(s.shortlist, o)
+			kept[t.Profile] = append(kept[t.Profile], t)
 		}
 	}
 }
@@ -141,7 +147,8 @@ func paced(price, even float64) float64 {
 // bestBin fills the most promising types until one is nearly as good as any other could be.
 func (s *solver) bestBin(offers []offer, demand []Take, budgets []float64) (Bin, []offer) {
 	var best Bin
-	bestRatio, worth := 0.0, s.worth(demand)
+	bestRatio := 0.0
+	worth := s.worth(demand)
 	even := s.evenPart(worth)
 	for len(offers) > 0 && offers[0].ratio > bestRatio*(1+patience) {
 		o := offers[0]
@@ -150,11 +157,13 @@ func (s *solver) bestBin(offers []offer, demand []Take, budgets []float64) (Bin,
 		if o.ratio > worth/price*(1+patience) {
 			o.ratio = worth / price
 		} else if o.ratio = 0; t.affords(budgets) > 0 {
-			if o.ratio = s.fill(t, demand) / price; o.ratio > bestRatio*nearMiss {
+			o.ratio = s.fill(t, demand) / price
+			if o.ratio > bestRatio*nearMiss {
 				o.ratio = s.improve() / price
 			}
 			if o.ratio > bestRatio {
-				best, bestRatio = Bin{Type: o.typ, Takes: append(best.Takes[:0], s.bin.takes...)}, o.ratio
+				best = Bin{Type: o.typ, Takes: append(best.Takes[:0], s.bin.takes...)}
+				bestRatio = o.ratio
 			}
 		}
 		if o.ratio == 0 {
@@ -188,7 +197,8 @@ func (s *solver) correct(demand []Take, best packing, floor float64, until int) 
 		for _, d := range demand {
 			s.value[d.Item] *= 0.5 + 0.5*min(paid[d.Item]/float64(d.Count), 3)
 		}
-		if last = s.greedy(demand, math.Inf(1)); last.beats(best) {
+		last = s.greedy(demand, math.Inf(1))
+		if last.beats(best) {
 			best = last
 		}
 	}
@@ -206,11 +216,13 @@ func (s *solver) polish(p packing, floor float64, until int) packing {
 		for n := 2 + s.random.IntN(3); n > 0 && len(kept) > 0; n-- {
 			at := s.wasteful(kept, 1+8/(1+3*len(ruined)))
 			ruined = append(ruined, Bin{kept[at].Type, 1, kept[at].Takes})
-			if kept[at].Count--; kept[at].Count == 0 {
+			kept[at].Count--
+			if kept[at].Count == 0 {
 				kept = slices.Delete(kept, at, at+1)
 			}
 		}
-		demand, before := contents(ruined), s.priced(ruined).cost
+		demand := contents(ruined)
+		before := s.priced(ruined).cost
 		for _, d := range demand {
 			s.value[d.Item] *= 0.85 + 0.3*s.random.Float64()
 		}
@@ -223,7 +235,8 @@ func (s *solver) polish(p packing, floor float64, until int) packing {
 			if again.cost < before*(1-tiny) {
 				failures = 0
 			}
-			p.bins, p.cost = append(kept, again.bins...), p.cost+again.cost-before
+			p.bins = append(kept, again.bins...)
+			p.cost = p.cost + again.cost - before
 		}
 	}
 	return p
@@ -231,11 +244,13 @@ func (s *solver) polish(p packing, floor float64, until int) packing {
 
 // wasteful returns the bin that wastes most among a few drawn at random.
 func (s *solver) wasteful(bins []Bin, draws int) int {
-	worst, most := 0, math.Inf(-1)
+	worst := 0
+	most := math.Inf(-1)
 	for range draws {
 		at := s.random.IntN(len(bins))
 		if waste := s.types[bins[at].Type].price - s.worth(bins[at].Takes); waste > most {
-			worst, most = at, waste
+			worst = at
+			most = waste
 		}
 	}
 	return worst
@@ -252,13 +267,15 @@ func (s *solver) inParts(demand []Take, size int, solve func([]Take) packing) pa
 		for i, b := range p.bins {
 			ratios = append(ratios, offer{len(all.bins) + i, s.worth(b.Takes) / s.types[b.Type].price})
 		}
-		all, left = all.join(p), append(left, p.left...)
+		all = all.join(p)
+		left = append(left, p.left...)
 	}
 	slices.SortStableFunc(ratios, func(a, b offer) int { return cmp.Compare(a.ratio, b.ratio) })
 	var worst, kept []Bin
 	items := 0
 	for _, r := range ratios {
-		if items += len(all.bins[r.typ].Takes); items <= size {
+		items += len(all.bins[r.typ].Takes)
+		if items <= size {
 			worst = append(worst, all.bins[r.typ])
 		} else {
 			kept = append(kept, all.bins[r.typ])

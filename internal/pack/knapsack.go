@@ -44,12 +44,15 @@ func (s *solver) mostWorth(t *binType, demand []Take, least float64, until int) 
 
 // tune looks for the rates that give the lowest ceiling, by raising those of overfilled dimensions, and returns it.
 func (k *knapsack) tune(capacity vector) float64 {
-	rates, lowest, best := capacity.plus(vector{1, 1, 1, 1}, 1).inverse(), math.Inf(1), vector{}
+	rates := capacity.plus(vector{1, 1, 1, 1}, 1).inverse()
+	lowest := math.Inf(1)
+	best := vector{}
 	for round := 0; round < 16 && lowest > k.best; round++ {
 		k.weigh(rates)
 		worth, load := k.ceiling(0, capacity)
 		if worth < lowest {
-			lowest, best = worth, rates
+			lowest = worth
+			best = rates
 		}
 		nudge := func(load, capacity float64) float64 {
 			return math.Pow(min(max((load+1)/(capacity+1), 0.25), 4), 3/float64(3+round))
@@ -77,7 +80,8 @@ func (k *knapsack) ceiling(from int, free vector) (worth float64, load vector) {
 	room := free.dot(k.rates)
 	for i := from; i < len(k.choices); i++ {
 		c := &k.choices[i]
-		if k.work++; !c.within(free) {
+		k.work++
+		if !c.within(free) {
 			continue
 		}
 		n := float64(c.most)
@@ -85,14 +89,17 @@ func (k *knapsack) ceiling(from int, free vector) (worth float64, load vector) {
 			n = room / c.weight
 			return worth + n*c.value, load.plus(c.vector, n)
 		}
-		worth, load, room = worth+n*c.value, load.plus(c.vector, n), room-n*c.weight
+		worth = worth + n*c.value
+		load = load.plus(c.vector, n)
+		room = room - n*c.weight
 	}
 	return worth, load
 }
 
 func (k *knapsack) branch(from int, worth float64) {
 	if worth > k.best {
-		k.best, k.found = worth, slices.Clone(k.bin.takes)
+		k.best = worth
+		k.found = slices.Clone(k.bin.takes)
 	}
 	for i := from; i < len(k.choices); i++ {
 		c := &k.choices[i]
@@ -103,7 +110,8 @@ func (k *knapsack) branch(from int, worth float64) {
 		if worth+more <= k.best {
 			return
 		}
-		if k.work += 10; k.work >= k.until {
+		k.work += 10
+		if k.work >= k.until {
 			k.beyond = max(k.beyond, worth+more)
 			return
 		}

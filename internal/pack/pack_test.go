@@ -43,7 +43,8 @@ func randomProblem(r *rand.Rand, items, most int) *Problem {
 
 // holds is the definition of a sound bin.
 func holds(p *Problem, t Type, things []int) bool {
-	free, counters := slices.Clone(t.Capacity), map[int]int{}
+	free := slices.Clone(t.Capacity)
+	counters := map[int]int{}
 	for _, i := range things {
 		for d, size := range p.Items[i].Size {
 			free[d] -= size
@@ -61,7 +62,8 @@ func holds(p *Problem, t Type, things []int) bool {
 // audit checks every bin and budget, and returns the cost and how many things are not packed.
 func audit(t *testing.T, p *Problem, bins []Bin) (cost float64, left int) {
 	t.Helper()
-	taken, budgets := make([]int, len(p.Items)), slices.Clone(p.Budgets)
+	taken := make([]int, len(p.Items))
+	budgets := slices.Clone(p.Budgets)
 	for _, b := range bins {
 		var things []int
 		for _, take := range b.Takes {
@@ -73,7 +75,8 @@ func audit(t *testing.T, p *Problem, bins []Bin) (cost float64, left int) {
 		}
 		cost += p.Types[b.Type].Price * float64(b.Count)
 		for _, d := range p.Types[b.Type].Draws {
-			if budgets[d.Budget] -= d.Amount * float64(b.Count); budgets[d.Budget] < -1e-6 {
+			budgets[d.Budget] -= d.Amount * float64(b.Count)
+			if budgets[d.Budget] < -1e-6 {
 				t.Fatalf("budget %d is overdrawn", d.Budget)
 			}
 		}
@@ -129,11 +132,14 @@ func TestSolveAndBoundAgainstBruteForce(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		p := randomProblem(r, 1+int(seed%9), max(1, 9/(1+int(seed%9))))
 		cost, left := audit(t, p, Solve(p))
-		optimum, bound := bruteForce(p), Bound(p, math.Inf(1))
+		optimum := bruteForce(p)
+		bound := Bound(p, math.Inf(1))
 		if left > 0 || bound > optimum || cost < optimum-1e-6 || cost > optimum*1.1 {
 			t.Fatalf("seed %d: cost %v with %d left, optimum %v, bound %v", seed, cost, left, optimum, bound)
 		}
-		paid, least, proved = paid+cost, least+optimum, proved+bound
+		paid = paid + cost
+		least = least + optimum
+		proved = proved + bound
 	}
 	if paid > least*1.005 || proved < least*0.85 {
 		t.Errorf("in all, packings cost %v and bounds are %v, where the optimum is %v", paid, proved, least)

@@ -43,9 +43,12 @@ func newProgram(needs, outright []float64) *program {
 		// Needs that differ a little keep the method from stalling on ties.
 		lp.level[r] = math.Abs(need) * (1 + 1e-8*float64(1+r*37%101))
 		if need >= 0 {
-			lp.basis[r], lp.inverse[r*m+r], lp.duals[r] = r, 1, outright[r]
+			lp.basis[r] = r
+			lp.inverse[r*m+r] = 1
+			lp.duals[r] = outright[r]
 		} else {
-			lp.basis[r], lp.inverse[r*m+r] = m+r, -1
+			lp.basis[r] = m + r
+			lp.inverse[r*m+r] = -1
 		}
 	}
 	return lp
@@ -72,11 +75,13 @@ func (lp *program) optimise() (work int) {
 	for range 20 * (lp.rows + 5) {
 		// Savings are compared for each unit of money, or large bins would always look best.
 		typical := lp.cost()/float64(lp.rows)*1e-3 + 1e-300
-		entering, best := -1, -1e-7
+		entering := -1
+		best := -1e-7
 		for i := range lp.columns {
 			c := &lp.columns[i]
 			if reduced, scale := lp.reducedCost(c), c.cost+typical*1e-2; reduced < best*scale {
-				entering, best = i, reduced/scale
+				entering = i
+				best = reduced / scale
 			}
 			work += 1 + len(c.entries)/3
 		}
@@ -89,16 +94,21 @@ func (lp *program) optimise() (work int) {
 }
 
 func (lp *program) pivot(entering int) bool {
-	m, c, direction := lp.rows, &lp.columns[entering], lp.scratch
-	leaving, step := -1, math.Inf(1)
+	m := lp.rows
+	c := &lp.columns[entering]
+	direction := lp.scratch
+	leaving := -1
+	step := math.Inf(1)
 	for r := range m {
-		row, d := lp.inverse[r*m:(r+1)*m], 0.0
+		row := lp.inverse[r*m : (r+1)*m]
+		d := 0.0
 		for _, e := range c.entries {
 			d += row[e.row] * e.amount
 		}
 		direction[r] = d
 		if d > 1e-9 && lp.level[r] < step*d {
-			leaving, step = r, lp.level[r]/d
+			leaving = r
+			step = lp.level[r] / d
 		}
 	}
 	if leaving < 0 {
@@ -120,6 +130,7 @@ func (lp *program) pivot(entering int) bool {
 		}
 		lp.level[r] = max(lp.level[r]-d*step, 0)
 	}
-	lp.basis[leaving], lp.level[leaving] = entering, step
+	lp.basis[leaving] = entering
+	lp.level[leaving] = step
 	return true
 }

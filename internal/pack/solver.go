@@ -161,12 +161,14 @@ func (s *solver) setTypes(types []binType) {
 	holders := make([]uint64, words*len(s.items))
 	for j := range s.items {
 		it := &s.items[j]
-		it.share, it.holders = math.Inf(1), holders[j*words:(j+1)*words]
+		it.share = math.Inf(1)
+		it.holders = holders[j*words : (j+1)*words]
 		for i := range s.types {
 			if t := &s.types[i]; t.admits[it.Filter] && it.within(t.vector) && (it.more == nil || it.fits(&t.amount)) {
 				it.holders[i/64] |= 1 << (i % 64)
 				if share := t.price * (it.peak(t.scarcity) + tiny); share < it.share {
-					it.share, it.best = share, t
+					it.share = share
+					it.best = t
 				}
 			}
 		}
@@ -329,7 +331,8 @@ func (s *solver) beside(bins []Bin, search func() packing) packing {
 }
 
 func (s *solver) leave(p packing, left []Take) packing {
-	p.left, p.lost = left, 0
+	p.left = left
+	p.lost = 0
 	for _, d := range left {
 		p.lost += s.items[d.Item].share * float64(d.Count)
 	}

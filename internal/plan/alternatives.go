@@ -112,7 +112,8 @@ func (l *ledger) slackOf(launches []*launch) []float64 {
 }
 
 func (sh *shop) standBy(l *launch, allowed audience, slack []float64) []model.Alternative {
-	load, account := sh.loadOf(l.node), l.offer.account
+	load := sh.loadOf(l.node)
+	account := l.offer.account
 	steady := l.node.CapacityType != model.Spot
 	// Spot may stand in for a machine that is not spot only if the pool is above its floor without it.
 	spotAllowed := !steady || account.nodes-account.spot > account.OnDemandFloor

@@ -80,7 +80,8 @@ func (v *Prover) carriedOver(work []burden) float64 {
 // alone is the price of the cheapest offering without a stock that holds one pod of a burden, or +Inf.
 func (p *planner) alone(w burden) float64 {
 	sh := p.shop()
-	size, admitted := sh.size(w.class), sh.pleasing(w.class, w.kept)
+	size := sh.size(w.class)
+	admitted := sh.pleasing(w.class, w.kept)
 	for _, o := range sh.offers {
 		if o.Available == nil && admitted.has(o.profile) && o.holds(size) {
 			return o.Price

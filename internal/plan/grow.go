@@ -89,9 +89,12 @@ func (p *planner) readDemand() *demand {
 		u := byName[name]
 		if u == nil {
 			u = &unit{gang: name, priority: pod.Shape.Priority}
-			byName[name], gangs = u, append(gangs, u)
+			byName[name] = u
+			gangs = append(gangs, u)
 		}
-		u.pods, u.priority, p.ganged[pod] = append(u.pods, pod), max(u.priority, pod.Shape.Priority), true
+		u.pods = append(u.pods, pod)
+		u.priority = max(u.priority, pod.Shape.Priority)
+		p.ganged[pod] = true
 	}
 	for _, pod := range p.snap.Pending {
 		switch {
@@ -147,7 +150,8 @@ func (p *planner) unitsOf(pods []*model.Pod) []*unit {
 		u := byPriority[pod.Shape.Priority]
 		if u == nil {
 			u = &unit{priority: pod.Shape.Priority}
-			byPriority[u.priority], units = u, append(units, u)
+			byPriority[u.priority] = u
+			units = append(units, u)
 		}
 		u.pods = append(u.pods, pod)
 	}
@@ -359,7 +363,8 @@ func (p *planner) placeExpendable(pods []*model.Pod) {
 	var roomless []*model.Pod
 	for len(pods) > 0 {
 		// The members of a gang are next to each other.
-		gang, end := pods[0].Shape.Gang, 1
+		gang := pods[0].Shape.Gang
+		end := 1
 		for end < len(pods) && pods[end].Shape.Gang == gang {
 			end++
 		}

@@ -35,7 +35,8 @@ func (p *planner) lastingWork(r *fit.Resident) bool {
 // enlarge trades a launch for the cheapest that no rule tells apart from it, and that has room for a rise too, or for much of it.
 func (p *planner) enlarge(l *launch, rise model.Resources) {
 	const smallestPart = 64
-	sh, old := p.shop(), l.offer
+	sh := p.shop()
+	old := l.offer
 	planned := slices.DeleteFunc(slices.Clone(l.node.Residents), func(r *fit.Resident) bool { return r.Arrival == 0 })
 	for part := int64(1); part <= smallestPart; part *= 2 {
 		load := sh.loadOf(l.node)

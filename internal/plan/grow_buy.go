@@ -93,7 +93,8 @@ func (u *purchase) placeTheRest(batches []*batch) {
 // buyAsRequested gives a machine of its own to each pod that only the stand-ins for missing requests keep off all that is on offer.
 func (u *purchase) buyAsRequested(batches []*batch) {
 	for _, b := range batches {
-		size, admitted := u.shop.size(b.class), u.shop.audience(b.class)
+		size := u.shop.size(b.class)
+		admitted := u.shop.audience(b.class)
 		for _, t := range u.tiers {
 			for _, o := range t.offers {
 				placed := admitted.has(o.profile) && !o.holds(size) && o.holdsAlone(b.class) && u.sells(o)
@@ -132,7 +133,8 @@ func (u *purchase) fromTiers(batches []*batch) {
 	for again := true; again; {
 		atStart := waitingIn(batches)
 		for _, t := range u.tiers {
-			if batches = unfinished(batches); len(batches) == 0 || u.tooDear {
+			batches = unfinished(batches)
+			if len(batches) == 0 || u.tooDear {
 				return
 			}
 			// A tier that is too dear for a replacement does not rule out the next.
@@ -179,7 +181,8 @@ func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
 			continue
 		}
 		start := func() bool {
-			bought, before := u.openMany(o, lacking), waitingIn(batches)
+			bought := u.openMany(o, lacking)
+			before := waitingIn(batches)
 			for _, l := range bought {
 				for _, b := range batches {
 					u.fillWith(b, l.node)
@@ -195,7 +198,8 @@ func (u *purchase) buyWholeGroups(t *tier, batches []*batch) {
 			u.rehearse(batches, func() bool {
 				if first() {
 					u.fromTier(t, batches)
-					left, cost = waitingIn(batches), u.spent()
+					left = waitingIn(batches)
+					cost = u.spent()
 				}
 				u.tooDear = false
 				return false
@@ -263,7 +267,8 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 	}
 	clings := u.state.Clings(b.class)
 	var best *offer
-	bestPods, tried := 0, 0
+	bestPods := 0
+	tried := 0
 	for _, o := range u.roomiest(t, b) {
 		u.rehearse(involved, func() bool {
 			before := len(b.pods)
@@ -280,7 +285,8 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 			}
 			if best == nil || clings && pods > bestPods ||
 				(pods == bestPods || !clings) && o.Price*float64(bestPods) < best.Price*float64(pods) {
-				best, bestPods = o, pods
+				best = o
+				bestPods = pods
 			}
 			return false
 		})
@@ -298,10 +304,12 @@ func (u *purchase) buyOne(t *tier, b *batch, companions []*batch) bool {
 // roomiest returns an offer of each profile that may be bought for the batch: the one that holds
 // most of its pods if they cling, and otherwise the one that holds them most cheaply.
 func (u *purchase) roomiest(t *tier, b *batch) []*offer {
-	size, admitted := u.shop.size(b.class), u.shop.audience(b.class)
+	size := u.shop.size(b.class)
+	admitted := u.shop.audience(b.class)
 	clings := u.state.Clings(b.class)
 	var offers []*offer
-	at, merit := map[*profile]int{}, map[*profile]float64{}
+	at := map[*profile]int{}
+	merit := map[*profile]float64{}
 	for _, o := range t.offers {
 		if !admitted.has(o.profile) || !o.holds(size) || !u.sells(o) || !u.shop.mayBuy(o) {
 			continue
@@ -316,9 +324,12 @@ func (u *purchase) roomiest(t *tier, b *batch) []*offer {
 			pods = min(math.Floor(pods), float64(len(b.pods))) / (o.Price + 1e-9)
 		}
 		if i, ok := at[o.profile]; !ok {
-			at[o.profile], merit[o.profile], offers = len(offers), pods, append(offers, o)
+			at[o.profile] = len(offers)
+			merit[o.profile] = pods
+			offers = append(offers, o)
 		} else if pods > merit[o.profile] {
-			merit[o.profile], offers[i] = pods, o
+			merit[o.profile] = pods
+			offers[i] = o
 		}
 	}
 	return offers

@@ -67,7 +67,8 @@ func (p *planner) cheapest(offers []*offer, want order) *offer {
 	if len(equals) == 0 {
 		return crowded
 	}
-	best, least := equals[0], [3]int{}
+	best := equals[0]
+	least := [3]int{}
 	for i, o := range equals {
 		if len(equals) == 1 {
 			break
@@ -77,7 +78,8 @@ func (p *planner) cheapest(offers []*offer, want order) *offer {
 			score[1] = 1
 		}
 		if i == 0 || slices.Compare(score[:], least[:]) < 0 {
-			best, least = o, score
+			best = o
+			least = score
 		}
 	}
 	return best

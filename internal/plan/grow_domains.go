@@ -112,7 +112,9 @@ func (u *purchase) spareByDomain(c *fit.Class, keys []string) [][]*fit.Node {
 		look = appendDomains(look[:0], n.Machine, keys)
 		at, ok := index[string(look)]
 		if !ok {
-			at, index[string(look)], spare = len(spare), len(spare), append(spare, nil)
+			at = len(spare)
+			index[string(look)] = len(spare)
+			spare = append(spare, nil)
 		}
 		spare[at] = append(spare[at], n)
 	}
@@ -148,7 +150,8 @@ func domainKeys(ties []fit.Ties) [][]string {
 
 // admit counts one pod in spare room or else in the first destination that its rules allow, and reports whether it could.
 func (u *purchase) admit(tr *traveller, div *division) bool {
-	c, pod := tr.housed.class, tr.housed.pods[0]
+	c := tr.housed.class
+	pod := tr.housed.pods[0]
 	for i, nodes := range tr.spare {
 		if len(nodes) == 0 || !u.state.FitsDomains(c, nodes[0]) {
 			continue
@@ -156,9 +159,11 @@ func (u *purchase) admit(tr *traveller, div *division) bool {
 		for len(nodes) > 0 && !u.state.Fits(c, nodes[0]) {
 			nodes = nodes[1:]
 		}
-		if tr.spare[i] = nodes; len(nodes) > 0 {
+		tr.spare[i] = nodes
+		if len(nodes) > 0 {
 			u.state.Add(pod, nodes[0])
-			tr.housed.seats, div.order = append(tr.housed.seats, nodes[0]), append(div.order, &tr.housed)
+			tr.housed.seats = append(tr.housed.seats, nodes[0])
+			div.order = append(div.order, &tr.housed)
 			return true
 		}
 	}
@@ -166,7 +171,8 @@ func (u *purchase) admit(tr *traveller, div *division) bool {
 		if !u.state.FitsDomains(c, d.standIn) {
 			continue
 		}
-		if u.state.Add(pod, d.standIn); d.later {
+		u.state.Add(pod, d.standIn)
+		if d.later {
 			div.deferred = true
 		} else {
 			d.count++
@@ -206,7 +212,8 @@ func (m *atlas) destinations(t *tier, b *batch, ties *fit.Ties, keys []string) [
 		return own
 	}
 	for _, d := range m.within(m.shop.everything, b, ties, keys) {
-		if d.later = !slices.ContainsFunc(own, func(o *destination) bool { return o.audience == d.audience }); d.later {
+		d.later = !slices.ContainsFunc(own, func(o *destination) bool { return o.audience == d.audience })
+		if d.later {
 			own = append(own, d)
 		}
 	}
@@ -215,7 +222,8 @@ func (m *atlas) destinations(t *tier, b *batch, ties *fit.Ties, keys []string) [
 
 // within lists a tier's destinations for the batch, cheapest first.
 func (m *atlas) within(t *tier, b *batch, ties *fit.Ties, keys []string) []*destination {
-	size, own := m.shop.size(b.class), m.shop.audience(b.class)
+	size := m.shop.size(b.class)
+	own := m.shop.audience(b.class)
 	var all []*destination
 	var firsts []*offer
 	for _, r := range m.regionsOf(t, m.shop.beside(b.class, b.class.Insisted(), m.resort), keys) {
@@ -235,7 +243,8 @@ func (m *atlas) within(t *tier, b *batch, ties *fit.Ties, keys []string) []*dest
 			dislike := fit.Dislike(b.class.Shape, &other.Machine) - fit.Dislike(b.class.Shape, &o.Machine)
 			return cmp.Or(cmp.Compare(other.Price, o.Price), dislike, -1)
 		})
-		all, firsts = slices.Insert(all, place, d), slices.Insert(firsts, place, o)
+		all = slices.Insert(all, place, d)
+		firsts = slices.Insert(firsts, place, o)
 	}
 	return all
 }

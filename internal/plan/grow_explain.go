@@ -200,7 +200,8 @@ func (p *planner) unagreed(c *fit.Class, o *offer) (machines, remedy string) {
 // siftOffers passes a pool's offers through one hurdle after another, and describes the one that stops the
 // last of them. If some clear them all, it returns the cheapest. agreed stands for the pod's consent.
 func (p *planner) siftOffers(pool *model.Pool, c *fit.Class, agreed func(*profile) bool) (miss, *offer) {
-	sh, shape := p.shop(), c.Shape
+	sh := p.shop()
+	shape := c.Shape
 	unfit := func(h hurdle, detail, remedy string) (miss, *offer) {
 		return miss{model.Blocker{Reason: model.NoOfferingFits, Object: "nodepool/" + pool.Name, Detail: detail, Remedy: remedy}, h}, nil
 	}

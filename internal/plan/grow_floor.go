@@ -70,7 +70,8 @@ func (p *planner) fillGroups() {
 	if len(p.snap.Groups) == 0 {
 		return
 	}
-	staying, going := map[string]int{}, map[string]bool{}
+	staying := map[string]int{}
+	going := map[string]bool{}
 	for _, n := range p.state.Nodes() {
 		if n.Removed {
 			going[n.Group] = true
@@ -101,7 +102,8 @@ func (p *planner) openMany(o *offer, count int) []*launch {
 	var bought []*launch
 	for len(bought) < count && p.onSale.mayBuy(o) {
 		l := p.open(o)
-		l.reason, bought = model.BelowFloor, append(bought, l)
+		bought = append(bought, l)
+		l.reason = model.BelowFloor
 	}
 	return bought
 }

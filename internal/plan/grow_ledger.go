@@ -63,13 +63,16 @@ type poolAccount struct {
 }
 
 func (l *ledger) newBudget(amount float64, blocker func() model.Blocker) int {
-	l.left, l.blockers = append(l.left, amount), append(l.blockers, blocker)
+	l.left = append(l.left, amount)
+	l.blockers = append(l.blockers, blocker)
 	return len(l.left) - 1
 }
 
 func (l *ledger) openBooks(s *model.Snapshot, state *fit.State) {
-	l.accounts, l.stocks = map[string]*poolAccount{}, map[model.Key]int{}
-	l.paid, l.sizes = map[string]int{}, map[place]int{}
+	l.accounts = map[string]*poolAccount{}
+	l.stocks = map[model.Key]int{}
+	l.paid = map[string]int{}
+	l.sizes = map[place]int{}
 	l.maxima = map[string]int{}
 	l.ceiling = l.meters(s.Settings.Ceiling, "cluster", "the cluster has a ceiling of ", "raise the cluster's ceiling")
 	for _, pool := range s.Pools {
@@ -183,7 +186,8 @@ func (l *ledger) charge(o *offer) {
 			return limitReached("group/"+g.Name, detail, "raise the group's maximum")()
 		})
 		l.maxima[g.Name] = budget
-		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true
+		o.draws = append(o.draws, pack.Draw{Budget: budget, Amount: 1})
+		o.scarce = true
 	}
 	if o.Available != nil {
 		budget, ok := l.stocks[o.Key()]
@@ -199,7 +203,8 @@ func (l *ledger) charge(o *offer) {
 		}
 		// Pools read their catalogs at different times, and the lower figure is the safe one.
 		l.left[budget] = min(l.left[budget], float64(*o.Available))
-		o.draws, o.scarce = append(o.draws, pack.Draw{Budget: budget, Amount: 1}), true
+		o.draws = append(o.draws, pack.Draw{Budget: budget, Amount: 1})
+		o.scarce = true
 	}
 }
 
@@ -255,7 +260,8 @@ func (l *ledger) book(o *offer, n int) {
 		}
 	}
 	if o.group != nil && o.group.State == model.GroupTheoretical {
-		if o.account.newGroups[o.Group] += n; o.account.newGroups[o.Group] == 0 {
+		o.account.newGroups[o.Group] += n
+		if o.account.newGroups[o.Group] == 0 {
 			delete(o.account.newGroups, o.Group)
 		}
 	}

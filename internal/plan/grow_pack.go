@@ -39,7 +39,8 @@ func (u *purchase) packAndSeat(t *tier, batches []*batch, resort model.Resort) (
 	q := u.shop.poseItems(div.pieces)
 	u.poseTypes(q, t)
 	bins := pack.Solve(&q.Problem)
-	if bins = u.withinGroupCaps(q, bins); len(bins) == 0 {
+	bins = u.withinGroupCaps(q, bins)
+	if len(bins) == 0 {
 		// Only the last tier can prove a price out of reach, and only for pods that it could hold.
 		u.tooDear = q.Below > 0 && len(q.Types) > 0 && len(u.tiers) == 1
 		return true
@@ -98,12 +99,14 @@ func (sh *shop) poseItems(pieces []*piece) *posed {
 			}
 		}
 	}
-	filters, items := map[audience]int{}, map[string]int{}
+	filters := map[audience]int{}
+	items := map[string]int{}
 	var key []byte
 	for _, pc := range pieces {
 		filter, ok := filters[pc.audience]
 		if !ok {
-			filter, filters[pc.audience] = len(filters), len(filters)
+			filter = len(filters)
+			filters[pc.audience] = len(filters)
 			q.audiences = append(q.audiences, pc.audience)
 		}
 		item := pack.Item{Size: sh.size(pc.class), Filter: filter}
@@ -121,14 +124,17 @@ func (sh *shop) poseItems(pieces []*piece) *posed {
 				ports[port] = len(sets) + len(ports)
 			}
 			if !slices.Contains(item.Marks, ports[port]) {
-				item.Marks, item.Caps = append(item.Marks, ports[port]), append(item.Caps, pack.Cap{Counter: ports[port], Most: 1})
+				item.Marks = append(item.Marks, ports[port])
+				item.Caps = append(item.Caps, pack.Cap{Counter: ports[port], Most: 1})
 			}
 		}
 		key = appendItem(key[:0], &item)
 		at, ok := items[string(key)]
 		if !ok {
-			at, items[string(key)] = len(items), len(items)
-			q.Items, q.pieces = append(q.Items, item), append(q.pieces, nil)
+			at = len(items)
+			items[string(key)] = len(items)
+			q.Items = append(q.Items, item)
+			q.pieces = append(q.pieces, nil)
 		}
 		q.Items[at].Count += pc.count
 		q.pieces[at] = append(q.pieces[at], pc)
@@ -207,7 +213,8 @@ func (u *purchase) poseTypes(q *posed, t *tier) {
 			if o.needsNewGroup() {
 				typ.Price *= newGroupMarkup
 			}
-			q.Types, q.offers = append(q.Types, typ), append(q.offers, o)
+			q.Types = append(q.Types, typ)
+			q.offers = append(q.offers, o)
 		}
 	}
 }
@@ -219,7 +226,8 @@ const newGroupMarkup = 1.001
 func (u *purchase) withinGroupCaps(q *posed, bins []pack.Bin) []pack.Bin {
 	needed := map[*offer]bool{}
 	for {
-		spend, wanted := map[*offer]float64{}, map[*poolAccount]int{}
+		spend := map[*offer]float64{}
+		wanted := map[*poolAccount]int{}
 		for _, b := range bins {
 			if o := q.offers[b.Type]; o.needsNewGroup() {
 				if _, ok := spend[o]; !ok {
@@ -244,13 +252,16 @@ func (u *purchase) withinGroupCaps(q *posed, bins []pack.Bin) []pack.Bin {
 		fewer.Types = nil
 		for i, o := range q.offers {
 			if _, used := spend[o]; o != least && (used || !excess(o)) {
-				fewer.Types, fewer.offers = append(fewer.Types, q.Types[i]), append(fewer.offers, o)
+				fewer.Types = append(fewer.Types, q.Types[i])
+				fewer.offers = append(fewer.offers, o)
 			}
 		}
 		if again := pack.Solve(&fewer.Problem); packed(again) < packed(bins) {
 			needed[least] = true
 		} else {
-			bins, q.Types, q.offers = again, fewer.Types, fewer.offers
+			bins = again
+			q.Types = fewer.Types
+			q.offers = fewer.offers
 		}
 	}
 }
@@ -284,7 +295,8 @@ func (u *purchase) openBin(t *tier, q *posed, bin pack.Bin, turns []int) {
 			pieces := q.pieces[take.Item]
 			turns[take.Item] = (turns[take.Item] + 1) % len(pieces)
 			pc := pieces[turns[take.Item]]
-			if pc.count--; pc.count == 0 {
+			pc.count--
+			if pc.count == 0 {
 				q.pieces[take.Item] = slices.Delete(pieces, turns[take.Item], turns[take.Item]+1)
 			}
 			seated = append(seated, pc)

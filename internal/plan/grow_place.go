@@ -131,7 +131,8 @@ func (p *planner) useRoomFor(b *batch) {
 		if n == nil {
 			break
 		}
-		if from = first; p.state.Choosy(b.class) {
+		from = first
+		if p.state.Choosy(b.class) {
 			p.next(b, n)
 		} else {
 			p.fillWith(b, n)
@@ -168,9 +169,11 @@ func (p *planner) bestRoom(c *fit.Class, from int) (best *fit.Node, first int) {
 			first = n.Index
 		}
 		if best == nil || slices.Compare(score[:], least[:]) < 0 {
-			best, least = n, score
+			best = n
+			least = score
 		}
-		if seen++; seen >= choices && least[0] == 0 || seen >= 8*choices {
+		seen++
+		if seen >= choices && least[0] == 0 || seen >= 8*choices {
 			break
 		}
 	}

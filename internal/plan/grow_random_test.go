@@ -20,7 +20,10 @@ func randomScene(seed uint64) *scene {
 	s.GrowOnly = one(2)
 	for _, name := range []string{"main", "other"}[:1+r.IntN(2)] {
 		pool := s.pool(name)
-		pool.Weight, pool.OnDemandFloor, pool.SpotTypes, pool.MaxNewGroups = int32(r.IntN(2)), r.IntN(6)/4, r.IntN(3), r.IntN(3)
+		pool.Weight = int32(r.IntN(2))
+		pool.OnDemandFloor = r.IntN(6) / 4
+		pool.SpotTypes = r.IntN(3)
+		pool.MaxNewGroups = r.IntN(3)
 		if one(4) {
 			pool.Limits.Nodes = new(r.IntN(8))
 		}
@@ -28,7 +31,8 @@ func randomScene(seed uint64) *scene {
 			pool.Limits.Resources = model.Resources{model.CPU: int64(r.IntN(40)) * 1000}
 		}
 		if one(6) {
-			pool.MinNodes, pool.Fixed = r.IntN(4), one(2)
+			pool.Fixed = one(2)
+			pool.MinNodes = r.IntN(4)
 		} else if one(6) {
 			pool.Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 900}, Count: r.IntN(5)}}
 		}
@@ -51,7 +55,8 @@ func randomScene(seed uint64) *scene {
 					g := s.groupOf(o, r.IntN(6))
 					g.Priority, g.Options.ZeroOrMax, g.Min = int32(r.IntN(2)), one(8), min(r.IntN(9)/8, g.Max)
 					if one(4) {
-						g.State, g.Min = model.GroupTheoretical, 0
+						g.State = model.GroupTheoretical
+						g.Min = 0
 					}
 				}
 			}
@@ -116,7 +121,8 @@ func addRandomRule(r *rand.Rand, shape *model.Shape, selected string) {
 const randomScenes = 300
 
 func TestRandomPlansPassTheVerifier(t *testing.T) {
-	launched, refused := 0, 0
+	launched := 0
+	refused := 0
 	for seed := range uint64(randomScenes) {
 		s := randomScene(seed)
 		p := Make(s.Snapshot)
@@ -126,7 +132,8 @@ func TestRandomPlansPassTheVerifier(t *testing.T) {
 		if seed%8 == 0 && !reflect.DeepEqual(p, Make(randomScene(seed).Snapshot)) {
 			t.Errorf("seed %d: a second run gave another plan", seed)
 		}
-		launched, refused = launched+min(len(p.Launch), 1), refused+min(len(p.Unschedulable), 1)
+		launched = launched + min(len(p.Launch), 1)
+		refused = refused + min(len(p.Unschedulable), 1)
 	}
 	if launched < randomScenes/2 || refused < randomScenes/10 {
 		t.Errorf("only %d plans launch and %d refuse something", launched, refused)
@@ -205,7 +212,8 @@ func TestPlanAndBoundAgainstBruteForce(t *testing.T) {
 			}
 			return cost
 		}
-		optimum, p := cheapest(s.Pending, nil), s.plan(t)
+		optimum := cheapest(s.Pending, nil)
+		p := s.plan(t)
 		if math.Abs(p.Cost.After-optimum) > 1e-6 || p.Cost.LowerBound > optimum || new(Prover).Bound(s.Snapshot) > optimum || p.Cost.LowerBound <= 0 {
 			t.Errorf("seed %d: %+v and a bound of %v, where the optimum is %v", seed, p.Cost, new(Prover).Bound(s.Snapshot), optimum)
 		}
@@ -220,11 +228,13 @@ func BenchmarkSmallPlan(b *testing.B) {
 	for i := range 300 {
 		cpus := 2 << (i / 3 % 6)
 		o := s.sell("main", cpus, sceneZones[i%3], float64(cpus)*(1+float64(i/18)/20))
-		o.InstanceType, o.Allocatable[model.Memory] = fmt.Sprint("type", i/3), int64(cpus*(2+i/18))<<30
+		o.InstanceType = fmt.Sprint("type", i/3)
+		o.Allocatable[model.Memory] = int64(cpus*(2+i/18)) << 30
 	}
 	for i := range 6 {
 		shape := s.want(fmt.Sprint("app", i), 2+i, int64(250+i*370))
-		if shape.Requests[model.Memory] = int64(1+i*i%5) << 30; i%3 == 0 {
+		shape.Requests[model.Memory] = int64(1+i*i%5) << 30
+		if i%3 == 0 {
 			zoneSpread(shape)
 		}
 	}
@@ -241,13 +251,15 @@ func BenchmarkGrowthInALargeCluster(b *testing.B) {
 		s.GrowOnly = true
 		for i := range 5000 {
 			shape := s.want(fmt.Sprint("app", i), 30, int64(200+i%60))
-			if s.run(fmt.Sprint("n", i), s.Offerings[2+i%3*3]).Pods = s.take(30); i%10 == 0 {
+			s.run(fmt.Sprint("n", i), s.Offerings[2+i%3*3]).Pods = s.take(30)
+			if i%10 == 0 {
 				shape.AntiAffinity = onHost(fmt.Sprint("new", i/10))
 			}
 		}
 		for i := range 500 {
 			shape := s.want(fmt.Sprint("new", i), 20, int64(100+i*7))
-			if shape.Priority = int32(i % 5); i%3 == 0 {
+			shape.Priority = int32(i % 5)
+			if i%3 == 0 {
 				zoneSpread(shape)
 			}
 		}

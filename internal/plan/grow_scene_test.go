@@ -122,8 +122,10 @@ func (s *scene) carryOut(p *model.Plan, hints bool) {
 	}
 	pods := slices.Clone(s.Pending)
 	for _, n := range s.Nodes {
-		if pods = append(pods, n.Pods...); slices.Contains(p.Reopen, n.Name) {
-			n.State, n.Going = model.Ready, ""
+		pods = append(pods, n.Pods...)
+		if slices.Contains(p.Reopen, n.Name) {
+			n.State = model.Ready
+			n.Going = ""
 		}
 	}
 	for _, pod := range pods {

@@ -77,7 +77,8 @@ func (p *planner) seatAll(seats []seat) []seat {
 		for end < len(seats) && seats[end].class == seats[0].class {
 			end++
 		}
-		refused, seats = append(refused, p.seatRepeatedly(seats[:end])...), seats[end:]
+		refused = append(refused, p.seatRepeatedly(seats[:end])...)
+		seats = seats[end:]
 	}
 	return p.seatRepeatedly(refused)
 }
@@ -85,7 +86,8 @@ func (p *planner) seatAll(seats []seat) []seat {
 func (p *planner) seatRepeatedly(seats []seat) []seat {
 	for {
 		before := len(seats)
-		if seats = slices.DeleteFunc(seats, func(s seat) bool { return p.put(s.pod, s.class, s.node) }); len(seats) == before {
+		seats = slices.DeleteFunc(seats, func(s seat) bool { return p.put(s.pod, s.class, s.node) })
+		if len(seats) == before {
 			return seats
 		}
 	}
@@ -126,7 +128,8 @@ func (p *planner) recall(pods []*model.Pod) bool {
 				if len(spare[k]) == 0 {
 					return false
 				}
-				twins[l.node], spare[k] = spare[k][0], spare[k][1:]
+				twins[l.node] = spare[k][0]
+				spare[k] = spare[k][1:]
 			}
 			for _, r := range arrivals {
 				seats = append(seats, seat{r.Pod, r.Class, cmp.Or(twins[r.Node], r.Node)})
@@ -160,13 +163,16 @@ func (p *planner) awaitsVictims(pod *model.Pod) bool {
 	if pod.Nominated == "" {
 		return false
 	}
-	n, c, awaits := p.state.Node(pod.Nominated), p.state.Class(pod.Shape), false
+	n := p.state.Node(pod.Nominated)
+	c := p.state.Class(pod.Shape)
+	awaits := false
 	if n == nil || !slices.ContainsFunc(n.Residents, func(r *fit.Resident) bool { return r.Pod.Terminating }) || p.state.Fits(c, n) {
 		return false
 	}
 	p.state.Try(func() bool {
 		b := batch{c, []*model.Pod{pod}}
-		if p.preemptOn(&b, n); len(b.pods) == 0 {
+		p.preemptOn(&b, n)
+		if len(b.pods) == 0 {
 			return false
 		}
 		for _, r := range slices.Clone(n.Residents) {

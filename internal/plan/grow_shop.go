@@ -208,8 +208,10 @@ func appendLook(look []byte, m *model.Machine, keys []string) []byte {
 
 // stock compiles the offerings.
 func (sh *shop) stock(p *planner) {
-	offerings, resources := p.snap.Offerings, p.state.Resources()
-	offers, rooms := make([]offer, len(offerings)), make([]int64, len(offerings)*sh.dims)
+	offerings := p.snap.Offerings
+	resources := p.state.Resources()
+	offers := make([]offer, len(offerings))
+	rooms := make([]int64, len(offerings)*sh.dims)
 	sh.offers = make([]*offer, 0, len(offerings))
 	profiles := map[string]*profile{}
 	var look []byte
@@ -229,7 +231,8 @@ func (sh *shop) stock(p *planner) {
 		look = appendLook(append(append(look[:0], o.Pool...), 0), &o.Machine, sh.keys)
 		look = sh.appendRisks(look, o)
 		account.allSpot = account.allSpot && o.CapacityType == model.Spot
-		if o.profile = profiles[string(look)]; o.profile == nil {
+		o.profile = profiles[string(look)]
+		if o.profile == nil {
 			o.profile = sh.newProfile(offering)
 			profiles[string(look)] = o.profile
 		}
@@ -352,7 +355,8 @@ func (sh *shop) partition(a audience, spell func([]byte, *profile) []byte) []aud
 		look = spell(look[:0], pr)
 		at, ok := index[string(look)]
 		if !ok {
-			at, index[string(look)] = len(parts), len(parts)
+			at = len(parts)
+			index[string(look)] = len(parts)
 			parts = append(parts, make([]byte, len(sh.profiles)))
 		}
 		parts[at][pr.index] = 1

@@ -169,7 +169,9 @@ func (p *planner) spreadLaunches() {
 // Pods go only to a machine that no rule can tell from theirs. An idle machine may be of any kind, and
 // where no market has room it settles for an emptier one, at a like price.
 func (p *planner) trade(l *launch) bool {
-	sh, old, idle := p.shop(), l.offer, l.idle()
+	sh := p.shop()
+	old := l.offer
+	idle := l.idle()
 	oldMarket, _ := old.Market()
 	before := old.account.markets[oldMarket]
 	load := sh.loadOf(l.node)

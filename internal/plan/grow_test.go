@@ -73,7 +73,8 @@ var growthCases = []struct {
 	}, "c4c", ""},
 	{"a spread uses all of a reservation in one zone", func(s *scene) {
 		o := s.sell("main", 3, "a", 1)
-		o.CapacityType, o.Available = model.Reserved, new(2)
+		o.CapacityType = model.Reserved
+		o.Available = new(2)
 		zoneSpread(s.want("web", 24, 1000))
 	}, "c2a c3a c3a c8b c8c", ""},
 	{"anti-affinity takes a node each", func(s *scene) { s.want("db", 3, 100).AntiAffinity = onHost("db") }, "c2a c2b c2c", ""},
@@ -105,7 +106,8 @@ var growthCases = []struct {
 		web.Spreads = []model.Spread{{Selector: ofApp("web"), TopologyKey: model.LabelZone, MaxSkew: 1, Soft: true}}
 		for i, pod := range s.take(2) {
 			n := s.run(fmt.Sprint("n", i), s.Offerings[3*i])
-			n.Pool, n.Pods = "", []*model.Pod{pod}
+			n.Pool = ""
+			n.Pods = []*model.Pod{pod}
 		}
 	}, "c2c", ""},
 	{"priority decides when a limit binds", func(s *scene) {
@@ -114,7 +116,8 @@ var growthCases = []struct {
 		s.want("high", 3, 2000).Priority = 9
 	}, "c2b c2c c4a", "low:LimitReached:3"},
 	{"a node limit buys large machines", func(s *scene) {
-		s.Offerings[2].Price, s.Offerings = 9, s.Offerings[:3]
+		s.Offerings[2].Price = 9
+		s.Offerings = s.Offerings[:3]
 		s.Pools[0].Limits.Nodes = new(2)
 		s.want("web", 16, 1000)
 	}, "c8a c8a", ""},
@@ -148,17 +151,20 @@ var growthCases = []struct {
 		s.want("early", 1, 100)
 		s.want("gated", 1, 100)
 		s.want("dra", 1, 100).Unmodelled = "resource claims"
-		s.Pending[0].NotBefore, s.Pending[1].Refused = s.Now.Add(time.Second), &model.Blocker{Reason: model.SchedulingGated}
+		s.Pending[0].NotBefore = s.Now.Add(time.Second)
+		s.Pending[1].Refused = &model.Blocker{Reason: model.SchedulingGated}
 	}, "", "dra:NotModelled:1 gated:SchedulingGated:1"},
 	{"the heaviest pool goes first, up to its limit", func(s *scene) {
 		dear := s.pool("dear")
-		dear.Weight, dear.Limits.Nodes = 1, new(1)
+		dear.Weight = 1
+		dear.Limits.Nodes = new(1)
 		s.sell("dear", 3, "a", 100)
 		s.want("web", 5, 1000)
 	}, "c2a c3a", ""},
 	{"reserved machines go first, while they last", func(s *scene) {
 		o := s.sell("main", 3, "a", 3.5)
-		o.CapacityType, o.Available = model.Reserved, new(2)
+		o.CapacityType = model.Reserved
+		o.Available = new(2)
 		s.want("web", 8, 1000)
 	}, "c2b c3a c3a", ""},
 	{"an avoided offering is passed over, and named if it was the only one", func(s *scene) {
@@ -233,7 +239,8 @@ var growthCases = []struct {
 		s.want("web", 1, 3000)
 	}, "c2b c2c c4a", ""},
 	{"a fixed pool never grows past its size", func(s *scene) {
-		s.Pools[0].MinNodes, s.Pools[0].Fixed = 1, true
+		s.Pools[0].MinNodes = 1
+		s.Pools[0].Fixed = true
 		s.want("web", 3, 4000)
 	}, "c8a", "web:LimitReached:1"},
 	{"headroom is kept beside the work", func(s *scene) {
@@ -250,7 +257,9 @@ var growthCases = []struct {
 		s.GrowOnly = true
 		s.want("web", 1, 1000)
 		n := s.run("n", s.Offerings[0])
-		n.State, n.Going, n.Pods = model.Leaving, model.Interrupted, s.take(1)
+		n.Pods = s.take(1)
+		n.Going = model.Interrupted
+		n.State = model.Leaving
 	}, "c2a", ""},
 }
 
@@ -274,7 +283,8 @@ func TestAClosingNodeIsReopenedBeforeBuying(t *testing.T) {
 		s := simpleScene()
 		s.GrowOnly = true
 		n := s.run("n", s.Offerings[0])
-		n.State, n.Going = model.Closing, c.going
+		n.State = model.Closing
+		n.Going = c.going
 		s.want("web", 1, 1000)
 		if p := s.plan(t); strings.Join(p.Reopen, " ") != c.reopen || bought(p) != c.bought {
 			t.Errorf("%s: reopened %v and bought %q", c.going, p.Reopen, bought(p))
@@ -359,7 +369,8 @@ func TestOnDemandFloorTakesNoMoreThanItsNodes(t *testing.T) {
 	s := newScene()
 	s.pool("main").OnDemandFloor = 1
 	spot := s.sell("main", 4, "a", 1)
-	spot.CapacityType, s.groupOf(spot, 9).Priority = model.Spot, 10
+	s.groupOf(spot, 9).Priority = 10
+	spot.CapacityType = model.Spot
 	s.groupOf(s.sell("main", 4, "b", 4), 9)
 	s.want("web", 4, 3000)
 	if got := bought(s.plan(t)); got != "c4a c4a c4a c4b" {
@@ -373,7 +384,8 @@ func TestSpotPodsRunOnceLesserPodsHaveMetTheOnDemandFloor(t *testing.T) {
 	s.sell("main", 4, "a", 1).CapacityType = model.Spot
 	s.sell("main", 4, "b", 4)
 	first := s.want("batch", 1, 3000)
-	first.Priority, first.NodeRules = 10, []model.NodeRule{inZone("a")}
+	first.NodeRules = []model.NodeRule{inZone("a")}
+	first.Priority = 10
 	s.want("web", 1, 3000)
 	if got := bought(s.plan(t)); got != "c4a c4b" {
 		t.Errorf("bought %s, want a machine for each pod", got)

@@ -185,7 +185,8 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcomi
 func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, guided map[*model.Pod]bool) {
 	moves := func(r *fit.Resident) bool {
 		return r.Present() && guided[r.Pod] && state.Try(func() bool {
-			if state.Remove(r); !state.Fits(state.ClassOf(r.Pod), to) {
+			state.Remove(r)
+			if !state.Fits(state.ClassOf(r.Pod), to) {
 				return false
 			}
 			state.Add(r.Pod, to)

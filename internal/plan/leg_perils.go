@@ -22,7 +22,8 @@ func (l *Leg) avoidPerils(h *placer, movers []*fit.Resident) {
 			keepsHomes = keepsHomes && !slices.Contains(rivals, l.Homes[pod.Name])
 		}
 		if keepsHomes && len(rivals) <= mostChoices {
-			l.Pods, l.Rivals = pods, rivals
+			l.Pods = pods
+			l.Rivals = rivals
 		}
 	}
 }

@@ -23,7 +23,8 @@ func TestNextLeg(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			f := snug()
 			going := f.Nodes[2]
-			going.State, going.Going = model.Leaving, model.Underutilized
+			going.State = model.Leaving
+			going.Going = model.Underutilized
 			for i, home := range []string{"b", "a", "a"} {
 				going.Pods[i].Nominated = home
 			}

@@ -137,12 +137,15 @@ func (h *placer) allOrNothing(pods []evictee) []evictee {
 
 func (h *placer) tightest(c *fit.Class) *fit.Node {
 	var best *fit.Node
-	least, seen := 0.0, 0
+	least := 0.0
+	seen := 0
 	for n := range h.fitting(c) {
 		if waste := h.waste(c, n); best == nil || waste < least {
-			best, least = n, waste
+			best = n
+			least = waste
 		}
-		if seen++; seen == tightChoices {
+		seen++
+		if seen == tightChoices {
 			break
 		}
 	}
@@ -192,7 +195,8 @@ func (h *placer) forecast(pods []evictee) []evictee {
 		top := 0.0
 		for n := range h.state.Roomy(c, 0) {
 			if score := h.score(c, n); (best == nil || score > top) && h.state.Fits(c, n) {
-				best, top = n, score
+				best = n
+				top = score
 			}
 		}
 		return best
@@ -237,13 +241,16 @@ func (h *placer) house(pods []evictee, choose func(*fit.Class) *fit.Node, giveUp
 			case n != nil:
 				h.state.Rely(e.class, n)
 				h.state.Add(e.pod, n)
-				refused, progress = nil, progress || len(waiting) > 0
+				refused = nil
+				progress = progress || len(waiting) > 0
 			case giveUp && !h.mayYetFit(e.class):
 				return []evictee{e}
 			case e.class.Sociable():
-				waiting, refused = append(waiting, e), e.class
+				waiting = append(waiting, e)
+				refused = e.class
 			default:
-				left, refused = append(left, e), e.class
+				left = append(left, e)
+				refused = e.class
 			}
 		}
 		if !progress {

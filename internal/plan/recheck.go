@@ -12,8 +12,10 @@ import (
 // It applies protections, rations, pauses and floors again, and looks for room without buying any. Budgets
 // and timers were applied when the move was chosen, and a forced removal is never refused.
 func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
-	state, allow := fit.New(s), newAllowance(s)
-	guard, tally := protect.New(s), protect.NewQueue(s)
+	state := fit.New(s)
+	allow := newAllowance(s)
+	guard := protect.New(s)
+	tally := protect.NewQueue(s)
 	rations := protect.NewRations(s)
 	var own []*model.Node
 	var ownPods, otherPods []evictee
@@ -26,10 +28,12 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	state.LookAhead()
 	uprootGoing(s, state, slices.DeleteFunc(moving, func(r *fit.Resident) bool { return !s.NeedsHome(r.Pod) }), fit.Strict)
 	for _, n := range state.Nodes() {
-		node, pods := n.Source, &otherPods
+		node := n.Source
+		pods := &otherPods
 		switch {
 		case slices.Contains(nodes, node.Name):
-			own, pods = append(own, node), &ownPods
+			own = append(own, node)
+			pods = &ownPods
 		case node.State == model.Leaving:
 			tally.Spend(guard.Disruptions(node, allow.rules(node.Pool)), 1)
 			if pool := allow.pools[node.Pool]; pool != nil {

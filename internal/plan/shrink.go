@@ -133,8 +133,10 @@ func newShrinker(p *planner) *shrinker {
 		}
 		if node != nil {
 			c := &candidates[n.Index]
-			c.Node, c.pool = n, s.allow.pools[n.Pool]
-			s.all, s.byIndex[n.Index] = append(s.all, c), c
+			c.Node = n
+			c.pool = s.allow.pools[n.Pool]
+			s.all = append(s.all, c)
+			s.byIndex[n.Index] = c
 		}
 	}
 	return s
@@ -174,9 +176,11 @@ func (s *shrinker) verdict(c *candidate) model.Keep {
 	switch {
 	case len(c.blockers) > 0:
 	case len(c.refusal) > 0:
-		keep.Blockers, keep.Basis = c.refusal, c.basis
+		keep.Blockers = c.refusal
+		keep.Basis = c.basis
 	default:
-		if keep.Blockers, keep.NextCheck = s.overdrawn(c); c.receives {
+		keep.Blockers, keep.NextCheck = s.overdrawn(c)
+		if c.receives {
 			keep.Blockers = append(keep.Blockers, receiving(c, "pods that move"))
 		} else if len(keep.Blockers) == 0 {
 			keep.Blockers = []model.Blocker{{

@@ -62,7 +62,8 @@ func (s *shrinker) plainlyStuck(c *candidate) *model.Pod {
 		}
 		hasRoom := false
 		for n := range s.state.Roomy(r.Class, 0) {
-			if hasRoom = n != c.Node; hasRoom {
+			hasRoom = n != c.Node
+			if hasRoom {
 				break
 			}
 		}
@@ -96,7 +97,8 @@ func (s *shrinker) findSpare() {
 			}
 			m := s.newMove([]*candidate{c}, intoFreeRoom)
 			if pod := s.plainlyStuck(c); pod != nil {
-				m.crowded, m.left = []*model.Pod{pod}, []*model.Pod{pod}
+				m.crowded = []*model.Pod{pod}
+				m.left = []*model.Pod{pod}
 			}
 			c.spare = m.possible() && s.state.Try(func() bool {
 				s.judge(m, s.state.Arrivals(func() { s.rehouse(m) }))
@@ -119,7 +121,8 @@ func (s *shrinker) findSpare() {
 // that keeps workloads apart leaves them two nodes, and one in each zone.
 func (s *shrinker) discouraged() (names []string) {
 	type site struct{ pool, zone string }
-	inPool, inZone := map[string]int{}, map[site]int{}
+	inPool := map[string]int{}
+	inZone := map[site]int{}
 	leave := func(c *candidate) {
 		inPool[c.Pool]++
 		inZone[site{c.Pool, c.Zone}]++

@@ -104,7 +104,8 @@ func TestRandomSteeredPlansPassTheVerifier(t *testing.T) {
 	moving := 0
 	for seed := range uint64(wornScenes / 3) {
 		s := wornScene(seed)
-		s.Destination, s.SteersMoves = false, true
+		s.Destination = false
+		s.SteersMoves = true
 		p := Make(s.Snapshot)
 		if err := verify.Plan(s.Snapshot, p); err != nil {
 			t.Errorf("seed %d: %s: %v", seed, outcome(p), err)
@@ -197,8 +198,14 @@ func TestWhatAMoveMustOutlast(t *testing.T) {
 			f.Nodes[0].Due = model.Drifted
 		}},
 		{"a job", "a:BlockedByOnCompletionPod", func(f *fleet) { f.app("web").Guards.Job = true }},
-		{"a job in a pool that evicts them", goes, func(f *fleet) { f.app("web").Guards.Job, f.pool.Disruption.EvictJobs = true, true }},
-		{"a job on a drifted node", "-a:Drifted", func(f *fleet) { f.app("web").Guards.Job, f.Nodes[0].Due = true, model.Drifted }},
+		{"a job in a pool that evicts them", goes, func(f *fleet) {
+			f.app("web").Guards.Job = true
+			f.pool.Disruption.EvictJobs = true
+		}},
+		{"a job on a drifted node", "-a:Drifted", func(f *fleet) {
+			f.app("web").Guards.Job = true
+			f.Nodes[0].Due = model.Drifted
+		}},
 		{"room beside jobs alone", "a:NoPlaceToMovePods", func(f *fleet) { f.app("db").Guards.Job = true }},
 		{"a successor that is larger than its pod", "a:NoPlaceToMovePods", func(f *fleet) { f.app("web").Shrunk = model.Resources{model.CPU: 500} }},
 	} {
@@ -242,7 +249,8 @@ func TestARationIsCheckedAgainAndExplained(t *testing.T) {
 	if err != nil || !strings.Contains(e.Summary, "has used 1 of the 1 eviction a day") {
 		t.Errorf("got %q, %v", e.Summary, err)
 	}
-	f.Nodes[0].State, f.Nodes[0].Going = model.Closing, model.Underutilized
+	f.Nodes[0].State = model.Closing
+	f.Nodes[0].Going = model.Underutilized
 	if got := Recheck(f.Snapshot, []string{"a"}); len(got) != 1 || got[0].Reason != model.RationSpent {
 		t.Errorf("got %v", got)
 	}
@@ -298,7 +306,8 @@ func TestNoNodeIsClosedOrDiscouragedForARemovalThatIsForbidden(t *testing.T) {
 func TestAPodThatLandsOnAnEmptyNodeHasItsRation(t *testing.T) {
 	f := roomyPair()
 	f.spend("web", 1, 1)
-	f.Nodes[0].State, f.Nodes[0].Going = model.Closing, model.Empty
+	f.Nodes[0].State = model.Closing
+	f.Nodes[0].Going = model.Empty
 	if got := fmt.Sprint(Recheck(f.Snapshot, []string{"a"})); !strings.Contains(got, string(model.RationSpent)) {
 		t.Errorf("got %s", got)
 	}
@@ -366,7 +375,8 @@ func TestRisingDemandBuysOneLargerMachine(t *testing.T) {
 func TestACordonedNodeIsNoDomainOfASpreadThatHonoursTaints(t *testing.T) {
 	for honours, want := range map[bool]int{false: 0, true: 3} {
 		f := newFleet()
-		f.Destination, f.SteersMoves = true, true
+		f.Destination = true
+		f.SteersMoves = true
 		f.Offerings = f.Offerings[1:2]
 		f.app("web").Spreads = []model.Spread{{Selector: appSelector("web"), TopologyKey: model.LabelHostname, MaxSkew: 1, HonorTaints: honours}}
 		for _, name := range []string{"a", "b", "c", "d"} {
@@ -407,7 +417,8 @@ func TestPodsThatMustShareAZoneFollowTheOneThatCannotLeaveIt(t *testing.T) {
 			f.Pending = []*model.Pod{f.pod("db"), f.pod("side")}
 		} else {
 			n := f.node("c", 16, "db side")
-			n.Zone, n.Labels[model.LabelZone] = "c", "c"
+			n.Zone = "c"
+			n.Labels[model.LabelZone] = "c"
 		}
 		if p := f.plan(t); len(p.Launch) != 1 || len(p.Launch[0].Pods) != 2 {
 			t.Errorf("waiting is %t: %s leaves %v", waiting, outcome(p), p.Unschedulable)
@@ -423,10 +434,12 @@ func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 		n.Zone = []string{"a", "b"}[i%2]
 		n.Labels[model.LabelZone] = n.Zone
 	}
-	stays, goes := f.Nodes[0], f.Nodes[1]
+	stays := f.Nodes[0]
+	goes := f.Nodes[1]
 	stays.Pods, goes.Pods = []*model.Pod{f.pod("web")}, []*model.Pod{f.pod("web")}
 	goes.Pods[0].UID = "moving"
-	goes.State, goes.Going = model.Leaving, model.Underutilized
+	goes.State = model.Leaving
+	goes.Going = model.Underutilized
 	leg, _ := NextLeg(f.Snapshot, Drains{Nodes: []string{goes.Name}, Steerable: map[string]bool{"moving": true}})
 	inOtherZone := func(name string) bool { return (name[3]-'0')%2 == 1 }
 	if len(leg.Pods) != 1 || len(leg.Rivals) != mostChoices || slices.ContainsFunc(leg.Rivals, inOtherZone) {

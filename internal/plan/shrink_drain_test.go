@@ -59,11 +59,13 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 		{"no budget holds a pod that has not started", "web", "", goes, func(f *fleet, a *model.Node) {
 			f.pdb("web", 0)
 			f.pdb("web", 0)
-			a.Pods[0].Ready, a.Pods[0].NotStarted = false, true
+			a.Pods[0].Ready = false
+			a.Pods[0].NotStarted = true
 		}},
 		{"a surge satisfies a budget", "web", "", goes, func(f *fleet, _ *model.Node) {
 			f.pdb("web", 0)
-			f.Budgets[0].AllowsSurge, f.pool.Disruption.Surge = true, true
+			f.Budgets[0].AllowsSurge = true
+			f.pool.Disruption.Surge = true
 		}},
 		{"but not one that allows nothing at any size", "web", "", byPdb, func(f *fleet, _ *model.Node) {
 			f.pdb("web", 0)
@@ -71,21 +73,28 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 		}},
 		{"and only a lone replica is surged", "web", "web", byPdb, func(f *fleet, _ *model.Node) {
 			f.pdb("web", 0)
-			f.Budgets[0].AllowsSurge, f.pool.Disruption.Surge = true, true
+			f.Budgets[0].AllowsSurge = true
+			f.pool.Disruption.Surge = true
 		}},
 
 		{"a daemon's annotation", "web", "", pinned, func(f *fleet, _ *model.Node) { daemon(f).Guards.Pinned = "an annotation" }},
 		{"a daemon's budget", "web", "", byPdb, func(f *fleet, _ *model.Node) { daemon(f); f.pdb("web", 0) }},
 		{"a daemon's files go with its node", "web", "", "goes: Empty", func(f *fleet, _ *model.Node) { daemon(f).Guards.LocalStorage = "logs" }},
 		{"a terminating pod's annotation", "web", "", pinned, func(f *fleet, a *model.Node) {
-			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now
+			f.app("web").Guards.Pinned = "an annotation"
+			a.Pods[0].Terminating = true
+			a.Pods[0].GraceEnds = f.Now
 		}},
 		{"holds on a node that is not ready", "web", "", pinned, func(f *fleet, a *model.Node) {
-			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now
+			f.app("web").Guards.Pinned = "an annotation"
+			a.Pods[0].Terminating = true
+			a.Pods[0].GraceEnds = f.Now
 			a.State = model.Unready
 		}},
 		{"lapses well after its grace", "web", "", "goes: Empty", func(f *fleet, a *model.Node) {
-			f.app("web").Guards.Pinned, a.Pods[0].Terminating, a.Pods[0].GraceEnds = "an annotation", true, f.Now.Add(-2*time.Minute)
+			f.app("web").Guards.Pinned = "an annotation"
+			a.Pods[0].Terminating = true
+			a.Pods[0].GraceEnds = f.Now.Add(-2 * time.Minute)
 		}},
 		{"a rollout", "web", "", "stays: RolloutInProgress", func(_ *fleet, a *model.Node) {
 			a.Pods[0].Pinned = &model.Blocker{Reason: model.RolloutInProgress}
@@ -131,7 +140,8 @@ func TestWhatADrainCouldFinish(t *testing.T) {
 			a.Pinned = &model.Blocker{Reason: model.HoldsHostVolume}
 		}},
 		{"a disconnected node is not repaired", "web", "", "stays: Disconnected", func(_ *fleet, a *model.Node) {
-			a.Due, a.Pinned = model.Unhealthy, &model.Blocker{Reason: model.Disconnected}
+			a.Due = model.Unhealthy
+			a.Pinned = &model.Blocker{Reason: model.Disconnected}
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -74,7 +74,8 @@ func (s *shrinker) provideForStranded(m *move, arrivals, moved []*fit.Resident) 
 		bought := len(m.bought)
 		var stranded []*model.Pod
 		played := s.state.Arrivals(func() {
-			pods, reserved := s.lift(moved), s.lift(placeholders)
+			pods := s.lift(moved)
+			reserved := s.lift(placeholders)
 			// Room that is kept free draws pods, by more rules than are modelled here. So they are taken to use all that they can.
 			stranded = podsIn(slices.Concat(s.homes.forecast(s.homes.onto(keepers, pods)), s.homes.tightly(reserved)))
 			m.left = s.replace(m, stranded)

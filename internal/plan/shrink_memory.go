@@ -34,7 +34,10 @@ func (s *shrinker) recall() {
 		earlier, ok := s.snap.History.Unremovable[c.Name]
 		if ok && c.open() && !c.reason.Forced() && !s.snap.Destination && len(earlier.Blockers) > 0 &&
 			earlier.NextCheck.After(s.snap.Now) && earlier.Basis == s.basis(c) {
-			c.remembered, c.refusal, c.basis, c.nextCheck = true, earlier.Blockers, earlier.Basis, earlier.NextCheck
+			c.remembered = true
+			c.refusal = earlier.Blockers
+			c.basis = earlier.Basis
+			c.nextCheck = earlier.NextCheck
 		}
 	}
 }
@@ -85,12 +88,14 @@ func (s *shrinker) digestWorld() (d digest) {
 	var onSale uint64
 	for _, o := range s.snap.Offerings {
 		if o.Avoid == nil && (o.Available == nil || *o.Available > 0) {
-			prices, onSale = prices+o.Price, onSale+1
+			prices = prices + o.Price
+			onSale = onSale + 1
 		}
 	}
 	for _, n := range s.state.Nodes() {
 		if !n.Closed && !n.Removed && n.Source != nil && !n.Source.Cordoned {
-			compute, memory = compute+float64(max(n.Free[s.homes.compute], 0)), memory+float64(max(n.Free[fit.Memory], 0))
+			compute = compute + float64(max(n.Free[s.homes.compute], 0))
+			memory = memory + float64(max(n.Free[fit.Memory], 0))
 		}
 	}
 	d.add(onSale, roughly(1e6*prices, 0.01), roughly(compute, 0.2), roughly(memory, 0.2))

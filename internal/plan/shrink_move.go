@@ -235,7 +235,8 @@ func (s *shrinker) replace(m *move, pods []*model.Pod) []*model.Pod {
 	}
 	t := terms{pool: func(name string) bool { return m.reason().Forced() || !s.hasSurged(name) }}
 	if m.reason().SavesMoney() {
-		if t.maxPrice = m.saving(); s.hopeless(m, pods) {
+		t.maxPrice = m.saving()
+		if s.hopeless(m, pods) {
 			return pods
 		}
 	}
@@ -338,7 +339,8 @@ func (s *shrinker) record(m *move, arrivals []*fit.Resident) {
 		}
 	}
 	for _, l := range m.bought {
-		l.move, l.reason = s.moves, m.reason()
+		l.reason = m.reason()
+		l.move = s.moves
 		if l.reason.SavesMoney() {
 			l.dearest = l.node.Price + m.gain()/float64(len(m.bought))
 		}
@@ -379,7 +381,9 @@ func (s *shrinker) draws(c *candidate) protect.Draws {
 func (s *shrinker) stranded(pod *model.Pod) model.Unschedulable {
 	u := model.Unschedulable{Pod: pod.Name, Reason: model.NoOfferingFits, Detail: "loses its node, and has no other"}
 	if why := s.ruleOut(pod); len(why) > 0 {
-		u.Reason, u.Detail, u.Remedy = why[0].Reason, u.Detail+": "+why[0].Detail, why[0].Remedy
+		u.Reason = why[0].Reason
+		u.Detail = u.Detail + ": " + why[0].Detail
+		u.Remedy = why[0].Remedy
 	}
 	return u
 }

@@ -12,7 +12,8 @@ import (
 
 // wornScene is a random scene that has been grown, and has since lost pods and gained troubles.
 func wornScene(seed uint64) *scene {
-	r, s := rand.New(rand.NewPCG(seed, 9)), randomScene(seed)
+	r := rand.New(rand.NewPCG(seed, 9))
+	s := randomScene(seed)
 	one := func(in int) bool { return r.IntN(in) == 0 }
 	if !one(4) {
 		s.GrowOnly = true
@@ -29,12 +30,15 @@ func wornScene(seed uint64) *scene {
 		}
 		s.Pending = slices.DeleteFunc(s.Pending, func(pod *model.Pod) bool { return pod.Nominated != "" })
 	}
-	s.GrowOnly, s.Destination = false, one(2)
+	s.Destination = one(2)
+	s.GrowOnly = false
 	if one(5) {
-		s.Settings.FloorNodes, s.Settings.Floor = r.IntN(4), model.Resources{model.CPU: int64(r.IntN(20)) * 1000}
+		s.Settings.FloorNodes = r.IntN(4)
+		s.Settings.Floor = model.Resources{model.CPU: int64(r.IntN(20)) * 1000}
 	}
 	for _, pool := range s.Pools {
-		pool.Disruption.Consolidation, pool.Disruption.CloseWhileProtected = model.WhenEmptyOrUnderutilized, one(3)
+		pool.Disruption.CloseWhileProtected = one(3)
+		pool.Disruption.Consolidation = model.WhenEmptyOrUnderutilized
 		if one(2) {
 			pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{Value: r.IntN(4)}}}
 		}
@@ -59,7 +63,8 @@ func wornScene(seed uint64) *scene {
 const wornScenes = 300
 
 func TestRandomRemovalsPassTheVerifier(t *testing.T) {
-	removing, replacing := 0, 0
+	removing := 0
+	replacing := 0
 	for seed := range uint64(wornScenes) {
 		s := wornScene(seed)
 		p := Make(s.Snapshot)

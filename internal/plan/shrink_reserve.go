@@ -51,7 +51,8 @@ func (s *shrinker) inDemand(c *candidate) float64 {
 	if r == nil {
 		return 0
 	}
-	own, others := shareHeld(c.Node, r.load), r.shares
+	own := shareHeld(c.Node, r.load)
+	others := r.shares
 	if takesWork(c.Source) {
 		others -= own
 	}

@@ -25,7 +25,8 @@ func (s *shrinker) appraiseAll() {
 	var price, pods float64
 	for _, c := range s.all {
 		if c.pool != nil {
-			price, pods = price+c.Price, pods+float64(c.pods)
+			price = price + c.Price
+			pods = pods + float64(c.pods)
 		}
 		if !c.open() && !c.mayEmpty && (c.pool == nil || !s.keptByJobs(c)) {
 			continue
@@ -79,7 +80,8 @@ func byAge(queue []*candidate, pool string, direction int) {
 	}
 	for i, c := range queue {
 		if c.Pool == pool {
-			queue[i], alike[c.Price] = alike[c.Price][0], alike[c.Price][1:]
+			queue[i] = alike[c.Price][0]
+			alike[c.Price] = alike[c.Price][1:]
 		}
 	}
 }

@@ -87,9 +87,13 @@ func (f *fleet) pdb(app string, allowed int) {
 
 // group puts the nodes so far, which have 4 CPUs, in a group through which alone the pool buys.
 func (f *fleet) group(g model.Group) {
-	g.Name, g.Pool, g.State = "workers", "general", model.GroupExisting
-	f.Groups, f.Offerings = []*model.Group{&g}, f.Offerings[1:2]
-	f.Offerings[0].Group, f.Offerings[0].Labels[model.LabelGroup] = g.Name, g.Name
+	g.Name = "workers"
+	g.Pool = "general"
+	g.State = model.GroupExisting
+	f.Groups = []*model.Group{&g}
+	f.Offerings = f.Offerings[1:2]
+	f.Offerings[0].Group = g.Name
+	f.Offerings[0].Labels[model.LabelGroup] = g.Name
 	for _, n := range f.Nodes {
 		n.Group = g.Name
 	}
@@ -100,10 +104,13 @@ func (f *fleet) twoGroups(priority int32) {
 	f.node("a", 4, "web web web web")
 	f.group(model.Group{Max: 9, Priority: priority})
 	cheap := f.node("b", 4, "web web web")
-	cheap.Group, cheap.Price = "cheap", 0.1
+	cheap.Group = "cheap"
+	cheap.Price = 0.1
 	offering := &model.Offering{Machine: fleetMachine(4, 4, "a")}
-	offering.Group, offering.Price = cheap.Group, cheap.Price
-	f.Groups, f.Offerings = append(f.Groups, &model.Group{Name: "cheap", Pool: "general", Max: 9}), append(f.Offerings, offering)
+	offering.Group = cheap.Group
+	offering.Price = cheap.Price
+	f.Groups = append(f.Groups, &model.Group{Name: "cheap", Pool: "general", Max: 9})
+	f.Offerings = append(f.Offerings, offering)
 }
 
 func (f *fleet) plan(t testing.TB) *model.Plan {
@@ -162,12 +169,15 @@ func TestShrink(t *testing.T) {
 		}},
 		{"a reservation is not left for spot", "a:NoPlaceToMovePods", func(f *fleet) {
 			f.node("a", 2, "web web").CapacityType = model.Reserved
-			f.Offerings[0].CapacityType, f.Offerings[0].Price = model.Spot, 0.01
+			f.Offerings[0].CapacityType = model.Spot
+			f.Offerings[0].Price = 0.01
 		}},
 		{"nor a pool for a lighter one", "a:NoPlaceToMovePods", func(f *fleet) {
 			f.node("a", 2, "web web")
-			f.pool.Weight, f.Pools = 1, append(f.Pools, &model.Pool{Name: "light"})
-			f.Offerings[0].Pool, f.Offerings[0].Price = "light", 0.01
+			f.pool.Weight = 1
+			f.Pools = append(f.Pools, &model.Pool{Name: "light"})
+			f.Offerings[0].Pool = "light"
+			f.Offerings[0].Price = 0.01
 		}},
 		{"nor a group for one of lower priority", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *fleet) { f.twoGroups(1) }},
 		{"but for one of the same", "+m4-4 -a:Underutilized b:ReceivesPods", func(f *fleet) { f.twoGroups(0) }},
@@ -192,11 +202,14 @@ func TestShrink(t *testing.T) {
 		{"a saving enough for plain pods", "+m4-2 -a:Underutilized", func(f *fleet) { f.node("a", 2, "web web").Price *= 1.15 }},
 		{"but not for important ones", "a:NotWorthDisruption", func(f *fleet) {
 			f.node("a", 2, "web web").Price *= 1.15
-			f.app("web").Priority, f.Destination = 1e9, true
+			f.app("web").Priority = 1e9
+			f.Destination = true
 		}},
 		{"nor for dear ones", "a:NotWorthDisruption", func(f *fleet) {
 			n := f.node("a", 2, "web")
-			n.Price, n.Pods[0].DeletionCost, f.Destination = n.Price*1.15, 1e9, true
+			n.Price = n.Price * 1.15
+			n.Pods[0].DeletionCost = 1e9
+			f.Destination = true
 		}},
 		{"a fuller node does not take the room of one that only waits", "a:NotUnneededLongEnough b:NoPlaceToMovePods", func(f *fleet) {
 			f.node("a", 16, "web").PodsChanged = f.Now
@@ -207,8 +220,15 @@ func TestShrink(t *testing.T) {
 			f.node("a", 2, "web web")
 			f.node("b", 2, "").PodsChanged = f.Now
 		}},
-		{"too soon, at the destination", "-a:Empty", func(f *fleet) { f.node("a", 4, "").PodsChanged, f.Destination = f.Now, true }},
-		{"briefly unready", "a:NotUnreadyLongEnough", func(f *fleet) { n := f.node("a", 4, ""); n.State, n.Since = model.Unready, f.Now }},
+		{"too soon, at the destination", "-a:Empty", func(f *fleet) {
+			f.node("a", 4, "").PodsChanged = f.Now
+			f.Destination = true
+		}},
+		{"briefly unready", "a:NotUnreadyLongEnough", func(f *fleet) {
+			n := f.node("a", 4, "")
+			n.State = model.Unready
+			n.Since = f.Now
+		}},
 		{"long unready", "-a:Empty", func(f *fleet) { f.node("a", 4, "").State = model.Unready }},
 		{"upcoming", "a:NotReadyYet", func(f *fleet) { f.node("a", 4, "").State = model.Upcoming }},
 		{"needed for a waiting pod", "a:ReceivesPods", func(f *fleet) { f.node("a", 4, ""); f.Pending = []*model.Pod{f.pod("web")} }},
@@ -220,7 +240,8 @@ func TestShrink(t *testing.T) {
 		{"local storage", "a:BlockedByPod/LocalStorageRequested", func(f *fleet) { f.node("a", 8, "web"); f.app("web").Guards.LocalStorage = "tmp" }},
 		{"local storage, unprotected", "+m4-2 -a:Underutilized", func(f *fleet) {
 			f.node("a", 8, "web")
-			f.app("web").Guards.LocalStorage, f.pool.Disruption.ProtectLocalStorage = "tmp", false
+			f.app("web").Guards.LocalStorage = "tmp"
+			f.pool.Disruption.ProtectLocalStorage = false
 		}},
 		{"system pod", "a:BlockedByPod/UnmovableKubeSystemPod", func(f *fleet) { f.node("a", 8, "dns"); f.app("dns").Guards.System = true }},
 		{"system pod with a PDB", "+m4-2 -a:Underutilized", func(f *fleet) { f.node("a", 8, "dns"); f.app("dns").Guards.System = true; f.pdb("dns", 1) }},
@@ -232,7 +253,8 @@ func TestShrink(t *testing.T) {
 		}},
 		{"PDB across a drain under way", "-a:Underutilized b:BlockedByPod/NotEnoughPdb", func(f *fleet) {
 			n := f.node("a", 4, "db")
-			n.State, n.Going = model.Leaving, model.Underutilized
+			n.State = model.Leaving
+			n.Going = model.Underutilized
 			f.node("b", 2, "db web")
 			f.roomy()
 			f.pdb("db", 1)
@@ -249,7 +271,9 @@ func TestShrink(t *testing.T) {
 		}},
 		{"a node that is reopened uses the budget until it is", "a:ReceivesPods b:BudgetExhausted", func(f *fleet) {
 			n := f.node("a", 8, "web")
-			n.State, n.Going, n.Mark = model.Closing, model.Underutilized, model.Closed
+			n.State = model.Closing
+			n.Going = model.Underutilized
+			n.Mark = model.Closed
 			f.node("b", 2, "")
 			f.app("big").Requests[model.CPU] = 6000
 			f.Pending = append(f.Pending, f.pod("big"))
@@ -269,7 +293,10 @@ func TestShrink(t *testing.T) {
 			f.node("a", 2, "web web").Due = model.Drifted
 			f.History.Halts = []model.Halt{{For: model.Drifted, Cause: model.Blocker{Reason: model.BackedOff}}}
 		}},
-		{"unhealthy cluster", "a:ClusterUnhealthy", func(f *fleet) { f.node("a", 4, "").State, f.Settings.MaxUnreadyNodes = model.Unready, 0 }},
+		{"unhealthy cluster", "a:ClusterUnhealthy", func(f *fleet) {
+			f.node("a", 4, "").State = model.Unready
+			f.Settings.MaxUnreadyNodes = 0
+		}},
 		{"only when empty", "-b:Empty a:ConsolidationDisabled", func(f *fleet) {
 			f.node("a", 8, "web")
 			f.node("b", 8, "")
@@ -285,16 +312,19 @@ func TestShrink(t *testing.T) {
 		{"fixed size", "-a:Empty b:NodeGroupMinSizeReached", func(f *fleet) {
 			f.node("a", 8, "")
 			f.node("b", 4, "")
-			f.pool.Fixed, f.pool.MinNodes = true, 1
+			f.pool.Fixed = true
+			f.pool.MinNodes = 1
 		}},
 		{"fixed pools replace a node at a time", "+m4-2 -a:Drifted b:NodeGroupMinSizeReached", func(f *fleet) {
 			f.node("a", 4, "").Due, f.node("b", 4, "").Due = model.Drifted, model.Drifted
-			f.pool.Fixed, f.pool.MinNodes = true, 2
+			f.pool.Fixed = true
+			f.pool.MinNodes = 2
 		}},
 		{"newest first", "-b:Empty a:NodeGroupMinSizeReached", func(f *fleet) {
 			f.node("a", 4, "")
 			f.node("b", 4, "").Created = f.Now
-			f.pool.MinNodes, f.pool.Disruption.Order = 1, "newest_create_index"
+			f.pool.MinNodes = 1
+			f.pool.Disruption.Order = "newest_create_index"
 		}},
 		{"group minimum", "-a:Empty b:NodeGroupMinSizeReached", func(f *fleet) { f.node("a", 4, ""); f.node("b", 4, ""); f.group(model.Group{Min: 1, Max: 9}) }},
 		{"group threshold", "a:NotUnderutilized", func(f *fleet) {
@@ -313,7 +343,12 @@ func TestShrink(t *testing.T) {
 			f.node("b", 4, "web")
 			f.group(model.Group{Max: 2, Options: model.GroupOptions{ZeroOrMax: true}})
 		}},
-		{"drift, whatever it costs", "+m4-2 -a:Drifted", func(f *fleet) { n := f.node("a", 2, "db db"); n.Due, n.Price = model.Drifted, 0.01; f.pdb("db", 1) }},
+		{"drift, whatever it costs", "+m4-2 -a:Drifted", func(f *fleet) {
+			n := f.node("a", 2, "db db")
+			n.Due = model.Drifted
+			n.Price = 0.01
+			f.pdb("db", 1)
+		}},
 		{"drift, with expendable pods that would use up their PDB", "a:BlockedByPod/NotEnoughPdb", func(f *fleet) {
 			f.node("a", 2, "filler filler").Due, f.app("filler").Priority = model.Drifted, -100
 			f.pdb("filler", 1)
@@ -321,14 +356,18 @@ func TestShrink(t *testing.T) {
 		{"drift, protected", "a:BlockedByPod/NotSafeToEvictAnnotation", func(f *fleet) {
 			f.node("a", 2, "web").Due, f.app("web").Guards.Pinned = model.Drifted, "an annotation"
 		}},
-		{"drift, at a limit", "a:NoPlaceToMovePods", func(f *fleet) { f.node("a", 2, "web").Due, f.pool.Limits.Nodes = model.Drifted, new(1) }},
+		{"drift, at a limit", "a:NoPlaceToMovePods", func(f *fleet) {
+			f.node("a", 2, "web").Due = model.Drifted
+			f.pool.Limits.Nodes = new(1)
+		}},
 		{"repair overrides, and says so", "+m4-2 -a:Unhealthy!!", func(f *fleet) {
 			f.node("a", 2, "db").Due, f.app("db").Guards.Pinned, f.Settings.Paused = model.Unhealthy, "an annotation", true
 			f.pdb("db", 0)
 		}},
 		{"closed until its job ends", "#a a:BlockedByOnCompletionPod", func(f *fleet) {
 			f.node("a", 8, "job")
-			f.app("job").Guards.RunToCompletion, f.pool.Disruption.CloseWhileProtected = true, true
+			f.app("job").Guards.RunToCompletion = true
+			f.pool.Disruption.CloseWhileProtected = true
 		}},
 		{"a zone is not given up", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *fleet) {
 			f.app("web").Spreads = []model.Spread{{Selector: appSelector("web"), TopologyKey: model.LabelZone, MaxSkew: 1}}
@@ -369,7 +408,8 @@ func TestRefusalIsRememberedUntilItsBasisChanges(t *testing.T) {
 	if got := outcome(f.plan(t)); got != "-a:Underutilized" {
 		t.Errorf("with new room: got %s", got)
 	}
-	f.Nodes, f.Now = f.Nodes[:1], refusal.NextCheck
+	f.Nodes = f.Nodes[:1]
+	f.Now = refusal.NextCheck
 	if got := f.plan(t).Keep[0].NextCheck; !got.Equal(f.Now.Add(5 * time.Minute)) {
 		t.Errorf("at its time: the next check is %v", got)
 	}
@@ -397,7 +437,8 @@ func TestRecheck(t *testing.T) {
 			f := newFleet()
 			for _, name := range []string{"a", "b"} {
 				n := f.node(name, 4, "web")
-				n.State, n.Going = model.Closing, model.Underutilized
+				n.State = model.Closing
+				n.Going = model.Underutilized
 			}
 			f.node("c", 4, "db")
 			test.change(f)
@@ -415,7 +456,8 @@ func TestRecheck(t *testing.T) {
 // halfEmptyFleet has nodes of 30 pods each, which a random half of their neighbours have left.
 // A third of the workloads spread over zones, a tenth keep apart by node, and a fifth have a PDB.
 func halfEmptyFleet(seed uint64, nodes, workloads int, fill float64) *fleet {
-	f, random := newFleet(), rand.New(rand.NewPCG(seed, 0))
+	f := newFleet()
+	random := rand.New(rand.NewPCG(seed, 0))
 	f.Offerings = nil
 	zones := []string{"a", "b", "c"}
 	for _, zone := range zones {
@@ -426,7 +468,8 @@ func halfEmptyFleet(seed uint64, nodes, workloads int, fill float64) *fleet {
 		}
 	}
 	for i := range workloads {
-		name, cpu := fmt.Sprint("app", i), int64(100+50*random.IntN(19))
+		name := fmt.Sprint("app", i)
+		cpu := int64(100 + 50*random.IntN(19))
 		shape := f.app(name)
 		shape.Requests = model.Resources{model.CPU: cpu, model.Memory: cpu * int64(1+random.IntN(6)) << 20}
 		if i%3 == 0 {
@@ -449,7 +492,9 @@ func halfEmptyFleet(seed uint64, nodes, workloads int, fill float64) *fleet {
 			shape := f.app(name)
 			twin := slices.ContainsFunc(n.Pods, func(p *model.Pod) bool { return p.Shape == shape })
 			if r := shape.Requests; cpu+r[model.CPU] <= 32000 && memory+r[model.Memory] <= 128<<30 && (!twin || shape.AntiAffinity == nil) {
-				n.Pods, cpu, memory = append(n.Pods, f.pod(name)), cpu+r[model.CPU], memory+r[model.Memory]
+				n.Pods = append(n.Pods, f.pod(name))
+				cpu = cpu + r[model.CPU]
+				memory = memory + r[model.Memory]
 			}
 		}
 	}
@@ -458,7 +503,8 @@ func halfEmptyFleet(seed uint64, nodes, workloads int, fill float64) *fleet {
 
 // apply does what a plan says, a long while ago.
 func (f *fleet) apply(p *model.Plan) {
-	pods, nodes := map[string]*model.Pod{}, map[string]*model.Node{}
+	pods := map[string]*model.Pod{}
+	nodes := map[string]*model.Node{}
 	for _, n := range f.Nodes {
 		nodes[n.Name] = n
 		for _, pod := range n.Pods {
@@ -476,7 +522,8 @@ func (f *fleet) apply(p *model.Plan) {
 		n := f.node(fmt.Sprintf("replacement-%05d", f.pods), 0, "")
 		o := f.Offerings[slices.IndexFunc(f.Offerings, func(o *model.Offering) bool { return o.Key() == l.Key })]
 		labels := n.Labels
-		n.Machine, labels[model.LabelZone] = o.Machine, o.Zone
+		n.Machine = o.Machine
+		labels[model.LabelZone] = o.Zone
 		n.Labels = labels
 		for _, name := range l.Pods {
 			n.Pods = append(n.Pods, pods[name])
@@ -539,7 +586,8 @@ func BenchmarkConsolidationStep(b *testing.B) {
 func BenchmarkConsolidationAtRest(b *testing.B) {
 	f := halfEmptyFleet(1, 1000, 200, 1.5)
 	for range 1000 {
-		p, fresh := f.plan(b), false
+		p := f.plan(b)
+		fresh := false
 		f.apply(p)
 		earlier := f.History.Unremovable
 		f.History.Unremovable = map[string]model.Keep{}

@@ -56,7 +56,8 @@ func (t *ties) reliant(nodes []*candidate) []*fit.Resident {
 		return nil
 	}
 	var all []*fit.Resident
-	seen, tied := map[*fit.Class]bool{}, map[*fit.Class]bool{}
+	seen := map[*fit.Class]bool{}
+	tied := map[*fit.Class]bool{}
 	for _, n := range nodes {
 		for _, r := range n.Residents {
 			if !seen[r.Class] {

@@ -29,7 +29,8 @@ func (s *shrinker) triage(c *candidate) {
 	s.weigh(c)
 	c.disruptions = s.guard.Disruptions(node, &c.pool.Disruption)
 	if node.Due != "" {
-		if s.obstruct(c, node.Due); len(c.blockers) == 0 || node.Due.Forced() {
+		s.obstruct(c, node.Due)
+		if len(c.blockers) == 0 || node.Due.Forced() {
 			return
 		}
 	}
@@ -43,7 +44,8 @@ func (s *shrinker) triage(c *candidate) {
 	}
 	s.applyPolicy(c)
 	s.applyTimers(c)
-	if c.overdue = due.blockers; node.Due != "" && len(c.blockers) > 0 {
+	c.overdue = due.blockers
+	if node.Due != "" && len(c.blockers) > 0 {
 		*c = due
 	}
 	c.mayEmpty = c.reason.SavesMoney() && node.State == model.Ready && !c.pool.frozen(c.reason) && !slices.ContainsFunc(c.blockers, s.lasts)
@@ -172,9 +174,11 @@ func (s *shrinker) applyPolicy(c *candidate) {
 	}
 
 	options := s.options(c)
-	threshold, over := options.UtilizationThreshold, []model.Resource{s.state.Resources()[s.homes.compute], model.Memory}
+	threshold := options.UtilizationThreshold
+	over := []model.Resource{s.state.Resources()[s.homes.compute], model.Memory}
 	if c.Allocatable[model.GPU] > 0 && options.GPUUtilizationThreshold != nil {
-		threshold, over = options.GPUUtilizationThreshold, []model.Resource{model.GPU}
+		threshold = options.GPUUtilizationThreshold
+		over = []model.Resource{model.GPU}
 	}
 	if threshold == nil || c.pods == 0 || c.Source.State == model.Unready {
 		return
@@ -192,7 +196,8 @@ func (s *shrinker) applyPolicy(c *candidate) {
 }
 
 func utilization(node *model.Node, name model.Resource, ignoreDaemons bool) float64 {
-	used, has := int64(0), node.Allocatable[name]
+	used := int64(0)
+	has := node.Allocatable[name]
 	for _, pod := range node.Pods {
 		switch {
 		case pod.Terminating:
@@ -209,7 +214,8 @@ func (s *shrinker) applyTimers(c *candidate) {
 	if s.snap.Destination {
 		return
 	}
-	node, options := c.Source, s.options(c)
+	node := c.Source
+	options := s.options(c)
 	if node.State == model.Unready {
 		wait := *cmp.Or(options.UnreadyTime, &s.snap.Settings.UnreadyTime)
 		if until := node.Since.Add(wait); until.After(s.snap.Now) {

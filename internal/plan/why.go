@@ -51,7 +51,9 @@ func explainNode(s *model.Snapshot, p *model.Plan, node *model.Node, e *model.Ex
 		return false
 	}
 	k := p.Keep[i]
-	e.Reason, e.NextCheck, e.Blockers = k.Reason, k.NextCheck, append(e.Blockers, k.Blockers...)
+	e.Reason = k.Reason
+	e.NextCheck = k.NextCheck
+	e.Blockers = append(e.Blockers, k.Blockers...)
 	first := &e.Blockers[0]
 	e.Summary = fmt.Sprintf("It stays, because %s %s.", first.Object, first.Detail)
 	if node.Due != "" {
@@ -72,7 +74,8 @@ func removalSummary(p *model.Plan, r model.Removal) string {
 	if r.Move == 0 {
 		return fmt.Sprintf("It is on its way out already (%s).", r.Reason)
 	}
-	summary, others := fmt.Sprintf("It is to be removed (%s)", r.Reason), -1
+	summary := fmt.Sprintf("It is to be removed (%s)", r.Reason)
+	others := -1
 	for _, other := range p.Remove {
 		if other.Move == r.Move {
 			others++
@@ -81,10 +84,12 @@ func removalSummary(p *model.Plan, r model.Removal) string {
 	if others > 0 {
 		summary += " with " + model.Counted(others, "other node")
 	}
-	machines, price := 0, 0.0
+	machines := 0
+	price := 0.0
 	for _, l := range p.Launch {
 		if l.Move == r.Move {
-			machines, price = machines+1, price+l.Price
+			machines = machines + 1
+			price = price + l.Price
 		}
 	}
 	if machines > 0 {
@@ -107,7 +112,8 @@ func othersFor(s *model.Snapshot, node *model.Node, name string) string {
 	own := state.Node(node.Name)
 	state.Uproot(slices.Clone(own.Residents), func(*fit.Node) fit.Latitude { return fit.Strict })
 	state.RemoveNode(own)
-	class, verdicts := state.ClassOf(node.Pods[i]), map[string]int{}
+	class := state.ClassOf(node.Pods[i])
+	verdicts := map[string]int{}
 	for _, n := range state.Nodes() {
 		if n.Removed {
 			continue
@@ -171,7 +177,9 @@ func findPod(s *model.Snapshot, name string) (*model.Pod, *model.Node) {
 func explainPlanned(s *model.Snapshot, p *model.Plan, name string, e *model.Explanation) bool {
 	for _, l := range p.Launch {
 		if slices.Contains(l.Pods, name) {
-			e.Reason, e.Node, e.HourlyCost = model.NodeComing, l.Name, l.Price
+			e.Reason = model.NodeComing
+			e.Node = l.Name
+			e.HourlyCost = l.Price
 			e.Summary = fmt.Sprintf("A machine is to be bought for it: %s %s in %s, from pool %s.", l.CapacityType, l.InstanceType, cmp.Or(l.Zone, "any zone"), l.Pool)
 			return true
 		}
@@ -180,10 +188,12 @@ func explainPlanned(s *model.Snapshot, p *model.Plan, name string, e *model.Expl
 	if i < 0 {
 		return false
 	}
-	e.Reason, e.Node = model.RoomExists, p.Place[i].Node
+	e.Reason = model.RoomExists
+	e.Node = p.Place[i].Node
 	e.Summary = fmt.Sprintf("There is room for it on node %s, so nothing is bought.", e.Node)
 	if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Name == e.Node && n.State == model.Upcoming }) {
-		e.Reason, e.Summary = model.NodeComing, fmt.Sprintf("Node %s is on its way, and has room for it.", e.Node)
+		e.Reason = model.NodeComing
+		e.Summary = fmt.Sprintf("Node %s is on its way, and has room for it.", e.Node)
 	}
 	return true
 }
@@ -194,7 +204,8 @@ func explainRefused(s *model.Snapshot, p *model.Plan, pod *model.Pod, e *model.E
 		return false
 	}
 	u := p.Unschedulable[i]
-	e.Reason, e.Summary = u.Reason, "It cannot run: "+u.Detail+"."
+	e.Reason = u.Reason
+	e.Summary = "It cannot run: " + u.Detail + "."
 	own := model.Blocker{Reason: u.Reason, Object: e.Subject, Detail: u.Detail, Remedy: u.Remedy}
 	switch {
 	case pod.Refused != nil:
@@ -213,16 +224,21 @@ func explainRefused(s *model.Snapshot, p *model.Plan, pod *model.Pod, e *model.E
 
 func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *model.Explanation) {
 	if node == nil {
-		e.Reason, e.Summary = model.ScaleUpDelayed, "It does not count as demand."
+		e.Reason = model.ScaleUpDelayed
+		e.Summary = "It does not count as demand."
 		if pod.NotBefore.After(s.Now) {
-			e.NextCheck, e.Summary = pod.NotBefore, "It counts as demand from "+pod.NotBefore.UTC().Format(time.RFC3339)+"."
+			e.NextCheck = pod.NotBefore
+			e.Summary = "It counts as demand from " + pod.NotBefore.UTC().Format(time.RFC3339) + "."
 		}
 		return
 	}
-	e.Reason, e.Node, e.Summary = model.Running, node.Name, "It runs on node "+node.Name+"."
+	e.Reason = model.Running
+	e.Node = node.Name
+	e.Summary = "It runs on node " + node.Name + "."
 	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
 	if i >= 0 {
-		guard, rules := protect.New(s), &s.Pools[i].Disruption
+		guard := protect.New(s)
+		rules := &s.Pools[i].Disruption
 		alone := &model.Node{Pods: []*model.Pod{pod}}
 		e.Blockers = slices.Concat(e.Blockers, guard.Pod(pod, rules), guard.Jobs(alone, rules, model.Underutilized))
 		if len(e.Blockers) > 0 {

@@ -87,10 +87,12 @@ func (s *Set) Config() engine.Config {
 	config := s.options.Pools.Config()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if config.Revision += s.changes; s.poolOf != nil && config.Revision == s.config.Revision {
+	config.Revision += s.changes
+	if s.poolOf != nil && config.Revision == s.config.Revision {
 		return s.config
 	}
-	config.Pools, s.poolOf = slices.Clone(config.Pools), map[string]string{}
+	config.Pools = slices.Clone(config.Pools)
+	s.poolOf = map[string]string{}
 	for _, p := range s.policies {
 		name, err := p.poolOf(config.Pools)
 		if err != nil {
@@ -125,7 +127,8 @@ func (s *Set) Floors() map[string]engine.Floor {
 	defer s.mu.Unlock()
 	floors := map[string]engine.Floor{}
 	for _, p := range s.policies {
-		pool, state := s.poolOf[p.Name], s.states[p.Name]
+		pool := s.poolOf[p.Name]
+		state := s.states[p.Name]
 		if pool == "" || p.Target.DryRun {
 			continue
 		}
@@ -164,7 +167,9 @@ func (s *Set) step(ctx context.Context, now time.Time) {
 		clear(s.states)
 		s.changes++
 	}
-	policies, poolOf, states := s.policies, s.poolOf, maps.Clone(s.states)
+	policies := s.policies
+	poolOf := s.poolOf
+	states := maps.Clone(s.states)
 	s.mu.Unlock()
 	if !leading || status.Stale != "" {
 		return
@@ -176,7 +181,8 @@ func (s *Set) step(ctx context.Context, now time.Time) {
 				next := s.evaluate(ctx, p, pool, old, status.Nodes, now)
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				if s.states[p.Name] = next; old.pool != pool {
+				s.states[p.Name] = next
+				if old.pool != pool {
 					s.changes++
 				}
 			})
@@ -203,7 +209,9 @@ func (s *Set) evaluate(ctx context.Context, p *Policy, pool string, st state, no
 	if len(p.Checks) == 0 {
 		st.floor = p.Min
 	}
-	st.pool, st.evaluated, st.floor = pool, now, p.clamp(st.floor)
+	st.floor = p.clamp(st.floor)
+	st.evaluated = now
+	st.pool = pool
 	if !p.schedule.open(now) || p.coolingDown(st, now) {
 		return st
 	}
@@ -214,7 +222,9 @@ func (s *Set) evaluate(ctx context.Context, p *Policy, pool string, st state, no
 	}
 	s.options.Log.Info("a policy moved its floor", "policy", p.Name, "pool", pool, "check", v.check,
 		"from", st.floor, "to", v.floor, "dryRun", p.Target.DryRun)
-	st.changed, st.rose, st.floor = now, v.floor > st.floor, v.floor
+	st.changed = now
+	st.rose = v.floor > st.floor
+	st.floor = v.floor
 	return st
 }
 

@@ -28,9 +28,11 @@ type bench struct {
 
 func newBench(t *testing.T, body string) *bench {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		kind, point := "matrix", `{"metric":{},"values":[[1,"0"],[2,"%s"]]}`
+		kind := "matrix"
+		point := `{"metric":{},"values":[[1,"0"],[2,"%s"]]}`
 		if strings.HasSuffix(r.URL.Path, "/query") {
-			kind, point = "vector", `{"metric":{},"value":[2,"%s"]}`
+			kind = "vector"
+			point = `{"metric":{},"value":[2,"%s"]}`
 		}
 		result := fmt.Sprintf(point, r.FormValue("query"))
 		switch r.FormValue("query") {
@@ -167,7 +169,8 @@ func TestPoolIsPausedUntilItsFloorIsKnown(t *testing.T) {
 		t.Errorf("after an evaluation: %+v, %+v", b.Floors(), b.Config().Pools[0].Spec)
 	}
 	b.status = nil
-	if b.step(t.Context(), time.Now()); !paused() {
+	b.step(t.Context(), time.Now())
+	if !paused() {
 		t.Error("not paused after the lead was lost")
 	}
 }
@@ -195,7 +198,8 @@ func TestAFloorDoesNotFollowItsPolicyToAnotherPool(t *testing.T) {
 	db.Name = "db"
 	b.options.Pools = nomad.FixedPools{db}
 	b.load(wants("fail") + `target "t" { pool = "db" }`)
-	if b.after(time.Hour); b.Floors()["db"].Nodes != 1 {
+	b.after(time.Hour)
+	if b.Floors()["db"].Nodes != 1 {
 		t.Errorf("the floors are %v", b.Floors())
 	}
 }

@@ -141,7 +141,8 @@ func Parse(filename string, data []byte) ([]*Policy, error) {
 	policies := make([]*Policy, len(document.Blocks))
 	for i, block := range document.Blocks {
 		var r reader
-		if policies[i] = r.policy(block); r.err != nil {
+		policies[i] = r.policy(block)
+		if r.err != nil {
 			return nil, fmt.Errorf("%s: scaling %q: %w", filename, block.Name, r.err)
 		}
 	}

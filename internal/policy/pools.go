@@ -36,7 +36,8 @@ func (p *Policy) poolOf(pools []*v1alpha1.NodePool) (string, error) {
 		fixed := false
 		for _, pool := range pools {
 			if picks(pool) {
-				names, fixed = append(names, pool.Name), pool.Spec.Replicas != nil
+				names = append(names, pool.Name)
+				fixed = pool.Spec.Replicas != nil
 			}
 		}
 		if len(names) == 1 && fixed {

@@ -60,7 +60,8 @@ func (s *schedule) open(now time.Time) bool {
 // latest returns the last time, up to now, at which the schedule fired. Cron only looks forward,
 // so it searches for the last moment from which the next firing is not in the future.
 func latest(s cron.Schedule, now time.Time) time.Time {
-	early, late := now.AddDate(-5, 0, 0), now
+	early := now.AddDate(-5, 0, 0)
+	late := now
 	for late.Sub(early) > time.Second {
 		if middle := early.Add(late.Sub(early) / 2); s.Next(middle).After(now) {
 			late = middle

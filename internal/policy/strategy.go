@@ -104,7 +104,8 @@ func (s settings) threshold() threshold {
 		add:     s.whole("delta", -maxNodes, 0),
 	}
 	if s.has("value") {
-		t.factor, t.add = 0, s.whole("value", 0, 0)
+		t.add = s.whole("value", 0, 0)
+		t.factor = 0
 	}
 	return t
 }

@@ -15,10 +15,12 @@ import (
 func Catalog(types []cloud.MachineType) string {
 	var rows [][]string
 	for _, t := range types {
-		zones, prices := map[string]bool{}, map[cloud.CapacityType][]float64{}
+		zones := map[string]bool{}
+		prices := map[cloud.CapacityType][]float64{}
 		for _, offering := range t.Offerings {
 			kind := cmp.Or(offering.CapacityType, cloud.OnDemand)
-			zones[offering.Zone], prices[kind] = true, append(prices[kind], offering.Price)
+			zones[offering.Zone] = true
+			prices[kind] = append(prices[kind], offering.Price)
 		}
 		amount := func(name model.Resource, unit float64, decimals int) string {
 			if quantity, ok := t.Allocatable[corev1.ResourceName(name)]; ok {

@@ -24,7 +24,8 @@ func Plan(s *model.Snapshot, plan *model.Plan, simulated bool) string {
 	p := planPage{plan: plan, nodes: map[string]*model.Node{}, pods: map[string]*model.Pod{}}
 	pods := slices.Clone(s.Pending)
 	for _, node := range s.Nodes {
-		p.nodes[node.Name], pods = node, append(pods, node.Pods...)
+		p.nodes[node.Name] = node
+		pods = append(pods, node.Pods...)
 	}
 	for _, request := range s.Requests {
 		pods = append(pods, request.Pods...)
@@ -83,7 +84,8 @@ func (p *planPage) launches() {
 	})
 	var rows [][]string
 	for _, launches := range groups {
-		work, first := tally{}, launches[0]
+		work := tally{}
+		first := launches[0]
 		for _, launch := range launches {
 			for _, pod := range launch.Pods {
 				work[p.workload(pod)]++
@@ -157,9 +159,11 @@ func (p *planPage) kept() {
 	var rows [][]string
 	if len(p.plan.Keep) > maxRows {
 		for _, keeps := range grouped(p.plan.Keep, func(k model.Keep) model.Reason { return k.Reason }) {
-			names, price := tally{}, 0.0
+			names := tally{}
+			price := 0.0
 			for _, keep := range keeps {
-				names[keep.Node], price = 1, price+p.nodes[keep.Node].Price
+				names[keep.Node] = 1
+				price = price + p.nodes[keep.Node].Price
 			}
 			rows = append(rows, []string{strconv.Itoa(len(keeps)), hourly(price), string(keeps[0].Reason), names.String()})
 		}
@@ -205,7 +209,8 @@ func (p *planPage) unschedulable() {
 		return u
 	})
 	for _, pods := range groups[:min(len(groups), maxRows)] {
-		first, who := pods[0], pods[0].Pod
+		first := pods[0]
+		who := pods[0].Pod
 		if len(pods) > 1 {
 			who += " and " + strconv.Itoa(len(pods)-1) + " more"
 		}

@@ -45,15 +45,18 @@ func (p *page) line(format string, args ...any) {
 // table writes indented columns. A heading that starts with ">" is that of a column of numbers.
 func (p *page) table(headings []string, rows [][]string) {
 	style := table.StyleDefault
-	style.Options, style.Format.Header = table.OptionsNoBordersAndSeparators, text.FormatDefault
-	style.Box.PaddingLeft, style.Box.PaddingRight = "  ", ""
+	style.Options = table.OptionsNoBordersAndSeparators
+	style.Format.Header = text.FormatDefault
+	style.Box.PaddingLeft = "  "
+	style.Box.PaddingRight = ""
 	t := table.NewWriter()
 	t.SetStyle(style)
 	var header table.Row
 	var columns []table.ColumnConfig
 	for i, heading := range headings {
 		name, numeric := strings.CutPrefix(heading, ">")
-		if header = append(header, name); numeric {
+		header = append(header, name)
+		if numeric {
 			columns = append(columns, table.ColumnConfig{Number: i + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
 		}
 	}
@@ -110,7 +113,8 @@ func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
 	for _, item := range items {
 		i, known := index[key(item)]
 		if !known {
-			i, index[key(item)] = len(groups), len(groups)
+			index[key(item)] = len(groups)
+			i = len(groups)
 			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)

@@ -26,10 +26,12 @@ func TestNamesCannotActOnATerminal(t *testing.T) {
 }
 
 func TestALargeClusterIsSummedUp(t *testing.T) {
-	s, plan := &model.Snapshot{}, &model.Plan{}
+	s := &model.Snapshot{}
+	plan := &model.Plan{}
 	for i := range 1000 {
 		node := &model.Node{Name: fmt.Sprint("n", i), Machine: model.Machine{Pool: "p", Price: 0.5}}
-		if s.Nodes = append(s.Nodes, node); i < 100 {
+		s.Nodes = append(s.Nodes, node)
+		if i < 100 {
 			plan.Remove = append(plan.Remove, model.Removal{Node: node.Name, Reason: model.Empty})
 		} else {
 			plan.Keep = append(plan.Keep, model.Keep{Node: node.Name, Reason: model.Paused})

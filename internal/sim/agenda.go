@@ -38,7 +38,8 @@ func (c *clock) next(limit time.Duration) time.Duration {
 }
 
 func (c *clock) advance(to time.Duration) {
-	c.elapsed, c.now = to, epoch.Add(to)
+	c.elapsed = to
+	c.now = epoch.Add(to)
 	for len(c.agenda) > 0 && c.agenda[0].at <= to {
 		heap.Pop(&c.agenda).(appointment).run()
 	}

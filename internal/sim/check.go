@@ -166,13 +166,15 @@ func (c *checker) launched(req cloud.LaunchRequest, delivered int) {
 		}
 		claims++
 		if earlier, ok := c.tokens[claim.Name]; ok {
-			if c.spare[earlier]--; c.spare[earlier] < 0 {
+			c.spare[earlier]--
+			if c.spare[earlier] < 0 {
 				c.violate(NoLeaks, "claim %s got a machine under token %s, and was launched again under %s", claim.Name, earlier, req.Token)
 			}
 		}
 		c.tokens[claim.Name] = req.Token
 	}
-	if c.spare[req.Token] = claims - delivered; delivered > claims {
+	c.spare[req.Token] = claims - delivered
+	if delivered > claims {
 		c.violate(NoLeaks, "%d machines were launched under token %s, for which %d claims are stored", delivered, req.Token, claims)
 	}
 	if pool := c.pool(req.Pool.Name); pool != nil && delivered > 0 {
@@ -277,7 +279,8 @@ func (c *checker) claimChanged(old, stored *v1alpha1.NodeClaim) {
 	if stored != nil {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
 			staying := m.reason == ""
-			m.claims, m.reason = m.claims+1, ""
+			m.claims = m.claims + 1
+			m.reason = ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)
 			}
@@ -291,7 +294,8 @@ func (c *checker) claimChanged(old, stored *v1alpha1.NodeClaim) {
 	}
 	if old != nil {
 		if m := c.fleet.byID[old.Status.ProviderID]; m != nil {
-			if m.claims--; m.claims == 0 {
+			m.claims--
+			if m.claims == 0 {
 				c.audit(m)
 			}
 			if stored == nil && m.claims == 0 && m.running() && m.node != nil && len(m.node.work()) > 0 {

@@ -16,7 +16,8 @@ func (n *node) chosen() bool {
 
 // harming judges a pod that is about to be evicted.
 func (c *checker) harming(p *pod) {
-	n, load := p.node, p.workload
+	n := p.node
+	load := p.workload
 	if !n.chosen() {
 		return
 	}
@@ -44,7 +45,8 @@ func (c *checker) harming(p *pod) {
 // losing judges a pod that a removal by choice stops, by an eviction or with its machine, while its
 // workload has that many ready.
 func (c *checker) losing(p *pod, ready int) {
-	n, load := p.node, p.workload
+	n := p.node
+	load := p.workload
 	if load.Shape.Daemon || expendable(load) {
 		return
 	}

@@ -34,7 +34,8 @@ type departure struct {
 
 func (c *checker) standingOf(load *workload) standing {
 	s := standing{lapses: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
-	nodes, zones := map[*node]bool{}, map[string]bool{}
+	nodes := map[*node]bool{}
+	zones := map[string]bool{}
 	for _, p := range load.pods {
 		n := p.node
 		if n == nil || p.terminating {

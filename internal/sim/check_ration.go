@@ -20,7 +20,8 @@ type thrift struct {
 
 // saving judges a pod that is about to be evicted to save money.
 func (c *checker) saving(p *pod) {
-	n, load := p.node, p.workload
+	n := p.node
+	load := p.workload
 	if !n.machine.reason.SavesMoney() || load.Shape.Daemon || expendable(load) {
 		return
 	}

@@ -48,7 +48,8 @@ func (c *checker) marked(n *node, mark model.Mark) {
 
 // poolSize is the larger of the pool's machines and its claims, which take in those on their way.
 func (c *checker) poolSize(of *machine) int {
-	machines, claims := 0, 0
+	machines := 0
+	claims := 0
 	for _, m := range c.fleet.machines {
 		if m.pool == of.pool {
 			machines++
@@ -173,7 +174,8 @@ func (c *checker) beginRemoval(n *node) {
 	if r.begun {
 		return
 	}
-	r.begun, r.reason = true, n.machine.reason
+	r.begun = true
+	r.reason = n.machine.reason
 	if c.task.stale {
 		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)
 	}
@@ -207,7 +209,8 @@ func (c *checker) withinBudgets(r *removal) {
 		if !slices.Contains(reasons, r.reason) || !slices.ContainsFunc(earlier, func(b model.Budget) bool { return reflect.DeepEqual(b, budget) }) {
 			continue
 		}
-		atOnce, inHour := 0, 0
+		atOnce := 0
+		inHour := 0
 		for _, other := range peers {
 			if !slices.Contains(reasons, cmp.Or(other.reason, other.node.machine.reason)) {
 				continue
@@ -264,7 +267,9 @@ func (c *checker) evicting(p *pod) {
 		return
 	}
 	// Events are not stored, so one that a crash cuts off is not held against the engine.
-	name, object, started := p.name, "node/"+n.name, c.started
+	name := p.name
+	object := "node/" + n.name
+	started := c.started
 	c.after(decisionLag, func() {
 		if !c.overrides[object] && !c.overrides["pod/"+name] && c.started == started {
 			c.violate(Limits, "the protection of %s on %s was overridden, and no event says so", name, n.name)
@@ -349,10 +354,12 @@ func (c *checker) couldFit(from *node) bool {
 			first = 0
 		}
 		for j := first; j < len(c.orch.nodes); j++ {
-			if budget--; budget < 0 {
+			budget--
+			if budget < 0 {
 				return true
 			}
-			n, taken := c.orch.nodes[j], used[j*width:(j+1)*width]
+			n := c.orch.nodes[j]
+			taken := used[j*width : (j+1)*width]
 			if !n.ready || n.mark == model.Closed || !n.admits(load) || !n.holds(load.requests, taken) {
 				continue
 			}

@@ -163,8 +163,10 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 		job     = `{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {parallelism: 4,
   template: {spec: {restartPolicy: Never, containers: [{name: c, resources: {requests: {cpu: 600m}}}]}}}}`
 	)
-	wide, filler := deployment("web", 4, "600m", ""), deployment("filler", 4, "1200m", "")
-	web, pool := deployment("web", 6, "900m", ""), poolOf("")
+	wide := deployment("web", 4, "600m", "")
+	filler := deployment("filler", 4, "1200m", "")
+	web := deployment("web", 6, "900m", "")
+	pool := poolOf("")
 	notFound := func(string) (cloud.Instance, error) { return cloud.Instance{}, cloud.ErrNotFound }
 	calls := 0
 	for _, c := range []struct {
@@ -212,7 +214,8 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 			inCloud(buggyCloud{lookUp: notFound}), FreshReads, "while it"},
 		{"a retry takes a new token", small(t, "faults: [{kind: CallTimeout, for: 30s, rate: 1}, {kind: PartialLists, for: 2m, rate: 1}]", pool, web),
 			inCloud(buggyCloud{launch: func(req *cloud.LaunchRequest) {
-				if calls++; calls > 3 {
+				calls++
+				if calls > 3 {
 					req.Token += "-again"
 				}
 			}}), NoLeaks, "claims are stored"},

@@ -168,7 +168,9 @@ func (c *cluster) describe(n *node) {
 		n.capacity[i] = n.allocatable.Supply(name)
 	}
 	if n.used == nil {
-		n.used, n.yielding, n.running = make(amounts, len(c.resources)), make(amounts, len(c.resources)), make([]int32, len(c.workloads))
+		n.used = make(amounts, len(c.resources))
+		n.yielding = make(amounts, len(c.resources))
+		n.running = make([]int32, len(c.workloads))
 	}
 }
 
@@ -253,7 +255,8 @@ func (c *cluster) revive(n *node) {
 
 func (c *cluster) setReady(n *node, ready bool) {
 	c.log("node", n.name, map[bool]string{true: "is ready again", false: "is unready"}[ready])
-	n.ready, n.since = ready, c.now
+	n.ready = ready
+	n.since = c.now
 	for _, p := range n.pods {
 		c.setPodReady(p, ready)
 	}
@@ -272,7 +275,9 @@ func (n *node) work() []*pod {
 }
 
 func (c *cluster) bind(p *pod, n *node) {
-	p.node, p.nominated, p.admitted = n, "", nil
+	p.node = n
+	p.nominated = ""
+	p.admitted = nil
 	p.bound = c.elapsed
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
@@ -290,7 +295,8 @@ func (c *cluster) bind(p *pod, n *node) {
 
 // count adds a bound pod to the sums of its node and its workload (1), or takes it out (-1).
 func (p *pod) count(sign int) {
-	n, load := p.node, p.workload
+	n := p.node
+	load := p.workload
 	n.used.add(load.requests, int64(sign))
 	if p.terminating || expendable(load) {
 		n.yielding.add(load.requests, int64(sign))
@@ -299,7 +305,8 @@ func (p *pod) count(sign int) {
 		return
 	}
 	n.running[load.index] += int32(sign)
-	if load.zones[n.machine.Zone] += sign; load.zones[n.machine.Zone] == 0 {
+	load.zones[n.machine.Zone] += sign
+	if load.zones[n.machine.Zone] == 0 {
 		delete(load.zones, n.machine.Zone)
 	}
 }
@@ -307,10 +314,12 @@ func (p *pod) count(sign int) {
 func byName(a, b *pod) int { return cmp.Compare(a.name, b.name) }
 
 func (c *cluster) setPodReady(p *pod, ready bool) {
-	if ready = ready && !p.terminating && !p.gone; ready == p.ready {
+	ready = ready && !p.terminating && !p.gone
+	if ready == p.ready {
 		return
 	}
-	if p.ready = ready; ready {
+	p.ready = ready
+	if ready {
 		p.started = true
 		p.workload.ready++
 		p.workload.missed = max(0, p.workload.missed-1)
@@ -332,7 +341,9 @@ func (c *cluster) stopPod(p *pod) {
 	c.setPodReady(p, false)
 	p.count(-1)
 	c.runs(p.workload, -1)
-	p.terminating, p.workload.dirty, c.stirred = true, true, true
+	p.terminating = true
+	p.workload.dirty = true
+	c.stirred = true
 	p.graceEnds = c.now.Add(podStopTime)
 	p.count(1)
 	c.podChanged(p)
@@ -350,7 +361,9 @@ func (c *cluster) removePod(p *pod) {
 		return
 	}
 	c.setPodReady(p, false)
-	p.gone, p.workload.dirty, c.stirred = true, true, true
+	p.gone = true
+	p.workload.dirty = true
+	c.stirred = true
 	delete(c.pods, p.name)
 	p.workload.pods = without(p.workload.pods, p)
 	if n := p.node; n != nil {

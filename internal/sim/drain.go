@@ -78,7 +78,8 @@ func (c clusterPort) Undrain(_ context.Context, target *model.Node) error {
 		c.p.check.undrained(n)
 		for _, p := range n.pods {
 			if p.surged {
-				p.surged, p.workload.dirty = false, true
+				p.surged = false
+				p.workload.dirty = true
 			}
 		}
 		n.restore()
@@ -145,7 +146,8 @@ func (c *cluster) surges(p *pod) bool {
 	}
 	if !p.surged {
 		c.log("surge", p.name, "")
-		p.surged, load.dirty = true, true
+		p.surged = true
+		load.dirty = true
 	}
 	return load.ready < 2
 }

@@ -52,7 +52,8 @@ func (w *World) begin(f *scenario.Fault) {
 	w.faults = append(w.faults, f)
 	w.after(length, func() {
 		w.log("fault", f.String(), "ends")
-		w.faults, w.calmSince = without(w.faults, f), w.elapsed
+		w.faults = without(w.faults, f)
+		w.calmSince = w.elapsed
 	})
 	w.syncFleet()
 

@@ -202,7 +202,8 @@ func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
 	for _, n := range nodes {
 		domain := n.domain(load, &rule)
 		for len(counts) <= int(domain) {
-			counts, exists = append(counts, 0), append(exists, false)
+			counts = append(counts, 0)
+			exists = append(exists, false)
 		}
 		if domain > 0 {
 			exists[domain] = true
@@ -211,10 +212,12 @@ func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
 			}
 		}
 	}
-	least, domains := int32(math.MaxInt32), 0
+	least := int32(math.MaxInt32)
+	domains := 0
 	for domain, count := range counts {
 		if exists[domain] {
-			least, domains = min(least, count), domains+1
+			least = min(least, count)
+			domains = domains + 1
 		}
 	}
 	if domains < rule.MinDomains {

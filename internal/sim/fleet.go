@@ -92,7 +92,8 @@ func (w *World) syncFleet() {
 	for _, m := range w.fleet.machines {
 		// Both lists are in order of creation.
 		if len(present) > 0 && present[0].ID == m.ID {
-			m.Machine, present = present[0], present[1:]
+			m.Machine = present[0]
+			present = present[1:]
 			kept = append(kept, m)
 		} else {
 			w.log("gone", m.ID, "")
@@ -108,7 +109,8 @@ func (w *World) syncFleet() {
 		kept = append(kept, w.boot(started))
 	}
 	w.fleet.machines = kept
-	w.meter.hourly, w.meter.machines = 0, 0
+	w.meter.hourly = 0
+	w.meter.machines = 0
 	for _, m := range kept {
 		if m.pool != nil {
 			w.meter.hourly += m.price
@@ -144,7 +146,8 @@ func (w *World) boot(started simcloud.Machine) *machine {
 
 // register makes a booted machine a node.
 func (w *World) register(m *machine, spec simcloud.Node) {
-	if w.syncFleet(); !m.running() {
+	w.syncFleet()
+	if !m.running() {
 		return
 	}
 	if w.fault(scenario.OrchestratorDown) != nil || w.cutOff(m) {
@@ -158,14 +161,16 @@ func (w *World) register(m *machine, spec simcloud.Node) {
 		taints: market.ModelTaints(spec.Taints), ready: true, created: w.now, since: w.now, podsChanged: w.now,
 	}
 	if w.fleet.freedName != "" && w.afflicts(scenario.ReusedName, m) != nil {
-		n.name, w.fleet.freedName = w.fleet.freedName, ""
+		n.name = w.fleet.freedName
+		w.fleet.freedName = ""
 		if old := c.node(n.name); old != nil {
 			c.removeNode(old)
 		}
 	}
 	n.labels[model.LabelHostname], n.labels[model.LabelNodeName] = n.name, n.name
 	if slices.Contains(n.taints, joining) {
-		n.taints, n.mark = without(n.taints, joining), model.Held
+		n.taints = without(n.taints, joining)
+		n.mark = model.Held
 	}
 	if w.afflicts(scenario.TaintedJoin, m) != nil {
 		n.taints = append(n.taints, foreignTaint)

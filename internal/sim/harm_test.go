@@ -33,7 +33,8 @@ func everything(wanted func(*model.Pod) bool) func(*engine.Options) {
 
 func TestEachCheckOfHarmCatchesAPlantedBug(t *testing.T) {
 	t.Parallel()
-	pool, pair := poolOf(""), deployment("web", 2, "100m", "")
+	pool := poolOf("")
+	pair := deployment("web", 2, "100m", "")
 	for _, c := range []struct {
 		bug      string
 		scenario *scenario.Scenario
@@ -132,7 +133,8 @@ func TestEachMeasureOfHarmShowsAPlantedBug(t *testing.T) {
 	unpinned := inCluster(buggyCluster{reread: unguarded, view: eachNode(unguarded)})
 	blind := inCluster(buggyCluster{view: func(view *engine.View) { view.Pending = nil }})
 	// The job runs for all but the minute and a half of its node's boot, and the big pod until the fifth minute.
-	jobDays, bigDays := 18.5/(24*60), 3.5/(24*60)
+	jobDays := 18.5 / (24 * 60)
+	bigDays := 3.5 / (24 * 60)
 	for _, c := range []struct {
 		measure  string
 		scenario *scenario.Scenario

@@ -106,7 +106,8 @@ func (w *World) measure(then time.Duration) {
 	hours := (then - w.elapsed).Hours()
 	m.cost += m.hourly * hours
 	m.lowerBound += m.bound * hours
-	m.peakNodes, m.peakPods = max(m.peakNodes, m.machines), max(m.peakPods, m.pods)
+	m.peakNodes = max(m.peakNodes, m.machines)
+	m.peakPods = max(m.peakPods, m.pods)
 	m.mostWaiting = max(m.mostWaiting, len(w.orch.pending))
 	if w.elapsed >= m.nextSample || then >= w.scenario.Duration {
 		sample := w.Sample()

@@ -16,7 +16,8 @@ type clusterPort struct{ p *process }
 
 func (c clusterPort) View() engine.View {
 	view := c.p.currentView()
-	c.p.viewed, c.p.stale = view.Revision, view.Stale != nil
+	c.p.viewed = view.Revision
+	c.p.stale = view.Stale != nil
 	return view
 }
 

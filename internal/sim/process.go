@@ -55,7 +55,8 @@ func (w *World) startProcess() {
 
 // kill stops a process dead. Requests that it has already sent still arrive.
 func (w *World) kill(p *process) {
-	p.dead, p.finished = true, nil
+	p.dead = true
+	p.finished = nil
 	w.processes = slices.DeleteFunc(slices.Clone(w.processes), func(other *process) bool { return other == p })
 }
 

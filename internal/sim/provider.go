@@ -30,7 +30,8 @@ type replica[T any] struct {
 // list answers a list call from fresh, or from an old copy, and perhaps with items missing.
 func list[T any](w *World, old *replica[T], fresh func() []T) []T {
 	if lag := w.fault(scenario.LaggingLists); lag == nil || old.taken == 0 || w.elapsed >= old.taken+time.Duration(lag.Delay) {
-		old.items, old.taken = fresh(), w.elapsed
+		old.items = fresh()
+		old.taken = w.elapsed
 	}
 	return slices.DeleteFunc(slices.Clone(old.items), func(T) bool { return w.strikes(scenario.PartialLists) })
 }
@@ -121,7 +122,8 @@ func (c *cloudPort) Groups(ctx context.Context) ([]cloud.Group, error) {
 	clear(c.upcoming)
 	groups := make([]cloud.Group, len(listed))
 	for i, g := range listed {
-		groups[i], c.upcoming[g.Name] = g.Group, g.upcoming
+		groups[i] = g.Group
+		c.upcoming[g.Name] = g.upcoming
 	}
 	c.p.check.groupsListed(groups)
 	return groups, nil

@@ -98,7 +98,8 @@ func (c *cluster) search(fits func(*node) bool) []*node {
 	for range total {
 		c.cursor = (c.cursor + 1) % total
 		if n := c.nodes[c.cursor]; fits(n) {
-			if feasible = append(feasible, n); len(feasible) == enough {
+			feasible = append(feasible, n)
+			if len(feasible) == enough {
 				break
 			}
 		}
@@ -112,8 +113,10 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 	if len(feasible) == 1 {
 		return feasible[0]
 	}
-	crowding, attraction := crowding(load, feasible), attraction(load, feasible)
-	least, most := slices.Min(crowding), slices.Max(crowding)
+	crowding := crowding(load, feasible)
+	attraction := attraction(load, feasible)
+	least := slices.Min(crowding)
+	most := slices.Max(crowding)
 	var best *node
 	top := math.Inf(-1)
 	for i, n := range feasible {
@@ -124,8 +127,10 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 			score += 2 * (most + least - crowding[i]) / most
 		}
 		// Scores are whole percentages, so ties are common, and are broken at random.
-		if score = math.Floor(score*100) + c.rng.Float64(); score > top {
-			best, top = n, score
+		score = math.Floor(score*100) + c.rng.Float64()
+		if score > top {
+			best = n
+			top = score
 		}
 	}
 	return best
@@ -136,7 +141,8 @@ func crowding(load *workload, feasible []*node) []float64 {
 	if len(load.rules.soft.spreads) > 0 {
 		return ownCrowding(load, feasible)
 	}
-	perHost, perZone := math.Log(float64(len(feasible)+2)), math.Log(float64(len(load.zones)+2))
+	perHost := math.Log(float64(len(feasible) + 2))
+	perZone := math.Log(float64(len(load.zones) + 2))
 	scores := make([]float64, len(feasible))
 	for i, n := range feasible {
 		scores[i] = math.Round(float64(n.running[load.index])*perHost + 2 + float64(load.zones[n.machine.Zone])*perZone + 4)

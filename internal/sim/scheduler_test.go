@@ -69,13 +69,18 @@ func TestAHintKeepsRoomAndOutlastsAFailure(t *testing.T) {
 		n.mark = model.Held
 	}
 	w.Advance(3 * time.Minute)
-	late, target := w.orch.pods["default/late-0"], w.orch.nodes[1]
-	late.nominated, w.orch.stirred = target.name, true
-	if w.Advance(time.Second); late.nominated != target.name {
+	late := w.orch.pods["default/late-0"]
+	target := w.orch.nodes[1]
+	late.nominated = target.name
+	w.orch.stirred = true
+	w.Advance(time.Second)
+	if late.nominated != target.name {
 		t.Fatal("a failed attempt cleared the hint")
 	}
-	target.mark, w.orch.stirred = model.Open, true
-	if w.Advance(time.Second); late.node != target || w.orch.pods["default/early-0"].node != nil {
+	target.mark = model.Open
+	w.orch.stirred = true
+	w.Advance(time.Second)
+	if late.node != target || w.orch.pods["default/early-0"].node != nil {
 		t.Error("the pod that was first in the queue took the room of the nominated one")
 	}
 }
@@ -139,7 +144,8 @@ func leastReady(t *testing.T, pool string, documents ...string) int {
 
 func TestBudgetsAndSurgeKeepPodsReady(t *testing.T) {
 	const budget = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}"
-	one, four := deployment("web", 1, "400m", ""), deployment("web", 4, "400m", "")
+	one := deployment("web", 1, "400m", "")
+	four := deployment("web", 4, "400m", "")
 	got := []int{
 		leastReady(t, "", four), leastReady(t, "", four, budget),
 		leastReady(t, "", one), leastReady(t, "disruption: {drain: {surgeSingleReplicas: true}}", one),

@@ -87,7 +87,8 @@ func TestASeedRepeats(t *testing.T) {
 	seen := map[string]bool{}
 	for seed := range uint64(3) {
 		var trace strings.Builder
-		first, again := run(t, s, Options{Seed: seed}), run(t, s, Options{Seed: seed, Trace: &trace})
+		first := run(t, s, Options{Seed: seed})
+		again := run(t, s, Options{Seed: seed, Trace: &trace})
 		if first.TraceHash != again.TraceHash || first.Cost != again.Cost || trace.Len() == 0 {
 			t.Errorf("seed %d gave %s and then %s", seed, first.TraceHash, again.TraceHash)
 		}
@@ -101,14 +102,16 @@ func TestASeedRepeats(t *testing.T) {
 func TestDailyWaveIsAsStated(t *testing.T) {
 	s := load(t, "daily-wave.yaml")
 	var totals []int
-	sizes, peaks := map[[2]int64]bool{}, map[scenario.Duration]bool{}
+	sizes := map[[2]int64]bool{}
+	peaks := map[scenario.Duration]bool{}
 	for at := time.Duration(0); at < s.Duration; at += time.Minute {
 		total := 0
 		for _, load := range s.Workloads {
 			if wave, ok := load.Demand.(scenario.Wave); ok {
 				replicas, _ := wave.At(at)
 				total += replicas
-				sizes[[2]int64{load.Shape.Requests["cpu"], load.Shape.Requests["memory"]}], peaks[wave.Peak] = true, true
+				sizes[[2]int64{load.Shape.Requests["cpu"], load.Shape.Requests["memory"]}] = true
+				peaks[wave.Peak] = true
 			}
 		}
 		totals = append(totals, total)

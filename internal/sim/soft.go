@@ -33,7 +33,8 @@ func (c *cluster) resolveSoftRules(load *workload) {
 			if !rule.Soft {
 				continue
 			}
-			selected, weight := c.selected(rule.Selector), sign*int(max(rule.Weight, 1))
+			selected := c.selected(rule.Selector)
+			weight := sign * int(max(rule.Weight, 1))
 			load.rules.soft.pulls = append(load.rules.soft.pulls, pull{podRule{rule.TopologyKey, selected}, weight})
 			for _, other := range selected {
 				other.rules.soft.pulls = append(other.rules.soft.pulls, pull{podRule{rule.TopologyKey, []*workload{load}}, weight})
@@ -60,7 +61,8 @@ func attraction(load *workload, feasible []*node) []float64 {
 			}
 		}
 	}
-	least, most := slices.Min(scores), slices.Max(scores)
+	least := slices.Min(scores)
+	most := slices.Max(scores)
 	for i := range scores {
 		scores[i] = (scores[i] - least) / max(most-least, 1)
 	}
@@ -71,7 +73,8 @@ func attraction(load *workload, feasible []*node) []float64 {
 func ownCrowding(load *workload, feasible []*node) []float64 {
 	scores := make([]float64, len(feasible))
 	for _, rule := range load.rules.soft.spreads {
-		pods, domains := map[string]int32{}, map[string]bool{}
+		pods := map[string]int32{}
+		domains := map[string]bool{}
 		for _, other := range rule.selected {
 			for _, p := range other.pods {
 				if p.node != nil && !p.terminating {

@@ -86,7 +86,8 @@ func (s storePort) PutClaim(_ context.Context, claim *v1alpha1.NodeClaim) (*v1al
 	// The trip through JSON loses what a real store would, such as fractions of a second.
 	stored := &v1alpha1.NodeClaim{}
 	data, err := json.Marshal(claim)
-	if err = errors.Join(err, json.Unmarshal(data, stored)); err != nil {
+	err = errors.Join(err, json.Unmarshal(data, stored))
+	if err != nil {
 		return nil, err
 	}
 	err = s.p.write(func() error {

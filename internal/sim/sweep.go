@@ -26,10 +26,12 @@ func Sweep(ctx context.Context, s *scenario.Scenario, first uint64, count int, p
 			if err != nil {
 				return fmt.Errorf("seed %d: %w", seed, err)
 			}
-			result.Series, results[i] = nil, result
+			results[i] = result
+			result.Series = nil
 			mu.Lock()
 			defer mu.Unlock()
-			if done++; progress != nil {
+			done++
+			if progress != nil {
 				progress(done)
 			}
 			return nil

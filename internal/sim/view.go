@@ -43,7 +43,8 @@ func (w *World) currentView() engine.View {
 	if watch.of != w.orch.revision || watch.view.Revision == 0 {
 		watch.view = engine.View{Cluster: w.orch.show(), Revision: watch.view.Revision + 1}
 	}
-	watch.of, watch.taken = w.orch.revision, w.elapsed
+	watch.of = w.orch.revision
+	watch.taken = w.elapsed
 	return watch.view
 }
 
@@ -77,7 +78,8 @@ func (n *node) show() *model.Node {
 		Pods:       make([]*model.Pod, len(n.pods)),
 	}
 	if !n.ready {
-		n.seen.State, n.seen.Conditions[0].Status = model.Unready, "Unknown"
+		n.seen.State = model.Unready
+		n.seen.Conditions[0].Status = "Unknown"
 		n.seen.Taints = append(slices.Clone(n.seen.Taints), unreachable)
 	}
 	for i, p := range n.pods {

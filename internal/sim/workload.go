@@ -49,7 +49,8 @@ func (c *cluster) followDemand(load *workload) {
 	}
 	if want != load.want {
 		c.log("scale", load.Name, strconv.Itoa(want))
-		load.want, load.dirty = want, true
+		load.want = want
+		load.dirty = true
 		c.meter.demandChanged = true
 		c.touch(nil)
 	}
@@ -180,7 +181,8 @@ type budget struct {
 
 // allowed is how many ready pods may be evicted now, given that many more ready replicas.
 func (b *budget) allowed(more int) int {
-	expected, healthy := more, more
+	expected := more
+	healthy := more
 	for _, load := range b.covers {
 		expected += load.want
 		healthy += load.ready

@@ -177,7 +177,8 @@ func (w *World) Engine() *engine.Engine {
 
 // Close ends the effects that are still suspended.
 func (w *World) Close() {
-	w.options.Trace, w.closed = nil, true
+	w.options.Trace = nil
+	w.closed = true
 	for len(w.processes) > 0 {
 		w.kill(w.processes[0])
 	}

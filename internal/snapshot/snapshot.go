@@ -53,7 +53,8 @@ func Write(w io.Writer, s *model.Snapshot) error {
 	for _, pod := range allPods(s) {
 		i, known := index[pod.Shape]
 		if !known {
-			i, index[pod.Shape] = len(doc.Shapes), len(doc.Shapes)
+			i = len(doc.Shapes)
+			index[pod.Shape] = len(doc.Shapes)
 			doc.Shapes = append(doc.Shapes, sharedShape{Shape: pod.Shape})
 		}
 		doc.Shapes[i].Pods = append(doc.Shapes[i].Pods, pod.Name)
@@ -117,7 +118,8 @@ func Read(r io.Reader) (*model.Snapshot, error) {
 
 // link gives each pod its shape.
 func link(doc *document) error {
-	s, shapes := doc.Snapshot, map[string]*model.Shape{}
+	s := doc.Snapshot
+	shapes := map[string]*model.Shape{}
 	for _, shared := range doc.Shapes {
 		for _, name := range shared.Pods {
 			shapes[name] = shared.Shape
@@ -133,7 +135,8 @@ func link(doc *document) error {
 		if pod == nil {
 			return errors.New("snapshot: a list of pods holds a null")
 		}
-		if pod.Shape = shapes[pod.Name]; pod.Shape == nil {
+		pod.Shape = shapes[pod.Name]
+		if pod.Shape == nil {
 			return fmt.Errorf("shapes: pod %q has no shape, or is listed twice", pod.Name)
 		}
 		delete(shapes, pod.Name)
@@ -147,12 +150,15 @@ func check(s *model.Snapshot) error {
 		slices.Contains(s.Pools, nil) || slices.Contains(s.Groups, nil) || slices.Contains(s.Offerings, nil) {
 		return errors.New("snapshot: a list holds a null")
 	}
-	pools, groups, nodes := map[string]bool{}, map[string]bool{"": true}, map[string]bool{}
+	pools := map[string]bool{}
+	groups := map[string]bool{"": true}
+	nodes := map[string]bool{}
 	for _, pool := range s.Pools {
 		pools[pool.Name] = true
 	}
 	for i, group := range s.Groups {
-		if groups[group.Name] = true; !pools[group.Pool] {
+		groups[group.Name] = true
+		if !pools[group.Pool] {
 			return fmt.Errorf("snapshot.groups[%d]: there is no pool %q", i, group.Pool)
 		}
 	}

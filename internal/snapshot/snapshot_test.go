@@ -25,7 +25,8 @@ func fill(v reflect.Value, next *int) {
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), next)
 	case reflect.Map:
-		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.New(v.Type().Key()).Elem()
+		value := reflect.New(v.Type().Elem()).Elem()
 		fill(key, next)
 		fill(value, next)
 		v.Set(reflect.MakeMap(v.Type()))
@@ -56,8 +57,11 @@ func fill(v reflect.Value, next *int) {
 func full() *model.Snapshot {
 	var s model.Snapshot
 	fill(reflect.ValueOf(&s).Elem(), new(0))
-	s.Groups[0].Pool, s.Offerings[0].Pool, s.Offerings[0].Group = s.Pools[0].Name, s.Pools[0].Name, s.Groups[0].Name
-	s.Pending[0].Shape, s.Daemons[0] = s.Requests[0].Pods[0].Shape, s.Nodes[0].Pods[0].Shape
+	s.Groups[0].Pool = s.Pools[0].Name
+	s.Offerings[0].Pool = s.Pools[0].Name
+	s.Offerings[0].Group = s.Groups[0].Name
+	s.Daemons[0] = s.Nodes[0].Pods[0].Shape
+	s.Pending[0].Shape = s.Requests[0].Pods[0].Shape
 	return &s
 }
 

@@ -120,7 +120,8 @@ func (c *check) accountPods() {
 			c.fail(Accounting, "pod %s is listed twice, or neither waits nor has to move", name)
 			return
 		}
-		d.listed, d.placed = true, on != nil
+		d.listed = true
+		d.placed = on != nil
 		if on == nil {
 			return
 		}

@@ -87,7 +87,8 @@ func (n *census) checkAntiAffinity() {
 		}
 		l := n.layout(r.rule.TopologyKey)
 		apart := func(these, those []*family, carriers bool) {
-			count, among := tally(those, l, nil), setOf(those)
+			count := tally(those, l, nil)
+			among := setOf(those)
 			arrivals(these, func(f *family, at site) {
 				domain := l.domainOf[at.host]
 				others := count[domain]
@@ -137,7 +138,8 @@ func (s *startup) start(f *family, host int) {
 				continue
 			}
 			for _, w := range a.waiting[term][domain] {
-				if w.lacks--; w.lacks == 0 {
+				w.lacks--
+				if w.lacks == 0 {
 					s.started = append(s.started, w)
 				}
 			}

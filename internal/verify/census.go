@@ -86,7 +86,8 @@ func (c *check) takeCensus() *census {
 	var last *family
 	note := func(shape *model.Shape, at site) {
 		if last == nil || last.Shape != shape {
-			if last = byShape[shape]; last == nil {
+			last = byShape[shape]
+			if last == nil {
 				last = &family{Shape: shape}
 				byShape[shape] = last
 				n.families = append(n.families, last)
@@ -161,7 +162,8 @@ func (n *census) layout(key string) *layout {
 		case !known:
 			domain = nowhere
 		case !seen:
-			domain, byValue[value] = l.domains, l.domains
+			domain = l.domains
+			byValue[value] = l.domains
 			l.domains++
 		}
 		l.domainOf[i] = domain

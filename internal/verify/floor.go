@@ -64,7 +64,8 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 			if c.shutOut(pool, h.Machine) {
 				return 0
 			}
-			resident, l := c.resident(h, false), &load{}
+			resident := c.resident(h, false)
+			l := &load{}
 			for _, b := range h.arriving {
 				if !c.expendable(b.pod.Shape) {
 					c.add(l, b.pod.Shape, b.count, nil)

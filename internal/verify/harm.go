@@ -100,7 +100,8 @@ func (c *check) checkGathering() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
-		before, after := workloads[name][0], workloads[name][1]
+		before := workloads[name][0]
+		after := workloads[name][1]
 		if len(before.nodes) > len(after.nodes) {
 			c.fail(Gathering, "%s is moved from several nodes onto %s", name, after.nodes[0])
 		} else if len(before.zones) == 2 && len(after.zones) < 2 {

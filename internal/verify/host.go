@@ -122,7 +122,8 @@ func (c *check) resident(h *host, withExpendable bool) *load {
 func (c *check) overhead(m *model.Machine) *load {
 	// Most machines run the same daemons as the one before.
 	if daemons := c.daemonsOn(m); !slices.Equal(daemons, c.last.daemons) {
-		c.last.daemons, c.last.overhead = daemons, &load{}
+		c.last.daemons = daemons
+		c.last.overhead = &load{}
 		for _, d := range daemons {
 			c.add(c.last.overhead, d, 1, nil)
 		}

@@ -85,7 +85,8 @@ func (r *replicas) of(pod *model.Pod) int {
 }
 
 func (r *replicas) count() {
-	r.all, r.serving = make(map[string]int, 4*len(r.s.Nodes)), make(map[string]int, 4*len(r.s.Nodes))
+	r.all = make(map[string]int, 4*len(r.s.Nodes))
+	r.serving = make(map[string]int, 4*len(r.s.Nodes))
 	add := func(pod *model.Pod, serves bool) {
 		if pod.Terminating || pod.Shape.Daemon {
 			return
@@ -180,7 +181,8 @@ func (e *evictions) charge(d departure) {
 		return
 	}
 	if e.used == nil {
-		e.over, e.used = map[*model.Shape][]int{}, make([]int, len(e.s.Budgets))
+		e.over = map[*model.Shape][]int{}
+		e.used = make([]int, len(e.s.Budgets))
 		for _, node := range e.s.Nodes {
 			if going(node) && e.staying[node.Name] == nil {
 				tolls, _ := e.count(node)

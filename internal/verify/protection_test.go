@@ -16,27 +16,40 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 		w.goes.Pods = append(w.goes.Pods, pod)
 	}
 	expire := func(w *world) {
-		w.goes.Due, w.Remove[0].Reason = model.Expired, model.Expired
+		w.goes.Due = model.Expired
+		w.Remove[0].Reason = model.Expired
 		w.goes.DueSince = now.Add(-time.Hour)
 		w.pool.Disruption.TerminationGracePeriod = new(time.Hour)
 	}
 	for name, plant := range map[string]func(*world){
 		"a daemon's annotation": func(w *world) {
-			beside(w, func(p *model.Pod) { p.Shape.Daemon, p.Shape.Guards.Pinned = true, "an annotation" })
+			beside(w, func(p *model.Pod) {
+				p.Shape.Daemon = true
+				p.Shape.Guards.Pinned = "an annotation"
+			})
 		},
 		"a daemon's budget": func(w *world) {
 			beside(w, func(p *model.Pod) { p.Shape.Daemon = true })
 			w.Budgets = []model.DisruptionBudget{{Selector: selecting("other")}}
 		},
 		"a terminating pod's annotation": func(w *world) {
-			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.Pinned = true, "an annotation" })
+			beside(w, func(p *model.Pod) {
+				p.Terminating = true
+				p.Shape.Guards.Pinned = "an annotation"
+			})
 		},
 		"the same on a node that is not ready": func(w *world) {
-			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.Pinned = true, "an annotation" })
+			beside(w, func(p *model.Pod) {
+				p.Terminating = true
+				p.Shape.Guards.Pinned = "an annotation"
+			})
 			w.goes.State = model.Unready
 		},
 		"a terminating pod's data": func(w *world) {
-			beside(w, func(p *model.Pod) { p.Terminating, p.Shape.Guards.LocalStorage = true, "data" })
+			beside(w, func(p *model.Pod) {
+				p.Terminating = true
+				p.Shape.Guards.LocalStorage = "data"
+			})
 		},
 		"a running job": func(w *world) { w.api.Guards.Job = true },
 		"a rollout":     func(w *world) { w.goes.Pods[0].Pinned = &model.Blocker{Reason: model.RolloutInProgress} },
@@ -45,7 +58,8 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 			w.stays.Pods = append(w.stays.Pods, &model.Pod{Name: "ns/api-starting", Shape: w.api})
 		},
 		"a pod that would come back": func(w *world) {
-			w.api.Owner, w.api.Tolerations = "deployment/ns/api", []model.Toleration{{AnyValue: true}}
+			w.api.Owner = "deployment/ns/api"
+			w.api.Tolerations = []model.Toleration{{AnyValue: true}}
 		},
 		"a surge that the pool does not make": func(w *world) {
 			w.api.Owner = "deployment/ns/api"
@@ -86,7 +100,8 @@ func TestAPlanMustKeepWithinRationsAndMakeRoomForTheWholeSuccessor(t *testing.T)
 		Resources: func(w *world) { w.api.Shrunk = model.Resources{model.CPU: 1_000_000} },
 	} {
 		w := newWorld()
-		w.api.Owner, w.pool.Disruption.Ration = "deployment/ns/api", &model.Ration{PerReplica: 2, LoneReplica: 1}
+		w.api.Owner = "deployment/ns/api"
+		w.pool.Disruption.Ration = &model.Ration{PerReplica: 2, LoneReplica: 1}
 		plant(w)
 		var got Kind
 		if fault, ok := errors.AsType[*Fault](Plan(w.Snapshot, w.Plan)); ok {

@@ -189,7 +189,10 @@ func (c *check) checkPoolMakeUp() {
 		nodes, steady, bought, boughtSpot int
 		newGroups                         []string
 	}
-	pools, groups, lost, grown := map[string]*makeUp{}, map[string]int{}, map[string]int{}, map[string]bool{}
+	pools := map[string]*makeUp{}
+	groups := map[string]int{}
+	lost := map[string]int{}
+	grown := map[string]bool{}
 	for _, pool := range c.s.Pools {
 		pools[pool.Name] = &makeUp{}
 	}

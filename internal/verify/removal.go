@@ -104,7 +104,8 @@ func (c *check) checkHealth() {
 }
 
 func (c *check) checkPolicy(d departure) {
-	node, policy := d.node, d.pool.Disruption.Consolidation
+	node := d.node
+	policy := d.pool.Disruption.Consolidation
 	empty := !slices.ContainsFunc(node.Pods, c.matters)
 	if d.Reason == model.Empty && !empty {
 		c.fail(Policy, "node %s is not empty", node.Name)
@@ -117,9 +118,13 @@ func (c *check) checkPolicy(d departure) {
 	if group := c.groups[node.Group]; group != nil {
 		options = group.Options
 	}
-	wait, since, option := d.pool.Disruption.After, node.PodsChanged, options.UnneededTime
+	wait := d.pool.Disruption.After
+	since := node.PodsChanged
+	option := options.UnneededTime
 	if node.State == model.Unready {
-		wait, since, option = c.s.Settings.UnreadyTime, node.Since, options.UnreadyTime
+		wait = c.s.Settings.UnreadyTime
+		since = node.Since
+		option = options.UnreadyTime
 	}
 	if option != nil {
 		wait = *option
@@ -135,7 +140,8 @@ func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
 			return slices.Contains(budget.Reasons, r) || len(budget.Reasons) == 0 && r != "" && !r.Forced()
 		}
 		var size, now, underWay, lastHour int
-		moves, whole := map[int]bool{}, true
+		moves := map[int]bool{}
+		whole := true
 		for _, d := range begun {
 			if covers(d.Reason) {
 				now++

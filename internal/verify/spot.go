@@ -14,7 +14,9 @@ func (c *check) checkMarkets() {
 		if pool.MarketPercent <= 0 || len(c.p.Launch) == 0 {
 			continue
 		}
-		nodes, bill, spend := 0, 0.0, map[model.Market]float64{}
+		nodes := 0
+		bill := 0.0
+		spend := map[model.Market]float64{}
 		for _, h := range c.hosts {
 			if h.Pool != pool.Name || h.CapacityType != model.Spot {
 				continue

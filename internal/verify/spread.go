@@ -33,7 +33,8 @@ func (n *census) checkSpreads() {
 		}
 	}
 	for _, r := range book.rules {
-		rule, least := r.rule, 0
+		rule := r.rule
+		least := 0
 		// In a spread, and only there, kube-scheduler takes an empty selector to select nothing.
 		var selected []*family
 		if len(rule.Selector.Labels) > 0 {
@@ -121,14 +122,17 @@ func (n *census) checkDomainCaps() {
 // capDomains checks the domains to which carriers of a rule go. One that is selected itself may
 // bring its domain to most; one that is not may start first, and find mostBefore there.
 func (n *census) capDomains(kind Kind, key string, l *layout, selected, carriers []*family, most, mostBefore int) {
-	isSelected, carries := setOf(selected), setOf(carriers)
+	isSelected := setOf(selected)
+	carries := setOf(carriers)
 	before := tally(selected, l, func(_ *family, at site) bool { return at.pod == nil })
 	added := tally(selected, l, func(f *family, at site) bool { return at.pod != nil && carries[f] })
 	arrivals(carriers, func(f *family, at site) {
 		domain := l.domainOf[at.host]
-		count, limit := before[domain], mostBefore
+		count := before[domain]
+		limit := mostBefore
 		if isSelected[f] {
-			count, limit = count+added[domain], most
+			count = count + added[domain]
+			limit = most
 		}
 		if domain < 0 {
 			n.fail(kind, "pod %s is on %s, which has no known %s", at.pod.Name, n.hosts[at.host].name, key)

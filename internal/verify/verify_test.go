@@ -63,7 +63,8 @@ func newWorld() *world {
 	w.Snapshot = &model.Snapshot{Now: now, Settings: model.DefaultSettings()}
 	w.Nodes = []*model.Node{w.goes, w.stays}
 	w.Pending = []*model.Pod{{Name: "ns/web-0", Shape: w.web}, {Name: "ns/web-1", Shape: w.web}}
-	w.Pools, w.Offerings = []*model.Pool{w.pool}, []*model.Offering{w.small, w.large}
+	w.Pools = []*model.Pool{w.pool}
+	w.Offerings = []*model.Offering{w.small, w.large}
 	w.Plan = &model.Plan{
 		Launch: []model.Launch{{
 			Name: "new", Pool: "general", Key: w.small.Key(), Price: 2, Pods: []string{"ns/web-0", "ns/web-1"},
@@ -78,14 +79,17 @@ func newWorld() *world {
 }
 
 func (w *world) buyThrough(group model.Group) {
-	group.Name, group.Pool = "workers", "general"
+	group.Name = "workers"
+	group.Pool = "general"
 	w.Groups = []*model.Group{&group}
 	w.small.Group = group.Name
-	w.Launch[0].Key, w.Launch[0].Alternatives = w.small.Key(), nil
+	w.Launch[0].Key = w.small.Key()
+	w.Launch[0].Alternatives = nil
 }
 
 func (w *world) removeFrom(group model.Group) {
-	group.Name, group.Pool = "workers", "general"
+	group.Name = "workers"
+	group.Pool = "general"
 	w.Groups = []*model.Group{&group}
 	w.stays.Group, w.goes.Group = group.Name, group.Name
 }
@@ -127,19 +131,27 @@ func TestPlantedFaults(t *testing.T) {
 		{"ready node reopened", Accounting, func(w *world) { w.Reopen = []string{"stays"} }},
 		{"removal while only growing", Accounting, func(w *world) { w.GrowOnly = true }},
 		{"unready target", Target, func(w *world) { w.stays.State = model.Unready }},
-		{"closing target", Target, func(w *world) { w.stays.State, w.stays.Pods = model.Closing, nil }},
+		{"closing target", Target, func(w *world) {
+			w.stays.State = model.Closing
+			w.stays.Pods = nil
+		}},
 		{"removed target", Target, func(w *world) { w.Place[0].Node = "goes" }},
 		{"too much CPU", Resources, func(w *world) { w.web.Requests[model.CPU] = 1001 }},
 		{"no GPU", Resources, func(w *world) { w.api.Requests[model.GPU] = 1 }},
 		{"no pod slot", Resources, func(w *world) { w.stays.Allocatable[model.Pods] = 1 }},
-		{"room of a terminating pod", Resources, func(w *world) { w.db.Requests[model.CPU], w.stays.Pods[0].Terminating = 4000, true }},
+		{"room of a terminating pod", Resources, func(w *world) {
+			w.db.Requests[model.CPU] = 4000
+			w.stays.Pods[0].Terminating = true
+		}},
 		{"daemon forgotten", Resources, func(w *world) { w.Daemons = []*model.Shape{shape("agent")} }},
 		{"no volume slot", Resources, func(w *world) {
-			w.web.Volumes, w.small.Allocatable[model.VolumeSlots("ebs")] = []model.Volume{{Driver: "ebs"}}, 1
+			w.small.Allocatable[model.VolumeSlots("ebs")] = 1
+			w.web.Volumes = []model.Volume{{Driver: "ebs"}}
 		}},
 		{"node selector", NodeRule, func(w *world) { w.api.NodeRules = on(model.LabelZone, model.In, "b") }},
 		{"uncertain label", NodeRule, func(w *world) {
-			w.web.NodeRules, w.small.Uncertain = on("rack", model.NotIn, "1"), []string{"rack"}
+			w.web.NodeRules = on("rack", model.NotIn, "1")
+			w.small.Uncertain = []string{"rack"}
 		}},
 		{"taint", Taint, func(w *world) { w.small.Taints = dedicated }},
 		{"cordon", Taint, func(w *world) { w.stays.Cordoned = true }},
@@ -160,20 +172,26 @@ func TestPlantedFaults(t *testing.T) {
 			w.stays.Labels["site"], w.goes.Labels["site"] = "x", "x"
 			w.api.Affinity = podRule("api", "site")
 			far := &model.Node{Machine: machine("large", "c", 4), Name: "far", Pods: []*model.Pod{{Name: "ns/twin", Shape: w.api}}}
-			far.Pool, far.Labels["site"] = "", "y"
-			w.Nodes, w.Keep = append(w.Nodes, far), append(w.Keep, model.Keep{Node: "far", Reason: model.NotAutoscaled})
+			far.Pool = ""
+			far.Labels["site"] = "y"
+			w.Nodes = append(w.Nodes, far)
+			w.Keep = append(w.Keep, model.Keep{Node: "far", Reason: model.NotAutoscaled})
 		}},
 		{"own anti-affinity", AntiAffinity, func(w *world) { w.api.AntiAffinity = podRule("db", model.LabelHostname) }},
 		{"anti-affinity of a running pod", AntiAffinity, func(w *world) { w.db.AntiAffinity = podRule("api", model.LabelZone) }},
 		{"anti-affinity of twins", AntiAffinity, func(w *world) { w.web.AntiAffinity = podRule("web", model.LabelHostname) }},
 		{"skew", Spread, func(w *world) { w.spreadWeb(1) }},
-		{"too few domains", Spread, func(w *world) { w.db.Labels["app"], w.spreadWeb(1).MinDomains = "web", 3 }},
+		{"too few domains", Spread, func(w *world) {
+			w.spreadWeb(1).MinDomains = 3
+			w.db.Labels["app"] = "web"
+		}},
 		{"spread without the key", Spread, func(w *world) { w.spreadWeb(5).TopologyKey = "rack" }},
 		{"domain cap", DomainCap, func(w *world) {
 			w.web.DomainCaps = []model.DomainCap{{Selector: selecting("web"), TopologyKey: model.LabelZone, Max: 1}}
 		}},
 		{"half a gang", Gang, func(w *world) {
-			w.web.Gang, w.Launch[0].Pods = "g", w.Launch[0].Pods[:1]
+			w.web.Gang = "g"
+			w.Launch[0].Pods = w.Launch[0].Pods[:1]
 			w.Unschedulable = []model.Unschedulable{{Pod: "ns/web-1", Reason: model.LimitReached}}
 		}},
 		{"no such offering", Purchase, func(w *world) { w.Launch[0].Zone = "z" }},
@@ -183,7 +201,10 @@ func TestPlantedFaults(t *testing.T) {
 		{"node limit, counting the node that goes", Limit, func(w *world) { w.pool.Limits.Nodes = new(2) }},
 		{"spend limit", Limit, func(w *world) { w.pool.Limits.HourlyCost = new(9.9) }},
 		{"ceiling", Limit, func(w *world) { w.Settings.Ceiling.Resources = model.Resources{model.CPU: 9000} }},
-		{"fixed size", Limit, func(w *world) { w.pool.Fixed, w.pool.MinNodes = true, 1 }},
+		{"fixed size", Limit, func(w *world) {
+			w.pool.Fixed = true
+			w.pool.MinNodes = 1
+		}},
 		{"group maximum", Group, func(w *world) { w.buyThrough(model.Group{Max: 0}) }},
 		{"one group too many", Group, func(w *world) { w.buyThrough(model.Group{Max: 5, State: model.GroupTheoretical}) }},
 		{"group grown in part", Group, func(w *world) { w.buyThrough(model.Group{Max: 2, Options: model.GroupOptions{ZeroOrMax: true}}) }},
@@ -193,26 +214,38 @@ func TestPlantedFaults(t *testing.T) {
 		{"alternative mispriced", Alternative, func(w *world) { w.Launch[0].Alternatives[0].Price = 3 }},
 		{"alternative over a limit", Alternative, func(w *world) { w.pool.Limits.HourlyCost = new(10.0) }},
 		{"alternative in another zone", Alternative, func(w *world) { w.large.Labels[model.LabelZone] = "c"; w.spreadWeb(2) }},
-		{"foreign node", Ownership, func(w *world) { w.goes.Pool, w.Cost.Before = "", 4 }},
+		{"foreign node", Ownership, func(w *world) {
+			w.goes.Pool = ""
+			w.Cost.Before = 4
+		}},
 		{"paused", Policy, func(w *world) { w.Settings.Paused = true }},
 		{"halted", Policy, func(w *world) { w.History.Halts = []model.Halt{{Pool: "general"}} }},
 		{"only when empty", Policy, func(w *world) { w.pool.Disruption.Consolidation = model.WhenEmpty }},
 		{"not empty", Policy, func(w *world) { w.Remove[0].Reason = model.Empty }},
 		{"not due", Policy, func(w *world) { w.Remove[0].Reason = model.Interrupted }},
 		{"too soon", Policy, func(w *world) { w.goes.PodsChanged = now.Add(-time.Second) }},
-		{"unhealthy cluster", Policy, func(w *world) { w.goes.State, w.Settings.MaxUnreadyNodes = model.Unready, 0 }},
+		{"unhealthy cluster", Policy, func(w *world) {
+			w.goes.State = model.Unready
+			w.Settings.MaxUnreadyNodes = 0
+		}},
 		{"work dropped", Protection, func(w *world) {
-			w.Place, w.Unschedulable = nil, []model.Unschedulable{{Pod: "ns/api", Reason: model.NoOfferingFits}}
+			w.Place = nil
+			w.Unschedulable = []model.Unschedulable{{Pod: "ns/api", Reason: model.NoOfferingFits}}
 		}},
 		{"pinned node", Protection, func(w *world) { w.goes.Pinned = &model.Blocker{Reason: model.RunsAutoscaler} }},
 		{"pinned pod", Protection, func(w *world) { w.api.Guards.Pinned = "karpenter.sh/do-not-disrupt" }},
-		{"pinned pod, though expendable", Protection, func(w *world) { w.api.Priority, w.api.Guards.Pinned = -11, "an annotation" }},
+		{"pinned pod, though expendable", Protection, func(w *world) {
+			w.api.Priority = -11
+			w.api.Guards.Pinned = "an annotation"
+		}},
 		{"pod protected for a while", Protection, func(w *world) { w.goes.Pods[0].ProtectedUntil = now.Add(time.Second) }},
 		{"bare pod", Protection, func(w *world) { w.api.Guards.Bare = true }},
 		{"local storage", Protection, func(w *world) { w.api.Guards.LocalStorage = "cache" }},
 		{"system pod", Protection, func(w *world) { w.api.Guards.System = true }},
 		{"override not recorded", Protection, func(w *world) {
-			w.api.Guards.Bare, w.goes.Due, w.Remove[0].Reason = true, model.Unhealthy, model.Unhealthy
+			w.api.Guards.Bare = true
+			w.goes.Due = model.Unhealthy
+			w.Remove[0].Reason = model.Unhealthy
 		}},
 		{"PDB", Protection, func(w *world) { w.guardAPI(0) }},
 		{"PDB, counting a drain under way", Protection, func(w *world) { w.guardAPI(1); w.drainAnother() }},
@@ -229,7 +262,9 @@ func TestPlantedFaults(t *testing.T) {
 		{"cluster floor", Floor, func(w *world) { w.Settings.Floor = model.Resources{model.CPU: 7000} }},
 		{"headroom", Floor, func(w *world) { w.pool.Headroom = []model.Headroom{{Requests: w.web.Requests, Count: 3}} }},
 		{"on-demand floor", Floor, func(w *world) {
-			w.small.CapacityType, w.Launch[0].CapacityType, w.pool.OnDemandFloor = model.Spot, model.Spot, 2
+			w.small.CapacityType = model.Spot
+			w.Launch[0].CapacityType = model.Spot
+			w.pool.OnDemandFloor = 2
 		}},
 		{"wrong sum", Cost, func(w *world) { w.Cost.After = 5 }},
 		{"wrong price", Cost, func(w *world) { w.Launch[0].Price = 1 }},
@@ -252,7 +287,8 @@ func TestSoundPlans(t *testing.T) {
 		"skew within bounds": func(w *world) { w.spreadWeb(2) },
 		"skew that was there": func(w *world) {
 			w.spreadWeb(1)
-			w.db.Labels["app"], w.stays.Allocatable[model.CPU] = "web", 100000
+			w.db.Labels["app"] = "web"
+			w.stays.Allocatable[model.CPU] = 100000
 			w.stays.Pods = slices.Repeat(w.stays.Pods, 9)
 		},
 		"a zone that the pod cannot use": func(w *world) { w.spreadWeb(1); w.web.NodeRules = on(model.LabelZone, model.In, "b") },
@@ -267,20 +303,26 @@ func TestSoundPlans(t *testing.T) {
 			w.api.Labels["app"], w.db.Labels["app"], w.web.Affinity = "web", "web", podRule("web", "site")
 		},
 		"a node that joined with no hostname label": func(w *world) {
-			w.stays.Labels, w.api.AntiAffinity = model.Labels{model.LabelNodeName: "stays"}, podRule("db", model.LabelHostname)
+			w.api.AntiAffinity = podRule("db", model.LabelHostname)
+			w.stays.Labels = model.Labels{model.LabelNodeName: "stays"}
 		},
 		"a moved pod does not repel itself": func(w *world) { w.api.AntiAffinity = podRule("api", model.LabelZone) },
 		"a shared volume": func(w *world) {
-			w.web.Volumes, w.small.Allocatable[model.VolumeSlots("ebs")] = []model.Volume{{Driver: "ebs", ID: "v"}}, 1
+			w.small.Allocatable[model.VolumeSlots("ebs")] = 1
+			w.web.Volumes = []model.Volume{{Driver: "ebs", ID: "v"}}
 		},
 		"a daemon for other machines": func(w *world) {
 			w.Daemons = []*model.Shape{shape("agent")}
 			w.Daemons[0].NodeRules = on(model.LabelZone, model.In, "a")
 		},
-		"the room of an expendable pod": func(w *world) { w.db.Priority, w.db.Requests[model.CPU] = -11, 4000 },
-		"a system pod with a PDB":       func(w *world) { w.api.Guards.System = true; w.guardAPI(1) },
+		"the room of an expendable pod": func(w *world) {
+			w.db.Priority = -11
+			w.db.Requests[model.CPU] = 4000
+		},
+		"a system pod with a PDB": func(w *world) { w.api.Guards.System = true; w.guardAPI(1) },
 		"timers and budgets at the destination": func(w *world) {
-			w.Destination, w.goes.PodsChanged = true, now
+			w.Destination = true
+			w.goes.PodsChanged = now
 			w.pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{}}}
 		},
 		"a failed launch takes no budget": func(w *world) {
@@ -290,8 +332,11 @@ func TestSoundPlans(t *testing.T) {
 		},
 		"a recorded override": func(w *world) {
 			w.guardAPI(0)
-			w.api.Guards.Bare, w.goes.Due, w.Settings.Paused = true, model.Interrupted, true
-			w.Remove[0].Reason, w.Remove[0].Overrides = model.Interrupted, []model.Blocker{{Reason: model.NotReplicated}}
+			w.api.Guards.Bare = true
+			w.goes.Due = model.Interrupted
+			w.Settings.Paused = true
+			w.Remove[0].Reason = model.Interrupted
+			w.Remove[0].Overrides = []model.Blocker{{Reason: model.NotReplicated}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -306,7 +351,8 @@ func TestSoundPlans(t *testing.T) {
 
 // BenchmarkPlan checks 8,000 pods of 400 spread shapes on 1,000 launches, from 3,000 offerings.
 func BenchmarkPlan(b *testing.B) {
-	s, p := &model.Snapshot{GrowOnly: true}, &model.Plan{}
+	s := &model.Snapshot{GrowOnly: true}
+	p := &model.Plan{}
 	s.Pools = []*model.Pool{{Name: "general"}}
 	s.Daemons = []*model.Shape{shape("agent")}
 	for i := range 3000 {
@@ -324,7 +370,8 @@ func BenchmarkPlan(b *testing.B) {
 		}
 		for range 8 {
 			pod := &model.Pod{Name: fmt.Sprint("ns/pod-", len(s.Pending)), Shape: shapes[len(s.Pending)/20]}
-			s.Pending, l.Pods = append(s.Pending, pod), append(l.Pods, pod.Name)
+			s.Pending = append(s.Pending, pod)
+			l.Pods = append(l.Pods, pod.Name)
 		}
 		p.Launch = append(p.Launch, l)
 		p.Cost.After += l.Price

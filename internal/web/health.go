@@ -21,7 +21,8 @@ type pulse struct {
 
 func (p *pulse) beat(tick time.Time) {
 	if !tick.Equal(p.tick) {
-		p.tick, p.changed = tick, time.Now()
+		p.tick = tick
+		p.changed = time.Now()
 	}
 }
 

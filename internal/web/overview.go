@@ -65,8 +65,12 @@ func (s *Server) overview() overview {
 	if status == nil {
 		return out
 	}
-	out.Leading, out.DryRun, out.Stale = true, status.DryRun, status.Stale
-	out.At, out.Cost, out.Pending = status.At, status.HourlyCost, len(status.Pending)
+	out.Leading = true
+	out.DryRun = status.DryRun
+	out.Stale = status.Stale
+	out.At = status.At
+	out.Cost = status.HourlyCost
+	out.Pending = len(status.Pending)
 	if status.Plan != nil {
 		out.Planned = new(status.Plan.Cost)
 		out.Planned.LowerBound = status.LowerBound
@@ -85,7 +89,8 @@ func (s *Server) overview() overview {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	out.History, out.Decisions = slices.Clone(s.history.points), slices.Clone(s.decisions)
+	out.History = slices.Clone(s.history.points)
+	out.Decisions = slices.Clone(s.decisions)
 	slices.Reverse(out.Decisions)
 	return out
 }
@@ -157,7 +162,8 @@ type detail struct {
 }
 
 func nodeDetail(w http.ResponseWriter, r *http.Request, source Source) {
-	nodes, name := source.Status().Nodes, r.URL.Query().Get("name")
+	nodes := source.Status().Nodes
+	name := r.URL.Query().Get("name")
 	i := slices.IndexFunc(nodes, func(n *model.Node) bool { return n.Name == name })
 	if i < 0 {
 		http.Error(w, "no such node", http.StatusNotFound)

@@ -66,7 +66,8 @@ func New(options Options) *Server {
 func (s *Server) Watch(source Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.source, s.pulse = source, pulse{changed: time.Now()}
+	s.source = source
+	s.pulse = pulse{changed: time.Now()}
 }
 
 func (s *Server) current() Source {

@@ -38,7 +38,8 @@ func expect(t *testing.T, handler http.Handler, method, url string, code int, te
 
 func TestProbesNoticeAStuckLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, source := New(Options{}), &stub{}
+		s := New(Options{})
+		source := &stub{}
 		probes := func(health, ready int, cause string) {
 			t.Helper()
 			expect(t, s.handler(), "GET", "/healthz", health, "")

@@ -46,7 +46,8 @@ func TestWhatAMoveAnswersFor(t *testing.T) {
 }
 
 func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
-	b, now := New(timers, nil), time.Unix(0, 0)
+	b := New(timers, nil)
+	now := time.Unix(0, 0)
 	for i, minutes := range []time.Duration{1, 4, 16, 20, 0, 1} {
 		_, now = play(t, b, now, func() {
 			if minutes > 0 {
@@ -64,7 +65,8 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 }
 
 func TestTheBackOffGrowsFasterWhileMovesAreUndone(t *testing.T) {
-	b, now := New(timers, nil), time.Unix(0, 0)
+	b := New(timers, nil)
+	now := time.Unix(0, 0)
 	for i, minutes := range []time.Duration{1, 16, 20} {
 		_, now = play(t, b, now, func() { b.Stays("move", 1) })
 		if got := b.Accounts()["general"].Until.Sub(now); got != minutes*time.Minute {

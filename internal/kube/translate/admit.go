@@ -26,7 +26,8 @@ func FromTemplate(kind string, owner metav1.Object, template *corev1.PodTemplate
 		Spec: template.Spec,
 	}
 	if node := pod.Spec.NodeName; node != "" {
-		pod.Spec.NodeName, pod.Spec.NodeSelector = "", map[string]string{model.LabelNodeName: node}
+		pod.Spec.NodeName = ""
+		pod.Spec.NodeSelector = map[string]string{model.LabelNodeName: node}
 		fillIn(&pod.Spec.NodeSelector, template.Spec.NodeSelector)
 	}
 	return pod

@@ -9,7 +9,8 @@ import (
 
 // Budget translates a PodDisruptionBudget by its status, as the Eviction API reads it.
 func Budget(pdb *policyv1.PodDisruptionBudget) model.DisruptionBudget {
-	status, policy := &pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
+	status := &pdb.Status
+	policy := pdb.Spec.UnhealthyPodEvictionPolicy
 	out := model.DisruptionBudget{
 		Name:     pdb.Namespace + "/" + pdb.Name,
 		Selector: model.PodSelector{Labels: Selector(pdb.Spec.Selector), Namespaces: []string{pdb.Namespace}},

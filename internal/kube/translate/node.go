@@ -115,7 +115,8 @@ func (t *Translator) allocatable(node *corev1.Node) model.Resources {
 }
 
 func addHealth(out *model.Node, node *corev1.Node) {
-	out.State, out.Since = model.Unready, out.Created
+	out.State = model.Unready
+	out.Since = out.Created
 	if len(node.Status.Conditions) == 0 && node.ResourceVersion == "" {
 		// A file may describe a node and leave out its conditions.
 		out.State = model.Ready
@@ -174,9 +175,11 @@ func pinned(node *corev1.Node) *model.Blocker {
 	case slices.Contains(node.Finalizers, FinalizerKarpenter) || slices.ContainsFunc(node.OwnerReferences, func(o metav1.OwnerReference) bool {
 		return strings.HasPrefix(o.APIVersion, "karpenter.sh/")
 	}):
-		owned.Detail, owned.Remedy = "Karpenter still owns the node", "take it over with neap adopt"
+		owned.Detail = "Karpenter still owns the node"
+		owned.Remedy = "take it over with neap adopt"
 	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }):
-		owned.Detail, owned.Remedy = "Cluster Autoscaler is removing the node", "let it finish, or stop it and remove its taint"
+		owned.Detail = "Cluster Autoscaler is removing the node"
+		owned.Remedy = "let it finish, or stop it and remove its taint"
 	default:
 		return nil
 	}

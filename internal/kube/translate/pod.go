@@ -66,7 +66,8 @@ func (t *Translator) PodOf(pod *corev1.Pod, template Sizes) *model.Pod {
 		}
 	}
 	if pod.Spec.NodeName == "" {
-		out.Nominated, out.Refused = pod.Status.NominatedNodeName, refusal(pod, refused)
+		out.Refused = refusal(pod, refused)
+		out.Nominated = pod.Status.NominatedNodeName
 		if delay, err := time.ParseDuration(pod.Annotations[annotationScaleUpDelay]); err == nil && !out.Created.IsZero() {
 			out.NotBefore = out.Created.Add(delay)
 		}
@@ -224,9 +225,11 @@ func memoryLimit(pod *corev1.Pod) int64 {
 
 // amount rounds up as the scheduler does, and caps what would overflow a sum.
 func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
-	scale, limit := resource.Scale(0), float64(model.Unlimited)
+	scale := resource.Scale(0)
+	limit := float64(model.Unlimited)
 	if name == corev1.ResourceCPU {
-		scale, limit = resource.Milli, limit/1000
+		scale = resource.Milli
+		limit = limit / 1000
 	}
 	if quantity.AsApproximateFloat64() >= limit {
 		return model.Unlimited

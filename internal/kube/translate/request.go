@@ -68,7 +68,8 @@ func consumedRequest(pod *corev1.Pod) (name, class string) {
 // Request translates a ProvisioningRequest. It returns nil for one that asks nothing of Neap now:
 // it is of another class, has failed, or was granted more than BookingTime ago.
 func (t *Translator) Request(request *ProvisioningRequest, now time.Time) (*model.CapacityRequest, error) {
-	class, conditions := request.Spec.ProvisioningClassName, request.Status.Conditions
+	class := request.Spec.ProvisioningClassName
+	conditions := request.Status.Conditions
 	over := slices.ContainsFunc([]string{ConditionFailed, ConditionBookingExpired, conditionCapacityRevoked}, func(kind string) bool {
 		return meta.IsStatusConditionTrue(conditions, kind)
 	})

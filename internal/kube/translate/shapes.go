@@ -37,11 +37,13 @@ func collected(p weak.Pointer[model.Shape]) bool { return p.Value() == nil }
 func (s *shapeSet) sweep() {
 	live := map[uint64][]weak.Pointer[model.Shape]{}
 	for hash, bucket := range s.byHash {
-		if bucket = slices.DeleteFunc(bucket, collected); len(bucket) > 0 {
+		bucket = slices.DeleteFunc(bucket, collected)
+		if len(bucket) > 0 {
 			live[hash] = bucket
 		}
 	}
-	s.byHash, s.sweepAt = live, 2*len(live)+1024
+	s.byHash = live
+	s.sweepAt = 2*len(live) + 1024
 }
 
 // hashShape covers the fields in which many pods of one namespace are apt to differ. It is a sum,

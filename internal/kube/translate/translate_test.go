@@ -46,8 +46,13 @@ status:
 `
 
 func TestIdenticalPodsShareAShape(t *testing.T) {
-	translator, a, b, c := New(), object[corev1.Pod](t, webPod), object[corev1.Pod](t, webPod), object[corev1.Pod](t, webPod)
-	b.Name, b.Spec.NodeName, c.Spec.Tolerations = "b", "b", nil
+	translator := New()
+	a := object[corev1.Pod](t, webPod)
+	b := object[corev1.Pod](t, webPod)
+	c := object[corev1.Pod](t, webPod)
+	b.Name = "b"
+	b.Spec.NodeName = "b"
+	c.Spec.Tolerations = nil
 	TrimPod(b)
 	shape := translator.Pod(a).Shape
 	if shape != translator.Pod(b).Shape || shape == translator.Pod(c).Shape {
@@ -59,10 +64,12 @@ func TestIdenticalPodsShareAShape(t *testing.T) {
 }
 
 func TestUnusedShapesAreForgotten(t *testing.T) {
-	translator, pod := New(), &corev1.Pod{}
+	translator := New()
+	pod := &corev1.Pod{}
 	for i := range 10_000 {
 		pod.Namespace = fmt.Sprint(i)
-		if translator.Pod(pod); i%1000 == 0 {
+		translator.Pod(pod)
+		if i%1000 == 0 {
 			runtime.GC()
 		}
 	}
@@ -193,7 +200,8 @@ func TestAStaleBudgetAllowsNothing(t *testing.T) {
 }
 
 func BenchmarkPod(b *testing.B) {
-	translator, pod := New(), object[corev1.Pod](b, webPod)
+	translator := New()
+	pod := object[corev1.Pod](b, webPod)
 	first := translator.Pod(pod)
 	for b.Loop() {
 		if translator.Pod(pod).Shape != first.Shape {

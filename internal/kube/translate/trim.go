@@ -19,7 +19,8 @@ func TrimPod(pod *corev1.Pod) {
 	if len(pod.Annotations) == 0 {
 		pod.Annotations = nil
 	}
-	spec, status := &pod.Spec, &pod.Status
+	spec := &pod.Spec
+	status := &pod.Status
 	for _, c := range allContainers(spec) {
 		*c = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 	}
@@ -29,7 +30,10 @@ func TrimPod(pod *corev1.Pod) {
 	if len(spec.Volumes) == 0 {
 		spec.Volumes = nil
 	}
-	spec.EphemeralContainers, spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig = nil, nil, nil, nil
+	spec.EphemeralContainers = nil
+	spec.SecurityContext = nil
+	spec.ImagePullSecrets = nil
+	spec.DNSConfig = nil
 	status.InitContainerStatuses = resourcesIn(status.InitContainerStatuses)
 	status.ContainerStatuses = resourcesIn(status.ContainerStatuses)
 	if slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }) {
@@ -37,7 +41,9 @@ func TrimPod(pod *corev1.Pod) {
 			return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
 		}))
 	}
-	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
+	status.EphemeralContainerStatuses = nil
+	status.PodIPs = nil
+	status.HostIPs = nil
 }
 
 // resourcesIn returns what statuses say of resources.

@@ -97,7 +97,8 @@ func (c *cache[V]) get(ctx context.Context, key string, read func(context.Contex
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
-		if c.mu.Lock(); err != nil {
+		c.mu.Lock()
+		if err != nil {
 			return value, err
 		}
 	}
@@ -114,17 +115,21 @@ func (c *cache[V]) fill(ctx context.Context, key string, entry *cached[V], read 
 	life := c.ttl
 	switch {
 	case err == nil:
-		entry.value, entry.err = value, nil
+		entry.value = value
+		entry.err = nil
 	case c.stale == nil:
-		entry.err, life = err, 5*time.Second // the drift of every machine is asked at once
+		entry.err = err
+		life = 5 * time.Second // the drift of every machine is asked at once
 	case entry.err == nil && !entry.expires.IsZero():
 		c.stale.Warn("using an old answer from AWS", "for", key, "error", err)
 		life = readRetry
 	default:
-		entry.err, life = err, readRetry
+		entry.err = err
+		life = readRetry
 	}
 	close(entry.reading)
-	entry.expires, entry.reading = time.Now().Add(life), nil
+	entry.expires = time.Now().Add(life)
+	entry.reading = nil
 }
 
 // expire has every entry read again when it is next asked for.

@@ -68,10 +68,12 @@ func (p *provider) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.M
 	var reservations []ec2types.CapacityReservation
 	var err error
 	if pool.Class.Kind != "" {
-		if c, err = p.class(ctx, pool); err != nil {
+		c, err = p.class(ctx, pool)
+		if err != nil {
 			return nil, err
 		}
-		if reservations, err = p.reservations(ctx, c); err != nil {
+		reservations, err = p.reservations(ctx, c)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -99,13 +101,15 @@ func (p *provider) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.M
 func (p *provider) machineType(t instanceType, c *class) (cloud.MachineType, bool) {
 	machine := cloud.MachineType{Name: t.name, Labels: p.wellKnownLabels(t)}
 	maps.Copy(machine.Labels, t.labels)
-	kubelet, rootGiB := v1alpha1.AWSKubelet{}, int32(defaultRootGiB)
+	kubelet := v1alpha1.AWSKubelet{}
+	rootGiB := int32(defaultRootGiB)
 	if c != nil {
 		image, ok := c.imageFor(t)
 		if !ok {
 			return machine, false
 		}
-		kubelet, rootGiB = c.Kubelet, c.disks(image)[0].SizeGiB
+		kubelet = c.Kubelet
+		rootGiB = c.disks(image)[0].SizeGiB
 	}
 	machine.Allocatable = p.allocatable(t, kubelet, rootGiB)
 	return machine, machine.Allocatable.Cpu().Sign() > 0 && machine.Allocatable.Memory().Sign() > 0

@@ -67,7 +67,8 @@ func decodeClass(document cloud.NodeClass, nomad bool) (*class, error) {
 		return nil, errors.New("it has no spec")
 	}
 	unknown, err := strictjson.UnmarshalStrict(document.Spec, &c.AWSNodeClassSpec)
-	if err = errors.Join(append(unknown, err)...); err != nil {
+	err = errors.Join(append(unknown, err)...)
+	if err != nil {
 		return nil, err
 	}
 	lasting := c.AWSNodeClassSpec

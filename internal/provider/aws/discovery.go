@@ -39,7 +39,8 @@ func parseDiscovery(opts Options) (discovery, error) {
 			if key == "" {
 				return d, fmt.Errorf("the discovery tags %q are not KEY[=VALUE],KEY[=VALUE]", list)
 			}
-			if tags[key] = value; value == "" {
+			tags[key] = value
+			if value == "" {
 				tags[key] = "*"
 			}
 		}
@@ -88,15 +89,19 @@ func (d discovery) admit(described asgtypes.AutoScalingGroup) (*scalingGroup, bo
 	}
 	given, named := d.named[g.sizes.Name]
 	if given != nil {
-		low, high := g.sizes.Min, g.sizes.Max
-		g.sizes.Min, g.sizes.Max = min(max(given.min, low), high), min(max(given.max, low), high)
+		low := g.sizes.Min
+		high := g.sizes.Max
+		g.sizes.Min = min(max(given.min, low), high)
+		g.sizes.Max = min(max(given.max, low), high)
 	}
 	unit := aws.ToString(described.DesiredCapacityType)
 	g.weighted = unit != "" && unit != "units" || slices.ContainsFunc(g.overrides(), func(o asgtypes.LaunchTemplateOverrides) bool {
 		return o.WeightedCapacity != nil && *o.WeightedCapacity != "1"
 	})
 	if g.weighted {
-		g.sizes.Min, g.sizes.Max, g.sizes.Target = len(g.Instances), len(g.Instances), len(g.Instances)
+		g.sizes.Min = len(g.Instances)
+		g.sizes.Max = len(g.Instances)
+		g.sizes.Target = len(g.Instances)
 	}
 	return g, named || slices.ContainsFunc(d.tagSets, func(wanted map[string]string) bool { return hasTags(g.tags, wanted) })
 }

@@ -58,10 +58,12 @@ func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 		if unpriced != nil {
 			warn(fmt.Errorf("it has no price: %w", unpriced))
 		}
-		if group.Template, err = p.template(ctx, g, list, warn); err != nil {
+		group.Template, err = p.template(ctx, g, list, warn)
+		if err != nil {
 			warn(fmt.Errorf("it cannot grow from zero: %w", err))
 		}
-		if group.Failure, err = p.failure(ctx, g); err != nil {
+		group.Failure, err = p.failure(ctx, g)
+		if err != nil {
 			warn(fmt.Errorf("its launch failures cannot be read: %w", err))
 		}
 		groups = append(groups, group)
@@ -130,7 +132,8 @@ func (p *provider) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, 
 		}
 		for _, activity := range page.Activities {
 			if started := aws.ToTime(activity.StartTime); strings.HasPrefix(aws.ToString(activity.Description), "Launching") && started.After(since) {
-				latest, since = activity, started
+				latest = activity
+				since = started
 			}
 		}
 	}
@@ -191,7 +194,8 @@ func (p *provider) Cancel(ctx context.Context, group string, from, to int) error
 		if err := p.setTarget(ctx, group, to); err != nil {
 			return err
 		}
-		if g, err = p.readGroup(ctx, group); err != nil {
+		g, err = p.readGroup(ctx, group)
+		if err != nil {
 			return errors.New("reading the lowered target back: " + err.Error()) // not a refusal: the write is done
 		}
 		if p.delivered(g) <= to {
@@ -240,7 +244,10 @@ func (p *provider) terminateMember(ctx context.Context, group, id string) error 
 		// group's own minimum AWS refuses to lower it, and a broken instance can only be replaced.
 		_, err := p.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
 			InstanceId: &id, ShouldDecrementDesiredCapacity: new(aws.ToInt32(g.DesiredCapacity) > aws.ToInt32(g.MinSize)),
-		}, func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+		}, func(o *autoscaling.Options) {
+			o.Retryer = aws.NopRetryer{}
+			o.RetryMaxAttempts = 0
+		})
 		if err == nil {
 			p.removed.put(id, struct{}{})
 		}

@@ -142,7 +142,8 @@ func TestCancelSparesBusyInstances(t *testing.T) {
 		t.Run("arrival at "+during, func(t *testing.T) {
 			s := newStub(t)
 			g := s.addGroup(stubGroup{name: "g", desired: 60})
-			g.desired, g.failure = 62, "sold out"
+			g.desired = 62
+			g.failure = "sold out"
 			s.before[during] = func() {
 				s.deliver(g, "Pending")
 				clear(s.before)

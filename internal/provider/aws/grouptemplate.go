@@ -44,7 +44,8 @@ func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, w
 		return nil, err
 	}
 	t := p.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
-	t.Zones, t.CapacityType = slices.Sorted(slices.Values(g.AvailabilityZones)), cloud.OnDemand
+	t.Zones = slices.Sorted(slices.Values(g.AvailabilityZones))
+	t.CapacityType = cloud.OnDemand
 	if len(t.Zones) == 1 {
 		t.Labels[labelEBSZone] = t.Zones[0]
 	} else {
@@ -159,7 +160,8 @@ func (p *provider) groupTypes(ctx context.Context, g *scalingGroup, plan bluepri
 func (p *provider) smallest(types []instanceType, rootGiB int32) *cloud.Template {
 	t := &cloud.Template{MachineType: types[0].name, Labels: p.wellKnownLabels(types[0]), Allocatable: p.allocatable(types[0], v1alpha1.AWSKubelet{}, rootGiB)}
 	for _, other := range types[1:] {
-		room, labels := p.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB), p.wellKnownLabels(other)
+		room := p.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB)
+		labels := p.wellKnownLabels(other)
 		for name, amount := range t.Allocatable {
 			if theirs, ok := room[name]; !ok {
 				delete(t.Allocatable, name)
@@ -180,7 +182,8 @@ func (p *provider) smallest(types []instanceType, rootGiB int32) *cloud.Template
 // applyManaged adds what an EKS managed node group gives its nodes. Without its taints the
 // template would invite pods that can never land, so a failure here leaves the group without one.
 func (p *provider) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.Template) error {
-	cluster, name := g.tags["eks:cluster-name"], g.tags["eks:nodegroup-name"]
+	cluster := g.tags["eks:cluster-name"]
+	name := g.tags["eks:nodegroup-name"]
 	if cluster == "" || name == "" {
 		return nil
 	}
@@ -221,17 +224,20 @@ func applyTemplateTags(tags map[string]string, t *cloud.Template, warn func(erro
 		value := strings.TrimSpace(hints[hint])
 		switch kind, key, _ := strings.Cut(hint, "/"); kind {
 		case "label":
-			if err = nodegroup.CheckLabel(key, value); err == nil {
+			err = nodegroup.CheckLabel(key, value)
+			if err == nil {
 				t.Labels[key] = value
 			}
 		case "taint":
 			var taint corev1.Taint
-			if taint, err = nodegroup.ParseTaint(key + "=" + value); err == nil && !slices.Contains(t.Taints, taint) {
+			taint, err = nodegroup.ParseTaint(key + "=" + value)
+			if err == nil && !slices.Contains(t.Taints, taint) {
 				t.Taints = append(t.Taints, taint)
 			}
 		case "resources":
 			var amount resource.Quantity
-			if amount, err = nodegroup.ParseAmount(value); err == nil {
+			amount, err = nodegroup.ParseAmount(value)
+			if err == nil {
 				t.Allocatable[corev1.ResourceName(key)] = amount
 			}
 		}

@@ -48,7 +48,8 @@ func gone(described ec2types.Instance) bool {
 }
 
 func (p *provider) instance(described ec2types.Instance) cloud.Instance {
-	id, tags := aws.ToString(described.InstanceId), tagMap(described.Tags)
+	id := aws.ToString(described.InstanceId)
+	tags := tagMap(described.Tags)
 	zone := aws.ToString(cmp.Or(described.Placement, &ec2types.Placement{}).AvailabilityZone)
 	listedIn, _ := p.members.get(id)
 	instance := cloud.Instance{
@@ -68,7 +69,8 @@ func (p *provider) instance(described ec2types.Instance) cloud.Instance {
 		instance.CapacityType = cloud.Reserved
 	}
 	if tags[tagCluster] == p.Cluster && tags[tagToken] != "" && instance.Group == "" {
-		instance.Pool, instance.Token = tags[tagPool], tags[tagToken]
+		instance.Pool = tags[tagPool]
+		instance.Token = tags[tagToken]
 		instance.Revision = tags[tagRevision] + "/" + aws.ToString(described.ImageId)
 	}
 	return instance
@@ -110,7 +112,8 @@ func (p *provider) groupMembers(ctx context.Context) ([]cloud.Instance, error) {
 	var instances []cloud.Instance
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		for _, member := range groups[name].Instances {
-			id, zone := aws.ToString(member.InstanceId), aws.ToString(member.AvailabilityZone)
+			id := aws.ToString(member.InstanceId)
+			zone := aws.ToString(member.AvailabilityZone)
 			state, counted := p.memberState(member)
 			described, known := details[id]
 			if !counted || gone(described) {

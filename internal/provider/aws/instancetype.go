@@ -59,7 +59,8 @@ func newInstanceType(info ec2types.InstanceTypeInfo) (instanceType, bool) {
 	for _, arch := range info.ProcessorInfo.SupportedArchitectures {
 		t.arch = cmp.Or(t.arch, goArch(string(arch)))
 	}
-	t.cpus, t.memoryMiB = int64(aws.ToInt32(info.VCpuInfo.DefaultVCpus)), aws.ToInt64(info.MemoryInfo.SizeInMiB)
+	t.cpus = int64(aws.ToInt32(info.VCpuInfo.DefaultVCpus))
+	t.memoryMiB = aws.ToInt64(info.MemoryInfo.SizeInMiB)
 	t.bootModes = info.SupportedBootModes
 	t.cannotEncrypt = info.EbsInfo != nil && info.EbsInfo.EncryptionSupport == ec2types.EbsEncryptionSupportUnsupported
 
@@ -89,7 +90,8 @@ func newInstanceType(info ec2types.InstanceTypeInfo) (instanceType, bool) {
 }
 
 func (t *instanceType) label(name, value string) {
-	if value = strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(value), "-"), "-._"); value != "" {
+	value = strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(value), "-"), "-._")
+	if value != "" {
 		t.labels[labelPrefix+name] = value
 	}
 }
@@ -101,7 +103,8 @@ func (t *instanceType) count(name string, value int64) {
 }
 
 func (t *instanceType) readNetwork(network *ec2types.NetworkInfo) {
-	interfaces, gbps := aws.ToInt32(network.MaximumNetworkInterfaces), 0.0
+	interfaces := aws.ToInt32(network.MaximumNetworkInterfaces)
+	gbps := 0.0
 	for _, card := range network.NetworkCards {
 		gbps += aws.ToFloat64(card.BaselineBandwidthInGbps)
 		// The VPC CNI uses the default card alone.
@@ -131,7 +134,8 @@ func (t *instanceType) readDevices(info ec2types.InstanceTypeInfo) {
 		if gpu.MemoryInfo != nil {
 			t.count("gpu-memory", int64(aws.ToInt32(gpu.MemoryInfo.SizeInMiB)))
 		}
-		if t.accelerator = t.labels[labelPrefix+"gpu-manufacturer"]; t.accelerator == "nvidia" || t.accelerator == "amd" {
+		t.accelerator = t.labels[labelPrefix+"gpu-manufacturer"]
+		if t.accelerator == "nvidia" || t.accelerator == "amd" {
 			advertise(corev1.ResourceName(t.accelerator+".com/gpu"), count)
 		}
 	}
@@ -181,7 +185,8 @@ func (p *provider) allocatable(t instanceType, kubelet v1alpha1.AWSKubelet, root
 	for _, taken := range []corev1.ResourceList{reserved, kubelet.SystemReserved, evictionMargin} {
 		for name, amount := range taken {
 			if rest, ok := left[name]; ok {
-				if rest.Sub(amount); rest.Sign() < 0 {
+				rest.Sub(amount)
+				if rest.Sign() < 0 {
 					rest.Set(0)
 				}
 				left[name] = rest

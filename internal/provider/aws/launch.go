@@ -78,7 +78,8 @@ func (p *provider) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte
 			if err != nil {
 				return nil, err
 			}
-			i, o.Templates = len(o.Templates), append(o.Templates, orderTemplate{Name: name, Image: image.id})
+			i = len(o.Templates)
+			o.Templates = append(o.Templates, orderTemplate{Name: name, Image: image.id})
 		}
 		o.Templates[i].Types = append(o.Templates[i].Types, t.name)
 	}
@@ -86,7 +87,8 @@ func (p *provider) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte
 		return nil, nodegroup.Invalid("%s %s has a subnet and an image for none of the choices", classKind, c.name)
 	}
 	if req.Choices[0].CapacityType == cloud.Reserved {
-		if o.Reservations, err = p.reservationsFor(ctx, c, req.Choices); err != nil {
+		o.Reservations, err = p.reservationsFor(ctx, c, req.Choices)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +143,8 @@ func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
 	for _, kind := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeFleet} {
 		input.TagSpecifications = append(input.TagSpecifications, ec2types.TagSpecification{ResourceType: kind, Tags: tagList(o.Tags)})
 	}
-	overrides, rank := make([][]ec2types.FleetLaunchTemplateOverridesRequest, len(o.Templates)), 0
+	overrides := make([][]ec2types.FleetLaunchTemplateOverridesRequest, len(o.Templates))
+	rank := 0
 	for _, choice := range req.Choices {
 		if i, subnet := o.templateOf(choice.MachineType), o.Subnets[choice.Zone]; i >= 0 && subnet != "" && rank < maxOverrides {
 			overrides[i] = append(overrides[i], ec2types.FleetLaunchTemplateOverridesRequest{
@@ -179,7 +182,8 @@ func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
 
 func (p *provider) Launch(ctx context.Context, req cloud.LaunchRequest) (started []cloud.Instance, err error) {
 	if req.Prepared == nil {
-		if req.Prepared, err = p.Prepare(ctx, req); err != nil {
+		req.Prepared, err = p.Prepare(ctx, req)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -251,7 +255,8 @@ func (o *order) zoneOf(reply *ec2types.LaunchTemplateAndOverridesResponse) (mach
 func (p *provider) fleetInstances(out *ec2.CreateFleetOutput, req cloud.LaunchRequest, o order) (started []cloud.Instance, complete bool) {
 	for _, set := range out.Instances {
 		machineType, zone := o.zoneOf(set.LaunchTemplateAndOverrides)
-		machineType, zone = cmp.Or(string(set.InstanceType), machineType), cmp.Or(aws.ToString(set.AvailabilityZone), zone)
+		machineType = cmp.Or(string(set.InstanceType), machineType)
+		zone = cmp.Or(aws.ToString(set.AvailabilityZone), zone)
 		template := o.templateOf(machineType)
 		if zone == "" || template < 0 {
 			return nil, false

@@ -75,7 +75,8 @@ func (c *class) templateData(i image, userData string) *ec2types.RequestLaunchTe
 		if ipv6 {
 			primary.Ipv6AddressCount = aws.Int32(1)
 		}
-		data.SecurityGroupIds, data.NetworkInterfaces = nil, append(data.NetworkInterfaces, primary)
+		data.SecurityGroupIds = nil
+		data.NetworkInterfaces = append(data.NetworkInterfaces, primary)
 	}
 	for _, disk := range c.disks(i) {
 		volume := &ec2types.LaunchTemplateEbsBlockDeviceRequest{

@@ -64,7 +64,8 @@ func (n *notifier) receive(ctx context.Context, url string) (messages []sqstypes
 		if err != nil {
 			return messages, classify(err)
 		}
-		if messages = append(messages, out.Messages...); len(out.Messages) < perReceive {
+		messages = append(messages, out.Messages...)
+		if len(out.Messages) < perReceive {
 			break
 		}
 	}
@@ -116,8 +117,10 @@ func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Noti
 		if ours, err := n.ours(ctx, instance, tags); err != nil {
 			return nil, err
 		} else if ours {
-			notice.InstanceID, notice.Receipt = instance.ID, receipt
-			notices, concerned = append(notices, notice), append(concerned, instance.ID)
+			notice.InstanceID = instance.ID
+			notice.Receipt = receipt
+			notices = append(notices, notice)
+			concerned = append(concerned, instance.ID)
 		}
 	}
 	if len(notices) == 0 {
@@ -190,7 +193,8 @@ func parseEvent(body string) (notice cloud.Notice, ids []string, err error) {
 		if detail.Service == "EC2" && detail.EventTypeCategory == "scheduledChange" && detail.StatusCode != "closed" {
 			notice.Kind = cloud.Maintenance
 			var undated error
-			if notice.Deadline, undated = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime); undated != nil {
+			notice.Deadline, undated = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime)
+			if undated != nil {
 				notice.Kind = cloud.Rebalance // worth a replacement, but no reason to force a drain
 			}
 			for _, entity := range detail.AffectedEntities {

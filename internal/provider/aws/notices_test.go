@@ -24,7 +24,8 @@ func TestNotices(t *testing.T) {
 	s := newStub(t)
 	s.addGroup(stubGroup{name: "g", desired: 1})
 	n := s.openAny(Options{Queue: "neap-prod"}).(*notifier)
-	member, own := providerID(zoneA, "i-0000"), launch(t, n.provider, baseClass, 1, largeB)[0].ID
+	member := providerID(zoneA, "i-0000")
+	own := launch(t, n.provider, baseClass, 1, largeB)[0].ID
 	s.do(func() {
 		s.start("m5.large", zoneA, nil)
 		s.queue = map[string]string{

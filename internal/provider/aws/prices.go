@@ -128,7 +128,8 @@ func (p *provider) readSpot(ctx context.Context) (map[typeInZone]float64, error)
 	}), func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
 	slices.SortStableFunc(history, func(a, b ec2types.SpotPrice) int { return aws.ToTime(a.Timestamp).Compare(aws.ToTime(b.Timestamp)) })
 
-	found, listed := map[typeInZone]float64{}, map[string]bool{}
+	found := map[typeInZone]float64{}
+	listed := map[string]bool{}
 	for _, machine := range p.Prices {
 		listed[machine.Name] = true
 		for _, offering := range machine.Offerings {

@@ -114,7 +114,8 @@ func Open(ctx context.Context, opts Options) (cloud.Provider, error) {
 }
 
 func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
-	if opts.Region = cfg.Region; opts.Region == "" {
+	opts.Region = cfg.Region
+	if opts.Region == "" {
 		return nil, errors.New("no region: set --aws-region or AWS_REGION")
 	}
 	if opts.Cluster == "" && !opts.ReadOnly {
@@ -153,7 +154,8 @@ func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
 		missed:    recent[struct{}]{ttl: time.Hour},
 		started:   time.Now(),
 	}
-	p.lookups.call, p.terminations.call = p.describeByID, p.terminateByID
+	p.lookups.call = p.describeByID
+	p.terminations.call = p.terminateByID
 	// Receiving a message hides it from other readers, so a read-only provider leaves the queue alone.
 	if opts.Queue == "" || opts.ReadOnly {
 		return p, nil

@@ -25,7 +25,9 @@ func (s *stub) addGroup(g stubGroup) *stubGroup {
 	tags := map[string]string{autoscalerTagPrefix + "enabled": "true", autoscalerTagPrefix + "prod": "owned"}
 	maps.Copy(tags, g.tags)
 	maps.DeleteFunc(tags, func(_, value string) bool { return value == "-" })
-	g.tags, g.max, g.launch = tags, cmp.Or(g.max, 100), cmp.Or(g.launch, tag("LaunchTemplate", tag("LaunchTemplateId", "lt-1")))
+	g.launch = cmp.Or(g.launch, tag("LaunchTemplate", tag("LaunchTemplateId", "lt-1")))
+	g.max = cmp.Or(g.max, 100)
+	g.tags = tags
 	if g.zones == nil {
 		g.zones = []string{zoneA}
 	}
@@ -58,7 +60,8 @@ func (s *stub) fill(g *stubGroup) {
 	}
 	for _, i := range s.inService(g) {
 		if len(s.inService(g)) > g.desired && !i.protected && i.lifecycle == "InService" {
-			i.lifecycle, i.state = "Terminating", "terminated"
+			i.lifecycle = "Terminating"
+			i.state = "terminated"
 		}
 	}
 }

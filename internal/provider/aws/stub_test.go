@@ -78,7 +78,8 @@ func newStub(t *testing.T) *stub {
 
 func (s *stub) openAny(opts Options) cloud.Provider {
 	s.t.Helper()
-	opts.Cluster, opts.Log = cmp.Or(opts.Cluster, "prod"), slog.New(slog.DiscardHandler)
+	opts.Cluster = cmp.Or(opts.Cluster, "prod")
+	opts.Log = slog.New(slog.DiscardHandler)
 	p, err := open(aws.Config{
 		Region: "eu-west-1", BaseEndpoint: &s.url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
 		Retryer: func() aws.Retryer { return retry.AddWithMaxBackoffDelay(retry.NewStandard(), time.Millisecond) },
@@ -116,13 +117,19 @@ func (s *stub) running() (n int) {
 func (s *stub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	form, _ := url.ParseQuery(string(body))
-	action, serve, wrap := form.Get("Action"), s.ec2, "<%[1]sResponse>%s</%[1]sResponse>"
+	action := form.Get("Action")
+	serve := s.ec2
+	wrap := "<%[1]sResponse>%s</%[1]sResponse>"
 	refuse := "<Response><Errors><Error><Code>%s</Code><Message>refused</Message></Error></Errors></Response>"
 	if target := r.Header.Get("X-Amz-Target"); target != "" || r.Method == http.MethodGet {
-		action, form = cmp.Or(strings.TrimPrefix(path.Ext(target), "."), r.URL.Path), url.Values{"json": {string(body)}}
-		serve, wrap, refuse = s.json, "%[2]s", `{"__type": %q}`
+		action = cmp.Or(strings.TrimPrefix(path.Ext(target), "."), r.URL.Path)
+		form = url.Values{"json": {string(body)}}
+		serve = s.json
+		wrap = "%[2]s"
+		refuse = `{"__type": %q}`
 	} else if form.Get("Version") == "2011-01-01" {
-		serve, wrap = s.autoscaling, "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>"
+		serve = s.autoscaling
+		wrap = "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>"
 		refuse = "<ErrorResponse><Error><Code>%s</Code><Message>refused</Message></Error></ErrorResponse>"
 	}
 	s.mu.Lock()
@@ -131,9 +138,11 @@ func (s *stub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if hook := s.before[action]; hook != nil {
 		hook()
 	}
-	next, faulty := fault{}, len(s.faults[action]) > 0
+	next := fault{}
+	faulty := len(s.faults[action]) > 0
 	if faulty {
-		next, s.faults[action] = s.faults[action][0], s.faults[action][1:]
+		next = s.faults[action][0]
+		s.faults[action] = s.faults[action][1:]
 	}
 	reply := ""
 	if next.code == "" {
@@ -266,7 +275,8 @@ func (s *stub) ec2(action string, form url.Values) (reply, code string) {
 		keep(ours, map[string]string{"group-id": "sg-1"}, tag("groupId", "sg-1"))
 		return ec2Page(form, "securityGroupInfo", items)
 	case "DescribeImages":
-		id, arch := form.Get("ImageId.1"), "x86_64"
+		id := form.Get("ImageId.1")
+		arch := "x86_64"
 		if strings.Contains(id, "arm64") {
 			arch = "arm64"
 		}
@@ -355,15 +365,18 @@ func (s *stub) createFleet(form url.Values) (reply, code string) {
 	wanted, _ := strconv.Atoi(form.Get("TargetCapacitySpecification.TotalTargetCapacity"))
 	var started, failed string
 	for rank := 0; rank < len(byRank) && wanted > 0; rank++ {
-		kind, zone := form.Get(byRank[rank][0]+"InstanceType"), form.Get(byRank[rank][0]+"AvailabilityZone")
+		kind := form.Get(byRank[rank][0] + "InstanceType")
+		zone := form.Get(byRank[rank][0] + "AvailabilityZone")
 		override := tag("launchTemplateAndOverrides", tag("overrides", tag("instanceType", kind)+tag("subnetId", form.Get(byRank[rank][0]+"SubnetId"))))
 		count := wanted
 		if left, limited := s.stock[kind+"/"+zone]; limited && left < wanted {
-			count, failed = left, failed+tag("item", override+tag("errorCode", s.shortage))
+			count = left
+			failed = failed + tag("item", override+tag("errorCode", s.shortage))
 		}
 		for range count {
 			i := s.start(kind, zone, requestTags(form))
-			i.image, i.spot = byRank[rank][1], form.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+			i.image = byRank[rank][1]
+			i.spot = form.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
 			started += tag("item", override+tag("instanceType", kind)+tag("instanceIds", tag("item", i.id)))
 		}
 		wanted -= count
@@ -407,7 +420,8 @@ func (s *stub) json(action string, form url.Values) (reply, code string) {
 		var messages []map[string]string
 		for _, receipt := range slices.Sorted(maps.Keys(s.queue)) {
 			if len(messages) < 10 && !slices.Contains(s.received, receipt) {
-				messages, s.received = append(messages, map[string]string{"ReceiptHandle": receipt, "Body": s.queue[receipt]}), append(s.received, receipt)
+				messages = append(messages, map[string]string{"ReceiptHandle": receipt, "Body": s.queue[receipt]})
+				s.received = append(s.received, receipt)
 			}
 		}
 		return fmt.Sprintf(`{"Messages": %s}`, encode(messages)), ""

@@ -62,7 +62,8 @@ func (c *class) userData(req cloud.LaunchRequest, nomad bool) (text string, err 
 	case v1alpha1.BootstrapNomad:
 		text, err = archive(c.UserData, c.nomadScript(labels))
 	default:
-		if last, err = c.nodeConfig(labels, req.Taints); err == nil {
+		last, err = c.nodeConfig(labels, req.Taints)
+		if err == nil {
 			text, err = archive(c.UserData, last)
 		}
 	}
@@ -95,7 +96,8 @@ func kubeletLists(labels map[string]string, taints []corev1.Taint) (labelList, t
 	}
 	for _, taint := range taints {
 		_, fault := nodegroup.ParseTaint(taint.ToString())
-		err, marks = errors.Join(err, fault), append(marks, taint.ToString())
+		err = errors.Join(err, fault)
+		marks = append(marks, taint.ToString())
 	}
 	return strings.Join(pairs, ","), strings.Join(marks, ","), err
 }
@@ -116,11 +118,13 @@ func (c *class) nodeConfig(labels map[string]string, taints []corev1.Taint) (par
 			} `json:"kubelet"`
 		} `json:"spec"`
 	}
-	doc.APIVersion, doc.Kind = "node.eks.aws/v1alpha1", "NodeConfig"
+	doc.APIVersion = "node.eks.aws/v1alpha1"
+	doc.Kind = "NodeConfig"
 	doc.Spec.Cluster = map[string]string{
 		"name": c.EKS.Name, "apiServerEndpoint": c.EKS.Endpoint, "certificateAuthority": c.EKS.CertificateAuthority, "cidr": c.EKS.ServiceCIDR,
 	}
-	doc.Spec.Kubelet.Config, doc.Spec.Kubelet.Flags = c.Kubelet, []string{"--node-labels=" + labelList}
+	doc.Spec.Kubelet.Config = c.Kubelet
+	doc.Spec.Kubelet.Flags = []string{"--node-labels=" + labelList}
 	if taintList != "" {
 		doc.Spec.Kubelet.Flags = append(doc.Spec.Kubelet.Flags, "--register-with-taints="+taintList)
 	}
@@ -149,7 +153,8 @@ func (c *class) nomadConfig(labels map[string]string) string {
 		return labels[key]
 	}
 	agent.Datacenter, agent.Client.Class, agent.Client.Pool = take("node.datacenter"), take("node.class"), take("node.pool")
-	agent.Client.Enabled, agent.Client.Meta = true, meta
+	agent.Client.Enabled = true
+	agent.Client.Meta = meta
 	if len(c.Nomad.Servers) > 0 {
 		agent.Client.Join = &join{c.Nomad.Servers}
 	}

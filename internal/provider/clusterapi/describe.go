@@ -43,7 +43,8 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 
 	infra, unread := p.infrastructure(ctx, g)
 	var err error
-	if described.Template, err = g.template(infra); err != nil {
+	described.Template, err = g.template(infra)
+	if err != nil {
 		warn("it cannot grow from zero: %v", errors.Join(err, unread))
 	}
 	for _, m := range g.machines {
@@ -53,7 +54,8 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 	}
 	if g.paused() {
 		warn("it is paused, so it is not resized")
-		described.Min, described.Max = described.Target, described.Target
+		described.Min = described.Target
+		described.Max = described.Target
 	}
 	if _, external := g.Annotations[annotationManagedBy]; external {
 		warn("it is annotated %s, so its provider may ignore its replicas", annotationManagedBy)
@@ -105,7 +107,8 @@ func (g *group) template(infra *infrastructure) (*cloud.Template, error) {
 	}
 	for _, pair := range items(hints["labels"]) {
 		key, value, _ := strings.Cut(pair, "=")
-		labels[key], err = value, errors.Join(err, nodegroup.CheckLabel(key, value))
+		err = errors.Join(err, nodegroup.CheckLabel(key, value))
+		labels[key] = value
 	}
 	taints := slices.Clone(g.Spec.Template.Spec.Taints)
 	for _, text := range items(hints["taints"]) {
@@ -121,7 +124,8 @@ func (g *group) template(infra *infrastructure) (*cloud.Template, error) {
 	}
 	if text, priced := g.Annotations[annotationPrice]; priced {
 		price, fault := nodegroup.ParseAmount(text)
-		t.Price, err = price.AsApproximateFloat64(), errors.Join(err, fault)
+		t.Price = price.AsApproximateFloat64()
+		err = errors.Join(err, fault)
 	}
 	if err != nil {
 		return nil, err

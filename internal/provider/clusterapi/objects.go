@@ -115,7 +115,8 @@ func decode[T any](object *unstructured.Unstructured) (*T, error) {
 
 func (m *machine) failure() *cloud.Error {
 	old := m.Status.Deprecated.V1Beta1
-	reason, message := cmp.Or(m.Status.FailureReason, old.FailureReason), cmp.Or(m.Status.FailureMessage, old.FailureMessage)
+	reason := cmp.Or(m.Status.FailureReason, old.FailureReason)
+	message := cmp.Or(m.Status.FailureMessage, old.FailureMessage)
 	if reason == "" && message == "" && m.Status.Phase != "Failed" {
 		return nil
 	}
@@ -141,9 +142,11 @@ func newGroup(s *scalable) *group {
 	if lowErr != nil || highErr != nil || low < 0 || low > high {
 		g.sizes.Warnings = []string{fmt.Sprintf("it is not resized: its size annotations must be whole numbers with min <= max, not %q and %q",
 			s.Annotations[annotationMin], s.Annotations[annotationMax])}
-		low, high = s.Spec.Replicas, s.Spec.Replicas
+		low = s.Spec.Replicas
+		high = s.Spec.Replicas
 	}
-	g.sizes.Min, g.sizes.Max = low, high
+	g.sizes.Min = low
+	g.sizes.Max = high
 	return g
 }
 
@@ -166,7 +169,8 @@ func (g *group) instances() (instances []cloud.Instance) {
 		} else if !slices.Contains([]string{"", "Pending", "Provisioning", "Provisioned"}, m.Status.Phase) {
 			instance.State = cloud.Running
 		}
-		instances, listed[instance.ID] = append(instances, instance), true
+		instances = append(instances, instance)
+		listed[instance.ID] = true
 	}
 	for _, id := range g.Spec.ProviderIDList {
 		if !listed[id] {

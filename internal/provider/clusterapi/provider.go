@@ -49,7 +49,8 @@ func parseScope(text, cluster string) (scope, error) {
 	s := scope{cluster: cluster, labels: labels.Set{}}
 	for term := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "clusterapi:"), func(r rune) bool { return r == ',' }) {
 		key, value, _ := strings.Cut(term, "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		key = strings.TrimSpace(key)
+		value = strings.TrimSpace(value)
 		if value == "" || nodegroup.CheckLabel(key, value) != nil {
 			return s, fmt.Errorf("%q is not namespace=NAME, clusterName=NAME or LABEL=VALUE", term)
 		}
@@ -87,7 +88,8 @@ var _ cloud.Grouper = (*provider)(nil)
 // Open returns the provider, which must be closed.
 func Open(ctx context.Context, opts Options) (cloud.Provider, error) {
 	config := rest.CopyConfig(opts.Management)
-	config.QPS, config.Burst = 50, 100
+	config.QPS = 50
+	config.Burst = 100
 	config.WarningHandler = rest.NoWarnings{} // a deprecated version would log a line for every call
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {

@@ -56,7 +56,8 @@ type management struct {
 }
 
 func newManagement(t *testing.T, version string) *management {
-	core, infra := schema.GroupVersion{Group: apiGroup, Version: version}, schema.GroupVersion{Group: "infrastructure." + apiGroup, Version: "v1beta1"}
+	core := schema.GroupVersion{Group: apiGroup, Version: version}
+	infra := schema.GroupVersion{Group: "infrastructure." + apiGroup, Version: "v1beta1"}
 	m := &management{t: t, mapper: meta.NewDefaultRESTMapper([]schema.GroupVersion{core, infra})}
 	lists := map[schema.GroupVersionResource]string{}
 	for _, kind := range []schema.GroupVersionKind{core.WithKind(kindMachine), core.WithKind(kindSet), core.WithKind(kindDeployment), core.WithKind(kindPool), infra.WithKind("TestMachineTemplate")} {
@@ -246,7 +247,8 @@ func TestTerminateSurvivesACrashAtEachWrite(t *testing.T) {
 		name := m.add(kindDeployment, "w", 3, sizes)
 		writes := 0
 		m.intercept = func(clienttesting.Action) error {
-			if writes++; writes == crashAt {
+			writes++
+			if writes == crashAt {
 				return errors.New("crash")
 			}
 			return nil
@@ -326,7 +328,8 @@ func TestGroupsThatCannotShrink(t *testing.T) {
 	m.create(m.Scalable(kindPool, "opaque", "prod", 1, sizes))
 	m.edit("machinepools", "opaque", []any{"test://vm"}, "spec", "providerIDList")
 
-	groups, p := m.groups(""), m.open(Options{})
+	groups := m.groups("")
+	p := m.open(Options{})
 	for name, id := range map[string]string{rolling: "test://w-set-001", "MachinePool/fleet/opaque": "test://vm"} {
 		if err := p.Terminate(t.Context(), id); err == nil || errors.Is(err, cloud.ErrNotFound) {
 			t.Errorf("terminating %s: %v", id, err)

@@ -84,7 +84,9 @@ type change struct {
 
 func (p *provider) patch(ctx context.Context, kind string, object metav1.ObjectMeta, annotations map[string]*string, replicas *int) error {
 	var c change
-	c.Metadata.ResourceVersion, c.Metadata.Annotations, c.Spec.Replicas = object.ResourceVersion, annotations, replicas
+	c.Metadata.ResourceVersion = object.ResourceVersion
+	c.Metadata.Annotations = annotations
+	c.Spec.Replicas = replicas
 	body, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -68,7 +68,8 @@ func (c config) credentials() (credentials.TransportCredentials, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cacert: %w", err)
 		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("cacert: %s holds no PEM certificate", c.CACert)
 		}
 	}

@@ -33,10 +33,13 @@ func (n *nodeIndex) find(ctx context.Context, id string) (*corev1.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		n.byID, n.listed = map[string]*corev1.Node{}, time.Now()
+		n.byID = map[string]*corev1.Node{}
+		n.listed = time.Now()
 		for _, node := range list.Items {
 			kept := unregistered(node.Spec.ProviderID)
-			kept.Name, kept.Labels, kept.Annotations = node.Name, node.Labels, node.Annotations
+			kept.Name = node.Name
+			kept.Labels = node.Labels
+			kept.Annotations = node.Annotations
 			n.byID[node.Spec.ProviderID] = kept
 		}
 	}

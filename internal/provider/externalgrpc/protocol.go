@@ -124,7 +124,8 @@ func (c client) members(ctx context.Context, group string) (members []member, er
 	const creating, deleting, outOfResources = 2, 3, 1
 	reply, err := c.call(ctx, "NodeGroupNodes", about(group))
 	for _, instance := range reply.repeated(1) {
-		m, state := member{id: instance.text(1), state: cloud.Running}, instance.message(2)
+		m := member{id: instance.text(1), state: cloud.Running}
+		state := instance.message(2)
 		switch state.int(1) {
 		case creating:
 			m.state = cloud.Starting
@@ -145,7 +146,8 @@ func (c client) members(ctx context.Context, group string) (members []member, er
 func (c client) templateNode(ctx context.Context, group string) (*corev1.Node, error) {
 	const embedded, serialized = 1, 2 // the same bytes either way
 	reply, err := c.call(ctx, "NodeGroupTemplateNodeInfo", about(group))
-	if err = cmp.Or(err, reply.err()); err != nil {
+	err = cmp.Or(err, reply.err())
+	if err != nil {
 		return nil, err
 	}
 	data := reply.bytes(serialized)
@@ -207,7 +209,8 @@ func (c client) options(ctx context.Context, group string) (options cloud.GroupO
 func (c client) hourlyPrice(ctx context.Context, node *corev1.Node) (float64, error) {
 	// The old and the new kind of timestamp are encoded alike.
 	now := time.Now()
-	start, end := message{}.withInt(1, now.Unix()), message{}.withInt(1, now.Add(time.Hour).Unix())
+	start := message{}.withInt(1, now.Unix())
+	end := message{}.withInt(1, now.Add(time.Hour).Unix())
 	reply, err := c.call(ctx, "PricingNodePrice", message{}.withBytes(1, encodeNode(node)).
 		withBytes(2, start).withBytes(3, end).withBytes(4, start).withBytes(5, end))
 	if price := reply.double(1); price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {

@@ -117,7 +117,8 @@ func eachGroup[T any](ctx context.Context, server client, read func(context.Cont
 	calls.SetLimit(parallelGroups)
 	for i, group := range groups {
 		calls.Go(func() (err error) {
-			if results[i], err = read(ctx, group); err != nil {
+			results[i], err = read(ctx, group)
+			if err != nil {
 				return fmt.Errorf("group %s: %w", group.Name, err)
 			}
 			return nil
@@ -134,7 +135,8 @@ func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 }
 
 func (p *provider) describe(ctx context.Context, group cloud.Group) (_ cloud.Group, err error) {
-	if group.Target, err = p.server.target(ctx, group.Name); err != nil {
+	group.Target, err = p.server.target(ctx, group.Name)
+	if err != nil {
 		return group, err
 	}
 	members, err := p.members(ctx, group.Name)
@@ -195,7 +197,8 @@ func (p *provider) members(ctx context.Context, group string) ([]member, error) 
 	defer p.mu.Unlock()
 	for i, m := range members {
 		deleted := p.seen[m.id].deleted
-		if p.seen[m.id] = (sighting{group, time.Now(), deleted}); deleted {
+		p.seen[m.id] = (sighting{group, time.Now(), deleted})
+		if deleted {
 			members[i].state = cloud.Stopping
 		}
 	}

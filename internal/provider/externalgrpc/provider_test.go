@@ -38,7 +38,8 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func connect(t *testing.T, s *grpctest.Server, opts Options) *provider {
 	t.Helper()
-	opts.ConfigFile, opts.Log = s.ConfigFile, slog.New(slog.DiscardHandler)
+	opts.ConfigFile = s.ConfigFile
+	opts.Log = slog.New(slog.DiscardHandler)
 	p, err := Open(opts)
 	must(t, err)
 	t.Cleanup(func() { must(t, p.(*provider).Close()) })

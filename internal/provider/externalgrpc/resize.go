@@ -33,7 +33,8 @@ func (p *provider) withGroup(ctx context.Context, name string, act func(cloud.Gr
 	if err != nil || i < 0 {
 		return cmp.Or(err, fmt.Errorf("group %s: %w", name, cloud.ErrNotFound))
 	}
-	if groups[i].Target, err = p.server.target(ctx, name); err != nil {
+	groups[i].Target, err = p.server.target(ctx, name)
+	if err != nil {
 		return err
 	}
 	members, err := p.members(ctx, name)
@@ -59,7 +60,8 @@ func (p *provider) write(ctx context.Context, group string, from, to int, call f
 	if err == nil {
 		return nil
 	}
-	target, unread := 0, p.server.refresh(ctx)
+	target := 0
+	unread := p.server.refresh(ctx)
 	if unread == nil {
 		target, unread = p.server.target(ctx, group)
 	}

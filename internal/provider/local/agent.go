@@ -124,7 +124,8 @@ func freePort() (port int64, err error) {
 	for range 100 {
 		port = 10000 + rand.Int64N(10000)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
 			return port, listener.Close()
 		}
 	}

@@ -64,7 +64,8 @@ var errReadOnly = errors.New("the local provider was opened read-only")
 // New checks the configuration and, unless it is read-only, makes the folder.
 func New(config Config) (*Provider, error) {
 	var err error
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+	config.Dir, err = filepath.Abs(config.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if len(config.Dir) > maxDirLength {
@@ -74,11 +75,13 @@ func New(config Config) (*Provider, error) {
 	if config.ReadOnly {
 		return &Provider{config}, nil
 	}
-	if config.Program, err = exec.LookPath(config.Program); err != nil {
+	config.Program, err = exec.LookPath(config.Program)
+	if err != nil {
 		return nil, fmt.Errorf("clients need the nomad program: %w", err)
 	}
 	if config.Extra != "" {
-		if config.extra, err = os.ReadFile(config.Extra); err != nil {
+		config.extra, err = os.ReadFile(config.Extra)
+		if err != nil {
 			return nil, err
 		}
 	}

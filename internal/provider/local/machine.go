@@ -110,7 +110,11 @@ func (m machine) spawn(program string, attributes *syscall.SysProcAttr) error {
 	// The client writes its own id, so that none is lost if this process is killed just now.
 	cmd := exec.Command("/bin/sh", "-c", `echo $$ >&4; exec "$@" 4>&-`, "sh",
 		program, "agent", "-config", m.path(configFile), "-config", m.path(extraFile))
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = m.dir, log, log, []*os.File{lock, pid}, attributes
+	cmd.Dir = m.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.ExtraFiles = []*os.File{lock, pid}
+	cmd.SysProcAttr = attributes
 	// Tasks inherit the client's environment, so it gets none of Neap's tokens.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.path(dataDir), "TMPDIR=" + m.path(dataDir)}
 	if err := cmd.Start(); err != nil {

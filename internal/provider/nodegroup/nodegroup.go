@@ -150,7 +150,8 @@ func parseDuration(text string) (*time.Duration, error) {
 // ParseAmount reads an amount of a resource. An exponent is refused, because arithmetic on a
 // quantity such as 1e999999999 does not end.
 func ParseAmount(text string) (resource.Quantity, error) {
-	if text = strings.TrimSpace(text); !amountPattern.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if !amountPattern.MatchString(text) {
 		return resource.Quantity{}, fmt.Errorf("%q is not an amount such as 4, 500m or 16Gi", text)
 	}
 	return resource.ParseQuantity(text)

@@ -91,7 +91,8 @@ func (c *Cloud) deliver(g *group, now time.Time) {
 	for range lacking {
 		choice, refusal := c.choose(g.choices(), now)
 		if refusal != nil {
-			g.Failure, g.NotBefore = refusal, now.Add(retryDelivery)
+			g.Failure = refusal
+			g.NotBefore = now.Add(retryDelivery)
 			c.wakeAt(g.NotBefore)
 			return
 		}
@@ -266,7 +267,8 @@ func (c *Cloud) finishCreations(now time.Time) {
 			return false
 		}
 		c.state.Revision++
-		if g.Upcoming = g.Doom != ""; g.Upcoming {
+		g.Upcoming = g.Doom != ""
+		if g.Upcoming {
 			g.Failure = &cloud.Error{Kind: cloud.Quota, Message: "the group could not be created"}
 		}
 		return g.Doom == Vanishes

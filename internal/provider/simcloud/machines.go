@@ -212,7 +212,9 @@ func (c *Cloud) start(m Machine, now time.Time) *Machine {
 	c.state.Serial++
 	c.state.Revision++
 	m.Host = fmt.Sprintf("%s-%05d", cmp.Or(c.config.Prefix, "sim"), c.state.Serial)
-	m.ID, m.State, m.Created = fmt.Sprintf("sim:///%s/%s", m.Zone, m.Host), cloud.Starting, now
+	m.ID = fmt.Sprintf("sim:///%s/%s", m.Zone, m.Host)
+	m.State = cloud.Starting
+	m.Created = now
 	c.state.Machines = append(c.state.Machines, &m)
 	c.byID[m.ID] = &m
 	c.inUse[m.Choice]++
@@ -241,7 +243,8 @@ func (c *Cloud) Terminate(ctx context.Context, id string) error {
 
 func (c *Cloud) stop(m *Machine) {
 	now := c.config.Now()
-	m.State, m.Ends = cloud.Stopping, now.Add(c.config.Shutdown)
+	m.State = cloud.Stopping
+	m.Ends = now.Add(c.config.Shutdown)
 	c.state.Revision++
 	c.wakeAt(now)
 }

@@ -127,7 +127,9 @@ func (c *Cloud) adopt(s state) {
 	if s.Launches == nil {
 		s.Launches = map[string]*launch{}
 	}
-	c.state, c.byID, c.inUse = s, map[string]*Machine{}, map[cloud.Choice]int{}
+	c.state = s
+	c.byID = map[string]*Machine{}
+	c.inUse = map[cloud.Choice]int{}
 	for _, m := range s.Machines {
 		c.byID[m.ID] = m
 		c.inUse[m.Choice]++

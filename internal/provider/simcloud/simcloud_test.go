@@ -38,7 +38,9 @@ func small(t *testing.T) (*simcloud.Cloud, *time.Time, simcloud.Config) {
 		Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "nvidia.com/gpu": resource.MustParse("1")},
 		Offerings:   []cloud.Offering{{Zone: "a", CapacityType: cloud.OnDemand, Price: 1, Available: new(2)}},
 	}})
-	c.Boot, c.GPUDelay, c.GroupCreation = time.Minute, 20*time.Second, 5*time.Minute
+	c.Boot = time.Minute
+	c.GPUDelay = 20 * time.Second
+	c.GroupCreation = 5 * time.Minute
 	return simcloud.New(c), &now, c
 }
 

@@ -74,7 +74,8 @@ func (c *Cloud) Hamper(fault CreationFault) {
 func (c *Cloud) creationFault(now time.Time) (sum CreationFault) {
 	for _, f := range c.state.Creations {
 		if now.Before(f.Until) {
-			sum.Delay, sum.Doom = max(sum.Delay, f.Delay), cmp.Or(sum.Doom, f.Doom)
+			sum.Delay = max(sum.Delay, f.Delay)
+			sum.Doom = cmp.Or(sum.Doom, f.Doom)
 		}
 	}
 	return sum

@@ -81,7 +81,9 @@ func RunKubelet(ctx context.Context, client kubernetes.Interface, machines func(
 
 func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
-		pod.ManagedFields, pod.Labels, pod.OwnerReferences = nil, nil, nil
+		pod.ManagedFields = nil
+		pod.Labels = nil
+		pod.OwnerReferences = nil
 		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: pod.Spec.Containers}
 		for i, c := range pod.Spec.Containers {
 			pod.Spec.Containers[i] = corev1.Container{Name: c.Name, Image: c.Image}
@@ -108,7 +110,8 @@ func (k *kubelet) sync(ctx context.Context) error {
 	}
 
 	now := time.Now()
-	healthy, renewed := map[string]bool{}, map[string]time.Time{}
+	healthy := map[string]bool{}
+	renewed := map[string]time.Time{}
 	for _, machine := range machines {
 		last, registered := k.renewed[machine.ProviderID]
 		cached, exists, _ := k.nodes.GetStore().GetByKey(machine.Name)
@@ -135,7 +138,8 @@ func (k *kubelet) sync(ctx context.Context) error {
 }
 
 func (k *kubelet) syncPods(ctx context.Context, healthy map[string]bool, call func(func() error)) {
-	now, bound := time.Now(), map[types.UID]time.Time{}
+	now := time.Now()
+	bound := map[types.UID]time.Time{}
 	for _, cached := range k.pods.GetStore().List() {
 		pod := cached.(*corev1.Pod)
 		nodeReady, ours := healthy[pod.Spec.NodeName]
@@ -151,7 +155,8 @@ func (k *kubelet) syncPods(ctx context.Context, healthy map[string]bool, call fu
 			if !seen {
 				since = now
 			}
-			if bound[pod.UID] = since; now.Sub(since) >= delayOf(pod, StartDelay) {
+			bound[pod.UID] = since
+			if now.Sub(since) >= delayOf(pod, StartDelay) {
 				call(func() error { return k.start(ctx, pod) })
 			}
 		}
@@ -210,14 +215,16 @@ func readiness(ready bool) corev1.NodeCondition {
 		LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 	}
 	if !ready {
-		condition.Status, condition.Reason = corev1.ConditionFalse, "KubeletNotReady"
+		condition.Status = corev1.ConditionFalse
+		condition.Reason = "KubeletNotReady"
 	}
 	return condition
 }
 
 // report brings the Node's status up to date, if it is not.
 func (k *kubelet) report(ctx context.Context, node *corev1.Node, machine simcloud.Node, ready bool) error {
-	want, resources := readiness(ready), resourcesOf(machine)
+	want := readiness(ready)
+	resources := resourcesOf(machine)
 	current := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == want.Type && c.Status == want.Status
 	})
@@ -225,7 +232,8 @@ func (k *kubelet) report(ctx context.Context, node *corev1.Node, machine simclou
 		return nil
 	}
 	node = node.DeepCopy()
-	node.Status.Capacity, node.Status.Allocatable = resources, resources
+	node.Status.Capacity = resources
+	node.Status.Allocatable = resources
 	if !current {
 		node.Status.Conditions = []corev1.NodeCondition{want}
 	}
@@ -234,7 +242,8 @@ func (k *kubelet) report(ctx context.Context, node *corev1.Node, machine simclou
 }
 
 func (k *kubelet) renew(ctx context.Context, node *corev1.Node) error {
-	leases, now := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease), metav1.NowMicro()
+	leases := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	now := metav1.NowMicro()
 	patch := fmt.Appendf(nil, `{"spec": {"renewTime": %q}}`, now.UTC().Format(metav1.RFC3339Micro))
 	_, err := leases.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {

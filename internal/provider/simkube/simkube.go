@@ -157,7 +157,8 @@ func (c *Cloud) save(ctx context.Context, stored *corev1.ConfigMap) error {
 	if err := writer.Close(); err != nil {
 		return err
 	}
-	stored.Data, stored.BinaryData = map[string]string{"revision": revision}, map[string][]byte{stateKey: packed.Bytes()}
+	stored.Data = map[string]string{"revision": revision}
+	stored.BinaryData = map[string][]byte{stateKey: packed.Bytes()}
 	if maps := c.client.CoreV1().ConfigMaps(stateNamespace); stored.UID == "" {
 		stored, err = maps.Create(ctx, stored, metav1.CreateOptions{})
 	} else {
@@ -177,8 +178,10 @@ func (c *Cloud) nodes(ctx context.Context) (nodes []simcloud.Node, err error) {
 			if machine.State == cloud.Stopping {
 				continue
 			}
-			node, delay := inner.Node(machine), c.jitter(machine.ID)
-			node.ReadyAt, node.GPUsAt = node.ReadyAt.Add(delay), node.GPUsAt.Add(delay)
+			node := inner.Node(machine)
+			delay := c.jitter(machine.ID)
+			node.ReadyAt = node.ReadyAt.Add(delay)
+			node.GPUsAt = node.GPUsAt.Add(delay)
 			nodes = append(nodes, node)
 		}
 	})

@@ -21,7 +21,8 @@ import (
 
 // newServer returns a client whose ConfigMap has a version, as the fake's own do not.
 func newServer() *fake.Clientset {
-	client, version := fake.NewClientset(), 0
+	client := fake.NewClientset()
+	version := 0
 	client.PrependReactor("*", "configmaps", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		write, ok := action.(clienttesting.UpdateAction)
 		if !ok {
@@ -32,7 +33,8 @@ func newServer() *fake.Clientset {
 			return true, nil, apierrors.NewConflict(corev1.Resource("configmaps"), state.Name, errors.New("too old"))
 		}
 		version++
-		state.UID, state.ResourceVersion = "state", strconv.Itoa(version)
+		state.UID = "state"
+		state.ResourceVersion = strconv.Itoa(version)
 		return false, nil, nil
 	})
 	return client
@@ -62,7 +64,8 @@ func launch(token string) cloud.LaunchRequest {
 
 func TestReplicasThatRaceLoseNothing(t *testing.T) {
 	server := newServer()
-	first, second := attach(t, server, false), attach(t, server, false)
+	first := attach(t, server, false)
+	second := attach(t, server, false)
 	if _, err := first.Launch(t.Context(), launch("a")); err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +75,8 @@ func TestReplicasThatRaceLoseNothing(t *testing.T) {
 		_, errs[1] = c.Launch(t.Context(), launch("c"))
 	})
 	instances, listed := second.Instances(t.Context())
-	if err = errors.Join(err, errs[0], errs[1], listed); err != nil || len(instances) != 3 {
+	err = errors.Join(err, errs[0], errs[1], listed)
+	if err != nil || len(instances) != 3 {
 		t.Errorf("three tokens gave %+v, %v", instances, err)
 	}
 }

@@ -56,7 +56,8 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	d := &show{Options: options}
-	if d.world, err = sim.New(s, sim.Options{Seed: s.Seed, Observer: d}); err != nil {
+	d.world, err = sim.New(s, sim.Options{Seed: s.Seed, Observer: d})
+	if err != nil {
 		return err
 	}
 	defer d.world.Close()
@@ -98,7 +99,8 @@ func (d *show) title() string {
 func (d *show) draw() error {
 	now := d.world.Sample()
 	if columns, rows, live := d.Terminal(); live {
-		if d.history = append(d.history, now); len(d.history) > sparkCells*framesPerCell {
+		d.history = append(d.history, now)
+		if len(d.history) > sparkCells*framesPerCell {
 			d.history = d.history[framesPerCell:]
 		}
 		d.news = d.news[max(0, len(d.news)-newsLines):]

@@ -73,7 +73,8 @@ func (d *show) sparkline(cells int, of func(sim.Sample) float64) string {
 		values = append(values, of(slices.MaxFunc(stretch, func(a, b sim.Sample) int { return cmp.Compare(of(a), of(b)) })))
 	}
 	values = values[max(0, len(values)-max(1, cells)):]
-	bars, top := []rune(" ▁▂▃▄▅▆▇"), max(slices.Max(values), 1e-9)
+	bars := []rune(" ▁▂▃▄▅▆▇")
+	top := max(slices.Max(values), 1e-9)
 	var line []rune
 	for _, value := range values {
 		line = append(line, bars[int(math.Ceil(value/top*float64(len(bars)-1)))])

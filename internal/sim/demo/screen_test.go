@@ -19,7 +19,9 @@ type frames struct {
 
 func (f *frames) Write(p []byte) (int, error) {
 	if strings.HasSuffix(string(p), clearBelow) {
-		if f.last, f.left = string(p), f.left-1; f.left == 0 {
+		f.last = string(p)
+		f.left = f.left - 1
+		if f.left == 0 {
 			f.stop()
 		}
 	}

@@ -52,7 +52,8 @@ type measure struct {
 func (r Report) WriteHTML(out io.Writer) error {
 	var bands []band
 	for _, f := range r.Runs[0].Faults {
-		from, length := time.Duration(f.At), time.Duration(f.For)
+		from := time.Duration(f.At)
+		length := time.Duration(f.For)
 		bands = append(bands, band{X: r.x(from), Width: max(2, r.x(min(length, r.Duration-from))), From: Span(from), For: Span(length), What: f.String()})
 	}
 	return page.Execute(out, struct {

@@ -79,7 +79,9 @@ func (spec demandSpec) demand(replicas int, end time.Duration) (Demand, error) {
 	}
 	if spec.Wave != nil {
 		wave := *spec.Wave
-		wave.Max, wave.Period, wave.Every = cmp.Or(wave.Max, replicas), cmp.Or(wave.Period, Duration(24*time.Hour)), cmp.Or(wave.Every, Duration(time.Minute))
+		wave.Max = cmp.Or(wave.Max, replicas)
+		wave.Period = cmp.Or(wave.Period, Duration(24*time.Hour))
+		wave.Every = cmp.Or(wave.Every, Duration(time.Minute))
 		if wave.Min < 0 || wave.Min > wave.Max {
 			return nil, fmt.Errorf("wave.min must be from 0 to the maximum of %d", wave.Max)
 		}
@@ -160,7 +162,10 @@ func arrivalsHeader(data []byte) (*csv.Reader, []string, error) {
 	const maxTitleRows = 20
 	for _, comma := range ",;\t|" {
 		rows := csv.NewReader(bytes.NewReader(data))
-		rows.Comma, rows.Comment, rows.FieldsPerRecord, rows.TrimLeadingSpace = comma, '#', -1, comma != '\t'
+		rows.Comma = comma
+		rows.Comment = '#'
+		rows.FieldsPerRecord = -1
+		rows.TrimLeadingSpace = comma != '\t'
 		for range maxTitleRows {
 			header, _ := rows.Read() // A title need not be well-formed.
 			for i, name := range header {
@@ -183,7 +188,8 @@ func arrivalsHeader(data []byte) (*csv.Reader, []string, error) {
 func (s *Scenario) arrive(header, cells []string, changes map[*Workload]map[Duration]int) error {
 	row := map[string]string{}
 	for i, cell := range cells {
-		if cell = strings.TrimSpace(cell); i < len(header) {
+		cell = strings.TrimSpace(cell)
+		if i < len(header) {
 			row[header[i]] = cell
 		} else if cell != "" {
 			return fmt.Errorf("%d cells under %d columns", len(cells), len(header))

@@ -132,7 +132,8 @@ func (f Fault) Complete() (Fault, error) {
 	case f.Kind == ZoneOutage && f.Zone == "":
 		return f, fmt.Errorf("%s needs a zone", f.Kind)
 	}
-	f.Rate, f.Delay = cmp.Or(f.Rate, traits.rate), cmp.Or(f.Delay, Duration(traits.delay))
+	f.Rate = cmp.Or(f.Rate, traits.rate)
+	f.Delay = cmp.Or(f.Delay, Duration(traits.delay))
 	if !traits.instant {
 		f.For = cmp.Or(f.For, Duration(5*time.Minute))
 	}

@@ -106,7 +106,8 @@ func Parse(path string, data []byte, machines []cloud.MachineType) (*Scenario, e
 		}
 	}
 	if machines == nil && doc.Spec.Catalog != "" {
-		if machines, err = readCatalog(beside(doc.Spec.Catalog)); err != nil {
+		machines, err = readCatalog(beside(doc.Spec.Catalog))
+		if err != nil {
 			return nil, err
 		}
 	} else if machines == nil {
@@ -137,7 +138,8 @@ func cutScenario(data []byte) (own, rest []byte, err error) {
 	if len(kinds) != 1 {
 		return nil, nil, errors.New("a scenario file needs exactly one document with kind: Scenario")
 	}
-	start, end := 0, len(data)
+	start := 0
+	end := len(data)
 	for _, at := range separator.FindAllIndex(data, -1) {
 		if at[0] >= kinds[0][1] {
 			end = at[0]
@@ -156,7 +158,8 @@ func decode(text []byte) (*document, error) {
 	}
 	doc := &document{Spec: spec{Cloud: DefaultCloud(), Seed: 1}}
 	strict, err := strictjson.UnmarshalStrict(data, doc)
-	if err = errors.Join(append(strict, err)...); err != nil {
+	err = errors.Join(append(strict, err)...)
+	if err != nil {
 		return nil, err
 	}
 	if want := v1alpha1.GroupVersion.String(); doc.APIVersion != want {
@@ -213,7 +216,8 @@ func (s *Scenario) setTimers(timers map[string]Duration) error {
 		if named[name] == nil {
 			return fmt.Errorf("spec.timers: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(named)), ", "))
 		}
-		if *named[name] = time.Duration(timers[name]); *named[name] < Quantum {
+		*named[name] = time.Duration(timers[name])
+		if *named[name] < Quantum {
 			return fmt.Errorf("spec.timers.%s: must be at least %s, the step of the virtual clock", name, Quantum)
 		}
 	}

@@ -115,7 +115,8 @@ func TestOtherPoolsMeetTheSameDemandAndFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	first, second := s.Draw(7), other.Draw(7)
+	first := s.Draw(7)
+	second := other.Draw(7)
 	if len(first.Faults) < 5 || !reflect.DeepEqual(first.Faults, second.Faults) || !reflect.DeepEqual(first.Workloads, second.Workloads) {
 		t.Error("the two configurations were given different demand or faults")
 	}

@@ -112,7 +112,8 @@ func (s *Scenario) WithPools(path string) (*Scenario, error) {
 		return nil, fmt.Errorf("%s holds no NodePool", path)
 	}
 	other := *s
-	other.Random.Pools, other.Warnings = 0, in.Warnings
+	other.Random.Pools = 0
+	other.Warnings = in.Warnings
 	if err := other.takePools(in); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -32,8 +32,11 @@ type Random struct {
 func (s *Scenario) Draw(seed uint64) *Scenario {
 	drawn := *s
 	drawn.Random = Random{}
-	drawn.Pools, drawn.Groups = slices.Clip(s.Pools), slices.Clip(s.Groups)
-	drawn.Workloads, drawn.Budgets, drawn.Faults = slices.Clip(s.Workloads), slices.Clip(s.Budgets), slices.Clip(s.Faults)
+	drawn.Pools = slices.Clip(s.Pools)
+	drawn.Groups = slices.Clip(s.Groups)
+	drawn.Workloads = slices.Clip(s.Workloads)
+	drawn.Budgets = slices.Clip(s.Budgets)
+	drawn.Faults = slices.Clip(s.Faults)
 	// Each part has a stream of its own, so that the same seed gives the same faults under other pools.
 	part := func(stream uint64, most int, draw func(d dice, i int)) {
 		d := dice{rand.New(rand.NewPCG(seed, stream)), &drawn}
@@ -193,7 +196,8 @@ func (d dice) group(name, pool string) *v1alpha1.NodeGroupSpec {
 		doc.Spec.Zones = []string{offering.Zone}
 	}
 	if d.chance(0.15) {
-		doc.Spec.Min, doc.Spec.Size = 1, 1
+		doc.Spec.Min = 1
+		doc.Spec.Size = 1
 	}
 	d.s.Groups = append(d.s.Groups, doc)
 	return &doc.Spec
@@ -211,28 +215,39 @@ func (d dice) workload(i int) {
 	switch d.IntN(16) {
 	case 0:
 		shape.Requests = model.Resources{model.CPU: 100, model.Memory: 128 << 20}
-		shape.Daemon, shape.Owner, shape.Tolerations = true, "daemonset/default/"+app, []model.Toleration{{AnyValue: true}}
+		shape.Daemon = true
+		shape.Owner = "daemonset/default/" + app
+		shape.Tolerations = []model.Toleration{{AnyValue: true}}
 		d.s.Workloads = append(d.s.Workloads, Workload{Name: load.Name, Kind: DaemonSet, Shape: shape})
 		return
 	case 1, 2:
 		shape.Spreads = []model.Spread{{Selector: own, TopologyKey: model.LabelZone, MaxSkew: d.between(1, 2)}}
 	case 3:
-		shape.AntiAffinity, most = []model.PodRule{{Selector: own, TopologyKey: model.LabelHostname}}, 5
+		shape.AntiAffinity = []model.PodRule{{Selector: own, TopologyKey: model.LabelHostname}}
+		most = 5
 	case 4:
 		_, offering := d.offering()
-		load.Kind, shape.Owner, most = StatefulSet, "statefulset/default/"+app, 4
+		load.Kind = StatefulSet
+		shape.Owner = "statefulset/default/" + app
+		most = 4
 		shape.NodeRules = []model.NodeRule{{Source: "node selector", Terms: []model.Selector{{{Key: model.LabelZone, Operator: model.In, Values: []string{offering.Zone}}}}}}
 	case 5:
-		shape.Requests[model.GPU], most = 1, 3
+		shape.Requests[model.GPU] = 1
+		most = 3
 	case 6:
-		shape.Guards.Pinned, most = "karpenter.sh/do-not-disrupt", 3
+		shape.Guards.Pinned = "karpenter.sh/do-not-disrupt"
+		most = 3
 	case 7:
-		load.Kind, shape.Owner, shape.Gang, most = Job, "job/default/"+app, "gang/default/"+app, 5
+		load.Kind = Job
+		shape.Owner = "job/default/" + app
+		shape.Gang = "gang/default/" + app
+		most = 5
 		shape.Guards.Job = true
 	case 8:
 		most = 1
 	case 9:
-		shape.Ports, most = []model.Port{{Protocol: "TCP", Number: 8080}}, 3
+		shape.Ports = []model.Port{{Protocol: "TCP", Number: 8080}}
+		most = 3
 	case 10:
 		shape.Priority = pick[int32](d, -100, 1000)
 	}
@@ -242,7 +257,8 @@ func (d dice) workload(i int) {
 	if d.chance(0.3) && load.Kind != Job {
 		budget := Budget{Name: load.Name, Selector: own, MaxUnavailable: new(intstr.FromInt32(1))}
 		if d.chance(0.4) {
-			budget.MaxUnavailable, budget.MinAvailable = nil, new(intstr.FromString("60%"))
+			budget.MaxUnavailable = nil
+			budget.MinAvailable = new(intstr.FromString("60%"))
 		}
 		d.s.Budgets = append(d.s.Budgets, budget)
 	}

@@ -54,7 +54,8 @@ func child(owner *unstructured.Unstructured, kind, name string, spec map[string]
 }
 
 func (c *Controller) syncDeployment(ctx context.Context, deployment *unstructured.Unstructured) error {
-	all, spec := deployment.Object["spec"].(map[string]any), map[string]any{}
+	all := deployment.Object["spec"].(map[string]any)
+	spec := map[string]any{}
 	for _, field := range []string{"clusterName", "replicas", "selector", "template"} {
 		spec[field] = all[field]
 	}

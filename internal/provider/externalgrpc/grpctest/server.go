@@ -116,7 +116,8 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 	if !known {
 		return status.Error(codes.Unimplemented, path)
 	}
-	in, out := dynamicpb.NewMessage(s.schema.Messages().ByName(types[0])), dynamicpb.NewMessage(s.schema.Messages().ByName(types[1]))
+	in := dynamicpb.NewMessage(s.schema.Messages().ByName(types[0]))
+	out := dynamicpb.NewMessage(s.schema.Messages().ByName(types[1]))
 	var req request
 	if err := errors.Join(stream.RecvMsg(in), json.Unmarshal([]byte(protojson.Format(in)), &req)); err != nil {
 		return err
@@ -135,7 +136,8 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	text, err := json.Marshal(reply)
-	if err = errors.Join(err, protojson.Unmarshal(text, out)); err != nil {
+	err = errors.Join(err, protojson.Unmarshal(text, out))
+	if err != nil {
 		return err
 	}
 	return stream.SendMsg(out)
@@ -145,7 +147,8 @@ func (s *Server) answer(method string, req request) (object, error) {
 	var groups []object
 	for _, g := range s.Groups {
 		described := object{"id": g.Name, "min": g.Min, "max": g.Max, "debug": "text"}
-		switch groups = append(groups, described); {
+		groups = append(groups, described)
+		switch {
 		case g.Name == req.ID:
 			return s.answerFor(g, method, req)
 		case method == "NodeGroupForNode" && slices.Contains(g.Machines, Machine{ID: req.Node.ProviderID}):
@@ -203,7 +206,8 @@ func (s *Server) answerFor(g *Group, method string, req request) (object, error)
 			return nil, errors.New("the decrease would delete machines")
 		}
 	case "NodeGroupDeleteNodes":
-		if req.Delta = -len(req.Nodes); g.Target+req.Delta < g.Min {
+		req.Delta = -len(req.Nodes)
+		if g.Target+req.Delta < g.Min {
 			return nil, errors.New("the group is at its minimum")
 		}
 		for _, n := range req.Nodes {
