@@ -16,6 +16,7 @@ import (
 
 	"github.com/neap/neap/e2e/testbed"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/web"
 )
@@ -106,7 +107,7 @@ func TestDashboardShowsALargeFleetAndHostileNames(t *testing.T) {
 	site := web.New(web.Options{Version: hostile})
 	fleet.resize(5000)
 	site.Watch(fleet)
-	site.Event(engine.Event{At: time.Now(), Kind: engine.ScaleDown, Object: "node/" + hostile, Message: hostile})
+	site.Event(effect.Event{At: time.Now(), Kind: effect.ScaleDown, Object: "node/" + hostile, Message: hostile})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

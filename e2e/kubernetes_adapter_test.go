@@ -18,7 +18,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/e2e/testbed"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/kube/translate"
@@ -144,7 +144,7 @@ func (b *adapterBed) marks(t *testing.T) {
 	namesake := *node
 	namesake.UID = "an-earlier-node"
 	for _, err := range []error{b.adapter.Mark(t.Context(), &namesake, model.Closed), b.adapter.Forget(t.Context(), &namesake, nil)} {
-		if !errors.Is(err, engine.ErrGone) {
+		if !errors.Is(err, adapter.ErrGone) {
 			t.Errorf("a write meant for an earlier node of the name gave %v", err)
 		}
 	}
@@ -157,7 +157,7 @@ func (b *adapterBed) admissions(t *testing.T) {
 	admit := func(uid string) error {
 		return b.adapter.Admit(t.Context(), &model.Pod{Name: "default/guest", UID: uid}, "sim://zone-a/i-1")
 	}
-	if err := admit("an-earlier-pod"); !errors.Is(err, engine.ErrGone) {
+	if err := admit("an-earlier-pod"); !errors.Is(err, adapter.ErrGone) {
 		t.Errorf("a write meant for an earlier pod of the name gave %v", err)
 	}
 	testbed.Must(t, errors.Join(admit(string(pod.UID)), admit(string(pod.UID))))
@@ -195,7 +195,7 @@ func (b *adapterBed) store(t *testing.T) {
 	ctx := t.Context()
 	claim := &v1alpha1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
 	conflicts := func(what string, err error) {
-		if !errors.Is(err, engine.ErrConflict) {
+		if !errors.Is(err, adapter.ErrConflict) {
 			t.Errorf("%s gave %v", what, err)
 		}
 	}
@@ -213,9 +213,9 @@ func (b *adapterBed) store(t *testing.T) {
 	_, err = b.adapter.PutClaim(ctx, second)
 	conflicts("an update of a deleted claim", err)
 
-	ledger, err := b.adapter.PutLedger(ctx, engine.Ledger{Data: []byte("1")})
+	ledger, err := b.adapter.PutLedger(ctx, adapter.Ledger{Data: []byte("1")})
 	testbed.Must(t, err)
-	_, err = b.adapter.PutLedger(ctx, engine.Ledger{Data: []byte("2")})
+	_, err = b.adapter.PutLedger(ctx, adapter.Ledger{Data: []byte("2")})
 	conflicts("a second first ledger", err)
 	ledger.Data = []byte("3")
 	_, err = b.adapter.PutLedger(ctx, ledger)
@@ -268,10 +268,10 @@ func (b *adapterBed) finalizer(t *testing.T) {
 	testbed.Must(t, b.adapter.SetFinalizer(ctx, node, true))
 	_, err := b.Kubectl("", "delete", "node", node.Name, "--wait=false")
 	testbed.Must(t, errors.Join(err, testbed.Equal(b.node(t, node.Name).Retiring, true)))
-	if err := b.adapter.Forget(ctx, node, nil); err != nil && !errors.Is(err, engine.ErrGone) {
+	if err := b.adapter.Forget(ctx, node, nil); err != nil && !errors.Is(err, adapter.ErrGone) {
 		t.Fatal(err)
 	}
-	if _, err := b.adapter.ReadNode(ctx, node); !errors.Is(err, engine.ErrGone) {
+	if _, err := b.adapter.ReadNode(ctx, node); !errors.Is(err, adapter.ErrGone) {
 		t.Errorf("reading a forgotten node gave %v", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/e2e/testbed"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/nomad"
@@ -48,7 +48,7 @@ func TestNomadAdapter(t *testing.T) {
 	t.Run("drain", func(t *testing.T) { checkNomadDrain(t, n, connect) })
 }
 
-func checkNomadStore(t *testing.T, one, other engine.Store) {
+func checkNomadStore(t *testing.T, one, other adapter.Store) {
 	ctx := t.Context()
 	claim := &v1alpha1.NodeClaim{}
 	claim.Name = strings.Repeat("long.", 30)
@@ -67,7 +67,7 @@ func checkNomadStore(t *testing.T, one, other engine.Store) {
 	testbed.Must(t, errors.Join(one.DeleteClaim(ctx, second), other.DeleteClaim(ctx, second)))
 	_, errDeleted := one.PutClaim(ctx, second)
 
-	largest := engine.Ledger{Data: []byte(`"` + strings.Repeat("x", 48<<10-2) + `"`)}
+	largest := adapter.Ledger{Data: []byte(`"` + strings.Repeat("x", 48<<10-2) + `"`)}
 	stored, err := one.PutLedger(ctx, largest)
 	testbed.Must(t, err)
 	_, errLedger := other.PutLedger(ctx, largest)
@@ -75,7 +75,7 @@ func checkNomadStore(t *testing.T, one, other engine.Store) {
 		t.Errorf("read a ledger of %d bytes at %q: %v", len(read.Data), read.Version, err)
 	}
 	for i, err := range []error{errTwice, errOld, errDeleteOld, errDeleted, errLedger} {
-		if !errors.Is(err, engine.ErrConflict) {
+		if !errors.Is(err, adapter.ErrConflict) {
 			t.Errorf("stale write %d: got %v, want a conflict", i, err)
 		}
 	}
@@ -120,7 +120,7 @@ func checkNomadMarks(t *testing.T, n *nomadServer, connect func() *nomad.Cluster
 	_, err = n.Nodes().ToggleEligibility(n.nodes()[0].ID, true, nil)
 	testbed.Must(t, err)
 
-	if err := connect().Mark(t.Context(), &model.Node{UID: "00000000-0000-0000-0000-000000000000"}, model.Closed); !errors.Is(err, engine.ErrGone) {
+	if err := connect().Mark(t.Context(), &model.Node{UID: "00000000-0000-0000-0000-000000000000"}, model.Closed); !errors.Is(err, adapter.ErrGone) {
 		t.Errorf("marking a node that does not exist: %v", err)
 	}
 }

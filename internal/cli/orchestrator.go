@@ -5,14 +5,14 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 // orchestrator is what `neap run` needs of Kubernetes or Nomad.
 type orchestrator struct {
-	cluster engine.Cluster
-	store   engine.Store
-	pools   engine.Pools
+	cluster adapter.Cluster
+	store   adapter.Store
+	pools   adapter.Pools
 	// watch keeps all of the above up to date until the context ends. It runs on every replica.
 	watch func(ctx context.Context) error
 	// lead waits to be elected, and then calls work with a context that ends when leadership does.
@@ -28,7 +28,7 @@ type orchestratorEnv struct {
 	// leaseDuration is how long after a leader's death another replica takes over.
 	leaseDuration time.Duration
 	// pools are those of -f, or nil if there is no -f.
-	pools engine.Pools
+	pools adapter.Pools
 	// readOnly forbids every write.
 	readOnly bool
 	log      *slog.Logger

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/policy"
 )
 
@@ -34,7 +35,7 @@ func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
 
 // open puts the policies in force until the context ends. It returns their floors, which are nil
 // if there are no policies, and the pools as the engine is to see them.
-func (p *policyFlags) open(ctx context.Context, pools engine.Pools, status func() *engine.Status, log *slog.Logger) (engine.Floors, engine.Pools, error) {
+func (p *policyFlags) open(ctx context.Context, pools adapter.Pools, status func() *engine.Status, log *slog.Logger) (adapter.Floors, adapter.Pools, error) {
 	if len(p.paths) == 0 {
 		if p.prometheus != "" {
 			return nil, nil, errors.New("--prometheus is for the policies of --policy")

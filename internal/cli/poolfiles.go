@@ -14,15 +14,15 @@ import (
 	"syscall"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/manifest"
 )
 
-// poolFiles is the configuration that `neap run -f` names. It is an engine.Pools.
+// poolFiles is the configuration that `neap run -f` names. It is an adapter.Pools.
 type poolFiles struct {
 	paths  []string
 	groups []*v1alpha1.NodeGroup
-	config atomic.Pointer[engine.Config]
+	config atomic.Pointer[adapter.Config]
 }
 
 // readPools refuses files that would have no effect: the cluster's pools would quietly take their place.
@@ -46,11 +46,11 @@ func readPoolFiles(paths []string, stdin io.Reader) (*poolFiles, error) {
 
 func (f *poolFiles) store(input *manifest.Input, revision uint64) {
 	slices.SortFunc(input.Pools, func(a, b *v1alpha1.NodePool) int { return strings.Compare(a.Name, b.Name) })
-	f.config.Store(&engine.Config{Pools: input.Pools, Classes: input.Classes, Revision: revision})
+	f.config.Store(&adapter.Config{Pools: input.Pools, Classes: input.Classes, Revision: revision})
 }
 
-// Config implements engine.Pools.
-func (f *poolFiles) Config() engine.Config { return *f.config.Load() }
+// Config implements adapter.Pools.
+func (f *poolFiles) Config() adapter.Config { return *f.config.Load() }
 
 // reload reads the files again. After an error the configuration is as it was.
 func (f *poolFiles) reload() error {

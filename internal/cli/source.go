@@ -15,7 +15,7 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/catalog"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/market"
@@ -84,7 +84,7 @@ type source struct {
 	saved *model.Snapshot
 	// cluster is set unless it is to be worked out from the files' objects.
 	cluster *model.Cluster
-	dialect engine.Dialect
+	dialect adapter.Dialect
 	preview *migrate.Preview
 	catalog []cloud.MachineType
 	// survey is set if the supply comes from --cloud.
@@ -196,9 +196,9 @@ func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
 	return err
 }
 
-// Config implements engine.Pools.
-func (s *source) Config() engine.Config {
-	return engine.Config{Pools: s.in.Pools, Classes: s.in.Classes}
+// Config implements adapter.Pools.
+func (s *source) Config() adapter.Config {
+	return adapter.Config{Pools: s.in.Pools, Classes: s.in.Classes}
 }
 
 func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider cloud.Provider) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -37,7 +37,7 @@ type survey struct {
 	limits    cloud.Limits
 }
 
-func surveyCloud(ctx context.Context, provider cloud.Provider, config engine.Config) (*survey, error) {
+func surveyCloud(ctx context.Context, provider cloud.Provider, config adapter.Config) (*survey, error) {
 	_, launches := provider.(cloud.Launcher)
 	_, creates := provider.(cloud.GroupCreator)
 	s := &survey{offer: market.Input{Pools: config.Pools, Types: map[string][]cloud.MachineType{}, GroupsOnly: !launches, CreatesGroups: creates}}

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -22,13 +22,13 @@ import (
 // tuningFlags are the engine's options, and the settings that hold for the whole cluster.
 type tuningFlags struct {
 	settings   model.Settings
-	timers     engine.Timers
+	timers     pace.Timers
 	noSteering bool
 	seed       uint64
 }
 
 func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
-	f := &tuningFlags{settings: model.DefaultSettings(), timers: engine.DefaultTimers()}
+	f := &tuningFlags{settings: model.DefaultSettings()}
 	s := &f.settings
 	flags.Func("max-nodes", "buy nothing that takes the cluster, owned or not, past this `number` of nodes", func(text string) error {
 		nodes, err := strconv.ParseUint(text, 10, 31)
@@ -53,7 +53,7 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	flags.DurationVar(&s.UnreadyTime, "unready-time", s.UnreadyTime, "how long an unneeded node stays unready before it is removed")
 	flags.BoolVar(&f.noSteering, "no-steering", false, "leave new and evicted pods to the scheduler: hold or taint no node, and patch no pod")
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides the planner's ties and the jitter of expiry")
-	flags.Func("timer", "set waiting times, as `name=duration`,...; may be repeated. The defaults are "+f.describeTimers(), f.setTimers)
+	flags.Func("timer", "set waiting times, as `name=duration`,...; may be repeated. The defaults are "+describeTimers(), f.setTimers)
 	return f
 }
 
@@ -68,9 +68,9 @@ func (f *tuningFlags) check() error {
 	return nil
 }
 
-func (f *tuningFlags) describeTimers() string {
+func describeTimers() string {
 	var pairs []string
-	named := f.timers.Named()
+	named := new(pace.DefaultTimers()).Named()
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		pairs = append(pairs, name+"="+named[name].String())
 	}

@@ -42,7 +42,7 @@ func FuzzTuningLists(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if flags, err := parseTuning("--timer=" + text); err == nil {
-			for name, timer := range flags.timers.Named() {
+			for name, timer := range new(flags.timers.WithDefaults()).Named() {
 				if *timer <= 0 {
 					t.Errorf("%s is %s", name, timer)
 				}

@@ -9,6 +9,7 @@ import (
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
 	catalogs "github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -52,7 +53,7 @@ func BenchmarkTick(b *testing.B) {
 	b.Run("a node has changed and every report is due", func(b *testing.B) {
 		for b.Loop() {
 			_ = w.change("old-2500", func(*model.Node) {})
-			w.now = w.now.Add(DefaultTimers().Poll)
+			w.now = w.now.Add(pace.DefaultTimers().Poll)
 			w.engine.Tick()
 		}
 	})

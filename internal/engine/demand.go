@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -267,7 +268,7 @@ func (e *Engine) answerRequests(d *decision) {
 		e.log.Info("answering a capacity request", "request", outcome.Request, "met", outcome.Met, "detail", outcome.Detail)
 		cluster := e.opts.Cluster
 		e.do(&a.gate, "cluster.Answer", outcome.Request, e.fenced(func(ctx context.Context) error {
-			return unless(cluster.Answer(ctx, outcome), ErrGone)
+			return unless(cluster.(adapter.Answerer).Answer(ctx, outcome), ErrGone)
 		}), func(error) {})
 	}
 }

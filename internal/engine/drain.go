@@ -30,7 +30,7 @@ func (e *Engine) stepMoves() {
 		Replanned:  e.growth.replanned > 0,
 		Reopening:  slices.ContainsFunc(e.claims.awake, (*claim).reopening),
 		WaveStored: e.ledger.saved >= e.ledger.wave,
-		Leg:        e.usher.state(),
+		Steering:   e.usher.state(),
 	}
 	for _, c := range e.claims.awake {
 		if c.is(v1alpha1.Draining) {
@@ -178,13 +178,13 @@ func (e *Engine) survey(survey *disrupt.Survey) {
 		if e.chargeRations(s, survey.Granted) || changed {
 			e.ledger.wave = e.ledger.change()
 		}
-		for pod, node := range survey.Leg.Homes {
+		for pod, node := range survey.Steering.Homes {
 			if c := e.claimNamed(node); c != nil {
 				e.demand.homes[pod] = c
 			}
 		}
-		if len(survey.Leg.Pods) > 0 {
-			e.beginLeg(survey.Leg)
+		if len(survey.Steering.Pods) > 0 {
+			e.beginLeg(survey.Steering)
 		} else if len(survey.Granted) > 0 && e.usher.leg == nil {
 			// The marks of earlier legs would herd these pods onto the latest target.
 			e.dismissCast()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -98,8 +99,8 @@ func (e *Engine) record(event Event) {
 	if e.opts.Observer != nil {
 		e.opts.Observer.Event(event)
 	}
-	if !e.opts.DryRun {
-		e.opts.Cluster.Record(event)
+	if publisher, able := e.opts.Cluster.(adapter.Publisher); able && !e.opts.DryRun {
+		publisher.Record(event)
 	}
 }
 

@@ -58,7 +58,7 @@ func New(opts Options) *Engine {
 	if opts.Settings == nil {
 		opts.Settings = new(model.DefaultSettings())
 	}
-	timers := opts.Timers.withDefaults()
+	timers := opts.Timers.WithDefaults()
 	return &Engine{
 		opts:      opts,
 		timers:    timers,

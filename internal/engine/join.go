@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -27,7 +28,10 @@ var startupTaints = []string{
 	"ignore-taint.cluster-autoscaler.kubernetes.io/",
 }
 
-func (e *Engine) steers() bool { return !e.opts.NoSteering && len(e.opts.Cluster.JoinTaints()) > 0 }
+func (e *Engine) steers() bool {
+	_, able := e.opts.Cluster.(adapter.Steerer)
+	return able && !e.opts.NoSteering
+}
 
 // joinTime is how long the claim's machine has to become a ready node.
 func (e *Engine) joinTime(c *claim) time.Duration {
@@ -75,7 +79,10 @@ func (e *Engine) join(c *claim) {
 	node := c.node
 	labels := e.joinLabels(c)
 	e.do(&c.act, "cluster.Join", c.object(), func(ctx context.Context) error {
-		return cluster.Join(ctx, node, labels, mark)
+		if labeler, able := cluster.(adapter.Labeler); able {
+			return labeler.Join(ctx, node, labels, mark)
+		}
+		return nil
 	}, func(err error) {
 		if err != nil {
 			return

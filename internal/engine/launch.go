@@ -13,6 +13,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -165,7 +166,7 @@ func (e *Engine) launchRequest(p *pool, a *attempt, alternatives []model.Key) cl
 		maps.Copy(request.Labels, dialect.LaunchLabels(p.NodePool))
 	}
 	if e.steers() {
-		for _, t := range e.opts.Cluster.JoinTaints() {
+		for _, t := range e.opts.Cluster.(adapter.Steerer).JoinTaints() {
 			request.Taints = append(request.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
 		}
 	}

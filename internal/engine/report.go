@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/market"
@@ -277,7 +278,8 @@ func sameStatus(a, b v1alpha1.NodePoolStatus) bool {
 }
 
 func (e *Engine) sendReport(p *pool, status v1alpha1.NodePoolStatus) {
-	if e.opts.DryRun || p.retired() {
+	cluster, able := e.opts.Cluster.(adapter.Publisher)
+	if !able || e.opts.DryRun || p.retired() {
 		return
 	}
 	r := e.reports.pools[p.Name]
@@ -288,7 +290,6 @@ func (e *Engine) sendReport(p *pool, status v1alpha1.NodePoolStatus) {
 	if !r.open(e.now) || sameStatus(r.sent, status) {
 		return
 	}
-	cluster := e.opts.Cluster
 	sent := *status.DeepCopy()
 	e.do(&r.gate, "cluster.Report", "nodepool/"+p.Name, func(ctx context.Context) error {
 		return unless(cluster.Report(ctx, p.Name, sent), ErrGone)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
@@ -107,7 +108,7 @@ func (e *Engine) admit(c *claim) {
 		}
 		w.admitted = instance
 		e.do(&gate{}, "cluster.Admit", "pod/"+pod.Name, func(ctx context.Context) error {
-			return unless(cluster.Admit(ctx, pod, instance), ErrGone)
+			return unless(cluster.(adapter.Steerer).Admit(ctx, pod, instance), ErrGone)
 		}, func(err error) { c.refused = c.refused || err != nil })
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -27,12 +28,12 @@ func TestANodeIsHeldForItsDaemonsButNotForEver(t *testing.T) {
 		w.restart()
 		w.submit(1, shape("web", 1))
 		w.until("a node joins", func() bool { return len(w.nodes) == 1 })
-		w.run(DefaultTimers().Hold / 2)
+		w.run(pace.DefaultTimers().Hold / 2)
 		expect(t, "the mark while the daemon is missing", w.nodes[0].Mark, model.Held)
 		if arrives {
 			expect(t, "error", w.change(w.nodes[0].Name, func(n *model.Node) { n.Pods = []*model.Pod{w.pod(logs)} }), nil)
 		} else {
-			w.run(DefaultTimers().Hold / 2)
+			w.run(pace.DefaultTimers().Hold / 2)
 		}
 		w.run(5 * time.Second)
 		expect(t, "pods that wait", len(w.pending), 0)
@@ -50,7 +51,7 @@ func TestANodeWhosePodHasGoneIsStillHeldWhileOthersWait(t *testing.T) {
 	w.until("the launch", func() bool { return len(w.instances()) == 1 })
 	w.finish(web)
 	w.until("a node joins", func() bool { return len(w.nodes) == 1 })
-	w.run(DefaultTimers().Hold / 2)
+	w.run(pace.DefaultTimers().Hold / 2)
 	expect(t, "the mark while the daemon is missing", w.nodes[0].Mark, model.Held)
 }
 
@@ -68,11 +69,11 @@ func TestANodeWithSpreadPodsIsEarmarkedUntilTheDeadline(t *testing.T) {
 		w.boot = func(*model.Node) bool { return len(w.nodes) == 0 }
 		w.submit(3, work)
 		w.until("a node joins", func() bool { return len(w.nodes) == 1 })
-		w.run(DefaultTimers().Hold / 2)
+		w.run(pace.DefaultTimers().Hold / 2)
 		expect(t, "the mark while the others boot", w.nodes[0].Mark, mark)
 		expect(t, "pods that have landed", len(w.nodes[0].Pods), 1)
 		w.restart()
-		w.run(2*DefaultTimers().Hold + 10*time.Second)
+		w.run(2*pace.DefaultTimers().Hold + 10*time.Second)
 		expect(t, "the mark after a crash and the deadline", w.nodes[0].Mark, model.Open)
 	}
 }

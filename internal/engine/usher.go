@@ -32,7 +32,7 @@ const (
 )
 
 type leg struct {
-	plan.Leg
+	plan.Steering
 	began time.Time
 	// open is set once the marks are in place, and pods may be evicted.
 	open bool
@@ -80,10 +80,10 @@ func (e *Engine) dismissCast() {
 	e.usher.cast = nil
 }
 
-func (u *usher) state() disrupt.LegState {
+func (u *usher) state() disrupt.SteeringState {
 	switch {
 	case u.leg == nil:
-		return disrupt.NoLeg
+		return disrupt.Unsteered
 	case u.leg.open:
 		return disrupt.Landing
 	default:
@@ -91,9 +91,9 @@ func (u *usher) state() disrupt.LegState {
 	}
 }
 
-func (e *Engine) beginLeg(next plan.Leg) {
+func (e *Engine) beginLeg(next plan.Steering) {
 	u := &e.usher
-	u.leg = &leg{Leg: next, began: e.now, counted: map[*model.Node]int{}}
+	u.leg = &leg{Steering: next, began: e.now, counted: map[*model.Node]int{}}
 	u.leg.running = e.running(u.leg)
 	if next.Node == "" {
 		// Any node but its rivals will do.

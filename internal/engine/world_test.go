@@ -55,7 +55,7 @@ type world struct {
 	config Config
 	floors map[string]Floor
 
-	queue   []effect
+	queue   []queued
 	effects []string
 	// stall names an effect that does not get to run; crashAfter is the number of the one whose outcome is lost.
 	stall      string
@@ -82,7 +82,7 @@ type world struct {
 	pods     int
 }
 
-type effect struct {
+type queued struct {
 	name string
 	work func(context.Context) func()
 }
@@ -144,7 +144,7 @@ func (w *world) Event(e Event)                       { w.events = append(w.event
 func (w *world) Effect(string, time.Duration, error) {}
 
 func (w *world) Go(name string, work func(context.Context) func()) {
-	w.queue = append(w.queue, effect{name, work})
+	w.queue = append(w.queue, queued{name, work})
 }
 
 // settle ticks, with no time passing, until nothing is left to do.

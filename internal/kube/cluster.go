@@ -23,7 +23,8 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/disrupt"
 )
 
 // fieldManager is the name under which the API server records Neap's writes.
@@ -37,7 +38,7 @@ type Options struct {
 	ClassKinds []string
 	// Files, while it has any pool, takes the place of the cluster's NodePools. Its node classes
 	// take the place of those with the same kind and name.
-	Files engine.Pools
+	Files adapter.Pools
 	// ExpendableBelow is the priority under which a pod is not worth a surge.
 	ExpendableBelow int32
 	// Shadow shows Karpenter's nodes in the pool that has the name of theirs, as adoption would leave them.
@@ -45,7 +46,7 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Cluster is an engine.Cluster, an engine.Store and an engine.Pools.
+// Cluster is an adapter.Cluster, an adapter.Store and an adapter.Pools.
 type Cluster struct {
 	*mirror
 	options Options
@@ -62,6 +63,16 @@ type Cluster struct {
 	// deleted has the names of the claims whose deletion the engine has yet to hear of.
 	deleted chan string
 }
+
+// The engine finds these abilities by type assertions, so nothing else would notice the loss of one.
+var _ interface {
+	adapter.Steerer
+	adapter.Answerer
+	adapter.Publisher
+	adapter.Finalizer
+	adapter.ClaimWatcher
+	disrupt.Balanced
+} = (*Cluster)(nil)
 
 // New returns a cluster of which nothing has been read yet.
 func New(config *rest.Config, options Options) (*Cluster, error) {

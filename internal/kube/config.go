@@ -13,7 +13,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 // configuration is the cluster's NodePools and node classes. A class is filed under its kind as
@@ -58,12 +58,12 @@ func (c *Cluster) classSetter(kind string) func(types.NamespacedName, *unstructu
 	}
 }
 
-// Config implements engine.Pools.
-func (c *Cluster) Config() engine.Config {
+// Config implements adapter.Pools.
+func (c *Cluster) Config() adapter.Config {
 	files := c.files()
 	c.config.mu.Lock()
 	defer c.config.mu.Unlock()
-	config := engine.Config{Pools: files.Pools, Classes: slices.Clone(files.Classes), Revision: files.Revision + c.config.revision}
+	config := adapter.Config{Pools: files.Pools, Classes: slices.Clone(files.Classes), Revision: files.Revision + c.config.revision}
 	if len(files.Pools) == 0 {
 		config.Pools = inOrder(c.config.pools)
 	}
@@ -75,14 +75,14 @@ func (c *Cluster) Config() engine.Config {
 	return config
 }
 
-func (c *Cluster) files() engine.Config {
+func (c *Cluster) files() adapter.Config {
 	if c.options.Files == nil {
-		return engine.Config{}
+		return adapter.Config{}
 	}
 	return c.options.Files.Config()
 }
 
-// Report implements engine.Cluster. A pool from a file has nowhere to keep a status.
+// Report implements adapter.Publisher. A pool from a file has nowhere to keep a status.
 func (c *Cluster) Report(ctx context.Context, pool string, status v1alpha1.NodePoolStatus) error {
 	if len(c.files().Pools) > 0 {
 		return nil

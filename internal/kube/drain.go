@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
@@ -80,7 +80,7 @@ func (c *Cluster) evict(ctx context.Context, pod *model.Pod, force bool, outcome
 		outcome.Evicted = append(outcome.Evicted, pod)
 	case refused:
 		outcome.Blockers = append(outcome.Blockers, c.refusal(pod, err))
-	case !errors.Is(goneOrReplaced(err), engine.ErrGone):
+	case !errors.Is(goneOrReplaced(err), adapter.ErrGone):
 		return err
 	}
 	return nil

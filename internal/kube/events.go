@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 )
 
 // recordEvents publishes events until stop is called. client-go queues them, folds repeats
@@ -26,8 +26,8 @@ func (c *Cluster) recordEvents() (stop func()) {
 	}
 }
 
-// Record implements engine.Cluster. Only a leader publishes events.
-func (c *Cluster) Record(event engine.Event) {
+// Record implements adapter.Publisher. Only a leader publishes events.
+func (c *Cluster) Record(event effect.Event) {
 	recorder := c.recorder.Load()
 	subject := c.subjectOf(event)
 	if recorder == nil || subject.Name == "" {
@@ -46,7 +46,7 @@ func (c *Cluster) Record(event engine.Event) {
 
 // subjectOf returns the object on which an event belongs. What Kubernetes has no object for, such
 // as a group, goes on its pool.
-func (c *Cluster) subjectOf(event engine.Event) *corev1.ObjectReference {
+func (c *Cluster) subjectOf(event effect.Event) *corev1.ObjectReference {
 	kind, name, _ := strings.Cut(event.Object, "/")
 	subject := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Name: name, UID: types.UID(event.UID)}
 	switch kind {

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -42,7 +42,7 @@ type mirror struct {
 	outdated outdated
 	// whole is the view before consumers of capacity requests are taken out of it.
 	whole model.Cluster
-	view  engine.View
+	view  adapter.View
 	// expiry is when the next booking runs out, if any does.
 	expiry time.Time
 }
@@ -85,7 +85,7 @@ func upToDate() outdated {
 	return outdated{sites: map[string]bool{}, claims: map[types.NamespacedName]bool{}, owners: map[owner]bool{}}
 }
 
-// Changed implements engine.Cluster.
+// Changed implements adapter.Cluster.
 func (m *mirror) Changed() <-chan struct{} { return m.changed }
 
 func (m *mirror) signal() {

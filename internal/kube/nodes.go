@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -28,7 +28,7 @@ import (
 // conflictRetry outlasts the flurry of writes that a new node gets from other controllers.
 var conflictRetry = wait.Backoff{Steps: 8, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
 
-// ReadNode implements engine.Cluster.
+// ReadNode implements adapter.Cluster.
 func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, error) {
 	source, pods, err := c.read(ctx, node)
 	if err != nil {
@@ -62,7 +62,7 @@ func (c *Cluster) read(ctx context.Context, node *model.Node) (*corev1.Node, []c
 func (c *Cluster) getNode(ctx context.Context, name, uid string) (*corev1.Node, error) {
 	node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err == nil && string(node.UID) != uid {
-		return nil, fmt.Errorf("node %s: %w", name, engine.ErrGone)
+		return nil, fmt.Errorf("node %s: %w", name, adapter.ErrGone)
 	}
 	return node, gone(err)
 }
@@ -103,12 +103,12 @@ func patchBetween[T metav1.Object](before, after T) ([]byte, error) {
 	return strategicpatch.CreateTwoWayMergePatch(from, to, before)
 }
 
-// Mark implements engine.Cluster.
+// Mark implements adapter.Cluster.
 func (c *Cluster) Mark(ctx context.Context, node *model.Node, mark model.Mark) error {
 	return c.editNode(ctx, node.Name, node.UID, func(n *corev1.Node) { setMark(n, mark) })
 }
 
-// Join implements engine.Cluster.
+// Join implements adapter.Labeler.
 func (c *Cluster) Join(ctx context.Context, node *model.Node, labels model.Labels, mark model.Mark) error {
 	return c.editNode(ctx, node.Name, node.UID, func(n *corev1.Node) {
 		for key, value := range labels {
@@ -121,7 +121,7 @@ func (c *Cluster) Join(ctx context.Context, node *model.Node, labels model.Label
 	})
 }
 
-// JoinTaints implements engine.Cluster.
+// JoinTaints implements adapter.Steerer.
 func (*Cluster) JoinTaints() []model.Taint {
 	return []model.Taint{{Key: translate.TaintJoining, Effect: model.NoSchedule}}
 }
@@ -172,7 +172,7 @@ func setByAnother(entries []metav1.ManagedFieldsEntry, field string) bool {
 	})
 }
 
-// Forget implements engine.Cluster.
+// Forget implements adapter.Cluster.
 func (c *Cluster) Forget(ctx context.Context, node *model.Node, _ *v1alpha1.NodePool) error {
 	if err := c.endSurges(ctx, node.UID); err != nil {
 		return err
@@ -183,7 +183,7 @@ func (c *Cluster) Forget(ctx context.Context, node *model.Node, _ *v1alpha1.Node
 	return goneOrReplaced(c.client.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID)))
 }
 
-// SetFinalizer implements engine.Finalizer.
+// SetFinalizer implements adapter.Finalizer.
 func (c *Cluster) SetFinalizer(ctx context.Context, node *model.Node, wait bool) error {
 	return c.editNode(ctx, node.Name, node.UID, func(n *corev1.Node) {
 		// The API server adds no finalizer to an object that is being deleted.
@@ -239,7 +239,7 @@ func splitName(name string) types.NamespacedName {
 
 func gone(err error) error {
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%w: %w", engine.ErrGone, err)
+		return fmt.Errorf("%w: %w", adapter.ErrGone, err)
 	}
 	return err
 }
@@ -247,7 +247,7 @@ func gone(err error) error {
 // goneOrReplaced is gone for a call with a precondition on the UID, which fails as a conflict.
 func goneOrReplaced(err error) error {
 	if apierrors.IsConflict(err) {
-		return fmt.Errorf("%w: %w", engine.ErrGone, err)
+		return fmt.Errorf("%w: %w", adapter.ErrGone, err)
 	}
 	return gone(err)
 }

@@ -66,7 +66,7 @@ func bookedAt(request *translate.ProvisioningRequest) time.Time {
 	return time.Time{}
 }
 
-// Answer implements engine.Cluster. A request that is not met stays open, and is tried again.
+// Answer implements adapter.Answerer. A request that is not met stays open, and is tried again.
 func (c *Cluster) Answer(ctx context.Context, answer model.RequestAnswer) error {
 	outcome := metav1.Condition{Type: translate.ConditionProvisioned, Status: metav1.ConditionFalse, Reason: "CapacityIsNotFound", Message: answer.Detail}
 	if answer.Met {

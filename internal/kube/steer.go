@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
 
-// Admit implements engine.Cluster. A toleration is the one rule that may be added to a pod that exists.
+// Admit implements adapter.Steerer. A toleration is the one rule that may be added to a pod that exists.
 func (c *Cluster) Admit(ctx context.Context, pod *model.Pod, instance string) error {
 	key := splitName(pod.Name)
 	pods := c.client.CoreV1().Pods(key.Namespace)
@@ -26,7 +26,7 @@ func (c *Cluster) Admit(ctx context.Context, pod *model.Pod, instance string) er
 		case err != nil:
 			return err
 		case string(before.UID) != pod.UID:
-			return fmt.Errorf("pod %s: %w", pod.Name, engine.ErrGone)
+			return fmt.Errorf("pod %s: %w", pod.Name, adapter.ErrGone)
 		case before.Spec.NodeName != "", slices.Contains(before.Spec.Tolerations, pass):
 			return nil
 		}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 const (
@@ -31,7 +31,7 @@ func (c *Cluster) CheckStore(ctx context.Context) error {
 	return err
 }
 
-// Claims implements engine.Store.
+// Claims implements adapter.Store.
 func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
 	var claims []*v1alpha1.NodeClaim
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
@@ -50,7 +50,7 @@ func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
 	}
 }
 
-// PutClaim implements engine.Store.
+// PutClaim implements adapter.Store.
 func (c *Cluster) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stored *v1alpha1.NodeClaim, err error) {
 	// Encoding sets the kind on the object for a moment, which others may be reading.
 	own := *claim
@@ -66,7 +66,7 @@ func (c *Cluster) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stor
 	return stored, nil
 }
 
-// DeleteClaim implements engine.Store.
+// DeleteClaim implements adapter.Store.
 func (c *Cluster) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) error {
 	err := c.claims.Delete(ctx, claim.Name, *metav1.NewRVDeletionPrecondition(claim.ResourceVersion))
 	if apierrors.IsNotFound(err) {
@@ -91,7 +91,7 @@ func (c *Cluster) watchClaims(ctx context.Context) {
 	claims.run(ctx, slog.New(slog.DiscardHandler), time.Second)
 }
 
-// DeletedClaims implements engine.ClaimWatcher.
+// DeletedClaims implements adapter.ClaimWatcher.
 func (c *Cluster) DeletedClaims() []string {
 	var names []string
 	for range len(c.deleted) {
@@ -100,25 +100,25 @@ func (c *Cluster) DeletedClaims() []string {
 	return names
 }
 
-// Ledger implements engine.Store. The engine reads the ledger before each write to the cloud, so
+// Ledger implements adapter.Store. The engine reads the ledger before each write to the cloud, so
 // this is where a leader whose lease ran out while its process was frozen is stopped.
-func (c *Cluster) Ledger(ctx context.Context) (engine.Ledger, error) {
+func (c *Cluster) Ledger(ctx context.Context) (adapter.Ledger, error) {
 	stored, err := c.client.CoreV1().ConfigMaps(c.options.Namespace).Get(ctx, ledgerName, metav1.GetOptions{})
 	switch {
 	case c.lease.lapsed():
-		return engine.Ledger{}, errLapsed
+		return adapter.Ledger{}, errLapsed
 	case apierrors.IsNotFound(err):
-		return engine.Ledger{}, nil
+		return adapter.Ledger{}, nil
 	case err != nil:
-		return engine.Ledger{}, err
+		return adapter.Ledger{}, err
 	}
-	return engine.Ledger{Data: []byte(stored.Data[ledgerKey]), Version: stored.ResourceVersion}, nil
+	return adapter.Ledger{Data: []byte(stored.Data[ledgerKey]), Version: stored.ResourceVersion}, nil
 }
 
-// PutLedger implements engine.Store.
-func (c *Cluster) PutLedger(ctx context.Context, ledger engine.Ledger) (_ engine.Ledger, err error) {
+// PutLedger implements adapter.Store.
+func (c *Cluster) PutLedger(ctx context.Context, ledger adapter.Ledger) (_ adapter.Ledger, err error) {
 	if c.lease.lapsed() {
-		return engine.Ledger{}, errLapsed
+		return adapter.Ledger{}, errLapsed
 	}
 	stored := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: ledgerName, ResourceVersion: ledger.Version},
@@ -130,15 +130,15 @@ func (c *Cluster) PutLedger(ctx context.Context, ledger engine.Ledger) (_ engine
 		stored, err = maps.Update(ctx, stored, metav1.UpdateOptions{})
 	}
 	if err != nil {
-		return engine.Ledger{}, conflict(err, ledger.Version)
+		return adapter.Ledger{}, conflict(err, ledger.Version)
 	}
-	return engine.Ledger{Data: ledger.Data, Version: stored.ResourceVersion}, nil
+	return adapter.Ledger{Data: ledger.Data, Version: stored.ResourceVersion}, nil
 }
 
-// conflict turns the ways in which a write of that version can lose a race into engine.ErrConflict.
+// conflict turns the ways in which a write of that version can lose a race into adapter.ErrConflict.
 func conflict(err error, version string) error {
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && version != "" {
-		return fmt.Errorf("%w: %w", engine.ErrConflict, err)
+		return fmt.Errorf("%w: %w", adapter.ErrConflict, err)
 	}
 	return err
 }

@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
 
-// View implements engine.Cluster.
-func (m *mirror) View() engine.View {
+// View implements adapter.Cluster.
+func (m *mirror) View() adapter.View {
 	// Asked first: an informer that is not behind has already handed on all that it listed.
 	var stale error
 	for _, i := range m.informers {

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -42,7 +43,7 @@ func New(version string, state State) *Metrics {
 		}, []string{"effect"}),
 	}
 	// A series that is born at 1 shows no increase, so the rare events that alerts watch start at 0.
-	m.events.WithLabelValues(string(engine.PlanRejected), "", "")
+	m.events.WithLabelValues(string(effect.PlanRejected), "", "")
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.events, m.failures, m.durations, gauges{version, state},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -51,7 +52,7 @@ func New(version string, state State) *Metrics {
 }
 
 // Event counts an event.
-func (m *Metrics) Event(event engine.Event) {
+func (m *Metrics) Event(event effect.Event) {
 	m.events.WithLabelValues(string(event.Kind), event.Pool, string(event.Reason)).Inc()
 }
 

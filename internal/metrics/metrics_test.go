@@ -14,13 +14,14 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/model"
 )
 
 func scrape(state State) string {
 	m := New("v1", state)
-	m.Event(engine.Event{Kind: engine.ScaleDown, Object: "node/secret-node", Pool: "general", Reason: model.Empty})
+	m.Event(effect.Event{Kind: effect.ScaleDown, Object: "node/secret-node", Pool: "general", Reason: model.Empty})
 	m.Effect("cloud.launch", time.Second, errors.New("sold out"))
 	reply := httptest.NewRecorder()
 	m.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))

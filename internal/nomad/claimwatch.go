@@ -7,13 +7,13 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 // claimsEvery keeps a burst of writes from costing a listing each.
 const claimsEvery = time.Second
 
-var _ engine.ClaimWatcher = (*store)(nil)
+var _ adapter.ClaimWatcher = (*store)(nil)
 
 // DeletedClaims names the claims that watchClaims has found missing since the last call.
 func (s *store) DeletedClaims() []string {

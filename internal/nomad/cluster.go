@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 // Options say which Nomad to work with. Tokens, TLS, the region and the namespace of Neap's
@@ -25,22 +25,22 @@ type Options struct {
 	Address string
 	// Name keeps this cluster's Variables apart from another's.
 	Name  string
-	Pools engine.Pools
+	Pools adapter.Pools
 	Log   *slog.Logger
 }
 
-// FixedPools is an engine.Pools that never changes.
+// FixedPools is an adapter.Pools that never changes.
 type FixedPools []*v1alpha1.NodePool
 
 // Config returns the pools.
-func (p FixedPools) Config() engine.Config { return engine.Config{Pools: p} }
+func (p FixedPools) Config() adapter.Config { return adapter.Config{Pools: p} }
 
 // Cluster is one Nomad region. It is safe for concurrent use.
 type Cluster struct {
 	api     *api.Client
 	vars    variables
 	store   *store
-	pools   engine.Pools
+	pools   adapter.Pools
 	log     *slog.Logger
 	self    self
 	changed chan struct{}
@@ -62,7 +62,7 @@ type Cluster struct {
 	failure error
 
 	// What follows is derived from the above by build.
-	view          engine.View
+	view          adapter.View
 	outdated      bool
 	poolsRevision uint64
 	names         map[string]string
@@ -75,8 +75,8 @@ type Cluster struct {
 type self struct{ allocID, hostname string }
 
 var (
-	_ engine.Cluster = (*Cluster)(nil)
-	_ engine.Dialect = (*Cluster)(nil)
+	_ adapter.Cluster = (*Cluster)(nil)
+	_ adapter.Dialect = (*Cluster)(nil)
 )
 
 func newCluster(options Options) *Cluster {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -57,7 +57,7 @@ func IsJob(name string, data []byte) bool {
 
 // Read returns the cluster as it would be with the jobs in the files registered. With no address
 // there is nothing but those jobs. It writes nothing.
-func Read(ctx context.Context, options Options, files []File) (model.Cluster, engine.Dialect, error) {
+func Read(ctx context.Context, options Options, files []File) (model.Cluster, adapter.Dialect, error) {
 	c := newCluster(options)
 	if options.Address != "" {
 		var err error

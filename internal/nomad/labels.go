@@ -1,4 +1,4 @@
-// Package nomad makes a Nomad region an engine.Cluster, and its Variables an engine.Store.
+// Package nomad makes a Nomad region an adapter.Cluster, and its Variables an adapter.Store.
 //
 // A client becomes a model.Node, an allocation a model.Pod and a task group a model.Shape. All
 // that the scheduler filters clients by becomes a label, and every filter a rule on labels.

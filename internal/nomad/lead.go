@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 const leasePath = "leader"
@@ -84,7 +85,7 @@ func (e *election) stand(ctx context.Context) (won bool, err error) {
 		return false, nil
 	}
 	err = e.renew(ctx)
-	if errors.Is(err, engine.ErrConflict) {
+	if errors.Is(err, adapter.ErrConflict) {
 		return false, nil
 	}
 	return err == nil, err
@@ -145,14 +146,14 @@ func (e *election) keep(ctx context.Context) bool {
 	for sleep(ctx, e.mine.Duration/5) {
 		attempt, cancel := context.WithDeadline(context.WithoutCancel(ctx), *e.until.Load())
 		err := e.renew(attempt)
-		if errors.Is(err, engine.ErrConflict) {
+		if errors.Is(err, adapter.ErrConflict) {
 			// A renewal may have taken effect although its answer was lost.
 			if held, version, readErr := e.read(attempt); readErr == nil && held.Holder == e.mine.Holder {
 				e.version = version
 				err = e.renew(attempt)
 			}
 		}
-		lost := errors.Is(err, engine.ErrConflict) || err != nil && e.lapsed()
+		lost := errors.Is(err, adapter.ErrConflict) || err != nil && e.lapsed()
 		cancel()
 		if lost {
 			return false

@@ -9,14 +9,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
 func (c *Cluster) fetch(ctx context.Context, node *model.Node) (*api.Node, *client, error) {
 	info, fresh, err := c.readClient(ctx, node.UID)
 	if err == nil && info == nil {
-		err = engine.ErrGone
+		err = adapter.ErrGone
 	}
 	return info, fresh, err
 }
@@ -113,26 +113,3 @@ func (c *Cluster) purge(ctx context.Context, node *model.Node) error {
 	}
 	return nil
 }
-
-// Join has only a mark to set: a client takes its labels from its configuration.
-func (c *Cluster) Join(ctx context.Context, node *model.Node, _ model.Labels, mark model.Mark) error {
-	if mark != model.Closed {
-		return nil
-	}
-	return c.Mark(ctx, node, mark)
-}
-
-// JoinTaints returns none, as Nomad's scheduler cannot be steered.
-func (c *Cluster) JoinTaints() []model.Taint { return nil }
-
-// Admit does nothing, as no client is ever earmarked.
-func (c *Cluster) Admit(context.Context, *model.Pod, string) error { return nil }
-
-// Answer does nothing: Nomad has no capacity requests.
-func (c *Cluster) Answer(context.Context, model.RequestAnswer) error { return nil }
-
-// Report does nothing: a pool's status is on the dashboard and in the metrics.
-func (c *Cluster) Report(context.Context, string, v1alpha1.NodePoolStatus) error { return nil }
-
-// Record does nothing: Nomad takes no events from outside.
-func (c *Cluster) Record(engine.Event) {}

@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 // Each Variable holds one JSON document, and the version of this layout.
@@ -82,7 +82,7 @@ func (v variables) put(ctx context.Context, path string, version uint64, data []
 	variable := &api.Variable{Path: v.root + path, ModifyIndex: version, Items: api.VariableItems{formatItem: format, dataItem: string(data)}}
 	stored, _, err := v.api.CheckedUpdate(variable, write(ctx))
 	if _, conflict := errors.AsType[api.ErrCASConflict](err); conflict {
-		return 0, engine.ErrConflict
+		return 0, adapter.ErrConflict
 	}
 	if err != nil {
 		return 0, fmt.Errorf("write the variable %s: %w", variable.Path, err)
@@ -97,7 +97,7 @@ func (v variables) remove(ctx context.Context, path string, version uint64) erro
 		if conflict.Conflict == nil || conflict.Conflict.ModifyIndex == 0 {
 			return nil
 		}
-		return engine.ErrConflict
+		return adapter.ErrConflict
 	}
 	if err != nil {
 		return fmt.Errorf("delete the variable %s: %w", v.root+path, err)
@@ -123,7 +123,7 @@ func newStore(vars variables) *store {
 }
 
 // Store returns the engine's state, as kept in the cluster's Variables.
-func (c *Cluster) Store() engine.Store { return c.store }
+func (c *Cluster) Store() adapter.Store { return c.store }
 
 func claimPath(claim *v1alpha1.NodeClaim) string { return claimsFolder + pathElement(claim.Name) }
 
@@ -200,18 +200,18 @@ func (s *store) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) erro
 	return s.remove(ctx, claimPath(claim), versionOf(claim.ResourceVersion))
 }
 
-func (s *store) Ledger(ctx context.Context) (engine.Ledger, error) {
+func (s *store) Ledger(ctx context.Context) (adapter.Ledger, error) {
 	variable, err := s.read(ctx, ledgerPath)
 	if variable == nil {
-		return engine.Ledger{}, err
+		return adapter.Ledger{}, err
 	}
-	return engine.Ledger{Data: []byte(variable.Items[dataItem]), Version: versionText(variable.ModifyIndex)}, nil
+	return adapter.Ledger{Data: []byte(variable.Items[dataItem]), Version: versionText(variable.ModifyIndex)}, nil
 }
 
-func (s *store) PutLedger(ctx context.Context, ledger engine.Ledger) (engine.Ledger, error) {
+func (s *store) PutLedger(ctx context.Context, ledger adapter.Ledger) (adapter.Ledger, error) {
 	version, err := s.put(ctx, ledgerPath, versionOf(ledger.Version), ledger.Data)
 	if err != nil {
-		return engine.Ledger{}, err
+		return adapter.Ledger{}, err
 	}
-	return engine.Ledger{Data: ledger.Data, Version: versionText(version)}, nil
+	return adapter.Ledger{Data: ledger.Data, Version: versionText(version)}, nil
 }

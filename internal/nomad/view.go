@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/nodepool"
 )
@@ -18,7 +18,7 @@ import (
 var errUnheard = errors.New("no listing has come from Nomad for " + staleAfter.String())
 
 // View returns the cluster as last seen.
-func (c *Cluster) View() engine.View {
+func (c *Cluster) View() adapter.View {
 	config := c.pools.Config()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -27,7 +27,7 @@ func (c *Cluster) View() engine.View {
 }
 
 // build brings the view up to date with what has been read, and with the pools.
-func (c *Cluster) build(config engine.Config) {
+func (c *Cluster) build(config adapter.Config) {
 	if c.failure == nil && c.api != nil && time.Since(c.listed) > staleAfter {
 		c.failure = errUnheard
 		c.outdated = true
@@ -39,7 +39,7 @@ func (c *Cluster) build(config engine.Config) {
 	c.nameClients()
 	c.reviewPins()
 	owners := ownersOf(config.Pools)
-	view := engine.View{Revision: c.view.Revision + 1, Stale: c.failure}
+	view := adapter.View{Revision: c.view.Revision + 1, Stale: c.failure}
 	view.Packs = true
 	for _, client := range c.clients {
 		if client.node == nil || repooled {

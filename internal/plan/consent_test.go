@@ -413,11 +413,11 @@ func TestASteeredPodIsNotSentWhereItGathersItsWorkload(t *testing.T) {
 	going.State = model.Leaving
 	going.Going = model.Underutilized
 	drains := Drains{Nodes: []string{going.Name}, Steerable: map[string]bool{going.Pods[0].UID: true}}
-	if leg, _ := NextLeg(s.Snapshot, drains); leg.Node != "roomy" {
+	if leg, _ := NextSteering(s.Snapshot, drains); leg.Node != "roomy" {
 		t.Errorf("the pod is sent to %q", leg.Node)
 	}
 	s.Nodes = s.Nodes[:2]
-	if leg, homeless := NextLeg(s.Snapshot, drains); leg.Node != "web1" {
+	if leg, homeless := NextSteering(s.Snapshot, drains); leg.Node != "web1" {
 		t.Errorf("with no other room, a drain that has begun stops: %v", homeless)
 	}
 }
@@ -531,7 +531,7 @@ func TestADrainThatNeedsFreeRoomStopsOnceExpendablePodsHaveIt(t *testing.T) {
 			t.Errorf("where the move needs free room: %t, the check finds %v", needs, blockers)
 		}
 		going.State = model.Leaving
-		if _, homeless := NextLeg(s.Snapshot, Drains{Nodes: []string{going.Name}}); len(homeless) > 0 != needs {
+		if _, homeless := NextSteering(s.Snapshot, Drains{Nodes: []string{going.Name}}); len(homeless) > 0 != needs {
 			t.Errorf("where the move needs free room: %t, the pods without room are %v", needs, homeless)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// Leg is one step of a steered drain: some pods that may be evicted now, and the node that has room for them all.
-type Leg struct {
+// Steering is one step of a steered drain: some pods that may be evicted now, and the node that has room for them all.
+type Steering struct {
 	Node string
 	Pods []*model.Pod
 	// Rivals are the nodes on which the scheduler could put one of the pods, and should not.
@@ -18,7 +18,7 @@ type Leg struct {
 }
 
 // Takes reports whether a pod is among the leg's.
-func (l *Leg) Takes(pod *model.Pod) bool {
+func (l *Steering) Takes(pod *model.Pod) bool {
 	return slices.ContainsFunc(l.Pods, func(moved *model.Pod) bool { return moved.UID == pod.UID })
 }
 
@@ -42,9 +42,9 @@ type Homeless struct {
 	Coming bool
 }
 
-// NextLeg looks for room for all that is left on some draining nodes, and chooses a leg among the
+// NextSteering looks for room for all that is left on some draining nodes, and chooses a leg among the
 // nodes whose pods all have room. A leg with no pods means that nothing can be steered.
-func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
+func NextSteering(s *model.Snapshot, drains Drains) (Steering, []Homeless) {
 	state := fit.New(withCordons(s))
 	state.LookAhead()
 	preemptAll(s, state, drains.Nodes)
@@ -79,7 +79,7 @@ func NextLeg(s *model.Snapshot, drains Drains) (Leg, []Homeless) {
 		}
 		uprootGoing(s, state, movers, fit.Begun)
 	}
-	leg := Leg{Homes: homes}
+	leg := Steering{Homes: homes}
 	movers = slices.DeleteFunc(movers, func(r *fit.Resident) bool {
 		return slices.ContainsFunc(homeless, func(h Homeless) bool { return h.Node == r.Node.Name })
 	})
@@ -182,7 +182,7 @@ func homesOf(s *model.Snapshot, state *fit.State, movers []*fit.Resident, upcomi
 
 // board moves to a node those of its pods that it would admit while all others are still where they
 // are. A spread may admit a pod's twin from another zone and not the pod, and the two then swap homes.
-func (l *Leg) board(state *fit.State, to *fit.Node, movers []*fit.Resident, guided map[*model.Pod]bool) {
+func (l *Steering) board(state *fit.State, to *fit.Node, movers []*fit.Resident, guided map[*model.Pod]bool) {
 	moves := func(r *fit.Resident) bool {
 		return r.Present() && guided[r.Pod] && state.Try(func() bool {
 			state.Remove(r)

@@ -9,7 +9,7 @@ import (
 
 // avoidPerils makes the leg one for pods that have too many choices to be sent to one node, and must keep off
 // some. It has no Node. Its rivals are the emptiest of those, which the scheduler would be the likeliest to choose.
-func (l *Leg) avoidPerils(h *placer, movers []*fit.Resident) {
+func (l *Steering) avoidPerils(h *placer, movers []*fit.Resident) {
 	for _, r := range movers {
 		perils := h.perils(r)
 		if len(perils) == 0 {

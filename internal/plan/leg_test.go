@@ -34,7 +34,7 @@ func TestNextLeg(t *testing.T) {
 				drains.Steerable[pod.UID] = true
 			}
 			test.change(f)
-			leg, homeless := NextLeg(f.Snapshot, drains)
+			leg, homeless := NextSteering(f.Snapshot, drains)
 			var pods []string
 			for _, pod := range leg.Pods {
 				pods = append(pods, pod.Name)

@@ -440,7 +440,7 @@ func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 	goes.Pods[0].UID = "moving"
 	goes.State = model.Leaving
 	goes.Going = model.Underutilized
-	leg, _ := NextLeg(f.Snapshot, Drains{Nodes: []string{goes.Name}, Steerable: map[string]bool{"moving": true}})
+	leg, _ := NextSteering(f.Snapshot, Drains{Nodes: []string{goes.Name}, Steerable: map[string]bool{"moving": true}})
 	inOtherZone := func(name string) bool { return (name[3]-'0')%2 == 1 }
 	if len(leg.Pods) != 1 || len(leg.Rivals) != mostChoices || slices.ContainsFunc(leg.Rivals, inOtherZone) {
 		t.Errorf("got %d pods, and the rivals %v", len(leg.Pods), leg.Rivals)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // Options are what policies are evaluated against.
 type Options struct {
-	Pools engine.Pools
+	Pools adapter.Pools
 	// Status returns the running engine's status, or nil if none runs.
 	Status func() *engine.Status
 	// Prometheus may be nil if no check uses it.
@@ -34,7 +35,7 @@ type Options struct {
 	Log        *slog.Logger
 }
 
-// Set is the policies in force. It is an engine.Floors, and an engine.Pools that adds the
+// Set is the policies in force. It is an adapter.Floors, and an adapter.Pools that adds the
 // targets' settings to the pools.
 type Set struct {
 	options Options
@@ -45,7 +46,7 @@ type Set struct {
 	// changes counts what alters Config: loads, and policies that get their first floor or lose it.
 	changes uint64
 	// config and poolOf are worked out again when the pools or the policies change.
-	config engine.Config
+	config adapter.Config
 	poolOf map[string]string
 }
 
@@ -83,7 +84,7 @@ func (s *Set) Load(policies []*Policy) error {
 }
 
 // Config returns the pools, with the settings that policies give them.
-func (s *Set) Config() engine.Config {
+func (s *Set) Config() adapter.Config {
 	config := s.options.Pools.Config()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -121,11 +122,11 @@ func indexOf(pools []*v1alpha1.NodePool, name string) int {
 }
 
 // Floors returns the floor of each pool that has a policy. Of several, the highest counts, up to the pool's cap.
-func (s *Set) Floors() map[string]engine.Floor {
+func (s *Set) Floors() map[string]adapter.Floor {
 	s.Config()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	floors := map[string]engine.Floor{}
+	floors := map[string]adapter.Floor{}
 	for _, p := range s.policies {
 		pool := s.poolOf[p.Name]
 		state := s.states[p.Name]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/nomad"
 )
@@ -164,7 +165,7 @@ func TestPoolIsPausedUntilItsFloorIsKnown(t *testing.T) {
 		t.Error("not paused at the start")
 	}
 	b.after(0)
-	if paused() || b.Floors()["web"] != (engine.Floor{Nodes: 4, Order: "empty"}) ||
+	if paused() || b.Floors()["web"] != (adapter.Floor{Nodes: 4, Order: "empty"}) ||
 		b.Config().Pools[0].Spec.Disruption.Drain.Deadline.Duration.Duration != 2*time.Minute {
 		t.Errorf("after an evaluation: %+v, %+v", b.Floors(), b.Config().Pools[0].Spec)
 	}

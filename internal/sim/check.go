@@ -8,7 +8,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -98,11 +98,11 @@ func (c *checker) violate(invariant Invariant, format string, args ...any) {
 	c.violations = append(c.violations, Violation{Invariant: invariant, At: c.elapsed.Seconds(), Detail: detail})
 }
 
-func (c *checker) recorded(event engine.Event) {
+func (c *checker) recorded(event effect.Event) {
 	switch event.Kind {
-	case engine.ProtectionOverride:
+	case effect.ProtectionOverride:
 		c.overrides[event.Object] = true
-	case engine.PlanRejected:
+	case effect.PlanRejected:
 		c.violate(Limits, "the verifier dropped a plan: %s", event.Message)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -48,12 +49,12 @@ func deployment(name string, replicas int, cpu, podSpec string) string {
 // A bug is planted by giving the engine a port that misleads it, or that does other than it asks.
 type (
 	buggyPools struct {
-		engine.Pools
+		adapter.Pools
 		edit func([]*v1alpha1.NodePool)
 	}
 	buggyCluster struct {
 		clusterPort
-		view func(*engine.View)
+		view func(*adapter.View)
 		// read takes the place of a fresh read, and reread changes the result of one.
 		read, reread func(*model.Node) *model.Node
 		evict        func(*disrupt.Eviction)
@@ -69,7 +70,7 @@ type (
 	}
 )
 
-func (b buggyPools) Config() engine.Config {
+func (b buggyPools) Config() adapter.Config {
 	config := b.Pools.Config()
 	config.Pools = slices.Clone(config.Pools)
 	for i, pool := range config.Pools {
@@ -79,7 +80,7 @@ func (b buggyPools) Config() engine.Config {
 	return config
 }
 
-func (b buggyCluster) View() engine.View {
+func (b buggyCluster) View() adapter.View {
 	view := b.clusterPort.View()
 	if b.view != nil {
 		b.view(&view)
@@ -197,7 +198,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 				return n
 			}}), WorkFits, "without being read again"},
 		{"nodes seem twice their size", small(t, "", pool, web),
-			inCluster(buggyCluster{view: func(view *engine.View) {
+			inCluster(buggyCluster{view: func(view *adapter.View) {
 				view.Nodes = slices.Clone(view.Nodes)
 				for i, n := range view.Nodes {
 					view.Nodes[i] = new(*n)
@@ -209,7 +210,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 				o.Pools = buggyPools{o.Pools, func(pools []*v1alpha1.NodePool) { pools[0].Name = "other" }}
 			}, Ownership, "was terminated, and no pool owns it"},
 		{"a stale view is trusted", small(t, emptied+", faults: [{kind: StaleView, at: 5m30s}]", pool, web),
-			inCluster(buggyCluster{view: func(view *engine.View) { view.Stale = nil }}), FreshReads, "known to be stale"},
+			inCluster(buggyCluster{view: func(view *adapter.View) { view.Stale = nil }}), FreshReads, "known to be stale"},
 		{"absence from a list is believed", small(t, "faults: [{kind: PartialLists, at: 3m, for: 15m, rate: 1}]", pool, web),
 			inCloud(buggyCloud{lookUp: notFound}), FreshReads, "while it"},
 		{"a retry takes a new token", small(t, "faults: [{kind: CallTimeout, for: 30s, rate: 1}, {kind: PartialLists, for: 2m, rate: 1}]", pool, web),
@@ -228,7 +229,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 		{"jobs are not protected", small(t, thinned, pool, job, filler),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Disruption.Protect.Jobs = new(false) }), NoHarm, "to save money"},
 		{"pending pods are not seen", small(t, "", pool, web),
-			inCluster(buggyCluster{view: func(view *engine.View) { view.Pending = nil }}), Convergence, "6 pods are pending that could run"},
+			inCluster(buggyCluster{view: func(view *adapter.View) { view.Pending = nil }}), Convergence, "6 pods are pending that could run"},
 		{"nodes are replaced for ever", small(t, "", pool, deployment("web", 1, "900m", "")),
 			inPools(func(p *v1alpha1.NodePoolSpec) {
 				p.Disruption.ExpireAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: 5 * time.Minute}}

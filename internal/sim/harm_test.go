@@ -12,6 +12,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -93,8 +94,8 @@ func withPods(n *model.Node, change func(*model.Pod)) *model.Node {
 	return n
 }
 
-func eachNode(change func(*model.Node) *model.Node) func(*engine.View) {
-	return func(view *engine.View) {
+func eachNode(change func(*model.Node) *model.Node) func(*adapter.View) {
+	return func(view *adapter.View) {
 		view.Nodes = slices.Clone(view.Nodes)
 		for i, n := range view.Nodes {
 			view.Nodes[i] = change(n)
@@ -131,7 +132,7 @@ func TestEachMeasureOfHarmShowsAPlantedBug(t *testing.T) {
 	shrinks := small(t, "demand: [{workload: big, steps: [{at: 5m, replicas: 0}]}]", anyPool, job("train", pinned), deployment("big", 1, "7", ""))
 	brief := small(t, "demand: [{workload: web, steps: [{at: 10m, replicas: 0}]}]", poolOf(""), deployment("web", 3, "100m", ""))
 	unpinned := inCluster(buggyCluster{reread: unguarded, view: eachNode(unguarded)})
-	blind := inCluster(buggyCluster{view: func(view *engine.View) { view.Pending = nil }})
+	blind := inCluster(buggyCluster{view: func(view *adapter.View) { view.Pending = nil }})
 	// The job runs for all but the minute and a half of its node's boot, and the big pod until the fifth minute.
 	jobDays := 18.5 / (24 * 60)
 	bigDays := 3.5 / (24 * 60)

@@ -4,17 +4,18 @@ import (
 	"context"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
 // joining is the taint with which a machine registers in order to be held.
 var joining = model.Taint{Key: "neap.dev/joining", Effect: model.NoSchedule}
 
-// clusterPort is a process's engine.Cluster.
+// clusterPort is a process's adapter.Cluster.
 type clusterPort struct{ p *process }
 
-func (c clusterPort) View() engine.View {
+func (c clusterPort) View() adapter.View {
 	view := c.p.currentView()
 	c.p.viewed = view.Revision
 	c.p.stale = view.Stale != nil
@@ -26,7 +27,7 @@ func (clusterPort) Changed() <-chan struct{} { return nil }
 
 func (clusterPort) JoinTaints() []model.Taint { return []model.Taint{joining} }
 
-func (clusterPort) Record(engine.Event) {}
+func (clusterPort) Record(effect.Event) {}
 
 func (c clusterPort) Answer(context.Context, model.RequestAnswer) error { return c.p.read() }
 
@@ -37,7 +38,7 @@ func (c clusterPort) Report(context.Context, string, v1alpha1.NodePoolStatus) er
 func (c clusterPort) find(target *model.Node) (*node, error) {
 	n := c.p.orch.node(target.Name)
 	if n == nil || n.uid != target.UID {
-		return nil, engine.ErrGone
+		return nil, adapter.ErrGone
 	}
 	return n, nil
 }
@@ -92,7 +93,7 @@ func (c clusterPort) Admit(_ context.Context, target *model.Pod, instance string
 	return c.p.write(func() error {
 		p := c.p.orch.pods[target.Name]
 		if p == nil || p.uid != target.UID {
-			return engine.ErrGone
+			return adapter.ErrGone
 		}
 		if p.node == nil {
 			c.p.log("admit", p.name, instance)

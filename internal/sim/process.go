@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
@@ -145,7 +146,7 @@ func (p *process) mayCrash() {
 }
 
 // Event implements engine.Observer.
-func (p *process) Event(event engine.Event) {
+func (p *process) Event(event effect.Event) {
 	p.remark("  "+string(event.Kind), event.Object, event.Message)
 	p.check.recorded(event)
 	if p.options.Observer != nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
@@ -68,7 +68,7 @@ func (c *cloudPort) write(verb, object, detail string, change func() error) erro
 	p.mayCrash()
 	if p.strikes(scenario.CallTimeout) {
 		p.remark("timeout", object, "")
-		p.sleep(cmp.Or(p.scenario.Timers.Call, engine.DefaultTimers().Call))
+		p.sleep(cmp.Or(p.scenario.Timers.Call, pace.DefaultTimers().Call))
 		return errTimeout
 	}
 	return err

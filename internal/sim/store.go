@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
-// maxLedger is the size that engine.Ledger promises to stay within.
+// maxLedger is the size that adapter.Ledger promises to stay within.
 const maxLedger = 48 << 10
 
 var errUnreachable = errors.New("the orchestrator cannot be reached")
@@ -23,7 +23,7 @@ var errUnreachable = errors.New("the orchestrator cannot be reached")
 // store is what the orchestrator keeps for Neap.
 type store struct {
 	claims  map[string]*v1alpha1.NodeClaim
-	ledger  engine.Ledger
+	ledger  adapter.Ledger
 	version int
 }
 
@@ -68,7 +68,7 @@ func (p *process) write(change func() error) error {
 	return err
 }
 
-// storePort is a process's engine.Store.
+// storePort is a process's adapter.Store.
 type storePort struct{ p *process }
 
 func (s storePort) Claims(context.Context) ([]*v1alpha1.NodeClaim, error) {
@@ -93,7 +93,7 @@ func (s storePort) PutClaim(_ context.Context, claim *v1alpha1.NodeClaim) (*v1al
 	err = s.p.write(func() error {
 		old := s.p.store.claims[claim.Name]
 		if old == nil && claim.ResourceVersion != "" || old != nil && old.ResourceVersion != claim.ResourceVersion {
-			return engine.ErrConflict
+			return adapter.ErrConflict
 		}
 		stored.ResourceVersion = s.p.store.nextVersion()
 		s.p.store.claims[claim.Name] = stored
@@ -114,7 +114,7 @@ func (s storePort) DeleteClaim(_ context.Context, claim *v1alpha1.NodeClaim) err
 			return nil
 		}
 		if old.ResourceVersion != claim.ResourceVersion {
-			return engine.ErrConflict
+			return adapter.ErrConflict
 		}
 		delete(s.p.store.claims, claim.Name)
 		s.p.log("claim", claim.Name, "deleted")
@@ -123,27 +123,27 @@ func (s storePort) DeleteClaim(_ context.Context, claim *v1alpha1.NodeClaim) err
 	})
 }
 
-func (s storePort) Ledger(context.Context) (engine.Ledger, error) {
+func (s storePort) Ledger(context.Context) (adapter.Ledger, error) {
 	if err := s.p.read(); err != nil {
-		return engine.Ledger{}, err
+		return adapter.Ledger{}, err
 	}
 	return s.p.store.ledger, nil
 }
 
-func (s storePort) PutLedger(_ context.Context, ledger engine.Ledger) (engine.Ledger, error) {
+func (s storePort) PutLedger(_ context.Context, ledger adapter.Ledger) (adapter.Ledger, error) {
 	if len(ledger.Data) > maxLedger {
-		return engine.Ledger{}, fmt.Errorf("the ledger has %d bytes, and may have %d", len(ledger.Data), maxLedger)
+		return adapter.Ledger{}, fmt.Errorf("the ledger has %d bytes, and may have %d", len(ledger.Data), maxLedger)
 	}
 	err := s.p.write(func() error {
 		if ledger.Version != s.p.store.ledger.Version {
-			return engine.ErrConflict
+			return adapter.ErrConflict
 		}
-		ledger = engine.Ledger{Data: slices.Clone(ledger.Data), Version: s.p.store.nextVersion()}
+		ledger = adapter.Ledger{Data: slices.Clone(ledger.Data), Version: s.p.store.nextVersion()}
 		s.p.store.ledger = ledger
 		return nil
 	})
 	if err != nil {
-		return engine.Ledger{}, err
+		return adapter.Ledger{}, err
 	}
 	return ledger, nil
 }

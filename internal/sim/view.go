@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -19,13 +19,13 @@ var (
 
 // watch is the cluster as an informer has last seen it.
 type watch struct {
-	view engine.View
+	view adapter.View
 	// of is the cluster's revision that view shows, and taken is when that was the present one.
 	of    uint64
 	taken time.Duration
 }
 
-func (w *World) currentView() engine.View {
+func (w *World) currentView() adapter.View {
 	watch := &w.watch
 	var stale error
 	if w.fault(scenario.StaleView) != nil || w.fault(scenario.OrchestratorDown) != nil {
@@ -41,7 +41,7 @@ func (w *World) currentView() engine.View {
 		return watch.view
 	}
 	if watch.of != w.orch.revision || watch.view.Revision == 0 {
-		watch.view = engine.View{Cluster: w.orch.show(), Revision: watch.view.Revision + 1}
+		watch.view = adapter.View{Cluster: w.orch.show(), Revision: watch.view.Revision + 1}
 	}
 	watch.of = w.orch.revision
 	watch.taken = w.elapsed

@@ -20,6 +20,8 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/provider/simcloud"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -47,7 +49,7 @@ type World struct {
 	rng      *rand.Rand
 	trace    hash.Hash
 
-	config engine.Config
+	config adapter.Config
 	market *market.Market
 	cloud  *simcloud.Cloud
 	fleet  fleet
@@ -85,7 +87,7 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 	w := &World{
 		clock: clock{now: epoch}, scenario: s, options: options,
 		rng: rand.New(rand.NewPCG(options.Seed, 0x6e656170)), trace: sha256.New(),
-		config: engine.Config{Pools: s.Pools, Revision: 1},
+		config: adapter.Config{Pools: s.Pools, Revision: 1},
 		fleet:  fleet{byID: map[string]*machine{}},
 		store:  store{claims: map[string]*v1alpha1.NodeClaim{}},
 	}
@@ -151,7 +153,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 
 // Advance lets virtual time pass.
 func (w *World) Advance(d time.Duration) {
-	tick := cmp.Or(w.scenario.Timers.Tick, engine.DefaultTimers().Tick)
+	tick := cmp.Or(w.scenario.Timers.Tick, pace.DefaultTimers().Tick)
 	for end := w.elapsed + d; w.elapsed < end; {
 		nextTick := (w.elapsed + tick).Truncate(tick)
 		next := w.next(min(end, nextTick))
@@ -187,8 +189,8 @@ func (w *World) Close() {
 	}
 }
 
-// Config implements engine.Pools.
-func (w *World) Config() engine.Config { return w.config }
+// Config implements adapter.Pools.
+func (w *World) Config() adapter.Config { return w.config }
 
 func (w *World) pool(name string) *v1alpha1.NodePool { return w.market.Pool(name) }
 

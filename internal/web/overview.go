@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -28,7 +29,7 @@ type overview struct {
 	Pending   int            `json:"pending"`
 	Waiting   []waiting      `json:"waiting"`
 	Upcoming  []upcoming     `json:"upcoming"`
-	Decisions []engine.Event `json:"decisions"`
+	Decisions []effect.Event `json:"decisions"`
 }
 
 type tile struct {

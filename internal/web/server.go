@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/metrics"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/snapshot"
@@ -47,7 +48,7 @@ type Server struct {
 	source    Source
 	pulse     pulse
 	history   history
-	decisions []engine.Event
+	decisions []effect.Event
 }
 
 // New returns a server that has no engine yet.
@@ -80,10 +81,10 @@ const maxDecisions = 200
 
 // Event counts an event, and lists it unless it is routine: about one of many pods, a node that
 // stays, or the delivery of a purchase that is listed already.
-func (s *Server) Event(event engine.Event) {
+func (s *Server) Event(event effect.Event) {
 	s.metrics.Event(event)
-	routine := strings.HasPrefix(event.Object, "pod/") || event.Kind == engine.DisruptionBlocked || event.Kind == engine.MachineLaunched
-	if routine && !event.Warning || event.Kind == engine.NotTriggerScaleUp {
+	routine := strings.HasPrefix(event.Object, "pod/") || event.Kind == effect.DisruptionBlocked || event.Kind == effect.MachineLaunched
+	if routine && !event.Warning || event.Kind == effect.NotTriggerScaleUp {
 		return
 	}
 	s.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -75,10 +76,10 @@ func TestRoutes(t *testing.T) {
 func TestDecisionsIncludePurchasesButNotEachPod(t *testing.T) {
 	s := New(Options{})
 	s.Watch(&stub{&engine.Status{}})
-	wouldBuy := engine.Event{Kind: engine.TriggeredScaleUp, Object: "nodepool/general"}
+	wouldBuy := effect.Event{Kind: effect.TriggeredScaleUp, Object: "nodepool/general"}
 	s.Event(wouldBuy)
-	s.Event(engine.Event{Kind: engine.TriggeredScaleUp, Object: "pod/shop/web"})
-	if diff := cmp.Diff([]engine.Event{wouldBuy}, s.overview().Decisions); diff != "" {
+	s.Event(effect.Event{Kind: effect.TriggeredScaleUp, Object: "pod/shop/web"})
+	if diff := cmp.Diff([]effect.Event{wouldBuy}, s.overview().Decisions); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -74,15 +74,15 @@ type Input struct {
 	Reopening bool
 	// WaveStored says that another leader would know what the latest wave takes: of shortfalls, and of rations.
 	WaveStored bool
-	Leg        LegState
+	Steering   SteeringState
 }
 
-// LegState is how far the steering of the latest wave has come.
-type LegState int
+// SteeringState is how far the steering of the latest wave has come.
+type SteeringState int
 
 // The states of a leg.
 const (
-	NoLeg LegState = iota
+	Unsteered SteeringState = iota
 	// Marking legs wait for the scheduler to be told where their pods belong.
 	Marking
 	// Landing legs have their pods evicted, and wait for the successors to have nodes.

@@ -269,7 +269,7 @@ func (s *step) beginLeaving(n *Node, d *drain) {
 func (s *step) wantsVisit(n *Node, d *drain) bool {
 	switch {
 	case d.grant != nil:
-		return s.WaveStored && (!d.grant.steered || s.Leg == Landing)
+		return s.WaveStored && (!d.grant.steered || s.Steering == Landing)
 	case s.Now.Before(d.next):
 		return false
 	case !d.withdrawn:

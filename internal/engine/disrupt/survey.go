@@ -16,7 +16,7 @@ const mostWitnesses = 3
 // spare, and that still have room elsewhere. It also reviews the shortfalls.
 type Survey struct {
 	// Leg, if it has pods, is where the steered part of the wave is meant to go.
-	Leg plan.Leg
+	Steering plan.Steering
 	// Granted are all the pods of the wave.
 	Granted []Granted
 
@@ -238,8 +238,8 @@ func (v *Survey) findRoom() {
 			}
 		}
 	}
-	leg, homeless := plan.NextLeg(v.snap, drains)
-	v.Leg = leg
+	leg, homeless := plan.NextSteering(v.snap, drains)
+	v.Steering = leg
 	objected := false
 	for _, h := range homeless {
 		d := v.byNode[h.Node]

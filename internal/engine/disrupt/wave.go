@@ -83,14 +83,14 @@ func (s *step) survey(draining []*Node) {
 	var paced []surveyed
 	for _, n := range draining {
 		d := s.drains[n.Claim]
-		if g := d.grant; g != nil && (s.Now.After(g.expires) || g.steered && s.Leg == NoLeg) {
+		if g := d.grant; g != nil && (s.Now.After(g.expires) || g.steered && s.Steering == Unsteered) {
 			d.grant = nil
 		}
 		granted = granted || d.grant != nil
 		if n.Seen == nil || n.Removal.Phase != v1alpha1.Evicting || s.paceOf(n) != inWaves {
 			continue
 		}
-		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && hasWork(n.Seen) && (!n.Steered || s.Leg == NoLeg)
+		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && hasWork(n.Seen) && (!n.Steered || s.Steering == Unsteered)
 		due = due || ready
 		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged)})
 	}
@@ -132,8 +132,8 @@ func (c *Controller) Surveyed(v *Survey, err error, now time.Time) bool {
 	for _, found := range v.drains {
 		c.noteSurvey(found, now)
 	}
-	if v.Leg.Node != "" {
-		w.leg = v.Leg.Node
+	if v.Steering.Node != "" {
+		w.leg = v.Steering.Node
 	}
 	changed := !maps.Equal(w.shortfalls, v.shortfalls)
 	w.shortfalls = v.shortfalls

@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/sim"
 	"github.com/neap/neap/internal/sim/report"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -127,18 +127,18 @@ func stamp(at time.Duration) string {
 	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }
 
-var headlines = map[engine.EventKind]string{
-	engine.MachineLaunched: "launched", engine.NodeReady: "ready", engine.ScaleDown: "removing", engine.Terminated: "gone",
-	engine.ScaleUpFailed: "refused", engine.ScaleDownFailed: "kept",
+var headlines = map[effect.EventKind]string{
+	effect.MachineLaunched: "launched", effect.NodeReady: "ready", effect.ScaleDown: "removing", effect.Terminated: "gone",
+	effect.ScaleUpFailed: "refused", effect.ScaleDownFailed: "kept",
 }
 
 // Event implements engine.Observer.
-func (d *show) Event(event engine.Event) {
+func (d *show) Event(event effect.Event) {
 	d.Site.Event(event)
 	switch event.Kind {
-	case engine.MachineLaunched:
+	case effect.MachineLaunched:
 		d.launched++
-	case engine.Terminated:
+	case effect.Terminated:
 		d.removed++
 	}
 	if headline, ok := headlines[event.Kind]; ok {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -23,7 +23,7 @@ type Scenario struct {
 	Seed    uint64
 	Catalog []cloud.MachineType
 	Cloud   Cloud
-	Timers  engine.Timers
+	Timers  pace.Timers
 
 	Pools      []*v1alpha1.NodePool
 	Groups     []*v1alpha1.NodeGroup
