@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/web"
 )
 
@@ -14,22 +15,29 @@ type controller struct {
 	platform *orchestrator
 	site     *web.Server
 	options  engine.Options
-	// engine is nil while another replica leads.
-	engine atomic.Pointer[engine.Engine]
+	dryRun   bool
+	// running is nil while another replica leads.
+	running atomic.Pointer[loop]
+}
+
+// loop is an engine.Engine or an engine.Shadow.
+type loop interface {
+	web.Source
+	Run(ctx context.Context) error
 }
 
 func (c *controller) run(ctx context.Context) error {
-	if c.options.DryRun {
-		return c.serve(ctx)
+	if c.dryRun {
+		return c.serve(ctx, engine.NewShadow(c.options))
 	}
 	for log := c.options.Log; ctx.Err() == nil; {
 		log.Info("standing for election")
 		err := c.platform.lead(ctx, func(ctx context.Context) error {
 			log.Info("leading")
 			defer log.Info("no longer leading")
-			return c.serve(ctx)
+			return c.serve(ctx, engine.New(c.options))
 		})
-		if errors.Is(err, engine.ErrDeposed) {
+		if errors.Is(err, adapter.ErrDeposed) {
 			log.Warn("another controller has written the ledger")
 		} else if err != nil && ctx.Err() == nil {
 			return err
@@ -38,11 +46,10 @@ func (c *controller) run(ctx context.Context) error {
 	return nil
 }
 
-func (c *controller) serve(ctx context.Context) error {
-	e := engine.New(c.options)
-	c.engine.Store(e)
-	defer c.engine.Store(nil)
-	c.site.Watch(e)
+func (c *controller) serve(ctx context.Context, l loop) error {
+	c.running.Store(&l)
+	defer c.running.Store(nil)
+	c.site.Watch(l)
 	defer c.site.Watch(nil)
-	return e.Run(ctx)
+	return l.Run(ctx)
 }

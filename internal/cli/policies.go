@@ -95,8 +95,8 @@ func (p *policyFlags) load(set *policy.Set) error {
 
 // status returns nil while another replica leads.
 func (c *controller) status() *engine.Status {
-	if e := c.engine.Load(); e != nil {
-		return e.Status()
+	if l := c.running.Load(); l != nil {
+		return (*l).Status()
 	}
 	return nil
 }

@@ -121,10 +121,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	site := web.New(web.Options{Version: version(), Simulated: f.cloud.name == "sim"})
-	c := &controller{platform: platform, site: site, options: engine.Options{
+	c := &controller{platform: platform, site: site, dryRun: f.dryRun, options: engine.Options{
 		Cluster: platform.cluster, Store: platform.store, Cloud: provider,
 		Observer: site, Log: log,
-		Settings: &f.tuning.settings, Timers: f.tuning.timers, NoSteering: f.tuning.noSteering, Seed: f.tuning.seed, DryRun: f.dryRun,
+		Settings: &f.tuning.settings, Timers: f.tuning.timers, NoSteering: f.tuning.noSteering, Seed: f.tuning.seed,
 	}}
 	c.options.Floors, c.options.Pools, err = f.policy.open(ctx, platform.pools, c.status, log)
 	if err != nil {

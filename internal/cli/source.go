@@ -16,6 +16,7 @@ import (
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/inventory"
 	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/market"
@@ -87,13 +88,13 @@ type source struct {
 	dialect adapter.Dialect
 	preview *migrate.Preview
 	catalog []cloud.MachineType
-	// survey is set if the supply comes from --cloud.
-	survey *survey
+	// cloud is set if the supply comes from --cloud.
+	cloud *inventory.Reading
 }
 
 // simulated reports whether the machines and prices are made up.
 func (s *source) simulated() bool {
-	return s.saved == nil && s.flags.catalog == "" && (s.survey == nil || s.flags.cloud.name == "sim")
+	return s.saved == nil && s.flags.catalog == "" && (s.cloud == nil || s.flags.cloud.name == "sim")
 }
 
 func (f *sourceFlags) read(cmd *cobra.Command) (*source, error) {
@@ -191,7 +192,7 @@ func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
 		err = s.readKubernetes(ctx, env, provider)
 	}
 	if err == nil && provider != nil {
-		s.survey, err = surveyCloud(ctx, provider, s.Config())
+		s.cloud, err = inventory.ReadOnce(ctx, provider, s.Config())
 	}
 	return err
 }
@@ -258,15 +259,15 @@ func (s *source) buildCluster(now time.Time, settings *model.Settings) (model.Cl
 		s.in.DropObjects()
 	}
 	s.preview.Adopt(s.cluster)
-	if s.survey != nil {
-		s.survey.apply(s.cluster, settings)
+	if s.cloud != nil {
+		applyReading(s.cloud, s.cluster, settings)
 	}
 	return *s.cluster, nil
 }
 
 func (s *source) offer() (market.Input, error) {
-	if s.survey != nil {
-		return s.survey.offer, nil
+	if s.cloud != nil {
+		return s.cloud.Offer, nil
 	}
 	if s.catalog == nil {
 		s.catalog = catalog.Simulated()

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -77,11 +76,13 @@ func BenchmarkThousandNewPods(b *testing.B) {
 		w.settle()
 
 		b.StopTimer()
-		waiting := slices.ContainsFunc(w.pending, func(p *model.Pod) bool {
-			c := w.engine.demand.waiters[p.Name].claim
-			return c == nil || c.Status.ProviderID == ""
-		})
-		expect(b, "a pod with no machine", waiting, false)
+		provided := 0
+		for _, c := range w.engine.claims.All() {
+			if c.Status.ProviderID != "" {
+				provided += len(w.engine.demand.WaitingFor(c))
+			}
+		}
+		expect(b, "pods with a machine", provided, len(w.pending))
 		b.ReportMetric(float64(len(w.cloud.Calls(fake.OpLaunch))), "calls")
 		b.StartTimer()
 	}

@@ -1,151 +1,131 @@
+// Package engine is the loop: it observes, plans, and moves every claim one step.
+//
+// The loop only says in which order things happen. What happens is in the packages below it, each of which
+// owns its state and cannot see the Engine. docs/architecture.md has their map.
+//
+// It runs on one goroutine and never blocks. Whatever takes time goes through an Executor, and
+// time comes from a Clock, so that the simulator can drive the very same code.
 package engine
 
 import (
-	"cmp"
-	"errors"
-	"log/slog"
-	"sync/atomic"
-	"time"
+	"context"
 
-	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
-	"github.com/neap/neap/internal/engine/outlook"
+	"github.com/neap/neap/internal/engine/drain"
+	"github.com/neap/neap/internal/engine/grow"
+	"github.com/neap/neap/internal/engine/launch"
+	"github.com/neap/neap/internal/engine/lifecycle"
 	"github.com/neap/neap/internal/engine/savings"
-	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/engine/shrink"
+	"github.com/neap/neap/internal/engine/steer"
+	"github.com/neap/neap/internal/engine/store"
 )
-
-// ErrDeposed is what Run returns once another engine has taken the store over.
-var ErrDeposed = errors.New("another controller has taken over")
 
 // Engine is the autoscaler. It serves for one term of leadership.
 // Status, Snapshot, Why and Deposed are safe from any goroutine; the rest belongs to the loop.
 type Engine struct {
-	opts   Options
-	timers Timers
-	log    *slog.Logger
-	now    time.Time
+	*core
+	ledger *store.Ledger
 
-	ledger    ledger
-	claims    claims
-	inventory inventory
-	fleet     fleet
-	demand    demand
-	growth    growth
-	scan      scan
-	backoffs  backoffs
-	savings   *savings.Book
-	outlook   outlook.Tracker
-	bound     bound
-	attempts  []*attempt
-	groups    map[string]*group
+	grower   *grow.Grower
+	attempts *launch.Attempts
+	groups   *launch.Groups
+	strays   *launch.Strays
+	holds    *steer.Holds
+
+	lifecycle *lifecycle.Lifecycle
+	notices   *lifecycle.Notices
+
+	shrinker  *shrink.Shrinker
+	drainer   *drain.Drainer
 	moves     *disrupt.Controller
-	usher     usher
-	strays    strays
-	notices   notices
-	reports   reports
-
-	deposed  atomic.Bool
-	status   atomic.Pointer[Status]
-	scanned  atomic.Pointer[decision]
-	lastPlan atomic.Pointer[decision]
+	evictions *steer.Evictions
+	savings   *savings.Book
 }
 
-// New returns an engine that has done nothing yet.
-func New(opts Options) *Engine {
-	if opts.Clock == nil {
-		opts.Clock = realClock{}
-	}
-	if opts.Settings == nil {
-		opts.Settings = new(model.DefaultSettings())
-	}
-	timers := opts.Timers.WithDefaults()
-	return &Engine{
-		opts:      opts,
-		timers:    timers,
-		log:       cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		claims:    newClaims(),
-		inventory: inventory{catalogs: map[string]*catalog{}},
-		demand:    demand{waiters: map[string]*waiter{}, answers: map[string]*answer{}, homes: map[string]*claim{}},
-		growth:    growth{losses: 1},
-		backoffs:  newBackoffs(),
-		savings:   newSavings(timers, nil),
-		groups:    map[string]*group{},
-		moves: disrupt.New(disrupt.Timers{
-			Retry: timers.Retry, Lag: timers.Settle, Abandoned: timers.Settle, Undone: timers.Backoff, Force: timers.Force,
-		}),
-		strays:  strays{byInstance: map[string]*stray{}, buried: map[string]time.Time{}},
-		reports: reports{pools: map[string]*poolReport{}},
-	}
-}
+// Run ticks until the context ends, or returns adapter.ErrDeposed. No call is in flight once it has returned.
+func (e *Engine) Run(term context.Context) error { return e.run(term, e.Tick) }
 
 // Tick observes, plans, and moves every claim one step. It never blocks.
 func (e *Engine) Tick() {
 	if e.Deposed() {
 		return
 	}
-	e.now = e.opts.Clock.Now()
-	defer e.publish()
+	e.calls.beginTurn()
+	if !e.ledger.Held() {
+		e.takeOver()
+	}
+	if e.ledger.Held() {
+		e.readInventory()
+	}
+	if e.inventory.Ready() {
+		e.step()
+	}
+	status := e.newStatus(e.ledger.Err())
+	status.Waits = e.moves.Waits()
+	status.Savings = e.savings.Accounts()
+	e.endTick(status)
+}
 
-	if !e.opts.DryRun && !e.takeOver() {
-		return
-	}
-	if !e.takeInventory() {
-		return
-	}
+// step is one turn of the loop. What is under way moves on before anything new is planned, and all is stored last.
+func (e *Engine) step() {
 	e.observe()
-	e.proveBound()
-	if e.opts.DryRun {
-		e.weighRemovals()
-		return
-	}
+	e.bound.Step()
 
-	e.hearNotices()
-	e.claimStrays()
-	e.steer()
-	e.stepUsher()
-	e.stepClaims()
-	e.stepMoves()
-	e.stepGroups()
+	e.notices.Step()
+	e.strays.Step()
+	e.holds.Step()
+	e.evictions.Step()
+	e.lifecycle.Step()
+	e.drainer.Step()
+	e.groups.Step()
 
-	e.planGrowth()
-	e.weighRemovals()
-	e.beginLaunches()
-	e.stepAttempts()
+	e.grower.Step()
+	e.shrinker.Step()
+	e.attempts.Step()
 
-	e.saveClaims()
+	e.claims.Save(e.lifecycle.AtRest)
 	e.saveLedger()
 }
 
-func (e *Engine) stepClaims() {
-	for _, c := range e.claims.awake {
-		if c.dropped {
-			continue
-		}
-		switch c.Status.Phase {
-		case v1alpha1.Launched:
-			e.awaitNode(c)
-		case v1alpha1.Registered:
-			e.awaitReadiness(c)
-		case v1alpha1.Ready:
-			e.watchNode(c)
-		case v1alpha1.Draining:
-			if c.node == nil {
-				e.missNode(c)
-			}
-		case v1alpha1.Terminating:
-			e.terminate(c)
-		}
-		e.heedNotice(c)
-		e.watchInstance(c)
-		e.keepMark(c)
-		e.keepFinalizer(c)
+// observe takes in what has changed in the cluster and in the cloud.
+func (e *Engine) observe() {
+	changed := e.observeCluster()
+	if changed {
+		e.grower.Requests.Observe()
+	}
+	if listing := e.inventory.TakeListing(); listing != nil {
+		// A market from before the listing would know no owner of a group that has come back.
+		e.fleet.RefreshMarket()
+		foreign := e.strays.Match(listing)
+		e.lifecycle.WakeDoubtful()
+		e.groups.Reconcile(listing, foreign)
 	}
 }
 
-// distrust says why nothing may be removed now, or returns nil.
-func (e *Engine) distrust() error {
-	return cmp.Or(e.fleet.view.Stale, e.inventory.listErr, e.inventory.limitsErr, e.claims.err)
+// takeOver fences off every earlier leader and, once that is done, gives each part what they left of its state.
+func (e *Engine) takeOver() {
+	left := e.ledger.TakeOver()
+	if left == nil {
+		return
+	}
+	e.calls.fence = e.ledger.Fence()
+	e.claims.Resume(left)
+	e.attempts.Resume()
+	e.groups.Resume(left.Created)
+	e.demand.Resume()
+	e.finder.Resume(left.At)
+	e.moves.Inherit(left.Shortfalls, left.At)
+	e.savings.Inherit(left.Savings)
+}
+
+func (e *Engine) saveLedger() {
+	if e.ledger.Due() {
+		e.ledger.Save(store.Entries{
+			Armed: e.attempts.Armed(), Created: e.groups.Created(), Savings: e.savings.Accounts(), Shortfalls: e.moves.Shortfalls(),
+		})
+	}
 }
 
 // Deposed reports whether another engine has taken over. If so, this one does nothing more.
-func (e *Engine) Deposed() bool { return e.deposed.Load() }
+func (e *Engine) Deposed() bool { return e.calls.deposed.Load() }

@@ -13,7 +13,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
-	"github.com/neap/neap/internal/engine/ration"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -23,7 +23,7 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 	data, err := os.ReadFile("testdata/format-1.json")
 	expect(t, "error", err, nil)
 	var stored struct {
-		Ledger ledgerDoc             `json:"ledger"`
+		Ledger json.RawMessage       `json:"ledger"`
 		Claims []*v1alpha1.NodeClaim `json:"claims"`
 	}
 	expect(t, "fields that are no longer known", yaml.UnmarshalStrict(data, &stored), nil)
@@ -35,7 +35,7 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 		g.Target = 1
 	})
 	w.cloud.AddInstance(cloud.Instance{ID: "old", State: cloud.Running, Group: "workers", Choice: cloud.Choice{MachineType: "c4"}, Created: w.now.Add(-time.Hour)})
-	w.ledger.Data, _ = json.Marshal(stored.Ledger)
+	w.ledger.Data = stored.Ledger
 	for _, c := range stored.Claims {
 		_, _ = w.PutClaim(t.Context(), c)
 	}
@@ -46,8 +46,8 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 	expect(t, "launch calls", len(launches), 1)
 	expect(t, "request", launches[0].Request.Token+" "+string(launches[0].Request.Prepared), "neap-armedarmedarmedarmed image-1")
 	expect(t, "targets", w.targets(), "[1]")
-	expect(t, "the drain was finished", w.said(Terminated, model.Drifted), true)
-	expect(t, "drifted by its hash", w.count(ScaleDown), 0)
+	expect(t, "the drain was finished", w.said(effect.Terminated, model.Drifted), true)
+	expect(t, "drifted by its hash", w.count(effect.ScaleDown), 0)
 	history := w.engine.Snapshot().History
 	expect(t, "history", fmt.Sprint(len(history.Removals), len(history.Spending.Workloads)), "2 1")
 }
@@ -61,23 +61,4 @@ func TestALaterFormatIsLeftAlone(t *testing.T) {
 	expect(t, "the claim", w.claims["later"], later)
 	expect(t, "instances", len(w.instances()), 0)
 	expect(t, "said so", strings.Contains(w.engine.Status().Stale, "a later release"), true)
-}
-
-func TestABusyHourFitsInTheLedgerAndLosesNoRemoval(t *testing.T) {
-	history := model.History{Shortfalls: map[string]model.Shortfall{}}
-	start := time.Unix(1e9, 0)
-	var rations ration.Book
-	for i := range 7000 {
-		at := start.Add(time.Duration(i) * time.Second / 2)
-		history.Removals = append(history.Removals, model.PastRemoval{Pool: fmt.Sprint("pool-", i%40), Reason: model.Empty, At: at})
-		workload := fmt.Sprint("deployment/default/web-", i)
-		history.Shortfalls[workload] = model.Shortfall{Replicas: 3, Ready: 3, At: at}
-		rations.Charge(workload, 3, at)
-	}
-	doc := withHistory(ledgerDoc{Rations: rations.Store(start.Add(time.Hour), rationsLimit)}, history)
-	data, _ := json.Marshal(doc)
-	expect(t, "fits", len(data) <= ledgerLimit, true)
-	var l ledger
-	l.inherit(doc)
-	expect(t, "removals", len(l.removals), 7000)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -72,7 +73,7 @@ func TestAListingThatHidesTheOnDemandGroupIsNoConsentToSpot(t *testing.T) {
 	w.addGroup("steady", 2)
 	w.run(time.Minute)
 	w.cloud.RemoveGroup("steady")
-	w.until("the group is missed", func() bool { return w.engine.inventory.market.Group("steady") == nil })
+	w.until("the group is missed", func() bool { return w.engine.inventory.Market().Group("steady") == nil })
 	w.submit(1, shape("web", 4))
 	w.run(time.Minute)
 	expect(t, "the spot group's target while the other may be only hidden", w.targets(), "[0]")
@@ -189,7 +190,7 @@ func TestAGangGetsAllItsMachinesOrNone(t *testing.T) {
 			expect(t, "instances", len(w.instances()), 0)
 			expect(t, "targets", w.targets(), "[0]")
 			expect(t, "pending", len(w.pending), 3)
-			expect(t, "machines tried", w.count(MachineLaunched) == 0, name == "atomically")
+			expect(t, "machines tried", w.count(effect.MachineLaunched) == 0, name == "atomically")
 
 			w.cloud.CapCreates(-1)
 			w.run(6 * time.Minute)
@@ -216,7 +217,7 @@ func TestAGangIsRolledBackBeforeItsMachinesAreDelivered(t *testing.T) {
 	w.restart()
 	w.submit(2, job)
 	w.run(time.Minute)
-	expect(t, "rolled back as a gang", w.said(ScaleUpFailed, model.GangIncomplete), true)
+	expect(t, "rolled back as a gang", w.said(effect.ScaleUpFailed, model.GangIncomplete), true)
 	expect(t, "targets", w.targets(), "[0 0]")
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -29,7 +31,7 @@ func TestMachinesComeAndGoWithTheirWork(t *testing.T) {
 	expect(t, "nodes in the pool's status", w.engine.Status().Pools["a"].Nodes, 3)
 
 	w.run(time.Minute)
-	expect(t, "nodes that have said why they stay", w.count(DisruptionBlocked), 3)
+	expect(t, "nodes that have said why they stay", w.count(effect.DisruptionBlocked), 3)
 	writes := w.writes
 	w.run(10 * time.Minute)
 	expect(t, "writes under steady demand", w.writes-writes, 0)
@@ -163,7 +165,7 @@ func TestAMachineThatNeverJoinsIsGivenUp(t *testing.T) {
 	expect(t, "machines before the deadline", len(w.booted), 1)
 	w.run(3 * time.Minute)
 	w.expectFleet(1)
-	expect(t, "time-outs", w.count(ScaleUpTimedOut), 1)
+	expect(t, "time-outs", w.count(effect.ScaleUpTimedOut), 1)
 }
 
 func TestAStartingNodeCountsAsComing(t *testing.T) {
@@ -194,8 +196,8 @@ func TestBuyingStopsWhenNewNodesDoNotTakeThePod(t *testing.T) {
 	}
 	w.submit(1, shape("web", 1))
 	w.run(6 * time.Minute)
-	expect(t, "machines ever started", len(w.booted), patience)
-	expect(t, "said so", w.said(NotTriggerScaleUp, model.NewNodesNotTaken), true)
+	expect(t, "machines ever started", len(w.booted), 3)
+	expect(t, "said so", w.said(effect.NotTriggerScaleUp, model.NewNodesNotTaken), true)
 	why, err := w.engine.Why("pod/" + w.pending[0].Name)
 	expect(t, "error", err, nil)
 	expect(t, "reason", why.Reason, model.NewNodesNotTaken)
@@ -216,13 +218,13 @@ func TestGrowthGoesOnDuringALongSearch(t *testing.T) {
 func TestTheProvidersLimitsAndMetricFloorsHold(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.cloud.SetLimits(cloud.Limits{MaxNodes: 3})
-	w.floors = map[string]Floor{"a": {Nodes: 2}}
+	w.floors = map[string]adapter.Floor{"a": {Nodes: 2}}
 	w.run(5 * time.Minute)
 	w.expectFleet(2)
 	w.submit(10, shape("web", 4))
 	w.run(time.Minute)
 	expect(t, "instances", len(w.instances()) <= 3, true)
-	expect(t, "said so", w.said(NotTriggerScaleUp, model.LimitReached), true)
+	expect(t, "said so", w.said(effect.NotTriggerScaleUp, model.LimitReached), true)
 }
 
 func TestAPoolSaysWhatIsWrongWithItsClass(t *testing.T) {
@@ -239,29 +241,4 @@ func TestAPoolSaysWhatIsWrongWithItsClass(t *testing.T) {
 	w.run(time.Minute)
 	w.expectFleet(1)
 	expect(t, "class", string(w.cloud.Calls(fake.OpLaunch)[0].Request.Pool.Class.Spec), `{"id":1}`)
-}
-
-func TestADryRunWritesNothingAndShowsTheSaving(t *testing.T) {
-	w := newWorld(t, "{}")
-	web := shape("web", 4)
-	w.submit(2, web)
-	w.run(time.Minute)
-	w.finish(web)
-	w.submit(1, shape("huge", 64))
-	w.setPools()
-	w.opts.DryRun = true
-	w.opts.Store = nil
-	w.effects = nil
-	w.events = nil
-	w.restart()
-	writes := w.writes
-	w.run(5 * time.Minute)
-
-	expect(t, "writes", w.writes-writes, 0)
-	for _, name := range w.effects {
-		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full", "plan.bound"}, name), true)
-	}
-	cost := w.engine.Status().Plan.Cost
-	expect(t, "cost", fmt.Sprintf("%.2f to %.2f", cost.Before, cost.After), "0.84 to 0.00")
-	expect(t, "removals reported", w.count(ScaleDown), 2)
 }

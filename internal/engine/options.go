@@ -1,18 +1,23 @@
 package engine
 
 import (
+	"context"
 	"log/slog"
+	"time"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/effect"
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
-// Options are what an engine is made of. Cluster, Pools and Cloud are required, and Store unless DryRun is set.
+// Options are what an Engine or a Shadow is made of. Cluster, Pools and Cloud are required, and Store for an Engine.
 type Options struct {
-	Cluster Cluster
-	Store   Store
-	Pools   Pools
-	Floors  Floors
+	Cluster adapter.Cluster
+	Store   adapter.Store
+	Pools   adapter.Pools
+	Floors  adapter.Floors
 	Cloud   cloud.Provider
 
 	// Clock and Executor default to the real clock and to goroutines. Whoever brings an Executor
@@ -24,11 +29,36 @@ type Options struct {
 
 	// Settings default to model.DefaultSettings. The provider's own limits tighten them.
 	Settings *model.Settings
-	Timers   Timers
-	// DryRun makes no write to the cluster, the store or the cloud, and reports what would be done.
-	DryRun bool
-	// NoSteering leaves new nodes to the scheduler: no holds and no earmarks.
+	Timers   pace.Timers
+	// NoSteering leaves new and evicted pods to the scheduler.
 	NoSteering bool
-	// Seed decides the planner's ties and the jitter of expiry.
+	// Seed decides the planner's ties.
 	Seed uint64
+}
+
+// steerer returns the cluster if it can be steered and is to be, and otherwise nil.
+func (o *Options) steerer() adapter.Steerer {
+	if steerer, able := o.Cluster.(adapter.Steerer); able && !o.NoSteering {
+		return steerer
+	}
+	return nil
+}
+
+// Clock tells the time.
+type Clock interface {
+	Now() time.Time
+}
+
+// Executor runs work away from the loop.
+type Executor interface {
+	// Go runs work at some later time, and then has the function that it returns called on the
+	// loop's goroutine, between ticks. The name is that of an effect.Request.
+	Go(name string, work func(ctx context.Context) (done func()))
+}
+
+// Observer is told what the engine does. Its methods are called on the loop, and must not block.
+type Observer interface {
+	Event(event effect.Event)
+	// Effect reports a finished call, under the name that the Executor was given.
+	Effect(name string, took time.Duration, err error)
 }

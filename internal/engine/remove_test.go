@@ -12,6 +12,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -59,7 +60,7 @@ func TestTheProviderExpiryAndRepairEachReplaceANode(t *testing.T) {
 			cause(w)
 			w.run(10 * time.Minute)
 			w.expectFleet(1)
-			expect(t, "replaced", w.said(Terminated, reason), true)
+			expect(t, "replaced", w.said(effect.Terminated, reason), true)
 			expect(t, "machines ever started", len(w.booted), 2)
 		})
 	}
@@ -75,7 +76,7 @@ func TestMostOfAPoolIsNotRepairedAtOnce(t *testing.T) {
 	w.ail(0)
 	w.ail(1)
 	w.run(5 * time.Minute)
-	expect(t, "removals", w.count(ScaleDown), 0)
+	expect(t, "removals", w.count(effect.ScaleDown), 0)
 	expect(t, "condition", meta.FindStatusCondition(w.engine.Status().Pools["a"].Conditions, v1alpha1.PoolCanShrink).Reason, string(model.ClusterUnhealthy))
 }
 
@@ -86,14 +87,14 @@ func TestDriftHaltsWhenReplacementsFail(t *testing.T) {
 	w.run(19 * time.Minute)
 	w.expectFleet(2)
 	expect(t, "machines ever started", len(w.booted), 3)
-	expect(t, "evictions", w.count(Evicted), 0)
+	expect(t, "evictions", w.count(effect.Evicted), 0)
 }
 
 func TestProtectedWorkThatLandsSavesItsNode(t *testing.T) {
 	w, web := running(t, "{}", 1)
 	w.finish(web)
 	w.stall = "cluster.Mark"
-	w.until("the removal", func() bool { return w.count(ScaleDown) > 0 })
+	w.until("the removal", func() bool { return w.count(effect.ScaleDown) > 0 })
 	job := shape("job", 1)
 	job.Guards.Pinned = "do-not-disrupt"
 	w.submit(1, job)
@@ -101,8 +102,8 @@ func TestProtectedWorkThatLandsSavesItsNode(t *testing.T) {
 	w.stall = ""
 	w.run(5 * time.Minute)
 	w.expectFleet(1)
-	expect(t, "evictions", w.count(Evicted), 0)
-	expect(t, "undone", w.count(ScaleDownFailed), 1)
+	expect(t, "evictions", w.count(effect.Evicted), 0)
+	expect(t, "undone", w.count(effect.ScaleDownFailed), 1)
 }
 
 func TestWaitingWorkReopensAClosingNode(t *testing.T) {
@@ -126,11 +127,11 @@ func TestAStuckDrainIsUndoneOrForced(t *testing.T) {
 			w.setPools("{labels: {release: two}, disruption: {drain: {deadline: 2m, onDeadline: " + end + "}}}")
 			w.run(6 * time.Minute)
 			w.expectFleet(1)
-			kind := map[string]EventKind{"Undo": ScaleDownFailed, "Force": ProtectionOverride}[end]
-			expect(t, "named the blocker", slices.ContainsFunc(w.events, func(e Event) bool {
+			kind := map[string]effect.EventKind{"Undo": effect.ScaleDownFailed, "Force": effect.ProtectionOverride}[end]
+			expect(t, "named the blocker", slices.ContainsFunc(w.events, func(e effect.Event) bool {
 				return e.Kind == kind && strings.Contains(e.Message, "poddisruptionbudget/default/db")
 			}), true)
-			expect(t, "evicted", w.count(Evicted) > 0, end == "Force")
+			expect(t, "evicted", w.count(effect.Evicted) > 0, end == "Force")
 		})
 	}
 }
@@ -146,8 +147,8 @@ func TestProtectedWorkThatLandsMidDrainIsNotForcedOut(t *testing.T) {
 	}), nil)
 	w.run(5 * time.Minute)
 	w.expectFleet(1)
-	expect(t, "evictions", w.count(Evicted), 0)
-	expect(t, "undone", w.count(ScaleDownFailed), 1)
+	expect(t, "evictions", w.count(effect.Evicted), 0)
+	expect(t, "undone", w.count(effect.ScaleDownFailed), 1)
 }
 
 func TestTheGraceOfAHardLifetimeSurvivesARestartAndBuysNothing(t *testing.T) {
@@ -164,7 +165,7 @@ func TestTheGraceOfAHardLifetimeSurvivesARestartAndBuysNothing(t *testing.T) {
 	expect(t, "machines started within the grace", len(w.booted), 1)
 	w.run(4 * time.Minute)
 	w.expectFleet(1)
-	expect(t, "overridden", w.said(ProtectionOverride, model.Drifted) && w.said(Terminated, model.Drifted), true)
+	expect(t, "overridden", w.said(effect.ProtectionOverride, model.Drifted) && w.said(effect.Terminated, model.Drifted), true)
 }
 
 func TestARetiredNodeThatIsProtectedTakesNoNewWork(t *testing.T) {
@@ -179,7 +180,7 @@ func TestARetiredNodeThatIsProtectedTakesNoNewWork(t *testing.T) {
 		expect(t, "closed", w.closed(), retiring)
 	}
 	w.expectFleet(1)
-	expect(t, "events", w.count(Retiring), 1)
+	expect(t, "events", w.count(effect.Retiring), 1)
 }
 
 func TestAnHourlyBudgetSurvivesARestart(t *testing.T) {
@@ -198,8 +199,8 @@ func TestAnInterruptionLaunchesAndDrainsAtOnce(t *testing.T) {
 	doomed := w.instances()[0]
 	w.cloud.Notify(cloud.Notice{Kind: cloud.Interruption, InstanceID: doomed.ID, Deadline: w.now.Add(2 * time.Minute)})
 	w.run(6 * time.Second)
-	expect(t, "evictions", w.count(Evicted), 1)
-	expect(t, "launches", w.count(MachineLaunched), 2)
+	expect(t, "evictions", w.count(effect.Evicted), 1)
+	expect(t, "launches", w.count(effect.MachineLaunched), 2)
 	expect(t, "acknowledgements", len(w.cloud.Calls(fake.OpAcknowledge)), 1)
 	w.run(time.Minute)
 	w.expectFleet(1)
@@ -249,8 +250,8 @@ func TestANodeOrAMachineThatVanishesTakesTheOtherWithIt(t *testing.T) {
 	_ = w.Forget(t.Context(), w.nodes[1], nil)
 	w.run(3 * time.Minute)
 	w.expectFleet(0)
-	expect(t, "instance gone", w.said(Terminated, model.InstanceGone), true)
-	expect(t, "node gone", w.said(Terminated, model.NodeGone), true)
+	expect(t, "instance gone", w.said(effect.Terminated, model.InstanceGone), true)
+	expect(t, "node gone", w.said(effect.Terminated, model.NodeGone), true)
 }
 
 func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
@@ -270,7 +271,7 @@ func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
 	}
 	w.run(10 * time.Minute)
 	expect(t, "claims", len(w.claims), 1)
-	expect(t, "removals", w.count(ScaleDown), 0)
+	expect(t, "removals", w.count(effect.ScaleDown), 0)
 	expect(t, "a mark left behind", w.closed(), false)
 	expect(t, "their node's label", w.nodes[1].Labels["team"], "")
 	expect(t, "our node's label", w.nodes[0].Labels["team"], "shop")
@@ -287,7 +288,7 @@ func TestADeletedClaimOrPoolLosesNothing(t *testing.T) {
 	w.restart()
 	w.run(10 * time.Minute)
 	w.expectFleet(2)
-	expect(t, "evictions", w.count(Evicted), 0)
+	expect(t, "evictions", w.count(effect.Evicted), 0)
 
 	w.finish(web)
 	w.run(5 * time.Minute)
@@ -297,8 +298,8 @@ func TestADeletedClaimOrPoolLosesNothing(t *testing.T) {
 func TestANodeSaysAgainWhyItStaysOnceItIsDue(t *testing.T) {
 	w, _ := running(t, "{limits: {nodes: 1}}", 1)
 	w.run(5 * time.Minute)
-	told := w.count(DisruptionBlocked)
+	told := w.count(effect.DisruptionBlocked)
 	w.cloud.SetDrift(w.nodes[0].ProviderID, "a new image")
 	w.run(15 * time.Minute)
-	expect(t, "further events", w.count(DisruptionBlocked)-told, 1)
+	expect(t, "further events", w.count(effect.DisruptionBlocked)-told, 1)
 }

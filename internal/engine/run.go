@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 const (
@@ -52,24 +54,24 @@ func (g *goroutines) Go(name string, work func(context.Context) func()) {
 	})
 }
 
-// Run ticks until the context ends, or returns ErrDeposed. No call is in flight once it has returned.
-func (e *Engine) Run(term context.Context) error {
+// run calls tick whenever the view changes or a call has finished, and at least once in Timers.Tick.
+func (c *core) run(term context.Context, tick func()) error {
 	ctx, cancel := context.WithCancel(term)
 	executor := &goroutines{term: term, ctx: ctx, slots: map[string]chan struct{}{}, done: make(chan func(), 1024)}
-	e.opts.Executor = executor
+	c.calls.executor = executor
 	defer executor.running.Wait()
 	defer cancel()
 
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	changed := e.opts.Cluster.Changed()
+	changed := c.cluster.Changed()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
 			changed = nil
-			timer.Reset(min(coalesce, e.pause()))
+			timer.Reset(min(coalesce, c.pause()))
 			continue
 		case <-timer.C:
 		case done := <-executor.done:
@@ -81,20 +83,21 @@ func (e *Engine) Run(term context.Context) error {
 		if term.Err() != nil {
 			return nil
 		}
-		e.Tick()
-		if e.Deposed() {
-			return ErrDeposed
+		tick()
+		if c.calls.deposed.Load() {
+			return adapter.ErrDeposed
 		}
-		changed = e.opts.Cluster.Changed()
-		timer.Reset(e.pause())
+		changed = c.cluster.Changed()
+		timer.Reset(c.pause())
 	}
 }
 
 // pause is how long the loop may sleep if nothing wakes it.
-func (e *Engine) pause() time.Duration {
-	pause := min(e.timers.Tick, e.timers.Retry, e.timers.Poll, e.timers.Scan)
-	if closes := e.batchCloses(); closes.After(e.now) {
-		pause = min(pause, closes.Sub(e.now))
+func (c *core) pause() time.Duration {
+	timers := &c.turn.Timers
+	pause := min(timers.Tick, timers.Retry, timers.Step, timers.Poll, timers.Scan, timers.Replan)
+	if closes := c.growth.BatchCloses(); closes.After(c.turn.Now) {
+		pause = min(pause, closes.Sub(c.turn.Now))
 	}
 	return pause
 }

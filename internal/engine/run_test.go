@@ -5,6 +5,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/pace"
 )
 
 func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
@@ -16,7 +19,7 @@ func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
 	w.opts.Clock = nil
 	w.opts.Executor = nil
 	w.opts.Log = nil
-	w.opts.Timers = Timers{BatchIdle: quick, Scan: quick, Poll: quick, Retry: quick, Refresh: 10 * quick, Catalog: 10 * quick}
+	w.opts.Timers = pace.Timers{BatchIdle: quick, Scan: quick, Poll: quick, Retry: quick, Refresh: 10 * quick, Catalog: 10 * quick}
 	first := New(w.opts)
 	ended := make(chan error, 2)
 	go func() { ended <- first.Run(t.Context()) }()
@@ -49,7 +52,7 @@ func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
 	w.opts.Observer = nil
 	second := New(w.opts)
 	go func() { ended <- second.Run(t.Context()) }()
-	expect(t, "the first engine's end", <-ended, ErrDeposed)
+	expect(t, "the first engine's end", <-ended, adapter.ErrDeposed)
 	expect(t, "which engine", first.Deposed() && !second.Deposed(), true)
 }
 

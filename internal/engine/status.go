@@ -39,10 +39,3 @@ type Status struct {
 	// Waits has, by node, what each drain waits for.
 	Waits map[string][]model.Blocker
 }
-
-// Observer is told what the engine does. Its methods are called on the loop, and must not block.
-type Observer interface {
-	Event(event Event)
-	// Effect reports a finished call or search, under the name that the Executor was given.
-	Effect(name string, took time.Duration, err error)
-}

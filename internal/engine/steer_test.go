@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
@@ -14,7 +15,7 @@ type withDaemon struct {
 	daemon *model.Shape
 }
 
-func (d withDaemon) View() View {
+func (d withDaemon) View() adapter.View {
 	view := d.world.View()
 	view.Daemons = []*model.Shape{d.daemon}
 	return view

@@ -48,7 +48,7 @@ func TestAMarketThatKeepsInterruptingIsAvoidedForLonger(t *testing.T) {
 	w, _ := running(t, withSpot, 1)
 	key := model.Key{InstanceType: "c2", Zone: "zone-a", CapacityType: model.Spot}
 	avoided := func() bool {
-		for _, o := range w.engine.supply().Offerings {
+		for _, o := range w.engine.planner.Snapshot().Offerings {
 			if o.Key() == key {
 				return o.Avoid != nil
 			}
@@ -57,7 +57,7 @@ func TestAMarketThatKeepsInterruptingIsAvoidedForLonger(t *testing.T) {
 		return false
 	}
 	for _, minutes := range []time.Duration{3, 6, 12} {
-		w.engine.shun(key)
+		w.engine.backoffs.Interrupt(key)
 		w.run(minutes*time.Minute - 10*time.Second)
 		expect(t, fmt.Sprintf("avoided just before %d minutes", minutes), avoided(), true)
 		w.run(20 * time.Second)

@@ -21,7 +21,9 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
+	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -52,25 +54,27 @@ type world struct {
 	types  []cloud.MachineType
 	opts   Options
 	engine *Engine
-	config Config
-	floors map[string]Floor
+	// shadow, if set, is ticked in the place of the engine.
+	shadow *Shadow
+	config adapter.Config
+	floors map[string]adapter.Floor
 
 	queue   []queued
 	effects []string
 	// stall names an effect that does not get to run; crashAfter is the number of the one whose outcome is lost.
 	stall      string
 	crashAfter int
-	events     []Event
+	events     []effect.Event
 
 	claims  map[string]*v1alpha1.NodeClaim
-	ledger  Ledger
+	ledger  adapter.Ledger
 	version int
 
 	nodes    []*model.Node
 	pending  []*model.Pod
 	requests []model.CapacityRequest
 	answers  []model.RequestAnswer
-	view     View
+	view     adapter.View
 	booted   map[string]bool
 	bootTime time.Duration
 	// boot may change a node as it joins, or return false to keep it from joining.
@@ -138,9 +142,9 @@ func (w *world) restart() {
 }
 
 func (w *world) Now() time.Time                      { return w.now }
-func (w *world) Config() Config                      { return w.config }
-func (w *world) Floors() map[string]Floor            { return w.floors }
-func (w *world) Event(e Event)                       { w.events = append(w.events, e) }
+func (w *world) Config() adapter.Config              { return w.config }
+func (w *world) Floors() map[string]adapter.Floor    { return w.floors }
+func (w *world) Event(e effect.Event)                { w.events = append(w.events, e) }
 func (w *world) Effect(string, time.Duration, error) {}
 
 func (w *world) Go(name string, work func(context.Context) func()) {
@@ -150,7 +154,11 @@ func (w *world) Go(name string, work func(context.Context) func()) {
 // settle ticks, with no time passing, until nothing is left to do.
 func (w *world) settle() {
 	for range 1000 {
-		w.engine.Tick()
+		if w.shadow != nil {
+			w.shadow.Tick()
+		} else {
+			w.engine.Tick()
+		}
 		queue := w.queue
 		ran := false
 		w.queue = nil
@@ -181,7 +189,7 @@ func (w *world) run(d time.Duration) {
 		w.settle()
 		w.schedule()
 	}
-	if w.count(PlanRejected) > 0 {
+	if w.count(effect.PlanRejected) > 0 {
 		w.t.Fatal("a plan was rejected")
 	}
 }
@@ -244,7 +252,7 @@ func (w *world) node(name string) *model.Node {
 func (w *world) change(name string, change func(*model.Node)) error {
 	i := slices.Index(w.nodes, w.node(name))
 	if i < 0 {
-		return ErrGone
+		return adapter.ErrGone
 	}
 	n := *w.nodes[i]
 	n.Labels = maps.Clone(n.Labels)
@@ -316,14 +324,14 @@ func (w *world) finish(s *model.Shape) {
 	}
 }
 
-func (w *world) View() View {
+func (w *world) View() adapter.View {
 	defer w.lock()()
 	w.view.Cluster = model.Cluster{Nodes: w.nodes, Pending: w.pending, Requests: w.requests}
 	return w.view
 }
 
 func (w *world) Changed() <-chan struct{} { return nil }
-func (w *world) Record(Event) {
+func (w *world) Record(effect.Event) {
 	defer w.lock()()
 	w.writes++
 }
@@ -336,7 +344,7 @@ func (w *world) ReadNode(_ context.Context, n *model.Node) (*model.Node, error) 
 	defer w.lock()()
 	n = w.node(n.Name)
 	if n == nil {
-		return nil, ErrGone
+		return nil, adapter.ErrGone
 	}
 	return n, nil
 }
@@ -438,7 +446,7 @@ func (w *world) nextVersion() string {
 func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.NodeClaim, error) {
 	defer w.lock()()
 	if cmp.Or(w.claims[c.Name], &v1alpha1.NodeClaim{}).ResourceVersion != c.ResourceVersion {
-		return nil, ErrConflict
+		return nil, adapter.ErrConflict
 	}
 	stored := &v1alpha1.NodeClaim{}
 	data, err := json.Marshal(c)
@@ -450,28 +458,28 @@ func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.No
 func (w *world) DeleteClaim(_ context.Context, c *v1alpha1.NodeClaim) error {
 	defer w.lock()()
 	if cmp.Or(w.claims[c.Name], c).ResourceVersion != c.ResourceVersion {
-		return ErrConflict
+		return adapter.ErrConflict
 	}
 	w.writes++
 	delete(w.claims, c.Name)
 	return nil
 }
 
-func (w *world) Ledger(context.Context) (Ledger, error) {
+func (w *world) Ledger(context.Context) (adapter.Ledger, error) {
 	defer w.lock()()
 	return w.ledger, nil
 }
 
-func (w *world) PutLedger(_ context.Context, l Ledger) (Ledger, error) {
+func (w *world) PutLedger(_ context.Context, l adapter.Ledger) (adapter.Ledger, error) {
 	defer w.lock()()
 	if l.Version != w.ledger.Version {
-		return Ledger{}, ErrConflict
+		return adapter.Ledger{}, adapter.ErrConflict
 	}
-	w.ledger = Ledger{Data: l.Data, Version: w.nextVersion()}
+	w.ledger = adapter.Ledger{Data: l.Data, Version: w.nextVersion()}
 	return w.ledger, nil
 }
 
-func (w *world) count(kind EventKind) (n int) {
+func (w *world) count(kind effect.EventKind) (n int) {
 	for _, e := range w.events {
 		if e.Kind == kind {
 			n++
@@ -480,8 +488,8 @@ func (w *world) count(kind EventKind) (n int) {
 	return n
 }
 
-func (w *world) said(kind EventKind, reason model.Reason) bool {
-	return slices.ContainsFunc(w.events, func(e Event) bool { return e.Kind == kind && e.Reason == reason })
+func (w *world) said(kind effect.EventKind, reason model.Reason) bool {
+	return slices.ContainsFunc(w.events, func(e effect.Event) bool { return e.Kind == kind && e.Reason == reason })
 }
 
 // expectFleet demands that all work runs, and that n machines, ready claims and open nodes match one to one.

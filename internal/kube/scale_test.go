@@ -152,8 +152,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 	})
 	b.Run("FirstFullPlanOfAnEngine", func(b *testing.B) {
 		for b.Loop() {
-			e := engine.New(engine.Options{
-				Cluster: c, Pools: c, DryRun: true, Cloud: simcloud.New(simcloud.Config{Now: time.Now, Catalog: catalog.Simulated()}),
+			e := engine.NewShadow(engine.Options{
+				Cluster: c, Pools: c, Cloud: simcloud.New(simcloud.Config{Now: time.Now, Catalog: catalog.Simulated()}),
 			})
 			runUntilPlanned(b, e)
 		}
@@ -161,7 +161,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 	})
 }
 
-func runUntilPlanned(b *testing.B, e *engine.Engine) {
+func runUntilPlanned(b *testing.B, e *engine.Shadow) {
 	ctx, stop := context.WithTimeout(b.Context(), 2*time.Minute)
 	defer stop()
 	go func() {

@@ -49,7 +49,7 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 			go c.store.watchClaims(watching)
 			return run(ctx)
 		})
-		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, engine.ErrDeposed) {
+		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, adapter.ErrDeposed) {
 			return err
 		}
 		c.log.Warn("no longer the leader", "error", err)

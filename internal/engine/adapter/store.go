@@ -10,6 +10,9 @@ import (
 // ErrConflict says that a stored object is not at the version given.
 var ErrConflict = errors.New("the stored object has changed")
 
+// ErrDeposed says that another engine has taken the store over. It ends a term of leadership.
+var ErrDeposed = errors.New("another controller has taken over")
+
 // Store keeps the engine's state in the orchestrator. Every write is a compare-and-set.
 type Store interface {
 	// Claims reads all claims, past every cache.

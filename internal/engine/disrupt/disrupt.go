@@ -23,8 +23,8 @@ import (
 
 // Timers are the waiting times of moves.
 type Timers struct {
-	// Retry is the pause between the steps of a drain that waits.
-	Retry time.Duration
+	// Step is the pause between the steps of a drain that waits.
+	Step time.Duration
 	// Lag is how far the view may trail a write without saying so.
 	Lag time.Duration
 	// Abandoned is how long the nodes of a move are left alone after it has failed a check, and

@@ -138,7 +138,7 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 	}
 	d.objection = cmp.Or(d.objection, visit.objection)
 	if len(visit.Evicted) == 0 && !visit.withdrew {
-		d.next = s.Now.Add(s.timers.Retry)
+		d.next = s.Now.Add(s.timers.Step)
 	}
 	// A drain that cannot wait for the store has its evictions recorded after the fact.
 	s.record(n, visit.attempted, visit.fresh)

@@ -80,7 +80,7 @@ func (s *step) heedCheck(m *move, nodes []*Node) bool {
 	}
 	switch {
 	case check.Err != nil:
-		m.retry = s.Now.Add(s.timers.Retry)
+		m.retry = s.Now.Add(s.timers.Step)
 	case len(check.blockers) > 0:
 		s.abandon(nodes[0], s.timers.Abandoned, Describe(check.blockers))
 	case check.final && s.Trusted:

@@ -94,7 +94,7 @@ func (s *step) survey(draining []*Node) {
 		due = due || ready
 		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged)})
 	}
-	rested := s.Now.Sub(w.last) >= idleSurveys*s.timers.Retry
+	rested := s.Now.Sub(w.last) >= idleSurveys*s.timers.Step
 	grants := due && (rested || s.Revision != w.revision)
 	reviews := rested && len(w.shortfalls)+len(w.going) > 0
 	if w.surveying || granted || !s.Trusted || !grants && !reviews {
@@ -152,11 +152,11 @@ func (c *Controller) noteSurvey(found surveyed, now time.Time) {
 	if len(found.batches) == 0 {
 		d.blockers = found.blockers
 		if !found.queued {
-			d.next = now.Add(c.timers.Retry)
+			d.next = now.Add(c.timers.Step)
 		}
 		return
 	}
-	d.grant = &grant{batches: found.batches, steered: found.steered, expires: now.Add(idleSurveys * c.timers.Retry)}
+	d.grant = &grant{batches: found.batches, steered: found.steered, expires: now.Add(idleSurveys * c.timers.Step)}
 	c.waves.revision = 0
 }
 

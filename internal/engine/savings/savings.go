@@ -47,7 +47,8 @@ func (o Outcome) Missed() bool {
 
 // Book follows the moves that are meant to save.
 type Book struct {
-	timers   Timers
+	timers Timers
+	// accounts is replaced and never changed, so that it can be handed out.
 	accounts map[string]Account
 	open     map[string]*move
 }
@@ -62,12 +63,11 @@ type move struct {
 	seen time.Time
 }
 
-// New returns a book that carries on from stored accounts, by pool.
-func New(timers Timers, accounts map[string]Account) *Book {
-	b := &Book{timers: timers, accounts: map[string]Account{}, open: map[string]*move{}}
-	maps.Copy(b.accounts, accounts)
-	return b
-}
+// New returns a book with no account.
+func New(timers Timers) *Book { return &Book{timers: timers, open: map[string]*move{}} }
+
+// Inherit carries on from stored accounts, by pool, which must not be changed afterwards.
+func (b *Book) Inherit(accounts map[string]Account) { b.accounts = accounts }
 
 // Begin opens a move of so many nodes.
 func (b *Book) Begin(id, pool string, nodes int, planned float64, now time.Time) {
@@ -152,7 +152,10 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 	default:
 		a.Misses = 0
 	}
-	b.accounts[outcome.Pool] = a
+	accounts := map[string]Account{}
+	maps.Copy(accounts, b.accounts)
+	accounts[outcome.Pool] = a
+	b.accounts = accounts
 }
 
 // Halts returns the back-offs that are in force, by pool.
@@ -169,10 +172,11 @@ func (b *Book) Halts(now time.Time) []model.Halt {
 	return halts
 }
 
-// Accounts returns a copy of the accounts, by pool.
-func (b *Book) Accounts() map[string]Account { return maps.Clone(b.accounts) }
+// Accounts returns the accounts, by pool. They are immutable.
+func (b *Book) Accounts() map[string]Account { return b.accounts }
 
 // Keep forgets the accounts of the pools that fail a test.
 func (b *Book) Keep(exists func(pool string) bool) {
+	b.accounts = maps.Clone(b.accounts)
 	maps.DeleteFunc(b.accounts, func(pool string, _ Account) bool { return !exists(pool) })
 }

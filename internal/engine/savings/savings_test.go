@@ -37,7 +37,7 @@ func TestWhatAMoveAnswersFor(t *testing.T) {
 		"a node that stays":              {func(b *Book) { b.Stays("move", 1.5) }, -0.5, true},
 		"both that stay":                 {func(b *Book) { b.Stays("move", 1.5); b.Stays("move", 1.5) }, 0, true},
 	} {
-		b := New(timers, nil)
+		b := New(timers)
 		realised, now := play(t, b, time.Unix(0, 0), func() { test.meanwhile(b) })
 		if realised != test.realised || len(b.Halts(now)) > 0 != test.backsOff {
 			t.Errorf("%s: saves %v, with the halts %+v", name, realised, b.Halts(now))
@@ -46,7 +46,7 @@ func TestWhatAMoveAnswersFor(t *testing.T) {
 }
 
 func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
-	b := New(timers, nil)
+	b := New(timers)
 	now := time.Unix(0, 0)
 	for i, minutes := range []time.Duration{1, 4, 16, 20, 0, 1} {
 		_, now = play(t, b, now, func() {
@@ -54,7 +54,9 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 				b.Added("move", 1)
 			}
 		})
-		b = New(timers, b.Accounts())
+		stored := b.Accounts()
+		b = New(timers)
+		b.Inherit(stored)
 		if got := max(b.Accounts()["general"].Until.Sub(now), 0); got != minutes*time.Minute {
 			t.Errorf("move %d: backs off for %s", i, got)
 		}
@@ -65,7 +67,7 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 }
 
 func TestTheBackOffGrowsFasterWhileMovesAreUndone(t *testing.T) {
-	b := New(timers, nil)
+	b := New(timers)
 	now := time.Unix(0, 0)
 	for i, minutes := range []time.Duration{1, 16, 20} {
 		_, now = play(t, b, now, func() { b.Stays("move", 1) })

@@ -1,0 +1,144 @@
+// Package planning is the engine's door to the planner. It takes snapshots, has plans made and verified
+// away from the loop, and keeps the latest for whoever asks why.
+package planning
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/neap/neap/internal/engine/demand"
+	"github.com/neap/neap/internal/engine/effect"
+	"github.com/neap/neap/internal/engine/fleet"
+	"github.com/neap/neap/internal/engine/inventory"
+	"github.com/neap/neap/internal/engine/outlook"
+	"github.com/neap/neap/internal/engine/pace"
+	"github.com/neap/neap/internal/engine/supply"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/verify"
+)
+
+// Planner makes the engine's plans. Scanned and Why are safe from any goroutine; the rest belongs to the loop.
+type Planner struct {
+	Turn      *effect.Turn
+	Inventory *inventory.Inventory
+	Fleet     *fleet.Fleet
+	Demand    *demand.Demand
+	Supply    *supply.Supply
+	Settings  *model.Settings
+	Seed      uint64
+	// Steers says that evicted pods can be guided to their planned nodes.
+	Steers bool
+
+	demandHistory outlook.Tracker
+	// outlooks are those of the latest scan, by pool.
+	outlooks map[string]model.Outlook
+	// latest is the accepted decision with the newest snapshot, and scanned the latest that weighed removals.
+	latest, scanned atomic.Pointer[Decision]
+}
+
+// Snapshot returns the present state, with no history. It shares nothing that the loop will change.
+func (p *Planner) Snapshot() *model.Snapshot {
+	s := &model.Snapshot{Now: p.Turn.Now, Seed: p.Seed, Cluster: p.Fleet.View().Cluster, Settings: p.Inventory.Tighten(*p.Settings)}
+	s.Supply = p.Supply.Now(s.Settings, p.Demand.Starved())
+	s.SteersMoves = p.Steers
+	s.Nodes = p.Demand.NominateLeaving(p.Fleet.Nodes())
+	s.Pending = p.Demand.NominateWaiting(s.Pending)
+	s.Requests = slices.Clone(s.Requests)
+	for i := range s.Requests {
+		s.Requests[i].Pods = p.Demand.NominateWaiting(s.Requests[i].Pods)
+	}
+	return s
+}
+
+// ForGrowth returns a decision, yet to be made, that only provides for waiting work. gate is the one behind which it is to run.
+func (p *Planner) ForGrowth(gate *pace.Gate) *Decision {
+	s := p.Snapshot()
+	s.GrowOnly = true
+	s.History.Outlooks = p.outlooks
+	return p.newDecision("plan.grow", gate, s)
+}
+
+// ForScan is ForGrowth for one that weighs removals too. Each adds to what is known of the pools' recent demand.
+func (p *Planner) ForScan(gate *pace.Gate) *Decision {
+	s := p.Snapshot()
+	p.outlooks = p.demandHistory.Observe(s)
+	s.History.Outlooks = p.outlooks
+	return p.newDecision("plan.full", gate, s)
+}
+
+func (p *Planner) newDecision(name string, gate *pace.Gate, s *model.Snapshot) *Decision {
+	// After a rejection the same input would be rejected again; another seed may not be.
+	s.Seed += uint64(gate.Failures())
+	return &Decision{Snapshot: s, name: name, gate: gate, config: p.Inventory.Revision()}
+}
+
+// Decision is a snapshot and, once it has run, the verified plan for it. Neither changes after that.
+// A part embeds it in an effect.Call, whose Finish begins with Accept.
+type Decision struct {
+	Snapshot *model.Snapshot
+	Plan     *model.Plan
+
+	name string
+	gate *pace.Gate
+	// config is the revision of the operator's configuration from which the snapshot was made.
+	config uint64
+}
+
+// Request returns the request for a call that embeds the decision.
+func (d *Decision) Request(call effect.Call) effect.Request {
+	return effect.Request{Name: d.name, Object: "cluster", Gate: d.gate, Call: call}
+}
+
+// Run plans and verifies.
+func (d *Decision) Run(context.Context) (err error) {
+	defer effect.RecoverInto(&err)
+	d.Plan = plan.Make(d.Snapshot)
+	return verify.Plan(d.Snapshot, d.Plan)
+}
+
+// Accept takes in a decision that has run, and reports whether it has a plan that may be acted on.
+func (p *Planner) Accept(d *Decision, err error) bool {
+	if err != nil {
+		p.Turn.Record(effect.Event{Kind: effect.PlanRejected, Object: "plan/" + d.name, Message: fmt.Sprintf("%.1000s", err.Error()), Warning: true})
+		return false
+	}
+	if last := p.latest.Load(); last == nil || !d.Snapshot.Now.Before(last.Snapshot.Now) {
+		p.latest.Store(d)
+	}
+	if !d.Snapshot.GrowOnly {
+		p.scanned.Store(d)
+	}
+	return true
+}
+
+// Overtaken reports whether the operator has changed the pools since a decision's snapshot was taken.
+func (p *Planner) Overtaken(d *Decision) bool { return !p.Inventory.Current(d.config) }
+
+// Scanned returns the latest decision that weighed removals, or nil before the first.
+func (p *Planner) Scanned() *Decision { return p.scanned.Load() }
+
+// Why explains "node/NAME", or work as model.Cluster.PodFor names it, as of the latest plan. waits is what each drain waits for, by node.
+func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.Explanation, error) {
+	scanned := p.scanned.Load()
+	if scanned == nil {
+		return model.Explanation{}, errors.New("no plan has been made yet")
+	}
+	if kind, name, _ := strings.Cut(subject, "/"); kind == "node" {
+		explanation, err := plan.WhyNode(scanned.Snapshot, scanned.Plan, name)
+		if len(waits[name]) > 0 {
+			explanation.Blockers = waits[name]
+		}
+		return explanation, err
+	}
+	latest := p.latest.Load()
+	pod, err := latest.Snapshot.PodFor(subject)
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	return plan.WhyPod(latest.Snapshot, latest.Plan, pod)
+}

@@ -1,0 +1,159 @@
+package steer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/engine/fleet"
+	"github.com/neap/neap/internal/engine/mark"
+	"github.com/neap/neap/internal/engine/store"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+)
+
+// Evictions guides evicted pods to the nodes planned for them, one wave and one target at a time.
+//
+// A pod's successor is scheduled before it could be admitted anywhere. So the scheduler is told instead to
+// prefer no other node that has room, for as long as it takes the pods of one wave to land. That keeps
+// no pod off any node, so a mark that outlives a crash does no harm.
+type Evictions struct {
+	Parts
+	// wave is nil while none is being steered.
+	wave *wave
+	// marked are the claims that have been given a role. Rivals stay so from wave to wave, which saves writes.
+	marked []*store.Claim
+}
+
+type wave struct {
+	plan.Steering
+	began time.Time
+	// landing is set once the marks are in place, and pods may be evicted.
+	landing bool
+	// running is how many pods of the same workloads ran when the wave began.
+	running int
+	// counted has that count for each node as it was last seen. A view gives a node anew when it changes.
+	counted map[*model.Node]int
+}
+
+// NewEvictions returns evictions of which none is being steered.
+func NewEvictions(parts Parts) *Evictions { return &Evictions{Parts: parts} }
+
+// Steers reports whether the pods of a draining node are steered. Half of its drain's time is left to finish it unsteered.
+func (e *Evictions) Steers(c *store.Claim) bool {
+	if e.Steerer == nil || !c.Is(v1alpha1.Draining) || c.Node == nil {
+		return false
+	}
+	removal := c.Status.Removal
+	rules := e.Inventory.Disruption(c.Spec.Pool)
+	wanted := removal.Delicate || plan.Steered(true, &rules, c.RemovalReason())
+	return wanted && removal.Phase == v1alpha1.Evicting && removal.Deadline.Sub(e.Turn.Now) > rules.DrainDeadline/2 && fleet.HasWork(c.Node)
+}
+
+// State says how far the steering of the latest wave has come.
+func (e *Evictions) State() disrupt.SteeringState {
+	switch {
+	case e.wave == nil:
+		return disrupt.Unsteered
+	case e.wave.landing:
+		return disrupt.Landing
+	default:
+		return disrupt.Marking
+	}
+}
+
+// Begin has the marks set for a wave.
+func (e *Evictions) Begin(next plan.Steering) {
+	e.wave = &wave{Steering: next, began: e.Turn.Now, counted: map[*model.Node]int{}}
+	e.wave.running = e.wave.runningIn(e.Fleet.View().Nodes)
+	if next.Node == "" {
+		// Any node but its rivals will do.
+		e.clearRoles()
+	}
+	e.give(next.Node, mark.Target)
+	for _, name := range next.Rivals {
+		e.give(name, mark.Rival)
+	}
+}
+
+// Step ends a wave once its pods have landed or its time is up, and lifts the marks once no drain is steered.
+func (e *Evictions) Step() {
+	var steered []*store.Claim
+	for _, c := range e.Claims.Awake() {
+		if e.Steers(c) {
+			steered = append(steered, c)
+		}
+	}
+	if w := e.wave; w != nil && !e.Turn.Past(w.began, e.Turn.Timers.Steer) {
+		if w.runningIn(e.Fleet.View().Nodes) < w.running || slices.ContainsFunc(steered, w.evictsFrom) {
+			w.landing = w.landing || e.marksShow()
+			return
+		}
+	}
+	e.wave = nil
+	if len(steered) == 0 {
+		e.LiftMarks()
+	}
+}
+
+// LiftMarks lifts those of earlier waves, unless one is still being steered.
+func (e *Evictions) LiftMarks() {
+	if e.wave == nil {
+		e.clearRoles()
+		e.marked = nil
+	}
+}
+
+func (e *Evictions) clearRoles() {
+	for _, c := range e.marked {
+		e.Marks.SetRole(c, mark.Bystander)
+	}
+}
+
+func (e *Evictions) give(node string, role mark.Role) {
+	c := e.Fleet.ClaimNamed(node)
+	if c == nil || !c.Is(v1alpha1.Ready) {
+		return
+	}
+	if !slices.Contains(e.marked, c) {
+		e.marked = append(e.marked, c)
+	}
+	e.Marks.SetRole(c, role)
+}
+
+// marksShow reports whether the view has the marks of all roles, and so the scheduler most likely has too.
+func (e *Evictions) marksShow() bool {
+	return !slices.ContainsFunc(e.marked, func(c *store.Claim) bool {
+		if !c.Is(v1alpha1.Ready) || c.Node == nil {
+			return false
+		}
+		wanted := e.Marks.Wanted(c)
+		return c.Gate.Busy() || e.Marks.Current(c) != wanted || c.Node.Mark != wanted
+	})
+}
+
+// runningIn counts the pods of the wave's workloads that are on the nodes and are not ending.
+func (w *wave) runningIn(nodes []*model.Node) (pods int) {
+	for _, n := range nodes {
+		if _, known := w.counted[n]; !known {
+			w.counted[n] = w.runningOn(n)
+		}
+		pods += w.counted[n]
+	}
+	return pods
+}
+
+func (w *wave) runningOn(n *model.Node) (pods int) {
+	for _, pod := range n.Pods {
+		if !pod.Terminating && slices.ContainsFunc(w.Pods, func(moved *model.Pod) bool { return moved.Shape.Owner == pod.Shape.Owner }) {
+			pods++
+		}
+	}
+	return pods
+}
+
+// evictsFrom reports whether some of the wave's pods are still to be evicted from a node.
+func (w *wave) evictsFrom(c *store.Claim) bool {
+	return slices.ContainsFunc(c.Node.Pods, func(pod *model.Pod) bool { return !pod.Terminating && w.Takes(pod) })
+}
