@@ -8,14 +8,14 @@ import (
 // Bound returns a cost under which no packing holds all the items that some type can hold. It
 // honours Type.Stock, and ignores budgets. If a quick bound is below aim, it works on a better one.
 func Bound(p *Problem, aim float64) float64 {
-	s := compile(&Problem{Items: p.Items, Types: p.Types, Admits: p.Admits})
-	unlimited, stocked := s.undominated()
-	s.setTypes(append(unlimited, stocked...))
-	demand := s.packable()
+	in := compile(&Problem{Items: p.Items, Types: p.Types, Admits: p.Admits})
+	unlimited, stocked := in.undominated()
+	in.setTypes(append(unlimited, stocked...))
+	demand := in.packable()
 	if len(demand) == 0 {
 		return 0
 	}
-	bound, _ := s.newFluid(demand, 16).solve(func(t *binType) float64 { return t.Price }, true)
+	bound, _ := newFluid(in, demand, 16).solve(func(t *binType) float64 { return t.Price }, true)
 	if bound < aim {
 		bound = max(bound, wholeBinBound(&Problem{Items: coarsen(p.Items), Types: p.Types, Admits: p.Admits}, bound))
 	}
@@ -23,40 +23,20 @@ func Bound(p *Problem, aim float64) float64 {
 	return max(bound*(1-tiny)-tiny*tiny, 0)
 }
 
-// undominated drops the types that one without a stock dominates.
-func (s *solver) undominated() (unlimited, stocked []binType) {
-	s.sortTypes()
-	for _, i := range s.byPrice {
-		t := &s.types[i]
-		outdone := false
-		for k := len(unlimited) - 1; k >= 0 && !outdone; k-- {
-			u := &unlimited[k]
-			outdone = t.within(u.vector) && u.Price <= t.Price && u.dominates(t)
-		}
-		switch {
-		case outdone:
-		case t.Stock > 0:
-			stocked = append(stocked, *t)
-		default:
-			unlimited = append(unlimited, *t)
-		}
-	}
-	return unlimited, stocked
-}
-
 // wholeBinBound sees the waste that the fluid cannot: items that do not add up to a bin. It prices
 // the items by column generation, and then scales the prices until it has proved that no bin is
 // worth more than it costs.
 func wholeBinBound(p *Problem, toBeat float64) float64 {
-	s := compile(p)
-	unlimited, stocked := s.undominated()
-	s.setTypes(unlimited)
-	demand := s.packable()
+	in := compile(p)
+	unlimited, stocked := in.undominated()
+	in.setTypes(unlimited)
+	demand := in.packable()
 	if len(demand) == 0 {
 		return 0
 	}
+	s := newSolver(in, nil, 0)
 	s.appraise(demand)
-	until := s.work + s.effort(demand)
+	until := s.work + effort(demand)
 	first := s.greedy(demand, math.Inf(1))
 	if first.cost < toBeat*1.02 || thingsPerBin(demand, first.bins) > mostThingsPerBin {
 		return 0
@@ -81,7 +61,7 @@ func wholeBinBound(p *Problem, toBeat float64) float64 {
 				known = append(known, Bin{Type: i, Takes: takes})
 			}
 		}
-		total := s.worth(demand) / overpriced
+		total := s.value.of(demand) / overpriced
 		for i := range stocked {
 			t := &stocked[i]
 			worth, _ := s.mostWorth(t, demand, t.Price*overpriced, until)
@@ -121,7 +101,7 @@ func coarsen(items []Item) []Item {
 			at, ok := cells[string(cell)]
 			if !ok {
 				at = len(coarse)
-				cells[string(cell)] = len(coarse)
+				cells[string(cell)] = at
 				coarse = append(coarse, Item{Size: slices.Clone(it.Size), Filter: it.Filter})
 			}
 			coarse[at].Count += it.Count

@@ -17,7 +17,7 @@ func (s *solver) byColumns(demand []Take, best packing, floor float64, until int
 	}
 	// Splitting costs more than it gains unless bins hold few things, and then the gap is wide. If
 	// it fails on one sample of a larger demand, it will on the others.
-	if best.cost < floor*1.04 || s.crowded || s.splitInVain {
+	if best.cost < floor*1.04 || s.capsDecide || s.splitInVain {
 		return best, floor
 	}
 	parts := s.inParts(demand, mostRows, s.solve)
@@ -83,8 +83,8 @@ type fraction struct {
 
 // relax generates columns until none helps. It leaves the demand in s.left and its prices in s.value.
 func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int) relaxation {
-	// The program sees to crowds by itself.
-	s.pace = crowd{}
+	// The program sees to conflict sets by itself.
+	s.pacing = conflictSet{}
 	rowOf := make(map[int]int, len(demand))
 	needs := make([]float64, len(demand))
 	outright := make([]float64, len(demand))
@@ -114,7 +114,7 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	for _, b := range known {
 		add(b.Type, b.Takes)
 	}
-	var all, promising []offer
+	var all, likely []offer
 	for _, i := range s.byPrice {
 		if s.types[i].affords(budgets) > 0 {
 			all = append(all, offer{typ: i})
@@ -133,9 +133,9 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 		if everyType {
 			s.price(all, demand, add)
 			slices.SortStableFunc(all, func(a, b offer) int { return cmp.Compare(b.ratio, a.ratio) })
-			promising = s.promising(all, lp, r.patterns)
+			likely = promising(all, lp, r.patterns)
 		} else {
-			s.price(promising, demand, add)
+			s.price(likely, demand, add)
 		}
 		stuck := len(lp.columns) == before
 		r.settled = stuck && everyType
@@ -154,7 +154,7 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 	}
 	r.cost = lp.cost()
 	r.prices = lp.duals
-	if promising != nil {
+	if likely != nil {
 		for i, o := range all {
 			all[i].ratio = min(o.ratio, 1) * optimism
 		}
@@ -164,7 +164,7 @@ func (s *solver) relax(demand []Take, known []Bin, budgets []float64, until int)
 }
 
 // promising picks the best-ranked types and those in the program's answer.
-func (s *solver) promising(ranked []offer, lp *program, patterns []Bin) []offer {
+func promising(ranked []offer, lp *program, patterns []Bin) []offer {
 	picked := slices.Clone(ranked[:min(len(ranked), 12)])
 	for _, c := range lp.basis {
 		c -= 2 * lp.rows
@@ -180,9 +180,9 @@ func (s *solver) price(offers []offer, demand []Take, found func(int, []Take)) {
 	for i := range offers {
 		o := &offers[i]
 		t := &s.types[o.typ]
-		o.ratio = s.fill(t, demand) / t.price
+		o.ratio = s.bin.fill(t, demand, &s.pacing) / t.price
 		if o.ratio > 0.8 {
-			o.ratio = s.improve() / t.price
+			o.ratio = s.bin.improve() / t.price
 		}
 		if o.ratio > 1+closeEnough/4 {
 			found(o.typ, s.bin.takes)
@@ -217,7 +217,7 @@ func (s *solver) round(used []fraction, budgets []float64) []Bin {
 			}
 			t.spend(budgets, b.Count)
 			bins = append(bins, b)
-			n = n - b.Count
+			n -= b.Count
 		}
 	}
 	return bins

@@ -39,7 +39,7 @@ func (s *solver) enumerate(demand []Take) (packing, bool) {
 		}
 		p.typ = -1
 		p.cost = math.Inf(1)
-		if s.compatible(p.takes) {
+		if s.bin.compatible(&s.types[0], p.takes) {
 			p.typ = s.cheapest(p.takes, math.Inf(1), s.budgets)
 		}
 		for j := i; j > 0; j-- {

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// kin is items on their way to becoming a family.
-type kin struct {
+// subfamily is items on their way to becoming a family.
+type subfamily struct {
 	// types has a bit for each type that can hold one of the members, and size counts them.
 	types []uint64
 	size  int
@@ -23,29 +23,29 @@ type kin struct {
 // gather sorts the demand into at most so many families, which is at most 64. It starts with one
 // for each set of types that can hold an item, and merges those that lose least by it.
 func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
-	kins := f.kins(demand)
-	slices.SortStableFunc(kins, func(a, b *kin) int { return cmp.Compare(b.weight, a.weight) })
-	for len(kins) > most {
+	subfamilies := f.subfamilies(demand)
+	slices.SortStableFunc(subfamilies, func(a, b *subfamily) int { return cmp.Compare(b.weight, a.weight) })
+	for len(subfamilies) > most {
 		// While there are many, only the lightest looks for a partner.
 		from := 0
 		into := 0
 		least := math.Inf(1)
-		for i := len(kins) - 1; i > 0 && (i == len(kins)-1 || len(kins) <= most+4); i-- {
+		for i := len(subfamilies) - 1; i > 0 && (i == len(subfamilies)-1 || len(subfamilies) <= most+4); i-- {
 			for j := range min(i, 3*most) {
-				if loss := kins[i].loss(kins[j]) + kins[j].loss(kins[i]); loss < least || from == 0 {
+				if loss := subfamilies[i].loss(subfamilies[j]) + subfamilies[j].loss(subfamilies[i]); loss < least || from == 0 {
 					from = i
 					into = j
 					least = loss
 				}
 			}
 		}
-		kins[into].absorb(kins[from])
-		kins = slices.Delete(kins, from, from+1)
+		subfamilies[into].absorb(subfamilies[from])
+		subfamilies = slices.Delete(subfamilies, from, from+1)
 	}
 	familyOf = make([]int, len(demand))
 	f.serves = make([]uint64, len(f.types))
-	f.families = make([]family, len(kins))
-	for k, g := range kins {
+	f.families = make([]family, len(subfamilies))
+	for k, g := range subfamilies {
 		for _, i := range g.members {
 			familyOf[i] = k
 			f.families[k].members = append(f.families[k].members, demand[i])
@@ -57,9 +57,9 @@ func (f *fluid) gather(demand []Take, most int) (familyOf []int) {
 	return familyOf
 }
 
-func (f *fluid) kins(demand []Take) []*kin {
-	var kins []*kin
-	byHash := map[uint64]*kin{}
+func (f *fluid) subfamilies(demand []Take) []*subfamily {
+	var subfamilies []*subfamily
+	byHash := map[uint64]*subfamily{}
 	for i, d := range demand {
 		it := &f.items[d.Item]
 		hash := uint64(0)
@@ -68,9 +68,9 @@ func (f *fluid) kins(demand []Take) []*kin {
 		}
 		g := byHash[hash]
 		if g == nil || !slices.Equal(g.types, it.holders) {
-			g = &kin{types: slices.Clone(it.holders), size: unionSize(it.holders, it.holders), best: it.best}
+			g = &subfamily{types: slices.Clone(it.holders), size: unionSize(it.holders, it.holders), best: it.best}
 			byHash[hash] = g
-			kins = append(kins, g)
+			subfamilies = append(subfamilies, g)
 		}
 		g.load = g.load.plus(it.vector, float64(d.Count))
 		g.members = append(g.members, i)
@@ -79,20 +79,20 @@ func (f *fluid) kins(demand []Take) []*kin {
 			g.best = it.best
 		}
 	}
-	return kins
+	return subfamilies
 }
 
-func (g *kin) costIn(t *binType) float64 { return t.price * (g.load.peak(t.scarcity) + tiny) }
+func (g *subfamily) costIn(t *binType) float64 { return t.price * (g.load.peak(t.scarcity) + tiny) }
 
-// loss guesses how much of its cost the kin would shed if it could use the other's types too.
-func (g *kin) loss(other *kin) float64 {
+// loss guesses how much of its cost the subfamily would shed if it could use the other's types too.
+func (g *subfamily) loss(other *subfamily) float64 {
 	cheaper := larger(1-g.costIn(other.best)/g.costIn(g.best), 0)
 	return g.weight * (cheaper + 0.1*(1-float64(g.size)/float64(unionSize(g.types, other.types))))
 }
 
-func (g *kin) absorb(other *kin) {
+func (g *subfamily) absorb(other *subfamily) {
 	g.size = unionSize(g.types, other.types)
-	g.weight = g.weight + other.weight
+	g.weight += other.weight
 	g.load = g.load.plus(other.load, 1)
 	g.members = append(g.members, other.members...)
 	for w := range g.types {

@@ -12,12 +12,19 @@ type counter struct {
 	limit int
 }
 
-// openBin is the one bin that is being filled.
+// openBin is the one bin that is being filled, and the greedy search for its contents.
 type openBin struct {
+	// items, value and left are the solver's, and are only read. The steps taken are added to work.
+	items []item
+	value values
+	left  []int
+	work  *int
+
 	free  amount
 	takes []Take
 	// place is, by item, one more than its index in takes, or 0.
-	place    []int32
+	place []int32
+	// counters are zero but for those that the items in takes mark or cap.
 	counters []counter
 	// eligible are the items that the empty bin could hold, and running those that still may fit.
 	eligible, running []candidate
@@ -31,10 +38,9 @@ type candidate struct {
 }
 
 // open starts an empty bin.
-func (s *solver) open(capacity *amount) {
-	b := &s.bin
+func (b *openBin) open(capacity *amount) {
 	for _, take := range b.takes {
-		s.resetCounters(&s.items[take.Item])
+		b.resetCounters(&b.items[take.Item])
 		b.place[take.Item] = 0
 	}
 	b.takes = b.takes[:0]
@@ -42,19 +48,18 @@ func (s *solver) open(capacity *amount) {
 	b.free.more = append(b.free.more[:0], capacity.more...)
 }
 
-func (s *solver) resetCounters(it *item) {
+func (b *openBin) resetCounters(it *item) {
 	for _, c := range it.Marks {
-		s.bin.counters[c] = counter{}
+		b.counters[c] = counter{}
 	}
 	for _, c := range it.Caps {
-		s.bin.counters[c.Counter] = counter{}
+		b.counters[c.Counter] = counter{}
 	}
 }
 
 // put adds n of an item to the open bin, or takes them out if n is negative.
-func (s *solver) put(i, n int) {
-	b := &s.bin
-	it := &s.items[i]
+func (b *openBin) put(i, n int) {
+	it := &b.items[i]
 	b.free.add(&it.amount, -n)
 	for _, c := range it.Marks {
 		b.counters[c].count += n
@@ -80,7 +85,7 @@ func (s *solver) put(i, n int) {
 			b.counters[c.Counter].limit = 0
 		}
 		for _, take := range b.takes {
-			b.impose(s.items[take.Item].Caps)
+			b.impose(b.items[take.Item].Caps)
 		}
 	}
 }
@@ -94,15 +99,15 @@ func (b *openBin) impose(caps []Cap) {
 }
 
 // allowed is how many more of an item the open bin's counters allow.
-func (s *solver) allowed(it *item) int {
+func (b *openBin) allowed(it *item) int {
 	most := math.MaxInt32
 	for _, c := range it.Marks {
-		if state := s.bin.counters[c]; state.limit > 0 {
+		if state := b.counters[c]; state.limit > 0 {
 			most = min(most, state.limit-1-state.count)
 		}
 	}
 	for _, c := range it.Caps {
-		slack := c.Most - s.bin.counters[c.Counter].count
+		slack := c.Most - b.counters[c.Counter].count
 		if slack < 0 {
 			return 0
 		}
@@ -114,9 +119,8 @@ func (s *solver) allowed(it *item) int {
 }
 
 // room is how many more of an item fit in the open bin and are left to pack, and how many would fit by size alone.
-func (s *solver) room(i int) (n, bySize int) {
-	b := &s.bin
-	it := &s.items[i]
+func (b *openBin) room(i int) (n, bySize int) {
+	it := &b.items[i]
 	fit := float64(math.MaxInt32)
 	limit := func(free, size float64) {
 		if free < fit*size {
@@ -127,52 +131,50 @@ func (s *solver) room(i int) (n, bySize int) {
 	limit(b.free.b, it.b)
 	limit(b.free.c, it.c)
 	limit(b.free.d, it.d)
-	n = s.left[i]
+	n = b.left[i]
 	if at := b.place[i] - 1; at >= 0 {
 		n -= b.takes[at].Count
 	}
-	if it.intricate {
+	if it.constrained {
 		for d, size := range it.more {
 			limit(b.free.more[d], size)
 		}
-		n = min(n, s.allowed(it))
+		n = min(n, b.allowed(it))
 	}
 	return min(n, int(fit)), int(fit)
 }
 
 // fill packs one bin with as much value as a greedy search finds, and returns that value. Each step
 // takes the item worth most for its share of the room that remains, which keeps the dimensions in step.
-func (s *solver) fill(t *binType, demand []Take) float64 {
-	b := &s.bin
-	s.open(&t.amount)
+func (b *openBin) fill(t *binType, demand []Take, pacing *conflictSet) float64 {
+	b.open(&t.amount)
 	b.eligible = b.eligible[:0]
 	for _, d := range demand {
-		if it := &s.items[d.Item]; s.left[d.Item] > 0 && s.value[d.Item] > 0 && t.admits[it.Filter] && it.within(t.vector) {
-			b.eligible = append(b.eligible, candidate{it.vector, s.value[d.Item], d.Item})
+		if it := &b.items[d.Item]; b.left[d.Item] > 0 && b.value[d.Item] > 0 && t.admits[it.Filter] && it.within(t.vector) {
+			b.eligible = append(b.eligible, candidate{it.vector, b.value[d.Item], d.Item})
 		}
 	}
-	s.work += len(demand) + 10
-	s.lead(t)
-	s.topUp()
-	return s.worth(b.takes)
+	*b.work += len(demand) + 10
+	b.lead(t, pacing)
+	b.topUp()
+	return b.value.of(b.takes)
 }
 
-// lead starts the open bin with the most valuable thing of the pacing crowd that it can hold.
-func (s *solver) lead(t *binType) {
+// lead starts the open bin with the most valuable thing of the pacing conflict set that it can hold.
+func (b *openBin) lead(t *binType, pacing *conflictSet) {
 	lead := -1
-	for _, m := range s.pace.members {
-		if s.left[m.Item] > 0 && t.holds(&s.items[m.Item]) && (lead < 0 || s.value[m.Item] > s.value[lead]) {
+	for _, m := range pacing.members {
+		if b.left[m.Item] > 0 && t.holds(&b.items[m.Item]) && (lead < 0 || b.value[m.Item] > b.value[lead]) {
 			lead = m.Item
 		}
 	}
 	if lead >= 0 {
-		s.put(lead, 1)
+		b.put(lead, 1)
 	}
 }
 
 // topUp adds to the open bin until nothing fits.
-func (s *solver) topUp() {
-	b := &s.bin
+func (b *openBin) topUp() {
 	running := append(b.running[:0], b.eligible...)
 	b.running = running
 	for {
@@ -181,7 +183,7 @@ func (s *solver) topUp() {
 		best := -1
 		bestValue := 0.0
 		bestWeight := 1.0
-		s.work += len(running) + 10
+		*b.work += len(running) + 10
 		kept := 0
 		for i := range running {
 			c := &running[i]
@@ -189,7 +191,7 @@ func (s *solver) topUp() {
 				continue
 			}
 			if weight := c.dot(scarcity) + tiny; c.value*bestWeight > bestValue*weight {
-				if it := &s.items[c.item]; it.intricate && s.allowed(it) <= 0 {
+				if it := &b.items[c.item]; it.constrained && b.allowed(it) <= 0 {
 					continue
 				}
 				best = kept
@@ -203,10 +205,10 @@ func (s *solver) topUp() {
 		if best < 0 {
 			return
 		}
-		n, bySize := s.room(running[best].item)
+		n, bySize := b.room(running[best].item)
 		step := min(n, max(1, bySize/3))
 		if step > 0 {
-			s.put(running[best].item, step)
+			b.put(running[best].item, step)
 		}
 		if step == n {
 			running[best] = running[kept-1]
@@ -216,8 +218,7 @@ func (s *solver) topUp() {
 }
 
 // improve trades things in the open bin for others of more value, and returns the value in the end.
-func (s *solver) improve() float64 {
-	b := &s.bin
+func (b *openBin) improve() float64 {
 	// What went in last had the least choice, so that is where a trade is likely.
 	var latest [6]Take
 	for range 4 {
@@ -225,39 +226,38 @@ func (s *solver) improve() float64 {
 		gain := 0.0
 		for _, take := range latest[:copy(latest[:], b.takes[max(len(b.takes)-len(latest), 0):])] {
 			for removed := 1; removed <= min(take.Count, 2); removed++ {
-				lost := s.value[take.Item] * float64(removed)
-				s.put(take.Item, -removed)
-				if best, value := s.bestSingle(lost*(1+tiny) + gain); best.Count > 0 {
+				lost := b.value[take.Item] * float64(removed)
+				b.put(take.Item, -removed)
+				if best, value := b.bestSingle(lost*(1+tiny) + gain); best.Count > 0 {
 					out = Take{take.Item, removed}
 					in = best
 					gain = value - lost
 				}
-				s.put(take.Item, removed)
+				b.put(take.Item, removed)
 			}
 		}
 		if in.Count == 0 {
 			break
 		}
-		s.put(out.Item, -out.Count)
-		s.put(in.Item, in.Count)
-		s.topUp()
+		b.put(out.Item, -out.Count)
+		b.put(in.Item, in.Count)
+		b.topUp()
 	}
-	return s.worth(b.takes)
+	return b.value.of(b.takes)
 }
 
 // bestSingle finds the one item that adds most to the open bin, if it adds more than least.
-func (s *solver) bestSingle(least float64) (best Take, value float64) {
-	b := &s.bin
+func (b *openBin) bestSingle(least float64) (best Take, value float64) {
 	free := b.free.vector
 	scarcity := b.free.inverse()
-	s.work += len(b.eligible) + 10
+	*b.work += len(b.eligible) + 10
 	for i := range b.eligible {
 		c := &b.eligible[i]
-		if !c.within(free) || c.value*float64(s.left[c.item]) <= least || c.value <= least*c.peak(scarcity) {
+		if !c.within(free) || c.value*float64(b.left[c.item]) <= least || c.value <= least*c.peak(scarcity) {
 			continue
 		}
-		s.work += 4
-		if n, _ := s.room(c.item); n > 0 && c.value*float64(n) > least {
+		*b.work += 4
+		if n, _ := b.room(c.item); n > 0 && c.value*float64(n) > least {
 			least = c.value * float64(n)
 			best = Take{c.item, n}
 		}
@@ -265,15 +265,15 @@ func (s *solver) bestSingle(least float64) (best Take, value float64) {
 	return best, least
 }
 
-// compatible reports whether the caps allow the takes in one bin.
-func (s *solver) compatible(takes []Take) bool {
-	s.open(&s.types[0].amount)
+// compatible reports whether the caps allow the takes in one bin. Sizes play no part, so any type will do.
+func (b *openBin) compatible(t *binType, takes []Take) bool {
+	b.open(&t.amount)
 	for _, take := range takes {
-		if it := &s.items[take.Item]; len(it.Marks)+len(it.Caps) > 0 {
-			if s.allowed(it) < take.Count {
+		if it := &b.items[take.Item]; len(it.Marks)+len(it.Caps) > 0 {
+			if b.allowed(it) < take.Count {
 				return false
 			}
-			s.put(take.Item, take.Count)
+			b.put(take.Item, take.Count)
 		}
 	}
 	return true

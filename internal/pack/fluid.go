@@ -5,17 +5,19 @@ import (
 	"slices"
 )
 
-// fluid is the problem with its items melted down: a family of like items needs so much of each
+// fluid is the relaxation in which items can be divided at will: a family of like items needs so much of each
 // dimension, from bins that could hold one of them. Its cheapest answer is a lower bound, and the
 // prices of its rows say what each item is worth.
 type fluid struct {
-	*solver
-	things   int
-	families []family
-	crowds   []crowd
+	*instance
+	// work counts the steps that solve has taken.
+	work      int
+	things    int
+	families  []family
+	conflicts []conflictSet
 	// serves says, by type, which families it can hold: one bit each.
 	serves []uint64
-	// needs is by row: first each family's dimensions, then the crowds. Rows are scaled to need 1.
+	// needs is by row: first each family's dimensions, then the conflict sets. Rows are scaled to need 1.
 	needs []float64
 	rows  [][]int
 }
@@ -26,28 +28,28 @@ type family struct {
 	rows []int
 }
 
-// crowd is the items that raise a counter which they also cap. They need a number of bins, however small they are.
-type crowd struct {
+// conflictSet is the items that raise a counter which they also cap. They need a number of bins, however small they are.
+type conflictSet struct {
 	members      []Take
 	things, most int
 	families     uint64
 }
 
 const (
-	mostCrowds = 6
-	// crowdBonus makes a bin the better buy for holding things of a crowd.
-	crowdBonus = 0.1
+	mostConflictSets = 6
+	// conflictBonus makes a bin the better buy for holding things of a conflict set.
+	conflictBonus = 0.1
 )
 
-func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
-	f := &fluid{solver: s, rows: make([][]int, s.dims)}
+func newFluid(in *instance, demand []Take, mostFamilies int) *fluid {
+	f := &fluid{instance: in, rows: make([][]int, in.dims)}
 	familyOf := f.gather(demand, mostFamilies)
 	for i := range f.families {
 		fam := &f.families[i]
-		for d := range s.dims {
+		for d := range in.dims {
 			need := 0.0
 			for _, m := range fam.members {
-				need += s.items[m.Item].at(d) * float64(m.Count)
+				need += in.items[m.Item].at(d) * float64(m.Count)
 			}
 			fam.rows = append(fam.rows, -1)
 			if need > 0 {
@@ -57,21 +59,24 @@ func (s *solver) newFluid(demand []Take, mostFamilies int) *fluid {
 			}
 		}
 	}
-	crowds := make([]crowd, len(s.bin.counters))
+	conflicts := make([]conflictSet, in.counters)
 	for i, d := range demand {
 		f.things += d.Count
-		it := &s.items[d.Item]
+		it := &in.items[d.Item]
 		for k, c := range it.Caps {
 			again := slices.ContainsFunc(it.Caps[:k], func(other Cap) bool { return other.Counter == c.Counter })
-			if cr := &crowds[c.Counter]; !again && slices.Contains(it.Marks, c.Counter) {
-				*cr = crowd{append(cr.members, d), cr.things + d.Count, max(cr.most, c.Most, 1), cr.families | 1<<familyOf[i]}
+			if set := &conflicts[c.Counter]; !again && slices.Contains(it.Marks, c.Counter) {
+				set.members = append(set.members, d)
+				set.things += d.Count
+				set.most = max(set.most, c.Most, 1)
+				set.families |= 1 << familyOf[i]
 			}
 		}
 	}
-	crowds = slices.DeleteFunc(crowds, func(c crowd) bool { return c.things <= c.most })
-	slices.SortStableFunc(crowds, func(a, b crowd) int { return cmp.Compare(b.things*a.most, a.things*b.most) })
-	f.crowds = crowds[:min(len(crowds), mostCrowds)]
-	for _, c := range f.crowds {
+	conflicts = slices.DeleteFunc(conflicts, func(c conflictSet) bool { return c.things <= c.most })
+	slices.SortStableFunc(conflicts, func(a, b conflictSet) int { return cmp.Compare(b.things*a.most, a.things*b.most) })
+	f.conflicts = conflicts[:min(len(conflicts), mostConflictSets)]
+	for _, c := range f.conflicts {
 		f.needs = append(f.needs, float64((c.things+c.most-1)/c.most))
 	}
 	return f
@@ -102,8 +107,8 @@ func (f *fluid) supply(typ int, prices []float64, entries []entry) (float64, []e
 			entries = append(entries, entry{row, share})
 		}
 	}
-	for k, c := range f.crowds {
-		if row := len(f.needs) - len(f.crowds) + k; serves&c.families != 0 {
+	for k, c := range f.conflicts {
+		if row := len(f.needs) - len(f.conflicts) + k; serves&c.families != 0 {
 			worth += prices[row] / f.needs[row]
 			entries = append(entries, entry{row, 1 / f.needs[row]})
 		}
@@ -182,8 +187,8 @@ func (f *fluid) generate(lp *program, prices []float64, price func(*binType) flo
 			if t.Stock > 0 {
 				n = float64(min(t.Stock, f.things))
 			}
-			gain = gain + n*(worth-p)
-			cost = cost + n*p
+			gain += n * (worth - p)
+			cost += n * p
 			for _, e := range entries {
 				stocked[e.row] += n * e.amount
 			}
@@ -224,8 +229,9 @@ func (f *fluid) keepBest(bargains []offer, o offer) []offer {
 
 // appraise gives each item of the demand a value, and returns a lower bound on the cost of packing it.
 func (s *solver) appraise(demand []Take) float64 {
-	f := s.newFluid(demand, min(8, 1+len(demand)/3))
+	f := newFluid(s.instance, demand, min(8, 1+len(demand)/3))
 	bound, prices := f.solve(func(t *binType) float64 { return t.price }, false)
+	s.work += f.work
 	for _, fam := range f.families {
 		for _, m := range fam.members {
 			it := &s.items[m.Item]
@@ -239,17 +245,17 @@ func (s *solver) appraise(demand []Take) float64 {
 			s.value[m.Item] = 0.95*value + 0.05*it.share
 		}
 	}
-	for k, c := range f.crowds {
+	for k, c := range f.conflicts {
 		for _, m := range c.members {
-			s.value[m.Item] += prices[len(prices)-len(f.crowds)+k] / float64(c.things)
-			s.value[m.Item] *= 1 + crowdBonus
+			s.value[m.Item] += prices[len(prices)-len(f.conflicts)+k] / float64(c.things)
+			s.value[m.Item] *= 1 + conflictBonus
 		}
 	}
-	s.pace = crowd{}
-	s.crowded = false
-	if len(f.crowds) > 0 {
-		s.pace = f.crowds[0]
-		s.crowded = s.pace.things*10 > f.things*s.pace.most
+	s.pacing = conflictSet{}
+	s.capsDecide = false
+	if len(f.conflicts) > 0 {
+		s.pacing = f.conflicts[0]
+		s.capsDecide = s.pacing.things*10 > f.things*s.pacing.most
 	}
 	for _, d := range demand {
 		s.left[d.Item] = d.Count

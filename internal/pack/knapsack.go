@@ -8,12 +8,12 @@ import (
 
 // knapsack is a search, by branch and bound, for the most valuable contents of one bin.
 type knapsack struct {
-	*solver
+	bin     *openBin
 	choices []choice
 	// rates fold the dimensions into one, in which a fractional filling is a ceiling.
 	rates vector
 	// The search stops when its work reaches until. beyond is the highest ceiling of a branch that it did not reach.
-	until        int
+	work, until  int
 	best, beyond float64
 	found        []Take
 }
@@ -27,11 +27,11 @@ type choice struct {
 // mostWorth returns a value that no contents of a bin exceed, which is never less than least, and
 // the best contents found that are worth more than least. The demand must be in s.left.
 func (s *solver) mostWorth(t *binType, demand []Take, least float64, until int) (float64, []Take) {
-	k := knapsack{solver: s, until: s.work + (until-s.work)/4, best: least}
-	s.open(&t.amount)
+	k := knapsack{bin: &s.bin, until: (until - s.work) / 4, best: least}
+	s.bin.open(&t.amount)
 	for _, d := range demand {
 		if it := &s.items[d.Item]; s.value[d.Item] > 0 && t.holds(it) {
-			if n, _ := s.room(d.Item); n > 0 {
+			if n, _ := s.bin.room(d.Item); n > 0 {
 				k.choices = append(k.choices, choice{candidate{it.vector, s.value[d.Item], d.Item}, n, 0})
 			}
 		}
@@ -39,6 +39,7 @@ func (s *solver) mostWorth(t *binType, demand []Take, least float64, until int) 
 	if k.tune(t.vector) > least {
 		k.branch(0, 0)
 	}
+	s.work += k.work
 	return max(k.best, k.beyond), k.found
 }
 
@@ -89,9 +90,9 @@ func (k *knapsack) ceiling(from int, free vector) (worth float64, load vector) {
 			n = room / c.weight
 			return worth + n*c.value, load.plus(c.vector, n)
 		}
-		worth = worth + n*c.value
+		worth += n * c.value
 		load = load.plus(c.vector, n)
-		room = room - n*c.weight
+		room -= n * c.weight
 	}
 	return worth, load
 }
@@ -115,12 +116,12 @@ func (k *knapsack) branch(from int, worth float64) {
 			k.beyond = max(k.beyond, worth+more)
 			return
 		}
-		n, _ := k.room(c.item)
+		n, _ := k.bin.room(c.item)
 		for ; n > 0; n-- {
 			k.work += 10
-			k.put(c.item, n)
+			k.bin.put(c.item, n)
 			k.branch(i+1, worth+float64(n)*c.value)
-			k.put(c.item, -n)
+			k.bin.put(c.item, -n)
 		}
 	}
 }

@@ -62,7 +62,9 @@ type Bin struct {
 
 // Solve packs as many of the items as the types and budgets allow, as cheaply as it can.
 func Solve(p *Problem) []Bin {
-	s := newSolver(p)
+	in := compile(p)
+	in.setTypes(in.useful(p.Budgets, p.Below))
+	s := newSolver(in, p.Budgets, p.Below)
 	demand := s.packable()
 	if len(demand) == 0 {
 		return nil
@@ -113,78 +115,10 @@ const (
 	mostItems = 600
 )
 
-// solve packs the demand within s.budgets, which it leaves as it found them.
-func (s *solver) solve(demand []Take) packing {
-	if exact, ok := s.enumerate(demand); ok {
-		return exact
-	}
-	if len(demand) > mostItems {
-		return s.inParts(demand, mostItems, s.solve)
-	}
-	effort := s.effort(demand)
-	floor := s.appraise(demand)
-	if s.below > 0 && floor >= s.below {
-		s.gaveUp = true
-		return s.leave(packing{}, demand)
-	}
-	until := s.work + effort/4
-	best := s.greedy(demand, math.Inf(1))
-	if len(best.left) == 0 && thingsPerBin(demand, best.bins) >= fineGrained && best.cost <= floor*(1+closeEnoughIfFine) {
-		return best
-	}
-	best = s.correct(demand, best, floor, until)
-	if best.cost > floor*(1+closeEnough) && len(best.left) == 0 {
-		best, floor = s.byColumns(demand, best, floor, s.work+effort)
-	}
-	return s.polish(best, floor, s.work+max(effort/6, min(effort, 50_000)))
-}
-
-// effort is the work that a demand deserves. It grows with the bill, for which the count of things stands in.
-func (s *solver) effort(demand []Take) int {
-	n := things(demand)
-	return min(n*(2000+n*20), 1_000_000+n*1000, 20_000_000)
-}
-
 func things(demand []Take) int {
 	n := 0
 	for _, d := range demand {
 		n += d.Count
 	}
 	return n
-}
-
-// stretch looks for a packing that leaves less, by charging bins for the budgets that ran out.
-// The charge falls while everything is packed, so that no more is paid for thrift than it takes.
-func (s *solver) stretch(demand []Take, best packing) packing {
-	remaining := s.after(best.bins)
-	strain := make([]float64, len(s.types))
-	for b, budget := range s.budgets {
-		spent := slices.ContainsFunc(s.types, func(t binType) bool { return t.draw(b) > remaining[b] })
-		for i := range s.types {
-			if spent && budget > 0 {
-				strain[i] += s.types[i].draw(b) / budget
-			}
-		}
-	}
-	reprice := func(charge float64) {
-		for i := range s.types {
-			s.types[i].price = s.types[i].listed + charge*strain[i]
-		}
-		s.sortTypes()
-	}
-	charge := 64 * (best.cost + best.lost)
-	for range 5 {
-		reprice(charge)
-		tried := s.solve(demand)
-		reprice(0)
-		tried = s.leave(s.rightSize(tried.bins), tried.left)
-		if tried.beats(best) {
-			best = tried
-		}
-		if len(tried.left) > 0 {
-			break
-		}
-		charge /= 6
-	}
-	return best
 }

@@ -137,9 +137,9 @@ func TestSolveAndBoundAgainstBruteForce(t *testing.T) {
 		if left > 0 || bound > optimum || cost < optimum-1e-6 || cost > optimum*1.1 {
 			t.Fatalf("seed %d: cost %v with %d left, optimum %v, bound %v", seed, cost, left, optimum, bound)
 		}
-		paid = paid + cost
-		least = least + optimum
-		proved = proved + bound
+		paid += cost
+		least += optimum
+		proved += bound
 	}
 	if paid > least*1.005 || proved < least*0.85 {
 		t.Errorf("in all, packings cost %v and bounds are %v, where the optimum is %v", paid, proved, least)

@@ -37,7 +37,8 @@ func newProgram(needs, outright []float64) *program {
 	}
 	entries := make([]entry, 2*m)
 	for r, need := range needs {
-		entries[r], entries[m+r] = entry{r, 1}, entry{r, -1}
+		entries[r] = entry{r, 1}
+		entries[m+r] = entry{r, -1}
 		lp.columns[r] = column{outright[r], entries[r : r+1]}
 		lp.columns[m+r] = column{0, entries[m+r : m+r+1]}
 		// Needs that differ a little keep the method from stalling on ties.
