@@ -7,8 +7,33 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
+// accountant builds the end state, and checks that the plan gives each node and each pod one fate.
+type accountant struct {
+	*endState
+	*report
+}
+
+func account(s *model.Snapshot, p *model.Plan, faults *report) *accountant {
+	end := &endState{
+		index: newIndex(s), p: p,
+		staying: make(map[string]*host, len(s.Nodes)),
+		removed: make(map[string]*model.Removal, len(p.Remove)),
+	}
+	if len(p.Launch) > 0 {
+		end.offerings = make(map[offeringID]*model.Offering, len(s.Offerings))
+		for _, o := range s.Offerings {
+			end.offerings[offeringID{o.Pool, o.Key()}] = o
+		}
+	}
+	c := &accountant{end, faults}
+	c.accountNodes()
+	c.accountLaunches()
+	c.accountPods()
+	return c
+}
+
 // accountNodes finds the nodes that stay, and checks that each node has exactly one fate.
-func (c *check) accountNodes() {
+func (c *accountant) accountNodes() {
 	for i := range c.p.Remove {
 		r := &c.p.Remove[i]
 		if c.nodes[r.Node] == nil || c.removed[r.Node] != nil {
@@ -53,7 +78,7 @@ func (c *check) accountNodes() {
 	}
 }
 
-func (c *check) accountLaunches() {
+func (c *accountant) accountLaunches() {
 	names := make(map[string]bool, len(c.p.Launch))
 	hosts := make([]host, len(c.p.Launch))
 	for i := range c.p.Launch {
@@ -65,14 +90,13 @@ func (c *check) accountLaunches() {
 		hosts[i] = host{name: l.Name, launch: l}
 		c.hosts = append(c.hosts, &hosts[i])
 		if o := c.offerings[offeringID{l.Pool, l.Key}]; o != nil && c.pools[l.Pool] != nil {
-			hosts[i].Machine, hosts[i].offering = &o.Machine, o
+			hosts[i].Machine = &o.Machine
+			hosts[i].offering = o
 		} else {
 			c.fail(Purchase, "launch %s: pool %s has no offering %v", l.Name, l.Pool, l.Key)
 		}
 	}
 }
-
-func (c *check) launches() []*host { return c.hosts[len(c.staying):] }
 
 // demand is a pod that a plan may mention.
 type demand struct {
@@ -83,7 +107,7 @@ type demand struct {
 	listed, placed bool
 }
 
-func (c *check) demands() []demand {
+func (c *accountant) demands() []demand {
 	all := make([]demand, 0, len(c.s.Pending))
 	for _, pod := range c.s.Pending {
 		early := !c.s.Destination && pod.NotBefore.After(c.s.Now)
@@ -108,7 +132,7 @@ func (c *check) demands() []demand {
 }
 
 // accountPods hands each host its new work, and checks that each pod has exactly one fate.
-func (c *check) accountPods() {
+func (c *accountant) accountPods() {
 	all := c.demands()
 	byName := make(map[string]*demand, len(all))
 	for i := range all {
@@ -126,14 +150,14 @@ func (c *check) accountPods() {
 			return
 		}
 		on.receive(d.pod)
-		j := journey{pod: d.pod, from: d.from}
+		pl := placement{pod: d.pod, from: d.from}
 		if d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced() {
-			j.removal = c.removed[d.from.Name]
+			pl.removal = c.removed[d.from.Name]
 		}
-		on.journeys = append(on.journeys, j)
+		on.placements = append(on.placements, pl)
 	}
 	for _, h := range c.launches() {
-		h.journeys = make([]journey, 0, len(h.launch.Pods))
+		h.placements = make([]placement, 0, len(h.launch.Pods))
 		for _, name := range h.launch.Pods {
 			list(name, h)
 		}
@@ -163,7 +187,7 @@ func (c *check) accountPods() {
 	c.checkGangs(all)
 }
 
-func (c *check) checkGangs(all []demand) {
+func (c *accountant) checkGangs(all []demand) {
 	first := map[string]*demand{}
 	for i := range all {
 		d := &all[i]
@@ -179,7 +203,7 @@ func (c *check) checkGangs(all []demand) {
 	}
 }
 
-func (c *check) checkCost() {
+func (c *accountant) checkCost() {
 	var before, after float64
 	for _, node := range c.s.Nodes {
 		if node.Pool == "" {

@@ -7,21 +7,21 @@ import (
 )
 
 // checkPodRules applies the rules that relate a pod to other pods.
-func (c *check) checkPodRules() {
-	if !c.podRulesInPlay() {
+func checkPodRules(end *endState, loads *loads, faults *report) {
+	if !end.podRulesInPlay() {
 		return
 	}
-	n := c.takeCensus()
+	n := takeCensus(end, loads, faults)
 	n.checkAntiAffinity()
 	n.checkAffinity()
 	n.checkSpreads()
 	n.checkDomainCaps()
 }
 
-func (c *check) podRulesInPlay() bool {
+func (e *endState) podRulesInPlay() bool {
 	repels := func(shape *model.Shape) bool { return len(shape.AntiAffinity) > 0 }
 	arrivals := false
-	for _, h := range c.hosts {
+	for _, h := range e.hosts {
 		for _, b := range h.arriving {
 			s := b.pod.Shape
 			if repels(s) || len(s.Affinity)+len(s.Spreads)+len(s.DomainCaps) > 0 {
@@ -30,7 +30,7 @@ func (c *check) podRulesInPlay() bool {
 			arrivals = true
 		}
 	}
-	return arrivals && (slices.ContainsFunc(c.s.Daemons, repels) || slices.ContainsFunc(c.s.Nodes, func(node *model.Node) bool {
+	return arrivals && (slices.ContainsFunc(e.s.Daemons, repels) || slices.ContainsFunc(e.s.Nodes, func(node *model.Node) bool {
 		return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return repels(pod.Shape) })
 	}))
 }
@@ -69,7 +69,7 @@ func setOf(families []*family) map[*family]bool {
 
 // checkAntiAffinity needs no order: of two pods that repel each other, the later is refused.
 func (n *census) checkAntiAffinity() {
-	var book rulebook[model.PodRule]
+	var book ruleSet[model.PodRule]
 	for _, f := range n.families {
 		for _, rule := range f.AntiAffinity {
 			if !rule.Soft {
@@ -207,8 +207,8 @@ func (n *census) relieves(w *arrival) bool {
 	})
 }
 
-func (n *census) attractions() *rulebook[[]model.PodRule] {
-	book := &rulebook[[]model.PodRule]{}
+func (n *census) attractions() *ruleSet[[]model.PodRule] {
+	book := &ruleSet[[]model.PodRule]{}
 	for _, f := range n.families {
 		var sig signature
 		var terms []model.PodRule

@@ -74,14 +74,15 @@ func (x *labelIndex[T]) candidates(selector model.PodSelector) []T {
 
 // census indexes the end state, so that a rule costs as much as the pods that it selects.
 type census struct {
-	*check
+	*endState
+	*report
 	families []*family
-	index    labelIndex[*family]
+	byLabel  labelIndex[*family]
 	layouts  map[string]*layout
 }
 
-func (c *check) takeCensus() *census {
-	n := &census{check: c, layouts: map[string]*layout{}}
+func takeCensus(end *endState, loads *loads, faults *report) *census {
+	n := &census{endState: end, report: faults, layouts: map[string]*layout{}}
 	byShape := map[*model.Shape]*family{}
 	var last *family
 	note := func(shape *model.Shape, at site) {
@@ -96,8 +97,8 @@ func (c *check) takeCensus() *census {
 		last.sites = append(last.sites, at)
 		last.arriving = last.arriving || at.pod != nil
 	}
-	for i, h := range c.hosts {
-		for _, d := range c.comingDaemons(h) {
+	for i, h := range end.hosts {
+		for _, d := range loads.comingDaemons(h) {
 			note(d, site{host: i, count: 1})
 		}
 		if h.node != nil {
@@ -112,7 +113,7 @@ func (c *check) takeCensus() *census {
 		}
 	}
 	for _, f := range n.families {
-		n.index.add(f, f.Shape)
+		n.byLabel.add(f, f.Shape)
 	}
 	return n
 }
@@ -124,7 +125,7 @@ func (n *census) selects(selector model.PodSelector, shape *model.Shape) bool {
 // selected returns the families that a selector picks.
 func (n *census) selected(selector model.PodSelector) []*family {
 	var picked []*family
-	for _, f := range n.index.candidates(selector) {
+	for _, f := range n.byLabel.candidates(selector) {
 		if n.selects(selector, f.Shape) {
 			picked = append(picked, f)
 		}
@@ -224,13 +225,13 @@ type shared[R any] struct {
 	carriers []*family
 }
 
-// rulebook gathers equal rules, in the order in which they were first met.
-type rulebook[R any] struct {
+// ruleSet gathers equal rules, in the order in which they were first met.
+type ruleSet[R any] struct {
 	rules []*shared[R]
 	index map[string]*shared[R]
 }
 
-func (b *rulebook[R]) add(sig *signature, rule R, carrier *family) {
+func (b *ruleSet[R]) add(sig *signature, rule R, carrier *family) {
 	entry := b.index[sig.String()]
 	if entry == nil {
 		if b.index == nil {

@@ -7,29 +7,21 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// journey is a pod that the plan puts on a host, and for a running one where it comes from.
-type journey struct {
-	pod  *model.Pod
-	from *model.Node
-	// removal is set if the pod moves by choice, in a move that this plan begins.
-	removal *model.Removal
-}
-
-// traveller is all that decides what a pod has agreed to.
-type traveller struct {
+// podTerms is all that decides what a pod has agreed to.
+type podTerms struct {
 	shape *model.Shape
 	arch  string
 	spot  bool
-	// uprooted says that the pod moves by choice from a node whose architecture is known.
-	uprooted bool
+	// movedByChoice says that the pod moves by choice from a node whose architecture is known.
+	movedByChoice bool
 }
 
-func (j journey) traveller() traveller {
-	t := traveller{shape: j.pod.Shape, arch: model.DefaultArch}
-	if j.from != nil {
-		t.arch = cmp.Or(j.from.Labels[model.LabelArch], t.arch)
-		t.spot = j.from.CapacityType == model.Spot
-		t.uprooted = j.removal != nil && j.from.Labels[model.LabelArch] != ""
+func (pl placement) terms() podTerms {
+	t := podTerms{shape: pl.pod.Shape, arch: model.DefaultArch}
+	if pl.from != nil {
+		t.arch = cmp.Or(pl.from.Labels[model.LabelArch], t.arch)
+		t.spot = pl.from.CapacityType == model.Spot
+		t.movedByChoice = pl.removal != nil && pl.from.Labels[model.LabelArch] != ""
 	}
 	return t
 }
@@ -66,8 +58,43 @@ func namesBurstable(w model.Wish) bool {
 	return picksType(w) || w.Lists() && w.Key == model.LabelCategory
 }
 
+// consentCheck holds purchases and moves to what pods have agreed to, and to what they need.
+type consentCheck struct {
+	*endState
+	*report
+	loads *loads
+	// resorts remembers the answers of firstResort.
+	resorts map[podTerms]model.Resort
+}
+
+// checkConsent holds purchases, and moves by choice, to what pods have agreed to. A waiting pod on a
+// node that exists is the scheduler's doing.
+func checkConsent(end *endState, loads *loads, faults *report) {
+	c := &consentCheck{endState: end, report: faults, loads: loads, resorts: map[podTerms]model.Resort{}}
+	for _, h := range c.hosts {
+		var pods []podTerms
+		for _, pl := range h.placements {
+			if t := pl.terms(); (h.launch != nil || pl.removal != nil) && (len(pods) == 0 || pods[len(pods)-1] != t) {
+				pods = append(pods, t)
+			}
+		}
+		if fault := c.unagreedBy(pods, h.Machine); fault != "" {
+			c.fail(Consent, "on %s, %s", h.name, fault)
+		}
+		if h.launch == nil {
+			continue
+		}
+		for _, o := range h.alternatives {
+			if fault := c.unagreedBy(pods, &o.Machine); fault != "" {
+				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, fault)
+			}
+		}
+		c.checkResorts(h, pods)
+	}
+}
+
 // unagreed names what a pod has not agreed to on a machine, or returns "".
-func (c *check) unagreed(t traveller, m *model.Machine) string {
+func (c *consentCheck) unagreed(t podTerms, m *model.Machine) string {
 	pool := c.pools[m.Pool]
 	if pool == nil {
 		pool = &model.Pool{ArchOnRequest: true, SpotOnRequest: true, KeepsSoftRules: true}
@@ -75,7 +102,7 @@ func (c *check) unagreed(t traveller, m *model.Machine) string {
 	if pool.SpotOnRequest && m.CapacityType == model.Spot && !t.spot && !asks(t.shape, pool.KeepsSoftRules, namesCapacity) {
 		return "spot"
 	}
-	if !pool.ArchOnRequest && (!pool.KeepsArch || !t.uprooted) {
+	if !pool.ArchOnRequest && (!pool.KeepsArch || !t.movedByChoice) {
 		return ""
 	}
 	arch := m.Labels[model.LabelArch]
@@ -87,36 +114,11 @@ func (c *check) unagreed(t traveller, m *model.Machine) string {
 	return ""
 }
 
-// checkConsent holds purchases, and moves by choice, to what pods have agreed to. A waiting pod on a
-// node that exists is the scheduler's doing.
-func (c *check) checkConsent() {
-	for _, h := range c.hosts {
-		var travellers []traveller
-		for _, j := range h.journeys {
-			if t := j.traveller(); (h.launch != nil || j.removal != nil) && (len(travellers) == 0 || travellers[len(travellers)-1] != t) {
-				travellers = append(travellers, t)
-			}
-		}
-		if fault := c.unagreedBy(travellers, h.Machine); fault != "" {
-			c.fail(Consent, "on %s, %s", h.name, fault)
-		}
-		if h.launch == nil {
-			continue
-		}
-		for _, o := range h.alternatives {
-			if fault := c.unagreedBy(travellers, &o.Machine); fault != "" {
-				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, fault)
-			}
-		}
-		c.checkResorts(h, travellers)
-	}
-}
-
-func (c *check) unagreedBy(travellers []traveller, m *model.Machine) string {
+func (c *consentCheck) unagreedBy(pods []podTerms, m *model.Machine) string {
 	if pool := c.pools[m.Pool]; pool != nil && !pool.ArchOnRequest && !pool.KeepsArch && !pool.SpotOnRequest {
 		return ""
 	}
-	for _, t := range travellers {
+	for _, t := range pods {
 		if risk := c.unagreed(t, m); risk != "" {
 			return "a pod of " + cmp.Or(t.shape.Owner, "no owner") + " has not agreed to " + risk
 		}
@@ -125,17 +127,17 @@ func (c *check) unagreedBy(travellers []traveller, m *model.Machine) string {
 }
 
 // checkResorts checks that a special machine, if it is bought for pods alone, is one that some of them need.
-func (c *check) checkResorts(h *host, travellers []traveller) {
+func (c *consentCheck) checkResorts(h *host, pods []podTerms) {
 	forPods := h.launch.Reason == "" || h.launch.Reason.SavesMoney()
 	group := c.groups[h.Group]
 	if !forPods || len(c.pools[h.Pool].Headroom) > 0 || group != nil && group.Options.ZeroOrMax {
 		return
 	}
 	justify := func(o *model.Offering) {
-		if o.Burstable && !slices.ContainsFunc(travellers, func(t traveller) bool { return asks(t.shape, false, namesBurstable) }) {
+		if o.Burstable && !slices.ContainsFunc(pods, func(t podTerms) bool { return asks(t.shape, false, namesBurstable) }) {
 			c.fail(Resort, "launch %s may be a burstable %s, which nothing names", h.name, o.InstanceType)
 		}
-		if o.Resort != model.Ordinary && !slices.ContainsFunc(travellers, func(t traveller) bool { return c.firstResort(t) >= o.Resort }) {
+		if o.Resort != model.Ordinary && !slices.ContainsFunc(pods, func(t podTerms) bool { return c.firstResort(t) >= o.Resort }) {
 			c.fail(Resort, "launch %s may be a %s, which none of its pods needs", h.name, o.InstanceType)
 		}
 	}
@@ -146,14 +148,14 @@ func (c *check) checkResorts(h *host, travellers []traveller) {
 }
 
 // firstResort returns the lowest resort of the offerings that are sure to hold a pod.
-func (c *check) firstResort(t traveller) model.Resort {
+func (c *consentCheck) firstResort(t podTerms) model.Resort {
 	first, ok := c.resorts[t]
 	if ok {
 		return first
 	}
 	first = model.AcceleratedMetal
 	own := &load{}
-	c.add(own, t.shape, 1, nil)
+	c.loads.add(own, t.shape, 1, nil)
 	own.assume(t.shape, 1)
 	var tooSmall string
 	for _, o := range c.s.Offerings {
@@ -183,67 +185,11 @@ func (c *check) firstResort(t traveller) model.Resort {
 	return first
 }
 
-func (c *check) holdsWithStandIns(m *model.Machine, own *load, shape *model.Shape) bool {
+func (c *consentCheck) holdsWithStandIns(m *model.Machine, own *load, shape *model.Shape) bool {
 	daemons := &load{}
-	for _, d := range c.daemonsOn(m) {
-		c.add(daemons, d, 1, nil)
+	for _, d := range c.loads.daemonsOn(m) {
+		c.loads.add(daemons, d, 1, nil)
 		daemons.assume(d, 1)
 	}
 	return holds(m, daemons, own, []batch{{&model.Pod{Shape: shape}, 1}}) == nil
-}
-
-// assume adds the stand-ins for the requests that some pods lack.
-func (l *load) assume(shape *model.Shape, count int) {
-	for _, name := range []model.Resource{model.CPU, model.Memory} {
-		if value := shape.Assumed[name]; value > 0 {
-			l.take(name, value*int64(count))
-		}
-	}
-}
-
-// checkStandIns checks that a machine which is bought, or takes pods by choice, has room for the
-// requests that its pods lack. A pod that has a machine to itself is judged by its requests alone.
-func (c *check) checkStandIns(h *host) {
-	if len(h.journeys) == 0 || h.launch == nil && !slices.ContainsFunc(h.journeys, func(j journey) bool { return j.removal != nil }) {
-		return
-	}
-	var assumed load
-	work := 0
-	each := func(visit func(shape *model.Shape, count int)) {
-		for _, d := range c.comingDaemons(h) {
-			visit(d, 1)
-		}
-		if h.node != nil {
-			for _, pod := range h.node.Pods {
-				visit(pod.Shape, 1)
-			}
-		}
-		for _, b := range h.arriving {
-			visit(b.pod.Shape, b.count)
-		}
-	}
-	each(func(shape *model.Shape, count int) {
-		if !c.expendable(shape) {
-			assumed.assume(shape, count)
-		}
-	})
-	for _, b := range h.arriving {
-		if !c.expendable(b.pod.Shape) {
-			work += b.count
-		}
-	}
-	if work < 2 && (h.node == nil || !slices.ContainsFunc(h.node.Pods, c.matters)) {
-		return
-	}
-	for _, a := range assumed.amounts {
-		used := a.value
-		each(func(shape *model.Shape, count int) {
-			if !c.expendable(shape) {
-				used += shape.Requests[a.name] * int64(count)
-			}
-		})
-		if has := h.Allocatable.Supply(a.name); used > has {
-			c.fail(Resources, "on %s, the pods need %s of %s, with the stand-ins for missing requests", h.name, a.name.Format(used), a.name.Format(has))
-		}
-	}
 }

@@ -7,8 +7,15 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
+// floorCheck holds removals by choice to floors and headroom.
+type floorCheck struct {
+	*endState
+	*report
+	loads *loads
+}
+
 // checkFloors checks that removals by choice take no total below its floor, or further below it.
-func (c *check) checkFloors(chosen []departure) {
+func (c *floorCheck) checkFloors(chosen []removal) {
 	hold := func(kind Kind, what string, floor int64, size func(*model.Machine) int64) {
 		if floor <= 0 {
 			return
@@ -20,8 +27,8 @@ func (c *check) checkFloors(chosen []departure) {
 				lost -= size(h.Machine)
 			}
 		}
-		for _, d := range chosen {
-			lost += size(&d.node.Machine)
+		for _, rm := range chosen {
+			lost += size(&rm.node.Machine)
 		}
 		if lost > 0 && end < floor {
 			c.fail(kind, "%s would be %d, and the floor is %d", what, end, floor)
@@ -57,18 +64,18 @@ func (c *check) checkFloors(chosen []departure) {
 }
 
 // checkHeadroom checks that a pool which gives up a node with room for its headroom has that room elsewhere.
-func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
+func (c *floorCheck) checkHeadroom(pool *model.Pool, chosen []removal) {
 	for _, headroom := range pool.Headroom {
-		need := c.need(&model.Shape{Requests: headroom.Requests})
+		need := c.loads.need(&model.Shape{Requests: headroom.Requests})
 		slots := func(h *host) int64 {
 			if c.shutOut(pool, h.Machine) {
 				return 0
 			}
-			resident := c.resident(h, false)
+			resident := c.loads.resident(h, false)
 			l := &load{}
 			for _, b := range h.arriving {
 				if !c.expendable(b.pod.Shape) {
-					c.add(l, b.pod.Shape, b.count, nil)
+					c.loads.add(l, b.pod.Shape, b.count, nil)
 				}
 			}
 			most := int64(math.MaxInt32)
@@ -78,9 +85,9 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 			return most
 		}
 		var lost, left int64
-		for _, d := range chosen {
-			if d.consolidates() && d.node.State == model.Ready && !d.node.Cordoned {
-				lost += slots(&host{Machine: &d.node.Machine, node: d.node})
+		for _, rm := range chosen {
+			if rm.consolidates() && rm.node.State == model.Ready && !rm.node.Cordoned {
+				lost += slots(&host{Machine: &rm.node.Machine, node: rm.node})
 			}
 		}
 		if lost == 0 {
@@ -98,7 +105,7 @@ func (c *check) checkHeadroom(pool *model.Pool, chosen []departure) {
 }
 
 // shutOut reports whether a machine has a taint that is not the pool's own, so that its room is no headroom.
-func (c *check) shutOut(pool *model.Pool, m *model.Machine) bool {
+func (c *floorCheck) shutOut(pool *model.Pool, m *model.Machine) bool {
 	return slices.ContainsFunc(m.Taints, func(taint model.Taint) bool {
 		return taint.Effect != model.PreferNoSchedule && !slices.ContainsFunc(c.s.Offerings, func(o *model.Offering) bool {
 			return o.Pool == pool.Name && slices.ContainsFunc(o.Taints, func(own model.Taint) bool { return own.Key == taint.Key })

@@ -1,142 +1,33 @@
 package verify
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
 
-// amount is how much of one resource is used.
-type amount struct {
-	name  model.Resource
-	value int64
+// hostCheck applies the rules that concern one machine alone.
+type hostCheck struct {
+	*endState
+	*report
+	loads *loads
+	// rules spells what each shape asks of a machine's labels and taints.
+	rules map[*model.Shape]string
 }
 
-// need returns all that one pod takes of a machine, but for volumes that it may share.
-func (c *check) need(shape *model.Shape) []amount {
-	need, ok := c.needs[shape]
-	if !ok {
-		need = append(need, amount{model.Pods, 1})
-		for name, value := range shape.Requests {
-			if value > 0 {
-				need = append(need, amount{name, value})
-			}
-		}
-		for _, v := range shape.Volumes {
-			if v.ID == "" {
-				need = append(need, amount{model.VolumeSlots(v.Driver), 1})
-			}
-		}
-		c.needs[shape] = need
+func checkHosts(end *endState, loads *loads, faults *report) {
+	c := &hostCheck{endState: end, report: faults, loads: loads, rules: map[*model.Shape]string{}}
+	for _, h := range c.hosts {
+		c.checkHost(h)
+		c.checkStandIns(h)
 	}
-	return need
 }
 
-// load is what some pods take of one machine.
-type load struct {
-	amounts []amount
-	shared  []model.Volume
-	ports   []model.Port
-}
-
-func (l *load) of(name model.Resource) int64 {
-	for _, a := range l.amounts {
-		if a.name == name {
-			return a.value
-		}
-	}
-	return 0
-}
-
-func (l *load) take(name model.Resource, value int64) {
-	for i := range l.amounts {
-		if l.amounts[i].name == name {
-			l.amounts[i].value += value
-			return
-		}
-	}
-	l.amounts = append(l.amounts, amount{name, value})
-}
-
-// add counts pods of a shape. Volumes that are attached already take no further slot.
-func (c *check) add(l *load, shape *model.Shape, count int, attached []model.Volume) {
-	for _, a := range c.need(shape) {
-		l.take(a.name, a.value*int64(count))
-	}
-	for _, v := range shape.Volumes {
-		if v.ID != "" && !slices.Contains(l.shared, v) && !slices.Contains(attached, v) {
-			l.shared = append(l.shared, v)
-			l.take(model.VolumeSlots(v.Driver), 1)
-		}
-	}
-	l.ports = append(l.ports, shape.Ports...)
-}
-
-// daemonsOn returns the daemons that a machine will run, or may run for all that is known of it.
-func (c *check) daemonsOn(m *model.Machine) []*model.Shape {
-	barred := func(d *model.Shape) bool {
-		return untolerated(d, m) != nil || slices.ContainsFunc(d.NodeRules, func(rule model.NodeRule) bool {
-			return !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term, true) })
-		})
-	}
-	if !slices.ContainsFunc(c.s.Daemons, barred) {
-		return c.s.Daemons
-	}
-	return slices.DeleteFunc(slices.Clone(c.s.Daemons), barred)
-}
-
-// comingDaemons returns the daemons that have yet to start on a host.
-func (c *check) comingDaemons(h *host) []*model.Shape {
-	switch {
-	case h.node == nil:
-		return c.daemonsOn(h.Machine)
-	case h.node.State != model.Upcoming:
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(c.daemonsOn(h.Machine)), func(d *model.Shape) bool {
-		return slices.ContainsFunc(h.node.Pods, func(pod *model.Pod) bool {
-			return pod.Shape == d || pod.Shape.Daemon && d.Owner != "" && pod.Shape.Owner == d.Owner
-		})
-	})
-}
-
-// resident returns the load on a host before its new work comes. Expendable pods give way to others.
-func (c *check) resident(h *host, withExpendable bool) *load {
-	if h.node == nil {
-		return c.overhead(h.Machine)
-	}
-	l := &load{}
-	for _, d := range c.comingDaemons(h) {
-		c.add(l, d, 1, nil)
-	}
-	for _, pod := range h.node.Pods {
-		if withExpendable || !c.expendable(pod.Shape) {
-			c.add(l, pod.Shape, 1, nil)
-		}
-	}
-	return l
-}
-
-// overhead returns the load of a new machine's daemons, which is shared and not to be changed.
-func (c *check) overhead(m *model.Machine) *load {
-	// Most machines run the same daemons as the one before.
-	if daemons := c.daemonsOn(m); !slices.Equal(daemons, c.last.daemons) {
-		c.last.daemons = daemons
-		c.last.overhead = &load{}
-		for _, d := range daemons {
-			c.add(c.last.overhead, d, 1, nil)
-		}
-	}
-	return c.last.overhead
-}
-
-// checkHost applies the rules that concern one machine alone.
-func (c *check) checkHost(h *host) {
+func (c *hostCheck) checkHost(h *host) {
 	if len(h.arriving) == 0 {
 		return
 	}
-	resident := c.resident(h, false)
+	resident := c.loads.resident(h, false)
 	arriving := &load{amounts: make([]amount, 0, 4)}
 	for _, b := range h.arriving {
 		shape := b.pod.Shape
@@ -146,13 +37,13 @@ func (c *check) checkHost(h *host) {
 		if len(shape.Ports) > 0 && (b.count > 1 || clash(shape.Ports, arriving.ports)) {
 			c.fail(Port, "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
 		}
-		c.add(arriving, shape, b.count, resident.shared)
+		c.loads.add(arriving, shape, b.count, resident.shared)
 	}
-	for _, j := range h.journeys {
-		if j.from == nil {
+	for _, pl := range h.placements {
+		if pl.from == nil {
 			continue
 		}
-		for name, amount := range j.pod.Shape.Shrunk {
+		for name, amount := range pl.pod.Shape.Shrunk {
 			arriving.take(name, amount)
 		}
 	}
@@ -167,101 +58,129 @@ func (c *check) checkHost(h *host) {
 	for _, b := range h.arriving {
 		if c.expendable(b.pod.Shape) {
 			own := &load{}
-			c.add(own, b.pod.Shape, b.count, resident.shared)
-			if f := holds(h.Machine, c.resident(h, true), own, nil); f != nil {
+			c.loads.add(own, b.pod.Shape, b.count, resident.shared)
+			if f := holds(h.Machine, c.loads.resident(h, true), own, nil); f != nil {
 				c.fail(f.Kind, "on %s, %s", h.name, f.Detail)
 			}
 		}
 	}
 }
 
-// holds says why a machine with a resident load cannot take the work, or returns nil. As in
-// kube-scheduler, a resource that is overdrawn already matters only to pods that ask for it.
-func holds(m *model.Machine, resident, arriving *load, work []batch) *Fault {
-	for _, a := range arriving.amounts {
-		if used, has := a.value+resident.of(a.name), m.Allocatable.Supply(a.name); used > has {
-			return &Fault{Resources, fmt.Sprintf("the pods need %s of %s", a.name.Format(used), a.name.Format(has))}
+// checkStandIns checks that a machine which is bought, or takes pods by choice, has room for the
+// requests that its pods lack. A pod that has a machine to itself is judged by its requests alone.
+func (c *hostCheck) checkStandIns(h *host) {
+	if len(h.placements) == 0 || h.launch == nil && !slices.ContainsFunc(h.placements, func(pl placement) bool { return pl.removal != nil }) {
+		return
+	}
+	var assumed load
+	work := 0
+	each := func(visit func(shape *model.Shape, count int)) {
+		for _, d := range c.loads.comingDaemons(h) {
+			visit(d, 1)
+		}
+		if h.node != nil {
+			for _, pod := range h.node.Pods {
+				visit(pod.Shape, 1)
+			}
+		}
+		for _, b := range h.arriving {
+			visit(b.pod.Shape, b.count)
 		}
 	}
-	if clash(arriving.ports, resident.ports) {
-		return &Fault{Port, "a host port of a new pod is taken"}
-	}
-	for _, b := range work {
-		if rule := brokenRule(b.pod.Shape, m, true); rule != nil {
-			return &Fault{NodeRule, fmt.Sprintf("the %s of pod %s does not hold", rule.Source, b.pod.Name)}
+	each(func(shape *model.Shape, count int) {
+		if !c.expendable(shape) {
+			assumed.assume(shape, count)
 		}
-		if taint := untolerated(b.pod.Shape, m); taint != nil {
-			return &Fault{Taint, fmt.Sprintf("pod %s does not tolerate %s", b.pod.Name, taint.Key)}
+	})
+	for _, b := range h.arriving {
+		if !c.expendable(b.pod.Shape) {
+			work += b.count
 		}
 	}
-	return nil
+	if work < 2 && (h.node == nil || !slices.ContainsFunc(h.node.Pods, c.matters)) {
+		return
+	}
+	for _, a := range assumed.amounts {
+		used := a.value
+		each(func(shape *model.Shape, count int) {
+			if !c.expendable(shape) {
+				used += shape.Requests[a.name] * int64(count)
+			}
+		})
+		if has := h.Allocatable.Supply(a.name); used > has {
+			c.fail(Resources, "on %s, the pods need %s of %s, with the stand-ins for missing requests", h.name, a.name.Format(used), a.name.Format(has))
+		}
+	}
 }
 
-func clash(these, those []model.Port) bool {
-	everywhere := func(p model.Port) bool { return p.IP == "" || p.IP == "0.0.0.0" }
-	for _, a := range these {
-		for _, b := range those {
-			if a.Number == b.Number && a.Protocol == b.Protocol && (a.IP == b.IP || everywhere(a) || everywhere(b)) {
-				return true
+// checkAlternatives checks that each alternative of a launch would do as well for its pods.
+func (c *hostCheck) checkAlternatives(h *host, arriving *load) {
+	if len(h.launch.Alternatives) == 0 {
+		return
+	}
+	keys := topologyKeys(h.arriving)
+	work := c.distinctRules(h.arriving)
+	h.alternatives = make([]*model.Offering, 0, len(h.launch.Alternatives))
+	for _, alt := range h.launch.Alternatives {
+		o := c.offerings[offeringID{h.Pool, alt.Key}]
+		if o == nil || !near(alt.Price, o.Price) {
+			c.fail(Alternative, "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
+			continue
+		}
+		h.alternatives = append(h.alternatives, o)
+		if f := holds(&o.Machine, c.loads.overhead(&o.Machine), arriving, work); f != nil {
+			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+		}
+		for _, key := range keys {
+			if o.Labels[key] != h.Labels[key] || slices.Contains(o.Uncertain, key) {
+				c.fail(Alternative, "launch %s as %s would have another %s", h.name, alt.InstanceType, key)
 			}
 		}
 	}
-	return false
 }
 
-var cordon = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule}
-
-func tolerates(shape *model.Shape, taint model.Taint) bool {
-	return slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) })
-}
-
-func untolerated(shape *model.Shape, m *model.Machine) *model.Taint {
-	for i, taint := range m.Taints {
-		if taint.Effect != model.PreferNoSchedule && !tolerates(shape, taint) {
-			return &m.Taints[i]
+// distinctRules keeps one batch for each set of node rules and tolerations. A machine has dozens of
+// alternatives, and most of its pods ask the same of them.
+func (c *hostCheck) distinctRules(work []batch) []batch {
+	var kept []batch
+	var seen []string
+	for _, b := range work {
+		shape := b.pod.Shape
+		if _, ok := c.rules[shape]; !ok {
+			var sig signature
+			sig.nodeRules(shape.NodeRules)
+			sig.tolerations(shape.Tolerations)
+			c.rules[shape] = sig.String()
+		}
+		if rules := c.rules[shape]; !slices.Contains(seen, rules) {
+			seen = append(seen, rules)
+			kept = append(kept, b)
 		}
 	}
-	return nil
+	return kept
 }
 
-func brokenRule(shape *model.Shape, m *model.Machine, withVolumes bool) *model.NodeRule {
-	for i, rule := range shape.NodeRules {
-		if rule.Volume && !withVolumes {
-			continue
-		}
-		if !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term, false) }) {
-			return &shape.NodeRules[i]
+// topologyKeys returns the labels, other than its name, by which the work's rules place a machine.
+func topologyKeys(work []batch) []string {
+	var keys []string
+	note := func(key string, soft bool) {
+		if !soft && !unique(key) && !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
-	return nil
-}
-
-// meets takes perhaps as the answer to a requirement on a value that is not known yet.
-func meets(m *model.Machine, term model.Selector, perhaps bool) bool {
-	for _, r := range term {
-		var ok bool
-		switch {
-		case slices.Contains(m.Uncertain, r.Key):
-			ok = r.Operator == model.Exists || perhaps && r.Operator != model.DoesNotExist
-		case r.OtherKey != "" && slices.Contains(m.Uncertain, r.OtherKey):
-			ok = perhaps
-		case unnamed(m, r.Key):
-			ok = r.Matches(model.Labels{r.Key: "\x00"})
-		default:
-			ok = r.Matches(m.Labels)
+	for _, b := range work {
+		shape := b.pod.Shape
+		for _, rules := range [][]model.PodRule{shape.Affinity, shape.AntiAffinity} {
+			for _, rule := range rules {
+				note(rule.TopologyKey, rule.Soft)
+			}
 		}
-		if !ok {
-			return false
+		for _, rule := range shape.Spreads {
+			note(rule.TopologyKey, rule.Soft)
+		}
+		for _, rule := range shape.DomainCaps {
+			note(rule.TopologyKey, false)
 		}
 	}
-	return true
-}
-
-// unique reports whether every machine has a value of its own for a label, once it has joined.
-func unique(key string) bool { return key == model.LabelHostname || key == model.LabelNodeName }
-
-// unnamed reports whether the machine has yet to join and get such a value. One that has joined
-// without a hostname label simply lacks it.
-func unnamed(m *model.Machine, key string) bool {
-	return unique(key) && m.Labels[key] == "" && m.Labels[model.LabelNodeName] == ""
+	return keys
 }

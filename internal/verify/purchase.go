@@ -46,55 +46,62 @@ func (t *total) broken(m, old *model.Machine) string {
 	return ""
 }
 
-// ledger counts every machine that is paid for while the plan is carried out, those that go included.
+// usage counts every machine that is paid for while the plan is carried out, those that go included.
 // A destination has time to let those go first.
-type ledger struct {
+type usage struct {
 	cluster total
 	pools   map[string]*total
 	groups  map[string]int
 	bought  map[model.Key]int
 }
 
-func (c *check) countMachines() *ledger {
-	l := &ledger{
-		cluster: total{limits: c.s.Settings.Ceiling},
+func countMachines(end *endState) *usage {
+	u := &usage{
+		cluster: total{limits: end.s.Settings.Ceiling},
 		pools:   map[string]*total{}, groups: map[string]int{}, bought: map[model.Key]int{},
 	}
-	for _, pool := range c.s.Pools {
-		l.pools[pool.Name] = &total{limits: pool.Limits}
+	for _, pool := range end.s.Pools {
+		u.pools[pool.Name] = &total{limits: pool.Limits}
 	}
 	count := func(m *model.Machine) {
-		l.cluster.add(m)
-		if t := l.pools[m.Pool]; t != nil {
+		u.cluster.add(m)
+		if t := u.pools[m.Pool]; t != nil {
 			t.add(m)
 		}
 		if m.Group != "" {
-			l.groups[m.Group]++
+			u.groups[m.Group]++
 		}
 	}
-	for _, node := range c.s.Nodes {
-		if !c.s.Destination || c.removed[node.Name] == nil {
+	for _, node := range end.s.Nodes {
+		if !end.s.Destination || end.removed[node.Name] == nil {
 			count(&node.Machine)
 		}
 	}
-	for _, pledge := range c.s.Pledges {
-		l.cluster.enlarge(pledge.Price, pledge.Resources)
-		if t := l.pools[pledge.Pool]; t != nil {
+	for _, pledge := range end.s.Pledges {
+		u.cluster.enlarge(pledge.Price, pledge.Resources)
+		if t := u.pools[pledge.Pool]; t != nil {
 			t.enlarge(pledge.Price, pledge.Resources)
 		}
 	}
-	for _, h := range c.launches() {
+	for _, h := range end.launches() {
 		count(h.Machine)
-		l.bought[h.Key()]++
+		u.bought[h.Key()]++
 	}
-	return l
+	return u
 }
 
-func (c *check) checkPurchases() {
-	if len(c.p.Launch) == 0 {
+// purchaseCheck holds the launches to stocks, limits and the sizes of groups.
+type purchaseCheck struct {
+	*endState
+	*report
+	usage *usage
+}
+
+func checkPurchases(end *endState, faults *report) {
+	if len(end.p.Launch) == 0 {
 		return
 	}
-	l := c.countMachines()
+	c := &purchaseCheck{endState: end, report: faults, usage: countMachines(end)}
 	for _, h := range c.launches() {
 		if h.launch.Reason == "" && len(h.launch.Gangs) == 0 && !slices.ContainsFunc(h.arriving, c.mayBuy) {
 			c.fail(Purchase, "launch %s has no reason, and no pod that may buy a machine", h.name)
@@ -102,24 +109,24 @@ func (c *check) checkPurchases() {
 		if !near(h.launch.Price, h.Price) {
 			c.fail(Cost, "launch %s costs %v, not %v", h.name, h.Price, h.launch.Price)
 		}
-		if f := c.onSale(l, h.offering, h.Machine); f != nil {
+		if f := c.onSale(h.offering, h.Machine); f != nil {
 			c.fail(f.Kind, "launch %s: %s", h.name, f.Detail)
 		}
 		for _, o := range h.alternatives {
-			if f := c.onSale(l, o, h.Machine); f != nil {
+			if f := c.onSale(o, h.Machine); f != nil {
 				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, f.Detail)
 			}
 		}
 	}
 	c.checkPoolMakeUp()
-	c.checkWorstCase("the cluster", &l.cluster, func(*host) bool { return true })
+	c.checkWorstCase("the cluster", &c.usage.cluster, func(*host) bool { return true })
 	for _, pool := range c.s.Pools {
-		c.checkWorstCase("pool "+pool.Name, l.pools[pool.Name], func(h *host) bool { return h.Pool == pool.Name })
+		c.checkWorstCase("pool "+pool.Name, c.usage.pools[pool.Name], func(h *host) bool { return h.Pool == pool.Name })
 	}
 }
 
 // checkWorstCase checks that limits hold if every launch takes its dearest alternative, or its largest.
-func (c *check) checkWorstCase(whose string, t *total, counts func(*host) bool) {
+func (c *purchaseCheck) checkWorstCase(whose string, t *total, counts func(*host) bool) {
 	excess := func(size func(*model.Machine) float64) float64 {
 		sum := 0.0
 		for _, h := range c.launches() {
@@ -146,17 +153,17 @@ func (c *check) checkWorstCase(whose string, t *total, counts func(*host) bool) 
 	}
 }
 
-func (c *check) mayBuy(b batch) bool {
+func (c *purchaseCheck) mayBuy(b batch) bool {
 	return b.pod.Refused == nil && b.pod.Shape.Unmodelled == "" && !c.expendable(b.pod.Shape)
 }
 
 // onSale says why an offering may not be bought in the place of a planned machine, which may be itself.
-func (c *check) onSale(l *ledger, o *model.Offering, planned *model.Machine) *Fault {
+func (c *purchaseCheck) onSale(o *model.Offering, planned *model.Machine) *Fault {
 	if o.Avoid != nil {
 		return &Fault{Purchase, "the offering is avoided: " + o.Avoid.Detail}
 	}
 	if o.Available != nil {
-		wanted := l.bought[o.Key()]
+		wanted := c.usage.bought[o.Key()]
 		if &o.Machine != planned {
 			wanted++
 		}
@@ -164,16 +171,16 @@ func (c *check) onSale(l *ledger, o *model.Offering, planned *model.Machine) *Fa
 			return &Fault{Stock, fmt.Sprintf("%d are bought, and %d are to be had", wanted, *o.Available)}
 		}
 	}
-	if limit := l.pools[o.Pool].broken(&o.Machine, planned); limit != "" {
+	if limit := c.usage.pools[o.Pool].broken(&o.Machine, planned); limit != "" {
 		return &Fault{Limit, fmt.Sprintf("pool %s would pass its limit of %s", o.Pool, limit)}
 	}
-	if limit := l.cluster.broken(&o.Machine, planned); limit != "" {
+	if limit := c.usage.cluster.broken(&o.Machine, planned); limit != "" {
 		return &Fault{Limit, "the cluster would pass its ceiling of " + limit}
 	}
 	if o.Group == "" {
 		return nil
 	}
-	size := l.groups[o.Group]
+	size := c.usage.groups[o.Group]
 	if o.Group != planned.Group {
 		size++
 	}
@@ -184,7 +191,7 @@ func (c *check) onSale(l *ledger, o *model.Offering, planned *model.Machine) *Fa
 }
 
 // checkPoolMakeUp checks what the pools that buy end up made of.
-func (c *check) checkPoolMakeUp() {
+func (c *purchaseCheck) checkPoolMakeUp() {
 	type makeUp struct {
 		nodes, steady, bought, boughtSpot int
 		newGroups                         []string
@@ -242,76 +249,4 @@ func (c *check) checkPoolMakeUp() {
 			c.fail(Group, "group %s is empty or has %d nodes, never %d", group.Name, group.Max, size)
 		}
 	}
-}
-
-// checkAlternatives checks that each alternative of a launch would do as well for its pods.
-func (c *check) checkAlternatives(h *host, arriving *load) {
-	if len(h.launch.Alternatives) == 0 {
-		return
-	}
-	keys := topologyKeys(h.arriving)
-	work := c.distinctRules(h.arriving)
-	h.alternatives = make([]*model.Offering, 0, len(h.launch.Alternatives))
-	for _, alt := range h.launch.Alternatives {
-		o := c.offerings[offeringID{h.Pool, alt.Key}]
-		if o == nil || !near(alt.Price, o.Price) {
-			c.fail(Alternative, "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
-			continue
-		}
-		h.alternatives = append(h.alternatives, o)
-		if f := holds(&o.Machine, c.overhead(&o.Machine), arriving, work); f != nil {
-			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
-		}
-		for _, key := range keys {
-			if o.Labels[key] != h.Labels[key] || slices.Contains(o.Uncertain, key) {
-				c.fail(Alternative, "launch %s as %s would have another %s", h.name, alt.InstanceType, key)
-			}
-		}
-	}
-}
-
-// distinctRules keeps one batch for each set of node rules and tolerations. A machine has dozens of
-// alternatives, and most of its pods ask the same of them.
-func (c *check) distinctRules(work []batch) []batch {
-	var kept []batch
-	var seen []string
-	for _, b := range work {
-		shape := b.pod.Shape
-		if _, ok := c.rules[shape]; !ok {
-			var sig signature
-			sig.nodeRules(shape.NodeRules)
-			sig.tolerations(shape.Tolerations)
-			c.rules[shape] = sig.String()
-		}
-		if rules := c.rules[shape]; !slices.Contains(seen, rules) {
-			seen = append(seen, rules)
-			kept = append(kept, b)
-		}
-	}
-	return kept
-}
-
-// topologyKeys returns the labels, other than its name, by which the work's rules place a machine.
-func topologyKeys(work []batch) []string {
-	var keys []string
-	note := func(key string, soft bool) {
-		if !soft && !unique(key) && !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
-	}
-	for _, b := range work {
-		shape := b.pod.Shape
-		for _, rules := range [][]model.PodRule{shape.Affinity, shape.AntiAffinity} {
-			for _, rule := range rules {
-				note(rule.TopologyKey, rule.Soft)
-			}
-		}
-		for _, rule := range shape.Spreads {
-			note(rule.TopologyKey, rule.Soft)
-		}
-		for _, rule := range shape.DomainCaps {
-			note(rule.TopologyKey, false)
-		}
-	}
-	return keys
 }

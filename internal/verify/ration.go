@@ -4,9 +4,11 @@ import "github.com/neap/neap/internal/model"
 
 // rations counts a plan's evictions to save money, and those of drains under way, against the ration of each workload.
 type rations struct {
-	*check
+	*endState
+	*report
 	replicas *replicas
-	pods     map[string]int
+	// pods counts evictions by workload. It is nil until the first charge.
+	pods map[string]int
 }
 
 // count books the pods of a node, and returns those that draw on a ration.
@@ -25,7 +27,7 @@ func (r *rations) count(node *model.Node, reason model.Reason) []*model.Pod {
 	return drawing
 }
 
-func (r *rations) charge(d departure) {
+func (r *rations) charge(rm removal) {
 	if r.pods == nil {
 		r.pods = map[string]int{}
 		for _, node := range r.s.Nodes {
@@ -35,13 +37,13 @@ func (r *rations) charge(d departure) {
 		}
 	}
 	spending := &r.s.History.Spending
-	for _, pod := range r.count(d.node, d.Reason) {
+	for _, pod := range r.count(rm.node, rm.Reason) {
 		workload := pod.Shape.Workload()
 		spent, listed := spending.Workloads[model.IDOf(workload)]
-		ration := d.pool.Disruption.Ration.Of(r.replicas.of(pod), spent)
+		ration := rm.pool.Disruption.Ration.Of(r.replicas.of(pod), spent)
 		unknown := !listed && spending.UnknownUntil.After(r.s.Now)
 		if ration == 0 || !r.s.Destination && (unknown || spent.Evictions+r.pods[workload] > ration) {
-			r.fail(Budget, "removing %s takes %s past its ration of %d evictions", d.Node, workload, ration)
+			r.fail(Budget, "removing %s takes %s past its ration of %d evictions", rm.Node, workload, ration)
 		}
 	}
 }

@@ -8,44 +8,52 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// departure is a removal that the plan begins.
-type departure struct {
+// removal is one that the plan begins, with its node and the pool that owns it, if any.
+type removal struct {
 	*model.Removal
 	node *model.Node
 	pool *model.Pool
 }
 
-func (d departure) consolidates() bool {
-	return d.Reason == model.Empty || d.Reason == model.Underutilized
+func (rm removal) consolidates() bool {
+	return rm.Reason == model.Empty || rm.Reason == model.Underutilized
 }
 
 // escalates reports whether the pool has opted into removing such a node though its pods protect it.
-func (d departure) escalates() bool {
-	return d.pool.Disruption.TerminationGracePeriod != nil && !d.consolidates()
+func (rm removal) escalates() bool {
+	return rm.pool.Disruption.TerminationGracePeriod != nil && !rm.consolidates()
 }
 
-func (c *check) checkRemovals() {
-	var chosen []departure
-	replicas := &replicas{check: c}
-	pdbs := &evictions{check: c, replicas: replicas}
-	rations := &rations{check: c, replicas: replicas}
+// removalCheck holds the removals that a plan begins to protections, policies and budgets.
+type removalCheck struct {
+	*endState
+	*report
+	pdbs *pdbIndex
+}
+
+func checkRemovals(end *endState, loads *loads, faults *report) {
+	var chosen []removal
+	c := &removalCheck{endState: end, report: faults, pdbs: &pdbIndex{s: end.s}}
+	replicas := &replicas{index: end.index}
+	evictions := &evictions{endState: end, report: faults, pdbs: c.pdbs, replicas: replicas}
+	rations := &rations{endState: end, report: faults, replicas: replicas}
 	for i := range c.p.Remove {
 		r := &c.p.Remove[i]
 		node := c.nodes[r.Node]
 		if going(node) {
 			continue
 		}
-		d := departure{r, node, c.pools[node.Pool]}
+		rm := removal{r, node, c.pools[node.Pool]}
 		switch {
-		case d.pool == nil:
+		case rm.pool == nil:
 			c.fail(Ownership, "node %s belongs to no pool", node.Name)
 			continue
-		case r.Move <= 0 || !d.consolidates() && (node.Due == "" || r.Reason != node.Due):
+		case r.Move <= 0 || !rm.consolidates() && (node.Due == "" || r.Reason != node.Due):
 			c.fail(Policy, "node %s is in no move, or is not due as %q", node.Name, r.Reason)
 		}
-		c.checkHalts(d)
-		c.checkPin(d)
-		obstacle := cmp.Or(c.protector(d), replicas.endangered(d))
+		c.checkHalts(rm)
+		c.checkPin(rm)
+		obstacle := cmp.Or(c.protector(rm), replicas.endangered(rm))
 		if r.Reason.Forced() {
 			if obstacle != "" && len(r.Overrides) == 0 {
 				c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
@@ -54,44 +62,45 @@ func (c *check) checkRemovals() {
 		}
 		switch {
 		case obstacle == "":
-		case !c.overdue(d):
+		case !c.overdue(rm):
 			c.fail(Protection, "node %s is protected by %s", node.Name, obstacle)
 		case len(r.Overrides) == 0:
 			c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
 		}
-		if d.consolidates() {
-			c.checkPolicy(d)
-			rations.charge(d)
+		if rm.consolidates() {
+			c.checkPolicy(rm)
+			rations.charge(rm)
 		}
-		pdbs.charge(d)
-		chosen = append(chosen, d)
+		evictions.charge(rm)
+		chosen = append(chosen, rm)
 	}
 	if len(chosen) == 0 {
 		return
 	}
 	c.checkHealth()
-	c.checkFloors(chosen)
+	floors := &floorCheck{endState: end, report: faults, loads: loads}
+	floors.checkFloors(chosen)
 	for _, pool := range c.s.Pools {
-		own := slices.DeleteFunc(slices.Clone(chosen), func(d departure) bool { return d.pool != pool })
-		c.checkHeadroom(pool, own)
+		own := slices.DeleteFunc(slices.Clone(chosen), func(rm removal) bool { return rm.pool != pool })
+		floors.checkHeadroom(pool, own)
 		if !c.s.Destination {
 			c.checkBudgets(pool, own)
 		}
 	}
 }
 
-func (c *check) checkHalts(d departure) {
-	if !d.Reason.Forced() && (c.s.Settings.Paused || d.pool.Disruption.Paused) {
-		c.fail(Policy, "node %s is removed while removals are paused", d.Node)
+func (c *removalCheck) checkHalts(rm removal) {
+	if !rm.Reason.Forced() && (c.s.Settings.Paused || rm.pool.Disruption.Paused) {
+		c.fail(Policy, "node %s is removed while removals are paused", rm.Node)
 	}
 	for _, halt := range c.s.History.Halts {
-		if (halt.Pool == "" || halt.Pool == d.pool.Name) && (halt.For == d.Reason || halt.For == "" && d.Reason != model.Interrupted) {
-			c.fail(Policy, "node %s is removed during a halt: %s", d.Node, halt.Cause.Detail)
+		if (halt.Pool == "" || halt.Pool == rm.pool.Name) && (halt.For == rm.Reason || halt.For == "" && rm.Reason != model.Interrupted) {
+			c.fail(Policy, "node %s is removed during a halt: %s", rm.Node, halt.Cause.Detail)
 		}
 	}
 }
 
-func (c *check) checkHealth() {
+func (c *removalCheck) checkHealth() {
 	unready := 0
 	for _, node := range c.s.Nodes {
 		if node.State == model.Unready {
@@ -103,22 +112,22 @@ func (c *check) checkHealth() {
 	}
 }
 
-func (c *check) checkPolicy(d departure) {
-	node := d.node
-	policy := d.pool.Disruption.Consolidation
+func (c *removalCheck) checkPolicy(rm removal) {
+	node := rm.node
+	policy := rm.pool.Disruption.Consolidation
 	empty := !slices.ContainsFunc(node.Pods, c.matters)
-	if d.Reason == model.Empty && !empty {
+	if rm.Reason == model.Empty && !empty {
 		c.fail(Policy, "node %s is not empty", node.Name)
 	}
 	// A fixed pool that is too large sheds nodes whatever its policy.
-	if !d.pool.Fixed && (policy == model.Never || policy == model.WhenEmpty && !empty) {
+	if !rm.pool.Fixed && (policy == model.Never || policy == model.WhenEmpty && !empty) {
 		c.fail(Policy, "node %s is consolidated, but the policy of its pool is %s", node.Name, policy)
 	}
 	var options model.GroupOptions
 	if group := c.groups[node.Group]; group != nil {
 		options = group.Options
 	}
-	wait := d.pool.Disruption.After
+	wait := rm.pool.Disruption.After
 	since := node.PodsChanged
 	option := options.UnneededTime
 	if node.State == model.Unready {
@@ -134,7 +143,7 @@ func (c *check) checkPolicy(d departure) {
 	}
 }
 
-func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
+func (c *removalCheck) checkBudgets(pool *model.Pool, begun []removal) {
 	for _, budget := range pool.Disruption.Budgets {
 		covers := func(r model.Reason) bool {
 			return slices.Contains(budget.Reasons, r) || len(budget.Reasons) == 0 && r != "" && !r.Forced()
@@ -142,11 +151,11 @@ func (c *check) checkBudgets(pool *model.Pool, begun []departure) {
 		var size, now, underWay, lastHour int
 		moves := map[int]bool{}
 		whole := true
-		for _, d := range begun {
-			if covers(d.Reason) {
+		for _, rm := range begun {
+			if covers(rm.Reason) {
 				now++
-				moves[d.Move] = true
-				whole = whole && c.groups[d.node.Group] != nil && c.groups[d.node.Group].Options.ZeroOrMax
+				moves[rm.Move] = true
+				whole = whole && c.groups[rm.node.Group] != nil && c.groups[rm.node.Group].Options.ZeroOrMax
 			}
 		}
 		if now == 0 {

@@ -6,10 +6,17 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
+// marketCheck holds launches to their pool's cap on the share of one spot market.
+type marketCheck struct {
+	*endState
+	*report
+}
+
 // checkMarkets checks the share of its pool's spot bill of each market in which the plan buys. Growth may
 // go beyond the cap if the plan says so, and no other market plainly has room. A saving may not,
 // unless the pool has too few markets to keep it.
-func (c *check) checkMarkets() {
+func checkMarkets(end *endState, faults *report) {
+	c := &marketCheck{end, faults}
 	for _, pool := range c.s.Pools {
 		if pool.MarketPercent <= 0 || len(c.p.Launch) == 0 {
 			continue
@@ -55,7 +62,7 @@ func (c *check) checkMarkets() {
 	}
 }
 
-func (c *check) marketsOnSale(pool *model.Pool) int {
+func (c *marketCheck) marketsOnSale(pool *model.Pool) int {
 	markets := map[model.Market]bool{}
 	for _, o := range c.s.Offerings {
 		if market, known := o.Market(); known && o.Pool == pool.Name && o.Avoid == nil {
@@ -67,7 +74,7 @@ func (c *check) marketsOnSale(pool *model.Pool) int {
 
 // twinOf returns a spot offering that passes the test and could beyond doubt be bought in the place of
 // another, or nil. It is of another type in the same zone, as large, and alike to every rule.
-func (c *check) twinOf(of *model.Offering, test func(*model.Offering) bool) *model.Offering {
+func (c *marketCheck) twinOf(of *model.Offering, test func(*model.Offering) bool) *model.Offering {
 	if !plainSpot(of) || !c.choosesFreely(c.pools[of.Pool]) {
 		return nil
 	}
@@ -105,7 +112,7 @@ func plainSpot(o *model.Offering) bool {
 
 // choosesFreely reports whether nothing but its pods bears on which spot types the plan buys for a pool.
 // A move changes the bill after growth has been spread, and so does a group that is filled.
-func (c *check) choosesFreely(pool *model.Pool) bool {
+func (c *marketCheck) choosesFreely(pool *model.Pool) bool {
 	bySize := func(l model.Limits) bool { return l.HourlyCost != nil || len(l.Resources) > 0 }
 	return pool.SpotTypes <= 1 && !bySize(pool.Limits) && !bySize(c.s.Settings.Ceiling) &&
 		!slices.ContainsFunc(c.p.Remove, func(r model.Removal) bool { return r.Move > 0 }) &&
@@ -113,7 +120,7 @@ func (c *check) choosesFreely(pool *model.Pool) bool {
 }
 
 // readByPods returns the label keys and the memory limits by which any pod or daemon could tell machines apart.
-func (c *check) readByPods() (keys map[string]bool, limits map[int64]bool) {
+func (c *marketCheck) readByPods() (keys map[string]bool, limits map[int64]bool) {
 	shapes := map[*model.Shape]bool{}
 	meet := func(pods []*model.Pod) {
 		for _, pod := range pods {

@@ -15,7 +15,7 @@ func (n *census) checkSpreads() {
 		model.Spread
 		*layout
 	}
-	var book rulebook[spread]
+	var book ruleSet[spread]
 	narrowed := map[string]*layout{}
 	for _, f := range n.families {
 		for _, rule := range f.Spreads {
@@ -103,7 +103,7 @@ func (n *census) narrow(shape *model.Shape, rule model.Spread) *layout {
 }
 
 func (n *census) checkDomainCaps() {
-	var book rulebook[model.DomainCap]
+	var book ruleSet[model.DomainCap]
 	for _, f := range n.families {
 		for _, rule := range f.DomainCaps {
 			if f.arriving {
@@ -131,7 +131,7 @@ func (n *census) capDomains(kind Kind, key string, l *layout, selected, carriers
 		count := before[domain]
 		limit := mostBefore
 		if isSelected[f] {
-			count = count + added[domain]
+			count += added[domain]
 			limit = most
 		}
 		if domain < 0 {

@@ -60,139 +60,35 @@ const maxFaults = 10
 
 // Plan returns nil if the plan is safe to carry out, and otherwise its first faults, joined.
 func Plan(s *model.Snapshot, p *model.Plan) error {
-	c := newCheck(s, p)
-	c.accountNodes()
-	c.accountLaunches()
-	c.accountPods()
+	faults := &report{}
+	accounts := account(s, p, faults)
 	// The remaining checks take every name in the plan to stand for something.
-	if len(c.faults) > 0 {
-		return errors.Join(c.faults...)
+	if err := faults.err(); err != nil {
+		return err
 	}
-	for _, h := range c.hosts {
-		c.checkHost(h)
-		c.checkStandIns(h)
-	}
-	c.checkPodRules()
-	c.checkPurchases()
-	c.checkConsent()
-	c.checkRelaxations()
-	c.checkMarkets()
-	c.checkRemovals()
-	c.checkSoftRules()
-	c.checkGathering()
-	c.checkCost()
-	return errors.Join(c.faults...)
+	end := accounts.endState
+	loads := newLoads(end.index)
+	// This comes first, as it finds the alternatives of each launch, which the others read.
+	checkHosts(end, loads, faults)
+	checkPodRules(end, loads, faults)
+	checkPurchases(end, faults)
+	checkConsent(end, loads, faults)
+	checkRelaxations(end, faults)
+	checkMarkets(end, faults)
+	checkRemovals(end, loads, faults)
+	checkSoftRules(end, faults)
+	checkGathering(end, faults)
+	accounts.checkCost()
+	return faults.err()
 }
 
-// host is a machine of the end state.
-type host struct {
-	*model.Machine
-	name string
-	// Either node is set, or launch and what it names.
-	node         *model.Node
-	launch       *model.Launch
-	offering     *model.Offering
-	alternatives []*model.Offering
-	// arriving is the work that the plan puts here.
-	arriving []batch
-	journeys []journey
-}
+// report collects the first maxFaults faults of a plan, in the order in which they are found.
+type report struct{ faults []error }
 
-// batch is some identical pods, named after the first.
-type batch struct {
-	pod   *model.Pod
-	count int
-}
-
-func (h *host) receive(pod *model.Pod) {
-	if last := len(h.arriving) - 1; last >= 0 && h.arriving[last].pod.Shape == pod.Shape {
-		h.arriving[last].count++
-		return
-	}
-	h.arriving = append(h.arriving, batch{pod, 1})
-}
-
-type offeringID struct {
-	pool string
-	key  model.Key
-}
-
-type check struct {
-	s *model.Snapshot
-	p *model.Plan
-
-	pools     map[string]*model.Pool
-	groups    map[string]*model.Group
-	offerings map[offeringID]*model.Offering
-	nodes     map[string]*model.Node
-
-	// hosts are the nodes that stay, then the launches.
-	hosts   []*host
-	staying map[string]*host
-	removed map[string]*model.Removal
-
-	// budgets is nil until it is needed.
-	budgets *model.SelectorIndex[int]
-	needs   map[*model.Shape][]amount
-	resorts map[traveller]model.Resort
-	// rules spells what each shape asks of a machine's labels and taints.
-	rules map[*model.Shape]string
-	last  struct {
-		daemons  []*model.Shape
-		overhead *load
-	}
-	faults []error
-}
-
-func newCheck(s *model.Snapshot, p *model.Plan) *check {
-	c := &check{
-		s: s, p: p,
-		pools:   make(map[string]*model.Pool, len(s.Pools)),
-		groups:  make(map[string]*model.Group, len(s.Groups)),
-		nodes:   make(map[string]*model.Node, len(s.Nodes)),
-		staying: make(map[string]*host, len(s.Nodes)),
-		removed: make(map[string]*model.Removal, len(p.Remove)),
-		needs:   map[*model.Shape][]amount{},
-		rules:   map[*model.Shape]string{},
-		resorts: map[traveller]model.Resort{},
-	}
-	c.last.overhead = &load{}
-	for _, pool := range s.Pools {
-		c.pools[pool.Name] = pool
-	}
-	for _, group := range s.Groups {
-		c.groups[group.Name] = group
-	}
-	for _, node := range s.Nodes {
-		c.nodes[node.Name] = node
-	}
-	if len(p.Launch) > 0 {
-		c.offerings = make(map[offeringID]*model.Offering, len(s.Offerings))
-		for _, o := range s.Offerings {
-			c.offerings[offeringID{o.Pool, o.Key()}] = o
-		}
-	}
-	return c
-}
-
-func (c *check) fail(kind Kind, format string, args ...any) {
-	if len(c.faults) < maxFaults {
-		c.faults = append(c.faults, &Fault{kind, fmt.Sprintf(format, args...)})
+func (r *report) fail(kind Kind, format string, args ...any) {
+	if len(r.faults) < maxFaults {
+		r.faults = append(r.faults, &Fault{kind, fmt.Sprintf(format, args...)})
 	}
 }
 
-func going(node *model.Node) bool { return node.State == model.Closing || node.State == model.Leaving }
-
-func (c *check) expendable(shape *model.Shape) bool {
-	return !shape.Daemon && shape.Priority < c.s.Settings.ExpendableBelow
-}
-
-// matters reports whether a running pod has any say in the fate of its node.
-func (c *check) matters(pod *model.Pod) bool {
-	return !pod.Terminating && !pod.Shape.Daemon && !c.expendable(pod.Shape)
-}
-
-// needsHome reports whether a running pod comes back as demand when its node goes.
-func (c *check) needsHome(pod *model.Pod) bool {
-	return c.matters(pod) && !pod.Shape.Guards.Bare && !pod.Shape.Guards.OwnerGone
-}
+func (r *report) err() error { return errors.Join(r.faults...) }

@@ -56,7 +56,8 @@ func newWorld() *world {
 	}
 	w.stays = node("stays", &model.Pod{Name: "ns/db", Shape: w.db, Ready: true})
 	w.goes = node("goes", &model.Pod{Name: "ns/api", Shape: w.api, Ready: true})
-	w.small, w.large = &model.Offering{Machine: machine("small", "b", 2)}, &model.Offering{Machine: machine("large", "b", 4)}
+	w.small = &model.Offering{Machine: machine("small", "b", 2)}
+	w.large = &model.Offering{Machine: machine("large", "b", 4)}
 	w.pool = &model.Pool{Name: "general", Disruption: model.Disruption{
 		Consolidation: model.WhenEmptyOrUnderutilized, After: time.Minute, ProtectLocalStorage: true, ProtectSystemPods: true,
 	}}
@@ -91,7 +92,8 @@ func (w *world) removeFrom(group model.Group) {
 	group.Name = "workers"
 	group.Pool = "general"
 	w.Groups = []*model.Group{&group}
-	w.stays.Group, w.goes.Group = group.Name, group.Name
+	w.stays.Group = group.Name
+	w.goes.Group = group.Name
 }
 
 func (w *world) guardAPI(allowed int) {
@@ -156,20 +158,27 @@ func TestPlantedFaults(t *testing.T) {
 		{"taint", Taint, func(w *world) { w.small.Taints = dedicated }},
 		{"cordon", Taint, func(w *world) { w.stays.Cordoned = true }},
 		{"port of a running pod", Port, func(w *world) {
-			w.db.Ports, w.api.Ports = port, []model.Port{{IP: "10.0.0.1", Protocol: "TCP", Number: 80}}
+			w.db.Ports = port
+			w.api.Ports = []model.Port{{IP: "10.0.0.1", Protocol: "TCP", Number: 80}}
 		}},
 		{"port of a twin", Port, func(w *world) { w.web.Ports = port }},
 		{"affinity to another zone", Affinity, func(w *world) { w.web.Affinity = podRule("db", model.LabelZone) }},
 		{"affinity to an evicted pod", Affinity, func(w *world) { w.api.Affinity = podRule("gone", model.LabelZone) }},
 		{"affinity in a circle", Affinity, func(w *world) {
-			w.stays.Labels["site"], w.small.Labels["site"], w.large.Labels["site"] = "x", "x", "x"
-			w.web.Affinity, w.api.Affinity = podRule("api", "site"), podRule("web", "site")
+			w.stays.Labels["site"] = "x"
+			w.small.Labels["site"] = "x"
+			w.large.Labels["site"] = "x"
+			w.web.Affinity = podRule("api", "site")
+			w.api.Affinity = podRule("web", "site")
 		}},
 		{"two first pods", Affinity, func(w *world) {
-			w.api.Labels["app"], w.api.Affinity, w.web.Affinity = "web", podRule("web", model.LabelZone), podRule("web", model.LabelZone)
+			w.api.Labels["app"] = "web"
+			w.api.Affinity = podRule("web", model.LabelZone)
+			w.web.Affinity = podRule("web", model.LabelZone)
 		}},
 		{"affinity to the pod's own old place", Affinity, func(w *world) {
-			w.stays.Labels["site"], w.goes.Labels["site"] = "x", "x"
+			w.stays.Labels["site"] = "x"
+			w.goes.Labels["site"] = "x"
 			w.api.Affinity = podRule("api", "site")
 			far := &model.Node{Machine: machine("large", "c", 4), Name: "far", Pods: []*model.Pod{{Name: "ns/twin", Shape: w.api}}}
 			far.Pool = ""
@@ -295,12 +304,20 @@ func TestSoundPlans(t *testing.T) {
 		"a soft rule":                    func(w *world) { w.spreadWeb(1).Soft = true },
 		"the first of its kind":          func(w *world) { w.web.Affinity = podRule("web", model.LabelZone) },
 		"a chain of affinities": func(w *world) {
-			w.stays.Labels["site"], w.small.Labels["site"], w.large.Labels["site"] = "x", "x", "x"
-			w.web.Affinity, w.api.Affinity = podRule("api", "site"), podRule("db", "site")
+			w.stays.Labels["site"] = "x"
+			w.small.Labels["site"] = "x"
+			w.large.Labels["site"] = "x"
+			w.web.Affinity = podRule("api", "site")
+			w.api.Affinity = podRule("db", "site")
 		},
 		"twins of a pod that has yet to move": func(w *world) {
-			w.goes.Labels["site"], w.small.Labels["site"], w.large.Labels["site"], w.stays.Labels["site"] = "x", "x", "x", "y"
-			w.api.Labels["app"], w.db.Labels["app"], w.web.Affinity = "web", "web", podRule("web", "site")
+			w.goes.Labels["site"] = "x"
+			w.small.Labels["site"] = "x"
+			w.large.Labels["site"] = "x"
+			w.stays.Labels["site"] = "y"
+			w.api.Labels["app"] = "web"
+			w.db.Labels["app"] = "web"
+			w.web.Affinity = podRule("web", "site")
 		},
 		"a node that joined with no hostname label": func(w *world) {
 			w.api.AntiAffinity = podRule("db", model.LabelHostname)
