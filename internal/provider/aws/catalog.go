@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -32,10 +33,31 @@ type hardware struct {
 	zones map[string][]string // by type, sorted
 }
 
-func (p *provider) readHardware(ctx context.Context) (hardware, error) {
-	return p.hardware.get(ctx, "instance types", func(ctx context.Context) (hardware, error) {
+// catalog knows what the region sells, and what a node of each type has. It is the provider's cloud.Catalog.
+type catalog struct {
+	region  string
+	nomad   bool
+	ec2     *ec2.Client
+	classes *classResolver
+	prices  *priceSource
+
+	hardware cache[hardware]
+	// reserved must be expired after a launch into a reservation, which changes what is left of it.
+	reserved cache[[]ec2types.CapacityReservation]
+}
+
+func newCatalog(opts Options, api clients, classes *classResolver, prices *priceSource) *catalog {
+	return &catalog{
+		region: opts.Region, nomad: opts.Nomad, ec2: api.ec2, classes: classes, prices: prices,
+		hardware: cache[hardware]{ttl: 6 * time.Hour, stale: opts.Log},
+		reserved: cache[[]ec2types.CapacityReservation]{ttl: time.Minute},
+	}
+}
+
+func (cat *catalog) readHardware(ctx context.Context) (hardware, error) {
+	return cat.hardware.get(ctx, "instance types", func(ctx context.Context) (hardware, error) {
 		all := hardware{types: map[string]instanceType{}, zones: map[string][]string{}}
-		infos, err := collect(ctx, ec2.NewDescribeInstanceTypesPaginator(p.ec2, &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100)}),
+		infos, err := collect(ctx, ec2.NewDescribeInstanceTypesPaginator(cat.ec2, &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100)}),
 			func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
 		if err != nil {
 			return all, err
@@ -45,7 +67,7 @@ func (p *provider) readHardware(ctx context.Context) (hardware, error) {
 				all.types[t.name] = t
 			}
 		}
-		offerings, err := collect(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(p.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
+		offerings, err := collect(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(cat.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
 			LocationType: ec2types.LocationTypeAvailabilityZone, MaxResults: aws.Int32(1000),
 		}), func(page *ec2.DescribeInstanceTypeOfferingsOutput) []ec2types.InstanceTypeOffering {
 			return page.InstanceTypeOfferings
@@ -63,31 +85,31 @@ func (p *provider) readHardware(ctx context.Context) (hardware, error) {
 
 // MachineTypes lists what the pool's class can launch. With no class, it lists the whole region as
 // the default class would set it up.
-func (p *provider) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.MachineType, error) {
+func (cat *catalog) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.MachineType, error) {
 	var c *class
 	var reservations []ec2types.CapacityReservation
 	var err error
 	if pool.Class.Kind != "" {
-		c, err = p.class(ctx, pool)
+		c, err = cat.classes.resolve(ctx, pool)
 		if err != nil {
 			return nil, err
 		}
-		reservations, err = p.reservations(ctx, c)
+		reservations, err = cat.reservations(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 	}
-	all, err := p.readHardware(ctx)
+	all, err := cat.readHardware(ctx)
 	if err != nil {
 		return nil, err
 	}
-	list, err := p.readPrices(ctx)
+	list, err := cat.prices.read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var types []cloud.MachineType
 	for _, name := range slices.Sorted(maps.Keys(all.types)) {
-		machine, ok := p.machineType(all.types[name], c)
+		machine, ok := cat.machineType(all.types[name], c)
 		for _, zone := range all.zones[name] {
 			machine.Offerings = append(machine.Offerings, offerings(typeInZone{name, zone}, c, list, reservations)...)
 		}
@@ -98,8 +120,8 @@ func (p *provider) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.M
 	return types, nil
 }
 
-func (p *provider) machineType(t instanceType, c *class) (cloud.MachineType, bool) {
-	machine := cloud.MachineType{Name: t.name, Labels: p.wellKnownLabels(t)}
+func (cat *catalog) machineType(t instanceType, c *class) (cloud.MachineType, bool) {
+	machine := cloud.MachineType{Name: t.name, Labels: cat.wellKnownLabels(t)}
 	maps.Copy(machine.Labels, t.labels)
 	kubelet := v1alpha1.AWSKubelet{}
 	rootGiB := int32(defaultRootGiB)
@@ -111,7 +133,7 @@ func (p *provider) machineType(t instanceType, c *class) (cloud.MachineType, boo
 		kubelet = c.Kubelet
 		rootGiB = c.disks(image)[0].SizeGiB
 	}
-	machine.Allocatable = p.allocatable(t, kubelet, rootGiB)
+	machine.Allocatable = cat.allocatable(t, kubelet, rootGiB)
 	return machine, machine.Allocatable.Cpu().Sign() > 0 && machine.Allocatable.Memory().Sign() > 0
 }
 
@@ -152,12 +174,12 @@ func reservationsOf(all []ec2types.CapacityReservation, where typeInZone) []ec2t
 
 // reservations returns the class's active On-Demand Capacity Reservations that a Linux node can use.
 // The API has no filter by tag and fails on an id that has expired, so all are read and matched here.
-func (p *provider) reservations(ctx context.Context, c *class) ([]ec2types.CapacityReservation, error) {
+func (cat *catalog) reservations(ctx context.Context, c *class) ([]ec2types.CapacityReservation, error) {
 	if len(c.CapacityReservations) == 0 {
 		return nil, nil
 	}
-	active, err := p.reserved.get(ctx, "", func(ctx context.Context) ([]ec2types.CapacityReservation, error) {
-		return collect(ctx, ec2.NewDescribeCapacityReservationsPaginator(p.ec2, &ec2.DescribeCapacityReservationsInput{
+	active, err := cat.reserved.get(ctx, "", func(ctx context.Context) ([]ec2types.CapacityReservation, error) {
+		return collect(ctx, ec2.NewDescribeCapacityReservationsPaginator(cat.ec2, &ec2.DescribeCapacityReservationsInput{
 			Filters: []ec2types.Filter{filter("state", "active"), filter("instance-platform", "Linux/UNIX"), filter("tenancy", "default")},
 		}), func(page *ec2.DescribeCapacityReservationsOutput) []ec2types.CapacityReservation {
 			return page.CapacityReservations
@@ -173,22 +195,4 @@ func (p *provider) reservations(ctx context.Context, c *class) ([]ec2types.Capac
 		return r.ReservationType == ec2types.CapacityReservationTypeCapacityBlock || aws.ToBool(r.Interruptible) ||
 			!slices.ContainsFunc(c.CapacityReservations, picks)
 	}), nil
-}
-
-func tagMap(tags []ec2types.Tag) map[string]string {
-	values := make(map[string]string, len(tags))
-	for _, tag := range tags {
-		values[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return values
-}
-
-// hasTags takes a wanted value of "*" for any.
-func hasTags(tags, wanted map[string]string) bool {
-	for key, want := range wanted {
-		if value, ok := tags[key]; !ok || want != "*" && value != want {
-			return false
-		}
-	}
-	return true
 }

@@ -92,9 +92,9 @@ func TestPricesOutOfReach(t *testing.T) {
 	p = s.open(Options{})
 	catalogOf(t, p, cloud.Pool{})
 	s.fail("GetProducts", denied)
-	for _, entry := range p.onDemand.entries {
+	for _, entry := range p.catalog.prices.onDemand.entries {
 		entry.reading = make(chan struct{})
-		p.onDemand.fill(t.Context(), "prices", entry, p.readOnDemand)
+		p.catalog.prices.onDemand.fill(t.Context(), "prices", entry, p.catalog.prices.readOnDemand)
 	}
 	equal(t, "types with the last known prices", len(catalogOf(t, p, cloud.Pool{})), 4)
 

@@ -117,26 +117,26 @@ func (g *scalingGroup) suspended(process string) bool {
 	return slices.ContainsFunc(g.SuspendedProcesses, func(s asgtypes.SuspendedProcess) bool { return aws.ToString(s.ProcessName) == process })
 }
 
-func (p *provider) discover(ctx context.Context) (map[string]*scalingGroup, error) {
+func (s *scalingGroups) discover(ctx context.Context) (map[string]*scalingGroup, error) {
 	var queries []*autoscaling.DescribeAutoScalingGroupsInput
-	for _, tags := range p.discovery.tagSets {
+	for _, tags := range s.discovery.tagSets {
 		query := &autoscaling.DescribeAutoScalingGroupsInput{}
 		for _, f := range tagFilters(tags) {
 			query.Filters = append(query.Filters, asgtypes.Filter{Name: f.Name, Values: f.Values})
 		}
 		queries = append(queries, query)
 	}
-	for names := range slices.Chunk(slices.Sorted(maps.Keys(p.discovery.named)), 100) {
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(s.discovery.named)), 100) {
 		queries = append(queries, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names})
 	}
-	return p.readGroups(ctx, queries...)
+	return s.readGroups(ctx, queries...)
 }
 
-func (p *provider) readGroups(ctx context.Context, queries ...*autoscaling.DescribeAutoScalingGroupsInput) (map[string]*scalingGroup, error) {
+func (s *scalingGroups) readGroups(ctx context.Context, queries ...*autoscaling.DescribeAutoScalingGroupsInput) (map[string]*scalingGroup, error) {
 	groups := map[string]*scalingGroup{}
 	for _, query := range queries {
 		query.MaxRecords = aws.Int32(100)
-		found, err := collect(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(p.scaling, query),
+		found, err := collect(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(s.scaling, query),
 			func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
 				return page.AutoScalingGroups
 			})
@@ -144,7 +144,7 @@ func (p *provider) readGroups(ctx context.Context, queries ...*autoscaling.Descr
 			return nil, err
 		}
 		for _, described := range found {
-			if g, ours := p.discovery.admit(described); ours {
+			if g, ours := s.discovery.admit(described); ours {
 				groups[g.sizes.Name] = g
 			}
 		}
@@ -152,8 +152,8 @@ func (p *provider) readGroups(ctx context.Context, queries ...*autoscaling.Descr
 	return groups, nil
 }
 
-func (p *provider) readGroup(ctx context.Context, name string) (*scalingGroup, error) {
-	groups, err := p.readGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+func (s *scalingGroups) readGroup(ctx context.Context, name string) (*scalingGroup, error) {
+	groups, err := s.readGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
 	if err == nil && groups[name] == nil {
 		err = fmt.Errorf("the cluster's Auto Scaling group %s: %w", name, cloud.ErrNotFound)
 	}

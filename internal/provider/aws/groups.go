@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -28,15 +29,42 @@ const (
 	maxProtected = 50
 )
 
-func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
-	found, err := p.discover(ctx)
+// scalingGroups reads and resizes the cluster's Auto Scaling groups. It is the provider's cloud.Grouper.
+type scalingGroups struct {
+	region    string
+	discovery discovery
+	log       *slog.Logger
+	scaling   *autoscaling.Client
+	prices    *priceSource
+	templates *groupTemplates
+
+	// locks are held from the read of a group to the write that rests on it.
+	locks nodegroup.Locks
+	// missed holds the named groups that were lately reported as not found.
+	missed recent[struct{}]
+	// Auto Scaling is eventually consistent, so what was just done is remembered.
+	removed recent[struct{}]  // members terminated, by EC2 id
+	grown   recent[time.Time] // by group
+}
+
+func newScalingGroups(opts Options, api clients, found discovery, prices *priceSource, templates *groupTemplates) *scalingGroups {
+	return &scalingGroups{
+		region: opts.Region, discovery: found, log: opts.Log, scaling: api.scaling, prices: prices, templates: templates,
+		missed:  recent[struct{}]{ttl: time.Hour},
+		removed: recent[struct{}]{ttl: consistencyLag},
+		grown:   recent[time.Time]{ttl: failureWindow},
+	}
+}
+
+func (s *scalingGroups) Groups(ctx context.Context) ([]cloud.Group, error) {
+	found, err := s.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for name := range p.discovery.named {
-		if _, told := p.missed.get(name); found[name] == nil && !told {
-			p.missed.put(name, struct{}{})
-			p.Log.Warn("--aws-group names no Auto Scaling group of this region", "group", name, "region", p.Region)
+	for name := range s.discovery.named {
+		if _, told := s.missed.get(name); found[name] == nil && !told {
+			s.missed.put(name, struct{}{})
+			s.log.Warn("--aws-group names no Auto Scaling group of this region", "group", name, "region", s.region)
 		}
 	}
 	if len(found) == 0 {
@@ -45,7 +73,7 @@ func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 	// Groups can do without prices, and a network that drops calls to the Pricing API must not stall them.
 	brief, cancel := context.WithTimeout(ctx, priceWait)
 	defer cancel()
-	list, unpriced := p.readPrices(brief)
+	list, unpriced := s.prices.read(brief)
 	var groups []cloud.Group
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		g := found[name]
@@ -58,11 +86,11 @@ func (p *provider) Groups(ctx context.Context) ([]cloud.Group, error) {
 		if unpriced != nil {
 			warn(fmt.Errorf("it has no price: %w", unpriced))
 		}
-		group.Template, err = p.template(ctx, g, list, warn)
+		group.Template, err = s.templates.describe(ctx, g, list, warn)
 		if err != nil {
 			warn(fmt.Errorf("it cannot grow from zero: %w", err))
 		}
-		group.Failure, err = p.failure(ctx, g)
+		group.Failure, err = s.failure(ctx, g)
 		if err != nil {
 			warn(fmt.Errorf("its launch failures cannot be read: %w", err))
 		}
@@ -85,8 +113,8 @@ func (g *scalingGroup) warnings() (warnings []string) {
 }
 
 // memberState returns false for an instance that does not count towards the target and is not on its way out.
-func (p *provider) memberState(member asgtypes.Instance) (cloud.InstanceState, bool) {
-	_, removed := p.removed.get(aws.ToString(member.InstanceId))
+func (s *scalingGroups) memberState(member asgtypes.Instance) (cloud.InstanceState, bool) {
+	_, removed := s.removed.get(aws.ToString(member.InstanceId))
 	switch stage, _, _ := strings.Cut(string(member.LifecycleState), ":"); {
 	case slices.Contains([]string{"Terminated", "Warmed", "Detaching", "Detached", "EnteringStandby", "Standby"}, stage):
 		return "", false
@@ -98,29 +126,29 @@ func (p *provider) memberState(member asgtypes.Instance) (cloud.InstanceState, b
 	return cloud.Running, true
 }
 
-func (p *provider) delivered(g *scalingGroup) (count int) {
+func (s *scalingGroups) delivered(g *scalingGroup) (count int) {
 	for _, member := range g.Instances {
-		if state, counted := p.memberState(member); counted && state != cloud.Stopping {
+		if state, counted := s.memberState(member); counted && state != cloud.Stopping {
 			count++
 		}
 	}
 	return count
 }
 
-func (p *provider) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, error) {
-	if p.delivered(g) >= g.sizes.Target {
+func (s *scalingGroups) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, error) {
+	if s.delivered(g) >= g.sizes.Target {
 		return nil, nil
 	}
 	if g.suspended("Launch") {
 		return &cloud.Error{Kind: cloud.Invalid, Message: "the group's Launch process is suspended"}, nil
 	}
 	// What failed before the group was last grown says nothing of this attempt.
-	since, ok := p.grown.get(g.sizes.Name)
+	since, ok := s.grown.get(g.sizes.Name)
 	if !ok {
 		since = time.Now().Add(-failureWindow)
 	}
 	// Activities in progress come first, then the newest, so the first page with a launch is enough.
-	pages := autoscaling.NewDescribeScalingActivitiesPaginator(p.scaling, &autoscaling.DescribeScalingActivitiesInput{
+	pages := autoscaling.NewDescribeScalingActivitiesPaginator(s.scaling, &autoscaling.DescribeScalingActivitiesInput{
 		AutoScalingGroupName: g.AutoScalingGroupName,
 		Filters:              []asgtypes.Filter{{Name: new("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}}},
 	})
@@ -145,78 +173,78 @@ func (p *provider) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, 
 }
 
 // withGroup reads a group and acts on it while no other caller does.
-func (p *provider) withGroup(ctx context.Context, name string, act func(*scalingGroup) error) error {
-	unlock, err := p.locks.Lock(ctx, name)
+func (s *scalingGroups) withGroup(ctx context.Context, name string, act func(*scalingGroup) error) error {
+	unlock, err := s.locks.Lock(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	g, err := p.readGroup(ctx, name)
+	g, err := s.readGroup(ctx, name)
 	if err != nil {
 		return err
 	}
 	return act(g)
 }
 
-func (p *provider) setTarget(ctx context.Context, group string, target int) error {
-	_, err := p.scaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: new(int32(target))})
+func (s *scalingGroups) setTarget(ctx context.Context, group string, target int) error {
+	_, err := s.scaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: new(int32(target))})
 	return classify(err)
 }
 
-func (p *provider) Grow(ctx context.Context, group string, from, to int) error {
-	return p.withGroup(ctx, group, func(g *scalingGroup) error {
+func (s *scalingGroups) Grow(ctx context.Context, group string, from, to int) error {
+	return s.withGroup(ctx, group, func(g *scalingGroup) error {
 		if must, err := nodegroup.MustGrow(g.sizes, from, to); !must {
 			return err
 		}
-		p.grown.put(group, time.Now().Add(-clockSlack))
-		return p.setTarget(ctx, group, to)
+		s.grown.put(group, time.Now().Add(-clockSlack))
+		return s.setTarget(ctx, group, to)
 	})
 }
 
 // Cancel has no compare-and-set to rely on. If an instance lands as the target falls, the group
 // picks a victim by its own policy, often the oldest. So every instance in service is protected
 // first, and stays so: a launch can show up late, and Terminate is not hindered by it.
-func (p *provider) Cancel(ctx context.Context, group string, from, to int) error {
-	return p.withGroup(ctx, group, func(g *scalingGroup) error {
-		if must, err := nodegroup.MustCancel(g.sizes, p.delivered(g), from, to); !must {
+func (s *scalingGroups) Cancel(ctx context.Context, group string, from, to int) error {
+	return s.withGroup(ctx, group, func(g *scalingGroup) error {
+		if must, err := nodegroup.MustCancel(g.sizes, s.delivered(g), from, to); !must {
 			return err
 		}
-		if err := p.protect(ctx, g); err != nil {
+		if err := s.protect(ctx, g); err != nil {
 			return err
 		}
-		g, err := p.readGroup(ctx, group)
+		g, err := s.readGroup(ctx, group)
 		if err != nil {
 			return err
 		}
-		if must, err := nodegroup.MustCancel(g.sizes, p.delivered(g), from, to); !must {
+		if must, err := nodegroup.MustCancel(g.sizes, s.delivered(g), from, to); !must {
 			return err
 		}
-		if err := p.setTarget(ctx, group, to); err != nil {
+		if err := s.setTarget(ctx, group, to); err != nil {
 			return err
 		}
-		g, err = p.readGroup(ctx, group)
+		g, err = s.readGroup(ctx, group)
 		if err != nil {
 			return errors.New("reading the lowered target back: " + err.Error()) // not a refusal: the write is done
 		}
-		if p.delivered(g) <= to {
+		if s.delivered(g) <= to {
 			return nil
 		}
-		if err := p.setTarget(ctx, group, from); err != nil {
+		if err := s.setTarget(ctx, group, from); err != nil {
 			return errors.New("restoring the target: " + err.Error())
 		}
 		return fmt.Errorf("an instance joined %s during the call: %w", group, cloud.ErrConflict)
 	})
 }
 
-func (p *provider) protect(ctx context.Context, g *scalingGroup) error {
+func (s *scalingGroups) protect(ctx context.Context, g *scalingGroup) error {
 	var exposed []string
 	for _, member := range g.Instances {
-		if state, _ := p.memberState(member); state == cloud.Running && member.LifecycleState == asgtypes.LifecycleStateInService && !aws.ToBool(member.ProtectedFromScaleIn) {
+		if state, _ := s.memberState(member); state == cloud.Running && member.LifecycleState == asgtypes.LifecycleStateInService && !aws.ToBool(member.ProtectedFromScaleIn) {
 			exposed = append(exposed, aws.ToString(member.InstanceId))
 		}
 	}
 	for ids := range slices.Chunk(exposed, maxProtected) {
-		_, err := p.scaling.SetInstanceProtection(ctx, &autoscaling.SetInstanceProtectionInput{
+		_, err := s.scaling.SetInstanceProtection(ctx, &autoscaling.SetInstanceProtectionInput{
 			AutoScalingGroupName: g.AutoScalingGroupName, InstanceIds: ids, ProtectedFromScaleIn: new(true),
 		})
 		if err != nil {
@@ -226,13 +254,13 @@ func (p *provider) protect(ctx context.Context, g *scalingGroup) error {
 	return nil
 }
 
-func (p *provider) terminateMember(ctx context.Context, group, id string) error {
-	err := p.withGroup(ctx, group, func(g *scalingGroup) error {
+func (s *scalingGroups) terminateMember(ctx context.Context, group, id string) error {
+	err := s.withGroup(ctx, group, func(g *scalingGroup) error {
 		i := slices.IndexFunc(g.Instances, func(member asgtypes.Instance) bool { return aws.ToString(member.InstanceId) == id })
 		if i < 0 {
 			return fmt.Errorf("%s is tagged as a member of %s, which does not list it", id, group)
 		}
-		switch state, counted := p.memberState(g.Instances[i]); {
+		switch state, counted := s.memberState(g.Instances[i]); {
 		case state == cloud.Stopping:
 			return nil
 		case !counted:
@@ -242,14 +270,14 @@ func (p *provider) terminateMember(ctx context.Context, group, id string) error 
 		}
 		// Each call lowers the target, so the SDK must not repeat one whose reply was lost. At the
 		// group's own minimum AWS refuses to lower it, and a broken instance can only be replaced.
-		_, err := p.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+		_, err := s.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
 			InstanceId: &id, ShouldDecrementDesiredCapacity: new(aws.ToInt32(g.DesiredCapacity) > aws.ToInt32(g.MinSize)),
 		}, func(o *autoscaling.Options) {
 			o.Retryer = aws.NopRetryer{}
 			o.RetryMaxAttempts = 0
 		})
 		if err == nil {
-			p.removed.put(id, struct{}{})
+			s.removed.put(id, struct{}{})
 		}
 		return classify(err)
 	})

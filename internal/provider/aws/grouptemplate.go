@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -27,23 +28,43 @@ import (
 
 const templateTagPrefix = autoscalerTagPrefix + "node-template/"
 
-// blueprint is what Neap needs of a group's launch template or launch configuration.
-type blueprint struct {
+// launchSpec is what Neap needs of a group's launch template or launch configuration.
+type launchSpec struct {
 	instanceType string
 	spot         bool
 	rootGiB      int32
 }
 
-func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, warn func(error)) (*cloud.Template, error) {
-	plan, err := p.blueprint(ctx, g)
+// groupTemplates works out what node an Auto Scaling group would add.
+type groupTemplates struct {
+	region  string
+	ec2     *ec2.Client
+	scaling *autoscaling.Client
+	eks     *eks.Client
+	catalog *catalog
+
+	launchSpecs cache[launchSpec]
+	managed     cache[*ekstypes.Nodegroup]
+}
+
+func newGroupTemplates(opts Options, api clients, cat *catalog) *groupTemplates {
+	return &groupTemplates{
+		region: opts.Region, ec2: api.ec2, scaling: api.scaling, eks: api.eks, catalog: cat,
+		launchSpecs: cache[launchSpec]{ttl: 5 * time.Minute, stale: opts.Log},
+		managed:     cache[*ekstypes.Nodegroup]{ttl: 5 * time.Minute, stale: opts.Log},
+	}
+}
+
+func (gt *groupTemplates) describe(ctx context.Context, g *scalingGroup, list prices, warn func(error)) (*cloud.Template, error) {
+	plan, err := gt.launchSpec(ctx, g)
 	if err != nil {
 		return nil, err
 	}
-	types, err := p.groupTypes(ctx, g, plan)
+	types, err := gt.groupTypes(ctx, g, plan)
 	if err != nil {
 		return nil, err
 	}
-	t := p.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
+	t := gt.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
 	t.Zones = slices.Sorted(slices.Values(g.AvailabilityZones))
 	t.CapacityType = cloud.OnDemand
 	if len(t.Zones) == 1 {
@@ -63,7 +84,7 @@ func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, w
 			t.Uncertain = append(t.Uncertain, model.LabelCapacityType, model.LabelKarpenterCapacityType)
 		}
 	}
-	if err := p.applyManaged(ctx, g, t); err != nil {
+	if err := gt.applyManaged(ctx, g, t); err != nil {
 		return nil, err
 	}
 	applyTemplateTags(g.tags, t, warn)
@@ -75,33 +96,33 @@ func (p *provider) template(ctx context.Context, g *scalingGroup, list prices, w
 	return t, nil
 }
 
-func (p *provider) blueprint(ctx context.Context, g *scalingGroup) (blueprint, error) {
+func (gt *groupTemplates) launchSpec(ctx context.Context, g *scalingGroup) (launchSpec, error) {
 	spec := g.LaunchTemplate
 	if policy := g.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
 		spec = policy.LaunchTemplate.LaunchTemplateSpecification
 	}
 	if spec == nil {
 		name := aws.ToString(g.LaunchConfigurationName)
-		return p.blueprints.get(ctx, "launch configuration "+name, func(ctx context.Context) (blueprint, error) { return p.readConfiguration(ctx, name) })
+		return gt.launchSpecs.get(ctx, "launch configuration "+name, func(ctx context.Context) (launchSpec, error) { return gt.readConfiguration(ctx, name) })
 	}
-	return p.blueprints.get(ctx, "launch template "+digest(spec), func(ctx context.Context) (blueprint, error) { return p.readTemplateVersion(ctx, spec) })
+	return gt.launchSpecs.get(ctx, "launch template "+digest(spec), func(ctx context.Context) (launchSpec, error) { return gt.readTemplateVersion(ctx, spec) })
 }
 
 func isRootDevice(name *string) bool {
 	return slices.Contains([]string{"/dev/xvda", "/dev/sda1"}, aws.ToString(name))
 }
 
-func (p *provider) readTemplateVersion(ctx context.Context, spec *asgtypes.LaunchTemplateSpecification) (blueprint, error) {
+func (gt *groupTemplates) readTemplateVersion(ctx context.Context, spec *asgtypes.LaunchTemplateSpecification) (launchSpec, error) {
 	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: spec.LaunchTemplateId, Versions: []string{cmp.Or(aws.ToString(spec.Version), "$Default")}}
 	if spec.LaunchTemplateId == nil {
 		input.LaunchTemplateName = spec.LaunchTemplateName
 	}
-	out, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	out, err := gt.ec2.DescribeLaunchTemplateVersions(ctx, input)
 	if err != nil || len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return blueprint{}, cmp.Or(err, errors.New("its launch template has no such version"))
+		return launchSpec{}, cmp.Or(err, errors.New("its launch template has no such version"))
 	}
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
-	plan := blueprint{
+	plan := launchSpec{
 		instanceType: string(data.InstanceType),
 		spot:         data.InstanceMarketOptions != nil && data.InstanceMarketOptions.MarketType == ec2types.MarketTypeSpot,
 	}
@@ -113,13 +134,13 @@ func (p *provider) readTemplateVersion(ctx context.Context, spec *asgtypes.Launc
 	return plan, nil
 }
 
-func (p *provider) readConfiguration(ctx context.Context, name string) (blueprint, error) {
-	out, err := p.scaling.DescribeLaunchConfigurations(ctx, &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
+func (gt *groupTemplates) readConfiguration(ctx context.Context, name string) (launchSpec, error) {
+	out, err := gt.scaling.DescribeLaunchConfigurations(ctx, &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
 	if err != nil || len(out.LaunchConfigurations) == 0 {
-		return blueprint{}, cmp.Or(err, fmt.Errorf("there is no launch configuration %q", name))
+		return launchSpec{}, cmp.Or(err, fmt.Errorf("there is no launch configuration %q", name))
 	}
 	found := out.LaunchConfigurations[0]
-	plan := blueprint{instanceType: aws.ToString(found.InstanceType), spot: aws.ToString(found.SpotPrice) != ""}
+	plan := launchSpec{instanceType: aws.ToString(found.InstanceType), spot: aws.ToString(found.SpotPrice) != ""}
 	for _, disk := range found.BlockDeviceMappings {
 		if isRootDevice(disk.DeviceName) && disk.Ebs != nil {
 			plan.rootGiB = aws.ToInt32(disk.Ebs.VolumeSize)
@@ -129,8 +150,8 @@ func (p *provider) readConfiguration(ctx context.Context, name string) (blueprin
 }
 
 // groupTypes returns the types that a group may launch, smallest first.
-func (p *provider) groupTypes(ctx context.Context, g *scalingGroup, plan blueprint) ([]instanceType, error) {
-	all, err := p.readHardware(ctx)
+func (gt *groupTemplates) groupTypes(ctx context.Context, g *scalingGroup, plan launchSpec) ([]instanceType, error) {
+	all, err := gt.catalog.readHardware(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +167,7 @@ func (p *provider) groupTypes(ctx context.Context, g *scalingGroup, plan bluepri
 		}
 		t, ok := all.types[name]
 		if !ok {
-			return nil, fmt.Errorf("%s has no instance type %s", p.Region, name)
+			return nil, fmt.Errorf("%s has no instance type %s", gt.region, name)
 		}
 		types = append(types, t)
 	}
@@ -157,11 +178,11 @@ func (p *provider) groupTypes(ctx context.Context, g *scalingGroup, plan bluepri
 }
 
 // smallest describes what every one of the types has.
-func (p *provider) smallest(types []instanceType, rootGiB int32) *cloud.Template {
-	t := &cloud.Template{MachineType: types[0].name, Labels: p.wellKnownLabels(types[0]), Allocatable: p.allocatable(types[0], v1alpha1.AWSKubelet{}, rootGiB)}
+func (gt *groupTemplates) smallest(types []instanceType, rootGiB int32) *cloud.Template {
+	t := &cloud.Template{MachineType: types[0].name, Labels: gt.catalog.wellKnownLabels(types[0]), Allocatable: gt.catalog.allocatable(types[0], v1alpha1.AWSKubelet{}, rootGiB)}
 	for _, other := range types[1:] {
-		room := p.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB)
-		labels := p.wellKnownLabels(other)
+		room := gt.catalog.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB)
+		labels := gt.catalog.wellKnownLabels(other)
 		for name, amount := range t.Allocatable {
 			if theirs, ok := room[name]; !ok {
 				delete(t.Allocatable, name)
@@ -181,14 +202,14 @@ func (p *provider) smallest(types []instanceType, rootGiB int32) *cloud.Template
 
 // applyManaged adds what an EKS managed node group gives its nodes. Without its taints the
 // template would invite pods that can never land, so a failure here leaves the group without one.
-func (p *provider) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.Template) error {
+func (gt *groupTemplates) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.Template) error {
 	cluster := g.tags["eks:cluster-name"]
 	name := g.tags["eks:nodegroup-name"]
 	if cluster == "" || name == "" {
 		return nil
 	}
-	managed, err := p.managed.get(ctx, "node group "+cluster+"/"+name, func(ctx context.Context) (*ekstypes.Nodegroup, error) {
-		out, err := p.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+	managed, err := gt.managed.get(ctx, "node group "+cluster+"/"+name, func(ctx context.Context) (*ekstypes.Nodegroup, error) {
+		out, err := gt.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 		if err != nil {
 			return nil, err
 		}
@@ -198,7 +219,8 @@ func (p *provider) applyManaged(ctx context.Context, g *scalingGroup, t *cloud.T
 		return err
 	}
 	maps.Copy(t.Labels, managed.Labels)
-	t.Labels["eks.amazonaws.com/nodegroup"], t.Labels["eks.amazonaws.com/capacityType"] = name, string(managed.CapacityType)
+	t.Labels["eks.amazonaws.com/nodegroup"] = name
+	t.Labels["eks.amazonaws.com/capacityType"] = string(managed.CapacityType)
 	if strings.HasPrefix(string(managed.AmiType), "WINDOWS") {
 		t.Labels[corev1.LabelOSStable] = "windows"
 	}

@@ -2,18 +2,13 @@ package aws
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
 type image struct {
@@ -85,34 +80,4 @@ func recommendedImages(version string) []v1alpha1.AWSImage {
 		})
 	}
 	return images
-}
-
-func (p *provider) resolveImages(ctx context.Context, c *class) error {
-	wanted := c.Images
-	if len(wanted) == 0 {
-		wanted = recommendedImages(c.EKS.Version)
-	}
-	for _, want := range wanted {
-		if want.ID == "" {
-			out, err := p.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &want.SSMParameter})
-			if codeOf(err) == "ParameterNotFound" && len(c.Images) == 0 {
-				continue // not every version has every variant
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", want.SSMParameter, classify(err))
-			}
-			want.ID = aws.ToString(out.Parameter.Value)
-		}
-		out, err := p.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{want.ID}})
-		if err != nil {
-			return classify(err)
-		}
-		if len(out.Images) == 0 {
-			return nodegroup.Invalid("there is no image %s in %s", want.ID, p.Region)
-		}
-		c.images = append(c.images, newImage(out.Images[0], want.Accelerator))
-	}
-	if len(c.images) == 0 {
-		return nodegroup.Invalid("there is no recommended image for EKS %s", c.EKS.Version)
-	}
-	return nil
 }

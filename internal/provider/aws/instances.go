@@ -19,8 +19,32 @@ import (
 // consistencyLag is how long a read may miss a write: AWS advises allowing up to five minutes.
 const consistencyLag = 5 * time.Minute
 
-func (p *provider) describe(ctx context.Context, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
-	return collect(ctx, ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)}),
+// inventory lists, looks up and terminates the cluster's instances, whether launched singly or by a group.
+type inventory struct {
+	cluster string
+	ec2     *ec2.Client
+	groups  *scalingGroups
+
+	lookups      batcher[ec2types.Instance]
+	terminations batcher[error]
+	// EC2 is eventually consistent, so an instance that is in either of these is not reported missing.
+	launched recent[cloud.Instance] // by EC2 id
+	members  recent[string]         // the group of each member listed, by EC2 id
+}
+
+func newInventory(opts Options, api clients, groups *scalingGroups) *inventory {
+	inv := &inventory{
+		cluster: opts.Cluster, ec2: api.ec2, groups: groups,
+		launched: recent[cloud.Instance]{ttl: consistencyLag},
+		members:  recent[string]{ttl: consistencyLag},
+	}
+	inv.lookups.call = inv.describeByID
+	inv.terminations.call = inv.terminateByID
+	return inv
+}
+
+func (inv *inventory) describe(ctx context.Context, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
+	return collect(ctx, ec2.NewDescribeInstancesPaginator(inv.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)}),
 		func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
 			for _, reservation := range page.Reservations {
 				instances = append(instances, reservation.Instances...)
@@ -30,8 +54,8 @@ func (p *provider) describe(ctx context.Context, filters ...ec2types.Filter) ([]
 }
 
 // describeByID uses a filter, because one unknown id among InstanceIds fails the whole call.
-func (p *provider) describeByID(ctx context.Context, ids []string) (map[string]ec2types.Instance, error) {
-	found, err := p.describe(ctx, filter("instance-id", ids...))
+func (inv *inventory) describeByID(ctx context.Context, ids []string) (map[string]ec2types.Instance, error) {
+	found, err := inv.describe(ctx, filter("instance-id", ids...))
 	byID := map[string]ec2types.Instance{}
 	for _, described := range found {
 		byID[aws.ToString(described.InstanceId)] = described
@@ -47,18 +71,18 @@ func gone(described ec2types.Instance) bool {
 	return stateOf(described) == ec2types.InstanceStateNameTerminated
 }
 
-func (p *provider) instance(described ec2types.Instance) cloud.Instance {
+func (inv *inventory) instance(described ec2types.Instance) cloud.Instance {
 	id := aws.ToString(described.InstanceId)
 	tags := tagMap(described.Tags)
 	zone := aws.ToString(cmp.Or(described.Placement, &ec2types.Placement{}).AvailabilityZone)
-	listedIn, _ := p.members.get(id)
+	listedIn, _ := inv.members.get(id)
 	instance := cloud.Instance{
 		ID: providerID(zone, id), Group: cmp.Or(tags[tagGroup], listedIn), Created: aws.ToTime(described.LaunchTime),
 		Choice: cloud.Choice{MachineType: string(described.InstanceType), Zone: zone, CapacityType: cloud.OnDemand},
 		// A stopped instance counts as running: it stays, with its disks, until it is terminated.
 		State: cloud.Running,
 	}
-	if _, removed := p.removed.get(id); removed || gone(described) || stateOf(described) == ec2types.InstanceStateNameShuttingDown {
+	if _, removed := inv.groups.removed.get(id); removed || gone(described) || stateOf(described) == ec2types.InstanceStateNameShuttingDown {
 		instance.State = cloud.Stopping
 	} else if stateOf(described) == ec2types.InstanceStateNamePending {
 		instance.State = cloud.Starting
@@ -68,7 +92,7 @@ func (p *provider) instance(described ec2types.Instance) cloud.Instance {
 	} else if described.CapacityReservationId != nil && tags[tagCapacityType] == string(cloud.Reserved) {
 		instance.CapacityType = cloud.Reserved
 	}
-	if tags[tagCluster] == p.Cluster && tags[tagToken] != "" && instance.Group == "" {
+	if tags[tagCluster] == inv.cluster && tags[tagToken] != "" && instance.Group == "" {
 		instance.Pool = tags[tagPool]
 		instance.Token = tags[tagToken]
 		instance.Revision = tags[tagRevision] + "/" + aws.ToString(described.ImageId)
@@ -76,17 +100,17 @@ func (p *provider) instance(described ec2types.Instance) cloud.Instance {
 	return instance
 }
 
-func (p *provider) Instances(ctx context.Context) ([]cloud.Instance, error) {
-	instances, err := p.groupMembers(ctx)
-	if err != nil || p.Cluster == "" {
+func (inv *inventory) Instances(ctx context.Context) ([]cloud.Instance, error) {
+	instances, err := inv.groupMembers(ctx)
+	if err != nil || inv.cluster == "" {
 		return instances, err
 	}
-	launched, err := p.describe(ctx, filter("tag:"+tagCluster, p.Cluster))
+	launched, err := inv.describe(ctx, filter("tag:"+tagCluster, inv.cluster))
 	if err != nil {
 		return nil, err
 	}
 	for _, described := range launched {
-		if instance := p.instance(described); !gone(described) && instance.Token != "" {
+		if instance := inv.instance(described); !gone(described) && instance.Token != "" {
 			instances = append(instances, instance)
 		}
 	}
@@ -94,14 +118,14 @@ func (p *provider) Instances(ctx context.Context) ([]cloud.Instance, error) {
 }
 
 // groupMembers takes membership from Auto Scaling and the rest from EC2, which alone knows spot from on-demand.
-func (p *provider) groupMembers(ctx context.Context) ([]cloud.Instance, error) {
-	groups, err := p.discover(ctx)
+func (inv *inventory) groupMembers(ctx context.Context) ([]cloud.Instance, error) {
+	groups, err := inv.groups.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
 	details := map[string]ec2types.Instance{}
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(groups)), batchSize) {
-		found, err := p.describe(ctx, filter("tag:"+tagGroup, names...))
+		found, err := inv.describe(ctx, filter("tag:"+tagGroup, names...))
 		if err != nil {
 			return nil, err
 		}
@@ -114,15 +138,15 @@ func (p *provider) groupMembers(ctx context.Context) ([]cloud.Instance, error) {
 		for _, member := range groups[name].Instances {
 			id := aws.ToString(member.InstanceId)
 			zone := aws.ToString(member.AvailabilityZone)
-			state, counted := p.memberState(member)
+			state, counted := inv.groups.memberState(member)
 			described, known := details[id]
 			if !counted || gone(described) {
 				continue
 			}
-			p.members.put(id, name)
+			inv.members.put(id, name)
 			instance := cloud.Instance{ID: providerID(zone, id), Group: name, Choice: cloud.Choice{MachineType: aws.ToString(member.InstanceType), Zone: zone}}
 			if known {
-				instance = p.instance(described)
+				instance = inv.instance(described)
 			}
 			if instance.State != cloud.Stopping {
 				instance.State = state
@@ -134,62 +158,62 @@ func (p *provider) groupMembers(ctx context.Context) ([]cloud.Instance, error) {
 }
 
 // lookup returns ErrNotFound for an instance that EC2 does not know, unless it may only be too new.
-func (p *provider) lookup(ctx context.Context, providerID string) (cloud.Instance, map[string]string, error) {
+func (inv *inventory) lookup(ctx context.Context, providerID string) (cloud.Instance, map[string]string, error) {
 	id, err := ec2ID(providerID)
 	if err != nil {
 		return cloud.Instance{}, nil, err
 	}
-	described, found, err := p.lookups.do(ctx, id)
+	described, found, err := inv.lookups.do(ctx, id)
 	switch {
 	case err != nil:
 		return cloud.Instance{}, nil, err
 	case found && !gone(described):
-		return p.instance(described), tagMap(described.Tags), nil
+		return inv.instance(described), tagMap(described.Tags), nil
 	case found:
-		p.launched.forget(id)
-		p.members.forget(id)
+		inv.launched.forget(id)
+		inv.members.forget(id)
 	}
-	if instance, ok := p.launched.get(id); ok {
+	if instance, ok := inv.launched.get(id); ok {
 		return instance, nil, nil
 	}
-	if group, ok := p.members.get(id); ok {
+	if group, ok := inv.members.get(id); ok {
 		return cloud.Instance{ID: providerID, State: cloud.Starting, Group: group}, nil, nil
 	}
 	return cloud.Instance{}, nil, fmt.Errorf("%s: %w", id, cloud.ErrNotFound)
 }
 
-func (p *provider) Instance(ctx context.Context, id string) (cloud.Instance, error) {
-	instance, _, err := p.lookup(ctx, id)
+func (inv *inventory) Instance(ctx context.Context, id string) (cloud.Instance, error) {
+	instance, _, err := inv.lookup(ctx, id)
 	return instance, err
 }
 
-func (p *provider) Terminate(ctx context.Context, providerID string) error {
-	instance, tags, err := p.lookup(ctx, providerID)
+func (inv *inventory) Terminate(ctx context.Context, providerID string) error {
+	instance, tags, err := inv.lookup(ctx, providerID)
 	if err != nil || instance.State == cloud.Stopping {
 		return err
 	}
 	id, _ := ec2ID(providerID)
 	if instance.Group != "" {
-		return p.terminateMember(ctx, instance.Group, id)
+		return inv.groups.terminateMember(ctx, instance.Group, id)
 	}
 	// An instance that another autoscaler launched for this very cluster may have been adopted.
-	adoptable := tags[tagCluster] == "" && tags[tagOwnedPrefix+p.Cluster] == "owned"
-	if instance.Token == "" && tags[tagCluster] != p.Cluster && !adoptable {
-		return nodegroup.Invalid("%s is not tagged as an instance of the cluster %s", id, p.Cluster)
+	adoptable := tags[tagCluster] == "" && tags[tagOwnedPrefix+inv.cluster] == "owned"
+	if instance.Token == "" && tags[tagCluster] != inv.cluster && !adoptable {
+		return nodegroup.Invalid("%s is not tagged as an instance of the cluster %s", id, inv.cluster)
 	}
-	failure, _, err := p.terminations.do(ctx, id)
+	failure, _, err := inv.terminations.do(ctx, id)
 	return cmp.Or(err, failure)
 }
 
-func (p *provider) terminateByID(ctx context.Context, ids []string) (map[string]error, error) {
-	_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
+func (inv *inventory) terminateByID(ctx context.Context, ids []string) (map[string]error, error) {
+	_, err := inv.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	_, refused := cloud.Definite(classify(err))
 	switch {
 	case refused && len(ids) > 1:
 		// One protected or unknown instance fails the call for the others.
 		failures := map[string]error{}
 		for _, id := range ids {
-			_, failures[id] = p.terminateByID(ctx, []string{id})
+			_, failures[id] = inv.terminateByID(ctx, []string{id})
 		}
 		return failures, nil
 	case codeOf(err) == "InvalidInstanceID.NotFound":

@@ -153,24 +153,24 @@ func (t *instanceType) readDevices(info ec2types.InstanceTypeInfo) {
 }
 
 // wellKnownLabels are those that a node of the type has without Neap's doing.
-func (p *provider) wellKnownLabels(t instanceType) map[string]string {
+func (cat *catalog) wellKnownLabels(t instanceType) map[string]string {
 	return map[string]string{
 		corev1.LabelArchStable:         t.arch,
 		corev1.LabelOSStable:           "linux",
 		corev1.LabelInstanceTypeStable: t.name,
-		corev1.LabelTopologyRegion:     p.Region,
+		corev1.LabelTopologyRegion:     cat.region,
 	}
 }
 
 // allocatable estimates what a node of the type has left for work, with the defaults of the EKS images.
-func (p *provider) allocatable(t instanceType, kubelet v1alpha1.AWSKubelet, rootGiB int32) corev1.ResourceList {
+func (cat *catalog) allocatable(t instanceType, kubelet v1alpha1.AWSKubelet, rootGiB int32) corev1.ResourceList {
 	left := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(t.cpus, resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(int64(float64(t.memoryMiB)*(1-vmMemoryLoss))*mebibyte, resource.BinarySI),
 		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(rootGiB)*gibibyte/mebibyte*9/10*mebibyte, resource.BinarySI),
 	}
 	maps.Copy(left, t.devices)
-	if p.Nomad {
+	if cat.nomad {
 		return left
 	}
 	left[corev1.ResourcePods] = *resource.NewQuantity(cmp.Or(int64(kubelet.MaxPods), t.eniPods), resource.DecimalSI)

@@ -19,46 +19,31 @@ import (
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
-const (
-	orderFormat = 1
-	// maxFleetTypes and maxOverrides keep a fleet request, and the order stored for it, small.
-	maxFleetTypes = 60
-	maxOverrides  = 300
-)
-
-// order is all that a fleet request takes from outside its cloud.LaunchRequest. EC2 refuses a
-// changed request under the same token, so fleetRequest must stay the same for a given Format.
-type order struct {
-	Format       int               `json:"format"`
-	Templates    []orderTemplate   `json:"templates"`
-	Subnets      map[string]string `json:"subnets"` // by zone
-	Reservations []string          `json:"reservations,omitempty"`
-	Tags         map[string]string `json:"tags"`
+// launcher buys single instances through instant fleets, and says when one has drifted from its class.
+// It keeps nothing between calls: all that a repeat needs is in the stored order.
+type launcher struct {
+	cluster   string
+	nomad     bool
+	ec2       *ec2.Client
+	classes   *classResolver
+	catalog   *catalog
+	templates *launchTemplates
+	inventory *inventory
 }
 
-type orderTemplate struct {
-	Name  string   `json:"name"`
-	Image string   `json:"image"`
-	Types []string `json:"types"`
-}
-
-func (o *order) templateOf(machineType string) int {
-	return slices.IndexFunc(o.Templates, func(t orderTemplate) bool { return slices.Contains(t.Types, machineType) })
-}
-
-func (p *provider) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte, error) {
+func (l *launcher) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte, error) {
 	if req.Count < 1 || len(req.Choices) == 0 || req.Token == "" {
 		return nil, nodegroup.Invalid("a launch needs a token, a count and choices")
 	}
-	c, err := p.class(ctx, req.Pool)
+	c, err := l.classes.resolve(ctx, req.Pool)
 	if err != nil {
 		return nil, err
 	}
-	all, err := p.readHardware(ctx)
+	all, err := l.catalog.readHardware(ctx)
 	if err != nil {
 		return nil, err
 	}
-	o := order{Format: orderFormat, Subnets: map[string]string{}, Tags: p.instanceTags(c, req)}
+	o := order{Format: orderFormat, Subnets: map[string]string{}, Tags: l.instanceTags(c, req)}
 	types := 0
 	for _, choice := range req.Choices {
 		t := all.types[choice.MachineType]
@@ -74,7 +59,7 @@ func (p *provider) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte
 		types++
 		i := slices.IndexFunc(o.Templates, func(known orderTemplate) bool { return known.Image == image.id })
 		if i < 0 {
-			name, err := p.launchTemplate(ctx, c, image, req)
+			name, err := l.templates.ensure(ctx, c, image, req)
 			if err != nil {
 				return nil, err
 			}
@@ -87,30 +72,30 @@ func (p *provider) Prepare(ctx context.Context, req cloud.LaunchRequest) ([]byte
 		return nil, nodegroup.Invalid("%s %s has a subnet and an image for none of the choices", classKind, c.name)
 	}
 	if req.Choices[0].CapacityType == cloud.Reserved {
-		o.Reservations, err = p.reservationsFor(ctx, c, req.Choices)
+		o.Reservations, err = l.reservationsFor(ctx, c, req.Choices)
 		if err != nil {
 			return nil, err
 		}
 	}
-	p.sweepTemplates(ctx)
+	l.templates.sweep(ctx)
 	return json.Marshal(o)
 }
 
-func (p *provider) instanceTags(c *class, req cloud.LaunchRequest) map[string]string {
-	tags := map[string]string{"Name": p.Cluster + "/" + req.Pool.Name}
+func (l *launcher) instanceTags(c *class, req cloud.LaunchRequest) map[string]string {
+	tags := map[string]string{"Name": l.cluster + "/" + req.Pool.Name}
 	maps.Copy(tags, c.Tags)
 	maps.Copy(tags, map[string]string{
-		tagCluster: p.Cluster, tagPool: req.Pool.Name, tagToken: req.Token,
+		tagCluster: l.cluster, tagPool: req.Pool.Name, tagToken: req.Token,
 		tagRevision: c.revision, tagCapacityType: string(req.Choices[0].CapacityType),
 	})
-	if !p.Nomad {
-		tags[tagOwnedPrefix+cmp.Or(c.EKS.Name, p.Cluster)] = "owned"
+	if !l.nomad {
+		tags[tagOwnedPrefix+cmp.Or(c.EKS.Name, l.cluster)] = "owned"
 	}
 	return tags
 }
 
-func (p *provider) reservationsFor(ctx context.Context, c *class, choices []cloud.Choice) ([]string, error) {
-	all, err := p.reservations(ctx, c)
+func (l *launcher) reservationsFor(ctx context.Context, c *class, choices []cloud.Choice) ([]string, error) {
+	all, err := l.catalog.reservations(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -126,94 +111,44 @@ func (p *provider) reservationsFor(ctx context.Context, c *class, choices []clou
 	return ids, nil
 }
 
-func tagList(tags map[string]string) []ec2types.Tag {
-	var list []ec2types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, ec2types.Tag{Key: &key, Value: new(tags[key])})
-	}
-	return list
-}
-
-func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
-	input := &ec2.CreateFleetInput{
-		Type:                        ec2types.FleetTypeInstant,
-		ClientToken:                 &req.Token,
-		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: new(int32(req.Count))},
-	}
-	for _, kind := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeFleet} {
-		input.TagSpecifications = append(input.TagSpecifications, ec2types.TagSpecification{ResourceType: kind, Tags: tagList(o.Tags)})
-	}
-	overrides := make([][]ec2types.FleetLaunchTemplateOverridesRequest, len(o.Templates))
-	rank := 0
-	for _, choice := range req.Choices {
-		if i, subnet := o.templateOf(choice.MachineType), o.Subnets[choice.Zone]; i >= 0 && subnet != "" && rank < maxOverrides {
-			overrides[i] = append(overrides[i], ec2types.FleetLaunchTemplateOverridesRequest{
-				InstanceType: ec2types.InstanceType(choice.MachineType), SubnetId: &subnet, AvailabilityZone: &choice.Zone, Priority: new(float64(rank)),
-			})
-			rank++
-		}
-	}
-	for i, template := range o.Templates {
-		if len(overrides[i]) > 0 {
-			input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, ec2types.FleetLaunchTemplateConfigRequest{
-				LaunchTemplateSpecification: &ec2types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &template.Name, Version: new("1")},
-				Overrides:                   overrides[i],
-			})
-		}
-	}
-	switch target := input.TargetCapacitySpecification; req.Choices[0].CapacityType {
-	case cloud.Spot:
-		target.DefaultTargetCapacityType = ec2types.DefaultTargetCapacityTypeSpot
-		input.SpotOptions = &ec2types.SpotOptionsRequest{AllocationStrategy: ec2types.SpotAllocationStrategyCapacityOptimizedPrioritized}
-	case cloud.Reserved:
-		// With no fallback, a full reservation is a refusal and never a machine at the on-demand price.
-		target.DefaultTargetCapacityType = ec2types.DefaultTargetCapacityTypeReservedCapacity
-		input.ReservedCapacityOptions = &ec2types.ReservedCapacityOptionsRequest{
-			AllocationStrategy:        ec2types.ReservedCapacityAllocationStrategyPrioritized,
-			ReservationTypes:          []ec2types.FleetReservationType{ec2types.FleetReservationTypeOnDemandCapacityReservation},
-			CapacityReservationTarget: &ec2types.FleetCapacityReservationTargetRequest{CapacityReservationIds: o.Reservations},
-		}
-	default:
-		target.DefaultTargetCapacityType = ec2types.DefaultTargetCapacityTypeOnDemand
-		input.OnDemandOptions = &ec2types.OnDemandOptionsRequest{AllocationStrategy: ec2types.FleetOnDemandAllocationStrategyPrioritized}
-	}
-	return input
-}
-
-func (p *provider) Launch(ctx context.Context, req cloud.LaunchRequest) (started []cloud.Instance, err error) {
+func (l *launcher) Launch(ctx context.Context, req cloud.LaunchRequest) (started []cloud.Instance, err error) {
 	if req.Prepared == nil {
-		req.Prepared, err = p.Prepare(ctx, req)
+		req.Prepared, err = l.Prepare(ctx, req)
 		if err != nil {
 			return nil, err
 		}
 	}
 	var o order
 	if err := json.Unmarshal(req.Prepared, &o); err != nil || o.Format != orderFormat || len(req.Choices) == 0 {
-		return p.settle(ctx, req, nodegroup.Invalid("the stored launch request is not in format %d", orderFormat))
+		return l.settle(ctx, req, nodegroup.Invalid("the stored launch request is not in format %d", orderFormat))
 	}
-	out, err := p.ec2.CreateFleet(ctx, o.fleetRequest(req))
+	out, err := l.ec2.CreateFleet(ctx, o.fleetRequest(req))
 	if len(o.Reservations) > 0 {
-		p.reserved.expire()
+		l.catalog.reserved.expire()
 	}
-	switch code := codeOf(err); {
+	code := codeOf(err)
+	if missingTemplate(code) {
+		l.templates.forgetDeleted(o)
+	}
+	switch {
 	case code == "IdempotentParameterMismatch", code == "IdempotentCallInProgress":
 		// The token is in use, so machines that are not listed yet may be on their way.
-		return p.settle(ctx, req, err)
-	case missingTemplate(code) && p.templateLags(o):
+		return l.settle(ctx, req, err)
+	case missingTemplate(code) && slices.ContainsFunc(o.Templates, l.templates.fresh):
 		return nil, &cloud.Error{Kind: cloud.Throttled, Message: "EC2 does not know the new launch template yet"}
 	case err != nil:
 		if _, refused := cloud.Definite(classify(err)); refused {
-			return p.settle(ctx, req, classify(err))
+			return l.settle(ctx, req, classify(err))
 		}
 		return nil, classify(err)
 	}
 	if slices.ContainsFunc(out.Errors, func(e ec2types.CreateFleetError) bool { return missingTemplate(aws.ToString(e.ErrorCode)) }) {
-		p.templateLags(o)
+		l.templates.forgetDeleted(o)
 	}
-	started, complete := p.fleetInstances(out, req, o)
+	started, complete := l.fleetInstances(out, req, o)
 	switch {
 	case !complete || len(started) < req.Count && len(out.Errors) == 0:
-		return p.settle(ctx, req, errors.New("the fleet's reply does not account for every instance"))
+		return l.settle(ctx, req, errors.New("the fleet's reply does not account for every instance"))
 	case len(started) < req.Count:
 		return started, fleetRefusal(out.Errors, req, o)
 	}
@@ -222,15 +157,15 @@ func (p *provider) Launch(ctx context.Context, req cloud.LaunchRequest) (started
 
 // settle finds what earlier calls with the token started. A refusal of this call says nothing of
 // them: the first may have succeeded, its reply been lost, and the credentials have expired since.
-func (p *provider) settle(ctx context.Context, req cloud.LaunchRequest, cause error) ([]cloud.Instance, error) {
-	found, err := p.describe(ctx, filter("tag:"+tagCluster, p.Cluster), filter("tag:"+tagToken, req.Token))
+func (l *launcher) settle(ctx context.Context, req cloud.LaunchRequest, cause error) ([]cloud.Instance, error) {
+	found, err := l.inventory.describe(ctx, filter("tag:"+tagCluster, l.cluster), filter("tag:"+tagToken, req.Token))
 	if err != nil {
 		// Neither error is wrapped, lest it pass for a definite refusal.
 		return nil, fmt.Errorf("%s; and looking for its instances: %s", cause.Error(), err.Error())
 	}
 	var started []cloud.Instance
 	for _, described := range found {
-		started = append(started, p.instance(described))
+		started = append(started, l.inventory.instance(described))
 	}
 	if len(started) >= req.Count {
 		return started, nil
@@ -238,21 +173,7 @@ func (p *provider) settle(ctx context.Context, req cloud.LaunchRequest, cause er
 	return started, cause
 }
 
-// zoneOf finds the zone of an override in a reply, which may name only its subnet.
-func (o *order) zoneOf(reply *ec2types.LaunchTemplateAndOverridesResponse) (machineType, zone string) {
-	if reply == nil || reply.Overrides == nil {
-		return "", ""
-	}
-	zone = aws.ToString(reply.Overrides.AvailabilityZone)
-	for candidate, subnet := range o.Subnets {
-		if subnet == aws.ToString(reply.Overrides.SubnetId) {
-			zone = candidate
-		}
-	}
-	return string(reply.Overrides.InstanceType), zone
-}
-
-func (p *provider) fleetInstances(out *ec2.CreateFleetOutput, req cloud.LaunchRequest, o order) (started []cloud.Instance, complete bool) {
+func (l *launcher) fleetInstances(out *ec2.CreateFleetOutput, req cloud.LaunchRequest, o order) (started []cloud.Instance, complete bool) {
 	for _, set := range out.Instances {
 		machineType, zone := o.zoneOf(set.LaunchTemplateAndOverrides)
 		machineType = cmp.Or(string(set.InstanceType), machineType)
@@ -262,14 +183,14 @@ func (p *provider) fleetInstances(out *ec2.CreateFleetOutput, req cloud.LaunchRe
 			return nil, false
 		}
 		for _, id := range set.InstanceIds {
-			instance, known := p.launched.get(id)
+			instance, known := l.inventory.launched.get(id)
 			if !known {
 				instance = cloud.Instance{
 					ID: providerID(zone, id), State: cloud.Starting, Pool: req.Pool.Name, Token: req.Token, Created: time.Now(),
 					Choice:   cloud.Choice{MachineType: machineType, Zone: zone, CapacityType: req.Choices[0].CapacityType},
 					Revision: o.Tags[tagRevision] + "/" + o.Templates[template].Image,
 				}
-				p.launched.put(id, instance)
+				l.inventory.launched.put(id, instance)
 			}
 			started = append(started, instance)
 		}
@@ -277,35 +198,25 @@ func (p *provider) fleetInstances(out *ec2.CreateFleetOutput, req cloud.LaunchRe
 	return started, true
 }
 
-// fleetRefusal sums up a fleet's errors, of which there is one for each override that was tried.
-// An instant fleet never tries again, so even a throttled or failed override is settled for good:
-// it counts as sold out, and a new token gets the next try.
-func fleetRefusal(faults []ec2types.CreateFleetError, req cloud.LaunchRequest, o order) error {
-	byKind := map[cloud.ErrorKind]*cloud.Error{}
-	for _, fault := range faults {
-		code := aws.ToString(fault.ErrorCode)
-		kind, known := kindOf(code)
-		if kind == cloud.Throttled || strings.HasPrefix(code, "Internal") || strings.HasSuffix(code, "Unavailable") {
-			kind = cloud.NoCapacity
-		} else if !known {
-			kind = cloud.Invalid
-		}
-		if byKind[kind] == nil {
-			byKind[kind] = &cloud.Error{Kind: kind, Message: code + ": " + aws.ToString(fault.ErrorMessage)}
-		}
-		machineType, zone := o.zoneOf(fault.LaunchTemplateAndOverrides)
-		choice := cloud.Choice{MachineType: machineType, Zone: zone, CapacityType: req.Choices[0].CapacityType}
-		if slices.Contains(req.Choices, choice) && !slices.Contains(byKind[kind].Choices, choice) {
-			byKind[kind].Choices = append(byKind[kind].Choices, choice)
-		}
+// Drift compares an instance with the class as it resolves now, which is at most a minute old.
+func (l *launcher) Drift(ctx context.Context, pool cloud.Pool, instance cloud.Instance) (string, error) {
+	revision, imageID, launchedByNeap := strings.Cut(instance.Revision, "/")
+	if !launchedByNeap {
+		return "", nil
 	}
-	// One type that does not suit the image must not make a sold-out zone look like a broken class.
-	refusal := cmp.Or(byKind[cloud.Quota], byKind[cloud.NoCapacity], byKind[cloud.Invalid])
-	for _, kind := range []cloud.ErrorKind{cloud.NoCapacity, cloud.Invalid} {
-		if other := byKind[kind]; other != nil && other != refusal {
-			refusal.Choices = append(refusal.Choices, other.Choices...)
-			refusal.Message += "; " + other.Message
-		}
+	c, err := l.classes.resolve(ctx, pool)
+	if err != nil {
+		return "", err
 	}
-	return refusal
+	if revision != c.revision {
+		return fmt.Sprintf("%s %s has changed", classKind, c.name), nil
+	}
+	all, err := l.catalog.readHardware(ctx)
+	if err != nil {
+		return "", err
+	}
+	if now, ok := c.imageFor(all.types[instance.MachineType]); ok && now.id != imageID {
+		return fmt.Sprintf("the image is now %s, not %s", now.id, imageID), nil
+	}
+	return "", nil
 }

@@ -73,7 +73,8 @@ func TestConformance(t *testing.T) {
 
 func TestLaunchTakesChoicesInOrderInOneCall(t *testing.T) {
 	s := newStub(t)
-	s.stock["m5.large/"+zoneB], s.stock["c6g.large/"+zoneA] = 1, 1
+	s.stock["m5.large/"+zoneB] = 1
+	s.stock["c6g.large/"+zoneA] = 1
 	arm := choice("c6g.large", zoneA, cloud.OnDemand)
 	var got []cloud.Choice
 	for _, instance := range launch(t, s.open(Options{}), baseClass+"tags: {team: shop}", 3, largeB, arm, largeA) {
@@ -173,7 +174,9 @@ func TestPartialFleet(t *testing.T) {
 		"RequestLimitExceeded": cloud.NoCapacity, "InternalError": cloud.NoCapacity,
 	} {
 		s := newStub(t)
-		s.shortage, s.stock["m5.large/"+zoneA], s.stock["m5.large/"+zoneB] = code, 1, 0
+		s.shortage = code
+		s.stock["m5.large/"+zoneA] = 1
+		s.stock["m5.large/"+zoneB] = 0
 		p := s.open(Options{})
 		started, err := p.Launch(t.Context(), prepared(t, p, baseClass, 3, largeA, largeB))
 		refusal, definite := cloud.Definite(err)
@@ -322,15 +325,15 @@ func TestLaunchTemplatesAreSharedRemadeAndSwept(t *testing.T) {
 	req := prepared(t, p, baseClass, 2, largeB)
 	equal(t, "templates", len(s.templates), 3)
 
-	p.started = time.Now().Add(-2 * time.Hour)
+	p.launcher.templates.started = time.Now().Add(-2 * time.Hour)
 	prepared(t, p, baseClass, 1, largeA)
 	equal(t, "templates left, ours in use and the other cluster's", len(s.templates), 2)
 
 	s.do(func() { clear(s.templates) })
 	_, err := p.Launch(t.Context(), req)
 	equal(t, "a new template that is not found", kind(err), cloud.Throttled)
-	for name := range p.templates.entries {
-		p.templates.put(name, p.started)
+	for name := range p.launcher.templates.inUse.entries {
+		p.launcher.templates.inUse.put(name, p.launcher.templates.started)
 	}
 	_, err = p.Launch(t.Context(), req)
 	equal(t, "an old template that is not found", kind(err), cloud.Invalid)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -19,23 +20,43 @@ import (
 // stored request is retried.
 const templateLife = 24 * time.Hour
 
-// launchTemplate makes sure of a template, and returns its name. The name follows from the
+// launchTemplates makes the templates that fleets launch from, and deletes those that are out of use.
+type launchTemplates struct {
+	cluster string
+	nomad   bool
+	log     *slog.Logger
+	ec2     *ec2.Client
+
+	// inUse has, by name, when each template was made. None of these is ever deleted.
+	inUse   recent[time.Time]
+	sweeps  cache[struct{}]
+	started time.Time
+}
+
+func newLaunchTemplates(opts Options, api clients) *launchTemplates {
+	return &launchTemplates{
+		cluster: opts.Cluster, nomad: opts.Nomad, log: opts.Log, ec2: api.ec2,
+		inUse: recent[time.Time]{ttl: templateLife}, sweeps: cache[struct{}]{ttl: time.Hour}, started: time.Now(),
+	}
+}
+
+// ensure makes sure of a template, and returns its name. The name follows from the
 // contents, so a template is never changed and any process can make it again.
-func (p *provider) launchTemplate(ctx context.Context, c *class, i image, req cloud.LaunchRequest) (string, error) {
-	userData, err := c.userData(req, p.Nomad)
+func (t *launchTemplates) ensure(ctx context.Context, c *class, i image, req cloud.LaunchRequest) (string, error) {
+	userData, err := c.userData(req, t.nomad)
 	if err != nil {
 		return "", nodegroup.Invalid("%s %s: %v", classKind, c.name, err)
 	}
 	data := c.templateData(i, userData)
-	name := "neap-" + digest(p.Cluster+digest(data))
-	made, known := p.templates.get(name)
+	name := "neap-" + digest(t.cluster+digest(data))
+	made, known := t.inUse.get(name)
 	if !known {
-		_, err := p.ec2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+		_, err := t.ec2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: &name,
 			LaunchTemplateData: data,
 			TagSpecifications: []ec2types.TagSpecification{{
 				ResourceType: ec2types.ResourceTypeLaunchTemplate,
-				Tags:         tagList(map[string]string{tagCluster: p.Cluster, tagPool: req.Pool.Name}),
+				Tags:         tagList(map[string]string{tagCluster: t.cluster, tagPool: req.Pool.Name}),
 			}},
 		})
 		if err != nil && codeOf(err) != "InvalidLaunchTemplateName.AlreadyExistsException" {
@@ -43,7 +64,7 @@ func (p *provider) launchTemplate(ctx context.Context, c *class, i image, req cl
 		}
 		made = time.Now()
 	}
-	p.templates.put(name, made)
+	t.inUse.put(name, made)
 	return name, nil
 }
 
@@ -95,36 +116,39 @@ func missingTemplate(code string) bool {
 	return strings.HasPrefix(code, "InvalidLaunchTemplate") && strings.Contains(code, "NotFound")
 }
 
-// templateLags reports whether EC2 may only be slow to learn of a template that it could not find.
-// Otherwise someone has deleted it, and the next Prepare must make it again.
-func (p *provider) templateLags(o order) (lags bool) {
-	for _, template := range o.Templates {
-		if made, ok := p.templates.get(template.Name); ok && time.Since(made) < time.Minute {
-			lags = true
-		} else {
-			p.templates.forget(template.Name)
-		}
-	}
-	return lags
+// fresh reports whether a template is so new that EC2 may only be slow to learn of it.
+func (t *launchTemplates) fresh(template orderTemplate) bool {
+	made, ok := t.inUse.get(template.Name)
+	return ok && time.Since(made) < time.Minute
 }
 
-// sweepTemplates deletes, at most hourly, the cluster's templates that are out of use: a region may
+// forgetDeleted follows EC2's failure to find a template of an order. Someone has deleted any that is
+// not fresh, and the next Prepare must make it again.
+func (t *launchTemplates) forgetDeleted(o order) {
+	for _, template := range o.Templates {
+		if !t.fresh(template) {
+			t.inUse.forget(template.Name)
+		}
+	}
+}
+
+// sweep deletes, at most hourly, the cluster's templates that are out of use: a region may
 // have only so many. A process waits an hour first, for the requests that its predecessor stored.
-func (p *provider) sweepTemplates(ctx context.Context) {
-	if time.Since(p.started) < time.Hour {
+func (t *launchTemplates) sweep(ctx context.Context) {
+	if time.Since(t.started) < time.Hour {
 		return
 	}
-	_, _ = p.sweeps.get(ctx, "", func(ctx context.Context) (struct{}, error) {
-		templates, err := collect(ctx, ec2.NewDescribeLaunchTemplatesPaginator(p.ec2, &ec2.DescribeLaunchTemplatesInput{
-			Filters: []ec2types.Filter{filter("tag:"+tagCluster, p.Cluster), filter("launch-template-name", "neap-*")},
+	_, _ = t.sweeps.get(ctx, "", func(ctx context.Context) (struct{}, error) {
+		templates, err := collect(ctx, ec2.NewDescribeLaunchTemplatesPaginator(t.ec2, &ec2.DescribeLaunchTemplatesInput{
+			Filters: []ec2types.Filter{filter("tag:"+tagCluster, t.cluster), filter("launch-template-name", "neap-*")},
 		}), func(page *ec2.DescribeLaunchTemplatesOutput) []ec2types.LaunchTemplate { return page.LaunchTemplates })
 		for _, template := range templates {
-			if _, used := p.templates.get(aws.ToString(template.LaunchTemplateName)); !used && err == nil && time.Since(aws.ToTime(template.CreateTime)) > templateLife {
-				_, err = p.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId})
+			if _, used := t.inUse.get(aws.ToString(template.LaunchTemplateName)); !used && err == nil && time.Since(aws.ToTime(template.CreateTime)) > templateLife {
+				_, err = t.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId})
 			}
 		}
 		if err != nil {
-			p.Log.Warn("could not delete old launch templates", "error", err)
+			t.log.Warn("could not delete old launch templates", "error", err)
 		}
 		return struct{}{}, nil
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -23,30 +24,40 @@ const (
 	// A message that is not acknowledged comes back after this many seconds, well within the lead.
 	visibilitySeconds = 20
 	// pollSeconds and perReceive are the most that SQS allows.
-	pollSeconds, perReceive = 20, 10
+	pollSeconds = 20
+	perReceive  = 10
 	// maxMessages keeps the reading of a backlog within visibilitySeconds.
 	maxMessages = 100
 )
 
-// notifier is the provider with a queue, to which EventBridge sends EC2 and AWS Health events.
-type notifier struct {
-	*provider
-	sqs *sqs.Client
-	url cache[string]
+// noticeQueue reads the queue to which EventBridge sends EC2 and AWS Health events. It is the provider's cloud.Notifier.
+type noticeQueue struct {
+	// queue is a name or a URL.
+	queue, cluster string
+	log            *slog.Logger
+	sqs            *sqs.Client
+	inventory      *inventory
+	groups         *scalingGroups
+	url            cache[string]
 
 	// A message may warn of several instances, and is deleted with the last of its notices.
 	mu      sync.Mutex
 	waiting recent[[]string] // provider ids by receipt
 }
 
-var _ cloud.Notifier = (*notifier)(nil)
-
-func (n *notifier) queueURL(ctx context.Context) (string, error) {
-	if strings.Contains(n.Queue, "://") {
-		return n.Queue, nil
+func newNoticeQueue(opts Options, api clients, inv *inventory, groups *scalingGroups) *noticeQueue {
+	return &noticeQueue{
+		queue: opts.Queue, cluster: opts.Cluster, log: opts.Log, sqs: api.sqs, inventory: inv, groups: groups,
+		url: cache[string]{ttl: time.Hour}, waiting: recent[[]string]{ttl: time.Hour},
 	}
-	return n.url.get(ctx, "", func(ctx context.Context) (string, error) {
-		out, err := n.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &n.Queue})
+}
+
+func (q *noticeQueue) queueURL(ctx context.Context) (string, error) {
+	if strings.Contains(q.queue, "://") {
+		return q.queue, nil
+	}
+	return q.url.get(ctx, "", func(ctx context.Context) (string, error) {
+		out, err := q.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &q.queue})
 		if err != nil {
 			return "", classify(err)
 		}
@@ -56,9 +67,9 @@ func (n *notifier) queueURL(ctx context.Context) (string, error) {
 
 // receive waits for messages, and goes on while replies are full: spot machines are often taken
 // by the hundred. It returns what it has with any error.
-func (n *notifier) receive(ctx context.Context, url string) (messages []sqstypes.Message, _ error) {
+func (q *noticeQueue) receive(ctx context.Context, url string) (messages []sqstypes.Message, _ error) {
 	for wait := int32(pollSeconds); len(messages) < maxMessages; wait = 1 {
-		out, err := n.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+		out, err := q.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 			QueueUrl: &url, MaxNumberOfMessages: perReceive, WaitTimeSeconds: wait, VisibilityTimeout: visibilitySeconds,
 		})
 		if err != nil {
@@ -72,12 +83,12 @@ func (n *notifier) receive(ctx context.Context, url string) (messages []sqstypes
 	return messages, nil
 }
 
-func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
-	url, err := n.queueURL(ctx)
+func (q *noticeQueue) Notices(ctx context.Context) ([]cloud.Notice, error) {
+	url, err := q.queueURL(ctx)
 	if err != nil {
 		return nil, err
 	}
-	messages, err := n.receive(ctx, url)
+	messages, err := q.receive(ctx, url)
 	if len(messages) == 0 {
 		return nil, err
 	}
@@ -86,7 +97,7 @@ func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	found := make([][]cloud.Notice, len(messages))
 	for i, message := range messages {
 		group.Go(func() (err error) {
-			found[i], err = n.read(ctx, aws.ToString(message.Body), aws.ToString(message.ReceiptHandle))
+			found[i], err = q.read(ctx, aws.ToString(message.Body), aws.ToString(message.ReceiptHandle))
 			return err
 		})
 	}
@@ -100,21 +111,21 @@ func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
 
 // read turns a message into notices about this cluster's instances, and deletes one that has none:
 // the rules match every instance in the region.
-func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Notice, error) {
+func (q *noticeQueue) read(ctx context.Context, body, receipt string) ([]cloud.Notice, error) {
 	notice, ids, err := parseEvent(body)
 	if err != nil {
-		n.Log.Warn("dropping a message that is not an EventBridge event", "queue", n.Queue, "error", err)
+		q.log.Warn("dropping a message that is not an EventBridge event", "queue", q.queue, "error", err)
 	}
 	var notices []cloud.Notice
 	var concerned []string
 	for _, id := range ids {
-		instance, tags, err := n.lookup(ctx, providerID("", id))
+		instance, tags, err := q.inventory.lookup(ctx, providerID("", id))
 		if errors.Is(err, cloud.ErrNotFound) || errors.Is(err, errors.ErrUnsupported) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if ours, err := n.ours(ctx, instance, tags); err != nil {
+		if ours, err := q.ours(ctx, instance, tags); err != nil {
 			return nil, err
 		} else if ours {
 			notice.InstanceID = instance.ID
@@ -124,41 +135,41 @@ func (n *notifier) read(ctx context.Context, body, receipt string) ([]cloud.Noti
 		}
 	}
 	if len(notices) == 0 {
-		return nil, n.delete(ctx, receipt)
+		return nil, q.delete(ctx, receipt)
 	}
-	n.waiting.put(receipt, concerned)
+	q.waiting.put(receipt, concerned)
 	return notices, nil
 }
 
-func (n *notifier) ours(ctx context.Context, instance cloud.Instance, tags map[string]string) (bool, error) {
-	if tagged := instance.Token != "" || tags[tagOwnedPrefix+n.Cluster] != ""; tagged || instance.Group == "" {
+func (q *noticeQueue) ours(ctx context.Context, instance cloud.Instance, tags map[string]string) (bool, error) {
+	if tagged := instance.Token != "" || tags[tagOwnedPrefix+q.cluster] != ""; tagged || instance.Group == "" {
 		return tagged, nil
 	}
-	_, err := n.readGroup(ctx, instance.Group)
+	_, err := q.groups.readGroup(ctx, instance.Group)
 	if errors.Is(err, cloud.ErrNotFound) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func (n *notifier) Acknowledge(ctx context.Context, notice cloud.Notice) error {
-	n.mu.Lock()
-	rest, _ := n.waiting.get(notice.Receipt)
+func (q *noticeQueue) Acknowledge(ctx context.Context, notice cloud.Notice) error {
+	q.mu.Lock()
+	rest, _ := q.waiting.get(notice.Receipt)
 	rest = slices.DeleteFunc(rest, func(id string) bool { return id == notice.InstanceID })
-	n.waiting.put(notice.Receipt, rest)
-	n.mu.Unlock()
+	q.waiting.put(notice.Receipt, rest)
+	q.mu.Unlock()
 	if len(rest) > 0 {
 		return nil
 	}
-	return n.delete(ctx, notice.Receipt)
+	return q.delete(ctx, notice.Receipt)
 }
 
-func (n *notifier) delete(ctx context.Context, receipt string) error {
-	url, err := n.queueURL(ctx)
+func (q *noticeQueue) delete(ctx context.Context, receipt string) error {
+	url, err := q.queueURL(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = n.sqs.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: &receipt})
+	_, err = q.sqs.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: &receipt})
 	return classify(err)
 }
 

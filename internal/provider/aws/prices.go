@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -34,15 +35,36 @@ func (l prices) of(where typeInZone, capacity cloud.CapacityType) float64 {
 	return l.onDemand[where.name]
 }
 
-func (p *provider) readPrices(ctx context.Context) (list prices, err error) {
-	if p.Prices == nil {
-		list.onDemand, err = p.onDemand.get(ctx, "on-demand prices", p.readOnDemand)
+// priceSource reads the region's prices, and keeps them for a while.
+type priceSource struct {
+	region string
+	// given, if set, takes the place of the Pricing API.
+	given   []cloud.MachineType
+	log     *slog.Logger
+	ec2     *ec2.Client
+	pricing *pricing.Client
+
+	onDemand cache[map[string]float64]
+	spot     cache[map[typeInZone]float64]
+}
+
+func newPriceSource(opts Options, api clients) *priceSource {
+	return &priceSource{
+		region: opts.Region, given: opts.Prices, log: opts.Log, ec2: api.ec2, pricing: api.pricing,
+		onDemand: cache[map[string]float64]{ttl: 12 * time.Hour, stale: opts.Log},
+		spot:     cache[map[typeInZone]float64]{ttl: 15 * time.Minute, stale: opts.Log},
+	}
+}
+
+func (s *priceSource) read(ctx context.Context) (list prices, err error) {
+	if s.given == nil {
+		list.onDemand, err = s.onDemand.get(ctx, "on-demand prices", s.readOnDemand)
 		if err != nil {
 			return list, fmt.Errorf("reading prices (where the Pricing API is out of reach, give them with --catalog): %w", err)
 		}
 	} else {
 		list.onDemand = map[string]float64{}
-		for _, machine := range p.Prices {
+		for _, machine := range s.given {
 			for _, offering := range machine.Offerings {
 				if offering.CapacityType == cloud.OnDemand {
 					list.onDemand[machine.Name] = max(list.onDemand[machine.Name], offering.Price)
@@ -50,7 +72,7 @@ func (p *provider) readPrices(ctx context.Context) (list prices, err error) {
 			}
 		}
 	}
-	list.spot, err = p.spot.get(ctx, "spot prices", p.readSpot)
+	list.spot, err = s.spot.get(ctx, "spot prices", s.readSpot)
 	return list, err
 }
 
@@ -60,19 +82,19 @@ func pricingRegion(region string) string {
 	return cmp.Or(map[string]string{"ap": "ap-south-1", "cn": "cn-northwest-1", "eu": "eu-central-1"}[area], "us-east-1")
 }
 
-func (p *provider) readOnDemand(ctx context.Context) (map[string]float64, error) {
+func (s *priceSource) readOnDemand(ctx context.Context) (map[string]float64, error) {
 	found := map[string]float64{}
 	// Bare metal is listed as a family of its own, with dedicated tenancy.
 	for _, kind := range [][2]string{{"Compute Instance (bare metal)", "Dedicated"}, {"Compute Instance", "Shared"}} {
 		terms := map[string]string{
-			"regionCode": p.Region, "productFamily": kind[0], "tenancy": kind[1],
+			"regionCode": s.region, "productFamily": kind[0], "tenancy": kind[1],
 			"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "marketoption": "OnDemand",
 		}
 		input := &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), MaxResults: aws.Int32(100)}
 		for _, field := range slices.Sorted(maps.Keys(terms)) {
 			input.Filters = append(input.Filters, pricingtypes.Filter{Type: pricingtypes.FilterTypeTermMatch, Field: &field, Value: new(terms[field])})
 		}
-		products, err := collect(ctx, pricing.NewGetProductsPaginator(p.pricing, input), func(page *pricing.GetProductsOutput) []string { return page.PriceList })
+		products, err := collect(ctx, pricing.NewGetProductsPaginator(s.pricing, input), func(page *pricing.GetProductsOutput) []string { return page.PriceList })
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +109,7 @@ func (p *provider) readOnDemand(ctx context.Context) (map[string]float64, error)
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("the price list has nothing for %s", p.Region)
+		return nil, fmt.Errorf("the price list has nothing for %s", s.region)
 	}
 	return found, nil
 }
@@ -121,16 +143,16 @@ func parsePrice(text string) float64 {
 	return 0
 }
 
-func (p *provider) readSpot(ctx context.Context) (map[typeInZone]float64, error) {
+func (s *priceSource) readSpot(ctx context.Context) (map[typeInZone]float64, error) {
 	// A history that starts now holds the price in force in each zone.
-	history, err := collect(ctx, ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
+	history, err := collect(ctx, ec2.NewDescribeSpotPriceHistoryPaginator(s.ec2, &ec2.DescribeSpotPriceHistoryInput{
 		StartTime: new(time.Now()), ProductDescriptions: []string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"},
 	}), func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
 	slices.SortStableFunc(history, func(a, b ec2types.SpotPrice) int { return aws.ToTime(a.Timestamp).Compare(aws.ToTime(b.Timestamp)) })
 
 	found := map[typeInZone]float64{}
 	listed := map[string]bool{}
-	for _, machine := range p.Prices {
+	for _, machine := range s.given {
 		listed[machine.Name] = true
 		for _, offering := range machine.Offerings {
 			if offering.CapacityType == cloud.Spot {
@@ -139,12 +161,12 @@ func (p *provider) readSpot(ctx context.Context) (map[typeInZone]float64, error)
 		}
 	}
 	for _, change := range history {
-		if name := string(change.InstanceType); p.Prices == nil || listed[name] {
+		if name := string(change.InstanceType); s.given == nil || listed[name] {
 			found[typeInZone{name, aws.ToString(change.AvailabilityZone)}] = parsePrice(aws.ToString(change.SpotPrice))
 		}
 	}
-	if err != nil && p.Prices != nil && ctx.Err() == nil {
-		p.Log.Warn("using the spot prices of --catalog", "error", err)
+	if err != nil && s.given != nil && ctx.Err() == nil {
+		s.log.Warn("using the spot prices of --catalog", "error", err)
 		return found, nil
 	}
 	return found, err

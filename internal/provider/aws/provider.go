@@ -4,27 +4,15 @@ package aws
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
-	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/aws-sdk-go-v2/service/pricing"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	"github.com/aws/smithy-go/middleware"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
 // Tags that Neap sets or reads.
@@ -59,38 +47,18 @@ type Options struct {
 	Log      *slog.Logger
 }
 
+// provider takes each ability of the contract from the part that has it. No part can see the provider.
 type provider struct {
-	Options
-	discovery discovery
+	*catalog
+	*launcher
+	*scalingGroups
+	*inventory
+}
 
-	ec2     *ec2.Client
-	scaling *autoscaling.Client
-	eks     *eks.Client
-	pricing *pricing.Client
-	ssm     *ssm.Client
-
-	hardware   cache[hardware]
-	onDemand   cache[map[string]float64]
-	spot       cache[map[typeInZone]float64]
-	classes    cache[*class]
-	reserved   cache[[]ec2types.CapacityReservation]
-	blueprints cache[blueprint]
-	managed    cache[*ekstypes.Nodegroup]
-
-	lookups      batcher[ec2types.Instance]
-	terminations batcher[error]
-	locks        nodegroup.Locks
-	// missed holds the named groups that were lately reported as not found.
-	missed recent[struct{}]
-
-	// EC2 and Auto Scaling are eventually consistent, so what was just done is remembered.
-	launched  recent[cloud.Instance] // by EC2 id
-	removed   recent[struct{}]       // members terminated, by EC2 id
-	members   recent[string]         // the group of each member listed, by EC2 id
-	grown     recent[time.Time]      // by group
-	templates recent[time.Time]      // when each launch template in use was made, by name
-	sweeps    cache[struct{}]
-	started   time.Time
+// notifier is a provider that has a queue. It is a type of its own because Neap tells an ability by its methods.
+type notifier struct {
+	*provider
+	*noticeQueue
 }
 
 var (
@@ -101,6 +69,7 @@ var (
 	_ cloud.Drifter    = (*provider)(nil)
 	_ cloud.Repairer   = (*provider)(nil)
 	_ cloud.GPULabeler = (*provider)(nil)
+	_ cloud.Notifier   = (*notifier)(nil)
 )
 
 // Open returns the provider, with credentials from the SDK's standard chain.
@@ -128,46 +97,22 @@ func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
 	if opts.ReadOnly {
 		cfg.APIOptions = append(cfg.APIOptions, refuseWrites)
 	}
-	p := &provider{
-		Options:   opts,
-		discovery: found,
-		ec2:       ec2.NewFromConfig(cfg),
-		scaling:   autoscaling.NewFromConfig(cfg),
-		eks:       eks.NewFromConfig(cfg),
-		pricing:   pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = pricingRegion(cfg.Region) }),
-		ssm:       ssm.NewFromConfig(cfg),
-
-		hardware:   cache[hardware]{ttl: 6 * time.Hour, stale: opts.Log},
-		onDemand:   cache[map[string]float64]{ttl: 12 * time.Hour, stale: opts.Log},
-		spot:       cache[map[typeInZone]float64]{ttl: 15 * time.Minute, stale: opts.Log},
-		classes:    cache[*class]{ttl: time.Minute},
-		reserved:   cache[[]ec2types.CapacityReservation]{ttl: time.Minute},
-		blueprints: cache[blueprint]{ttl: 5 * time.Minute, stale: opts.Log},
-		managed:    cache[*ekstypes.Nodegroup]{ttl: 5 * time.Minute, stale: opts.Log},
-		sweeps:     cache[struct{}]{ttl: time.Hour},
-
-		launched:  recent[cloud.Instance]{ttl: consistencyLag},
-		removed:   recent[struct{}]{ttl: consistencyLag},
-		members:   recent[string]{ttl: consistencyLag},
-		grown:     recent[time.Time]{ttl: failureWindow},
-		templates: recent[time.Time]{ttl: templateLife},
-		missed:    recent[struct{}]{ttl: time.Hour},
-		started:   time.Now(),
+	api := newClients(cfg)
+	prices := newPriceSource(opts, api)
+	classes := newClassResolver(opts, api)
+	cat := newCatalog(opts, api, classes, prices)
+	groups := newScalingGroups(opts, api, found, prices, newGroupTemplates(opts, api, cat))
+	inv := newInventory(opts, api, groups)
+	fleets := &launcher{
+		cluster: opts.Cluster, nomad: opts.Nomad, ec2: api.ec2,
+		classes: classes, catalog: cat, templates: newLaunchTemplates(opts, api), inventory: inv,
 	}
-	p.lookups.call = p.describeByID
-	p.terminations.call = p.terminateByID
+	p := &provider{catalog: cat, launcher: fleets, scalingGroups: groups, inventory: inv}
 	// Receiving a message hides it from other readers, so a read-only provider leaves the queue alone.
 	if opts.Queue == "" || opts.ReadOnly {
 		return p, nil
 	}
-	return &notifier{provider: p, sqs: sqs.NewFromConfig(cfg), url: cache[string]{ttl: time.Hour}, waiting: recent[[]string]{ttl: time.Hour}}, nil
-}
-
-func refuseWrites(stack *middleware.Stack) error {
-	if call := stack.ID(); !strings.HasPrefix(call, "Describe") && !strings.HasPrefix(call, "Get") {
-		return nodegroup.Invalid("%s is a write, and the provider is read-only", call)
-	}
-	return nil
+	return &notifier{provider: p, noticeQueue: newNoticeQueue(opts, api, inv, groups)}, nil
 }
 
 func (*provider) Name() string { return "aws" }
@@ -188,38 +133,4 @@ func (*provider) RepairPolicies() []cloud.RepairPolicy {
 		policies = append(policies, cloud.RepairPolicy{Condition: condition, Status: corev1.ConditionFalse, Toleration: 30 * time.Minute})
 	}
 	return policies
-}
-
-type pager[Page, Option any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Option)) (Page, error)
-}
-
-// collect returns the items of every page, or none: a partial list would pass for a whole one.
-func collect[Page, Option, Item any](ctx context.Context, pages pager[Page, Option], items func(Page) []Item) ([]Item, error) {
-	var all []Item
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, classify(err)
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
-}
-
-func filter(name string, values ...string) ec2types.Filter {
-	return ec2types.Filter{Name: &name, Values: values}
-}
-
-func providerID(zone, id string) string { return fmt.Sprintf("aws:///%s/%s", zone, id) }
-
-// ec2ID returns the last part of a provider id, which a node on Fargate or in another cloud lacks.
-func ec2ID(providerID string) (string, error) {
-	id := providerID[strings.LastIndex(providerID, "/")+1:]
-	// A wildcard in a filter's value would match other instances.
-	if !strings.HasPrefix(providerID, "aws://") || !strings.HasPrefix(id, "i-") || strings.ContainsAny(id, `*?\`) {
-		return "", fmt.Errorf("%q is not an EC2 instance: %w", providerID, errors.ErrUnsupported)
-	}
-	return id, nil
 }

@@ -371,7 +371,7 @@ func (s *stub) createFleet(form url.Values) (reply, code string) {
 		count := wanted
 		if left, limited := s.stock[kind+"/"+zone]; limited && left < wanted {
 			count = left
-			failed = failed + tag("item", override+tag("errorCode", s.shortage))
+			failed += tag("item", override+tag("errorCode", s.shortage))
 		}
 		for range count {
 			i := s.start(kind, zone, requestTags(form))

@@ -152,7 +152,9 @@ func (c *class) nomadConfig(labels map[string]string) string {
 		delete(meta, key)
 		return labels[key]
 	}
-	agent.Datacenter, agent.Client.Class, agent.Client.Pool = take("node.datacenter"), take("node.class"), take("node.pool")
+	agent.Datacenter = take("node.datacenter")
+	agent.Client.Class = take("node.class")
+	agent.Client.Pool = take("node.pool")
 	agent.Client.Enabled = true
 	agent.Client.Meta = meta
 	if len(c.Nomad.Servers) > 0 {

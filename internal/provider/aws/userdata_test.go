@@ -13,7 +13,7 @@ import (
 
 func userDataOf(t *testing.T, spec string, nomad bool, labels map[string]string) (string, error) {
 	t.Helper()
-	c, err := newStub(t).open(Options{Nomad: nomad}).class(t.Context(), poolOf(t, baseClass+spec))
+	c, err := newStub(t).open(Options{Nomad: nomad}).launcher.classes.resolve(t.Context(), poolOf(t, baseClass+spec))
 	must(t, err)
 	return c.userData(cloud.LaunchRequest{Choices: []cloud.Choice{largeA}, Labels: labels, Taints: []corev1.Taint{{Key: "held", Effect: "NoExecute"}}}, nomad)
 }
