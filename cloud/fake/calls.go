@@ -2,7 +2,6 @@ package fake
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/neap/neap/cloud"
@@ -41,26 +40,22 @@ type Call struct {
 
 // Calls returns the calls of the given kinds so far, or all of them, failed ones included.
 func (p *Provider) Calls(ops ...Op) (calls []Call) {
-	p.set(func() {
-		calls = slices.DeleteFunc(slices.Clone(p.calls), func(c Call) bool { return len(ops) > 0 && !slices.Contains(ops, c.Op) })
+	p.gate.locked(func() {
+		calls = slices.DeleteFunc(slices.Clone(p.gate.calls), func(c Call) bool { return len(ops) > 0 && !slices.Contains(ops, c.Op) })
 	})
 	return calls
 }
 
-type failure struct {
-	err error
-	// late failures strike after the call has had its effect.
-	late bool
-}
-
 // FailNext makes the next call of a kind return err and have no effect. Several queue up.
 func (p *Provider) FailNext(op Op, err error) {
-	p.set(func() { p.failures[op] = append(p.failures[op], failure{err: err}) })
+	p.gate.locked(func() { p.gate.failures[op] = append(p.gate.failures[op], failure{err: err}) })
 }
 
 // LoseNextReply makes the next call of a kind take effect, and then time out.
 func (p *Provider) LoseNextReply(op Op) {
-	p.set(func() { p.failures[op] = append(p.failures[op], failure{err: context.DeadlineExceeded, late: true}) })
+	p.gate.locked(func() {
+		p.gate.failures[op] = append(p.gate.failures[op], failure{err: context.DeadlineExceeded, late: true})
+	})
 }
 
 // Hooks are called before the provider acts, with no lock held, so they may call it. An error
@@ -77,58 +72,4 @@ type Hooks struct {
 }
 
 // SetHooks replaces all hooks.
-func (p *Provider) SetHooks(hooks Hooks) { p.set(func() { p.hooks = hooks }) }
-
-// do logs a call, lets failures and hooks have their say, and then acts under the lock.
-func (p *Provider) do(ctx context.Context, call Call, act func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	var (
-		fail  failure
-		hooks Hooks
-		group string
-	)
-	p.set(func() {
-		p.calls = append(p.calls, call)
-		if queue := p.failures[call.Op]; len(queue) > 0 {
-			fail = queue[0]
-			p.failures[call.Op] = queue[1:]
-		}
-		hooks = p.hooks
-		if instance, err := p.find(call.Target); err == nil {
-			group = instance.Group
-		}
-	})
-	if fail.err != nil && !fail.late {
-		return fail.err
-	}
-	err := hooks.run(call, group)
-	if err == nil {
-		p.set(func() { err = act() })
-	}
-	if fail.late {
-		return fail.err
-	}
-	return err
-}
-
-func (h Hooks) run(call Call, group string) error {
-	switch op := call.Op; {
-	case (op == OpGrow || op == OpGrowAtomically || op == OpCancel) && h.OnScaleUp != nil:
-		return h.OnScaleUp(call.Target, call.To-call.From)
-	case op == OpTerminate && h.OnScaleDown != nil:
-		return h.OnScaleDown(group, call.Target)
-	case op == OpCreateGroup && h.OnCreate != nil:
-		return h.OnCreate(call.Target)
-	case op == OpDeleteGroup && h.OnDelete != nil:
-		return h.OnDelete(call.Target)
-	case op == OpInstance && h.HasInstance != nil:
-		has, err := h.HasInstance(call.Target)
-		if err == nil && !has {
-			return fmt.Errorf("instance %s: %w", call.Target, cloud.ErrNotFound)
-		}
-		return err
-	}
-	return nil
-}
+func (p *Provider) SetHooks(hooks Hooks) { p.gate.locked(func() { p.gate.hooks = hooks }) }

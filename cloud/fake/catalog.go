@@ -58,7 +58,8 @@ func NewMachineType(o TypeOptions) cloud.MachineType {
 		LabelCores:             strconv.FormatInt(resources.Cpu().Value(), 10),
 	}}
 	if resources.Cpu().Value() > 4 && resources.Memory().Value() > 8<<30 {
-		t.Labels[LabelSize], t.Labels[LabelExotic] = "large", "true"
+		t.Labels[LabelSize] = "large"
+		t.Labels[LabelExotic] = "true"
 	}
 	maps.Copy(t.Labels, o.Labels)
 	if t.Offerings == nil {

@@ -26,15 +26,17 @@ func (u *Upcoming) IsUpcoming(group string) bool {
 
 // CreateAsynchronously makes each group that CreateGroup makes from now on upcoming, until
 // SetUpcoming says otherwise.
-func (p *Provider) CreateAsynchronously(async bool) { p.set(func() { p.async = async }) }
+func (p *Provider) CreateAsynchronously(async bool) { p.gate.locked(func() { p.async = async }) }
 
 // AddGroup adds a group that exists already. It has no machines until Deliver or AddInstance.
-func (p *Provider) AddGroup(group cloud.Group) { p.set(func() { p.groups = append(p.groups, &group) }) }
+func (p *Provider) AddGroup(group cloud.Group) {
+	p.gate.locked(func() { p.groups = append(p.groups, &group) })
+}
 
 // UpdateGroup changes a group behind Neap's back: its target, say, its options or its failure.
 // The change must not call the provider.
 func (p *Provider) UpdateGroup(name string, change func(*cloud.Group)) (err error) {
-	p.set(func() {
+	p.gate.locked(func() {
 		var g *cloud.Group
 		g, err = p.group(name)
 		if err == nil {
@@ -45,22 +47,26 @@ func (p *Provider) UpdateGroup(name string, change func(*cloud.Group)) (err erro
 }
 
 // RemoveGroup takes a group and its machines away behind Neap's back.
-func (p *Provider) RemoveGroup(name string) { p.set(func() { p.removeGroup(name) }) }
+func (p *Provider) RemoveGroup(name string) {
+	p.gate.locked(func() {
+		p.removeGroup(name)
+		p.SetUpcoming(name, false)
+	})
+}
 
-func (p *Provider) removeGroup(name string) {
-	p.groups = slices.DeleteFunc(p.groups, func(g *cloud.Group) bool { return g.Name == name })
-	p.instances = slices.DeleteFunc(p.instances, func(i cloud.Instance) bool { return i.Group == name })
-	p.SetUpcoming(name, false)
+func (s *state) removeGroup(name string) {
+	s.groups = slices.DeleteFunc(s.groups, func(g *cloud.Group) bool { return g.Name == name })
+	s.instances = slices.DeleteFunc(s.instances, func(i cloud.Instance) bool { return i.Group == name })
 }
 
 // HoldDelivery stops a group from delivering machines by itself when its target rises.
 func (p *Provider) HoldDelivery(group string, hold bool) {
-	p.set(func() { p.undelivered[group] = hold })
+	p.gate.locked(func() { p.undelivered[group] = hold })
 }
 
 // Deliver starts up to n of the machines by which a group is short of its target, and returns them.
 func (p *Provider) Deliver(group string, n int) (instances []cloud.Instance) {
-	p.set(func() {
+	p.gate.locked(func() {
 		if g, err := p.group(group); err == nil {
 			instances = p.deliver(g, n)
 		}
@@ -118,7 +124,7 @@ func (s *state) members(group string) (n int) {
 
 // Groups lists every group, in the order in which they were added.
 func (p *Provider) Groups(ctx context.Context) (groups []cloud.Group, err error) {
-	err = p.do(ctx, Call{Op: OpGroups}, func() error {
+	err = p.gate.do(ctx, Call{Op: OpGroups}, func() error {
 		for _, g := range p.groups {
 			groups = append(groups, *g)
 		}
@@ -129,51 +135,52 @@ func (p *Provider) Groups(ctx context.Context) (groups []cloud.Group, err error)
 
 // Grow raises a target and, unless delivery is held, starts the machines at once.
 func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
-	return p.resize(ctx, Call{Op: OpGrow, Target: group, From: from, To: to})
+	call := Call{Op: OpGrow, Target: group, From: from, To: to}
+	return p.gate.do(ctx, call, func() error { return p.resize(call, p.IsUpcoming(group)) })
 }
 
 // GrowAtomically is Grow, but refuses if the group is sold out or the cap on creates is too near.
 func (p *Provider) GrowAtomically(ctx context.Context, group string, from, to int) error {
-	return p.resize(ctx, Call{Op: OpGrowAtomically, Target: group, From: from, To: to})
+	call := Call{Op: OpGrowAtomically, Target: group, From: from, To: to}
+	return p.gate.do(ctx, call, func() error { return p.resize(call, p.IsUpcoming(group)) })
 }
 
 // Cancel lowers a target, but never below the number of machines.
 func (p *Provider) Cancel(ctx context.Context, group string, from, to int) error {
-	return p.resize(ctx, Call{Op: OpCancel, Target: group, From: from, To: to})
+	call := Call{Op: OpCancel, Target: group, From: from, To: to}
+	return p.gate.do(ctx, call, func() error { return p.resize(call, p.IsUpcoming(group)) })
 }
 
-func (p *Provider) resize(ctx context.Context, call Call) error {
-	return p.do(ctx, call, func() error {
-		g, err := p.group(call.Target)
-		growing := call.Op != OpCancel
-		switch {
-		case err != nil:
-			return err
-		case p.IsUpcoming(g.Name):
-			return &cloud.Error{Kind: cloud.Invalid, Message: "group " + g.Name + " does not exist yet"}
-		case g.Target == call.To:
-			return nil
-		case g.Target != call.From || !growing && p.members(g.Name) > call.To:
-			return fmt.Errorf("group %s: %w", g.Name, cloud.ErrConflict)
-		case growing != (call.To > call.From) || growing && call.To > g.Max:
-			return &cloud.Error{Kind: cloud.Invalid, Message: fmt.Sprintf("group %s cannot go from %d to %d", g.Name, call.From, call.To)}
-		}
-		if refusal := p.refusal(g, call.To-call.From); refusal != nil && call.Op == OpGrowAtomically {
-			return refusal
-		}
-		g.Target = call.To
-		if !growing {
-			g.Failure = nil
-		} else if !p.undelivered[g.Name] {
-			p.deliver(g, g.Target)
-		}
+func (s *state) resize(call Call, upcoming bool) error {
+	g, err := s.group(call.Target)
+	growing := call.Op != OpCancel
+	switch {
+	case err != nil:
+		return err
+	case upcoming:
+		return &cloud.Error{Kind: cloud.Invalid, Message: "group " + g.Name + " does not exist yet"}
+	case g.Target == call.To:
 		return nil
-	})
+	case g.Target != call.From || !growing && s.members(g.Name) > call.To:
+		return fmt.Errorf("group %s: %w", g.Name, cloud.ErrConflict)
+	case growing != (call.To > call.From) || growing && call.To > g.Max:
+		return &cloud.Error{Kind: cloud.Invalid, Message: fmt.Sprintf("group %s cannot go from %d to %d", g.Name, call.From, call.To)}
+	}
+	if refusal := s.refusal(g, call.To-call.From); refusal != nil && call.Op == OpGrowAtomically {
+		return refusal
+	}
+	g.Target = call.To
+	if !growing {
+		g.Failure = nil
+	} else if !s.undelivered[g.Name] {
+		s.deliver(g, g.Target)
+	}
+	return nil
 }
 
 // CreateGroup makes an empty group of an offering in the pool's catalog.
 func (p *Provider) CreateGroup(ctx context.Context, spec cloud.GroupSpec) error {
-	return p.do(ctx, Call{Op: OpCreateGroup, Target: spec.Name}, func() error {
+	return p.gate.do(ctx, Call{Op: OpCreateGroup, Target: spec.Name}, func() error {
 		if _, err := p.group(spec.Name); err == nil {
 			return nil
 		}
@@ -193,7 +200,7 @@ func (p *Provider) CreateGroup(ctx context.Context, spec cloud.GroupSpec) error 
 
 // DeleteGroup deletes an empty group that is marked as Created.
 func (p *Provider) DeleteGroup(ctx context.Context, group string) error {
-	return p.do(ctx, Call{Op: OpDeleteGroup, Target: group}, func() error {
+	return p.gate.do(ctx, Call{Op: OpDeleteGroup, Target: group}, func() error {
 		g, err := p.group(group)
 		switch {
 		case err != nil:
@@ -204,6 +211,7 @@ func (p *Provider) DeleteGroup(ctx context.Context, group string) error {
 			return fmt.Errorf("group %s is not empty: %w", group, cloud.ErrConflict)
 		}
 		p.removeGroup(group)
+		p.SetUpcoming(group, false)
 		return nil
 	})
 }

@@ -17,28 +17,30 @@ type launch struct {
 }
 
 // SetCatalog sets what is sold to pools that have no catalog of their own.
-func (p *Provider) SetCatalog(types []cloud.MachineType) { p.set(func() { p.catalog = types }) }
+func (p *Provider) SetCatalog(types []cloud.MachineType) { p.gate.locked(func() { p.catalog = types }) }
 
 // SetPoolCatalog sets what is sold to one pool.
 func (p *Provider) SetPoolCatalog(pool string, types []cloud.MachineType) {
-	p.set(func() { p.poolCatalogs[pool] = types })
+	p.gate.locked(func() { p.poolCatalogs[pool] = types })
 }
 
 // SetPoolError makes MachineTypes fail for one pool, until it is set to nil.
-func (p *Provider) SetPoolError(pool string, err error) { p.set(func() { p.poolErrors[pool] = err }) }
+func (p *Provider) SetPoolError(pool string, err error) {
+	p.gate.locked(func() { p.poolErrors[pool] = err })
+}
 
 // SetSoldOut makes launches and groups fail to get an offering that the catalog still lists.
 func (p *Provider) SetSoldOut(choice cloud.Choice, soldOut bool) {
-	p.set(func() { p.soldOut[choice] = soldOut })
+	p.gate.locked(func() { p.soldOut[choice] = soldOut })
 }
 
 // CapCreates allows n more machines, by launch or by group, and then refuses with a quota error.
 // A negative n lifts the cap.
-func (p *Provider) CapCreates(n int) { p.set(func() { p.createsLeft = n }) }
+func (p *Provider) CapCreates(n int) { p.gate.locked(func() { p.createsLeft = n }) }
 
 // MachineTypes returns the pool's catalog, with the machines that exist taken off finite offerings.
 func (p *Provider) MachineTypes(ctx context.Context, pool cloud.Pool) (types []cloud.MachineType, err error) {
-	err = p.do(ctx, Call{Op: OpMachineTypes, Target: pool.Name}, func() error {
+	err = p.gate.do(ctx, Call{Op: OpMachineTypes, Target: pool.Name}, func() error {
 		if err := p.poolErrors[pool.Name]; err != nil {
 			return err
 		}
@@ -92,7 +94,7 @@ func (s *state) left(t cloud.MachineType, o cloud.Offering) int {
 // Launch starts machines that are running at once. Like a real cloud, it refuses a changed
 // request under a token that it has seen.
 func (p *Provider) Launch(ctx context.Context, req cloud.LaunchRequest) (instances []cloud.Instance, err error) {
-	err = p.do(ctx, Call{Op: OpLaunch, Target: req.Pool.Name, Request: req}, func() error {
+	err = p.gate.do(ctx, Call{Op: OpLaunch, Target: req.Pool.Name, Request: req}, func() error {
 		outcome, seen := p.launches[req.Token]
 		if !seen {
 			outcome = p.launch(req)

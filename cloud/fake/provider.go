@@ -1,6 +1,10 @@
 // Package fake is a scriptable provider for tests. It has every ability in package cloud, keeps
 // its machines in memory, and is safe for concurrent use.
 //
+// It has no delays and does nothing unasked: a machine runs or is gone as soon as the call returns,
+// and a test scripts each failure and each late delivery. Neap's simulator has a cloud of its own
+// for the opposite need, in which machines boot, stop and are replaced as a clock runs.
+//
 // To test against fewer abilities, hide the rest: struct{ cloud.Launcher }{fake.New()}.
 package fake
 
@@ -8,7 +12,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/neap/neap/cloud"
@@ -18,17 +21,14 @@ import (
 type Provider struct {
 	Upcoming
 
-	mu sync.Mutex
+	// state is read and written only inside gate.locked or gate.do.
+	gate gate
 	state
 }
 
-// state is all that Reset forgets.
+// state is what the cloud holds and sells.
 type state struct {
-	now   func() time.Time
-	hooks Hooks
-	calls []Call
-	// failures are one-shot errors, in the order in which they strike.
-	failures map[Op][]failure
+	now func() time.Time
 
 	catalog      []cloud.MachineType
 	poolCatalogs map[string][]cloud.MachineType
@@ -58,10 +58,10 @@ func New() *Provider {
 // Reset makes the provider as New returned it.
 func (p *Provider) Reset() {
 	p.upcoming.Clear()
-	p.set(func() {
+	p.gate.locked(func() {
+		p.gate.reset(p.groupOf)
 		p.state = state{
 			now:          time.Now,
-			failures:     map[Op][]failure{},
 			catalog:      Default(),
 			poolCatalogs: map[string][]cloud.MachineType{},
 			poolErrors:   map[string]error{},
@@ -74,22 +74,16 @@ func (p *Provider) Reset() {
 	})
 }
 
-func (p *Provider) set(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-}
-
 // SetClock sets where the creation times of machines come from.
-func (p *Provider) SetClock(now func() time.Time) { p.set(func() { p.now = now }) }
+func (p *Provider) SetClock(now func() time.Time) { p.gate.locked(func() { p.now = now }) }
 
 // AddInstance puts a machine into the cloud behind Neap's back. It changes no group's target.
 func (p *Provider) AddInstance(instance cloud.Instance) {
-	p.set(func() { p.instances = append(p.instances, instance) })
+	p.gate.locked(func() { p.instances = append(p.instances, instance) })
 }
 
 // RemoveInstance takes a machine away behind Neap's back. It changes no group's target.
-func (p *Provider) RemoveInstance(id string) { p.set(func() { p.remove(id) }) }
+func (p *Provider) RemoveInstance(id string) { p.gate.locked(func() { p.remove(id) }) }
 
 func (s *state) remove(id string) {
 	s.instances = slices.DeleteFunc(s.instances, func(i cloud.Instance) bool { return i.ID == id })
@@ -100,6 +94,12 @@ func (s *state) find(id string) (cloud.Instance, error) {
 		return s.instances[i], nil
 	}
 	return cloud.Instance{}, fmt.Errorf("instance %s: %w", id, cloud.ErrNotFound)
+}
+
+// groupOf is empty for a single machine, and for an id that names none.
+func (s *state) groupOf(id string) string {
+	instance, _ := s.find(id)
+	return instance.Group
 }
 
 // start makes one machine, if the cap on creates allows.
@@ -123,7 +123,7 @@ func (*Provider) Name() string { return "fake" }
 
 // Instances lists every machine, oldest first.
 func (p *Provider) Instances(ctx context.Context) (instances []cloud.Instance, err error) {
-	err = p.do(ctx, Call{Op: OpInstances}, func() error {
+	err = p.gate.do(ctx, Call{Op: OpInstances}, func() error {
 		instances = slices.Clone(p.instances)
 		return nil
 	})
@@ -132,7 +132,7 @@ func (p *Provider) Instances(ctx context.Context) (instances []cloud.Instance, e
 
 // Instance looks up one machine.
 func (p *Provider) Instance(ctx context.Context, id string) (instance cloud.Instance, err error) {
-	err = p.do(ctx, Call{Op: OpInstance, Target: id}, func() (err error) {
+	err = p.gate.do(ctx, Call{Op: OpInstance, Target: id}, func() (err error) {
 		instance, err = p.find(id)
 		return err
 	})
@@ -141,7 +141,7 @@ func (p *Provider) Instance(ctx context.Context, id string) (instance cloud.Inst
 
 // Terminate destroys one machine at once.
 func (p *Provider) Terminate(ctx context.Context, id string) error {
-	return p.do(ctx, Call{Op: OpTerminate, Target: id}, func() error {
+	return p.gate.do(ctx, Call{Op: OpTerminate, Target: id}, func() error {
 		instance, err := p.find(id)
 		if err != nil {
 			return err
@@ -156,5 +156,5 @@ func (p *Provider) Terminate(ctx context.Context, id string) error {
 
 // Close does nothing but appear among the Calls.
 func (p *Provider) Close() error {
-	return p.do(context.Background(), Call{Op: OpClose}, func() error { return nil })
+	return p.gate.do(context.Background(), Call{Op: OpClose}, func() error { return nil })
 }

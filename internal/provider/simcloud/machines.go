@@ -17,9 +17,6 @@ import (
 // GPULabel is on every node that has GPUs, from before it advertises them.
 const GPULabel = "sim.neap.dev/gpu"
 
-// tokenLife is how long a launch token is remembered once its machines are gone.
-const tokenLife = 6 * time.Hour
-
 // Machine is an instance, with what it was told when it started.
 type Machine struct {
 	cloud.Instance
@@ -45,28 +42,16 @@ type Node struct {
 	Price float64
 }
 
-// launch is the answer given for a token, which is given again for as long as it is remembered.
-type launch struct {
-	At      time.Time    `json:"at"`
-	Started []started    `json:"started,omitempty"`
-	Refusal *cloud.Error `json:"refusal,omitempty"`
-}
-
-type started struct {
-	ID string `json:"id"`
-	cloud.Choice
-}
-
 // Machines returns every machine that is not gone, oldest first. One that is Stopping runs no kubelet.
 func (c *Cloud) Machines() []Machine { return c.MachinesInto(nil) }
 
 // MachinesInto is Machines for a caller that asks often, and so lends the slice that it got last.
 func (c *Cloud) MachinesInto(machines []Machine) []Machine {
 	defer c.enter()()
-	machines = slices.Grow(machines[:0], len(c.state.Machines))[:len(c.state.Machines)]
-	for i, m := range c.state.Machines {
+	machines = slices.Grow(machines[:0], len(c.fleet.machines))[:len(c.fleet.machines)]
+	for i, m := range c.fleet.machines {
 		machines[i] = *m
-		machines[i].Instance = c.instance(m)
+		machines[i].Instance = c.fleet.instance(m)
 	}
 	return machines
 }
@@ -80,7 +65,7 @@ func (c *Cloud) Node(m Machine) Node {
 		ReadyAt:     m.Created.Add(c.config.Boot),
 	}
 	// A restored machine may be of a type that has left the catalog.
-	if o, ok := c.offers[m.Choice]; ok {
+	if o, ok := c.stock.offers[m.Choice]; ok {
 		maps.Copy(node.Labels, o.machine.Labels)
 		maps.Copy(node.Labels, o.Labels)
 		maps.Copy(node.Allocatable, o.machine.Allocatable)
@@ -109,20 +94,12 @@ func (c *Cloud) GPUs(ctx context.Context) (cloud.GPUs, error) {
 	return cloud.GPUs{Label: GPULabel}, ctx.Err()
 }
 
-func (c *Cloud) instance(m *Machine) cloud.Instance {
-	instance := m.Instance
-	if instance.State == cloud.Starting && !c.config.Now().Before(m.Created.Add(c.config.Boot/3)) {
-		instance.State = cloud.Running
-	}
-	return instance
-}
-
 // Instances implements cloud.Provider.
 func (c *Cloud) Instances(ctx context.Context) ([]cloud.Instance, error) {
 	defer c.enter()()
-	instances := make([]cloud.Instance, len(c.state.Machines))
-	for i, m := range c.state.Machines {
-		instances[i] = c.instance(m)
+	instances := make([]cloud.Instance, len(c.fleet.machines))
+	for i, m := range c.fleet.machines {
+		instances[i] = c.fleet.instance(m)
 	}
 	return instances, ctx.Err()
 }
@@ -133,11 +110,11 @@ func (c *Cloud) Instance(ctx context.Context, id string) (cloud.Instance, error)
 		return cloud.Instance{}, err
 	}
 	defer c.enter()()
-	m, ok := c.byID[id]
+	m, ok := c.fleet.byID[id]
 	if !ok {
 		return cloud.Instance{}, fmt.Errorf("instance %s: %w", id, cloud.ErrNotFound)
 	}
-	return c.instance(m), nil
+	return c.fleet.instance(m), nil
 }
 
 // Launch implements cloud.Launcher.
@@ -149,15 +126,15 @@ func (c *Cloud) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.In
 		return nil, &cloud.Error{Kind: cloud.Invalid, Message: "a launch needs a token, a count and a choice"}
 	}
 	defer c.enter()()
-	answer, repeated := c.state.Launches[req.Token]
+	answer, repeated := c.fleet.launches[req.Token]
 	if !repeated {
-		answer = c.launch(req)
+		answer = c.fleet.launch(req)
 	}
 	var instances []cloud.Instance
 	for _, s := range answer.Started {
 		instance := cloud.Instance{ID: s.ID, State: cloud.Stopping, Choice: s.Choice, Pool: req.Pool.Name, Token: req.Token, Created: answer.At}
-		if m, ok := c.byID[s.ID]; ok {
-			instance = c.instance(m)
+		if m, ok := c.fleet.byID[s.ID]; ok {
+			instance = c.fleet.instance(m)
 		}
 		instances = append(instances, instance)
 	}
@@ -167,101 +144,47 @@ func (c *Cloud) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.In
 	return instances, nil
 }
 
-func (c *Cloud) launch(req cloud.LaunchRequest) *launch {
-	now := c.config.Now()
-	maps.DeleteFunc(c.state.Launches, func(_ string, l *launch) bool {
-		return now.Sub(l.At) > tokenLife && !slices.ContainsFunc(l.Started, func(s started) bool { return c.byID[s.ID] != nil })
-	})
-	answer := &launch{At: now}
-	for range req.Count {
-		choice, refusal := c.choose(req.Choices, now)
-		if refusal != nil {
-			answer.Refusal = refusal
-			break
-		}
-		m := c.start(Machine{
-			Instance: cloud.Instance{Choice: choice, Pool: req.Pool.Name, Token: req.Token, Revision: c.revision(req.Pool.Class)},
-			Labels:   maps.Clone(req.Labels), Taints: slices.Clone(req.Taints),
-		}, now)
-		answer.Started = append(answer.Started, started{m.ID, choice})
-	}
-	c.state.Launches[req.Token] = answer
-	c.state.Revision++
-	return answer
-}
-
-// choose returns the first of the choices that can be had.
-func (c *Cloud) choose(choices []cloud.Choice, now time.Time) (cloud.Choice, *cloud.Error) {
-	refusal := &cloud.Error{Kind: cloud.Invalid, Choices: choices, Message: "the catalog has no such offering"}
-	for _, choice := range choices {
-		o, ok := c.offers[choice]
-		if !ok {
-			continue
-		}
-		kind := c.shortage(choice, now)
-		if kind == "" && (o.Available == nil || c.inUse[choice] < *o.Available) {
-			return choice, nil
-		}
-		refusal.Kind = cmp.Or(kind, cloud.NoCapacity)
-		refusal.Message = fmt.Sprintf("no more %s %s in %s", choice.CapacityType, choice.MachineType, choice.Zone)
-	}
-	return cloud.Choice{}, refusal
-}
-
-func (c *Cloud) start(m Machine, now time.Time) *Machine {
-	c.state.Serial++
-	c.state.Revision++
-	m.Host = fmt.Sprintf("%s-%05d", cmp.Or(c.config.Prefix, "sim"), c.state.Serial)
-	m.ID = fmt.Sprintf("sim:///%s/%s", m.Zone, m.Host)
-	m.State = cloud.Starting
-	m.Created = now
-	c.state.Machines = append(c.state.Machines, &m)
-	c.byID[m.ID] = &m
-	c.inUse[m.Choice]++
-	return &m
-}
-
 // Terminate implements cloud.Provider. A group at its minimum replaces the machine.
 func (c *Cloud) Terminate(ctx context.Context, id string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	defer c.enter()()
-	m, ok := c.byID[id]
+	m, ok := c.fleet.byID[id]
 	if !ok {
 		return fmt.Errorf("instance %s: %w", id, cloud.ErrNotFound)
 	}
 	if m.State == cloud.Stopping {
 		return nil
 	}
-	if g := c.group(m.Group); g != nil {
+	if g := c.groups.find(m.Group); g != nil {
 		g.Target = max(g.Min, g.Target-1)
 	}
-	c.stop(m)
+	c.fleet.stop(m)
 	return nil
 }
 
-func (c *Cloud) stop(m *Machine) {
-	now := c.config.Now()
-	m.State = cloud.Stopping
-	m.Ends = now.Add(c.config.Shutdown)
-	c.state.Revision++
-	c.wakeAt(now)
+// Drift implements cloud.Drifter.
+func (c *Cloud) Drift(ctx context.Context, pool cloud.Pool, instance cloud.Instance) (string, error) {
+	defer c.enter()()
+	m, ok := c.fleet.byID[instance.ID]
+	if !ok {
+		return "", ctx.Err()
+	}
+	if m.Group != "" {
+		pool.Class = cloud.NodeClass{}
+	}
+	if want := c.fleet.revision(pool.Class); m.Revision != want {
+		return fmt.Sprintf("it started from %s, and new machines start from %s", m.Revision, want), ctx.Err()
+	}
+	return "", ctx.Err()
 }
 
-// reap removes the machines whose time is up.
-func (c *Cloud) reap(now time.Time) {
-	c.state.Machines = slices.DeleteFunc(c.state.Machines, func(m *Machine) bool {
-		if m.Ends.IsZero() {
-			return false
-		}
-		if now.Before(m.Ends) {
-			c.wakeAt(m.Ends)
-			return false
-		}
-		delete(c.byID, m.ID)
-		c.inUse[m.Choice]--
-		c.state.Revision++
-		return true
-	})
+// RepairPolicies implements cloud.Repairer.
+func (c *Cloud) RepairPolicies() []cloud.RepairPolicy {
+	after := cmp.Or(c.config.RepairAfter, 10*time.Minute)
+	return []cloud.RepairPolicy{
+		{Condition: corev1.NodeReady, Status: corev1.ConditionFalse, Toleration: after},
+		{Condition: corev1.NodeReady, Status: corev1.ConditionUnknown, Toleration: after},
+	}
 }

@@ -3,6 +3,10 @@
 //
 // It sells single machines, existing groups and groups on demand. It does not run nodes; it says
 // what node each machine becomes, and when, for a cluster to register.
+//
+// Unlike cloud/fake, which does at once what a test scripts and nothing more, it acts by itself:
+// machines take time to boot and to stop, groups retry and replace lost members, and shortages end.
+// Its state can be saved, and it has no call log and no hooks.
 package simcloud
 
 import (
@@ -43,7 +47,7 @@ type Config struct {
 // stateFormat is the version of the stored form of a cloud.
 const stateFormat = 1
 
-// state is all that changes. Lists are in order of creation.
+// state is the stored form of all that changes. Lists are in order of creation.
 type state struct {
 	Format    int                `json:"format"`
 	Revision  uint64             `json:"revision"`
@@ -61,33 +65,37 @@ type state struct {
 // Drifter, Repairer, GPULabeler and Limiter. No call blocks.
 type Cloud struct {
 	config Config
-	offers map[cloud.Choice]offer
 
-	mu    sync.Mutex
-	state state
-	// The rest is derived from state.
-	byID  map[string]*Machine
-	inUse map[cloud.Choice]int
-	// due is the earliest time at which something happens unasked, or zero if nothing will.
-	due time.Time
+	// mu guards what follows, but for stock.offers, which never changes.
+	mu       sync.Mutex
+	timeline timeline
+	stock    stock
+	fleet    fleet
+	groups   groupSet
+	notices  []cloud.Notice
 	// upcoming is as of the latest call to Groups or CreateGroup.
 	upcoming map[string]bool
 }
 
-type offer struct {
-	machine *cloud.MachineType
-	cloud.Offering
+// timeline records that the cloud has changed, and when it next will.
+type timeline struct {
+	// revision grows with every change to what Save returns.
+	revision uint64
+	// due is the earliest time at which something happens unasked, or zero if nothing will.
+	due time.Time
+}
+
+func (l *timeline) wakeAt(t time.Time) {
+	if l.due.IsZero() || t.Before(l.due) {
+		l.due = t
+	}
 }
 
 // New returns a cloud with no machines but the members of its groups.
 func New(config Config) *Cloud {
-	c := &Cloud{config: config, offers: map[cloud.Choice]offer{}}
-	for i := range config.Catalog {
-		machine := &config.Catalog[i]
-		for _, o := range machine.Offerings {
-			c.offers[cloud.Choice{MachineType: machine.Name, Zone: o.Zone, CapacityType: o.CapacityType}] = offer{machine, o}
-		}
-	}
+	c := &Cloud{config: config, stock: stock{offers: offersOf(config.Catalog)}}
+	c.fleet = fleet{config: &c.config, timeline: &c.timeline, stock: &c.stock}
+	c.groups = groupSet{timeline: &c.timeline, stock: &c.stock, fleet: &c.fleet}
 	initial := state{Format: stateFormat, Image: 1}
 	for _, g := range config.Groups {
 		initial.Groups = append(initial.Groups, &group{Group: g})
@@ -99,7 +107,11 @@ func New(config Config) *Cloud {
 // Save returns the cloud's whole state as JSON.
 func (c *Cloud) Save() ([]byte, error) {
 	defer c.enter()()
-	return json.Marshal(c.state)
+	return json.Marshal(state{
+		Format: stateFormat, Revision: c.timeline.revision, Serial: c.fleet.serial, Image: c.fleet.image,
+		Machines: c.fleet.machines, Groups: c.groups.all, Launches: c.fleet.launches,
+		Notices: c.notices, Shortages: c.stock.shortages, Creations: c.groups.faults,
+	})
 }
 
 // Restore replaces the cloud's state with one that Save returned. Configured groups that the
@@ -124,43 +136,32 @@ func (c *Cloud) Restore(data []byte) error {
 }
 
 func (c *Cloud) adopt(s state) {
-	if s.Launches == nil {
-		s.Launches = map[string]*launch{}
-	}
-	c.state = s
-	c.byID = map[string]*Machine{}
-	c.inUse = map[cloud.Choice]int{}
-	for _, m := range s.Machines {
-		c.byID[m.ID] = m
-		c.inUse[m.Choice]++
-	}
-	c.due = c.config.Now()
+	c.timeline = timeline{revision: s.Revision, due: c.config.Now()}
+	c.stock.shortages = s.Shortages
+	c.fleet.adopt(s)
+	c.groups.all = s.Groups
+	c.groups.faults = s.Creations
+	c.notices = s.Notices
 }
 
 // Revision grows whenever what Save returns has changed.
 func (c *Cloud) Revision() uint64 {
 	defer c.enter()()
-	return c.state.Revision
+	return c.timeline.revision
 }
 
 // enter locks the cloud and brings it up to the present. It returns the function that unlocks it.
 func (c *Cloud) enter() (leave func()) {
 	c.mu.Lock()
-	if now := c.config.Now(); !c.due.IsZero() && !now.Before(c.due) {
-		c.due = time.Time{}
-		c.reap(now)
-		c.finishCreations(now)
-		for _, g := range c.state.Groups {
-			c.deliver(g, now)
+	if now := c.config.Now(); !c.timeline.due.IsZero() && !now.Before(c.timeline.due) {
+		c.timeline.due = time.Time{}
+		c.fleet.reap(now)
+		c.groups.finishCreations(now)
+		for _, g := range c.groups.all {
+			c.groups.deliver(g, now)
 		}
 	}
 	return c.mu.Unlock
-}
-
-func (c *Cloud) wakeAt(t time.Time) {
-	if c.due.IsZero() || t.Before(c.due) {
-		c.due = t
-	}
 }
 
 // Name implements cloud.Provider.
@@ -177,7 +178,7 @@ func (c *Cloud) MachineTypes(ctx context.Context, _ cloud.Pool) ([]cloud.Machine
 		types[i].Offerings = slices.Clone(t.Offerings)
 		for j, o := range t.Offerings {
 			if o.Available != nil {
-				used := c.inUse[cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}]
+				used := c.stock.inUse[cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}]
 				types[i].Offerings[j].Available = new(max(0, *o.Available-used))
 			}
 		}

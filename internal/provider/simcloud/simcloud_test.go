@@ -1,6 +1,7 @@
 package simcloud_test
 
 import (
+	"encoding/json"
 	"errors"
 	"testing"
 	"time"
@@ -146,5 +147,44 @@ func TestAGroupReplacesAnInterruptedMachine(t *testing.T) {
 	}
 	if drift, _ := c.Drift(t.Context(), cloud.Pool{}, machines[0].Instance); drift != "" {
 		t.Errorf("its successor has drifted: %s", drift)
+	}
+}
+
+// The stored form is put together from several parts of the cloud, and must lose none of them.
+func TestEveryPartOfTheStoredFormIsKept(t *testing.T) {
+	c, now, settings := small(t)
+	c.ReleaseImage()
+	started, err := c.Launch(t.Context(), cloud.LaunchRequest{Token: "t", Count: 1, Choices: []cloud.Choice{scarce}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Warn(started[0].ID, cloud.Rebalance, 0)
+	c.Withhold(simcloud.Shortage{Choice: scarce})
+	c.Hamper(simcloud.CreationFault{Until: now.Add(time.Hour), Doom: simcloud.Fails})
+	save := func(c *simcloud.Cloud) []byte {
+		data, err := c.Save()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	saved := save(c)
+
+	var parts map[string]json.RawMessage
+	if err := json.Unmarshal(saved, &parts); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"format", "revision", "serial", "image", "machines", "groups", "launches", "notices", "shortages", "creations"} {
+		if value := string(parts[name]); value == "" || value == "0" {
+			t.Errorf("the stored form has no %s", name)
+		}
+	}
+	settings.Groups = nil
+	restored := simcloud.New(settings)
+	if err := restored.Restore(saved); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(saved), string(save(restored))); diff != "" {
+		t.Errorf("a restored cloud saves another state (-before +after):\n%s", diff)
 	}
 }
