@@ -14,16 +14,24 @@ func (n *node) chosen() bool {
 	return slices.Contains(byChoice, n.machine.reason) && n.machine.Ends.IsZero()
 }
 
-// harming judges a pod that is about to be evicted.
-func (c *checker) harming(p *pod) {
+// harmCheck judges what an eviction or a termination does to a workload.
+type harmCheck struct {
+	*findings
+	pools   *poolSet
+	cluster *cluster
+	meter   *meter
+}
+
+// evicting judges a pod that is about to be evicted.
+func (c *harmCheck) evicting(p *pod) {
 	n := p.node
 	load := p.workload
 	if !n.chosen() {
 		return
 	}
-	c.losing(p, load.ready)
-	c.saving(p)
-	if c.escalated(n) {
+	c.stopping(p, load.ready)
+	c.withinRation(p)
+	if c.pools.escalated(n) {
 		return
 	}
 	if p.returned {
@@ -32,7 +40,7 @@ func (c *checker) harming(p *pod) {
 	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.returned }) {
 		c.violate(NoHarm, "the daemon %s was evicted from %s while work still ran there", p.name, n.name)
 	}
-	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.orch.budgetsOf(p)) > 0 {
+	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.cluster.budgetsOf(p)) > 0 {
 		return
 	}
 	// Replicas that are no longer wanted are no longer missed.
@@ -42,15 +50,15 @@ func (c *checker) harming(p *pod) {
 	}
 }
 
-// losing judges a pod that a removal by choice stops, by an eviction or with its machine, while its
+// stopping judges a pod that a removal by choice stops, by an eviction or with its machine, while its
 // workload has that many ready.
-func (c *checker) losing(p *pod, ready int) {
+func (c *harmCheck) stopping(p *pod, ready int) {
 	n := p.node
 	load := p.workload
 	if load.Shape.Daemon || expendable(load) {
 		return
 	}
-	excused := c.escalated(n)
+	excused := c.pools.escalated(n)
 	if p.ready && ready == 1 && load.want > 1 {
 		c.meter.outages++
 		if !excused {
@@ -58,28 +66,28 @@ func (c *checker) losing(p *pod, ready int) {
 		}
 	}
 	protect := n.machine.pool.Spec.Disruption.Protect.LocalStorage
-	if volume := load.Shape.Guards.LocalStorage; volume != "" && (protect == nil || *protect) && !excused && !c.outlived(n.machine) {
+	if volume := load.Shape.Guards.LocalStorage; volume != "" && (protect == nil || *protect) && !excused && !c.pools.outlived(n.machine) {
 		c.violate(NoHarm, "the data of %s in volume %s was lost to remove %s", p.name, volume, n.name)
 	}
 }
 
-// switchingOff judges the termination of a node's machine.
-func (c *checker) switchingOff(n *node) {
+// terminating judges the termination of a node's machine.
+func (c *harmCheck) terminating(n *node) {
 	if !n.chosen() || !n.ready || n.silent || !n.machine.running() {
 		return
 	}
 	lost := map[*workload]int{}
 	for _, p := range n.work() {
-		c.losing(p, p.workload.ready-lost[p.workload])
+		c.stopping(p, p.workload.ready-lost[p.workload])
 		if p.ready {
 			lost[p.workload]++
 		}
 	}
-	if c.escalated(n) {
+	if c.pools.escalated(n) {
 		return
 	}
 	for _, p := range n.work() {
-		if p.ready && c.orch.overBudget(p) {
+		if p.ready && c.cluster.overBudget(p) {
 			c.violate(NoHarm, "%s was terminated with %s, whose disruption budget allows no eviction", n.name, p.name)
 		}
 	}
@@ -107,9 +115,9 @@ func (p *pod) mayGoWithItsMachine() bool {
 
 // peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.
 func (load *workload) peakWithin(lag, now time.Duration) int {
-	load.shrunk = slices.DeleteFunc(load.shrunk, func(s shrinking) bool { return now-s.at > drainLag })
+	load.scaleDowns = slices.DeleteFunc(load.scaleDowns, func(s scaleDown) bool { return now-s.at > drainLag })
 	peak := load.want
-	for _, s := range load.shrunk {
+	for _, s := range load.scaleDowns {
 		if now-s.at <= lag {
 			peak = max(peak, s.from)
 		}
@@ -117,8 +125,8 @@ func (load *workload) peakWithin(lag, now time.Duration) int {
 	return peak
 }
 
-// shrinking is a fall in the replicas that a workload wants.
-type shrinking struct {
+// scaleDown is a fall in the replicas that a workload wants.
+type scaleDown struct {
 	at   time.Duration
 	from int
 }

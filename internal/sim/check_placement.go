@@ -16,24 +16,31 @@ import (
 // landingTime is how long after the end of a removal its pods are looked at.
 const landingTime = time.Minute
 
-// standing is how well a workload is placed.
-type standing struct {
+// placement is how well a workload is placed.
+type placement struct {
 	pods, nodes, zones int
-	// lapses counts, for each thing that the workload would rather not have, how much of it there is.
-	lapses map[string]int
+	// unmet counts, for each thing that the workload would rather not have, how much of it there is.
+	unmet map[string]int
 	// exposed counts, by risk, the pods that have it, and unasked those of them for which nothing has opted in.
 	exposed, unasked map[string]int
 }
 
-// departure is the standing of a node's workloads when its removal was decided.
-type departure struct {
-	at        time.Duration
-	workloads []*workload
-	standings []standing
+// placedBefore is how a node's workloads were placed when its removal was decided.
+type placedBefore struct {
+	at         time.Duration
+	workloads  []*workload
+	placements []placement
 }
 
-func (c *checker) standingOf(load *workload) standing {
-	s := standing{lapses: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
+// placementCheck compares how well workloads are placed before a removal and after it.
+type placementCheck struct {
+	*findings
+	pools   *poolSet
+	cluster *cluster
+}
+
+func (c *placementCheck) placementOf(load *workload) placement {
+	s := placement{unmet: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
 	nodes := map[*node]bool{}
 	zones := map[string]bool{}
 	for _, p := range load.pods {
@@ -49,29 +56,29 @@ func (c *checker) standingOf(load *workload) standing {
 				continue
 			}
 			s.exposed[r.name]++
-			if !load.has(r.asks) && (n.machine.pool == nil || !c.takes(n.machine.pool, r)) {
+			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r)) {
 				s.unasked[r.name]++
 			}
 		}
 		if load.Shape.MemoryLimit > n.allocatable[model.Memory] {
-			s.lapses["pods on machines too small for their memory limit"]++
+			s.unmet["pods on machines too small for their memory limit"]++
 		}
 		for _, preference := range load.Shape.Preferences {
 			if preference.Selector.Matches(n.labels) == (preference.Weight < 0) {
-				s.lapses["unmet node preferences"]++
+				s.unmet["unmet node preferences"]++
 			}
 		}
 		for _, rule := range load.rules.soft.pulls {
 			others := neighbours(p, rule.podRule)
 			if rule.weight < 0 {
-				s.lapses["unwanted neighbours"] += others
+				s.unmet["unwanted neighbours"] += others
 			} else if others == 0 && slices.ContainsFunc(load.Shape.Affinity, func(own model.PodRule) bool { return own.Soft }) {
-				s.lapses["pods without the neighbours that they prefer"]++
+				s.unmet["pods without the neighbours that they prefer"]++
 			}
 		}
 	}
 	for _, rule := range load.rules.soft.spreads {
-		s.lapses["pods beyond the skew over "+rule.key] += c.beyondSkew(rule)
+		s.unmet["pods beyond the skew over "+rule.key] += c.beyondSkew(rule)
 	}
 	s.nodes = len(nodes)
 	s.zones = len(zones)
@@ -91,9 +98,9 @@ func neighbours(p *pod, rule podRule) (others int) {
 }
 
 // beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
-func (c *checker) beyondSkew(rule softSpread) (beyond int) {
+func (c *placementCheck) beyondSkew(rule softSpread) (beyond int) {
 	pods := map[string]int{}
-	for _, o := range c.market.Supply(c.now).Offerings {
+	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		pods[o.Labels[rule.key]] = 0
 	}
 	for _, load := range rule.selected {
@@ -114,24 +121,24 @@ func (c *checker) beyondSkew(rule softSpread) (beyond int) {
 }
 
 // leaving follows the storing of a machine's removal.
-func (c *checker) leaving(m *machine) {
+func (c *placementCheck) leaving(m *machine) {
 	if m.node == nil || m.pool == nil || !slices.Contains(byChoice, m.reason) {
 		return
 	}
-	d := departure{at: c.elapsed}
+	d := placedBefore{at: c.elapsed}
 	for _, p := range m.node.work() {
 		if load := p.workload; !expendable(load) && !slices.Contains(d.workloads, load) {
 			d.workloads = append(d.workloads, load)
-			d.standings = append(d.standings, c.standingOf(load))
+			d.placements = append(d.placements, c.placementOf(load))
 		}
 	}
-	m.departure = d
+	m.placedBefore = d
 }
 
 // left judges a removal once its pods have landed.
-func (c *checker) left(m *machine) {
-	d := m.departure
-	m.departure = departure{}
+func (c *placementCheck) left(m *machine) {
+	d := m.placedBefore
+	m.placedBefore = placedBefore{}
 	if len(d.workloads) == 0 || m.excused() {
 		return
 	}
@@ -141,12 +148,12 @@ func (c *checker) left(m *machine) {
 			return
 		}
 		for i, load := range d.workloads {
-			c.compare(name, load, d.standings[i], c.standingOf(load))
+			c.compare(name, load, d.placements[i], c.placementOf(load))
 		}
 	})
 }
 
-func (c *checker) undisturbedSince(since time.Duration) bool {
+func (c *placementCheck) undisturbedSince(since time.Duration) bool {
 	scaled := func(load *workload) bool {
 		if load.Shape.Daemon {
 			return false
@@ -154,14 +161,14 @@ func (c *checker) undisturbedSince(since time.Duration) bool {
 		_, next := load.Demand.At(max(since, 0))
 		return next > since && next <= c.elapsed
 	}
-	faulted := len(c.faults) > 0 || c.calmSince > max(since, 0)
-	return !faulted && !slices.ContainsFunc(c.orch.workloads, scaled)
+	faulted := len(c.faults.active) > 0 || c.faults.calmSince > max(since, 0)
+	return !faulted && !slices.ContainsFunc(c.cluster.workloads, scaled)
 }
 
 // compare lets a workload off a rule if any pool does, or has orders that go before it: several removals may have overlapped.
-func (c *checker) compare(node string, load *workload, before, after standing) {
+func (c *placementCheck) compare(node string, load *workload, before, after placement) {
 	all := func(keeps func(v1alpha1.Placement) bool) bool {
-		return !slices.ContainsFunc(c.config.Pools, func(pool *v1alpha1.NodePool) bool {
+		return !slices.ContainsFunc(c.pools.config.Pools, func(pool *v1alpha1.NodePool) bool {
 			grace := pool.Spec.Disruption.TerminationGracePeriod
 			return !keeps(pool.Spec.Placement) || pool.Spec.Replicas != nil || grace != nil && c.elapsed >= grace.Duration.Duration
 		})
@@ -178,9 +185,9 @@ func (c *checker) compare(node string, load *workload, before, after standing) {
 	if gathered && all(func(p v1alpha1.Placement) bool { return p.Gathering != v1alpha1.AllowGathering }) {
 		c.violate(NoHarm, "with the removal of %s, %s has gone from %d nodes in %d zones to %d in %d", node, load.Name, before.nodes, before.zones, after.nodes, after.zones)
 	}
-	for _, lapse := range slices.Sorted(maps.Keys(after.lapses)) {
-		if after.lapses[lapse] > before.lapses[lapse] && all(func(p v1alpha1.Placement) bool { return p.SoftRules != v1alpha1.IgnoreSoftRules }) {
-			c.violate(NoHarm, "with the removal of %s, %s has %d %s, and had %d", node, load.Name, after.lapses[lapse], lapse, before.lapses[lapse])
+	for _, rule := range slices.Sorted(maps.Keys(after.unmet)) {
+		if after.unmet[rule] > before.unmet[rule] && all(func(p v1alpha1.Placement) bool { return p.SoftRules != v1alpha1.IgnoreSoftRules }) {
+			c.violate(NoHarm, "with the removal of %s, %s has %d %s, and had %d", node, load.Name, after.unmet[rule], rule, before.unmet[rule])
 		}
 	}
 }

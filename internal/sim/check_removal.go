@@ -9,7 +9,6 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // removal follows one node from the moment that it is closed.
@@ -30,9 +29,29 @@ type removal struct {
 func (r *removal) over() bool { return r.node.removal != r || !r.node.machine.running() }
 
 // excused reports whether a machine has to go whatever Neap would choose: it is interrupted, or it has failed.
-func (m *machine) excused() bool { return !m.Ends.IsZero() || m.ailed || m.gone }
+func (m *machine) excused() bool { return !m.Ends.IsZero() || m.everSilent || m.gone }
 
-func (c *checker) marked(n *node, mark model.Mark) {
+// removalCheck follows each removal from the cordon to the termination, and holds it to fresh
+// reads, to room elsewhere, to budgets and to protections.
+type removalCheck struct {
+	*findings
+	pools      *poolSet
+	fleet      *fleet
+	cluster    *cluster
+	store      *store
+	supervisor *supervisor
+	limits     *limitCheck
+	harm       *harmCheck
+
+	// removals are those that are not over, or began within the hour.
+	removals []*removal
+	// overrides are the objects whose protection the engine has said it overrode.
+	overrides map[string]bool
+	// proved is the cluster's revision at which closed nodes were last tried for fit.
+	proved uint64
+}
+
+func (c *removalCheck) marked(n *node, mark model.Mark) {
 	if mark != model.Closed {
 		n.removal = nil
 		return
@@ -40,14 +59,14 @@ func (c *checker) marked(n *node, mark model.Mark) {
 	if n.removal != nil || n.machine.pool == nil {
 		return
 	}
-	c.lastAction = c.elapsed
+	c.acted()
 	n.removal = &removal{node: n, closed: c.now, poolSize: c.poolSize(n.machine)}
 	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.over() && c.now.Sub(r.closed) > time.Hour })
 	c.removals = append(c.removals, n.removal)
 }
 
 // poolSize is the larger of the pool's machines and its claims, which take in those on their way.
-func (c *checker) poolSize(of *machine) int {
+func (c *removalCheck) poolSize(of *machine) int {
 	machines := 0
 	claims := 0
 	for _, m := range c.fleet.machines {
@@ -63,14 +82,14 @@ func (c *checker) poolSize(of *machine) int {
 	return max(machines, claims)
 }
 
-func (c *checker) undrained(n *node) {
+func (c *removalCheck) undrained(n *node) {
 	if r := n.removal; r != nil {
 		n.removal = nil
 		c.marked(n, model.Closed)
 	}
 }
 
-func (c *checker) nodeRead(n *node) {
+func (c *removalCheck) nodeRead(n *node) {
 	if r := n.removal; r != nil && !r.read {
 		r.read = true
 		c.tryFit(r)
@@ -79,9 +98,9 @@ func (c *checker) nodeRead(n *node) {
 
 // step runs whenever time has passed. The engine looks for room at some moment before each wave,
 // so each such moment is tried.
-func (c *checker) step() {
-	changed := c.proved != c.orch.revision
-	c.proved = c.orch.revision
+func (c *removalCheck) step() {
+	changed := c.proved != c.cluster.revision
+	c.proved = c.cluster.revision
 	for _, r := range c.removals {
 		if !r.read || r.over() {
 			continue
@@ -95,7 +114,7 @@ func (c *checker) step() {
 	}
 }
 
-func (c *checker) tryFit(r *removal) {
+func (c *removalCheck) tryFit(r *removal) {
 	r.fits = c.couldFit(r.node)
 	if r.fits {
 		r.fitted = c.now
@@ -105,67 +124,28 @@ func (c *checker) tryFit(r *removal) {
 // waveLag is the longest before its evictions are asked for that a wave may have seen room.
 const waveLag = 15 * time.Second
 
-func (c *checker) draining(n *node, eviction disrupt.Eviction) {
-	c.lastAction = c.elapsed
+func (c *removalCheck) draining(n *node, eviction disrupt.Eviction) {
+	c.acted()
 	m := n.machine
 	if m.pool == nil || m.excused() {
 		return
 	}
-	if eviction.Force && len(n.work()) > 0 && !c.escalated(n) {
+	if eviction.Force && len(n.work()) > 0 && !c.pools.escalated(n) {
 		c.violate(Limits, "the drain of %s was forced, though the node is sound and its pool has not asked for that", n.name)
 	}
 	c.beginRemoval(n)
 	r := n.removal
 	switch {
-	case r == nil || eviction.Pods[0].Shape.Daemon || c.escalated(n):
+	case r == nil || eviction.Pods[0].Shape.Daemon || c.pools.escalated(n):
 	case !r.read:
 		c.violate(WorkFits, "%s was drained without being read again after it was closed", n.name)
-	case r.fitted.Before(c.task.issued.Add(-waveLag)) && !c.couldFit(n):
+	case r.fitted.Before(c.supervisor.task.issued.Add(-waveLag)) && !c.couldFit(n):
 		c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
 	}
 }
 
-// escalated reports whether the pool has opted into force, and the node's drain has run out of time.
-func (c *checker) escalated(n *node) bool {
-	if n.removal == nil {
-		return false
-	}
-	terms := n.machine.pool.Spec.Disruption
-	closedFor := c.now.Sub(n.removal.closed)
-	deadline := 15 * time.Minute
-	if terms.Drain.Deadline != nil {
-		deadline = terms.Drain.Deadline.Duration.Duration
-	}
-	return (terms.Drain.OnDeadline == "Force" || c.outlived(n.machine)) && closedFor >= deadline
-}
-
-// outlived reports whether a machine that has to go is past its pool's hard lifetime.
-func (w *World) outlived(m *machine) bool {
-	ends, hard := w.graceEnds(m)
-	return hard && m.reason != model.Empty && m.reason != model.Underutilized && !w.now.Before(ends)
-}
-
-// graceEnds returns the earliest at which a hard lifetime may override the protections of a machine
-// that has drifted or will expire.
-func (w *World) graceEnds(m *machine) (ends time.Time, hard bool) {
-	terms := m.pool.Spec.Disruption
-	var due []time.Time
-	if life := terms.ExpireAfter; life != nil {
-		due = append(due, m.Created.Add(life.Duration.Duration/10*9))
-	}
-	for _, fault := range w.scenario.Faults {
-		if at := epoch.Add(time.Duration(fault.At)); fault.Kind == scenario.NewImage && !at.Before(m.Created) {
-			due = append(due, at)
-		}
-	}
-	if terms.TerminationGracePeriod == nil || len(due) == 0 {
-		return ends, false
-	}
-	return slices.MinFunc(due, time.Time.Compare).Add(terms.TerminationGracePeriod.Duration.Duration), true
-}
-
 // beginRemoval judges the first step that cannot be taken back in removing a sound node.
-func (c *checker) beginRemoval(n *node) {
+func (c *removalCheck) beginRemoval(n *node) {
 	r := n.removal
 	if r == nil {
 		c.violate(WorkFits, "%s was being removed while open to new work", n.name)
@@ -176,7 +156,7 @@ func (c *checker) beginRemoval(n *node) {
 	}
 	r.begun = true
 	r.reason = n.machine.reason
-	if c.task.stale {
+	if c.supervisor.task.stale {
 		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)
 	}
 	c.withinBudgets(r)
@@ -184,7 +164,7 @@ func (c *checker) beginRemoval(n *node) {
 
 var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired, model.Retired}
 
-func (c *checker) withinBudgets(r *removal) {
+func (c *removalCheck) withinBudgets(r *removal) {
 	pool := r.node.machine.pool
 	if !slices.Contains(byChoice, r.reason) {
 		return
@@ -231,8 +211,8 @@ func (c *checker) withinBudgets(r *removal) {
 	}
 }
 
-func (c *checker) budgetsAt(name string, at time.Time) []model.Budget {
-	pools := c.market.Supply(at).Pools
+func (c *removalCheck) budgetsAt(name string, at time.Time) []model.Budget {
+	pools := c.pools.market.Supply(at).Pools
 	return pools[slices.IndexFunc(pools, func(p *model.Pool) bool { return p.Name == name })].Disruption.Budgets
 }
 
@@ -261,24 +241,24 @@ func (c *cluster) guard(p *pod, pool *v1alpha1.NodePool) model.Reason {
 }
 
 // evicting precedes every eviction.
-func (c *checker) evicting(p *pod) {
+func (c *removalCheck) evicting(p *pod) {
 	n := p.node
-	if n.silent || c.orch.guard(p, n.machine.pool) == "" && !c.orch.overBudget(p) {
+	if n.silent || c.cluster.guard(p, n.machine.pool) == "" && !c.cluster.overBudget(p) {
 		return
 	}
 	// Events are not stored, so one that a crash cuts off is not held against the engine.
 	name := p.name
 	object := "node/" + n.name
-	started := c.started
+	started := c.supervisor.started
 	c.after(decisionLag, func() {
-		if !c.overrides[object] && !c.overrides["pod/"+name] && c.started == started {
+		if !c.overrides[object] && !c.overrides["pod/"+name] && c.supervisor.started == started {
 			c.violate(Limits, "the protection of %s on %s was overridden, and no event says so", name, n.name)
 		}
 	})
 }
 
-func (c *checker) terminating(m *machine) {
-	c.lastAction = c.elapsed
+func (c *removalCheck) terminating(m *machine) {
+	c.acted()
 	if m.pool == nil {
 		c.violate(Ownership, "%s was terminated, and no pool owns it", m.ID)
 		return
@@ -287,7 +267,7 @@ func (c *checker) terminating(m *machine) {
 	if n == nil {
 		return
 	}
-	c.switchingOff(n)
+	c.harm.terminating(n)
 	if m.excused() {
 		return
 	}
@@ -296,80 +276,18 @@ func (c *checker) terminating(m *machine) {
 		c.beginRemoval(n)
 	}
 	switch {
-	case len(work) == 0 || c.escalated(n):
+	case len(work) == 0 || c.pools.escalated(n):
 	case n.removal != nil:
 		c.violate(WorkFits, "%s was terminated while it runs %s", n.name, work[0].name)
 	// A node that registers while the call is on its way cannot have been seen.
-	case c.task.stale || n.created.Before(c.task.issued.Add(-c.viewLag())):
+	case c.supervisor.task.stale || n.created.Before(c.supervisor.task.issued.Add(-c.faults.viewLag())):
 		c.violate(FreshReads, "%s was terminated without being closed, while it runs %s", n.name, work[0].name)
 	}
-	if g, ok := c.group(m.Group); ok && g.Target <= g.Min && n.removal != nil && (n.removal.reason == model.Empty || n.removal.reason == model.Underutilized) {
-		if _, meddled := c.meddled[m.pool.Name]; !meddled {
-			c.violate(Limits, "%s was removed as %s from group %s, which is at its minimum of %d", n.name, n.removal.reason, g.Name, g.Min)
-		}
-	}
+	c.limits.aboveMinimum(n)
 }
 
-func (c *checker) forgotten(n *node) {
+func (c *removalCheck) forgotten(n *node) {
 	if n.machine.running() && !n.silent {
 		c.violate(FreshReads, "node %s was deleted while its machine runs", n.name)
 	}
-}
-
-// viewLag is how far the view may be behind without saying so.
-func (w *World) viewLag() time.Duration {
-	if lag := w.fault(scenario.LaggingView); lag != nil {
-		return time.Duration(lag.Delay)
-	}
-	return 0
-}
-
-// searchBudget bounds the search in couldFit, in nodes tried.
-const searchBudget = 200_000
-
-// couldFit is false only if the node's work certainly has no room on the other ready nodes. It
-// searches all assignments, by resources, labels and taints, and counts as free the room of pods
-// that are terminating or could be preempted. Against a view that lags unseen it proves nothing.
-func (c *checker) couldFit(from *node) bool {
-	work := slices.DeleteFunc(from.work(), func(p *pod) bool { return expendable(p.workload) || p.surged })
-	if len(work) == 0 || c.viewLag() > 0 {
-		return true
-	}
-	slices.SortStableFunc(work, func(a, b *pod) int { return cmp.Compare(b.workload.requests[0], a.workload.requests[0]) })
-	width := len(c.orch.resources)
-	used := make(amounts, 0, width*len(c.orch.nodes))
-	for _, n := range c.orch.nodes {
-		used = append(used, n.used...)
-		used[len(used)-width:].add(n.yielding, -1)
-	}
-	budget := searchBudget
-	var place func(i, first int) bool
-	place = func(i, first int) bool {
-		if i == len(work) {
-			return true
-		}
-		load := work[i].workload
-		// Twins are placed in the order of the nodes, which loses no assignment.
-		if i == 0 || work[i-1].workload != load {
-			first = 0
-		}
-		for j := first; j < len(c.orch.nodes); j++ {
-			budget--
-			if budget < 0 {
-				return true
-			}
-			n := c.orch.nodes[j]
-			taken := used[j*width : (j+1)*width]
-			if !n.ready || n.mark == model.Closed || !n.admits(load) || !n.holds(load.requests, taken) {
-				continue
-			}
-			taken.add(load.requests, 1)
-			if place(i+1, j) {
-				return true
-			}
-			taken.add(load.requests, -1)
-		}
-		return false
-	}
-	return place(0, 0)
 }

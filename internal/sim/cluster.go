@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +23,8 @@ const (
 
 // cluster is the true state of the simulated orchestrator.
 type cluster struct {
-	*World
+	*env
+	meter *meter
 	// resources are those that some workload asks for, and index every amounts.
 	resources []model.Resource
 	workloads []*workload
@@ -35,13 +37,12 @@ type cluster struct {
 	pending []*pod
 	pods    map[string]*pod
 
-	// stirred says that a pending pod may have a chance that it did not have before.
-	stirred bool
-	// cursor is the node at which the scheduler's next search begins.
-	cursor int
+	// schedulingDue says that a pending pod may have a chance that it did not have before.
+	schedulingDue bool
 	// revision grows with every change.
 	revision uint64
-	serial   int
+	// serial numbers the UIDs of nodes and pods.
+	serial int
 }
 
 // amounts has one number for each of the cluster's resources. The first two are CPU and memory.
@@ -79,8 +80,8 @@ type node struct {
 	domains []int32
 	// admitted remembers for each workload whether labels and taints let it in: 1, -1, or 0 if not asked yet.
 	admitted []int8
-	// hinted are the pending pods nominated for the node. It is set only while the scheduler runs.
-	hinted []*pod
+	// nominees are the pending pods nominated for the node. It is set only while the scheduler runs.
+	nominees []*pod
 	// seen is the node as views show it, or nil if it has changed since.
 	seen *model.Node
 	// removal is the checker's record of the node's way out, or nil.
@@ -112,10 +113,10 @@ type pod struct {
 	seen   *model.Pod
 }
 
-func newCluster(w *World) *cluster {
-	c := &cluster{World: w, pods: map[string]*pod{}, resources: []model.Resource{model.CPU, model.Memory}}
-	requests := make([]model.Resources, len(w.scenario.Workloads))
-	for i, spec := range w.scenario.Workloads {
+func newCluster(e *env, m *meter) *cluster {
+	c := &cluster{env: e, meter: m, pods: map[string]*pod{}, resources: []model.Resource{model.CPU, model.Memory}}
+	requests := make([]model.Resources, len(e.scenario.Workloads))
+	for i, spec := range e.scenario.Workloads {
 		requests[i] = model.Resources{model.Pods: 1}
 		requests[i].Add(spec.Shape.Requests, 1)
 		for _, volume := range spec.Shape.Volumes {
@@ -129,7 +130,7 @@ func newCluster(w *World) *cluster {
 			}
 		}
 	}
-	for i, spec := range w.scenario.Workloads {
+	for i, spec := range e.scenario.Workloads {
 		load := &workload{Workload: spec, index: i, requests: make(amounts, len(c.resources)), zones: map[string]int{}}
 		for j, name := range c.resources {
 			load.requests[j] = requests[i][name]
@@ -142,7 +143,7 @@ func newCluster(w *World) *cluster {
 	for _, load := range c.workloads {
 		c.resolveRules(load)
 	}
-	for _, spec := range w.scenario.Budgets {
+	for _, spec := range e.scenario.Budgets {
 		c.budgets = append(c.budgets, &budget{Budget: spec, covers: c.selected(spec.Selector)})
 	}
 	return c
@@ -185,7 +186,7 @@ func (c *cluster) addNode(n *node) {
 func (c *cluster) nodeChanged(n *node) {
 	c.describe(n)
 	c.touch(n)
-	c.stirred = true
+	c.schedulingDue = true
 	c.startDaemons(n)
 }
 
@@ -210,7 +211,7 @@ func (c *cluster) removeNode(n *node) {
 	c.nodes = slices.Delete(c.nodes, i, i+1)
 	n.machine.node = nil
 	c.touch(n)
-	c.stirred = true
+	c.schedulingDue = true
 }
 
 func (c *cluster) present(n *node) bool { return c.node(n.name) == n }
@@ -221,7 +222,7 @@ func (c *cluster) silence(n *node) {
 		return
 	}
 	n.silent = true
-	n.machine.ailed = true
+	n.machine.everSilent = true
 	c.after(unreadyAfter, func() {
 		if !n.silent || !n.ready || !c.present(n) {
 			return
@@ -343,7 +344,7 @@ func (c *cluster) stopPod(p *pod) {
 	c.runs(p.workload, -1)
 	p.terminating = true
 	p.workload.dirty = true
-	c.stirred = true
+	c.schedulingDue = true
 	p.graceEnds = c.now.Add(podStopTime)
 	p.count(1)
 	c.podChanged(p)
@@ -363,7 +364,7 @@ func (c *cluster) removePod(p *pod) {
 	c.setPodReady(p, false)
 	p.gone = true
 	p.workload.dirty = true
-	c.stirred = true
+	c.schedulingDue = true
 	delete(c.pods, p.name)
 	p.workload.pods = without(p.workload.pods, p)
 	if n := p.node; n != nil {
@@ -390,4 +391,42 @@ func without[T comparable](list []T, item T) []T {
 		return slices.Delete(list, i, i+1)
 	}
 	return list
+}
+
+// newNode returns the node that an offering would become, with its daemons.
+func (c *cluster) newNode(o *model.Offering) *node {
+	n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
+	c.describe(n)
+	for _, daemon := range c.daemons {
+		if n.admits(daemon) {
+			n.used.add(daemon.requests, 1)
+		}
+	}
+	return n
+}
+
+func (c *cluster) newPod(load *workload, ordinal int) *pod {
+	c.serial++
+	p := &pod{name: podName(load, ordinal), uid: strconv.Itoa(c.serial), workload: load, created: c.now}
+	load.made++
+	load.pods = append(load.pods, p)
+	c.pods[p.name] = p
+	return p
+}
+
+// startDaemons starts the daemons that a node lacks. They tolerate Neap's marks.
+func (c *cluster) startDaemons(n *node) {
+	for _, load := range c.daemons {
+		running := slices.ContainsFunc(n.pods, func(p *pod) bool { return p.workload == load })
+		if !running && n.admits(load) && n.holds(load.requests, n.used) {
+			c.bind(c.newPod(load, load.made), n)
+		}
+	}
+}
+
+// restartDaemons follows the end of a daemon's pod, unless the node has gone with it.
+func (c *cluster) restartDaemons(n *node) {
+	if c.present(n) && !n.silent {
+		c.startDaemons(n)
+	}
 }

@@ -148,8 +148,8 @@ func census(key string, selected []*workload) map[string]int {
 	return domains
 }
 
-// neighbourly returns a test of all of a workload's rules about other pods, as they lie now.
-func neighbourly(load *workload, nodes []*node) func(*node) bool {
+// podRulesTest returns a test of all of a workload's rules about other pods, as they lie now.
+func podRulesTest(load *workload, nodes []*node) func(*node) bool {
 	var tests []func(*node) bool
 	for _, rule := range load.rules.apart {
 		domains := census(rule.key, rule.selected)
@@ -217,7 +217,7 @@ func evenly(load *workload, rule spreadRule, nodes []*node) func(*node) bool {
 	for domain, count := range counts {
 		if exists[domain] {
 			least = min(least, count)
-			domains = domains + 1
+			domains++
 		}
 	}
 	if domains < rule.MinDomains {

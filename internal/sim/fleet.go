@@ -22,7 +22,16 @@ var foreignTaint = model.Taint{Key: "sim.neap.dev/misconfigured", Effect: model.
 
 // fleet follows the cloud's machines, and plays their kubelets.
 type fleet struct {
-	// machines are those that are not gone, oldest first.
+	*env
+	cloud   *simcloud.Cloud
+	pools   *poolSet
+	cluster *cluster
+	meter   *meter
+	// onBoot is told of each new machine that a pool owns, and onJoin of each node before it is added.
+	onBoot func(*machine)
+	onJoin func(*node)
+
+	// machines are those that are not gone, oldest first, and byID has the same.
 	machines []*machine
 	byID     map[string]*machine
 	revision uint64
@@ -30,9 +39,6 @@ type fleet struct {
 	listed []simcloud.Machine
 	// freedName is the name of the node whose machine went last.
 	freedName string
-
-	instanceList replica[cloud.Instance]
-	groupList    replica[listedGroup]
 }
 
 type machine struct {
@@ -43,152 +49,128 @@ type machine struct {
 	allocatable model.Resources
 	node        *node
 	gone        bool
-	// ailed says that the machine has at some time been silent, and broken that it is so for good.
-	ailed, broken bool
+	// everSilent says that the machine has at some time been silent, and broken that it is so for good.
+	everSilent, broken bool
 	// claims counts the stored claims that name it, and reason is why the latest has it removed, if it does.
 	claims int
 	reason model.Reason
-	// departure is set from the storing of a removal by choice.
-	departure departure
+	// placedBefore is set from the storing of a removal by choice.
+	placedBefore placedBefore
 }
 
 func (m *machine) running() bool { return !m.gone && m.State != cloud.Stopping }
 
-func (w *World) group(name string) (cloud.Group, bool) {
-	groups := w.cloud.PeekGroups()
-	if i := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Name == name }); i >= 0 {
-		return groups[i], true
-	}
-	return cloud.Group{}, false
-}
-
-// owner returns the pool that a group belongs to, or nil.
-func (w *World) owner(g cloud.Group) *v1alpha1.NodePool {
-	if owned := w.market.Group(g.Name); owned != nil {
-		return w.pool(owned.Pool)
-	}
-	return w.pool(g.Pool)
-}
-
-// billed turns a list price into what the pool pays.
-func billed(pool *v1alpha1.NodePool, list float64) float64 {
-	price := list * (1 - pool.Spec.Price.DiscountPercent/100)
-	if fee := pool.Spec.Price.PerNode; fee != nil {
-		price += fee.AsApproximateFloat64()
-	}
-	return price
-}
-
-// syncFleet takes in what has changed in the cloud.
-func (w *World) syncFleet() {
-	revision := w.cloud.Revision()
-	if revision == w.fleet.revision {
+// sync takes in what has changed in the cloud.
+func (f *fleet) sync() {
+	revision := f.cloud.Revision()
+	if revision == f.revision {
 		return
 	}
-	w.fleet.revision = revision
-	w.fleet.listed = w.cloud.MachinesInto(w.fleet.listed)
-	present := w.fleet.listed
+	f.revision = revision
+	f.listed = f.cloud.MachinesInto(f.listed)
+	present := f.listed
 	kept := make([]*machine, 0, len(present))
-	for _, m := range w.fleet.machines {
+	for _, m := range f.machines {
 		// Both lists are in order of creation.
 		if len(present) > 0 && present[0].ID == m.ID {
 			m.Machine = present[0]
 			present = present[1:]
 			kept = append(kept, m)
 		} else {
-			w.log("gone", m.ID, "")
+			f.log("gone", m.ID, "")
 			m.gone = true
-			delete(w.fleet.byID, m.ID)
+			delete(f.byID, m.ID)
 		}
 		if !m.running() && m.node != nil && !m.node.silent {
-			w.fleet.freedName = m.node.name
-			w.orch.silence(m.node)
+			f.freedName = m.node.name
+			f.cluster.silence(m.node)
 		}
 	}
 	for _, started := range present {
-		kept = append(kept, w.boot(started))
+		kept = append(kept, f.boot(started))
 	}
-	w.fleet.machines = kept
-	w.meter.hourly = 0
-	w.meter.machines = 0
+	f.machines = kept
+	f.meter.hourly = 0
+	f.meter.machines = 0
 	for _, m := range kept {
 		if m.pool != nil {
-			w.meter.hourly += m.price
-			w.meter.machines++
+			f.meter.hourly += m.price
+			f.meter.machines++
 		}
 	}
 }
 
-func (w *World) boot(started simcloud.Machine) *machine {
-	spec := w.cloud.Node(started)
-	m := &machine{Machine: started, pool: w.pool(started.Pool), allocatable: market.Resources(spec.Allocatable)}
-	if g, ok := w.group(m.Group); ok {
-		m.pool = w.owner(g)
+func (f *fleet) boot(started simcloud.Machine) *machine {
+	spec := f.cloud.Node(started)
+	m := &machine{Machine: started, pool: f.pools.pool(started.Pool), allocatable: market.Resources(spec.Allocatable)}
+	if g, ok := f.pools.group(m.Group); ok {
+		m.pool = f.pools.owner(g)
 	}
-	w.log("boot", m.ID, m.MachineType+" "+string(m.CapacityType)+" "+m.Group)
-	w.fleet.byID[m.ID] = m
+	f.log("boot", m.ID, m.MachineType+" "+string(m.CapacityType)+" "+m.Group)
+	f.byID[m.ID] = m
 	if m.pool != nil {
 		m.price = billed(m.pool, spec.Price)
-		w.meter.launched++
-		w.check.audit(m)
+		f.meter.launched++
+		f.onBoot(m)
 	}
 
-	if w.afflicts(scenario.NeverJoin, m) != nil {
+	if f.faults.strikesMachine(scenario.NeverJoin, m) != nil {
 		return m
 	}
-	delay := spec.ReadyAt.Sub(w.now)
-	if late := w.afflicts(scenario.LateJoin, m); late != nil {
-		delay += w.upTo(time.Duration(late.Delay))
+	delay := spec.ReadyAt.Sub(f.now)
+	if late := f.faults.strikesMachine(scenario.LateJoin, m); late != nil {
+		delay += f.upTo(time.Duration(late.Delay))
 	}
-	w.after(delay, func() { w.register(m, spec) })
+	f.after(delay, func() { f.register(m, spec) })
 	return m
 }
 
 // register makes a booted machine a node.
-func (w *World) register(m *machine, spec simcloud.Node) {
-	w.syncFleet()
+func (f *fleet) register(m *machine, spec simcloud.Node) {
+	f.sync()
 	if !m.running() {
 		return
 	}
-	if w.fault(scenario.OrchestratorDown) != nil || w.cutOff(m) {
-		w.after(10*time.Second, func() { w.register(m, spec) })
+	if f.faults.find(scenario.OrchestratorDown) != nil || f.faults.cutOff(m) {
+		f.after(10*time.Second, func() { f.register(m, spec) })
 		return
 	}
-	c := w.orch
+	c := f.cluster
 	c.serial++
 	n := &node{
 		name: spec.Name, uid: strconv.Itoa(c.serial), machine: m, labels: spec.Labels, allocatable: m.allocatable,
-		taints: market.ModelTaints(spec.Taints), ready: true, created: w.now, since: w.now, podsChanged: w.now,
+		taints: market.ModelTaints(spec.Taints), ready: true, created: f.now, since: f.now, podsChanged: f.now,
 	}
-	if w.fleet.freedName != "" && w.afflicts(scenario.ReusedName, m) != nil {
-		n.name = w.fleet.freedName
-		w.fleet.freedName = ""
+	if f.freedName != "" && f.faults.strikesMachine(scenario.ReusedName, m) != nil {
+		n.name = f.freedName
+		f.freedName = ""
 		if old := c.node(n.name); old != nil {
 			c.removeNode(old)
 		}
 	}
-	n.labels[model.LabelHostname], n.labels[model.LabelNodeName] = n.name, n.name
+	n.labels[model.LabelHostname] = n.name
+	n.labels[model.LabelNodeName] = n.name
 	if slices.Contains(n.taints, joining) {
 		n.taints = without(n.taints, joining)
 		n.mark = model.Held
 	}
-	if w.afflicts(scenario.TaintedJoin, m) != nil {
+	if f.faults.strikesMachine(scenario.TaintedJoin, m) != nil {
 		n.taints = append(n.taints, foreignTaint)
 	}
-	w.finishStarting(n, spec)
+	f.finishStarting(n, spec)
 	m.node = n
-	w.log("join", n.name, m.ID)
-	w.check.joined(n)
+	f.log("join", n.name, m.ID)
+	f.onJoin(n)
 	c.addNode(n)
 }
 
 // finishStarting has a node advertise its GPUs late, and shed its start-up taints.
-func (w *World) finishStarting(n *node, spec simcloud.Node) {
+func (f *fleet) finishStarting(n *node, spec simcloud.Node) {
 	later := func(d time.Duration, change func()) {
-		w.after(d, func() {
-			if w.orch.present(n) {
+		f.after(d, func() {
+			if f.cluster.present(n) {
 				change()
-				w.orch.nodeChanged(n)
+				f.cluster.nodeChanged(n)
 			}
 		})
 	}

@@ -52,27 +52,26 @@ func (m *meter) evicted(p *pod) {
 	}
 }
 
-func (w *World) harm() Harm {
-	m := &w.meter
+func (a *accounts) harm() Harm {
 	perDay := func(evictions int, days float64) float64 {
 		if days == 0 {
 			return 0
 		}
 		return math.Round(float64(evictions)/days*1e4) / 1e4
 	}
-	harm := Harm{Outages: m.outages, JobEvictions: m.jobEvictions, NeverRan: m.neverRan}
+	harm := Harm{Outages: a.meter.outages, JobEvictions: a.meter.jobEvictions, NeverRan: a.meter.neverRan}
 	days := 0.0
-	for _, load := range w.orch.workloads {
+	for _, load := range a.cluster.workloads {
 		if load.Kind == scenario.DaemonSet {
 			continue
 		}
-		w.orch.runs(load, 0)
+		a.cluster.runs(load, 0)
 		r := &load.record
 		days += r.ran
 		if !r.rested {
 			harm.WorstEvictionsPerDay = max(harm.WorstEvictionsPerDay, perDay(r.evictions, r.ran))
 		}
 	}
-	harm.EvictionsPerPodDay = perDay(m.evictions, days)
+	harm.EvictionsPerPodDay = perDay(a.meter.evictions, days)
 	return harm
 }

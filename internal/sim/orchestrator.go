@@ -13,10 +13,16 @@ import (
 var joining = model.Taint{Key: "neap.dev/joining", Effect: model.NoSchedule}
 
 // clusterPort is a process's adapter.Cluster.
-type clusterPort struct{ p *process }
+type clusterPort struct {
+	p         *process
+	cluster   *cluster
+	watch     *watch
+	evictions *evictionAPI
+	check     *checker
+}
 
 func (c clusterPort) View() adapter.View {
-	view := c.p.currentView()
+	view := c.watch.current()
 	c.p.viewed = view.Revision
 	c.p.stale = view.Stale != nil
 	return view
@@ -36,7 +42,7 @@ func (c clusterPort) Report(context.Context, string, v1alpha1.NodePoolStatus) er
 }
 
 func (c clusterPort) find(target *model.Node) (*node, error) {
-	n := c.p.orch.node(target.Name)
+	n := c.cluster.node(target.Name)
 	if n == nil || n.uid != target.UID {
 		return nil, adapter.ErrGone
 	}
@@ -52,7 +58,7 @@ func (c clusterPort) ReadNode(_ context.Context, target *model.Node) (*model.Nod
 		return nil, err
 	}
 	c.p.remark("read", n.name, "")
-	c.p.check.nodeRead(n)
+	c.check.removals.nodeRead(n)
 	return n.show(), nil
 }
 
@@ -61,7 +67,7 @@ func (c clusterPort) change(verb string, target *model.Node, change func(*node))
 	return c.p.write(func() error {
 		n, err := c.find(target)
 		if err == nil {
-			c.p.check.touched(verb, n.machine)
+			c.check.touched(verb, n.machine)
 			change(n)
 		}
 		return err
@@ -70,12 +76,12 @@ func (c clusterPort) change(verb string, target *model.Node, change func(*node))
 
 func (c clusterPort) setMark(n *node, mark model.Mark) {
 	c.p.log("mark", n.name, string(mark))
-	c.p.check.marked(n, mark)
+	c.check.removals.marked(n, mark)
 	n.mark = mark
 	if mark != model.Closed {
 		n.restore()
 	}
-	c.p.orch.nodeChanged(n)
+	c.cluster.nodeChanged(n)
 }
 
 func (c clusterPort) Mark(_ context.Context, target *model.Node, mark model.Mark) error {
@@ -91,14 +97,14 @@ func (c clusterPort) Join(_ context.Context, target *model.Node, labels model.La
 
 func (c clusterPort) Admit(_ context.Context, target *model.Pod, instance string) error {
 	return c.p.write(func() error {
-		p := c.p.orch.pods[target.Name]
+		p := c.cluster.pods[target.Name]
 		if p == nil || p.uid != target.UID {
 			return adapter.ErrGone
 		}
 		if p.node == nil {
 			c.p.log("admit", p.name, instance)
 			p.admitted = append(p.admitted, instance)
-			c.p.orch.stirred = true
+			c.cluster.schedulingDue = true
 		}
 		return nil
 	})
@@ -107,7 +113,7 @@ func (c clusterPort) Admit(_ context.Context, target *model.Pod, instance string
 func (c clusterPort) Forget(_ context.Context, target *model.Node, _ *v1alpha1.NodePool) error {
 	return c.change("deleted", target, func(n *node) {
 		c.p.log("forget", n.name, "")
-		c.p.check.forgotten(n)
-		c.p.orch.removeNode(n)
+		c.check.removals.forgotten(n)
+		c.cluster.removeNode(n)
 	})
 }

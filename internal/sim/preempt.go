@@ -6,16 +6,16 @@ import (
 )
 
 // preempt stops pods of lower priority to make room for one, and nominates their node.
-func (c *cluster) preempt(p *pod, allows func(*node) bool) {
+func (s *scheduler) preempt(p *pod, allows func(*node) bool) {
 	load := p.workload
-	if !slices.ContainsFunc(c.workloads, load.outranks) {
+	if !slices.ContainsFunc(s.cluster.workloads, load.outranks) {
 		return
 	}
-	if n := c.node(p.nominated); n != nil && slices.ContainsFunc(n.pods, func(o *pod) bool { return o.terminating && load.outranks(o.workload) }) {
+	if n := s.cluster.node(p.nominated); n != nil && slices.ContainsFunc(n.pods, func(o *pod) bool { return o.terminating && load.outranks(o.workload) }) {
 		return
 	}
 	var chosen []*pod
-	for _, n := range c.nodes {
+	for _, n := range s.cluster.nodes {
 		if !n.admits(load) || !n.openTo(load.Shape) || !allows(n) {
 			continue
 		}
@@ -28,10 +28,10 @@ func (c *cluster) preempt(p *pod, allows func(*node) bool) {
 	}
 	p.nominated = chosen[0].node.name
 	for _, victim := range chosen {
-		c.log("preempt", victim.name, p.name)
-		c.stopPod(victim)
+		s.log("preempt", victim.name, p.name)
+		s.cluster.stopPod(victim)
 	}
-	c.podChanged(p)
+	s.cluster.podChanged(p)
 }
 
 func (load *workload) outranks(other *workload) bool {

@@ -4,26 +4,25 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/neap/neap/internal/engine"
-	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
 var (
-	errKilled  = errors.New("the process has been killed")
-	errTimeout = context.DeadlineExceeded
+	errUnreachable = errors.New("the orchestrator cannot be reached")
+	errKilled      = errors.New("the process has been killed")
+	errTimeout     = context.DeadlineExceeded
 )
 
-// process is one running copy of Neap. It is its engine's Executor and Observer.
+// process is one running copy of Neap. It is its engine's Executor.
 type process struct {
-	*World
-	name   string
-	engine *engine.Engine
-	dead   bool
+	*env
+	supervisor *supervisor
+	name       string
+	engine     *engine.Engine
+	dead       bool
 	// finished are the continuations of effects that have ended, in that order.
 	finished []func()
 	// viewed is the revision of the last view that the engine took, and stale whether that said it was stale.
@@ -39,62 +38,6 @@ type task struct {
 	stale  bool
 }
 
-func (w *World) startProcess() {
-	w.started++
-	p := &process{World: w, name: "neap-" + strconv.Itoa(w.started)}
-	w.log("start", p.name, "")
-	options := engine.Options{
-		Cluster: clusterPort{p}, Store: storePort{p}, Pools: w, Cloud: &cloudPort{p, map[string]bool{}},
-		Clock: w, Executor: p, Observer: p, Log: w.engineLog(), Timers: w.scenario.Timers, Seed: w.options.Seed,
-	}
-	if w.options.tamper != nil {
-		w.options.tamper(&options)
-	}
-	p.engine = engine.New(options)
-	w.processes = append(w.processes, p)
-}
-
-// kill stops a process dead. Requests that it has already sent still arrive.
-func (w *World) kill(p *process) {
-	p.dead = true
-	p.finished = nil
-	w.processes = slices.DeleteFunc(slices.Clone(w.processes), func(other *process) bool { return other == p })
-}
-
-// end stops a process and, if it was the last, has a supervisor start another.
-func (w *World) end(p *process, why string) {
-	if p.dead {
-		return
-	}
-	w.log("stop", p.name, why)
-	w.kill(p)
-	if len(w.processes) == 0 {
-		w.after(w.upTo(20*time.Second), func() {
-			if len(w.processes) == 0 && !w.closed {
-				w.startProcess()
-			}
-		})
-	}
-}
-
-// runLoops gives each engine its turn, if it has news or its ticker has fired.
-func (w *World) runLoops(ticker bool) {
-	for _, p := range w.processes {
-		if !ticker && len(p.finished) == 0 && p.viewed == w.currentView().Revision {
-			continue
-		}
-		for len(p.finished) > 0 {
-			done := p.finished[0]
-			p.finished = p.finished[1:]
-			done()
-		}
-		p.engine.Tick()
-		if p.engine.Deposed() {
-			w.end(p, "deposed")
-		}
-	}
-}
-
 // Go implements engine.Executor.
 func (p *process) Go(_ string, work func(context.Context) func()) {
 	t := &task{issued: p.now, stale: p.stale}
@@ -106,23 +49,21 @@ func (p *process) Go(_ string, work func(context.Context) func()) {
 	})
 	var run func()
 	run = func() {
-		p.task = t
+		p.supervisor.task = t
 		pause, suspended := resume()
-		p.task = nil
+		p.supervisor.task = nil
 		if suspended {
 			p.after(pause, run)
 		} else {
-			p.tasks--
+			p.supervisor.tasks--
 		}
 	}
-	p.tasks++
+	p.supervisor.tasks++
 	p.after(0, run)
 }
 
 // sleep suspends the running effect.
-func (p *process) sleep(d time.Duration) { p.task.yield(d) }
-
-func (w *World) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d) + 1)) }
+func (p *process) sleep(d time.Duration) { p.supervisor.task.yield(d) }
 
 // send carries a request to the outside world, which takes time. It fails if the process is dead.
 func (p *process) send() error {
@@ -131,7 +72,7 @@ func (p *process) send() error {
 	}
 	latency := time.Duration(p.rng.IntN(3)) * quantum
 	// A leader that has been replaced without knowing it is one that is starved or cut off.
-	if p != p.processes[len(p.processes)-1] {
+	if p.supervisor.replaced(p) {
 		latency += p.upTo(8 * time.Second)
 	}
 	p.sleep(latency)
@@ -140,23 +81,35 @@ func (p *process) send() error {
 
 // mayCrash is called on either side of every write.
 func (p *process) mayCrash() {
-	if !p.dead && p.strikes(scenario.Crash) {
-		p.end(p, "crashed")
+	if !p.dead && p.faults.strikes(scenario.Crash) {
+		p.supervisor.end(p, "crashed")
 	}
 }
 
-// Event implements engine.Observer.
-func (p *process) Event(event effect.Event) {
-	p.remark("  "+string(event.Kind), event.Object, event.Message)
-	p.check.recorded(event)
-	if p.options.Observer != nil {
-		p.options.Observer.Event(event)
+// read reaches the orchestrator, or says why not.
+func (p *process) read() error {
+	if err := p.send(); err != nil {
+		return err
 	}
+	if p.faults.find(scenario.OrchestratorDown) != nil {
+		p.sleep(p.upTo(10 * time.Second))
+		return errUnreachable
+	}
+	return nil
 }
 
-// Effect implements engine.Observer.
-func (p *process) Effect(name string, took time.Duration, err error) {
-	if p.options.Observer != nil {
-		p.options.Observer.Effect(name, took, err)
+// write makes one change in the orchestrator. An error other than change's own leaves open whether it was made.
+func (p *process) write(change func() error) error {
+	p.mayCrash()
+	if err := p.read(); err != nil {
+		return err
 	}
+	err := change()
+	p.mayCrash()
+	if p.faults.strikes(scenario.LostReply) {
+		p.remark("lost reply", p.name, "")
+		p.sleep(p.upTo(10 * time.Second))
+		return errTimeout
+	}
+	return err
 }

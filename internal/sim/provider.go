@@ -10,14 +10,27 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/pace"
+	"github.com/neap/neap/internal/provider/simcloud"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // cloudPort is the cloud as one process reaches it: over a network, with faults.
 type cloudPort struct {
-	p *process
+	p     *process
+	cloud *simcloud.Cloud
+	lists *cloudLists
+	pools *poolSet
+	fleet *fleet
+	meter *meter
+	check *checker
 	// upcoming is as of this process's latest call to Groups or CreateGroup.
 	upcoming map[string]bool
+}
+
+// cloudLists are the old copies of its lists that the cloud serves to every process.
+type cloudLists struct {
+	instances replica[cloud.Instance]
+	groups    replica[listedGroup]
 }
 
 // replica is a copy of a list that the cloud serves while its lists lag.
@@ -28,12 +41,12 @@ type replica[T any] struct {
 }
 
 // list answers a list call from fresh, or from an old copy, and perhaps with items missing.
-func list[T any](w *World, old *replica[T], fresh func() []T) []T {
-	if lag := w.fault(scenario.LaggingLists); lag == nil || old.taken == 0 || w.elapsed >= old.taken+time.Duration(lag.Delay) {
+func list[T any](e *env, old *replica[T], fresh func() []T) []T {
+	if lag := e.faults.find(scenario.LaggingLists); lag == nil || old.taken == 0 || e.elapsed >= old.taken+time.Duration(lag.Delay) {
 		old.items = fresh()
-		old.taken = w.elapsed
+		old.taken = e.elapsed
 	}
-	return slices.DeleteFunc(slices.Clone(old.items), func(T) bool { return w.strikes(scenario.PartialLists) })
+	return slices.DeleteFunc(slices.Clone(old.items), func(T) bool { return e.faults.strikes(scenario.PartialLists) })
 }
 
 // listedGroup is a group together with whether it was upcoming when it was listed.
@@ -46,7 +59,7 @@ func (c *cloudPort) reach() error {
 	if err := c.p.send(); err != nil {
 		return err
 	}
-	if c.p.strikes(scenario.Throttling) {
+	if c.p.faults.strikes(scenario.Throttling) {
 		return &cloud.Error{Kind: cloud.Throttled, Message: "request limit exceeded"}
 	}
 	return nil
@@ -64,9 +77,9 @@ func (c *cloudPort) write(verb, object, detail string, change func() error) erro
 	if err != nil {
 		p.remark("refused", object, err.Error())
 	}
-	p.syncFleet()
+	c.fleet.sync()
 	p.mayCrash()
-	if p.strikes(scenario.CallTimeout) {
+	if p.faults.strikes(scenario.CallTimeout) {
 		p.remark("timeout", object, "")
 		p.sleep(cmp.Or(p.scenario.Timers.Call, pace.DefaultTimers().Call))
 		return errTimeout
@@ -74,29 +87,29 @@ func (c *cloudPort) write(verb, object, detail string, change func() error) erro
 	return err
 }
 
-func (c *cloudPort) Name() string { return c.p.cloud.Name() }
+func (c *cloudPort) Name() string { return c.cloud.Name() }
 
-func (c *cloudPort) RepairPolicies() []cloud.RepairPolicy { return c.p.cloud.RepairPolicies() }
+func (c *cloudPort) RepairPolicies() []cloud.RepairPolicy { return c.cloud.RepairPolicies() }
 
-func (c *cloudPort) GPUs(ctx context.Context) (cloud.GPUs, error) { return c.p.cloud.GPUs(ctx) }
+func (c *cloudPort) GPUs(ctx context.Context) (cloud.GPUs, error) { return c.cloud.GPUs(ctx) }
 
 func (c *cloudPort) Drift(ctx context.Context, pool cloud.Pool, instance cloud.Instance) (string, error) {
-	return c.p.cloud.Drift(ctx, pool, instance)
+	return c.cloud.Drift(ctx, pool, instance)
 }
 
 func (c *cloudPort) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.MachineType, error) {
 	if err := c.reach(); err != nil {
 		return nil, err
 	}
-	return c.p.cloud.MachineTypes(ctx, pool)
+	return c.cloud.MachineTypes(ctx, pool)
 }
 
 func (c *cloudPort) Instances(ctx context.Context) ([]cloud.Instance, error) {
 	if err := c.reach(); err != nil {
 		return nil, err
 	}
-	return list(c.p.World, &c.p.fleet.instanceList, func() []cloud.Instance {
-		instances, _ := c.p.cloud.Instances(context.WithoutCancel(ctx))
+	return list(c.p.env, &c.lists.instances, func() []cloud.Instance {
+		instances, _ := c.cloud.Instances(context.WithoutCancel(ctx))
 		return instances
 	}), nil
 }
@@ -105,17 +118,17 @@ func (c *cloudPort) Instance(ctx context.Context, id string) (cloud.Instance, er
 	if err := c.reach(); err != nil {
 		return cloud.Instance{}, err
 	}
-	return c.p.cloud.Instance(ctx, id)
+	return c.cloud.Instance(ctx, id)
 }
 
 func (c *cloudPort) Groups(ctx context.Context) ([]cloud.Group, error) {
 	if err := c.reach(); err != nil {
 		return nil, err
 	}
-	listed := list(c.p.World, &c.p.fleet.groupList, func() (listed []listedGroup) {
-		groups, _ := c.p.cloud.Groups(context.WithoutCancel(ctx))
+	listed := list(c.p.env, &c.lists.groups, func() (listed []listedGroup) {
+		groups, _ := c.cloud.Groups(context.WithoutCancel(ctx))
 		for _, g := range groups {
-			listed = append(listed, listedGroup{g, c.p.cloud.IsUpcoming(g.Name)})
+			listed = append(listed, listedGroup{g, c.cloud.IsUpcoming(g.Name)})
 		}
 		return listed
 	})
@@ -125,7 +138,7 @@ func (c *cloudPort) Groups(ctx context.Context) ([]cloud.Group, error) {
 		groups[i] = g.Group
 		c.upcoming[g.Name] = g.upcoming
 	}
-	c.p.check.groupsListed(groups)
+	c.check.limits.groupsListed(groups)
 	return groups, nil
 }
 
@@ -137,7 +150,7 @@ func (c *cloudPort) Notices(ctx context.Context) ([]cloud.Notice, error) {
 		return nil, err
 	}
 	for polls := 0; ; polls++ {
-		notices, err := c.p.cloud.Notices(ctx)
+		notices, err := c.cloud.Notices(ctx)
 		if err != nil || len(notices) > 0 || polls == 10 {
 			return notices, err
 		}
@@ -146,15 +159,15 @@ func (c *cloudPort) Notices(ctx context.Context) ([]cloud.Notice, error) {
 }
 
 func (c *cloudPort) Acknowledge(ctx context.Context, notice cloud.Notice) error {
-	return c.write("acknowledge", notice.InstanceID, string(notice.Kind), func() error { return c.p.cloud.Acknowledge(ctx, notice) })
+	return c.write("acknowledge", notice.InstanceID, string(notice.Kind), func() error { return c.cloud.Acknowledge(ctx, notice) })
 }
 
 func (c *cloudPort) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.Instance, error) {
 	var instances []cloud.Instance
 	err := c.write("launch", req.Token, fmt.Sprint(req.Count, " of ", req.Choices[:min(1, len(req.Choices))]), func() (err error) {
-		instances, err = c.p.cloud.Launch(ctx, req)
-		c.p.syncFleet()
-		c.p.check.launched(req, len(instances))
+		instances, err = c.cloud.Launch(ctx, req)
+		c.fleet.sync()
+		c.check.claims.launched(req, len(instances))
 		return err
 	})
 	if errors.Is(err, errTimeout) {
@@ -165,55 +178,55 @@ func (c *cloudPort) Launch(ctx context.Context, req cloud.LaunchRequest) ([]clou
 
 func (c *cloudPort) Terminate(ctx context.Context, id string) error {
 	return c.write("terminate", id, "", func() error {
-		c.p.syncFleet()
-		if m := c.p.fleet.byID[id]; m != nil && m.State != cloud.Stopping {
-			c.p.check.terminating(m)
-			c.p.check.left(m)
-			c.p.meter.removed++
+		c.fleet.sync()
+		if m := c.fleet.byID[id]; m != nil && m.State != cloud.Stopping {
+			c.check.removals.terminating(m)
+			c.check.placement.left(m)
+			c.meter.removed++
 		}
-		return c.p.cloud.Terminate(ctx, id)
+		return c.cloud.Terminate(ctx, id)
 	})
 }
 
 func (c *cloudPort) retarget(verb, group string, from, to int, call func() error) error {
 	return c.write(verb, group, fmt.Sprint(from, " to ", to), func() error {
-		before, _ := c.p.group(group)
-		c.p.check.groupTouched(before)
+		before, _ := c.pools.group(group)
+		c.check.groupTouched(before)
 		err := call()
-		if after, _ := c.p.group(group); after.Target > before.Target {
-			c.p.syncFleet()
-			c.p.check.grown(after, after.Target-before.Target)
+		if after, _ := c.pools.group(group); after.Target > before.Target {
+			c.fleet.sync()
+			c.check.claims.grown(after, after.Target-before.Target)
 		}
 		return err
 	})
 }
 
 func (c *cloudPort) Grow(ctx context.Context, group string, from, to int) error {
-	return c.retarget("grow", group, from, to, func() error { return c.p.cloud.Grow(ctx, group, from, to) })
+	return c.retarget("grow", group, from, to, func() error { return c.cloud.Grow(ctx, group, from, to) })
 }
 
 func (c *cloudPort) GrowAtomically(ctx context.Context, group string, from, to int) error {
-	return c.retarget("grow atomically", group, from, to, func() error { return c.p.cloud.GrowAtomically(ctx, group, from, to) })
+	return c.retarget("grow atomically", group, from, to, func() error { return c.cloud.GrowAtomically(ctx, group, from, to) })
 }
 
 func (c *cloudPort) Cancel(ctx context.Context, group string, from, to int) error {
-	return c.retarget("cancel", group, from, to, func() error { return c.p.cloud.Cancel(ctx, group, from, to) })
+	return c.retarget("cancel", group, from, to, func() error { return c.cloud.Cancel(ctx, group, from, to) })
 }
 
 func (c *cloudPort) CreateGroup(ctx context.Context, spec cloud.GroupSpec) error {
 	return c.write("create group", spec.Name, "", func() error {
-		err := c.p.cloud.CreateGroup(ctx, spec)
-		c.upcoming[spec.Name] = c.p.cloud.IsUpcoming(spec.Name)
-		c.p.check.groupCreated(spec.Pool.Name)
+		err := c.cloud.CreateGroup(ctx, spec)
+		c.upcoming[spec.Name] = c.cloud.IsUpcoming(spec.Name)
+		c.check.limits.groupCreated(spec.Pool.Name)
 		return err
 	})
 }
 
 func (c *cloudPort) DeleteGroup(ctx context.Context, name string) error {
 	return c.write("delete group", name, "", func() error {
-		if g, ok := c.p.group(name); ok {
-			c.p.check.deletingGroup(g)
+		if g, ok := c.pools.group(name); ok {
+			c.check.deletingGroup(g)
 		}
-		return c.p.cloud.DeleteGroup(ctx, name)
+		return c.cloud.DeleteGroup(ctx, name)
 	})
 }

@@ -8,41 +8,50 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
+// scheduler plays kube-scheduler.
+type scheduler struct {
+	*env
+	cluster *cluster
+	fleet   *fleet
+	// cursor is the node at which the next search begins.
+	cursor int
+}
+
 // schedule gives every pending pod one attempt, highest priority first.
 //
 // Its own nominations work as in kube-scheduler 1.34: a pod's nominated node is tried before any other, its
 // room there is kept from pods of no higher priority, and a failed attempt leaves the hint in place.
-func (c *cluster) schedule() {
-	if !c.stirred {
+func (s *scheduler) schedule() {
+	if !s.cluster.schedulingDue {
 		return
 	}
-	c.stirred = false
-	var hinted []*node
-	for _, p := range c.pending {
-		if n := c.node(p.nominated); n != nil {
-			n.hinted = append(n.hinted, p)
-			hinted = append(hinted, n)
+	s.cluster.schedulingDue = false
+	var nominees []*node
+	for _, p := range s.cluster.pending {
+		if n := s.cluster.node(p.nominated); n != nil {
+			n.nominees = append(n.nominees, p)
+			nominees = append(nominees, n)
 		}
 	}
-	queue := slices.Clone(c.pending)
+	queue := slices.Clone(s.cluster.pending)
 	slices.SortStableFunc(queue, func(a, b *pod) int { return cmp.Compare(b.workload.Shape.Priority, a.workload.Shape.Priority) })
 	// A pod need not search where its twin has just failed. Each bind brings another round.
 	failed := map[*workload]bool{}
 	for _, p := range queue {
-		if n := c.place(p, !failed[p.workload]); n != nil {
-			c.bind(p, n)
-			c.stirred = true
+		if n := s.place(p, !failed[p.workload]); n != nil {
+			s.cluster.bind(p, n)
+			s.cluster.schedulingDue = true
 		} else {
 			failed[p.workload] = true
 		}
 	}
-	for _, n := range hinted {
-		n.hinted = nil
+	for _, n := range nominees {
+		n.nominees = nil
 	}
-	c.pending = slices.DeleteFunc(c.pending, func(p *pod) bool { return p.node != nil })
+	s.cluster.pending = slices.DeleteFunc(s.cluster.pending, func(p *pod) bool { return p.node != nil })
 }
 
-func (c *cluster) place(p *pod, search bool) *node {
+func (s *scheduler) place(p *pod, search bool) *node {
 	load := p.workload
 	if load.Shape.Unmodelled != "" {
 		return nil
@@ -50,38 +59,38 @@ func (c *cluster) place(p *pod, search bool) *node {
 	var neighbours func(*node) bool
 	allows := func(n *node) bool {
 		if neighbours == nil {
-			neighbours = neighbourly(load, c.nodes)
+			neighbours = podRulesTest(load, s.cluster.nodes)
 		}
 		return neighbours(n)
 	}
 	fits := func(n *node) bool {
 		return n.holds(load.requests, n.used) && n.admits(load) &&
 			(n.openTo(load.Shape) || n.ready && n.mark == model.Earmarked && slices.Contains(p.admitted, n.machine.ID)) &&
-			allows(n) && (n.hinted == nil || n.holds(load.requests, n.promised(p)))
+			allows(n) && (n.nominees == nil || n.holds(load.requests, n.promised(p)))
 	}
-	if n := c.node(p.nominated); n != nil && fits(n) {
+	if n := s.cluster.node(p.nominated); n != nil && fits(n) {
 		return n
 	}
 	if !search {
 		// Only here could it do better than its twin.
 		for _, instance := range p.admitted {
-			if m := c.fleet.byID[instance]; m != nil && m.node != nil && m.node.mark == model.Earmarked && fits(m.node) {
+			if m := s.fleet.byID[instance]; m != nil && m.node != nil && m.node.mark == model.Earmarked && fits(m.node) {
 				return m.node
 			}
 		}
 		return nil
 	}
-	if feasible := c.search(fits); len(feasible) > 0 {
-		return c.best(load, feasible)
+	if feasible := s.search(fits); len(feasible) > 0 {
+		return s.best(load, feasible)
 	}
-	c.preempt(p, allows)
+	s.preempt(p, allows)
 	return nil
 }
 
 // promised is what is in use on the node, and what is kept there for pods other than p.
 func (n *node) promised(p *pod) amounts {
 	used := slices.Clone(n.used)
-	for _, other := range n.hinted {
+	for _, other := range n.nominees {
 		if other != p && other.node == nil && other.workload.Shape.Priority >= p.workload.Shape.Priority {
 			used.add(other.workload.requests, 1)
 		}
@@ -91,13 +100,13 @@ func (n *node) promised(p *pod) amounts {
 
 // search returns nodes that fit. Like kube-scheduler, in a large cluster it stops once it has
 // enough to choose from, and next time goes on from there.
-func (c *cluster) search(fits func(*node) bool) []*node {
-	total := len(c.nodes)
+func (s *scheduler) search(fits func(*node) bool) []*node {
+	total := len(s.cluster.nodes)
 	enough := max(100, total*max(5, 50-total/125)/100)
 	var feasible []*node
 	for range total {
-		c.cursor = (c.cursor + 1) % total
-		if n := c.nodes[c.cursor]; fits(n) {
+		s.cursor = (s.cursor + 1) % total
+		if n := s.cluster.nodes[s.cursor]; fits(n) {
 			feasible = append(feasible, n)
 			if len(feasible) == enough {
 				break
@@ -109,7 +118,7 @@ func (c *cluster) search(fits func(*node) bool) []*node {
 
 // best scores nodes with the weights of kube-scheduler's default profile, which favours the
 // emptiest node and spreads a workload over hosts and zones.
-func (c *cluster) best(load *workload, feasible []*node) *node {
+func (s *scheduler) best(load *workload, feasible []*node) *node {
 	if len(feasible) == 1 {
 		return feasible[0]
 	}
@@ -127,7 +136,7 @@ func (c *cluster) best(load *workload, feasible []*node) *node {
 			score += 2 * (most + least - crowding[i]) / most
 		}
 		// Scores are whole percentages, so ties are common, and are broken at random.
-		score = math.Floor(score*100) + c.rng.Float64()
+		score = math.Floor(score*100) + s.rng.Float64()
 		if score > top {
 			best = n
 			top = score

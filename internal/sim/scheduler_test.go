@@ -19,7 +19,7 @@ func idle(t *testing.T, demand string, documents ...string) *World {
 		t.Fatal(err)
 	}
 	t.Cleanup(w.Close)
-	w.kill(w.processes[0])
+	w.supervisor.kill(w.supervisor.processes[0])
 	w.Advance(2 * time.Minute)
 	return w
 }
@@ -27,7 +27,7 @@ func idle(t *testing.T, demand string, documents ...string) *World {
 // layout returns the number of running pods of a workload on each node, in ascending order, and how many are pending.
 func layout(w *World, name string) (counts []int, pending int) {
 	byNode := map[*node]int{}
-	for _, p := range w.orch.pods {
+	for _, p := range w.cluster.pods {
 		switch {
 		case p.workload.Name != "default/"+name || p.terminating:
 		case p.node == nil:
@@ -65,22 +65,22 @@ func TestTheSchedulerPlacesAsKubernetesDoes(t *testing.T) {
 func TestAHintKeepsRoomAndOutlastsAFailure(t *testing.T) {
 	w := idle(t, "{workload: early, steps: [{at: 3m, replicas: 1}]}, {workload: late, steps: [{at: 4m, replicas: 1}]}",
 		deployment("early", 0, "1500m", ""), deployment("late", 0, "1500m", ""))
-	for _, n := range w.orch.nodes {
+	for _, n := range w.cluster.nodes {
 		n.mark = model.Held
 	}
 	w.Advance(3 * time.Minute)
-	late := w.orch.pods["default/late-0"]
-	target := w.orch.nodes[1]
+	late := w.cluster.pods["default/late-0"]
+	target := w.cluster.nodes[1]
 	late.nominated = target.name
-	w.orch.stirred = true
+	w.cluster.schedulingDue = true
 	w.Advance(time.Second)
 	if late.nominated != target.name {
 		t.Fatal("a failed attempt cleared the hint")
 	}
 	target.mark = model.Open
-	w.orch.stirred = true
+	w.cluster.schedulingDue = true
 	w.Advance(time.Second)
-	if late.node != target || w.orch.pods["default/early-0"].node != nil {
+	if late.node != target || w.cluster.pods["default/early-0"].node != nil {
 		t.Error("the pod that was first in the queue took the room of the nominated one")
 	}
 }
@@ -98,7 +98,7 @@ func TestPreemptionTakesTheLeastImportantVictims(t *testing.T) {
 	w := idle(t, "{workload: web, steps: [{at: 3m, replicas: 1}]}",
 		deployment("batch", 2, "1500m", "priority: 5"), deployment("filler", 1, "1500m", ""), deployment("web", 0, "1", "priority: 10"))
 	w.Advance(2 * time.Minute)
-	for _, p := range w.orch.pods {
+	for _, p := range w.cluster.pods {
 		if p.workload.Name == "default/batch" && p.created.After(w.now.Add(-2*time.Minute)) {
 			t.Errorf("%s has taken the place of a pod that was preempted", p.name)
 		}
@@ -130,7 +130,7 @@ func leastReady(t *testing.T, pool string, documents ...string) int {
 	}
 	defer w.Close()
 	w.Advance(3 * time.Minute)
-	web := w.orch.workloads[0]
+	web := w.cluster.workloads[0]
 	least := web.ready
 	for w.elapsed < 20*time.Minute {
 		w.Advance(time.Second)

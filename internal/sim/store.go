@@ -8,17 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/adapter"
-	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // maxLedger is the size that adapter.Ledger promises to stay within.
 const maxLedger = 48 << 10
-
-var errUnreachable = errors.New("the orchestrator cannot be reached")
 
 // store is what the orchestrator keeps for Neap.
 type store struct {
@@ -40,42 +36,18 @@ func (s *store) sorted() []*v1alpha1.NodeClaim {
 	return claims
 }
 
-// read reaches the orchestrator, or says why not.
-func (p *process) read() error {
-	if err := p.send(); err != nil {
-		return err
-	}
-	if p.fault(scenario.OrchestratorDown) != nil {
-		p.sleep(p.upTo(10 * time.Second))
-		return errUnreachable
-	}
-	return nil
-}
-
-// write makes one change in the orchestrator. An error other than change's own leaves open whether it was made.
-func (p *process) write(change func() error) error {
-	p.mayCrash()
-	if err := p.read(); err != nil {
-		return err
-	}
-	err := change()
-	p.mayCrash()
-	if p.strikes(scenario.LostReply) {
-		p.remark("lost reply", p.name, "")
-		p.sleep(p.upTo(10 * time.Second))
-		return errTimeout
-	}
-	return err
-}
-
 // storePort is a process's adapter.Store.
-type storePort struct{ p *process }
+type storePort struct {
+	p     *process
+	store *store
+	check *claimCheck
+}
 
 func (s storePort) Claims(context.Context) ([]*v1alpha1.NodeClaim, error) {
 	if err := s.p.read(); err != nil {
 		return nil, err
 	}
-	claims := s.p.store.sorted()
+	claims := s.store.sorted()
 	for i, claim := range claims {
 		claims[i] = claim.DeepCopy()
 	}
@@ -91,14 +63,14 @@ func (s storePort) PutClaim(_ context.Context, claim *v1alpha1.NodeClaim) (*v1al
 		return nil, err
 	}
 	err = s.p.write(func() error {
-		old := s.p.store.claims[claim.Name]
+		old := s.store.claims[claim.Name]
 		if old == nil && claim.ResourceVersion != "" || old != nil && old.ResourceVersion != claim.ResourceVersion {
 			return adapter.ErrConflict
 		}
-		stored.ResourceVersion = s.p.store.nextVersion()
-		s.p.store.claims[claim.Name] = stored
+		stored.ResourceVersion = s.store.nextVersion()
+		s.store.claims[claim.Name] = stored
 		s.p.log("claim", claim.Name, string(claim.Status.Phase)+" "+claim.Status.ProviderID)
-		s.p.check.claimChanged(old, stored)
+		s.check.changed(old, stored)
 		return nil
 	})
 	if err != nil {
@@ -109,16 +81,16 @@ func (s storePort) PutClaim(_ context.Context, claim *v1alpha1.NodeClaim) (*v1al
 
 func (s storePort) DeleteClaim(_ context.Context, claim *v1alpha1.NodeClaim) error {
 	return s.p.write(func() error {
-		old := s.p.store.claims[claim.Name]
+		old := s.store.claims[claim.Name]
 		if old == nil {
 			return nil
 		}
 		if old.ResourceVersion != claim.ResourceVersion {
 			return adapter.ErrConflict
 		}
-		delete(s.p.store.claims, claim.Name)
+		delete(s.store.claims, claim.Name)
 		s.p.log("claim", claim.Name, "deleted")
-		s.p.check.claimChanged(old, nil)
+		s.check.changed(old, nil)
 		return nil
 	})
 }
@@ -127,7 +99,7 @@ func (s storePort) Ledger(context.Context) (adapter.Ledger, error) {
 	if err := s.p.read(); err != nil {
 		return adapter.Ledger{}, err
 	}
-	return s.p.store.ledger, nil
+	return s.store.ledger, nil
 }
 
 func (s storePort) PutLedger(_ context.Context, ledger adapter.Ledger) (adapter.Ledger, error) {
@@ -135,11 +107,11 @@ func (s storePort) PutLedger(_ context.Context, ledger adapter.Ledger) (adapter.
 		return adapter.Ledger{}, fmt.Errorf("the ledger has %d bytes, and may have %d", len(ledger.Data), maxLedger)
 	}
 	err := s.p.write(func() error {
-		if ledger.Version != s.p.store.ledger.Version {
+		if ledger.Version != s.store.ledger.Version {
 			return adapter.ErrConflict
 		}
-		ledger = adapter.Ledger{Data: slices.Clone(ledger.Data), Version: s.p.store.nextVersion()}
-		s.p.store.ledger = ledger
+		ledger = adapter.Ledger{Data: slices.Clone(ledger.Data), Version: s.store.nextVersion()}
+		s.store.ledger = ledger
 		return nil
 	})
 	if err != nil {

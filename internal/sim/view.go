@@ -19,33 +19,34 @@ var (
 
 // watch is the cluster as an informer has last seen it.
 type watch struct {
-	view adapter.View
+	*env
+	cluster *cluster
+	view    adapter.View
 	// of is the cluster's revision that view shows, and taken is when that was the present one.
 	of    uint64
 	taken time.Duration
 }
 
-func (w *World) currentView() adapter.View {
-	watch := &w.watch
+func (w *watch) current() adapter.View {
 	var stale error
-	if w.fault(scenario.StaleView) != nil || w.fault(scenario.OrchestratorDown) != nil {
+	if w.faults.find(scenario.StaleView) != nil || w.faults.find(scenario.OrchestratorDown) != nil {
 		stale = errWatchBroken
 	}
-	if (stale == nil) != (watch.view.Stale == nil) {
-		watch.view.Stale = stale
-		watch.view.Revision++
-		watch.taken = -scenario.MaxDuration
+	if (stale == nil) != (w.view.Stale == nil) {
+		w.view.Stale = stale
+		w.view.Revision++
+		w.taken = -scenario.MaxDuration
 	}
-	lag := w.fault(scenario.LaggingView)
-	if stale != nil || lag != nil && w.elapsed < watch.taken+time.Duration(lag.Delay) {
-		return watch.view
+	lag := w.faults.find(scenario.LaggingView)
+	if stale != nil || lag != nil && w.elapsed < w.taken+time.Duration(lag.Delay) {
+		return w.view
 	}
-	if watch.of != w.orch.revision || watch.view.Revision == 0 {
-		watch.view = adapter.View{Cluster: w.orch.show(), Revision: watch.view.Revision + 1}
+	if w.of != w.cluster.revision || w.view.Revision == 0 {
+		w.view = adapter.View{Cluster: w.cluster.show(), Revision: w.view.Revision + 1}
 	}
-	watch.of = w.orch.revision
-	watch.taken = w.elapsed
-	return watch.view
+	w.of = w.cluster.revision
+	w.taken = w.elapsed
+	return w.view
 }
 
 func (c *cluster) show() model.Cluster {

@@ -8,21 +8,12 @@ package sim
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"hash"
 	"io"
-	"log/slog"
-	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine"
-	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/pace"
-	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/provider/simcloud"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -42,40 +33,71 @@ type Options struct {
 }
 
 // World is a simulation in progress. It is not safe for concurrent use.
+//
+// It puts the parts together and steps them in a fixed order. No part can see it.
 type World struct {
-	clock
-	scenario *scenario.Scenario
-	options  Options
-	rng      *rand.Rand
-	trace    hash.Hash
+	*env
+	options Options
 
-	config adapter.Config
-	market *market.Market
-	cloud  *simcloud.Cloud
-	fleet  fleet
-	orch   *cluster
-	watch  watch
-	store  store
+	cloud *simcloud.Cloud
+	lists cloudLists
+	pools *poolSet
+	fleet *fleet
 
-	// processes are the running copies of Neap, oldest first.
-	processes []*process
-	started   int
-	closed    bool
-	// task is the effect that is running, or nil while the world or an engine's loop is.
-	task *task
-	// tasks counts the effects that have begun and not ended.
-	tasks int
+	cluster     *cluster
+	controllers *controllers
+	scheduler   *scheduler
+	evictions   *evictionAPI
+	watch       *watch
+	store       *store
 
-	// faults are those in force, and calmSince is when the last one ended.
-	faults    []*scenario.Fault
-	calmSince time.Duration
-	check     checker
-	meter     meter
+	supervisor *supervisor
+	check      *checker
+	meter      *meter
+	accounts   *accounts
 }
 
 // New sets a scenario up at its first moment. The caller must Close it.
 func New(s *scenario.Scenario, options Options) (*World, error) {
 	s = s.Draw(options.Seed)
+	e := newEnv(s, options)
+	provider, err := newCloud(e)
+	if err != nil {
+		return nil, err
+	}
+	pools, err := newPoolSet(e, provider)
+	if err != nil {
+		return nil, err
+	}
+	w := &World{env: e, options: options, cloud: provider, pools: pools, meter: &meter{}}
+	w.store = &store{claims: map[string]*v1alpha1.NodeClaim{}}
+	w.cluster = newCluster(e, w.meter)
+	w.fleet = &fleet{env: e, cloud: provider, pools: pools, cluster: w.cluster, meter: w.meter, byID: map[string]*machine{}}
+	w.controllers = &controllers{env: e, cluster: w.cluster, meter: w.meter}
+	w.scheduler = &scheduler{env: e, cluster: w.cluster, fleet: w.fleet}
+	w.watch = &watch{env: e, cluster: w.cluster}
+	w.supervisor = &supervisor{env: e, watch: w.watch, connect: w.connect}
+	w.accounts = &accounts{env: e, pools: pools, fleet: w.fleet, cluster: w.cluster, meter: w.meter}
+	w.check = newChecker(e, pools, w.fleet, w.cluster, w.store, w.supervisor, w.meter)
+	w.evictions = &evictionAPI{env: e, cluster: w.cluster, controllers: w.controllers, meter: w.meter, check: w.check}
+	w.fleet.onBoot = w.check.claims.audit
+	w.fleet.onJoin = w.check.consent.joined
+
+	for _, load := range w.cluster.workloads {
+		if load.Demand != nil {
+			w.controllers.followDemand(load)
+		}
+	}
+	faults := &injector{env: e, cloud: provider, pools: pools, fleet: w.fleet, cluster: w.cluster, supervisor: w.supervisor, limits: w.check.limits}
+	for _, fault := range s.Faults {
+		w.after(time.Duration(fault.At), func() { faults.begin(&fault) })
+	}
+	w.supervisor.start()
+	return w, nil
+}
+
+func newCloud(e *env) (*simcloud.Cloud, error) {
+	s := e.scenario
 	groups, err := simcloud.GroupsOf(s.Groups, s.Catalog)
 	if err != nil {
 		return nil, err
@@ -84,49 +106,30 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 	for i := range groups {
 		groups[i].NotAtomic = i%2 == 1
 	}
-	w := &World{
-		clock: clock{now: epoch}, scenario: s, options: options,
-		rng: rand.New(rand.NewPCG(options.Seed, 0x6e656170)), trace: sha256.New(),
-		config: adapter.Config{Pools: s.Pools, Revision: 1},
-		fleet:  fleet{byID: map[string]*machine{}},
-		store:  store{claims: map[string]*v1alpha1.NodeClaim{}},
-	}
-	w.cloud = simcloud.New(simcloud.Config{
-		Now: w.Now, Prefix: "node", Catalog: s.Catalog, Groups: groups,
+	return simcloud.New(simcloud.Config{
+		Now: e.Now, Prefix: "node", Catalog: s.Catalog, Groups: groups,
 		Boot: time.Duration(s.Cloud.Boot), GPUDelay: time.Duration(s.Cloud.GPUDelay), Shutdown: time.Duration(s.Cloud.Shutdown),
 		Delivery: time.Duration(s.Cloud.GroupDelivery), GroupCreation: time.Duration(s.Cloud.GroupCreation),
 		RepairAfter: time.Duration(s.Cloud.RepairAfter),
-	})
-	if err := w.openMarket(); err != nil {
-		return nil, err
-	}
-	w.check = newChecker(w)
-	w.orch = newCluster(w)
-	for _, load := range w.orch.workloads {
-		if load.Demand != nil {
-			w.orch.followDemand(load)
-		}
-	}
-	for _, fault := range s.Faults {
-		w.after(time.Duration(fault.At), func() { w.begin(&fault) })
-	}
-	w.startProcess()
-	return w, nil
+	}), nil
 }
 
-// openMarket works out what the pools may buy, for the bill, the bound and the checks.
-func (w *World) openMarket() error {
-	types := map[string][]cloud.MachineType{}
-	for _, pool := range w.config.Pools {
-		types[pool.Name] = w.scenario.Catalog
+// connect makes the ports through which a process's engine reaches the world.
+func (w *World) connect(p *process) engine.Options {
+	options := engine.Options{
+		Cluster: clusterPort{p: p, cluster: w.cluster, watch: w.watch, evictions: w.evictions, check: w.check},
+		Store:   storePort{p: p, store: w.store, check: w.check.claims},
+		Cloud: &cloudPort{
+			p: p, cloud: w.cloud, lists: &w.lists, pools: w.pools, fleet: w.fleet, meter: w.meter, check: w.check,
+			upcoming: map[string]bool{},
+		},
+		Observer: &observer{env: w.env, check: w.check, next: w.options.Observer},
+		Pools:    w.pools, Clock: w.clock, Executor: p, Log: w.engineLog(), Timers: w.scenario.Timers, Seed: w.options.Seed,
 	}
-	w.market = market.New(market.Input{Pools: w.config.Pools, Types: types, Groups: w.cloud.PeekGroups(), CreatesGroups: true})
-	for _, pool := range w.config.Pools {
-		if err := w.market.Problem(pool.Name); err != nil {
-			return fmt.Errorf("NodePool %s: %w", pool.Name, err)
-		}
+	if w.options.tamper != nil {
+		w.options.tamper(&options)
 	}
-	return nil
+	return options
 }
 
 // Run plays a scenario to its end, and then on until the cluster has converged or cannot.
@@ -151,78 +154,53 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 	return w.result(), nil
 }
 
+// settle runs on with demand as it was left, until the cluster has converged or its time is up.
+func (w *World) settle(ctx context.Context) error {
+	w.pools.stopExpiry()
+	calm := w.elapsed
+	for _, f := range w.scenario.Faults {
+		calm = max(calm, time.Duration(f.At+f.For))
+	}
+	for w.elapsed < calm+convergenceDeadline {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if w.check.convergence.converged(calm) {
+			return nil
+		}
+		w.Advance(time.Minute)
+	}
+	w.check.convergence.timedOut()
+	return nil
+}
+
 // Advance lets virtual time pass.
 func (w *World) Advance(d time.Duration) {
 	tick := cmp.Or(w.scenario.Timers.Tick, pace.DefaultTimers().Tick)
 	for end := w.elapsed + d; w.elapsed < end; {
 		nextTick := (w.elapsed + tick).Truncate(tick)
 		next := w.next(min(end, nextTick))
-		w.measure(next)
+		w.accounts.measure(next)
 		w.advance(next)
-		w.syncFleet()
-		if w.fault(scenario.OrchestratorDown) == nil {
-			w.orch.reconcile()
-			w.orch.schedule()
+		w.fleet.sync()
+		if w.faults.find(scenario.OrchestratorDown) == nil {
+			w.controllers.reconcile()
+			w.scheduler.schedule()
 		}
-		w.check.step()
-		w.runLoops(next == nextTick)
+		w.check.removals.step()
+		w.supervisor.runLoops(next == nextTick)
 	}
 }
 
 // Engine returns the newest running engine, or nil between a crash and the restart.
-func (w *World) Engine() *engine.Engine {
-	if len(w.processes) == 0 {
-		return nil
-	}
-	return w.processes[len(w.processes)-1].engine
-}
+func (w *World) Engine() *engine.Engine { return w.supervisor.newest() }
+
+// Sample returns the present state of the run.
+func (w *World) Sample() Sample { return w.accounts.sample() }
 
 // Close ends the effects that are still suspended.
 func (w *World) Close() {
-	w.options.Trace = nil
+	w.tracer.out = nil
 	w.closed = true
-	for len(w.processes) > 0 {
-		w.kill(w.processes[0])
-	}
-	for w.tasks > 0 {
-		w.advance(w.next(scenario.Never))
-	}
-}
-
-// Config implements adapter.Pools.
-func (w *World) Config() adapter.Config { return w.config }
-
-func (w *World) pool(name string) *v1alpha1.NodePool { return w.market.Pool(name) }
-
-// log adds a line to the trace, and so to its hash.
-func (w *World) log(verb, object, detail string) {
-	line := strconv.AppendInt(make([]byte, 0, 128), int64(w.elapsed), 10)
-	for _, field := range []string{verb, object, detail} {
-		line = append(append(line, ' '), field...)
-	}
-	w.trace.Write(append(line, '\n'))
-	w.remark(verb, object, detail)
-}
-
-// remark shows a line in the trace and leaves the hash alone, so that rewording a message does not change it.
-func (w *World) remark(verb, object, detail string) {
-	if w.options.Trace != nil {
-		fmt.Fprintf(w.options.Trace, "%-11s %-16s %s %s\n", w.elapsed, verb, object, detail)
-	}
-}
-
-// engineLog returns where an engine's own log goes: into the trace, if anyone is reading.
-func (w *World) engineLog() *slog.Logger {
-	if w.options.Trace == nil {
-		return slog.New(slog.DiscardHandler)
-	}
-	return slog.New(slog.NewTextHandler(w.options.Trace, &slog.HandlerOptions{
-		Level: slog.LevelWarn,
-		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-			if attr.Key == slog.TimeKey {
-				return slog.String("at", w.elapsed.String())
-			}
-			return attr
-		},
-	}))
+	w.supervisor.stopAll()
 }

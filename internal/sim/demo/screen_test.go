@@ -20,7 +20,7 @@ type frames struct {
 func (f *frames) Write(p []byte) (int, error) {
 	if strings.HasSuffix(string(p), clearBelow) {
 		f.last = string(p)
-		f.left = f.left - 1
+		f.left--
 		if f.left == 0 {
 			f.stop()
 		}

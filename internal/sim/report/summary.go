@@ -160,12 +160,12 @@ func WriteSweep(out io.Writer, scenario string, results []*sim.Result) error {
 			failed++
 			fmt.Fprintf(&text, "FAILED seed %d: %s\n", result.Seed, failures[0])
 		}
-		faults = faults + len(result.Faults)
-		launched = launched + result.Launched
-		evictions = evictions + result.Evictions
+		faults += len(result.Faults)
+		launched += result.Launched
+		evictions += result.Evictions
 		outages += result.Outages
-		leaked = leaked + result.Leaked
-		placeable = placeable + result.PlaceableAtEnd
+		leaked += result.Leaked
+		placeable += result.PlaceableAtEnd
 	}
 	fmt.Fprintf(&text, "%s: %d of %d seeds passed, with %d faults, %d machines launched and %d evictions; %d outages, %d leaked, %d placeable pods left pending\n",
 		scenario, len(results)-failed, len(results), faults, launched, evictions, outages, leaked, placeable)

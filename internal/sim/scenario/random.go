@@ -38,18 +38,18 @@ func (s *Scenario) Draw(seed uint64) *Scenario {
 	drawn.Budgets = slices.Clip(s.Budgets)
 	drawn.Faults = slices.Clip(s.Faults)
 	// Each part has a stream of its own, so that the same seed gives the same faults under other pools.
-	part := func(stream uint64, most int, draw func(d dice, i int)) {
-		d := dice{rand.New(rand.NewPCG(seed, stream)), &drawn}
+	part := func(stream uint64, most int, draw func(d generator, i int)) {
+		d := generator{rand.New(rand.NewPCG(seed, stream)), &drawn}
 		if most > 0 {
 			for i := range d.between((most+1)/2, most) {
 				draw(d, i)
 			}
 		}
 	}
-	part(1, s.Random.Pools, dice.pool)
-	part(2, s.Random.Workloads, dice.workload)
-	part(3, s.Random.Faults, dice.fault)
-	wishes := dice{rand.New(rand.NewPCG(seed, 4)), &drawn}
+	part(1, s.Random.Pools, generator.pool)
+	part(2, s.Random.Workloads, generator.workload)
+	part(3, s.Random.Faults, generator.fault)
+	wishes := generator{rand.New(rand.NewPCG(seed, 4)), &drawn}
 	for _, pool := range drawn.Pools[len(s.Pools):] {
 		if !s.Random.Wishes || wishes.chance(0.4) {
 			optIn(&pool.Spec)
@@ -65,32 +65,33 @@ func (s *Scenario) Draw(seed uint64) *Scenario {
 	return &drawn
 }
 
-type dice struct {
+// generator draws the random parts of a scenario, and adds them to s.
+type generator struct {
 	*rand.Rand
 	s *Scenario
 }
 
-func (d dice) between(least, most int) int { return least + d.IntN(most-least+1) }
-func (d dice) chance(p float64) bool       { return d.Float64() < p }
-func pick[T any](d dice, from ...T) T      { return from[d.IntN(len(from))] }
+func (d generator) between(least, most int) int { return least + d.IntN(most-least+1) }
+func (d generator) chance(p float64) bool       { return d.Float64() < p }
+func pick[T any](d generator, from ...T) T      { return from[d.IntN(len(from))] }
 
 // moment is a time in the scenario, in whole seconds.
-func (d dice) moment() Duration {
+func (d generator) moment() Duration {
 	return Duration(time.Duration(d.Int64N(int64(d.s.Duration))).Truncate(time.Second))
 }
 
-func (d dice) minutes(least, most int) *v1alpha1.Duration {
+func (d generator) minutes(least, most int) *v1alpha1.Duration {
 	return &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Duration(d.between(least, most)) * time.Minute}}
 }
 
-func (d dice) offering() (string, cloud.Offering) {
+func (d generator) offering() (string, cloud.Offering) {
 	machine := pick(d, d.s.Catalog...)
 	return machine.Name, pick(d, machine.Offerings...)
 }
 
 const dedicated = "dedicated"
 
-func (d dice) pool(i int) {
+func (d generator) pool(i int) {
 	pool := &v1alpha1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("pool-%c", 'a'+i)}}
 	spec := &pool.Spec
 	spec.Weight = pick[int32](d, 0, 0, 10)
@@ -145,7 +146,7 @@ func optIn(spec *v1alpha1.NodePoolSpec) {
 	}
 }
 
-func (d dice) wishes(shape *model.Shape) {
+func (d generator) wishes(shape *model.Shape) {
 	own := model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{shape.Labels["app"]}}}}
 	if d.chance(0.3) {
 		shape.Spreads = append(shape.Spreads, model.Spread{Selector: own, TopologyKey: pick(d, model.LabelZone, model.LabelZone, model.LabelHostname), MaxSkew: 1, Soft: true})
@@ -169,7 +170,7 @@ func (d dice) wishes(shape *model.Shape) {
 	}
 }
 
-func (d dice) disruption() v1alpha1.Disruption {
+func (d generator) disruption() v1alpha1.Disruption {
 	disruption := v1alpha1.Disruption{
 		Consolidation: pick(d, "", "", "", "", string(model.WhenEmpty)),
 		Drain:         v1alpha1.Drain{Deadline: d.minutes(6, 15), OnDeadline: pick(d, "Undo", "Undo", "Force"), SurgeSingleReplicas: d.chance(0.3)},
@@ -186,7 +187,7 @@ func (d dice) disruption() v1alpha1.Disruption {
 	return disruption
 }
 
-func (d dice) group(name, pool string) *v1alpha1.NodeGroupSpec {
+func (d generator) group(name, pool string) *v1alpha1.NodeGroupSpec {
 	machine, offering := d.offering()
 	doc := &v1alpha1.NodeGroup{
 		Metadata: metav1.ObjectMeta{Name: name},
@@ -203,7 +204,7 @@ func (d dice) group(name, pool string) *v1alpha1.NodeGroupSpec {
 	return &doc.Spec
 }
 
-func (d dice) workload(i int) {
+func (d generator) workload(i int) {
 	app := fmt.Sprintf("app-%d", i)
 	shape := &model.Shape{
 		Namespace: "default", Labels: model.Labels{"app": app}, Owner: "deployment/default/" + app,
@@ -271,7 +272,7 @@ func (d dice) workload(i int) {
 	d.s.Workloads = append(d.s.Workloads, load)
 }
 
-func (d dice) fault(int) {
+func (d generator) fault(int) {
 	traits := pick(d, faultKinds...)
 	fault := Fault{Kind: traits.kind, At: d.moment()}
 	// Trouble finds more to break when demand has just changed.
@@ -296,7 +297,8 @@ func (d dice) fault(int) {
 	case SpotLoss:
 		fault.CapacityType = string(cloud.Spot)
 	case SoldOut, Quota:
-		fault.Zone, fault.InstanceType = pick(d, "", offering.Zone), pick(d, "", "", machine)
+		fault.Zone = pick(d, "", offering.Zone)
+		fault.InstanceType = pick(d, "", "", machine)
 		fault.CapacityType = pick(d, "", string(offering.CapacityType))
 	}
 	d.s.Faults = append(d.s.Faults, fault)

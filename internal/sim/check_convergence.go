@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,58 +14,47 @@ import (
 )
 
 const (
-	// stillness is how long the engine must have done nothing for the cluster to count as converged.
+	// quietPeriod is how long the engine must have done nothing for the cluster to count as converged.
 	// It outlasts the waits between the moves of a cycle.
-	stillness = 20 * time.Minute
-	// patience is how long it has to get there, once demand is steady and faults have stopped.
-	patience = 3 * time.Hour
+	quietPeriod = 20 * time.Minute
+	// convergenceDeadline is how long it has to get there, once demand is steady and faults have stopped.
+	convergenceDeadline = 3 * time.Hour
 )
 
-// settle runs on with demand as it was left, until the cluster has converged or patience is spent.
-func (w *World) settle(ctx context.Context) error {
-	w.stopExpiry()
-	calm := w.elapsed
-	for _, f := range w.scenario.Faults {
-		calm = max(calm, time.Duration(f.At+f.For))
-	}
-	for w.elapsed < calm+patience {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if w.elapsed >= max(calm, w.check.lastAction)+stillness && len(w.leaks())+len(w.unrest()) == 0 {
-			return nil
-		}
-		w.Advance(time.Minute)
-	}
-	for _, leak := range w.leaks() {
-		w.check.violate(NoLeaks, "%s", leak)
-	}
-	for _, unrest := range w.unrest() {
-		w.check.violate(Convergence, "%s", unrest)
-	}
-	if w.elapsed < w.check.lastAction+stillness {
-		w.check.violate(Convergence, "the fleet is still being changed after %s of steady demand", patience)
-	}
-	return nil
+// convergenceCheck says whether the cluster has come to rest, and what keeps it from that.
+type convergenceCheck struct {
+	*findings
+	pools      *poolSet
+	fleet      *fleet
+	cluster    *cluster
+	store      *store
+	supervisor *supervisor
+	consent    *consentCheck
 }
 
-// stopExpiry takes expiry out of the pools, as a fleet that is replaced for age never comes to rest.
-func (w *World) stopExpiry() {
-	w.config.Pools = slices.Clone(w.config.Pools)
-	for i, pool := range w.config.Pools {
-		if pool.Spec.Disruption.ExpireAfter != nil {
-			w.config.Pools[i] = pool.DeepCopy()
-			w.config.Pools[i].Spec.Disruption.ExpireAfter = nil
-			w.config.Revision++
-		}
+// converged reports whether the cluster is at rest, given when the last fault ended.
+func (c *convergenceCheck) converged(calm time.Duration) bool {
+	return c.elapsed >= max(calm, c.lastAction)+quietPeriod && len(c.leaks())+len(c.unconverged()) == 0
+}
+
+// timedOut reports as violations all that is not at rest when the time for it is up.
+func (c *convergenceCheck) timedOut() {
+	for _, leak := range c.leaks() {
+		c.violate(NoLeaks, "%s", leak)
+	}
+	for _, detail := range c.unconverged() {
+		c.violate(Convergence, "%s", detail)
+	}
+	if c.elapsed < c.lastAction+quietPeriod {
+		c.violate(Convergence, "the fleet is still being changed after %s of steady demand", convergenceDeadline)
 	}
 }
 
 // leaks lists what is paid for, or may come to be, and is of no use or on no record.
-func (w *World) leaks() []string {
+func (c *convergenceCheck) leaks() []string {
 	var leaks []string
 	members := map[string]int{}
-	for _, m := range w.fleet.machines {
+	for _, m := range c.fleet.machines {
 		members[m.Group]++
 		switch {
 		case m.pool == nil:
@@ -76,9 +64,9 @@ func (w *World) leaks() []string {
 			leaks = append(leaks, fmt.Sprintf("%s has no node", m.ID))
 		}
 	}
-	for _, g := range w.cloud.PeekGroups() {
+	for _, g := range c.pools.cloud.PeekGroups() {
 		switch {
-		case w.owner(g) == nil:
+		case c.pools.owner(g) == nil:
 		case g.Target > max(members[g.Name], g.Min):
 			leaks = append(leaks, fmt.Sprintf("group %s has a target of %d, and %d machines", g.Name, g.Target, members[g.Name]))
 		case g.Created && members[g.Name] == 0:
@@ -88,57 +76,59 @@ func (w *World) leaks() []string {
 	return leaks
 }
 
-// unrest lists what is not yet as it should be in a cluster at rest.
-func (w *World) unrest() []string {
-	var unrest []string
-	add := func(format string, args ...any) { unrest = append(unrest, fmt.Sprintf(format, args...)) }
-	if placeable := w.placeable(); len(placeable) > 0 {
+// unconverged lists what is not yet as it should be in a cluster at rest.
+func (c *convergenceCheck) unconverged() []string {
+	var unconverged []string
+	add := func(format string, args ...any) { unconverged = append(unconverged, fmt.Sprintf(format, args...)) }
+	if placeable := c.placeable(); len(placeable) > 0 {
 		add("%d pods are pending that could run, such as %s", len(placeable), placeable[0])
 	}
-	for _, claim := range w.store.sorted() {
+	for _, claim := range c.store.sorted() {
 		if claim.Status.Phase != v1alpha1.Ready {
 			add("claim %s is still %s", claim.Name, claim.Status.Phase)
-		} else if w.fleet.byID[claim.Status.ProviderID] == nil {
+		} else if c.fleet.byID[claim.Status.ProviderID] == nil {
 			add("claim %s has no machine", claim.Name)
 		}
 	}
-	for _, n := range w.orch.nodes {
+	for _, n := range c.cluster.nodes {
 		switch pool := n.machine.pool; {
 		case pool == nil:
 		case n.machine.gone:
 			add("node %s has outlived its machine", n.name)
-		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged && !w.spare(n), n.mark == model.Closed && !w.mayStayClosed(n.machine):
+		case n.mark == model.Held, n.mark == model.Earmarked, n.mark == model.Discouraged && !c.spare(n), n.mark == model.Closed && !c.mayStayClosed(n.machine):
 			add("node %s is still %s", n.name, n.mark)
 		}
 	}
-	if e := w.Engine(); e == nil || e.Status() == nil || e.Status().Plan == nil {
+	if e := c.supervisor.newest(); e == nil || e.Status() == nil || e.Status().Plan == nil {
 		add("no plan has been made")
 	} else if last := e.Status().Plan; len(last.Launch)+len(last.Remove) > 0 {
 		add("the last plan launches %d nodes and removes %d", len(last.Launch), len(last.Remove))
 	} else if i := slices.IndexFunc(last.Keep, awaitsRetry); i >= 0 {
-		// A back-off that outlasts stillness is no rest.
+		// A back-off that outlasts quietPeriod is no rest.
 		add("the removal of %s was undone, and is to be tried again", last.Keep[i].Node)
 	}
-	return unrest
+	return unconverged
 }
 
 // latestPlan is empty while no engine has made one.
-func (w *World) latestPlan() *model.Plan {
-	if e := w.Engine(); e != nil && e.Status() != nil && e.Status().Plan != nil {
+func (c *convergenceCheck) latestPlan() *model.Plan {
+	if e := c.supervisor.newest(); e != nil && e.Status() != nil && e.Status().Plan != nil {
 		return e.Status().Plan
 	}
 	return &model.Plan{}
 }
 
 // spare reports whether the latest plan has a node discouraged. Any other such mark is left over from steering.
-func (w *World) spare(n *node) bool { return slices.Contains(w.latestPlan().Discourage, n.name) }
+func (c *convergenceCheck) spare(n *node) bool {
+	return slices.Contains(c.latestPlan().Discourage, n.name)
+}
 
 // mayStayClosed reports whether a node is meant to finish a job, or its pool has asked that it be closed while its protections run out.
-func (w *World) mayStayClosed(m *machine) bool {
-	ends, hard := w.graceEnds(m)
+func (c *convergenceCheck) mayStayClosed(m *machine) bool {
+	ends, hard := c.pools.graceEnds(m)
 	runsJob := slices.ContainsFunc(m.node.work(), func(p *pod) bool { return p.workload.Kind == scenario.Job })
-	finishing := runsJob && slices.Contains(w.latestPlan().Close, m.node.name)
-	return finishing || m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && w.now.Before(ends)
+	finishing := runsJob && slices.Contains(c.latestPlan().Close, m.node.name)
+	return finishing || m.pool.Spec.Disruption.Drain.CloseWhileProtected || hard && c.now.Before(ends)
 }
 
 // awaitsRetry reports whether a node's removal was undone for some other cause than that the cloud
@@ -148,13 +138,13 @@ func awaitsRetry(k model.Keep) bool {
 }
 
 // placeable lists the pending pods for which one more machine could be bought, with that machine.
-func (w *World) placeable() []string {
+func (c *convergenceCheck) placeable() []string {
 	var placeable []string
 	offers := map[*workload]string{}
-	for _, p := range w.orch.pending {
+	for _, p := range c.cluster.pending {
 		offer, ok := offers[p.workload]
 		if !ok {
-			offer = w.offerFor(p.workload)
+			offer = c.offerFor(p.workload)
 			offers[p.workload] = offer
 		}
 		if offer != "" {
@@ -165,22 +155,22 @@ func (w *World) placeable() []string {
 }
 
 // offerFor names an offering within every limit that may be bought for a pod of the workload, and on which the scheduler would put it.
-func (w *World) offerFor(load *workload) string {
+func (c *convergenceCheck) offerFor(load *workload) string {
 	if expendable(load) || load.Shape.Unmodelled != "" {
 		return ""
 	}
 	// A gang needs every member placed. One machine each is more than enough.
 	count := 1
 	if gang := load.Shape.Gang; gang != "" {
-		count = len(slices.DeleteFunc(slices.Clone(w.orch.pending), func(p *pod) bool { return p.workload.Shape.Gang != gang }))
+		count = len(slices.DeleteFunc(slices.Clone(c.cluster.pending), func(p *pod) bool { return p.workload.Shape.Gang != gang }))
 	}
-	for _, o := range w.market.Supply(w.now).Offerings {
+	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || len(load.rules.spreads)+len(load.rules.near)+len(load.rules.apart) > 0) {
 			continue
 		}
-		n := w.newNode(o)
-		if n.admits(load) && n.holds(load.requests, n.used) && w.buyable(o, count) && neighbourly(load, append(slices.Clip(w.orch.nodes), n))(n) &&
-			w.agrees(load, o) && w.needs(load, o) {
+		n := c.cluster.newNode(o)
+		if n.admits(load) && n.holds(load.requests, n.used) && c.buyable(o, count) && podRulesTest(load, append(slices.Clip(c.cluster.nodes), n))(n) &&
+			c.pools.agrees(load, o) && c.consent.needs(load, o) {
 			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
 		}
 	}
@@ -188,26 +178,26 @@ func (w *World) offerFor(load *workload) string {
 }
 
 // buyable reports whether limits and stock allow that many more machines of an offering.
-func (w *World) buyable(o *model.Offering, count int) bool {
-	pool := w.pool(o.Pool)
-	used := w.usage(pool)
+func (c *convergenceCheck) buyable(o *model.Offering, count int) bool {
+	pool := c.pools.pool(o.Pool)
+	used := c.fleet.usage(pool)
 	used.add(count, o.Price, o.Allocatable)
 	if used.excess(pool.Spec.Limits) != "" || pool.Spec.Replicas != nil {
 		return false
 	}
-	if g, ok := w.group(o.Group); ok {
+	if g, ok := c.pools.group(o.Group); ok {
 		if g.Target+count > g.Max || g.Options.ZeroOrMax && pool.Spec.Limits.Nodes != nil {
 			return false
 		}
-	} else if o.Group != "" && w.createdGroups(o.Pool) >= maxGroups(pool) {
+	} else if o.Group != "" && c.pools.createdGroups(o.Pool) >= maxGroups(pool) {
 		return false
 	}
-	for _, m := range w.fleet.machines {
+	for _, m := range c.fleet.machines {
 		if m.MachineType == o.InstanceType && (o.Zone == "" || m.Zone == o.Zone) && m.CapacityType == cloud.CapacityType(o.CapacityType) {
 			count++
 		}
 	}
-	return !slices.ContainsFunc(w.scenario.Catalog, func(t cloud.MachineType) bool {
+	return !slices.ContainsFunc(c.scenario.Catalog, func(t cloud.MachineType) bool {
 		return t.Name == o.InstanceType && slices.ContainsFunc(t.Offerings, func(sold cloud.Offering) bool {
 			choice := market.Choice(o.Key())
 			return (o.Zone == "" || sold.Zone == o.Zone) && sold.CapacityType == choice.CapacityType && sold.Available != nil && *sold.Available < count

@@ -16,7 +16,7 @@ var epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 type clock struct {
 	elapsed time.Duration
 	now     time.Time
-	agenda  agenda
+	timers  timerQueue
 	serial  uint64
 }
 
@@ -26,40 +26,40 @@ func (c *clock) Now() time.Time { return c.now }
 // after has f called once d has passed. What is due at one moment runs in the order it was asked for.
 func (c *clock) after(d time.Duration, f func()) {
 	c.serial++
-	heap.Push(&c.agenda, appointment{at: (c.elapsed + max(d, 0) + quantum - 1).Truncate(quantum), serial: c.serial, run: f})
+	heap.Push(&c.timers, timer{at: (c.elapsed + max(d, 0) + quantum - 1).Truncate(quantum), serial: c.serial, run: f})
 }
 
-// next returns the time of the first appointment, or limit if that is earlier.
+// next returns the time of the first timer, or limit if that is earlier.
 func (c *clock) next(limit time.Duration) time.Duration {
-	if len(c.agenda) == 0 {
+	if len(c.timers) == 0 {
 		return limit
 	}
-	return min(limit, max(c.agenda[0].at, c.elapsed+quantum))
+	return min(limit, max(c.timers[0].at, c.elapsed+quantum))
 }
 
 func (c *clock) advance(to time.Duration) {
 	c.elapsed = to
 	c.now = epoch.Add(to)
-	for len(c.agenda) > 0 && c.agenda[0].at <= to {
-		heap.Pop(&c.agenda).(appointment).run()
+	for len(c.timers) > 0 && c.timers[0].at <= to {
+		heap.Pop(&c.timers).(timer).run()
 	}
 }
 
-type appointment struct {
+type timer struct {
 	at     time.Duration
 	serial uint64
 	run    func()
 }
 
-type agenda []appointment
+type timerQueue []timer
 
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
+func (a timerQueue) Len() int      { return len(a) }
+func (a timerQueue) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a timerQueue) Less(i, j int) bool {
 	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
 }
-func (a *agenda) Push(x any) { *a = append(*a, x.(appointment)) }
-func (a *agenda) Pop() any {
+func (a *timerQueue) Push(x any) { *a = append(*a, x.(timer)) }
+func (a *timerQueue) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last

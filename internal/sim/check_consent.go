@@ -3,7 +3,6 @@ package sim
 import (
 	"slices"
 
-	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
@@ -48,52 +47,36 @@ func (load *workload) has(test func(model.Wish) bool) bool {
 		})
 }
 
-// takes reports whether a pool has opted into a risk, by naming it or by offering nothing without it.
-func (w *World) takes(pool *v1alpha1.NodePool, r risk) bool {
-	names := func(named v1alpha1.Requirement) bool {
-		return r.asks(model.Wish{Requirement: model.Requirement{Key: named.Key, Operator: model.Exists}})
-	}
-	return slices.ContainsFunc(pool.Spec.Requirements, names) ||
-		!slices.ContainsFunc(w.market.Supply(w.now).Offerings, func(o *model.Offering) bool { return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) })
-}
-
-// agrees reports whether a waiting pod of the workload has agreed to an offering.
-func (w *World) agrees(load *workload, o *model.Offering) bool {
-	return !slices.ContainsFunc(risks, func(r risk) bool { return r.on(o.Labels) && !load.has(r.asks) && !w.takes(w.pool(o.Pool), r) })
-}
-
-// newNode returns the node that an offering would become, with its daemons.
-func (w *World) newNode(o *model.Offering) *node {
-	n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
-	w.orch.describe(n)
-	for _, daemon := range w.orch.daemons {
-		if n.admits(daemon) {
-			n.used.add(daemon.requests, 1)
-		}
-	}
-	return n
+// consentCheck holds what is ordered to what pools and workloads have asked for.
+type consentCheck struct {
+	*findings
+	pools   *poolSet
+	cluster *cluster
+	// justified are the offerings whose purchase has been judged, and ranOn the risks that some node has had.
+	justified map[*model.Offering]bool
+	ranOn     map[string]bool
 }
 
 // needs reports whether nothing short of an offering's resort can hold a pod of the workload. To lack
 // consent for the plain machines is no need for an accelerator.
-func (w *World) needs(load *workload, o *model.Offering) bool {
-	if o.Burstable && !load.has(func(w model.Wish) bool { return picksType(w) || w.Lists() && w.Key == model.LabelCategory }) {
+func (c *consentCheck) needs(load *workload, o *model.Offering) bool {
+	if o.Burstable && !load.has(func(wish model.Wish) bool { return picksType(wish) || wish.Lists() && wish.Key == model.LabelCategory }) {
 		return false
 	}
-	return !slices.ContainsFunc(w.market.Supply(w.now).Offerings, func(plainer *model.Offering) bool {
+	return !slices.ContainsFunc(c.pools.market.Supply(c.now).Offerings, func(plainer *model.Offering) bool {
 		if plainer.Resort >= o.Resort || plainer.Burstable {
 			return false
 		}
-		n := w.newNode(plainer)
+		n := c.cluster.newNode(plainer)
 		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated
-		return n.admits(load) && n.holds(load.requests, n.used) && (spareAccelerator || w.agrees(load, plainer))
+		return n.admits(load) && n.holds(load.requests, n.used) && (spareAccelerator || c.pools.agrees(load, plainer))
 	})
 }
 
 // ordering judges each machine that the cloud is allowed to deliver.
-func (c *checker) ordering(pool string, choices []cloud.Choice) {
+func (c *consentCheck) ordering(pool string, choices []cloud.Choice) {
 	for _, choice := range choices {
-		if o := c.market.Offering(pool, market.Key(choice)); o != nil {
+		if o := c.pools.market.Offering(pool, market.Key(choice)); o != nil {
 			c.wanted(o)
 		}
 	}
@@ -102,27 +85,27 @@ func (c *checker) ordering(pool string, choices []cloud.Choice) {
 // wanted demands that some workload has agreed to an offering, and needs it if it is a last resort.
 // The checker cannot tell whom a machine is for, so any workload will do that has, or that may have
 // been running on such a machine.
-func (c *checker) wanted(o *model.Offering) {
-	pool := c.pool(o.Pool)
+func (c *consentCheck) wanted(o *model.Offering) {
+	pool := c.pools.pool(o.Pool)
 	if pool == nil || c.justified[o] {
 		return
 	}
 	c.justified[o] = true
 	for _, r := range risks {
-		asked := slices.ContainsFunc(c.orch.workloads, func(load *workload) bool { return load.has(r.asks) })
-		if r.on(o.Labels) && !asked && !c.ranOn[r.name] && !c.takes(pool, r) {
+		asked := slices.ContainsFunc(c.cluster.workloads, func(load *workload) bool { return load.has(r.asks) })
+		if r.on(o.Labels) && !asked && !c.ranOn[r.name] && !c.pools.takes(pool, r) {
 			c.violate(Consent, "pool %s orders %s %s, and nothing has agreed to %s", o.Pool, o.CapacityType, o.InstanceType, r.name)
 		}
 	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
 	special := o.Resort != model.Ordinary || o.Burstable
-	if special && !forNoPod && !slices.ContainsFunc(c.orch.workloads, func(load *workload) bool { return c.needs(load, o) }) {
+	if special && !forNoPod && !slices.ContainsFunc(c.cluster.workloads, func(load *workload) bool { return c.needs(load, o) }) {
 		c.violate(Consent, "pool %s orders a %s, which no workload needs", o.Pool, o.InstanceType)
 	}
 }
 
 // joined notes the risks of a node, as the scheduler may put any pod there.
-func (c *checker) joined(n *node) {
+func (c *consentCheck) joined(n *node) {
 	for _, r := range risks {
 		c.ranOn[r.name] = c.ranOn[r.name] || r.on(n.labels)
 	}
