@@ -78,7 +78,7 @@ func measure(b *testing.B, kind string, pods int, seed uint64, change func(*apps
 			}
 			for _, part := range change(d) {
 				changed = append(changed, part)
-				pods = pods + int(*part.Spec.Replicas)
+				pods += int(*part.Spec.Replicas)
 			}
 		}
 		objects = changed

@@ -107,15 +107,15 @@ func (t *trial) halve(ctx context.Context, random *rand.Rand, deployments []*app
 // settle waits until so many pods run and nothing has changed for a while.
 func (t *trial) settle(ctx context.Context, name string, quiet time.Duration, pods, createdBefore int) (best phase, err error) {
 	start := time.Now()
-	changed := time.Now()
+	changed := start
 	last := ""
 	err = testbed.Poll(ctx, t.patience, "the fleet settles", func() error {
 		var state []string
 		p := phase{Evictions: int(t.created.Load()) - createdBefore}
 		for _, node := range t.nodes() {
 			state = append(state, fmt.Sprint(node.Name, node.Spec.Unschedulable, len(node.Spec.Taints)))
-			p.Cost = p.Cost + t.price(node)
-			p.Nodes = p.Nodes + 1
+			p.Cost += t.price(node)
+			p.Nodes++
 		}
 		slices.Sort(state)
 		if now := fmt.Sprint(state, p.Evictions); now != last {

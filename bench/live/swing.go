@@ -23,10 +23,12 @@ import (
 )
 
 const (
-	stillServices, swingingServices = 30, 8
+	stillServices    = 30
+	swingingServices = 8
 	// scaleEvery is the period of a HorizontalPodAutoscaler.
-	scaleEvery       = 15 * time.Second
-	jobEvery, jobFor = 5 * time.Minute, 100 * time.Second
+	scaleEvery = 15 * time.Second
+	jobEvery   = 5 * time.Minute
+	jobFor     = 100 * time.Second
 	// podStart is how long a pod takes to become ready.
 	podStart    = 5 * time.Second
 	sampleEvery = 250 * time.Millisecond

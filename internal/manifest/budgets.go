@@ -16,7 +16,7 @@ type headcount struct{ expected, healthy int }
 func (b *builder) addBudgets(pdbs []*policyv1.PodDisruptionBudget) {
 	var counts map[string]map[*model.Shape]headcount
 	for _, pdb := range pdbs {
-		if b.in.unreckoned[pdb] {
+		if b.in.noStatus[pdb] {
 			if counts == nil {
 				counts = b.countPods()
 			}
@@ -60,8 +60,8 @@ func reckon(pdb *policyv1.PodDisruptionBudget, counts map[*model.Shape]headcount
 	selector := translate.Selector(pdb.Spec.Selector)
 	for shape, count := range counts {
 		if selector.Matches(shape.Labels) {
-			total.expected = total.expected + count.expected
-			total.healthy = total.healthy + count.healthy
+			total.expected += count.expected
+			total.healthy += count.healthy
 		}
 	}
 	desired := translate.DesiredHealthy(&pdb.Spec, total.expected)

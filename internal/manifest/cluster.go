@@ -50,7 +50,7 @@ func (in *Input) newBuilder() *builder {
 		default:
 			if w := workloadOf(object); w != nil {
 				all = append(all, w)
-				expected = expected + max(w.replicas, 0)
+				expected += max(w.replicas, 0)
 			}
 		}
 	}

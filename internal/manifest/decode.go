@@ -27,7 +27,7 @@ type batch struct {
 
 func (b *batch) add(c chunk) error {
 	b.chunks = append(b.chunks, c)
-	b.bytes = b.bytes + len(c.text)
+	b.bytes += len(c.text)
 	if b.bytes < 4<<20 && len(b.chunks) < 4096 {
 		return nil
 	}

@@ -56,16 +56,16 @@ type Input struct {
 	documents int
 	origins   map[string]origin
 	warned    map[string]bool
-	// unreckoned are the PodDisruptionBudgets that came without a status.
-	unreckoned map[metav1.Object]bool
-	replicas   replicas
+	// noStatus are the PodDisruptionBudgets that came without a status.
+	noStatus map[metav1.Object]bool
+	replicas replicas
 }
 
 // DropObjects lets go of Objects, once the cluster has been worked out. In a dump they take several times its memory.
 func (in *Input) DropObjects() {
 	in.Objects = nil
 	in.origins = nil
-	in.unreckoned = nil
+	in.noStatus = nil
 	in.replicas = nil
 }
 

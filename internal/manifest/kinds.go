@@ -65,12 +65,12 @@ var kinds = []kind{
 type object struct {
 	title      string
 	kubernetes metav1.Object
-	// unreckoned marks a PodDisruptionBudget with no status.
-	unreckoned bool
-	pool       *v1alpha1.NodePool
-	group      *v1alpha1.NodeGroup
-	class      *cloud.NodeClass
-	peer       *Document
+	// noStatus marks a PodDisruptionBudget with no status.
+	noStatus bool
+	pool     *v1alpha1.NodePool
+	group    *v1alpha1.NodeGroup
+	class    *cloud.NodeClass
+	peer     *Document
 }
 
 func (p *parser) object(h *header, data []byte) error {
@@ -191,7 +191,7 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 	case *corev1.Node:
 		value.Status.Images = nil
 	case *policyv1.PodDisruptionBudget:
-		o.unreckoned = lacksStatus(data)
+		o.noStatus = lacksStatus(data)
 	}
 	o.kubernetes = value
 	return nil
@@ -226,11 +226,11 @@ func (in *Input) add(file string, o object) error {
 	}
 	if in.origins == nil {
 		in.origins = map[string]origin{}
-		in.unreckoned = map[metav1.Object]bool{}
+		in.noStatus = map[metav1.Object]bool{}
 		in.replicas = replicas{}
 	}
-	if o.unreckoned {
-		in.unreckoned[o.kubernetes] = true
+	if o.noStatus {
+		in.noStatus[o.kubernetes] = true
 	}
 	if pod, ok := o.kubernetes.(*corev1.Pod); ok {
 		in.replicas.share(pod)
@@ -240,7 +240,7 @@ func (in *Input) add(file string, o object) error {
 		// Each document with a generated name makes an object of its own.
 		suffix := fmt.Sprintf("-g%d", len(in.Objects))
 		o.kubernetes.SetName(o.kubernetes.GetName() + suffix)
-		o.title = o.title + suffix
+		o.title += suffix
 		repeated = false
 	}
 	switch {

@@ -38,16 +38,29 @@ func workloadOf(object metav1.Object) *workload {
 	w := workload{Object: object}
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		w.kind, w.replicas, w.selector, w.template = "Deployment", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+		w.kind = "Deployment"
+		w.replicas = count(o.Spec.Replicas)
+		w.selector = o.Spec.Selector
+		w.template = &o.Spec.Template
 	case *appsv1.ReplicaSet:
-		w.kind, w.replicas, w.selector, w.template = "ReplicaSet", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+		w.kind = "ReplicaSet"
+		w.replicas = count(o.Spec.Replicas)
+		w.selector = o.Spec.Selector
+		w.template = &o.Spec.Template
 	case *appsv1.StatefulSet:
-		w.kind, w.replicas, w.selector, w.template = "StatefulSet", count(o.Spec.Replicas), o.Spec.Selector, &o.Spec.Template
+		w.kind = "StatefulSet"
+		w.replicas = count(o.Spec.Replicas)
+		w.selector = o.Spec.Selector
+		w.template = &o.Spec.Template
 	case *batchv1.Job:
-		w.kind, w.replicas, w.template = "Job", count(o.Spec.Parallelism), &o.Spec.Template
+		w.kind = "Job"
+		w.replicas = count(o.Spec.Parallelism)
+		w.template = &o.Spec.Template
 		w.selector = cmp.Or(o.Spec.Selector, &metav1.LabelSelector{MatchLabels: map[string]string{"job-name": o.Name}})
 	case *corev1.ReplicationController:
-		w.kind, w.replicas, w.template = "ReplicationController", count(o.Spec.Replicas), cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{})
+		w.kind = "ReplicationController"
+		w.replicas = count(o.Spec.Replicas)
+		w.template = cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{})
 		if len(o.Spec.Selector) > 0 {
 			w.selector = &metav1.LabelSelector{MatchLabels: o.Spec.Selector}
 		}
@@ -158,7 +171,8 @@ func indexWorkloads(all []*workload) *workloads {
 	x.replicaSets = map[string]*workload{}
 	for _, w := range all {
 		if deployment := x.deploymentOf(w); deployment != nil {
-			x.byKey[w.key()], x.replicaSets[w.key()] = deployment, w
+			x.byKey[w.key()] = deployment
+			x.replicaSets[w.key()] = w
 			// The current ReplicaSet's template has the hash that the Deployment's new pods would carry.
 			const revision = "deployment.kubernetes.io/revision"
 			if current := deployment.GetAnnotations()[revision]; current != "" && w.GetAnnotations()[revision] == current {

@@ -114,7 +114,8 @@ func awsLabels(name []string, t cloud.MachineType) map[string]string {
 	cores := t.Allocatable.Cpu().AsApproximateFloat64()
 	labels[awsLabel+"cpu"] = strconv.Itoa(int(math.Round((cores + 0.07) / 0.9975)))
 	if gpus, ok := t.Allocatable["nvidia.com/gpu"]; ok {
-		labels[awsLabel+"gpu-count"], labels[awsLabel+"gpu-manufacturer"] = gpus.String(), "nvidia"
+		labels[awsLabel+"gpu-count"] = gpus.String()
+		labels[awsLabel+"gpu-manufacturer"] = "nvidia"
 	}
 	return labels
 }

@@ -43,7 +43,7 @@ func TestParse(t *testing.T) {
 		Target: Target{Plugin: "aws-asg", Class: "batch", Group: "batch-asg", DrainDeadline: 5 * time.Minute, Purge: true, Order: "empty_ignore_system"},
 		Checks: []Check{{
 			Name: "cpu", Source: SourceNomad, Query: "percentage-allocated_cpu", window: time.Minute,
-			strategy: targetValue{70, 0.01, stride{maxNodes, maxNodes}},
+			strategy: targetValue{70, 0.01, stepLimit{maxNodes, maxNodes}},
 		}},
 		Notes:    []string{"these keys of the target have no effect: aws_secret_access_key"},
 		cooldown: 2 * time.Minute, cooldownUp: 2 * time.Minute, interval: 10 * time.Second,
@@ -54,7 +54,7 @@ func TestParse(t *testing.T) {
 		"policy.JSON": fullJSON,
 	} {
 		got, err := Parse(name, []byte(text))
-		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Policy{}, Check{}, targetValue{}, stride{}, allocatedQuery{})); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Policy{}, Check{}, targetValue{}, stepLimit{}, allocatedQuery{})); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}

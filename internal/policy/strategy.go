@@ -25,9 +25,9 @@ func (r *reader) strategy(block pluginBlock) (s strategy) {
 	switch block.Name {
 	case "target-value":
 		need("target")
-		s = targetValue{keys.number("target", 0), keys.number("threshold", 0.01), keys.stride()}
+		s = targetValue{keys.number("target", 0), keys.number("threshold", 0.01), keys.stepLimit()}
 	case "pass-through":
-		s = passThrough{keys.stride()}
+		s = passThrough{keys.stepLimit()}
 	case "fixed-value":
 		need("value")
 		s = fixedValue(keys.whole("value", 0, 0))
@@ -42,14 +42,14 @@ func (r *reader) strategy(block pluginBlock) (s strategy) {
 	return s
 }
 
-// stride bounds the change that one evaluation makes.
-type stride struct{ up, down int }
+// stepLimit bounds the change that one evaluation makes.
+type stepLimit struct{ up, down int }
 
-func (s settings) stride() stride {
-	return stride{s.whole("max_scale_up", 0, maxNodes), s.whole("max_scale_down", 0, maxNodes)}
+func (s settings) stepLimit() stepLimit {
+	return stepLimit{s.whole("max_scale_up", 0, maxNodes), s.whole("max_scale_down", 0, maxNodes)}
 }
 
-func (s stride) toward(wanted float64, nodes int) int {
+func (s stepLimit) toward(wanted float64, nodes int) int {
 	return int(min(max(wanted, float64(nodes-s.down)), float64(nodes+s.up)))
 }
 
@@ -58,7 +58,7 @@ func roundUp(x float64) float64 { return math.Ceil(x - 1e-9) }
 
 type targetValue struct {
 	target, deadBand float64
-	stride
+	stepLimit
 }
 
 func (t targetValue) want(samples []float64, nodes int) (int, bool) {
@@ -72,7 +72,7 @@ func (t targetValue) want(samples []float64, nodes int) (int, bool) {
 	return t.toward(roundUp(ratio*float64(max(nodes, 1))), nodes), true
 }
 
-type passThrough struct{ stride }
+type passThrough struct{ stepLimit }
 
 func (p passThrough) want(samples []float64, nodes int) (int, bool) {
 	return p.toward(math.Trunc(samples[len(samples)-1]), nodes), true

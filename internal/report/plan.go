@@ -163,7 +163,7 @@ func (p *planPage) kept() {
 			price := 0.0
 			for _, keep := range keeps {
 				names[keep.Node] = 1
-				price = price + p.nodes[keep.Node].Price
+				price += p.nodes[keep.Node].Price
 			}
 			rows = append(rows, []string{strconv.Itoa(len(keeps)), hourly(price), string(keeps[0].Reason), names.String()})
 		}
@@ -210,7 +210,7 @@ func (p *planPage) unschedulable() {
 	})
 	for _, pods := range groups[:min(len(groups), maxRows)] {
 		first := pods[0]
-		who := pods[0].Pod
+		who := first.Pod
 		if len(pods) > 1 {
 			who += " and " + strconv.Itoa(len(pods)-1) + " more"
 		}

@@ -113,8 +113,8 @@ func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
 	for _, item := range items {
 		i, known := index[key(item)]
 		if !known {
-			index[key(item)] = len(groups)
 			i = len(groups)
+			index[key(item)] = i
 			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)

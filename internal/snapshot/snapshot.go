@@ -54,7 +54,7 @@ func Write(w io.Writer, s *model.Snapshot) error {
 		i, known := index[pod.Shape]
 		if !known {
 			i = len(doc.Shapes)
-			index[pod.Shape] = len(doc.Shapes)
+			index[pod.Shape] = i
 			doc.Shapes = append(doc.Shapes, sharedShape{Shape: pod.Shape})
 		}
 		doc.Shapes[i].Pods = append(doc.Shapes[i].Pods, pod.Name)

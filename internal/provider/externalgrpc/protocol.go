@@ -191,8 +191,10 @@ func (c client) options(ctx context.Context, group string) (options cloud.GroupO
 		}
 		return nil
 	}
-	options.UtilizationThreshold, options.GPUUtilizationThreshold = threshold(1), threshold(2)
-	options.ZeroOrMax, options.IgnoreDaemonUtilization = given.int(6) != 0, given.int(7) != 0
+	options.UtilizationThreshold = threshold(1)
+	options.GPUUtilizationThreshold = threshold(2)
+	options.ZeroOrMax = given.int(6) != 0
+	options.IgnoreDaemonUtilization = given.int(7) != 0
 	for _, d := range durations {
 		value := time.Duration(given.message(d.old).int64(1))
 		if current := given.message(d.current); given.has(d.current) {

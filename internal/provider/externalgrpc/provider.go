@@ -46,13 +46,13 @@ type provider struct {
 
 	mu sync.Mutex
 	// seen holds the machines listed lately, by id.
-	seen map[string]sighting
+	seen map[string]seenMember
 	// unsettled holds, by group, when a write that got no answer was sent.
 	unsettled map[string]time.Time
 	templates map[string]*corev1.Node
 }
 
-type sighting struct {
+type seenMember struct {
 	group string
 	at    time.Time
 	// deleted is set once the server has accepted its deletion, which its list may be slow to show.
@@ -84,7 +84,7 @@ func Open(opts Options) (cloud.Provider, error) {
 	}
 	return &provider{
 		server: client{conn, c.Timeout.Duration}, nodes: nodeIndex{client: opts.Nodes}, readOnly: opts.ReadOnly,
-		settleTime: 6 * c.Timeout.Duration, seen: map[string]sighting{}, unsettled: map[string]time.Time{}, templates: map[string]*corev1.Node{},
+		settleTime: 6 * c.Timeout.Duration, seen: map[string]seenMember{}, unsettled: map[string]time.Time{}, templates: map[string]*corev1.Node{},
 	}, nil
 }
 
@@ -197,7 +197,7 @@ func (p *provider) members(ctx context.Context, group string) ([]member, error) 
 	defer p.mu.Unlock()
 	for i, m := range members {
 		deleted := p.seen[m.id].deleted
-		p.seen[m.id] = (sighting{group, time.Now(), deleted})
+		p.seen[m.id] = seenMember{group, time.Now(), deleted}
 		if deleted {
 			members[i].state = cloud.Stopping
 		}
@@ -211,7 +211,7 @@ func (p *provider) members(ctx context.Context, group string) ([]member, error) 
 		if time.Since(last.at) > time.Hour {
 			delete(p.seen, id)
 		} else if last.deleted && last.group == group && !listed[id] {
-			p.seen[id] = sighting{group: group, at: last.at}
+			p.seen[id] = seenMember{group: group, at: last.at}
 		}
 	}
 	return members, nil

@@ -100,7 +100,10 @@ func TestOptionalCalls(t *testing.T) {
 		if _, err := p.Price(t.Context(), cloud.Group{Name: "workers"}); !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("Price: %v", err)
 		}
-		s.Do(func() { s.Refuse["NodeGroupTemplateNodeInfo"], s.Refuse["NodeGroupGetOptions"] = refusal, refusal })
+		s.Do(func() {
+			s.Refuse["NodeGroupTemplateNodeInfo"] = refusal
+			s.Refuse["NodeGroupGetOptions"] = refusal
+		})
 		groups, err := p.Groups(t.Context())
 		must(t, err)
 		equal(t, "groups", groups, []cloud.Group{{Name: "workers", Max: 10, Target: 1}})
@@ -139,7 +142,10 @@ func TestWritesAreNeverDoubled(t *testing.T) {
 	s := grpctest.Start(t, grpctest.New, workers(0))
 	p := connect(t, s, Options{})
 	timeout := status.Error(codes.DeadlineExceeded, "")
-	s.Do(func() { s.Lose["NodeGroupIncreaseSize"], s.Lose["NodeGroupDeleteNodes"] = timeout, timeout })
+	s.Do(func() {
+		s.Lose["NodeGroupIncreaseSize"] = timeout
+		s.Lose["NodeGroupDeleteNodes"] = timeout
+	})
 	for range 2 {
 		must(t, p.Grow(t.Context(), "workers", 0, 3))
 	}

@@ -141,7 +141,7 @@ func (p *provider) Terminate(ctx context.Context, id string) error {
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.seen[id] = sighting{group, time.Now(), true}
+		p.seen[id] = seenMember{group, time.Now(), true}
 		return nil
 	})
 }
