@@ -48,3 +48,6 @@ func (t *tracer) engineLog() *slog.Logger {
 		},
 	}))
 }
+
+// muteTrace stops the showing of lines. They still go into the hash.
+func (t *tracer) muteTrace() { t.out = nil }

@@ -200,7 +200,7 @@ func (w *World) Sample() Sample { return w.accounts.sample() }
 
 // Close ends the effects that are still suspended.
 func (w *World) Close() {
-	w.tracer.out = nil
+	w.muteTrace()
 	w.closed = true
 	w.supervisor.stopAll()
 }

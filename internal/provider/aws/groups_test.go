@@ -46,7 +46,7 @@ func TestDiscovery(t *testing.T) {
 	}
 	var log strings.Builder
 	p := s.open(Options{Groups: []string{"0:5:d", "typo"}})
-	p.scalingGroups.log = slog.New(slog.NewTextHandler(&log, nil))
+	p.log = slog.New(slog.NewTextHandler(&log, nil))
 	groupsOf(t, p)
 	d := groupsOf(t, p)["d"]
 	equal(t, "warnings, and those of the missing group", []int{strings.Count(log.String(), "WARN"), strings.Count(log.String(), "group=typo")}, []int{1, 1})
