@@ -193,34 +193,35 @@ func (b *adapterBed) resize(t *testing.T) {
 
 func (b *adapterBed) store(t *testing.T) {
 	ctx := t.Context()
+	store := b.adapter.Store()
 	claim := &v1alpha1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
 	conflicts := func(what string, err error) {
 		if !errors.Is(err, adapter.ErrConflict) {
 			t.Errorf("%s gave %v", what, err)
 		}
 	}
-	first, err := b.adapter.PutClaim(ctx, claim)
+	first, err := store.PutClaim(ctx, claim)
 	testbed.Must(t, err)
-	_, err = b.adapter.PutClaim(ctx, claim)
+	_, err = store.PutClaim(ctx, claim)
 	conflicts("a second create", err)
 	first.Status.Phase = v1alpha1.Launched
-	second, err := b.adapter.PutClaim(ctx, first)
+	second, err := store.PutClaim(ctx, first)
 	testbed.Must(t, err)
-	_, err = b.adapter.PutClaim(ctx, first)
+	_, err = store.PutClaim(ctx, first)
 	conflicts("an update of an old version", err)
-	conflicts("a delete of an old version", b.adapter.DeleteClaim(ctx, first))
-	testbed.Must(t, errors.Join(b.adapter.DeleteClaim(ctx, second), b.adapter.DeleteClaim(ctx, second)))
-	_, err = b.adapter.PutClaim(ctx, second)
+	conflicts("a delete of an old version", store.DeleteClaim(ctx, first))
+	testbed.Must(t, errors.Join(store.DeleteClaim(ctx, second), store.DeleteClaim(ctx, second)))
+	_, err = store.PutClaim(ctx, second)
 	conflicts("an update of a deleted claim", err)
 
-	ledger, err := b.adapter.PutLedger(ctx, adapter.Ledger{Data: []byte("1")})
+	ledger, err := store.PutLedger(ctx, adapter.Ledger{Data: []byte("1")})
 	testbed.Must(t, err)
-	_, err = b.adapter.PutLedger(ctx, adapter.Ledger{Data: []byte("2")})
+	_, err = store.PutLedger(ctx, adapter.Ledger{Data: []byte("2")})
 	conflicts("a second first ledger", err)
 	ledger.Data = []byte("3")
-	_, err = b.adapter.PutLedger(ctx, ledger)
+	_, err = store.PutLedger(ctx, ledger)
 	testbed.Must(t, err)
-	_, err = b.adapter.PutLedger(ctx, ledger)
+	_, err = store.PutLedger(ctx, ledger)
 	conflicts("a write of an old ledger", err)
 }
 

@@ -47,7 +47,7 @@ Nothing is changed unless every chosen node can be adopted.`,
 			if problems := validation.IsValidLabelValue(pool); len(problems) > 0 {
 				return fmt.Errorf("--pool %q: %s", pool, strings.Join(problems, "; "))
 			}
-			cluster, err := f.connect(kube.Options{})
+			cluster, err := f.connect("")
 			if err != nil {
 				return err
 			}

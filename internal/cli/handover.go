@@ -21,12 +21,12 @@ func (f *handoverFlags) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the changes, and make none")
 }
 
-func (f *handoverFlags) connect(options kube.Options) (*kube.Cluster, error) {
+func (f *handoverFlags) connect(namespace string) (*kube.Handover, error) {
 	config, err := loadKubeconfig(f.kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return kube.New(config, options)
+	return kube.NewHandover(config, namespace)
 }
 
 // apply makes the changes in order, and prints each.

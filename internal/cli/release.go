@@ -53,7 +53,7 @@ func (f *releaseFlags) run(cmd *cobra.Command, names []string) error {
 	}
 	ctx := cmd.Context()
 	selection := kube.Selection{Names: names, Selector: f.selector}
-	cluster, err := f.connect(kube.Options{Namespace: f.namespace})
+	cluster, err := f.connect(f.namespace)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (f *releaseFlags) run(cmd *cobra.Command, names []string) error {
 }
 
 // awaitQuiet returns an error if Neap does not stop in time, or else the machines still on their way.
-func (f *releaseFlags) awaitQuiet(ctx context.Context, cluster *kube.Cluster) (arriving []string, err error) {
+func (f *releaseFlags) awaitQuiet(ctx context.Context, cluster *kube.Handover) (arriving []string, err error) {
 	deadline := time.Now().Add(f.wait)
 	interrupted := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		err = cluster.CheckStopped(ctx)

@@ -84,7 +84,7 @@ func (f *retireFlags) connect() (retirer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kube.New(config, kube.Options{})
+	return kube.NewRetirer(config)
 }
 
 func (f *retireFlags) outcome(before *model.Node) string {

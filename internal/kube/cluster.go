@@ -8,27 +8,19 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/gentype"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
 
-	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/model"
 )
 
-// fieldManager is the name under which the API server records Neap's writes.
-const fieldManager = "neap"
+// closeEvery is how often a leader looks for ProvisioningRequests that have ended.
+const closeEvery = 10 * time.Second
 
 // Options say how Neap uses a cluster. The zero value is enough to read one.
 type Options struct {
@@ -46,38 +38,38 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Cluster is an adapter.Cluster, an adapter.Store and an adapter.Pools.
+// Cluster is an adapter.Cluster and an adapter.Pools. It puts together parts that each have one job,
+// and none of which can see it.
 type Cluster struct {
-	*mirror
+	*configuration // Config and Report
+	*reader        // ReadNode, Serves and Replicas
+	*marker        // Mark, Join and SetFinalizer
+	*steering      // JoinTaints and Admit
+	*drainer       // Withdraw, Evict, Lingering, Undrain and Forget
+	*requests      // Answer
+	*events        // Record
+
+	mirror  *mirror
+	store   *Store
+	lease   *lease
 	options Options
-
-	client  kubernetes.Interface
-	dynamic dynamic.Interface
-	pools   *gentype.ClientWithList[*v1alpha1.NodePool, *v1alpha1.NodePoolList]
-	claims  *gentype.ClientWithList[*v1alpha1.NodeClaim, *v1alpha1.NodeClaimList]
-
-	config configuration
-	lease  lease
-	// recorder is set while this process leads.
-	recorder atomic.Pointer[record.EventRecorder]
-	// deleted has the names of the claims whose deletion the engine has yet to hear of.
-	deleted chan string
 }
 
-// The engine finds these abilities by type assertions, so nothing else would notice the loss of one.
+// The engine finds the optional abilities by type assertions, so nothing else would notice the loss of one.
 var _ interface {
+	adapter.Cluster
+	adapter.Pools
 	adapter.Steerer
 	adapter.Answerer
 	adapter.Publisher
 	adapter.Finalizer
-	adapter.ClaimWatcher
 	disrupt.Balanced
 } = (*Cluster)(nil)
 
 // New returns a cluster of which nothing has been read yet.
 func New(config *rest.Config, options Options) (*Cluster, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	client, err := Client(config)
+	api, err := newClients(config)
 	if err != nil {
 		return nil, err
 	}
@@ -86,57 +78,46 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	untyped, err := dynamic.NewForConfig(tuned(config))
-	if err != nil {
-		return nil, err
-	}
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	own := tuned(config)
-	own.APIPath = "/apis"
-	own.GroupVersion = &v1alpha1.GroupVersion
-	own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	ownClient, err := rest.RESTClientFor(own)
-	if err != nil {
-		return nil, err
-	}
-	codec := runtime.NewParameterCodec(scheme)
-	c := &Cluster{
-		mirror: newMirror(), options: options, client: client, dynamic: untyped, deleted: make(chan string, pageSize),
-		pools:  gentype.NewClientWithList("nodepools", ownClient, codec, "", blank[v1alpha1.NodePool], blank[v1alpha1.NodePoolList]),
-		claims: gentype.NewClientWithList("nodeclaims", ownClient, codec, "", blank[v1alpha1.NodeClaim], blank[v1alpha1.NodeClaimList]),
-	}
-	c.shadow = options.Shadow
-	c.lease.client = leaseClient.CoordinationV1()
-	c.config.pools = map[types.NamespacedName]*v1alpha1.NodePool{}
-	c.config.classes = map[types.NamespacedName]cloud.NodeClass{}
-	c.informers = c.newInformers()
-	return c, nil
+	leadership := &lease{client: leaseClient.CoordinationV1(), namespace: options.Namespace}
+
+	m := newMirror()
+	m.shadow = options.Shadow
+	pools := newConfiguration(api.pools, options.Files, m.signal)
+	m.informers = newInformers(api, m, pools, options.ClassKinds)
+
+	core := api.builtin.CoreV1()
+	nodes := nodeClient{core.Nodes()}
+	evictions := &evictor{core: core, budgets: func() []model.DisruptionBudget { return m.View().Budgets }}
+	surges := &surger{apps: api.builtin.AppsV1(), evictor: evictions}
+	return &Cluster{
+		configuration: pools,
+		reader:        &reader{nodes: nodes, pods: core, owners: ownerClient{api.builtin}, mirror: m},
+		marker:        &marker{nodes: nodes},
+		steering:      &steering{pods: core},
+		drainer:       &drainer{nodes: nodes, evictor: evictions, surger: surges, expendableBelow: options.ExpendableBelow},
+		requests:      &requests{client: api.dynamic.Resource(requestResource), mirror: m},
+		events:        &events{client: core, poolUID: pools.poolUID},
+		mirror:        m,
+		store:         newStore(api, options.Namespace, leadership.lapsed),
+		lease:         leadership,
+		options:       options,
+	}, nil
 }
 
-func blank[T any]() *T { return new(T) }
+// View implements adapter.Cluster.
+func (c *Cluster) View() adapter.View { return c.mirror.View() }
 
-// Client returns a client that is fast enough for a launch of hundreds of machines. The API
-// server's own flow control decides what it can bear.
-func Client(config *rest.Config) (kubernetes.Interface, error) {
-	return kubernetes.NewForConfig(tuned(config))
-}
+// Changed implements adapter.Cluster. A new configuration and a deleted claim signal it too.
+func (c *Cluster) Changed() <-chan struct{} { return c.mirror.changed }
 
-func tuned(config *rest.Config) *rest.Config {
-	config = rest.CopyConfig(config)
-	config.QPS = 500
-	config.Burst = 1000
-	config.UserAgent = fieldManager
-	return config
-}
+// Store returns the engine's state, as kept in the cluster.
+func (c *Cluster) Store() *Store { return c.store }
 
 // Read lists everything once, and writes nothing. View and Config then tell what it found.
 // Custom resources whose definitions are not installed read as none.
 func (c *Cluster) Read(ctx context.Context) error {
 	lists, ctx := errgroup.WithContext(ctx)
-	for _, i := range c.informers {
+	for _, i := range c.mirror.informers {
 		lists.Go(func() error {
 			if err := i.relist(ctx); err != nil {
 				return fmt.Errorf("list %s: %w", i.name, err)
@@ -150,12 +131,34 @@ func (c *Cluster) Read(ctx context.Context) error {
 // Watch keeps View and Config up to date until the context ends. It carries on from Read.
 func (c *Cluster) Watch(ctx context.Context) error {
 	var watches sync.WaitGroup
-	for _, i := range c.informers {
+	for _, i := range c.mirror.informers {
 		watches.Go(func() { i.run(ctx, c.options.Log, time.Second) })
 	}
 	if !c.options.Shadow {
-		watches.Go(func() { c.watchClaims(ctx) })
+		watches.Go(func() { c.store.watch(ctx, c.mirror.signal) })
 	}
 	watches.Wait()
 	return nil
+}
+
+// Lead waits to be elected, and then calls work with a context that ends when leadership does.
+// Meanwhile it does what else only a leader may: it publishes events, and closes requests that have ended.
+func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
+	return c.lease.lead(ctx, identity, duration, func(term context.Context) error {
+		closing, stopClosing := context.WithCancel(term)
+		var background sync.WaitGroup
+		defer background.Wait()
+		defer stopClosing()
+		background.Go(func() { wait.UntilWithContext(closing, c.closeRequests, closeEvery) })
+
+		stopEvents := c.events.start()
+		defer stopEvents()
+		return work(term)
+	})
+}
+
+func (c *Cluster) closeRequests(ctx context.Context) {
+	if err := c.requests.closeEnded(ctx); err != nil && ctx.Err() == nil {
+		c.options.Log.Warn("could not close a provisioning request", "error", err)
+	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,23 +14,31 @@ import (
 	"github.com/neap/neap/internal/engine/effect"
 )
 
-// recordEvents publishes events until stop is called. client-go queues them, folds repeats
+// events turns the engine's events into Kubernetes Events.
+type events struct {
+	client  typedcorev1.EventsGetter
+	poolUID func(name string) types.UID
+	// recorder is set while this process leads.
+	recorder atomic.Pointer[record.EventRecorder]
+}
+
+// start publishes events until stop is called. client-go queues them, folds repeats
 // together and drops what it cannot keep up with.
-func (c *Cluster) recordEvents() (stop func()) {
+func (e *events) start() (stop func()) {
 	broadcaster := record.NewBroadcaster()
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.client.CoreV1().Events("")})
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: e.client.Events("")})
 	var recorder record.EventRecorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: fieldManager})
-	c.recorder.Store(&recorder)
+	e.recorder.Store(&recorder)
 	return func() {
-		c.recorder.Store(nil)
+		e.recorder.Store(nil)
 		broadcaster.Shutdown()
 	}
 }
 
 // Record implements adapter.Publisher. Only a leader publishes events.
-func (c *Cluster) Record(event effect.Event) {
-	recorder := c.recorder.Load()
-	subject := c.subjectOf(event)
+func (e *events) Record(event effect.Event) {
+	recorder := e.recorder.Load()
+	subject := e.subjectOf(event)
 	if recorder == nil || subject.Name == "" {
 		return
 	}
@@ -46,7 +55,7 @@ func (c *Cluster) Record(event effect.Event) {
 
 // subjectOf returns the object on which an event belongs. What Kubernetes has no object for, such
 // as a group, goes on its pool.
-func (c *Cluster) subjectOf(event effect.Event) *corev1.ObjectReference {
+func (e *events) subjectOf(event effect.Event) *corev1.ObjectReference {
 	kind, name, _ := strings.Cut(event.Object, "/")
 	subject := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Name: name, UID: types.UID(event.UID)}
 	switch kind {
@@ -66,12 +75,7 @@ func (c *Cluster) subjectOf(event effect.Event) *corev1.ObjectReference {
 			subject.Name = event.Pool
 		}
 		subject.Kind = "NodePool"
-		subject.UID = ""
-		c.config.mu.Lock()
-		defer c.config.mu.Unlock()
-		if pool := c.config.pools[types.NamespacedName{Name: subject.Name}]; pool != nil {
-			subject.UID = pool.UID
-		}
+		subject.UID = e.poolUID(subject.Name)
 	}
 	return subject
 }

@@ -215,7 +215,3 @@ func (i *informer) drop(key types.NamespacedName) {
 	delete(i.known, key)
 	i.set(key, nil)
 }
-
-func keyOf(object metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}

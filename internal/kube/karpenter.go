@@ -30,8 +30,8 @@ var karpenterClaimResource = schema.GroupVersionResource{Group: "karpenter.sh", 
 type karpenterClaim = unstructured.Unstructured
 
 // karpenterClaims returns Karpenter's claims by provider id. There are none without its CRDs.
-func (c *Cluster) karpenterClaims(ctx context.Context) (map[string]*karpenterClaim, error) {
-	list, err := c.dynamic.Resource(karpenterClaimResource).List(ctx, metav1.ListOptions{})
+func (h *Handover) karpenterClaims(ctx context.Context) (map[string]*karpenterClaim, error) {
+	list, err := h.clients.dynamic.Resource(karpenterClaimResource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, ignoreGone(err)
 	}
@@ -44,8 +44,8 @@ func (c *Cluster) karpenterClaims(ctx context.Context) (map[string]*karpenterCla
 	return claims, nil
 }
 
-func (c *Cluster) checkKarpenterStopped(ctx context.Context) error {
-	lease, err := c.liveLease(ctx, metav1.NamespaceAll, karpenterLease)
+func (h *Handover) checkKarpenterStopped(ctx context.Context) error {
+	lease, err := h.liveLease(ctx, metav1.NamespaceAll, karpenterLease)
 	if lease != nil {
 		return fmt.Errorf("the lease %s shows that Karpenter is running; stop it first: kubectl -n %s scale deployment karpenter --replicas=0",
 			keyOf(lease), lease.Namespace)
@@ -55,14 +55,14 @@ func (c *Cluster) checkKarpenterStopped(ctx context.Context) error {
 
 // karpenterClaimChange gives a claim its finalizer or takes it away. Without it, deleting the
 // claim, its pool or its definition neither hangs nor touches the machine.
-func (c *Cluster) karpenterClaimChange(claim *karpenterClaim, armed bool) Change {
+func (h *Handover) karpenterClaimChange(claim *karpenterClaim, armed bool) Change {
 	what := "drop Karpenter's finalizer"
 	edit := controllerutil.RemoveFinalizer
 	if armed {
 		what = "restore Karpenter's finalizer"
 		edit = controllerutil.AddFinalizer
 	}
-	claims := c.dynamic.Resource(karpenterClaimResource)
+	claims := h.clients.dynamic.Resource(karpenterClaimResource)
 	return Change{Object: "nodeclaim.karpenter.sh/" + claim.GetName(), What: what, Apply: func(ctx context.Context) error {
 		return retry.RetryOnConflict(conflictRetry, func() error {
 			fresh, err := claims.Get(ctx, claim.GetName(), metav1.GetOptions{})

@@ -11,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/neap/neap/internal/engine/adapter"
@@ -21,15 +22,17 @@ import (
 // mirror is the cluster in the model's terms. Each change is translated as it arrives, and notes
 // what it put out of date; View then rebuilds only that. Its setters take nil for a deleted object.
 type mirror struct {
+	// informers feed the mirror or the configuration. The view is stale while any of them is behind.
 	informers  []*informer
 	translator *translate.Translator
 	changed    chan struct{}
-	shadow     bool
+	// shadow is Options.Shadow.
+	shadow bool
 
 	mu   sync.Mutex
 	pods map[types.NamespacedName]podRecord
-	// sites are by node name. Pods may name a node that does not exist; waiting ones are in the site "".
-	sites      map[string]*site
+	// nodes are by name. Pods may name a node that does not exist; waiting ones are under "".
+	nodes      map[string]*nodeRecord
 	namespaces map[string]model.Labels
 	daemonSets map[types.NamespacedName]*appsv1.DaemonSet
 	budgets    map[types.NamespacedName]model.DisruptionBudget
@@ -52,7 +55,8 @@ type podRecord struct {
 	node string
 }
 
-type site struct {
+// nodeRecord is a node and the pods that name it. It lasts for as long as either exists.
+type nodeRecord struct {
 	source *corev1.Node
 	// bare is the translation of source, without pods.
 	bare        *model.Node
@@ -63,7 +67,7 @@ type site struct {
 // outdated is what the next view must work out again.
 type outdated struct {
 	any                                    bool
-	sites                                  map[string]bool
+	nodes                                  map[string]bool
 	claims                                 map[types.NamespacedName]bool
 	owners                                 map[owner]bool
 	allClaims                              bool
@@ -72,21 +76,24 @@ type outdated struct {
 
 func newMirror() *mirror {
 	return &mirror{
-		translator: translate.New(), changed: make(chan struct{}, 1),
-		pods: map[types.NamespacedName]podRecord{}, sites: map[string]*site{}, namespaces: map[string]model.Labels{},
-		daemonSets: map[types.NamespacedName]*appsv1.DaemonSet{}, budgets: map[types.NamespacedName]model.DisruptionBudget{},
-		requests: map[types.NamespacedName]*translate.ProvisioningRequest{}, mounting: map[types.NamespacedName]*corev1.Pod{},
-		resized: map[types.NamespacedName]*corev1.Pod{}, templates: map[owner]translate.Sizes{},
-		outdated: upToDate(),
+		translator: translate.New(),
+		changed:    make(chan struct{}, 1),
+		pods:       map[types.NamespacedName]podRecord{},
+		nodes:      map[string]*nodeRecord{},
+		namespaces: map[string]model.Labels{},
+		daemonSets: map[types.NamespacedName]*appsv1.DaemonSet{},
+		budgets:    map[types.NamespacedName]model.DisruptionBudget{},
+		requests:   map[types.NamespacedName]*translate.ProvisioningRequest{},
+		mounting:   map[types.NamespacedName]*corev1.Pod{},
+		resized:    map[types.NamespacedName]*corev1.Pod{},
+		templates:  map[owner]translate.Sizes{},
+		outdated:   upToDate(),
 	}
 }
 
 func upToDate() outdated {
-	return outdated{sites: map[string]bool{}, claims: map[types.NamespacedName]bool{}, owners: map[owner]bool{}}
+	return outdated{nodes: map[string]bool{}, claims: map[types.NamespacedName]bool{}, owners: map[owner]bool{}}
 }
-
-// Changed implements adapter.Cluster.
-func (m *mirror) Changed() <-chan struct{} { return m.changed }
 
 func (m *mirror) signal() {
 	select {
@@ -102,14 +109,14 @@ func (m *mirror) touch() *outdated {
 	return &m.outdated
 }
 
-// touchSite returns a site that is about to change.
-func (m *mirror) touchSite(name string) *site {
-	m.touch().sites[name] = true
-	if m.sites[name] == nil {
+// touchNode returns the record of a node that is about to change.
+func (m *mirror) touchNode(name string) *nodeRecord {
+	m.touch().nodes[name] = true
+	if m.nodes[name] == nil {
 		// What left the node before it was first seen is unknown, so waiting times start now.
-		m.sites[name] = &site{pods: map[*model.Pod]struct{}{}, podsChanged: time.Now()}
+		m.nodes[name] = &nodeRecord{pods: map[*model.Pod]struct{}{}, podsChanged: time.Now()}
 	}
-	return m.sites[name]
+	return m.nodes[name]
 }
 
 func (m *mirror) setPod(key types.NamespacedName, pod *corev1.Pod) {
@@ -151,19 +158,19 @@ func (m *mirror) replacePod(key types.NamespacedName, next podRecord) {
 		return
 	}
 	stays := last.pod != nil && next.pod != nil && last.node == next.node && last.pod.UID == next.pod.UID
-	siteOf := func(record podRecord) *site {
-		at := m.touchSite(record.node)
+	touch := func(record podRecord) *nodeRecord {
+		at := m.touchNode(record.node)
 		if !stays && !record.pod.Shape.Daemon {
 			at.podsChanged = time.Now()
 		}
 		return at
 	}
 	if last.pod != nil {
-		delete(siteOf(last).pods, last.pod)
+		delete(touch(last).pods, last.pod)
 		delete(m.pods, key)
 	}
 	if next.pod != nil {
-		siteOf(next).pods[next.pod] = struct{}{}
+		touch(next).pods[next.pod] = struct{}{}
 		m.pods[key] = next
 	}
 }
@@ -187,10 +194,10 @@ func (m *mirror) replaceNode(name string, node *corev1.Node) {
 		}
 	}
 	// Most updates of a node are heartbeats, which the model does not see.
-	if m.sites[name] == nil || !reflect.DeepEqual(m.sites[name].bare, bare) {
-		m.touchSite(name).bare = bare
+	if m.nodes[name] == nil || !reflect.DeepEqual(m.nodes[name].bare, bare) {
+		m.touchNode(name).bare = bare
 	}
-	m.sites[name].source = node
+	m.nodes[name].source = node
 }
 
 func (m *mirror) setNamespace(key types.NamespacedName, namespace *corev1.Namespace) {
@@ -207,14 +214,16 @@ func (m *mirror) setDaemonSet(key types.NamespacedName, set *appsv1.DaemonSet) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	last := m.daemonSets[key]
-	if set == nil || set.DeletionTimestamp != nil {
+	switch {
+	case set == nil || set.DeletionTimestamp != nil:
 		delete(m.daemonSets, key)
-	} else if last == nil || last.UID != set.UID || last.Generation != set.Generation {
+	case last != nil && last.UID == set.UID && last.Generation == set.Generation:
+		// Only its status has changed.
+		return
+	default:
 		set.ManagedFields = nil
 		set.Annotations = nil
 		m.daemonSets[key] = set
-	} else {
-		return
 	}
 	m.touch().daemons = true
 }
@@ -253,7 +262,7 @@ func referent[T any, P interface {
 func (m *mirror) outdateUsers(referent metav1.Object) {
 	switch object := referent.(type) {
 	case *storagev1.CSINode:
-		if at := m.sites[object.Name]; at != nil {
+		if at := m.nodes[object.Name]; at != nil {
 			m.replaceNode(object.Name, at.source)
 		}
 	case *corev1.PersistentVolumeClaim:
@@ -270,4 +279,17 @@ func (m *mirror) outdateUsers(referent metav1.Object) {
 		m.touch().daemons = true
 		m.touch().requests = true
 	}
+}
+
+func (m *mirror) setRequest(key types.NamespacedName, object *unstructured.Unstructured) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.requests, key)
+	if object != nil {
+		// One that does not decode is of some other definition, and so not for Neap.
+		if request, err := decodeRequest(object); err == nil {
+			m.requests[key] = request
+		}
+	}
+	m.touch().requests = true
 }

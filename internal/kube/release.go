@@ -6,17 +6,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
 
-// CheckStopped returns an error while a controller leads, in the namespace of the options or, if
-// that is empty, in any.
-func (c *Cluster) CheckStopped(ctx context.Context) error {
-	lease, err := c.liveLease(ctx, c.options.Namespace, leaseName)
+// CheckStopped returns an error while a controller leads, in the namespace or, if that is empty, in any.
+func (h *Handover) CheckStopped(ctx context.Context) error {
+	lease, err := h.liveLease(ctx, h.namespace, leaseName)
 	if lease != nil {
 		return fmt.Errorf("the lease %s shows that Neap is running; stop it first: kubectl -n %s scale deployment -l app.kubernetes.io/name=neap --replicas=0",
 			keyOf(lease), lease.Namespace)
@@ -26,12 +24,12 @@ func (c *Cluster) CheckStopped(ctx context.Context) error {
 
 // Arriving lists the machines that were launched and have not become nodes. Each will register
 // with a taint that only Neap lifts.
-func (c *Cluster) Arriving(ctx context.Context) ([]string, error) {
-	claims, err := c.Claims(ctx)
+func (h *Handover) Arriving(ctx context.Context) ([]string, error) {
+	claims, err := h.store.Claims(ctx)
 	if err != nil {
 		return nil, ignoreGone(err)
 	}
-	nodes, err := c.selectNodes(ctx, Selection{})
+	nodes, err := h.nodes.selected(ctx, Selection{})
 	if err != nil {
 		return nil, err
 	}
@@ -48,21 +46,21 @@ func (c *Cluster) Arriving(ctx context.Context) ([]string, error) {
 // Reopening returns the changes that undo what a stopped controller was in the middle of: its
 // holds, cordons, drains and surges. They lift its finalizers too, on which nothing would act.
 // Who owns which node stays as it is.
-func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change, error) {
-	nodes, err := c.selectNodes(ctx, selection)
+func (h *Handover) Reopening(ctx context.Context, selection Selection) ([]Change, error) {
+	nodes, err := h.nodes.selected(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
 	var changes []Change
 	for _, node := range nodes {
-		seen := c.translator.Node(&node)
+		seen := translate.New().Node(&node)
 		if seen.Mark != model.Open {
 			// The surge goes first, as the mark is what leads a second run to it.
 			changes = append(changes, Change{Object: "node/" + node.Name, What: "open to new pods", Apply: func(ctx context.Context) error {
-				if err := c.endSurges(ctx, seen.UID); err != nil {
+				if err := h.surger.endAll(ctx, seen.UID); err != nil {
 					return err
 				}
-				return c.Mark(ctx, seen, model.Open)
+				return h.nodes.edit(ctx, seen.Name, seen.UID, func(n *corev1.Node) { setMark(n, model.Open) })
 			}})
 		}
 		if seen.Finalizer {
@@ -70,7 +68,7 @@ func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change,
 			if node.DeletionTimestamp != nil {
 				what += ", which completes the node's deletion; its machine " + node.Spec.ProviderID + " keeps running"
 			}
-			changes = append(changes, c.nodeChange(&node, what, func(n *corev1.Node) { controllerutil.RemoveFinalizer(n, translate.Finalizer) }))
+			changes = append(changes, h.nodeChange(&node, what, dropFinalizer))
 		}
 	}
 	return changes, nil
@@ -78,16 +76,16 @@ func (c *Cluster) Reopening(ctx context.Context, selection Selection) ([]Change,
 
 // Return returns the changes that give adopted nodes back, to Karpenter if it has a claim for
 // them. It also names the nodes that Neap launched outside a group, which have nobody to go back to.
-func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Change, launched []string, err error) {
-	nodes, err := c.selectNodes(ctx, selection)
+func (h *Handover) Return(ctx context.Context, selection Selection) (changes []Change, launched []string, err error) {
+	nodes, err := h.nodes.selected(ctx, selection)
 	if err != nil {
 		return nil, nil, err
 	}
-	own, err := c.Claims(ctx)
+	own, err := h.store.Claims(ctx)
 	if ignoreGone(err) != nil {
 		return nil, nil, err
 	}
-	theirs, err := c.karpenterClaims(ctx)
+	theirs, err := h.karpenterClaims(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,18 +105,18 @@ func (c *Cluster) Return(ctx context.Context, selection Selection) (changes []Ch
 		for _, claim := range own {
 			if claim.Status.ProviderID == node.Spec.ProviderID {
 				changes = append(changes, Change{Object: "nodeclaim.neap.dev/" + claim.Name, What: "delete, and leave the machine running",
-					Apply: func(ctx context.Context) error { return c.DeleteClaim(ctx, claim) }})
+					Apply: func(ctx context.Context) error { return h.store.DeleteClaim(ctx, claim) }})
 			}
 		}
 		what := "leave pool " + node.Labels[model.LabelPool]
 		claim := theirs[node.Spec.ProviderID]
 		if claim != nil {
-			changes = append(changes, c.karpenterClaimChange(claim, true))
+			changes = append(changes, h.karpenterClaimChange(claim, true))
 			what += ", and go back to Karpenter"
 		} else if node.Labels[translate.LabelKarpenterPool] != "" {
 			what += "; its Karpenter claim is gone, so drain it before Karpenter starts, or Karpenter will terminate it"
 		}
-		changes = append(changes, c.nodeChange(&node, what, func(n *corev1.Node) {
+		changes = append(changes, h.nodeChange(&node, what, func(n *corev1.Node) {
 			delete(n.Labels, model.LabelPool)
 			delete(n.Annotations, annotationAdopted)
 			if claim != nil {

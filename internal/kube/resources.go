@@ -8,7 +8,6 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,33 +21,33 @@ import (
 const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 
 // newInformers lists all that Neap reads. The chart's ClusterRole must allow the same.
-func (c *Cluster) newInformers() []*informer {
-	core := c.client.CoreV1()
-	storage := c.client.StorageV1()
-	m := c.mirror
+func newInformers(api *clients, m *mirror, config *configuration, classKinds []string) []*informer {
+	core := api.builtin.CoreV1()
+	apps := api.builtin.AppsV1()
+	storage := api.builtin.StorageV1()
 	informers := []*informer{
 		inform("pods", always(source(core.Pods(""), unfinished)), m.setPod),
 		inform("nodes", always(source(core.Nodes(), "")), m.setNode),
 		inform("namespaces", always(source(core.Namespaces(), "")), m.setNamespace),
-		inform("daemonsets", always(source(c.client.AppsV1().DaemonSets(""), "")), m.setDaemonSet),
-		inform("poddisruptionbudgets", always(source(c.client.PolicyV1().PodDisruptionBudgets(""), "")), m.setBudget),
+		inform("daemonsets", always(source(apps.DaemonSets(""), "")), m.setDaemonSet),
+		inform("poddisruptionbudgets", always(source(api.builtin.PolicyV1().PodDisruptionBudgets(""), "")), m.setBudget),
 		inform("persistentvolumeclaims", always(source(core.PersistentVolumeClaims(""), "")), referent[corev1.PersistentVolumeClaim](m)),
 		inform("persistentvolumes", always(source(core.PersistentVolumes(), "")), referent[corev1.PersistentVolume](m)),
 		inform("limitranges", always(source(core.LimitRanges(""), "")), referent[corev1.LimitRange](m)),
 		inform("storageclasses", always(source(storage.StorageClasses(), "")), referent[storagev1.StorageClass](m)),
 		inform("csinodes", always(source(storage.CSINodes(), "")), referent[storagev1.CSINode](m)),
-		inform("priorityclasses", always(source(c.client.SchedulingV1().PriorityClasses(), "")), referent[schedulingv1.PriorityClass](m)),
-		inform("runtimeclasses", always(source(c.client.NodeV1().RuntimeClasses(), "")), referent[nodev1.RuntimeClass](m)),
-		inform("nodepools", c.ifServed(v1alpha1.GroupVersion.WithKind("NodePool"), source(c.pools, "")), c.setPool),
+		inform("priorityclasses", always(source(api.builtin.SchedulingV1().PriorityClasses(), "")), referent[schedulingv1.PriorityClass](m)),
+		inform("runtimeclasses", always(source(api.builtin.NodeV1().RuntimeClasses(), "")), referent[nodev1.RuntimeClass](m)),
+		inform("nodepools", ifServed(api, v1alpha1.GroupVersion.WithKind("NodePool"), source(api.pools, "")), config.setPool),
 	}
-	for _, kind := range c.options.ClassKinds {
-		informers = append(informers, inform(strings.ToLower(kind), c.ifServed(v1alpha1.GroupVersion.WithKind(kind), nil), c.classSetter(kind)))
+	for _, kind := range classKinds {
+		informers = append(informers, inform(strings.ToLower(kind), ifServed(api, v1alpha1.GroupVersion.WithKind(kind), nil), config.classSetter(kind)))
 	}
 	for _, i := range []*informer{
-		inform("replicasets", always(source(c.client.AppsV1().ReplicaSets(""), "")), m.setReplicaSet),
-		inform("statefulsets", always(source(c.client.AppsV1().StatefulSets(""), "")), m.setStatefulSet),
-		inform(requestResource.Resource, c.ifServed(requestKind, nil), m.setRequest),
-		inform("podtemplates", c.ifServed(requestKind, source(core.PodTemplates(""), "")), referent[corev1.PodTemplate](m)),
+		inform("replicasets", always(source(apps.ReplicaSets(""), "")), m.setReplicaSet),
+		inform("statefulsets", always(source(apps.StatefulSets(""), "")), m.setStatefulSet),
+		inform(requestResource.Resource, ifServed(api, requestKind, nil), m.setRequest),
+		inform("podtemplates", ifServed(api, requestKind, source(core.PodTemplates(""), "")), referent[corev1.PodTemplate](m)),
 	} {
 		i.dispensable = true
 		informers = append(informers, i)
@@ -91,30 +90,15 @@ func always(from cache.ListerWatcherWithContext) opener {
 }
 
 // ifServed opens from, or if that is nil the kind's own objects, while the cluster serves the kind.
-func (c *Cluster) ifServed(kind schema.GroupVersionKind, from cache.ListerWatcherWithContext) opener {
+func ifServed(api *clients, kind schema.GroupVersionKind, from cache.ListerWatcherWithContext) opener {
 	return func(ctx context.Context) (cache.ListerWatcherWithContext, error) {
-		plural, err := c.pluralOf(ctx, kind)
+		plural, err := api.pluralOf(ctx, kind)
 		switch {
 		case plural == "":
 			return nil, err
 		case from != nil:
 			return from, nil
 		}
-		return source(c.dynamic.Resource(kind.GroupVersion().WithResource(plural)), ""), nil
+		return source(api.dynamic.Resource(kind.GroupVersion().WithResource(plural)), ""), nil
 	}
-}
-
-// pluralOf returns the name under which a kind is served, or "" if it is not.
-func (c *Cluster) pluralOf(ctx context.Context, kind schema.GroupVersionKind) (string, error) {
-	var served metav1.APIResourceList
-	err := c.client.Discovery().RESTClient().Get().AbsPath("/apis", kind.Group, kind.Version).Timeout(pageTimeout).Do(ctx).Into(&served)
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	}
-	for _, resource := range served.APIResources {
-		if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
-			return resource.Name, nil
-		}
-	}
-	return "", err
 }

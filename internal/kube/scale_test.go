@@ -147,7 +147,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		pod := largePod(1)
 		for b.Loop() {
 			pod.Annotations = map[string]string{corev1.PodDeletionCost: fmt.Sprint(c.View().Revision)}
-			c.setPod(keyOf(&pod), &pod)
+			c.mirror.setPod(keyOf(&pod), &pod)
 		}
 	})
 	b.Run("FirstFullPlanOfAnEngine", func(b *testing.B) {

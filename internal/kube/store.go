@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -21,9 +20,29 @@ const (
 	ledgerKey  = "ledger.json"
 )
 
-// CheckStore returns an error unless the cluster can hold claims.
-func (c *Cluster) CheckStore(ctx context.Context) error {
-	plural, err := c.pluralOf(ctx, v1alpha1.GroupVersion.WithKind("NodeClaim"))
+// Store keeps claims as custom resources, and the ledger in a ConfigMap.
+type Store struct {
+	clients   *clients
+	namespace string
+	// lapsed reports whether this process has led and its term has run out. The ledger is then out of its reach.
+	lapsed func() bool
+	// deleted has the names of the claims whose deletion the engine has yet to hear of. Those that do not fit are dropped.
+	deleted chan string
+}
+
+// The engine finds ClaimWatcher by a type assertion, so nothing else would notice its loss.
+var _ interface {
+	adapter.Store
+	adapter.ClaimWatcher
+} = (*Store)(nil)
+
+func newStore(api *clients, namespace string, lapsed func() bool) *Store {
+	return &Store{clients: api, namespace: namespace, lapsed: lapsed, deleted: make(chan string, pageSize)}
+}
+
+// Check returns an error unless the cluster can hold claims.
+func (s *Store) Check(ctx context.Context) error {
+	plural, err := s.clients.pluralOf(ctx, v1alpha1.GroupVersion.WithKind("NodeClaim"))
 	if err == nil && plural == "" {
 		return errors.New("the cluster has no NodeClaim resource: install the Helm chart, " +
 			"or `kubectl apply --server-side -f charts/neap/crds`; --dry-run needs neither")
@@ -32,10 +51,10 @@ func (c *Cluster) CheckStore(ctx context.Context) error {
 }
 
 // Claims implements adapter.Store.
-func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
+func (s *Store) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
 	var claims []*v1alpha1.NodeClaim
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := c.claims.List(ctx, options)
+		page, err := s.clients.claims.List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -51,13 +70,13 @@ func (c *Cluster) Claims(ctx context.Context) ([]*v1alpha1.NodeClaim, error) {
 }
 
 // PutClaim implements adapter.Store.
-func (c *Cluster) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stored *v1alpha1.NodeClaim, err error) {
+func (s *Store) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stored *v1alpha1.NodeClaim, err error) {
 	// Encoding sets the kind on the object for a moment, which others may be reading.
 	own := *claim
 	if claim.ResourceVersion == "" {
-		stored, err = c.claims.Create(ctx, &own, metav1.CreateOptions{})
+		stored, err = s.clients.claims.Create(ctx, &own, metav1.CreateOptions{})
 	} else {
-		stored, err = c.claims.Update(ctx, &own, metav1.UpdateOptions{})
+		stored, err = s.clients.claims.Update(ctx, &own, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return nil, conflict(err, claim.ResourceVersion)
@@ -67,24 +86,24 @@ func (c *Cluster) PutClaim(ctx context.Context, claim *v1alpha1.NodeClaim) (stor
 }
 
 // DeleteClaim implements adapter.Store.
-func (c *Cluster) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) error {
-	err := c.claims.Delete(ctx, claim.Name, *metav1.NewRVDeletionPrecondition(claim.ResourceVersion))
+func (s *Store) DeleteClaim(ctx context.Context, claim *v1alpha1.NodeClaim) error {
+	err := s.clients.claims.Delete(ctx, claim.Name, *metav1.NewRVDeletionPrecondition(claim.ResourceVersion))
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return conflict(err, claim.ResourceVersion)
 }
 
-// watchClaims hears of deleted claims until the context ends. It is no part of the view: what it
+// watch signals each deletion of a claim until the context ends. It is no part of the view: what it
 // misses is found by the engine's own periodic read, so its trouble stops nothing.
-func (c *Cluster) watchClaims(ctx context.Context) {
-	claims := inform("nodeclaims", always(source(c.claims, "")), func(key types.NamespacedName, claim *v1alpha1.NodeClaim) {
+func (s *Store) watch(ctx context.Context, signal func()) {
+	claims := inform("nodeclaims", always(source(s.clients.claims, "")), func(key types.NamespacedName, claim *v1alpha1.NodeClaim) {
 		if claim != nil {
 			return
 		}
 		select {
-		case c.deleted <- key.Name:
-			c.signal()
+		case s.deleted <- key.Name:
+			signal()
 		default:
 		}
 	})
@@ -92,20 +111,20 @@ func (c *Cluster) watchClaims(ctx context.Context) {
 }
 
 // DeletedClaims implements adapter.ClaimWatcher.
-func (c *Cluster) DeletedClaims() []string {
+func (s *Store) DeletedClaims() []string {
 	var names []string
-	for range len(c.deleted) {
-		names = append(names, <-c.deleted)
+	for range len(s.deleted) {
+		names = append(names, <-s.deleted)
 	}
 	return names
 }
 
 // Ledger implements adapter.Store. The engine reads the ledger before each write to the cloud, so
 // this is where a leader whose lease ran out while its process was frozen is stopped.
-func (c *Cluster) Ledger(ctx context.Context) (adapter.Ledger, error) {
-	stored, err := c.client.CoreV1().ConfigMaps(c.options.Namespace).Get(ctx, ledgerName, metav1.GetOptions{})
+func (s *Store) Ledger(ctx context.Context) (adapter.Ledger, error) {
+	stored, err := s.clients.builtin.CoreV1().ConfigMaps(s.namespace).Get(ctx, ledgerName, metav1.GetOptions{})
 	switch {
-	case c.lease.lapsed():
+	case s.lapsed():
 		return adapter.Ledger{}, errLapsed
 	case apierrors.IsNotFound(err):
 		return adapter.Ledger{}, nil
@@ -116,29 +135,22 @@ func (c *Cluster) Ledger(ctx context.Context) (adapter.Ledger, error) {
 }
 
 // PutLedger implements adapter.Store.
-func (c *Cluster) PutLedger(ctx context.Context, ledger adapter.Ledger) (_ adapter.Ledger, err error) {
-	if c.lease.lapsed() {
+func (s *Store) PutLedger(ctx context.Context, ledger adapter.Ledger) (_ adapter.Ledger, err error) {
+	if s.lapsed() {
 		return adapter.Ledger{}, errLapsed
 	}
 	stored := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: ledgerName, ResourceVersion: ledger.Version},
 		Data:       map[string]string{ledgerKey: string(ledger.Data)},
 	}
-	if maps := c.client.CoreV1().ConfigMaps(c.options.Namespace); ledger.Version == "" {
-		stored, err = maps.Create(ctx, stored, metav1.CreateOptions{})
+	configMaps := s.clients.builtin.CoreV1().ConfigMaps(s.namespace)
+	if ledger.Version == "" {
+		stored, err = configMaps.Create(ctx, stored, metav1.CreateOptions{})
 	} else {
-		stored, err = maps.Update(ctx, stored, metav1.UpdateOptions{})
+		stored, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return adapter.Ledger{}, conflict(err, ledger.Version)
 	}
 	return adapter.Ledger{Data: ledger.Data, Version: stored.ResourceVersion}, nil
-}
-
-// conflict turns the ways in which a write of that version can lose a race into adapter.ErrConflict.
-func conflict(err error, version string) error {
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && version != "" {
-		return fmt.Errorf("%w: %w", adapter.ErrConflict, err)
-	}
-	return err
 }

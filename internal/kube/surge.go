@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/neap/neap/internal/engine/disrupt"
@@ -22,18 +23,24 @@ import (
 // UID of the node being drained. It is written with the replicas, so any process can undo both.
 const labelSurge = "neap.dev/surge"
 
-// surgeAndEvict evicts a pod once that leaves its Deployment with one that is ready. Until then it
+// surger raises a Deployment from one replica to two while its pod is evicted, and lowers it again.
+type surger struct {
+	apps    typedappsv1.DeploymentsGetter
+	evictor *evictor
+}
+
+// evict evicts a pod once that leaves its Deployment with one that is ready. Until then it
 // sees to it that a second pod is on its way.
-func (c *Cluster) surgeAndEvict(ctx context.Context, pod *model.Pod, eviction disrupt.Eviction, outcome *disrupt.Outcome) error {
+func (s *surger) evict(ctx context.Context, pod *model.Pod, eviction disrupt.Eviction, outcome *disrupt.Outcome) error {
 	name, isDeployment := strings.CutPrefix(pod.Shape.Owner, "deployment/")
 	if !isDeployment {
-		return c.evict(ctx, pod, eviction.Force, outcome)
+		return s.evictor.evict(ctx, pod, eviction.Force, outcome)
 	}
 	key := splitName(name)
 	node := eviction.Node.UID
-	deployment, err := c.client.AppsV1().Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	deployment, err := s.apps.Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return c.evict(ctx, pod, eviction.Force, outcome)
+		return s.evictor.evict(ctx, pod, eviction.Force, outcome)
 	}
 	if err != nil {
 		return err
@@ -42,23 +49,27 @@ func (c *Cluster) surgeAndEvict(ctx context.Context, pod *model.Pod, eviction di
 	status := deployment.Status
 	switch {
 	case !pod.Ready:
+		// It serves nobody, so there is nothing to keep up.
 	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		// Its owner has said that two of its pods must never run at once.
 	case *deployment.Spec.Replicas == 1:
-		return c.beginSurge(ctx, deployment, pod, node, outcome)
+		return s.begin(ctx, deployment, pod, node, outcome)
 	case surged && (surgedFor != node || status.ObservedGeneration != deployment.Generation || status.AvailableReplicas < 2):
 		awaitSurge(pod, outcome)
 		return nil
 	}
 	before := len(outcome.Evicted)
-	if err := c.evict(ctx, pod, eviction.Force, outcome); err != nil || surgedFor != node || len(outcome.Evicted) == before {
+	if err := s.evictor.evict(ctx, pod, eviction.Force, outcome); err != nil {
 		return err
 	}
-	return c.settleSurge(ctx, deployment)
+	if surgedFor != node || len(outcome.Evicted) == before {
+		return nil
+	}
+	return s.settle(ctx, deployment)
 }
 
-func (c *Cluster) beginSurge(ctx context.Context, deployment *appsv1.Deployment, pod *model.Pod, node string, outcome *disrupt.Outcome) error {
-	err := c.editDeployment(ctx, deployment, func(edited *appsv1.Deployment) {
+func (s *surger) begin(ctx context.Context, deployment *appsv1.Deployment, pod *model.Pod, node string, outcome *disrupt.Outcome) error {
+	err := s.edit(ctx, deployment, func(edited *appsv1.Deployment) {
 		metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, node)
 		edited.Spec.Replicas = new(int32(2))
 	})
@@ -79,31 +90,31 @@ func awaitSurge(pod *model.Pod, outcome *disrupt.Outcome) {
 	outcome.Blockers = append(outcome.Blockers, model.Blocker{Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: "has a new pod that is not ready yet"})
 }
 
-// settleSurge ends the surge of a Deployment whose old pod has just been evicted.
+// settle ends the surge of a Deployment whose old pod has just been evicted.
 //
 // A ReplicaSet that shrinks before it has seen an eviction sheds the new pod, and is left with
 // none. One that shrinks long after has made a third pod, for which a machine might be bought.
 // So a surge ends as soon as the Deployment shows the eviction, or else once the node has no work.
-func (c *Cluster) settleSurge(ctx context.Context, deployment *appsv1.Deployment) error {
+func (s *surger) settle(ctx context.Context, deployment *appsv1.Deployment) error {
 	unseen := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Second, true, func(ctx context.Context) (bool, error) {
-		fresh, err := c.client.AppsV1().Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
+		fresh, err := s.apps.Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
 		return err == nil && fresh.Status.AvailableReplicas < 2, err
 	})
 	if unseen != nil {
 		return nil
 	}
-	return c.editDeployment(ctx, deployment, endSurge)
+	return s.edit(ctx, deployment, endSurge)
 }
 
-// endSurges takes back the replicas that were added for a node's drain. A ReplicaSet sheds the pod that is least ready.
-func (c *Cluster) endSurges(ctx context.Context, uid string) error {
-	surged, err := c.client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: labelSurge + "=" + uid})
+// endAll takes back the replicas that were added for a node's drain. A ReplicaSet sheds the pod that is least ready.
+func (s *surger) endAll(ctx context.Context, uid string) error {
+	surged, err := s.apps.Deployments("").List(ctx, metav1.ListOptions{LabelSelector: labelSurge + "=" + uid})
 	if err != nil {
 		return err
 	}
 	var errs []error
 	for i := range surged.Items {
-		errs = append(errs, c.editDeployment(ctx, &surged.Items[i], endSurge))
+		errs = append(errs, s.edit(ctx, &surged.Items[i], endSurge))
 	}
 	return errors.Join(errs...)
 }
@@ -116,9 +127,9 @@ func endSurge(deployment *appsv1.Deployment) {
 	delete(deployment.Labels, labelSurge)
 }
 
-// editDeployment applies an edit unless the Deployment's spec has changed since it was read.
-func (c *Cluster) editDeployment(ctx context.Context, read *appsv1.Deployment, edit func(*appsv1.Deployment)) error {
-	deployments := c.client.AppsV1().Deployments(read.Namespace)
+// edit applies an edit unless the Deployment's spec has changed since it was read.
+func (s *surger) edit(ctx context.Context, read *appsv1.Deployment, edit func(*appsv1.Deployment)) error {
+	deployments := s.apps.Deployments(read.Namespace)
 	return ignoreGone(retry.RetryOnConflict(conflictRetry, func() error {
 		before, err := deployments.Get(ctx, read.Name, metav1.GetOptions{})
 		if err != nil {
@@ -135,11 +146,4 @@ func (c *Cluster) editDeployment(ctx context.Context, read *appsv1.Deployment, e
 		}
 		return err
 	}))
-}
-
-func ignoreGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

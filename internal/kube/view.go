@@ -13,7 +13,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// View implements adapter.Cluster.
+// View brings the view up to date, and returns it.
 func (m *mirror) View() adapter.View {
 	// Asked first: an informer that is not behind has already handed on all that it listed.
 	var stale error
@@ -42,7 +42,7 @@ func (m *mirror) View() adapter.View {
 func (m *mirror) rebuild() {
 	m.remount()
 	m.resize()
-	m.rebuildSites()
+	m.rebuildNodes()
 	if m.outdated.namespaces {
 		m.whole.Namespaces = maps.Clone(m.namespaces)
 	}
@@ -78,10 +78,10 @@ func (m *mirror) remount() {
 	}
 }
 
-func (m *mirror) rebuildSites() {
+func (m *mirror) rebuildNodes() {
 	var fresh []*model.Node
-	for name := range m.outdated.sites {
-		at := m.sites[name]
+	for name := range m.outdated.nodes {
+		at := m.nodes[name]
 		pods := slices.SortedFunc(maps.Keys(at.pods), translate.ByName)
 		if name == "" {
 			m.whole.Pending = pods
@@ -92,16 +92,16 @@ func (m *mirror) rebuildSites() {
 			node.PodsChanged = at.podsChanged
 			fresh = append(fresh, &node)
 		} else if len(pods) == 0 {
-			delete(m.sites, name)
+			delete(m.nodes, name)
 		}
 	}
-	delete(m.outdated.sites, "")
-	if len(m.outdated.sites) == 0 {
+	delete(m.outdated.nodes, "")
+	if len(m.outdated.nodes) == 0 {
 		return
 	}
 	nodes := make([]*model.Node, 0, len(m.whole.Nodes)+len(fresh))
 	for _, node := range m.whole.Nodes {
-		if !m.outdated.sites[node.Name] {
+		if !m.outdated.nodes[node.Name] {
 			nodes = append(nodes, node)
 		}
 	}
@@ -110,13 +110,25 @@ func (m *mirror) rebuildSites() {
 	m.whole.Nodes = nodes
 }
 
-// inOrder lists values by "namespace/name".
-func inOrder[T any](byKey map[types.NamespacedName]T) []T {
-	var values []T
-	for _, key := range slices.SortedFunc(maps.Keys(byKey), func(a, b types.NamespacedName) int {
-		return strings.Compare(a.String(), b.String())
-	}) {
-		values = append(values, byKey[key])
+func (m *mirror) rebuildRequests() {
+	m.whole.Requests = nil
+	m.expiry = time.Time{}
+	for _, source := range inOrder(m.requests) {
+		request, _ := m.translator.Request(source, time.Now()) // requests.closeEnded reports what is wrong with one.
+		if request == nil {
+			continue
+		}
+		m.whole.Requests = append(m.whole.Requests, *request)
+		ends := bookedAt(source).Add(translate.BookingTime)
+		if request.Booked && (m.expiry.IsZero() || ends.Before(m.expiry)) {
+			m.expiry = ends
+		}
 	}
-	return values
+}
+
+// provisioningRequests returns all that the cluster has, the closed ones too.
+func (m *mirror) provisioningRequests() []*translate.ProvisioningRequest {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return inOrder(m.requests)
 }

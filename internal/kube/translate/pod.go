@@ -229,7 +229,7 @@ func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	limit := float64(model.Unlimited)
 	if name == corev1.ResourceCPU {
 		scale = resource.Milli
-		limit = limit / 1000
+		limit /= 1000
 	}
 	if quantity.AsApproximateFloat64() >= limit {
 		return model.Unlimited

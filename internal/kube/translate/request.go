@@ -158,6 +158,7 @@ func dropStandIn(request *model.CapacityRequest, pod *model.Pod) bool {
 		return false
 	}
 	i := max(0, slices.IndexFunc(request.Pods, func(p *model.Pod) bool { return maps.Equal(p.Shape.Requests, pod.Shape.Requests) }))
-	request.Pods[i], request.Pods = request.Pods[last], request.Pods[:last]
+	request.Pods[i] = request.Pods[last]
+	request.Pods = request.Pods[:last]
 	return true
 }

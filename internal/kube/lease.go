@@ -8,25 +8,21 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/neap/neap/internal/engine"
 )
 
-const (
-	leaseName = "neap"
-	// choresPeriod is how often a leader does what the engine does not ask for.
-	choresPeriod = 10 * time.Second
-)
+const leaseName = "neap"
 
 var errLapsed = errors.New("the lease has run out")
 
 // lease is this process's hold on leadership.
 type lease struct {
-	client coordinationv1.LeasesGetter
+	client    typedcoordinationv1.LeasesGetter
+	namespace string
 	// until is when the present term ends unless it is renewed. It is nil before the first.
 	until atomic.Pointer[time.Time]
 }
@@ -68,16 +64,16 @@ func (l timedLock) write(ctx context.Context, record resourcelock.LeaderElection
 	return err
 }
 
-// Lead waits to be elected, and then calls work with a context that ends when leadership does:
+// lead waits to be elected, and then calls work with a context that ends when leadership does:
 // a third of the lease's duration before anyone else may take over. It gives the lease up once
 // work has returned.
-func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
+func (l *lease) lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
 	term := duration * 2 / 3
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: timedLock{lease: &c.lease, term: term, Interface: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: c.options.Namespace, Name: leaseName},
-			Client:    c.lease.client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		Lock: timedLock{lease: l, term: term, Interface: &resourcelock.LeaseLock{
+			LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: leaseName},
+			Client:    l.client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		}},
 		LeaseDuration: duration, RenewDeadline: term, RetryPeriod: duration / 8, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
@@ -103,19 +99,11 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 		defer end()
 		context.AfterFunc(leading, end)
 		background.Go(func() {
-			for ctx.Err() == nil && !c.lease.lapsed() {
-				sleep(ctx, time.Until(*c.lease.until.Load()))
+			for ctx.Err() == nil && !l.lapsed() {
+				sleep(ctx, time.Until(*l.until.Load()))
 			}
 			end()
 		})
-		background.Go(func() { wait.UntilWithContext(ctx, c.chores, choresPeriod) })
-		defer c.recordEvents()()
-		return work(engine.Term{Context: ctx, Lapsed: c.lease.lapsed, End: end})
-	}
-}
-
-func (c *Cluster) chores(ctx context.Context) {
-	if err := c.closeRequests(ctx); err != nil && ctx.Err() == nil {
-		c.options.Log.Warn("could not close a provisioning request", "error", err)
+		return work(engine.Term{Context: ctx, Lapsed: l.lapsed, End: end})
 	}
 }
