@@ -13,6 +13,7 @@ import (
 // claimsEvery keeps a burst of writes from costing a listing each.
 const claimsEvery = time.Second
 
+// The engine finds this ability by a type assertion, so nothing else would notice its loss.
 var _ adapter.ClaimWatcher = (*store)(nil)
 
 // DeletedClaims names the claims that watchClaims has found missing since the last call.
@@ -31,7 +32,7 @@ func (s *store) watchClaims(ctx context.Context) {
 	for sleep(ctx, claimsEvery) {
 		q := query(ctx, "")
 		q.WaitIndex = index
-		listed, meta, err := s.api.PrefixList(s.root+claimsFolder, q)
+		listed, meta, err := s.vars.api.PrefixList(s.vars.root+claimsFolder, q)
 		index = 0
 		if err == nil {
 			index = meta.LastIndex
@@ -44,7 +45,7 @@ func (s *store) watchClaims(ctx context.Context) {
 func (s *store) findDeleted(listed []*api.VariableMetadata, index uint64) {
 	exists := make(map[string]bool, len(listed))
 	for _, variable := range listed {
-		exists[strings.TrimPrefix(variable.Path, s.root)] = true
+		exists[strings.TrimPrefix(variable.Path, s.vars.root)] = true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -3,6 +3,7 @@ package nomad
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -72,6 +73,26 @@ func newClient(node *api.Node) *client {
 		c.measure(node)
 	}
 	return c
+}
+
+// inherit keeps from an earlier read of the client what Nomad does not.
+func (c *client) inherit(known *client) {
+	// Nomad stamps a client's status anew when it is drained, and forgets allocations that ended.
+	if known.base.State == c.base.State {
+		c.base.Since = known.base.Since
+		c.base.Conditions = known.base.Conditions
+	}
+	if known.base.PodsChanged.After(c.base.PodsChanged) {
+		c.base.PodsChanged = known.base.PodsChanged
+	}
+	// An update in place can change where work may go, so what was decided about it no longer holds.
+	for _, pod := range c.base.Pods {
+		if !pod.Shape.Daemon && slices.ContainsFunc(known.base.Pods, func(old *model.Pod) bool {
+			return old.UID == pod.UID && !reflect.DeepEqual(old.Shape, pod.Shape)
+		}) {
+			c.base.PodsChanged = time.Now().UTC()
+		}
+	}
 }
 
 func (c *client) measure(node *api.Node) {
@@ -146,10 +167,13 @@ func clientLabels(node *api.Node) model.Labels {
 	for name, network := range node.HostNetworks {
 		labels[networkPrefix+name] = orElse(network, api.HostNetworkInfo{}).ReservedPorts
 	}
-	labels[LabelClass], labels[LabelDatacenter] = node.NodeClass, node.Datacenter
+	labels[LabelClass] = node.NodeClass
+	labels[LabelDatacenter] = node.Datacenter
 	labels[LabelNodePool] = cmp.Or(node.NodePool, api.NodePoolDefault)
+	labels[labelName] = node.Name
+	labels[model.LabelNodeName] = node.Name
 	// Nomad lets clients share a name, so their ids tell hosts apart.
-	labels[labelName], labels[model.LabelHostname], labels[model.LabelNodeName] = node.Name, node.ID, node.Name
+	labels[model.LabelHostname] = node.ID
 	return labels
 }
 

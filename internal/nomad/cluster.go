@@ -1,22 +1,17 @@
 package nomad
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/model"
 )
 
 // Options say which Nomad to work with. Tokens, TLS, the region and the namespace of Neap's
@@ -35,101 +30,61 @@ type FixedPools []*v1alpha1.NodePool
 // Config returns the pools.
 func (p FixedPools) Config() adapter.Config { return adapter.Config{Pools: p} }
 
-// Cluster is one Nomad region. It is safe for concurrent use.
+// Cluster is one Nomad region. It puts together parts that each have one job, and none of which
+// can see it. It is safe for concurrent use.
 type Cluster struct {
-	api     *api.Client
-	vars    variables
+	dialect    // Describe and LaunchLabels
+	*jobReader // Serves and Replicas
+	*marker    // Mark and Forget
+	*drainer   // Evict and Undrain
+	*disks     // Lingering
+
+	mirror  *mirror
+	clients *clientReader
+	watcher *watcher
 	store   *store
-	pools   adapter.Pools
+	vars    variables
 	log     *slog.Logger
-	self    self
-	changed chan struct{}
-	reads   atomic.Uint64
-	// syncing lets one pass over jobs and notes run at a time. Unlike mu, it is held during requests.
-	syncing sync.Mutex
-
-	mu       sync.Mutex
-	clients  map[string]*client
-	jobs     map[jobKey]*demand
-	shapes   shapes
-	standing standing
-	// repin has the jobs whose standing has changed since the last view.
-	repin map[jobKey]bool
-	notes map[note]bool
-	// noted counts this process's changes to notes, which a listing that began earlier must not undo.
-	noted   uint64
-	listed  time.Time
-	failure error
-
-	// What follows is derived from the above by build.
-	view          adapter.View
-	outdated      bool
-	poolsRevision uint64
-	names         map[string]string
-	contested     map[string]bool
-	likeness      map[machineKind]*likeness
-	relearn       bool
 }
 
-// self tells the client on which this process runs.
-type self struct{ allocID, hostname string }
+// The engine finds Dialect by a type assertion, so nothing else would notice its loss.
+var _ interface {
+	adapter.Cluster
+	adapter.Dialect
+} = (*Cluster)(nil)
 
-var (
-	_ adapter.Cluster = (*Cluster)(nil)
-	_ adapter.Dialect = (*Cluster)(nil)
-)
-
-func newCluster(options Options) *Cluster {
-	c := &Cluster{
-		pools:   options.Pools,
-		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		changed: make(chan struct{}, 1),
-		clients: map[string]*client{}, jobs: map[jobKey]*demand{}, shapes: shapes{}, notes: map[note]bool{},
-		names: map[string]string{}, contested: map[string]bool{}, likeness: map[machineKind]*likeness{},
-		standing: standing{rollouts: map[jobKey]rollout{}}, repin: map[jobKey]bool{},
-		outdated: true,
+// newCluster makes no request.
+func newCluster(server *api.Client, options Options) *Cluster {
+	m := newMirror(options)
+	m.live = true
+	vars := variablesOf(server, options.Name)
+	clients := &clientReader{api: server, mirror: m}
+	jobs := &jobReader{api: server}
+	clientNotes := &notes{vars: vars, mirror: m}
+	drains := &drainer{api: server, clients: clients}
+	return &Cluster{
+		dialect:   dialect{m},
+		jobReader: jobs,
+		marker:    &marker{api: server, clients: clients, notes: clientNotes, drainer: drains},
+		drainer:   drains,
+		disks:     &disks{api: server, jobs: jobs},
+		mirror:    m,
+		clients:   clients,
+		watcher:   &watcher{api: server, mirror: m, clients: clients, jobs: jobs, notes: clientNotes, log: m.log},
+		store:     newStore(vars),
+		vars:      vars,
+		log:       m.log,
 	}
-	if c.pools == nil {
-		c.pools = FixedPools{}
-	}
-	c.self.allocID = os.Getenv("NOMAD_ALLOC_ID")
-	c.self.hostname, _ = os.Hostname()
-	return c
-}
-
-// NewAPI returns a client for the address, set up by the NOMAD_* environment variables.
-func NewAPI(address string) (*api.Client, error) {
-	config := api.DefaultConfig()
-	config.Address = cmp.Or(address, config.Address)
-	if !strings.Contains(config.Address, "://") {
-		return nil, fmt.Errorf("the Nomad address %q needs a scheme, as in http://127.0.0.1:4646", config.Address)
-	}
-	if config.Namespace == api.AllNamespacesNamespace {
-		config.Namespace = api.DefaultNamespace
-	}
-	return api.NewClient(config)
-}
-
-// open makes no request.
-func open(options Options) (*Cluster, error) {
-	client, err := NewAPI(options.Address)
-	if err != nil {
-		return nil, err
-	}
-	c := newCluster(options)
-	c.api = client
-	c.vars = variables{api: client.Variables(), root: "neap/" + pathElement(cmp.Or(options.Name, "default")) + "/"}
-	c.store = newStore(c.vars)
-	return c, nil
 }
 
 // Connect reads the cluster once, and writes nothing. Watch keeps it up to date.
 func Connect(ctx context.Context, options Options) (*Cluster, error) {
-	c, err := open(options)
+	server, err := NewAPI(options.Address)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.list(ctx); err != nil {
+	c := newCluster(server, options)
+	if err := c.watcher.list(ctx); err != nil {
 		if status(err) == http.StatusForbidden {
 			return nil, fmt.Errorf("%w; set NOMAD_TOKEN to a token that can read nodes, and jobs in every namespace", err)
 		}
@@ -138,36 +93,41 @@ func Connect(ctx context.Context, options Options) (*Cluster, error) {
 	return c, nil
 }
 
+// Watch keeps the view up to date until the context ends. Without an event stream it polls.
+func (c *Cluster) Watch(ctx context.Context) { c.watcher.run(ctx) }
+
+// View returns the cluster as last seen.
+func (c *Cluster) View() adapter.View { return c.mirror.View() }
+
 // Changed is signalled when the view has changed.
-func (c *Cluster) Changed() <-chan struct{} { return c.changed }
+func (c *Cluster) Changed() <-chan struct{} { return c.mirror.changed }
 
-// change applies a change to what is known, and makes it known.
-func (c *Cluster) change(apply func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	apply()
-	c.outdated = true
-	select {
-	case c.changed <- struct{}{}:
-	default:
+// Store returns the engine's state, as kept in the cluster's Variables.
+func (c *Cluster) Store() adapter.Store { return c.store }
+
+// ReadNode reads a client, its allocations and their jobs from the leader.
+func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, error) {
+	_, fresh, err := c.clients.readExisting(ctx, node.UID)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func query(ctx context.Context, namespace string) *api.QueryOptions {
-	return (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)
-}
-
-func write(ctx context.Context) *api.WriteOptions { return new(api.WriteOptions).WithContext(ctx) }
-
-// status returns the HTTP status with which Nomad refused a request, or 0.
-func status(err error) int {
-	if refusal, ok := errors.AsType[api.UnexpectedResponseError](err); ok {
-		return refusal.StatusCode()
+	jobs, err := c.jobReader.rolloutsOn(ctx, fresh)
+	if err != nil {
+		return nil, err
 	}
-	return 0
+	return c.mirror.freshNode(fresh, jobs), nil
 }
 
-// missing reports whether Nomad said that there is no such thing. Of a node, it may do so with status 500.
-func missing(err error) bool {
-	return status(err) == http.StatusNotFound || err != nil && strings.Contains(err.Error(), "node not found")
+// Lead calls work each time that this replica becomes the leader, with a context that ends before
+// another can take over. It returns when ctx ends, or with what work returns while it still leads.
+func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
+	e := &election{vars: c.vars, log: c.log, mine: lease{Holder: identity, Duration: duration}}
+	return e.run(ctx, func(term context.Context) error {
+		// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
+		_ = c.watcher.list(term)
+		watching, stop := context.WithCancel(term)
+		defer stop()
+		go c.store.watchClaims(watching)
+		return work(term)
+	})
 }

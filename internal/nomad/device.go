@@ -77,7 +77,8 @@ func askDevice(shape *model.Shape, device *api.RequestedDevice) model.Resource {
 		}
 		c.LTarget = strings.ReplaceAll(c.LTarget, "${device.type}", kind)
 		if c.Operand != api.ConstraintRegex {
-			c.LTarget, c.RTarget = inBaseUnit(c.LTarget), inBaseUnit(c.RTarget)
+			c.LTarget = inBaseUnit(c.LTarget)
+			c.RTarget = inBaseUnit(c.RTarget)
 		}
 		constrain(shape, source, &c, func(target string) (string, bool) {
 			property, ok := strings.CutPrefix(target, "${device.")

@@ -1,7 +1,6 @@
 package nomad
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,73 +12,8 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// machineKind is an instance type in a pool or, with no instanceType, the whole pool.
-type machineKind struct{ pool, instanceType string }
-
-// likeness is what the ready clients of a kind say of the next one. It outlasts them.
-type likeness struct {
-	// labels are those of the newest. What all have in common would lack every version during an
-	// upgrade, and a driver as soon as it fails on one client.
-	labels model.Labels
-	// coreMHz is the rate of the slowest.
-	coreMHz int64
-}
-
-// ofImage reports whether a label says something of how a client is set up, and so will hold for the next one.
-func ofImage(key string) bool {
-	return key == LabelClass || key == LabelDatacenter || key == LabelNodePool || key == labelReservedPorts ||
-		hasPrefix(key, attrPrefix, driverPrefix, volumePrefix, networkPrefix) && !ofHardware(key) &&
-			!hasPrefix(key, "attr.unique.", "attr.platform.", "attr.nomad.advertise.")
-}
-
-func ofHardware(key string) bool {
-	return hasPrefix(key, "attr.cpu.", "attr.memory.", "attr.numa.", "attr.kernel.arch", devicePrefix)
-}
-
-func (c *Cluster) learn() {
-	fresh := map[machineKind]*likeness{}
-	for _, client := range slices.Backward(c.oldestFirst()) {
-		node := client.node
-		if node.State != model.Ready || node.Allocatable[model.CPU] == 0 {
-			continue
-		}
-		rate := client.cpuMHz * 1000 / node.Allocatable[model.CPU]
-		note := func(kind machineKind, keep func(string) bool) {
-			like := fresh[kind]
-			if like == nil {
-				like = &likeness{labels: maps.Clone(node.Labels), coreMHz: rate}
-				maps.DeleteFunc(like.labels, func(key, _ string) bool { return !keep(key) })
-				fresh[kind] = like
-			}
-			like.coreMHz = min(like.coreMHz, rate)
-			// A volume that only some have was made for those clients, and not by their image.
-			maps.DeleteFunc(like.labels, func(key, value string) bool { return hasPrefix(key, volumePrefix) && node.Labels[key] != value })
-		}
-		note(machineKind{pool: node.Pool}, ofImage)
-		if instanceType := node.Labels[model.LabelInstanceType]; instanceType != "" {
-			note(machineKind{node.Pool, instanceType}, ofHardware)
-		}
-	}
-	maps.Copy(c.likeness, fresh)
-}
-
-// like returns what is known of a kind. A pool that says nothing of Nomad and has had no client
-// goes by the clients that are in no pool.
-func (c *Cluster) like(pool *v1alpha1.NodePool, instanceType string) likeness {
-	like := c.likeness[machineKind{pool.Name, instanceType}]
-	if like == nil && pool.Spec.Nomad == nil {
-		like = c.likeness[machineKind{"", instanceType}]
-	}
-	return orElse(like, likeness{})
-}
-
-func (c *Cluster) coreMHz(pool *v1alpha1.NodePool) int64 {
-	spec := pool.Spec.Nomad
-	if spec != nil && spec.MHzPerCore > 0 {
-		return spec.CoreMHz()
-	}
-	return cmp.Or(c.like(pool, "").coreMHz, spec.CoreMHz())
-}
+// dialect translates between a catalog's machines and Nomad's clients.
+type dialect struct{ mirror *mirror }
 
 // linuxSignals is what a Linux client reports. Nomad constrains by it every job that names a signal.
 const linuxSignals = "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGNULL,SIGPIPE,SIGPROF," +
@@ -104,7 +38,8 @@ func usualImage(drivers []string) model.Labels {
 
 func addDrivers(labels model.Labels, names []string) {
 	for _, name := range names {
-		labels[driverPrefix+name], labels[attrPrefix+driverPrefix+name] = "1", "1"
+		labels[driverPrefix+name] = "1"
+		labels[attrPrefix+driverPrefix+name] = "1"
 	}
 }
 
@@ -121,27 +56,17 @@ func fill(labels model.Labels, layers ...model.Labels) {
 
 // Describe rewrites a machine of the catalog as the client that it will become. What the pool
 // says goes before what its clients have shown, and that before what is true of most clients.
-func (c *Cluster) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
-	config := c.pools.Config()
-	c.mu.Lock()
-	c.build(config)
-	image := c.like(pool, "")
-	rate := c.coreMHz(pool)
-	var hardware likeness
-	if machine.InstanceType != "" {
-		hardware = c.like(pool, machine.InstanceType)
-	}
-	c.mu.Unlock()
-
+func (d dialect) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
+	image, hardware, coreMHz := d.mirror.template(pool, machine.InstanceType)
 	spec := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{})
 	labels := machine.Labels
 	maps.DeleteFunc(labels, func(key, _ string) bool { return hasPrefix(key, "node.unique.", "attr.unique.") })
-	fill(labels, hardware.labels, image.labels, presumed(machine))
+	fill(labels, hardware, image, presumed(machine))
 	// A group's own clients, or the cloud, may have told of the image: then it has a driver.
-	if image.labels == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), func(key string) bool { return hasPrefix(key, driverPrefix) }) {
+	if image == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), func(key string) bool { return hasPrefix(key, driverPrefix) }) {
 		fill(labels, usualImage(spec.Drivers))
 	}
-	for key, value := range c.LaunchLabels(pool) {
+	for key, value := range d.LaunchLabels(pool) {
 		if key == LabelClass || key == LabelDatacenter || key == LabelNodePool {
 			labels[key] = value
 		} else {
@@ -151,7 +76,7 @@ func (c *Cluster) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 	declare(labels, spec)
 
 	size := machine.Allocatable
-	size[model.MHz] = max(0, size[model.CPU]*rate/1000-int64(spec.Reserved.CPU))
+	size[model.MHz] = max(0, size[model.CPU]*coreMHz/1000-int64(spec.Reserved.CPU))
 	size[model.Cores] = size[model.CPU] / 1000
 	size[model.Memory] = max(0, size[model.Memory]-int64(spec.Reserved.Memory)*mebibyte)
 	if disk, limited := size[model.EphemeralStorage]; limited {
@@ -205,7 +130,7 @@ func declare(labels model.Labels, spec v1alpha1.NomadPool) {
 }
 
 // LaunchLabels returns the settings and the metadata of a new client of the pool.
-func (c *Cluster) LaunchLabels(pool *v1alpha1.NodePool) model.Labels {
+func (dialect) LaunchLabels(pool *v1alpha1.NodePool) model.Labels {
 	spec := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{})
 	labels := model.Labels{}
 	maps.Copy(labels, pool.Spec.Labels)

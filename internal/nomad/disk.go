@@ -32,16 +32,22 @@ func awaitsDisk(a *api.Allocation) bool {
 	return a.ClientStatus == api.AllocClientStatusPending || a.ClientStatus == api.AllocClientStatusUnknown
 }
 
+// disks finds the ephemeral disks for whose sake an emptied client must stay.
+type disks struct {
+	api  *api.Client
+	jobs *jobReader
+}
+
 // Lingering lists the allocations that have left the client, for whatever reason, and whose disks
 // are still to be fetched from it.
-func (c *Cluster) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
-	allocs, _, err := c.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
+func (d *disks) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
+	allocs, _, err := d.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
 	if err != nil {
 		return nil, fmt.Errorf("read the allocations of node %s: %w", node.Name, err)
 	}
 	var blockers []model.Blocker
 	for _, a := range allocs {
-		detail, err := c.diskWanted(ctx, a, allocs)
+		detail, err := d.wanted(ctx, a, allocs)
 		if err != nil {
 			return nil, err
 		}
@@ -52,15 +58,15 @@ func (c *Cluster) Lingering(ctx context.Context, node *model.Node) ([]model.Bloc
 	return blockers, nil
 }
 
-// diskWanted says who is waiting for an allocation's disk, or returns "".
-func (c *Cluster) diskWanted(ctx context.Context, a *api.Allocation, neighbours []*api.Allocation) (string, error) {
+// wanted says who is waiting for an allocation's disk, or returns "".
+func (d *disks) wanted(ctx context.Context, a *api.Allocation, neighbours []*api.Allocation) (string, error) {
 	switch {
 	case slices.ContainsFunc(neighbours, func(other *api.Allocation) bool { return other.ID == a.NextAllocation }):
 		// The disk has stayed on the client, and is the successor's now.
 		return "", nil
 	case a.NextAllocation != "":
 		// It is the successor's version of the job that says whether the disk migrates.
-		next, _, err := c.api.Allocations().Info(a.NextAllocation, query(ctx, a.Namespace))
+		next, _, err := d.api.Allocations().Info(a.NextAllocation, query(ctx, a.Namespace))
 		if err != nil && !missing(err) {
 			return "", fmt.Errorf("read allocation %s: %w", shortID(a.NextAllocation), err)
 		}
@@ -69,7 +75,7 @@ func (c *Cluster) diskWanted(ctx context.Context, a *api.Allocation, neighbours 
 		}
 	case a.ClientStatus == api.AllocClientStatusFailed && migratesDisk(groupIn(a.Job, a.TaskGroup)):
 		// Any other allocation gets its successor in the plan that stops it, or never.
-		due, err := c.rescheduleDue(ctx, a)
+		due, err := d.rescheduleDue(ctx, a)
 		if due {
 			return "has failed, and its disk is kept for a successor that has no client yet", nil
 		}
@@ -79,14 +85,14 @@ func (c *Cluster) diskWanted(ctx context.Context, a *api.Allocation, neighbours 
 }
 
 // rescheduleDue reports whether a failed allocation will have a successor that wants its disk.
-func (c *Cluster) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, error) {
+func (d *disks) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, error) {
 	// A failed allocation that has been stopped gets none, unless Nomad has noted that its successor found no room.
 	last := orElse(a.RescheduleTracker, api.RescheduleTracker{}).LastReschedule
 	if a.DesiredStatus != api.AllocDesiredStatusRun && (last == "" || last == "ok") {
 		return false, nil
 	}
 	key := keyOf(a.Job)
-	job, err := c.currentJob(ctx, key)
+	job, err := d.jobs.current(ctx, key)
 	if !migratesDisk(groupIn(job, a.TaskGroup)) || !runs(job) {
 		return false, err
 	}
@@ -94,7 +100,7 @@ func (c *Cluster) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, e
 		return true, nil
 	}
 	if a.FollowupEvalID != "" {
-		eval, _, err := c.api.Evaluations().Info(a.FollowupEvalID, query(ctx, key.namespace))
+		eval, _, err := d.api.Evaluations().Info(a.FollowupEvalID, query(ctx, key.namespace))
 		if err != nil && !missing(err) {
 			return false, fmt.Errorf("read evaluation %s: %w", shortID(a.FollowupEvalID), err)
 		}
@@ -102,7 +108,7 @@ func (c *Cluster) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, e
 			return true, nil
 		}
 	}
-	summary, _, err := c.api.Jobs().Summary(key.id, query(ctx, key.namespace))
+	summary, _, err := d.api.Jobs().Summary(key.id, query(ctx, key.namespace))
 	if err != nil && !missing(err) {
 		return false, fmt.Errorf("read job %s: %w", key, err)
 	}

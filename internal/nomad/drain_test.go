@@ -129,12 +129,11 @@ func TestRetireAClientThatIsDown(t *testing.T) {
 			"vars":                        `[]`,
 			"var/neap/default/ledger":     `{"Items": {"format": "1"}}`,
 		})
-		_, err := (&Retirer{c}).Retire(t.Context(), name, true)
+		_, err := newRetirer(c.watcher.api, "").Retire(t.Context(), name, true)
 		if got := fmt.Sprint(m.writes, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
-		c.vars.root = "neap/other/"
-		if _, err := (&Retirer{c}).Retire(t.Context(), "aaaaaaaa-1", true); !strings.Contains(fmt.Sprint(err), "--cluster-name") {
+		if _, err := newRetirer(c.watcher.api, "other").Retire(t.Context(), "aaaaaaaa-1", true); !strings.Contains(fmt.Sprint(err), "--cluster-name") {
 			t.Errorf("under another cluster's name: %v", err)
 		}
 	}

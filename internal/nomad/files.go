@@ -58,18 +58,20 @@ func IsJob(name string, data []byte) bool {
 // Read returns the cluster as it would be with the jobs in the files registered. With no address
 // there is nothing but those jobs. It writes nothing.
 func Read(ctx context.Context, options Options, files []File) (model.Cluster, adapter.Dialect, error) {
-	c := newCluster(options)
+	m := newMirror(options)
+	var server *api.Client
 	if options.Address != "" {
-		var err error
-		c, err = Connect(ctx, options)
+		c, err := Connect(ctx, options)
 		if err != nil {
 			return model.Cluster{}, nil, err
 		}
+		m = c.mirror
+		server = c.watcher.api
 	}
 	from := map[jobKey]string{}
 	var all []*api.Job
 	for _, file := range files {
-		jobs, err := c.parse(file)
+		jobs, err := file.parse(server)
 		if err != nil {
 			return model.Cluster{}, nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
@@ -86,25 +88,26 @@ func Read(ctx context.Context, options Options, files []File) (model.Cluster, ad
 			}
 			from[key] = file.Name
 			all = append(all, job)
-			c.change(func() { c.suppose(job) })
+			m.change(func() { m.suppose(job) })
 		}
 	}
-	if c.api == nil && len(c.pools.Config().Pools) == 0 {
-		c.supposeImage(all)
+	if server == nil && len(m.pools.Config().Pools) == 0 {
+		m.supposeImage(all)
 	}
 	// Whoever asks for a plan is not the autoscaler.
-	c.self = self{}
-	return c.View().Cluster, c, nil
+	m.self = self{}
+	return m.View().Cluster, dialect{m}, nil
 }
 
-func (c *Cluster) parse(file File) ([]*api.Job, error) {
-	if file.isJSON() {
-		return parseJSON(bytes.TrimRight(file.Data, " \t\r\n"), file.opensWith("["))
+// parse takes nil if there is no server.
+func (f File) parse(server *api.Client) ([]*api.Job, error) {
+	if f.isJSON() {
+		return parseJSON(bytes.TrimRight(f.Data, " \t\r\n"), f.opensWith("["))
 	}
-	if c.api == nil {
+	if server == nil {
 		return nil, errors.New("a job in HCL is parsed by a Nomad server: name one with --nomad, or pass what `nomad job run -output` prints")
 	}
-	job, err := c.api.Jobs().ParseHCL(string(file.Data), true)
+	job, err := server.Jobs().ParseHCL(string(f.Data), true)
 	if status(err) == http.StatusForbidden {
 		return nil, fmt.Errorf("the token lacks parse-job, which a job in HCL needs: %w", err)
 	}

@@ -23,11 +23,11 @@ func mockCluster(t *testing.T, answers map[string]string) (*Cluster, *mock) {
 	m := &mock{answers: answers}
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	c, err := open(Options{Address: server.URL})
+	client, err := NewAPI(server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c, m
+	return newCluster(client, Options{}), m
 }
 
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {

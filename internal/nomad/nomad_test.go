@@ -49,11 +49,11 @@ func testPool(name string, spec v1alpha1.NomadPool) *v1alpha1.NodePool {
 	return pool
 }
 
-func addClient(t testing.TB, c *Cluster, id, fields string, allocs ...*api.Allocation) {
+func addClient(t testing.TB, c *mirror, id, fields string, allocs ...*api.Allocation) {
 	node := decode[api.Node](t, fmt.Sprintf(`{"ID": %[1]q, "Name": %[1]q, "Datacenter": "dc1", "Status": "ready", "SchedulingEligibility": "eligible",
 		"Drivers": {"docker": {"Detected": true, "Healthy": true}, "exec": {"Detected": true}},
 		"NodeResources": {"Cpu": {"CpuShares": 6000, "TotalCpuCores": 2}, "Memory": {"MemoryMB": 4096}} %s}`, id, fields))
-	c.change(func() { c.put(newClient(node), allocs) })
+	c.putClient(newClient(node), allocs)
 }
 
 func allocOf(job *api.Job, index int, desired string) *api.Allocation {
@@ -127,7 +127,7 @@ func TestDevices(t *testing.T) {
 }
 
 func TestClients(t *testing.T) {
-	c := newCluster(Options{Pools: FixedPools{
+	c := newMirror(Options{Pools: FixedPools{
 		testPool("both", v1alpha1.NomadPool{Class: "web", Datacenter: "dc1"}),
 		testPool("either", v1alpha1.NomadPool{Class: "db", NodePool: "batch", Match: "Any"}),
 		testPool("labelled", v1alpha1.NomadPool{}),
@@ -164,7 +164,7 @@ func TestQueuedIsBoundedByTheCount(t *testing.T) {
 		1: {"default/web.app[0]"},
 		9: {"default/web.app[0]", "default/web.app[2]"},
 	} {
-		c := newCluster(Options{})
+		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocOf(job, 1, "run"), allocOf(job, 2, "stop"))
 		c.jobs[keyOf(job)] = &demand{spec: job, queued: map[string]int{"app": queued}}
 		view := c.View()
@@ -175,7 +175,7 @@ func TestQueuedIsBoundedByTheCount(t *testing.T) {
 }
 
 func TestAnUpdateInPlaceIsAChangeOnlyIfTheRulesDiffer(t *testing.T) {
-	c := newCluster(Options{})
+	c := newMirror(Options{})
 	changed := func(version uint64, group string) time.Time {
 		job := decode[api.Job](t, jobJSON(group, ""))
 		job.Version = &version
@@ -198,7 +198,7 @@ func TestAJobFileReplacesTheRunningJob(t *testing.T) {
 		jobJSON(`, "Count": 1`, ""):           {1, 0},
 		jobJSON(`, "Count": 2`, `"CPU": 900`): {0, 2},
 	} {
-		c := newCluster(Options{})
+		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocOf(running, 0, "run"), allocOf(running, 1, "run"))
 		c.suppose(decode[api.Job](t, file))
 		if view := c.View(); [2]int{len(view.Nodes[0].Pods), len(view.Pending)} != want {
@@ -209,11 +209,11 @@ func TestAJobFileReplacesTheRunningJob(t *testing.T) {
 
 func TestDescribeLearnsFromClients(t *testing.T) {
 	pool := testPool("web", v1alpha1.NomadPool{Class: "web", Meta: map[string]string{"rack": "r1"}, Reserved: v1alpha1.NomadReserved{CPU: 100}})
-	c := newCluster(Options{Pools: FixedPools{pool}})
+	c := newMirror(Options{Pools: FixedPools{pool}})
 	describe := func(want string) {
 		t.Helper()
 		m := &model.Machine{InstanceType: "big", Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
-		c.Describe(pool, m)
+		dialect{c}.Describe(pool, m)
 		got := fmt.Sprint(m.Allocatable[model.MHz])
 		for _, key := range []string{"meta.rack", LabelClass, LabelDatacenter, "driver.exec", "attr.consul.version", "attr.cpu.modelname", "attr.unique.hostname"} {
 			got += "|" + m.Labels[key]
@@ -235,7 +235,7 @@ func TestDescribeLearnsFromClients(t *testing.T) {
 
 func TestTheNextClientIsLikeTheNewest(t *testing.T) {
 	pool := testPool("web", v1alpha1.NomadPool{Class: "web"})
-	c := newCluster(Options{Pools: FixedPools{pool}})
+	c := newMirror(Options{Pools: FixedPools{pool}})
 	// Nomad adds these constraints to a job with services and a bridge network.
 	service := shapeFrom(t, jobJSON(`, "Networks": [{"Mode": "bridge"}], "Constraints": [
 		{"LTarget": "${attr.consul.version}", "Operand": "semver", "RTarget": ">= 1.8.0"},
@@ -244,7 +244,7 @@ func TestTheNextClientIsLikeTheNewest(t *testing.T) {
 	admitted := func(when string, shape *model.Shape, want bool) {
 		t.Helper()
 		m := &model.Machine{Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
-		c.Describe(pool, m)
+		dialect{c}.Describe(pool, m)
 		if (fit.BrokenRule(shape, m) == nil) != want {
 			t.Errorf("%s, a new client breaks %v", when, fit.BrokenRule(shape, m))
 		}
@@ -265,7 +265,7 @@ func TestTheNextClientIsLikeTheNewest(t *testing.T) {
 }
 
 func TestAGroupsClientStaysInViewWhenItIsDown(t *testing.T) {
-	c := newCluster(Options{Pools: FixedPools{testPool("grouped", v1alpha1.NomadPool{Purge: true})}})
+	c := newMirror(Options{Pools: FixedPools{testPool("grouped", v1alpha1.NomadPool{Purge: true})}})
 	const down = `, "Status": "down", "Meta": {"neap.dev/provider-id": "x"}`
 	addClient(t, c, "cut-off", down)
 	addClient(t, c, "retired", down+`, "SchedulingEligibility": "ineligible"`)
@@ -275,7 +275,7 @@ func TestAGroupsClientStaysInViewWhenItIsDown(t *testing.T) {
 }
 
 func TestAHalfMadeMarkIsNeitherOpenNorClosed(t *testing.T) {
-	c := newCluster(Options{})
+	c := newMirror(Options{})
 	c.notes[note{closed, "a"}] = true
 	for eligibility, want := range map[string]model.Mark{"eligible": model.Held, "ineligible": model.Closed} {
 		addClient(t, c, "a", fmt.Sprintf(`, "SchedulingEligibility": %q`, eligibility))
@@ -398,11 +398,11 @@ func TestAFailedReadMakesTheViewStale(t *testing.T) {
 	}
 	for _, failing := range []bool{true, false} {
 		down.Store(failing)
-		if err := c.list(t.Context()); (err != nil) != failing || (c.View().Stale != nil) != failing {
+		if err := c.watcher.list(t.Context()); (err != nil) != failing || (c.View().Stale != nil) != failing {
 			t.Errorf("failing is %t: the listing gave %v, and Stale is %v", failing, err, c.View().Stale)
 		}
 	}
-	c.listed = time.Now().Add(-time.Hour)
+	c.mirror.listed = time.Now().Add(-time.Hour)
 	if c.View().Stale == nil {
 		t.Error("an hour-old view is trusted")
 	}

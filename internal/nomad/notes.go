@@ -3,7 +3,6 @@ package nomad
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -35,71 +34,59 @@ const notesFolder = "nodes/"
 
 func (n note) path() string { return notesFolder + string(n.kind) + "/" + n.id }
 
-func (c *Cluster) listNotes(ctx context.Context) error {
-	c.mu.Lock()
-	noted := c.noted
-	c.mu.Unlock()
-	listed, err := c.vars.list(ctx, notesFolder)
+// notes reads and writes notes, and keeps the mirror's copy of them in step.
+type notes struct {
+	vars   variables
+	mirror *mirror
+}
+
+func (s *notes) list(ctx context.Context) error {
+	version := s.mirror.notesVersion()
+	paths, err := s.vars.list(ctx, notesFolder)
 	// A token that may not list Variables cannot have written any, and is good enough for a plan.
 	if err != nil && status(err) != http.StatusForbidden {
 		return err
 	}
-	notes := map[note]bool{}
-	for path := range listed {
+	listed := map[note]bool{}
+	for path := range paths {
 		kind, id, _ := strings.Cut(strings.TrimPrefix(path, notesFolder), "/")
-		notes[note{noteKind(kind), id}] = true
+		listed[note{noteKind(kind), id}] = true
 	}
-	c.change(func() {
-		if c.noted == noted && !maps.Equal(c.notes, notes) {
-			c.notes = notes
-			for _, client := range c.clients {
-				client.node = nil
-			}
-		}
-	})
+	s.mirror.replaceNotes(listed, version)
 	return nil
 }
 
-// notedAt returns when the note was made, or the zero time if there is none.
-func (c *Cluster) notedAt(ctx context.Context, n note) (time.Time, error) {
-	stored, err := c.vars.read(ctx, n.path())
+// madeAt returns when the note was made, or the zero time if there is none.
+func (s *notes) madeAt(ctx context.Context, n note) (time.Time, error) {
+	stored, err := s.vars.read(ctx, n.path())
 	if stored == nil {
 		return time.Time{}, err
 	}
 	return time.Unix(0, stored.CreateTime), nil
 }
 
-func (c *Cluster) setNote(ctx context.Context, n note, on bool) (err error) {
-	if path := c.vars.root + n.path(); on {
-		_, _, err = c.vars.api.Create(&api.Variable{Path: path, Items: api.VariableItems{formatItem: format}}, write(ctx))
-	} else {
-		_, err = c.vars.api.Delete(path, write(ctx))
-	}
+// add may be repeated. The note keeps the time at which it was first made.
+func (s *notes) add(ctx context.Context, n note) error {
+	path := s.vars.root + n.path()
+	_, _, err := s.vars.api.Create(&api.Variable{Path: path, Items: api.VariableItems{formatItem: format}}, write(ctx))
 	if err != nil {
-		return fmt.Errorf("write the variable %s: %w", c.vars.root+n.path(), err)
+		return fmt.Errorf("write the variable %s: %w", path, err)
 	}
-	c.change(func() {
-		c.noted++
-		delete(c.notes, n)
-		if on {
-			c.notes[n] = true
-		}
-		if client := c.clients[n.id]; client != nil {
-			client.node = nil
-		}
-	})
+	s.mirror.putNote(n, true)
 	return nil
 }
 
-// sweepNotes deletes the notes on clients that Nomad has forgotten.
-func (c *Cluster) sweepNotes(ctx context.Context) error {
-	var obsolete []note
-	c.mu.Lock()
-	for n := range c.notes {
-		if c.clients[n.id] == nil {
-			obsolete = append(obsolete, n)
-		}
+// remove takes a note that does not exist for no error.
+func (s *notes) remove(ctx context.Context, n note) error {
+	path := s.vars.root + n.path()
+	if _, err := s.vars.api.Delete(path, write(ctx)); err != nil {
+		return fmt.Errorf("write the variable %s: %w", path, err)
 	}
-	c.mu.Unlock()
-	return each(ctx, obsolete, func(ctx context.Context, n note) error { return c.setNote(ctx, n, false) })
+	s.mirror.putNote(n, false)
+	return nil
+}
+
+// sweep deletes the notes on clients that Nomad has forgotten.
+func (s *notes) sweep(ctx context.Context) error {
+	return each(ctx, s.mirror.orphanedNotes(), s.remove)
 }

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,16 +11,11 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// standing is what is true of whole jobs for the moment, and may forbid moving their allocations.
-type standing struct {
-	rollouts map[jobKey]rollout
-}
-
 // pods returns the client's pods with their pins. Those that have none are shared with earlier views.
-func (s standing) pods(client *client) []*model.Pod {
+func (r rollouts) pods(client *client) []*model.Pod {
 	pods := slices.Clone(client.base.Pods)
 	for i, a := range client.allocs {
-		if pin := s.pin(a, client); pin != nil {
+		if pin := r.pin(a, client); pin != nil {
 			pods[i] = new(*a.pod)
 			pods[i].Pinned = pin
 		}
@@ -27,11 +23,11 @@ func (s standing) pods(client *client) []*model.Pod {
 	return pods
 }
 
-func (s standing) pin(a *allocation, client *client) *model.Blocker {
+func (r rollouts) pin(a *allocation, client *client) *model.Blocker {
 	pin := func(reason model.Reason, detail, remedy string) *model.Blocker {
 		return &model.Blocker{Reason: reason, Object: "pod/" + a.pod.Name, Detail: detail, Remedy: remedy}
 	}
-	latest := s.rollouts[a.job]
+	latest := r[a.job]
 	// Nomad updates no system job on an ineligible client, so there a wait would have no end.
 	updatable := !a.pod.Shape.Daemon || client.eligible()
 	switch {
@@ -52,21 +48,8 @@ func (s standing) pin(a *allocation, client *client) *model.Blocker {
 	}
 }
 
-// reviewPins marks as changed the clients that run a job whose standing has changed.
-func (c *Cluster) reviewPins() {
-	if len(c.repin) == 0 {
-		return
-	}
-	for _, client := range c.clients {
-		if slices.ContainsFunc(client.allocs, func(a *allocation) bool { return c.repin[a.job] }) {
-			client.node = nil
-		}
-	}
-	clear(c.repin)
-}
-
 // pinOf returns the strongest of a client's pins: the one that protect.Holds against the most reasons.
-func (c *Cluster) pinOf(client *client, node *model.Node, claimants []string) *model.Blocker {
+func pinOf(client *client, node *model.Node, claimants []string, process self) *model.Blocker {
 	pin := func(reason model.Reason, detail, remedy string) *model.Blocker {
 		return &model.Blocker{Reason: reason, Object: "node/" + node.Name, Detail: detail, Remedy: remedy}
 	}
@@ -82,7 +65,7 @@ func (c *Cluster) pinOf(client *client, node *model.Node, claimants []string) *m
 	case client.stub.Status == api.NodeStatusDisconnected:
 		// Nomad itself calls the client down once the last lost_after has passed.
 		return pin(model.Disconnected, "it is disconnected, and the lost_after of its allocations has not passed", "bring the client back, or wait")
-	case c.self.runsOn(node):
+	case process.runsOn(node):
 		return pin(model.RunsAutoscaler, "Neap runs on it", "run Neap on a client that is in no pool")
 	case node.Labels[metaPrefix+metaDoNotDisrupt] == "true":
 		return pin(model.ScaleDownDisabledAnnotation, "its meta has "+metaDoNotDisrupt, "take it out of the client's configuration")
@@ -106,6 +89,14 @@ func (c *client) irreplaceable() *allocation {
 func refusesReplacement(group *api.TaskGroup) bool {
 	replace := orElse(group.Disconnect, api.DisconnectStrategy{}).Replace
 	return !orElse(replace, true) || orElse(group.PreventRescheduleOnLost, false) //nolint:staticcheck // Nomad 1.7 to 1.9 have the older field.
+}
+
+// self tells the client on which this process runs. The zero value runs on none.
+type self struct{ allocID, hostname string }
+
+func thisProcess() self {
+	hostname, _ := os.Hostname() // Without one, no client is taken for this host.
+	return self{allocID: os.Getenv("NOMAD_ALLOC_ID"), hostname: hostname}
 }
 
 func (s self) runsOn(node *model.Node) bool {

@@ -63,7 +63,7 @@ func TestReady(t *testing.T) {
 		`, "ClientStatus": "unknown"`:                          false,
 		`, "DeploymentStatus": null, "Job": {"Type": "batch"}`: true,
 	} {
-		c := newCluster(Options{})
+		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocWith(t, jobJSON("", ""), 0, fields))
 		if got := c.View().Nodes[0].Pods[0].Ready; got != want {
 			t.Errorf("%s: ready is %t", fields, got)
@@ -96,7 +96,7 @@ func TestPodPins(t *testing.T) {
 			job: jobJSON(`, "EphemeralDisk": {"Migrate": true}`, ""), alloc: `, "ClientStatus": "pending", "PreviousAllocation": "old"`, want: model.DiskMigrating,
 		},
 	} {
-		c := newCluster(Options{})
+		c := newMirror(Options{})
 		addClient(t, c, "a", test.client, allocWith(t, test.job, 0, test.alloc))
 		addClient(t, c, "b", "")
 		before := c.View()
@@ -147,7 +147,7 @@ func TestClientPins(t *testing.T) {
 		"the same, in the older way": {client: down, group: `, "PreventRescheduleOnLost": true`, want: model.Disconnected},
 		"up, not to be replaced":     {group: keep},
 	} {
-		c := newCluster(Options{Pools: FixedPools{testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})}})
+		c := newMirror(Options{Pools: FixedPools{testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})}})
 		addClient(t, c, "a", test.client, allocWith(t, jobJSON(test.group, ""), 0, ""))
 		if got := reasonOf(c.View().Nodes[0].Pinned); got != test.want {
 			t.Errorf("%s: the pin is %q, want %q", name, got, test.want)
@@ -158,7 +158,7 @@ func TestClientPins(t *testing.T) {
 func TestMetaProtectsSystemJobsAndStoppingAllocations(t *testing.T) {
 	const meta = `"Meta": {"neap.dev/do-not-disrupt": "true"}`
 	for job, fields := range map[string]string{jobWith(meta+`, "Type": "system"`, ""): "", jobWith(meta, ""): `, "DesiredStatus": "stop"`} {
-		c := newCluster(Options{})
+		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocWith(t, job, 0, fields))
 		snap := &model.Snapshot{Now: time.Now(), Cluster: c.View().Cluster}
 		blockers := protect.New(snap).Node(snap.Nodes[0], &model.Disruption{})
@@ -170,7 +170,7 @@ func TestMetaProtectsSystemJobsAndStoppingAllocations(t *testing.T) {
 
 func TestDynamicVolumesAreNeitherLearnedNorPlannedOn(t *testing.T) {
 	pool := testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})
-	c := newCluster(Options{Pools: FixedPools{pool}})
+	c := newMirror(Options{Pools: FixedPools{pool}})
 	text := jobJSON(`, "Count": 3, "Volumes": {"data": {"Type": "host", "Source": "db"}}`, "")
 	job := decode[api.Job](t, text)
 	c.jobs[keyOf(job)] = &demand{spec: job, queued: map[string]int{"app": 2}}
@@ -185,7 +185,7 @@ func TestDynamicVolumesAreNeitherLearnedNorPlannedOn(t *testing.T) {
 		}
 	}
 	next := &model.Machine{Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
-	c.Describe(pool, next)
+	dialect{c}.Describe(pool, next)
 	if fit.BrokenRule(shapeFrom(t, text), next) == nil {
 		t.Error("the next client is expected to have the volume")
 	}

@@ -1,13 +1,7 @@
 package nomad
 
 import (
-	"context"
-	"fmt"
-	"strings"
-
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/neap/neap/internal/model"
 )
 
 // maxParallel is how many of a service's allocations may be moved at a time. It is 0 for other kinds of job.
@@ -39,32 +33,4 @@ func serves(a *api.Allocation) bool {
 		return false
 	}
 	return a.Job != nil && typeOf(a.Job) != api.JobTypeService || orElse(verdictOn(a), false)
-}
-
-// Serves reads an allocation from the leader.
-func (c *Cluster) Serves(ctx context.Context, pod *model.Pod) (bool, error) {
-	alloc, _, err := c.api.Allocations().Info(pod.UID, query(ctx, pod.Shape.Namespace))
-	if missing(err) {
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("read allocation %s: %w", shortID(pod.UID), err)
-	}
-	return serves(alloc), nil
-}
-
-// Replicas returns the count of the group "job/NAMESPACE/JOB.GROUP". The names of jobs and groups
-// may have dots of their own, so each dot is tried.
-func (c *Cluster) Replicas(ctx context.Context, workload string) (int, error) {
-	namespace, name, _ := strings.Cut(strings.TrimPrefix(workload, "job/"), "/")
-	for dot := strings.LastIndex(name, "."); dot > 0; dot = strings.LastIndex(name[:dot], ".") {
-		job, err := c.currentJob(ctx, jobKey{namespace, name[:dot]})
-		if err != nil {
-			return 0, err
-		}
-		if group := groupIn(job, name[dot+1:]); group != nil && runs(job) {
-			return countOf(group), nil
-		}
-	}
-	return 0, nil
 }

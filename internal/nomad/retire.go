@@ -12,36 +12,47 @@ import (
 )
 
 // Retirer leaves requests to replace clients. It reads no more than the clients that it is asked about.
-type Retirer struct{ cluster *Cluster }
+type Retirer struct {
+	api     *api.Client
+	vars    variables
+	mirror  *mirror
+	clients *clientReader
+	notes   *notes
+}
 
 // NewRetirer makes no request.
 func NewRetirer(options Options) (*Retirer, error) {
-	c, err := open(options)
+	server, err := NewAPI(options.Address)
 	if err != nil {
 		return nil, err
 	}
+	return newRetirer(server, options.Name), nil
+}
+
+func newRetirer(server *api.Client, cluster string) *Retirer {
+	m := newMirror(Options{})
 	// Whoever retires a client is not the autoscaler.
-	c.self = self{}
-	return &Retirer{c}, nil
+	m.self = self{}
+	vars := variablesOf(server, cluster)
+	return &Retirer{api: server, vars: vars, mirror: m, clients: &clientReader{api: server, mirror: m}, notes: &notes{vars: vars, mirror: m}}
 }
 
 // Retire asks that a client be replaced, or takes that back, and returns the client as it was.
 // The request is in the client's meta or, as only the client itself can change that, in a note.
 func (r *Retirer) Retire(ctx context.Context, name string, retire bool) (*model.Node, error) {
-	c := r.cluster
 	id, err := r.find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.listNotes(ctx); err != nil {
+	if err := r.notes.list(ctx); err != nil {
 		return nil, err
 	}
-	info, client, err := c.fetch(ctx, &model.Node{UID: id})
+	info, client, err := r.clients.readExisting(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", name, err)
 	}
-	before := c.nodeOf(client, nil, standing{})
-	noted := c.notes[note{retired, id}]
+	before := r.mirror.freshNode(client, nil)
+	noted := r.mirror.hasNote(note{retired, id})
 	switch {
 	case before.State == model.Ready:
 		var had bool
@@ -53,7 +64,7 @@ func (r *Retirer) Retire(ctx context.Context, name string, retire bool) (*model.
 		err = errors.New("it is out of reach, and " + metaRetire + " can be unset only on a client that runs")
 	}
 	if err == nil && noted && !retire {
-		err = c.setNote(ctx, note{retired, id}, false)
+		err = r.notes.remove(ctx, note{retired, id})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", name, err)
@@ -63,7 +74,7 @@ func (r *Retirer) Retire(ctx context.Context, name string, retire bool) (*model.
 
 // find returns the id of the one client that has that name, that name followed by the start of its id, or that id.
 func (r *Retirer) find(ctx context.Context, name string) (string, error) {
-	stubs, _, err := r.cluster.api.Nodes().List(query(ctx, ""))
+	stubs, _, err := r.api.Nodes().List(query(ctx, ""))
 	if err != nil {
 		return "", fmt.Errorf("list nodes: %w", err)
 	}
@@ -88,7 +99,7 @@ func (r *Retirer) find(ctx context.Context, name string) (string, error) {
 
 // setMeta reports whether the client had the request. It asks the client, as servers hear of a change only seconds later.
 func (r *Retirer) setMeta(ctx context.Context, id string, retire bool) (had bool, err error) {
-	meta := r.cluster.api.Nodes().Meta()
+	meta := r.api.Nodes().Meta()
 	current, err := meta.Read(id, query(ctx, ""))
 	if err != nil {
 		return false, fmt.Errorf("read its meta: %w", err)
@@ -109,13 +120,12 @@ func (r *Retirer) setMeta(ctx context.Context, id string, retire bool) (had bool
 
 // leaveNote refuses to leave one where no controller would look.
 func (r *Retirer) leaveNote(ctx context.Context, id string) error {
-	c := r.cluster
-	ledger, err := c.vars.read(ctx, ledgerPath)
+	ledger, err := r.vars.read(ctx, ledgerPath)
 	if err != nil {
 		return err
 	}
 	if ledger == nil {
-		return fmt.Errorf("it is out of reach, and the token sees no controller's state in %s; give the controller's --cluster-name and NOMAD_NAMESPACE", c.vars.root)
+		return fmt.Errorf("it is out of reach, and the token sees no controller's state in %s; give the controller's --cluster-name and NOMAD_NAMESPACE", r.vars.root)
 	}
-	return c.setNote(ctx, note{retired, id}, true)
+	return r.notes.add(ctx, note{retired, id})
 }

@@ -17,6 +17,9 @@ type rollout struct {
 	deployment string
 }
 
+// rollouts are by job. One that is under way forbids moving the job's allocations.
+type rollouts map[jobKey]rollout
+
 // unendedDeployments is a filter, so that a listing does not grow with the cluster's history.
 const unendedDeployments = `Status != "successful" and Status != "failed" and Status != "cancelled"`
 
@@ -29,22 +32,13 @@ func rollsOut(jobType string) bool {
 	return jobType == api.JobTypeService || jobType == api.JobTypeSystem
 }
 
-// currentJob returns nil if there is no such job.
-func (c *Cluster) currentJob(ctx context.Context, key jobKey) (*api.Job, error) {
-	job, _, err := c.api.Jobs().Info(key.id, query(ctx, key.namespace))
-	if err != nil && !missing(err) {
-		return nil, fmt.Errorf("read job %s: %w", key, err)
-	}
-	return job, nil
-}
-
-// readRollout takes the job as it is now, which may be nil.
-func (c *Cluster) readRollout(ctx context.Context, job *api.Job) (rollout, error) {
+// rolloutOf takes the job as it is now, which may be nil.
+func (j *jobReader) rolloutOf(ctx context.Context, job *api.Job) (rollout, error) {
 	if job == nil || !runs(job) || !rollsOut(typeOf(job)) {
 		return rollout{}, nil
 	}
 	key := keyOf(job)
-	latest, _, err := c.api.Jobs().LatestDeployment(key.id, query(ctx, key.namespace))
+	latest, _, err := j.api.Jobs().LatestDeployment(key.id, query(ctx, key.namespace))
 	if err != nil {
 		return rollout{}, fmt.Errorf("read the deployment of job %s: %w", key, err)
 	}
@@ -55,38 +49,38 @@ func (c *Cluster) readRollout(ctx context.Context, job *api.Job) (rollout, error
 	return r, nil
 }
 
-// readRollouts reads those of one client's jobs, and leaves the view as it is.
-func (c *Cluster) readRollouts(ctx context.Context, client *client) (map[jobKey]rollout, error) {
+// rolloutsOn reads those of one client's jobs.
+func (j *jobReader) rolloutsOn(ctx context.Context, client *client) (rollouts, error) {
 	var keys []jobKey
-	rollouts := map[jobKey]rollout{}
+	found := rollouts{}
 	for _, a := range client.allocs {
-		if _, listed := rollouts[a.job]; !listed && a.job.id != "" && !a.pod.Shape.Guards.RunToCompletion {
-			rollouts[a.job] = rollout{}
+		if _, listed := found[a.job]; !listed && a.job.id != "" && !a.pod.Shape.Guards.RunToCompletion {
+			found[a.job] = rollout{}
 			keys = append(keys, a.job)
 		}
 	}
 	var mu sync.Mutex
 	err := each(ctx, keys, func(ctx context.Context, key jobKey) error {
-		job, err := c.currentJob(ctx, key)
+		job, err := j.current(ctx, key)
 		if err != nil {
 			return err
 		}
-		r, err := c.readRollout(ctx, job)
+		r, err := j.rolloutOf(ctx, job)
 		mu.Lock()
 		defer mu.Unlock()
-		rollouts[key] = r
+		found[key] = r
 		return err
 	})
-	return rollouts, err
+	return found, err
 }
 
-// listRollouts brings those of all jobs up to date, with one request beside the listing of jobs.
-func (c *Cluster) listRollouts(ctx context.Context, jobs []*api.JobListStub) error {
+// listRollouts returns those of all jobs, with one request beside the listing of jobs.
+func (j *jobReader) listRollouts(ctx context.Context, jobs []*api.JobListStub) (rollouts, error) {
 	q := query(ctx, api.AllNamespacesNamespace)
 	q.Filter = unendedDeployments
-	deployments, _, err := c.api.Deployments().List(q)
+	deployments, _, err := j.api.Deployments().List(q)
 	if err != nil {
-		return fmt.Errorf("list deployments: %w", err)
+		return nil, fmt.Errorf("list deployments: %w", err)
 	}
 	statuses := map[jobKey]string{}
 	for _, d := range deployments {
@@ -94,31 +88,12 @@ func (c *Cluster) listRollouts(ctx context.Context, jobs []*api.JobListStub) err
 			statuses[jobKey{d.Namespace, d.JobID}] = d.Status
 		}
 	}
-	listed := map[jobKey]rollout{}
+	listed := rollouts{}
 	for _, job := range jobs {
-		if key := (jobKey{job.Namespace, job.ID}); !job.Stop && rollsOut(job.Type) {
+		if !job.Stop && rollsOut(job.Type) {
+			key := jobKey{job.Namespace, job.ID}
 			listed[key] = rollout{revision: job.JobModifyIndex, deployment: statuses[key]}
 		}
 	}
-	c.change(func() {
-		for key := range c.standing.rollouts {
-			c.setRollout(key, listed[key])
-		}
-		for key, r := range listed {
-			c.setRollout(key, r)
-		}
-	})
-	return nil
-}
-
-func (c *Cluster) setRollout(key jobKey, r rollout) {
-	if c.standing.rollouts[key] == r {
-		return
-	}
-	c.repin[key] = true
-	if r == (rollout{}) {
-		delete(c.standing.rollouts, key)
-	} else {
-		c.standing.rollouts[key] = r
-	}
+	return listed, nil
 }

@@ -11,7 +11,8 @@ import (
 
 // suppose puts a job in the place of the one of its name. Allocations of the right size stay
 // where they are, up to their group's count; the others go, and the rest of the count waits.
-func (c *Cluster) suppose(job *api.Job) {
+// It needs the lock held.
+func (m *mirror) suppose(job *api.Job) {
 	key := keyOf(job)
 	// No job that a server has registered was created at index 0.
 	job.CreateIndex = nil
@@ -21,11 +22,13 @@ func (c *Cluster) suppose(job *api.Job) {
 	for _, group := range present(job.TaskGroups) {
 		if runs(job) {
 			name := orElse(group.Name, "")
-			groups[name], wanted.queued[name], left[name] = group, countOf(group), countOf(group)
+			groups[name] = group
+			wanted.queued[name] = countOf(group)
+			left[name] = countOf(group)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(c.clients)) {
-		client := c.clients[id]
+	for _, id := range slices.Sorted(maps.Keys(m.clients)) {
+		client := m.clients[id]
 		client.node = nil
 		client.allocs = slices.DeleteFunc(client.allocs, func(a *allocation) bool {
 			if a.job != key || a.pod.Terminating {
@@ -35,7 +38,7 @@ func (c *Cluster) suppose(job *api.Job) {
 			if group == nil {
 				return true
 			}
-			shape := c.shapes.of(job, group, client.coreMHz, client.dynamicVolumes)
+			shape := m.shapes.of(job, group, client.coreMHz, client.dynamicVolumes)
 			misplaced := shape.Unmodelled == "" && !admits(shape, client)
 			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || misplaced) {
 				return true
@@ -47,16 +50,16 @@ func (c *Cluster) suppose(job *api.Job) {
 		client.listPods()
 	}
 	// A plan shows the cluster as it is once the file's version has been rolled out.
-	c.setRollout(key, rollout{})
-	delete(c.jobs, key)
+	m.setRollout(key, rollout{})
+	delete(m.jobs, key)
 	if runs(job) && matters(typeOf(job), wanted.queued) {
-		c.jobs[key] = wanted
+		m.jobs[key] = wanted
 	}
 }
 
 // supposeImage sets up the machines of a plan that has neither a server nor a pool to say what
 // they are like: with the drivers of all the jobs, and where the first job wants them.
-func (c *Cluster) supposeImage(jobs []*api.Job) {
+func (m *mirror) supposeImage(jobs []*api.Job) {
 	labels := usualImage(nil)
 	for _, job := range slices.Backward(jobs) {
 		if len(job.Datacenters) > 0 && !slices.Contains(job.Datacenters, "*") {
@@ -71,7 +74,7 @@ func (c *Cluster) supposeImage(jobs []*api.Job) {
 			}
 		}
 	}
-	c.likeness[machineKind{}] = &likeness{labels: labels}
+	m.templates[machineKind{}] = &template{labels: labels}
 }
 
 // addProxies adds the tasks that a server adds for Consul Connect when a job is registered.

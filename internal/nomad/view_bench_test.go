@@ -12,7 +12,7 @@ import (
 // BenchmarkView times a new view of 5,000 clients and 150,000 allocations after one client has
 // changed, while a job waits.
 func BenchmarkView(b *testing.B) {
-	c := newCluster(Options{Pools: FixedPools{testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})}})
+	c := newMirror(Options{Pools: FixedPools{testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})}})
 	jobs := make([]*api.Job, 1000)
 	for i := range jobs {
 		jobs[i] = decode[api.Job](b, jobJSON(`, "Count": 160`, ""))

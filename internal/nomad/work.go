@@ -2,7 +2,6 @@ package nomad
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,33 +148,9 @@ func podName(a *api.Allocation) string { return a.Namespace + "/" + a.Name + "-"
 
 func shortID(id string) string { return id[:min(8, len(id))] }
 
-// demand is a job that is kept because it is a system job, or has allocations that wait for room.
-type demand struct {
-	spec *api.Job
-	// queued counts, by group, the allocations that the scheduler could not place.
-	queued map[string]int
-	since  time.Time
-}
-
 // runs reports whether the job makes allocations itself, and is not a template for other jobs.
 func runs(job *api.Job) bool {
 	return !orElse(job.Stop, false) && job.Periodic == nil && (job.ParameterizedJob == nil || job.Dispatched)
-}
-
-func queuedOf(summary *api.JobSummary) map[string]int {
-	queued := map[string]int{}
-	if summary != nil {
-		for name, group := range summary.Summary {
-			if group.Queued > 0 {
-				queued[name] = group.Queued
-			}
-		}
-	}
-	return queued
-}
-
-func matters(jobType string, queued map[string]int) bool {
-	return jobType == api.JobTypeSystem || jobType != api.JobTypeSysbatch && len(queued) > 0
 }
 
 func countOf(group *api.TaskGroup) int {
@@ -183,23 +158,4 @@ func countOf(group *api.TaskGroup) int {
 		return int(orElse(group.Scaling.Min, 1))
 	}
 	return orElse(group.Count, 1)
-}
-
-// waiting returns the group's pods that wait, given the indexes of those that are placed. Nomad
-// does not always lower Queued when a group shrinks, so the group's count has the last word.
-func (d *demand) waiting(group *api.TaskGroup, shape *model.Shape, placed []int) []*model.Pod {
-	name := orElse(group.Name, "")
-	key := keyOf(d.spec)
-	wanted := countOf(group)
-	if group.Update != nil && wanted > 0 {
-		wanted = max(wanted, orElse(group.Update.Canary, 0))
-	}
-	slices.Sort(placed)
-	var pods []*model.Pod
-	for index := 0; len(pods) < min(d.queued[name], wanted-len(placed)); index++ {
-		if _, taken := slices.BinarySearch(placed, index); !taken {
-			pods = append(pods, &model.Pod{Name: fmt.Sprintf("%s.%s[%d]", key, name, index), Shape: shape, Created: d.since})
-		}
-	}
-	return pods
 }

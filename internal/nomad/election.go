@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -25,40 +26,10 @@ type lease struct {
 // ErrLeaseLost is the cause with which a leader's context ends when it can no longer be sure that it leads.
 var ErrLeaseLost = errors.New("the lease was lost")
 
-// Lead calls run each time that this replica becomes the leader, with a context that ends before
-// another can take over. It returns when ctx ends, or with what run returns while it still leads.
-func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, run func(context.Context) error) error {
-	e := &election{vars: c.vars, mine: lease{Holder: identity, Duration: duration}}
-	for ctx.Err() == nil {
-		won, err := e.stand(ctx)
-		if status(err) == http.StatusForbidden {
-			return err
-		}
-		if err != nil && ctx.Err() == nil {
-			c.log.Warn("cannot read the leader's lease", "error", err)
-		}
-		if !won {
-			sleep(ctx, duration/5)
-			continue
-		}
-		err = e.serve(ctx, func(ctx context.Context) error {
-			// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
-			_ = c.list(ctx)
-			watching, stop := context.WithCancel(ctx)
-			defer stop()
-			go c.store.watchClaims(watching)
-			return run(ctx)
-		})
-		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, adapter.ErrDeposed) {
-			return err
-		}
-		c.log.Warn("no longer the leader", "error", err)
-	}
-	return nil
-}
-
+// election is one replica's part in choosing a leader. Every write of the lease is a compare-and-set on version.
 type election struct {
 	vars variables
+	log  *slog.Logger
 	mine lease
 	// version is the lease's as last seen, which was first at since.
 	version uint64
@@ -67,10 +38,33 @@ type election struct {
 	until atomic.Pointer[time.Time]
 }
 
+// run calls work each time that this replica is elected. It returns when ctx ends, or with what work returns while it still leads.
+func (e *election) run(ctx context.Context, work func(context.Context) error) error {
+	for ctx.Err() == nil {
+		won, err := e.acquire(ctx)
+		if status(err) == http.StatusForbidden {
+			return err
+		}
+		if err != nil && ctx.Err() == nil {
+			e.log.Warn("cannot read the leader's lease", "error", err)
+		}
+		if !won {
+			sleep(ctx, e.mine.Duration/5)
+			continue
+		}
+		err = e.serve(ctx, work)
+		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, engine.ErrDeposed) {
+			return err
+		}
+		e.log.Warn("no longer the leader", "error", err)
+	}
+	return nil
+}
+
 func (e *election) lapsed() bool { return time.Now().After(*e.until.Load()) }
 
-// stand takes the lease if it is free or has run out.
-func (e *election) stand(ctx context.Context) (won bool, err error) {
+// acquire takes the lease if it is free or has run out.
+func (e *election) acquire(ctx context.Context) (won bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, e.mine.Duration)
 	defer cancel()
 	held, version, err := e.read(ctx)
@@ -117,7 +111,7 @@ func (e *election) renew(ctx context.Context) error {
 }
 
 // serve runs the leader's work while it keeps the lease, and gives the lease up afterwards.
-func (e *election) serve(ctx context.Context, run func(context.Context) error) error {
+func (e *election) serve(ctx context.Context, work func(context.Context) error) error {
 	term, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	// The lease is kept until the work has stopped, which may be well after ctx has ended.
@@ -129,7 +123,7 @@ func (e *election) serve(ctx context.Context, run func(context.Context) error) e
 			end(ErrLeaseLost)
 		}
 	}()
-	err := run(engine.Term{Context: term, Lapsed: e.lapsed, End: func() { end(ErrLeaseLost) }})
+	err := work(engine.Term{Context: term, Lapsed: e.lapsed, End: func() { end(ErrLeaseLost) }})
 	stopKeeping()
 	<-kept
 	if errors.Is(context.Cause(term), ErrLeaseLost) {
@@ -160,14 +154,4 @@ func (e *election) keep(ctx context.Context) bool {
 		}
 	}
 	return true
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

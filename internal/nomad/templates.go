@@ -1,0 +1,85 @@
+package nomad
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+)
+
+// machineKind is an instance type in a pool or, with no instanceType, the whole pool.
+type machineKind struct{ pool, instanceType string }
+
+// template is what the ready clients of a kind say of the next one. It outlasts them, and its
+// labels do not change once learn has returned.
+type template struct {
+	// labels are those of the newest. What all have in common would lack every version during an
+	// upgrade, and a driver as soon as it fails on one client.
+	labels model.Labels
+	// coreMHz is the rate of the slowest.
+	coreMHz int64
+}
+
+// ofImage reports whether a label says something of how a client is set up, and so will hold for the next one.
+func ofImage(key string) bool {
+	return key == LabelClass || key == LabelDatacenter || key == LabelNodePool || key == labelReservedPorts ||
+		hasPrefix(key, attrPrefix, driverPrefix, volumePrefix, networkPrefix) && !ofHardware(key) &&
+			!hasPrefix(key, "attr.unique.", "attr.platform.", "attr.nomad.advertise.")
+}
+
+func ofHardware(key string) bool {
+	return hasPrefix(key, "attr.cpu.", "attr.memory.", "attr.numa.", "attr.kernel.arch", devicePrefix)
+}
+
+// templates has one for each kind of which a client has been seen ready.
+type templates map[machineKind]*template
+
+// learn replaces the template of each kind that has a ready client. The clients must have their nodes.
+func (t templates) learn(oldestFirst []*client) {
+	fresh := templates{}
+	for _, client := range slices.Backward(oldestFirst) {
+		node := client.node
+		if node.State != model.Ready || node.Allocatable[model.CPU] == 0 {
+			continue
+		}
+		coreMHz := client.cpuMHz * 1000 / node.Allocatable[model.CPU]
+		fresh.add(machineKind{pool: node.Pool}, node.Labels, coreMHz, ofImage)
+		if instanceType := node.Labels[model.LabelInstanceType]; instanceType != "" {
+			fresh.add(machineKind{node.Pool, instanceType}, node.Labels, coreMHz, ofHardware)
+		}
+	}
+	maps.Copy(t, fresh)
+}
+
+// add takes the clients of a kind, newest first.
+func (t templates) add(kind machineKind, labels model.Labels, coreMHz int64, keep func(key string) bool) {
+	known := t[kind]
+	if known == nil {
+		known = &template{labels: maps.Clone(labels), coreMHz: coreMHz}
+		maps.DeleteFunc(known.labels, func(key, _ string) bool { return !keep(key) })
+		t[kind] = known
+	}
+	known.coreMHz = min(known.coreMHz, coreMHz)
+	// A volume that only some have was made for those clients, and not by their image.
+	maps.DeleteFunc(known.labels, func(key, value string) bool { return hasPrefix(key, volumePrefix) && labels[key] != value })
+}
+
+// of returns what is known of a kind. A pool that says nothing of Nomad and has had no client
+// goes by the clients that are in no pool.
+func (t templates) of(pool *v1alpha1.NodePool, instanceType string) template {
+	known := t[machineKind{pool.Name, instanceType}]
+	if known == nil && pool.Spec.Nomad == nil {
+		known = t[machineKind{"", instanceType}]
+	}
+	return orElse(known, template{})
+}
+
+func (t templates) coreMHz(pool *v1alpha1.NodePool) int64 {
+	spec := pool.Spec.Nomad
+	if spec != nil && spec.MHzPerCore > 0 {
+		return spec.CoreMHz()
+	}
+	return cmp.Or(t.of(pool, "").coreMHz, spec.CoreMHz())
+}
