@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -24,6 +26,9 @@ const (
 	// pageTimeout bounds one page of a list, and watchTime is the least for which a watch is asked to last.
 	pageTimeout = time.Minute
 	watchTime   = 5 * time.Minute
+	// catchUpTime is how long a resumed watch has to catch up. The API server sends a bookmark two
+	// seconds before a watch ends, which lets that of a quiet resource do so too.
+	catchUpTime = 4 * time.Second
 	// absentRecheck is how often a resource that is not served is looked for again.
 	absentRecheck = 30 * time.Second
 	longestPause  = 8 * time.Second
@@ -31,11 +36,16 @@ const (
 
 var errUnread = errors.New("not read yet")
 
-// informer lists and watches one resource, and hands each object on as it arrives.
+// informer lists and watches one resource, and hands each object on as it arrives. It keeps only
+// names and versions, and knows when it is behind.
 //
-// client-go's informers hold a whole list in memory before they pass any of it on, which for
-// 150,000 pods is gigabytes, and do not say when their watch is down. This one keeps only names
-// and versions, and knows when it is behind.
+// It is not built on client-go's Reflector, which holds a list until that is whole. In
+// BenchmarkLargeCluster that raises the peak from 600 MiB to 2,900, or to 1,100 if each page is
+// trimmed. A Reflector also takes its first list from any cache, however old, and retries some
+// failed watches without a word. A wrapper that undoes all three matches this type's memory and
+// time, and is longer than the code that it saves.
+//
+// Only behind may be called while run or relist is under way.
 type informer struct {
 	name string
 	// open returns the resource's client, or nil if the cluster does not serve it.
@@ -46,11 +56,15 @@ type informer struct {
 	dispensable bool
 
 	source cache.ListerWatcherWithContext
-	known  map[types.NamespacedName]string
-	// version is where a watch carries on from. It is empty when a list is needed.
+	// known has the version of each object that has been handed on.
+	known map[types.NamespacedName]string
+	// version is where a watch carries on from: every change up to it has been handed on. It is
+	// empty when a list is needed.
 	version string
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// trouble is set by any failure. It is cleared only once all that the server had at some later
+	// moment has been handed on.
 	trouble error
 }
 
@@ -61,45 +75,105 @@ func (i *informer) behind() error {
 	return i.trouble
 }
 
-func (i *informer) setTrouble(err error) (was error) {
+func (i *informer) setTrouble(err error) {
 	if err != nil {
 		err = fmt.Errorf("%s: %w", i.name, err)
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	was = i.trouble
 	i.trouble = err
-	return was
 }
 
 // run follows the resource until the context ends. After a failure it waits for pause, and
 // longer each time.
 func (i *informer) run(ctx context.Context, log *slog.Logger, pause time.Duration) {
-	for delay := pause; ctx.Err() == nil; {
+	delay := pause
+	for {
 		began := time.Now()
-		var err error
-		if i.version == "" {
-			err = i.relist(ctx)
+		err := i.round(ctx)
+		if ctx.Err() != nil {
+			return
 		}
-		if err == nil && i.source == nil {
-			sleep(ctx, absentRecheck)
-			continue
+		if err != nil {
+			if i.behind() == nil {
+				log.Warn("lost track of a resource; nothing is removed until it is read again", "resource", i.name, "error", err)
+			}
+			i.setTrouble(err)
+			if !i.worthResuming(err) {
+				i.version = ""
+			}
 		}
-		if err == nil {
-			err = i.follow(ctx)
-		}
-		if err != nil && ctx.Err() == nil && i.setTrouble(err) == nil {
-			log.Warn("lost track of a resource; nothing is removed until it is read again", "resource", i.name, "error", err)
-		}
-		if err == nil || time.Since(began) > longestPause {
+		switch {
+		case err == nil, time.Since(began) > longestPause:
 			delay = pause
-		} else if apierrors.IsResourceExpired(err) {
+		case apierrors.IsResourceExpired(err):
 			sleep(ctx, pause)
-		} else {
+		default:
 			sleep(ctx, wait.Jitter(delay, 0.2))
 			delay = min(2*delay, longestPause)
 		}
 	}
+}
+
+// round catches up if it must, and then lasts for one watch.
+func (i *informer) round(ctx context.Context) error {
+	if i.version != "" && i.behind() != nil {
+		if err := i.resume(ctx); err != nil {
+			return err
+		}
+	}
+	if i.version == "" {
+		if err := i.relist(ctx); err != nil {
+			return err
+		}
+	}
+	if i.source == nil {
+		sleep(ctx, absentRecheck)
+		return nil
+	}
+	return i.follow(ctx, watchTime+rand.N(watchTime), func() bool { return false })
+}
+
+// worthResuming reports whether to resume after a failure, and not to list. A list of one page costs no more. A
+// refusal may mean that the version has expired, or that the resource is no longer served or may no longer be read.
+func (i *informer) worthResuming(err error) bool {
+	if len(i.known) <= pageSize {
+		return false
+	}
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered || apierrors.IsTooManyRequests(err) || status.Status().Code >= http.StatusInternalServerError
+}
+
+// resume asks the server for its present version, and watches until the changes up to that have
+// been handed on. If that fails it calls for a list. An error means that the server did not say.
+func (i *informer) resume(ctx context.Context) error {
+	page, err := i.page(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return err
+	}
+	present := page.(metav1.ListInterface).GetResourceVersion()
+	caughtUp := func() bool { return atLeast(i.version, present) }
+	switch {
+	case !atLeast(present, i.version):
+		// The server was restored from a backup, so no watch would tell what it has lost.
+		i.version = ""
+		return nil
+	case !caughtUp():
+		// Whatever goes wrong here, the list that follows either mends or reports.
+		_ = i.follow(ctx, catchUpTime, caughtUp)
+	}
+	if caughtUp() {
+		i.setTrouble(nil)
+	} else {
+		i.version = ""
+	}
+	return nil
+}
+
+// atLeast is false for versions that cannot be compared.
+func atLeast(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err == nil && order >= 0
 }
 
 func sleep(ctx context.Context, duration time.Duration) {
@@ -133,23 +207,23 @@ func (i *informer) relist(ctx context.Context) (err error) {
 		}
 	}
 	i.version = version
-	_ = i.setTrouble(nil)
+	i.setTrouble(nil)
 	return nil
 }
 
 func (i *informer) pages(ctx context.Context, listed map[types.NamespacedName]bool) (version string, err error) {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		bounded, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := i.source.ListWithContext(bounded, options)
-		cancel()
+		page, err := i.page(ctx, options)
 		if err != nil {
 			return "", err
 		}
 		// Each item is copied out, or one that is kept would keep its whole page.
-		if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			listed[i.put(object)] = true
+		err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
+			i.put(object)
+			listed[keyOf(object.(metav1.Object))] = true
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return "", err
 		}
 		list := page.(metav1.ListInterface)
@@ -160,23 +234,29 @@ func (i *informer) pages(ctx context.Context, listed map[types.NamespacedName]bo
 	}
 }
 
-// follow hands on changes until the watch ends.
-func (i *informer) follow(ctx context.Context) error {
-	duration := watchTime + rand.N(watchTime)
+// page names no version, so the server answers with its present state and not from a cache that may lag.
+func (i *informer) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	return i.source.ListWithContext(ctx, options)
+}
+
+// follow hands on changes until a watch of that duration ends, or enough says so.
+func (i *informer) follow(ctx context.Context, duration time.Duration, enough func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, duration+pageTimeout)
 	defer cancel()
 	changes, err := i.source.WatchWithContext(ctx, metav1.ListOptions{
 		ResourceVersion: i.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(duration.Seconds())),
 	})
 	if err != nil {
-		return i.broken(err)
+		return err
 	}
 	defer changes.Stop()
 	began := time.Now()
 	from := i.version
 	for change := range changes.ResultChan() {
 		if change.Type == watch.Error {
-			return i.broken(apierrors.FromObject(change.Object))
+			return apierrors.FromObject(change.Object)
 		}
 		object := change.Object.(metav1.Object)
 		switch change.Type {
@@ -186,21 +266,18 @@ func (i *informer) follow(ctx context.Context) error {
 			i.drop(keyOf(object))
 		}
 		i.version = object.GetResourceVersion()
+		if enough() {
+			return nil
+		}
 	}
 	// client-go reports some failures to connect as a watch that ends at once.
 	if i.version == from && time.Since(began) < time.Second {
-		return i.broken(errors.New("the watch ended at once"))
+		return errors.New("the watch ended at once")
 	}
 	return nil
 }
 
-// broken calls for a new list. A watch that was taken up again could not tell when it had caught up.
-func (i *informer) broken(err error) error {
-	i.version = ""
-	return err
-}
-
-func (i *informer) put(object runtime.Object) types.NamespacedName {
+func (i *informer) put(object runtime.Object) {
 	identity := object.(metav1.Object)
 	key := keyOf(identity)
 	version := identity.GetResourceVersion()
@@ -208,7 +285,6 @@ func (i *informer) put(object runtime.Object) types.NamespacedName {
 		i.known[key] = version
 		i.set(key, object)
 	}
-	return key
 }
 
 func (i *informer) drop(key types.NamespacedName) {

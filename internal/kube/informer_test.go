@@ -3,8 +3,13 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
+	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,75 +19,287 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 )
 
-// nodeServer serves one node a page. It fails at the page of the node named broken.
+// nodeServer lists nodes in pages, and sends only the events that a test gives it.
 type nodeServer struct {
 	mu      sync.Mutex
-	names   []string
-	broken  string
-	watcher *watch.FakeWatcher
+	nodes   map[string]*corev1.Node
+	version int
+	// down fails every request, and laterPages all but the first page of a list.
+	down, laterPages error
+	absent           bool
+	// lists counts those that were begun in order to read everything.
+	lists int
+	// watcher is the latest watch, and from the version that it was asked for.
+	watcher *watch.RaceFreeFakeWatcher
+	from    string
 }
 
-func (s *nodeServer) serve(broken string, names ...string) {
+func (s *nodeServer) with(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.names = names
-	s.broken = broken
+	change()
+}
+
+// apply changes a node, and returns the event for it without sending that.
+func (s *nodeServer) apply(kind watch.EventType, name string) watch.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version++
+	node := testNode(name)
+	node.ResourceVersion = strconv.Itoa(s.version)
+	switch kind {
+	case watch.Added:
+		s.nodes[name] = node.DeepCopy()
+	case watch.Deleted:
+		delete(s.nodes, name)
+	}
+	return watch.Event{Type: kind, Object: node}
+}
+
+func (s *nodeServer) send(event watch.Event) {
+	s.with(func() { s.watcher.Action(event.Type, event.Object) })
+}
+
+func (s *nodeServer) breakWatch(status int) {
+	s.send(watch.Event{Type: watch.Error, Object: new(refusal(status).(apierrors.APIStatus).Status())})
+}
+
+func (s *nodeServer) open(context.Context) (cache.ListerWatcherWithContext, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.absent {
+		return nil, nil
+	}
+	return source(s, ""), nil
 }
 
 func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := max(0, slices.Index(s.names, options.Continue))
-	if s.names[i] == s.broken {
-		return nil, errors.New("connection refused")
+	switch {
+	case s.down != nil:
+		return nil, s.down
+	case options.ResourceVersion != "":
+		return nil, errors.New("a list that names a version may come from a cache that lags")
+	case options.Continue != "" && s.laterPages != nil:
+		return nil, s.laterPages
+	case options.Continue == "" && options.Limit == pageSize:
+		s.lists++
 	}
-	page := &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []corev1.Node{*testNode(s.names[i])}}
-	if i+1 < len(s.names) {
-		page.Continue = s.names[i+1]
+	page := &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(s.version)}}
+	for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
+		if len(page.Items) == int(options.Limit) {
+			page.Continue = name
+			break
+		}
+		if name >= options.Continue {
+			page.Items = append(page.Items, *s.nodes[name].DeepCopy())
+		}
 	}
 	return page, nil
 }
 
-func (s *nodeServer) Watch(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
-	s.watcher = watch.NewFake()
+func (s *nodeServer) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down != nil {
+		return nil, s.down
+	}
+	s.watcher = watch.NewRaceFreeFake()
+	s.from = options.ResourceVersion
 	context.AfterFunc(ctx, s.watcher.Stop)
+	time.AfterFunc(time.Duration(*options.TimeoutSeconds)*time.Second, s.watcher.Stop)
 	return s.watcher, nil
 }
 
-func TestViewIsStaleUntilAWholeListHasBeenRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server := &nodeServer{names: []string{"a", "b"}}
-		m := newMirror()
-		m.informers = []*informer{inform("nodes", always(source(server, "")), m.setNode)}
-		expect := func(when string, stale bool, want ...string) {
-			t.Helper()
-			synctest.Wait()
-			view := m.View()
-			var got []string
-			for _, node := range view.Nodes {
-				got = append(got, node.Name)
-			}
-			if (view.Stale != nil) != stale || !slices.Equal(got, want) {
-				t.Fatalf("%s: nodes %v, stale %v; want %v, %v", when, got, view.Stale, want, stale)
-			}
+// informerTest is a mirror that one informer feeds.
+type informerTest struct {
+	*nodeServer
+	t        *testing.T
+	mirror   *mirror
+	informer *informer
+}
+
+// newInformerTest serves the nodes a and b, and that many more which expect leaves out.
+func newInformerTest(t *testing.T, more int) *informerTest {
+	test := &informerTest{nodeServer: &nodeServer{nodes: map[string]*corev1.Node{}}, t: t, mirror: newMirror()}
+	test.apply(watch.Added, "a")
+	test.apply(watch.Added, "b")
+	for i := range more {
+		test.apply(watch.Added, fmt.Sprint("more-", i))
+	}
+	test.informer = inform("nodes", test.open, test.mirror.setNode)
+	test.mirror.informers = []*informer{test.informer}
+	return test
+}
+
+// afterPause is when an informer that has failed once has surely tried again.
+const afterPause = 1300 * time.Millisecond
+
+func (test *informerTest) start() {
+	go test.informer.run(test.t.Context(), slog.New(slog.DiscardHandler), time.Second)
+	synctest.Wait()
+}
+
+// expect takes "fresh" or "stale", the nodes in view, and the number of lists so far, or -1 for any.
+func (test *informerTest) expect(when, want string, lists int) {
+	test.t.Helper()
+	synctest.Wait()
+	view := test.mirror.View()
+	got := "fresh"
+	if view.Stale != nil {
+		got = "stale"
+	}
+	for _, node := range view.Nodes {
+		if !strings.HasPrefix(node.Name, "more-") {
+			got += " " + node.Name
 		}
-		expect("before the first list", true)
+	}
+	if got != want || lists >= 0 && test.lists != lists {
+		test.t.Fatalf("%s: %q after %d lists, want %q after %d; %v", when, got, test.lists, want, lists, view.Stale)
+	}
+}
 
-		go m.informers[0].run(t.Context(), slog.New(slog.DiscardHandler), time.Second)
-		expect("after the first list", false, "a", "b")
-		server.watcher.Add(testNode("c"))
-		server.watcher.Delete(testNode("a"))
-		expect("after changes", false, "b", "c")
+func TestReadNeedsNoWatchAndAWatchCarriesOnFromIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		test := newInformerTest(t, pageSize)
+		test.expect("before the first list", "stale", 0)
+		must(t, (&Cluster{mirror: test.mirror}).Read(t.Context()))
+		test.expect("after Read", "fresh a b", 1)
+		if test.watcher != nil {
+			t.Error("Read began a watch")
+		}
 
-		server.serve("d", "b", "d")
-		server.watcher.Error(&apierrors.NewResourceExpired("too old").ErrStatus)
-		time.Sleep(time.Minute)
-		expect("while lists break off", true, "b", "c")
-
-		server.serve("", "b", "d")
-		time.Sleep(2 * longestPause)
-		expect("after a whole list", false, "b", "d")
+		test.start()
+		test.send(test.apply(watch.Added, "c"))
+		test.send(test.apply(watch.Deleted, "a"))
+		test.expect("after changes", "fresh b c", 1)
+		time.Sleep(3 * watchTime)
+		test.expect("after watches have run out", "fresh b c", 1)
+		if test.from != strconv.Itoa(test.version) {
+			t.Errorf("the watch is from version %s of %d", test.from, test.version)
+		}
 	})
+}
+
+func TestOnlyAWholeListDeletes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		test := newInformerTest(t, pageSize)
+		test.apply(watch.Added, "z")
+		test.start()
+		test.apply(watch.Deleted, "a")
+		test.with(func() { test.laterPages = errors.New("connection refused") })
+		test.breakWatch(http.StatusGone)
+		time.Sleep(time.Minute)
+		test.expect("while lists break off", "stale a b z", -1)
+
+		test.with(func() { test.laterPages = nil })
+		time.Sleep(2 * longestPause)
+		test.expect("after a whole list", "fresh b z", -1)
+	})
+}
+
+func TestAResumedWatchIsStaleUntilItHasCaughtUp(t *testing.T) {
+	for _, last := range []watch.EventType{watch.Modified, watch.Bookmark} {
+		synctest.Test(t, func(t *testing.T) {
+			test := newInformerTest(t, pageSize)
+			test.start()
+			test.with(func() { test.down = errors.New("connection refused") })
+			test.breakWatch(http.StatusInternalServerError)
+			missed := []watch.Event{test.apply(watch.Deleted, "a"), test.apply(last, "b")}
+			test.expect("as the watch breaks", "stale a b", 1)
+			time.Sleep(afterPause)
+			test.expect("while the server is down", "stale a b", 1)
+
+			test.with(func() { test.down = nil })
+			time.Sleep(2 * afterPause)
+			test.expect("once the watch is back", "stale a b", 1)
+			test.send(missed[0])
+			test.expect("with one change to come", "stale b", 1)
+			test.send(missed[1])
+			test.expect("with none to come", "fresh b", 1)
+			test.send(test.apply(watch.Added, "c"))
+			test.expect("after a further change", "fresh b c", 1)
+		})
+	}
+}
+
+func TestWhenABrokenWatchCallsForAList(t *testing.T) {
+	deleteA := func(test *informerTest) { test.apply(watch.Deleted, "a") }
+	restore := func(test *informerTest) {
+		deleteA(test)
+		test.with(func() { test.version = 7 })
+	}
+	for name, c := range map[string]struct {
+		more, status int
+		meanwhile    func(*informerTest)
+		wait         time.Duration
+		want         string
+		lists        int
+	}{
+		"nothing was missed":          {pageSize, http.StatusTooManyRequests, func(*informerTest) {}, afterPause, "fresh a b", 1},
+		"a list is one page":          {0, http.StatusInternalServerError, deleteA, afterPause, "fresh b", 2},
+		"the version has expired":     {pageSize, http.StatusGone, deleteA, afterPause, "fresh b", 2},
+		"the server was restored":     {pageSize, http.StatusGatewayTimeout, restore, afterPause, "fresh b", 2},
+		"the watch does not catch up": {pageSize, http.StatusInternalServerError, deleteA, afterPause + catchUpTime, "fresh b", 2},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			test := newInformerTest(t, c.more)
+			test.start()
+			test.breakWatch(c.status)
+			c.meanwhile(test)
+			test.expect(name+", at first", "stale a b", 1)
+			time.Sleep(c.wait)
+			test.expect(name, c.want, c.lists)
+		})
+	}
+}
+
+func TestAResourceThatIsTakenAwayAndComesBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		status      int
+		dispensable bool
+		want        string
+	}{
+		"not served":                {status: http.StatusNotFound, want: "fresh"},
+		"forbidden and dispensable": {status: http.StatusForbidden, dispensable: true, want: "fresh"},
+		"forbidden and needed":      {status: http.StatusForbidden, want: "stale a b"},
+		"failing and dispensable":   {status: http.StatusInternalServerError, dispensable: true, want: "stale a b"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			test := newInformerTest(t, pageSize)
+			test.informer.dispensable = c.dispensable
+			test.start()
+			test.with(func() {
+				test.down = refusal(c.status)
+				test.absent = c.status == http.StatusNotFound
+			})
+			test.breakWatch(http.StatusInternalServerError)
+			time.Sleep(time.Minute)
+			test.expect(name, c.want, 1)
+
+			test.with(func() {
+				test.down = nil
+				test.absent = false
+			})
+			time.Sleep(absentRecheck)
+			test.expect(name+", and then back", "fresh a b", -1)
+		})
+	}
+}
+
+func TestReadFailsOnlyForWhatItNeeds(t *testing.T) {
+	for resource, want := range map[string]string{"replicasets": "<nil>", "pods": "list pods"} {
+		s := newAPIServer(t)
+		s.put("nodes", testNode("a"))
+		s.refuse("GET "+resource, http.StatusForbidden)
+		c := s.cluster()
+		err := c.Read(t.Context())
+		if !strings.HasPrefix(fmt.Sprint(err), want) || (c.View().Stale == nil) != (err == nil) {
+			t.Errorf("with no custom resources, and %s forbidden: got %v, and Stale is %v", resource, err, c.View().Stale)
+		}
+	}
 }

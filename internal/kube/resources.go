@@ -63,7 +63,7 @@ func inform[T runtime.Object](name string, open opener, set func(types.Namespace
 		typed, _ := object.(T)
 		set(key, typed)
 	}
-	_ = i.setTrouble(errUnread)
+	i.setTrouble(errUnread)
 	return i
 }
 
