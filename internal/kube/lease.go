@@ -29,7 +29,7 @@ type lease struct {
 
 func (l *lease) lapsed() bool {
 	until := l.until.Load()
-	return until != nil && time.Now().After(*until)
+	return until != nil && time.Until(*until) <= 0
 }
 
 // timedLock notes how long each write to the lease entitles this process to lead.
