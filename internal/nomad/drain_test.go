@@ -154,3 +154,32 @@ func TestAClaimNewerThanTheListingIsNotDeleted(t *testing.T) {
 		}
 	}
 }
+
+func TestEvictGoesOnPastARefusalAndStopsAtAFailure(t *testing.T) {
+	c, m := mockCluster(t, map[string]string{"allocation/refused/stop": "forbid", "allocation/failing/stop": "fail"})
+	m.serveA("")
+	var pods []*model.Pod
+	for _, id := range []string{"refused", "stopped", "failing", "spared"} {
+		pods = append(pods, &model.Pod{Name: id, UID: id, Shape: &model.Shape{}})
+	}
+	outcome, err := c.Evict(t.Context(), disrupt.Eviction{Node: nodeA, Pods: pods})
+	refused := len(outcome.Blockers) == 1 && outcome.Blockers[0].Reason == model.EvictionRefused && outcome.Blockers[0].Object == "pod/refused"
+	if err == nil || !refused || !slices.Equal(podNames(outcome.Evicted), []string{"stopped"}) {
+		t.Errorf("got %+v, %v", outcome, err)
+	}
+}
+
+func TestReplicasOfNamesWithDots(t *testing.T) {
+	c, _ := mockCluster(t, map[string]string{
+		"job/web":     `{"TaskGroups": [{"Name": "v1.app", "Count": 2}]}`,
+		"job/web.v2":  `{"TaskGroups": [{"Name": "app", "Count": 3}]}`,
+		"job/stopped": `{"Stop": true, "TaskGroups": [{"Name": "app", "Count": 4}]}`,
+		"job/failing": "fail",
+	})
+	for name, want := range map[string]int{"web.v1.app": 2, "web.v2.app": 3, "web.other": 0, "stopped.app": 0, "gone.app": 0, "failing.app": 0} {
+		got, err := c.Replicas(t.Context(), "job/default/"+name)
+		if got != want || (err != nil) != (name == "failing.app") {
+			t.Errorf("%s: got %d, %v", name, got, err)
+		}
+	}
+}
