@@ -172,7 +172,8 @@ func (fc *fitCase) requests() {
 		case 0:
 			c.Resources.Limits = amounts(name, 2+fc.IntN(2))
 		case 1:
-			c.Resources.Requests, c.Resources.Limits = amounts(name, 1), amounts(name, 3)
+			c.Resources.Requests = amounts(name, 1)
+			c.Resources.Limits = amounts(name, 3)
 		case 2:
 			c.Resources.Requests = amounts(name, 1+fc.IntN(3))
 		}
@@ -427,7 +428,8 @@ func (fc *fitCase) spread() {
 func (fc *fitCase) spreadPolicies() {
 	empty := fc.addNode()
 	for i, node := range fc.nodes {
-		node.Labels[fc.zoneKey()], node.Labels["tier"] = strconv.Itoa(i), "front"
+		node.Labels[fc.zoneKey()] = strconv.Itoa(i)
+		node.Labels["tier"] = "front"
 	}
 	fc.addResident(fc.nodes[0], "home")
 	switch fc.IntN(3) {

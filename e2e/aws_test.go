@@ -174,7 +174,8 @@ func (m *moto) userData(id string) (string, error) {
 // boot returns the node that an instance becomes, with the kubelet flags that its user data holds.
 func (m *moto) boot(instance motoInstance) (simcloud.Node, error) {
 	node := standInNode(instance.ID, "aws:///"+instance.Zone+"/"+instance.ID)
-	node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelTopologyZone] = instance.Type, instance.Zone
+	node.Labels[corev1.LabelInstanceTypeStable] = instance.Type
+	node.Labels[corev1.LabelTopologyZone] = instance.Zone
 	userData, err := m.userData(instance.ID)
 	for _, flag := range regexp.MustCompile(`--(node-labels|register-with-taints)=(\S+)`).FindAllStringSubmatch(userData, -1) {
 		for item := range strings.SplitSeq(flag[2], ",") {

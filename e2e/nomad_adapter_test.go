@@ -175,9 +175,10 @@ func checkNomadRollouts(t *testing.T, n *nomadServer, connect func() *nomad.Clus
 
 func checkNomadDrain(t *testing.T, n *nomadServer, connect func() *nomad.Cluster) {
 	batch := nomadJob("batch", 1, 100, 32)
-	system := nomadJob("system", 1, 100, 32)
-	batch.Type, system.Type = new(api.JobTypeBatch), new(api.JobTypeSystem)
+	batch.Type = new(api.JobTypeBatch)
 	batch.TaskGroups[0].Update = nil
+	system := nomadJob("system", 1, 100, 32)
+	system.Type = new(api.JobTypeSystem)
 	n.register(batch)
 	n.register(system)
 	n.waitRunning(batch, 1)
