@@ -88,11 +88,11 @@ func TestAMarkThatIsCutShortNeverLooksLikeAnothersCordon(t *testing.T) {
 			m := newMock(t, nil)
 			m.serveA("")
 			for _, mark := range []model.Mark{model.Closed, model.Open} {
-				m.answer(failing, "fail")
+				m.unwritable = failing
 				if m.restart().Mark(t.Context(), nodeA, mark) == nil {
 					t.Fatalf("%q was set although a request failed", mark)
 				}
-				m.answer(failing, "")
+				m.unwritable = ""
 				c := m.restart()
 				if node := c.View().Nodes[0]; node.Cordoned || node.Mark == mark {
 					t.Fatalf("halfway to %q, the mark is %q and cordoned is %t", mark, node.Mark, node.Cordoned)

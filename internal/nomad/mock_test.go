@@ -25,8 +25,10 @@ type mock struct {
 	mu sync.Mutex
 	// answers may be "fail" or "forbid", which refuse any request.
 	answers map[string]string
-	vars    map[string]api.Variable
-	index   uint64
+	// unwritable is a path that can only be read.
+	unwritable string
+	vars       map[string]api.Variable
+	index      uint64
 	// reads has the path of each read, and writes the path and body of every other request.
 	reads, writes []string
 	// stream is the latest event stream.
@@ -137,6 +139,8 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := m.answers[path]
 	switch {
+	case r.Method != http.MethodGet && path == m.unwritable:
+		http.Error(w, "No cluster leader", http.StatusInternalServerError)
 	case answer == "fail":
 		http.Error(w, "No cluster leader", http.StatusInternalServerError)
 	case answer == "forbid":
