@@ -151,14 +151,14 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 		defer stopClosing()
 		background.Go(func() { wait.UntilWithContext(closing, c.closeRequests, closeEvery) })
 
-		stopEvents := c.events.start()
+		stopEvents := c.startRecording()
 		defer stopEvents()
 		return work(term)
 	})
 }
 
 func (c *Cluster) closeRequests(ctx context.Context) {
-	if err := c.requests.closeEnded(ctx); err != nil && ctx.Err() == nil {
+	if err := c.closeEndedRequests(ctx); err != nil && ctx.Err() == nil {
 		c.options.Log.Warn("could not close a provisioning request", "error", err)
 	}
 }

@@ -22,9 +22,9 @@ type events struct {
 	recorder atomic.Pointer[record.EventRecorder]
 }
 
-// start publishes events until stop is called. client-go queues them, folds repeats
+// startRecording publishes events until stop is called. client-go queues them, folds repeats
 // together and drops what it cannot keep up with.
-func (e *events) start() (stop func()) {
+func (e *events) startRecording() (stop func()) {
 	broadcaster := record.NewBroadcaster()
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: e.client.Events("")})
 	var recorder record.EventRecorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: fieldManager})

@@ -158,6 +158,8 @@ func (test *informerTest) expect(when, want string, lists int) {
 			got += " " + node.Name
 		}
 	}
+	test.mu.Lock()
+	defer test.mu.Unlock()
 	if got != want || lists >= 0 && test.lists != lists {
 		test.t.Fatalf("%s: %q after %d lists, want %q after %d; %v", when, got, test.lists, want, lists, view.Stale)
 	}

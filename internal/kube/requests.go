@@ -55,8 +55,8 @@ func (r *requests) Answer(ctx context.Context, answer model.RequestAnswer) error
 	return r.setConditions(ctx, splitName(answer.Request), metav1.Condition{Type: "Accepted", Status: metav1.ConditionTrue, Reason: "Accepted"}, outcome)
 }
 
-// closeEnded tells the owners of requests that are malformed, or whose booking has run out.
-func (r *requests) closeEnded(ctx context.Context) error {
+// closeEndedRequests tells the owners of requests that are malformed, or whose booking has run out.
+func (r *requests) closeEndedRequests(ctx context.Context) error {
 	var errs []error
 	for _, source := range r.mirror.provisioningRequests() {
 		booked := bookedAt(source)

@@ -114,7 +114,7 @@ func (m *mirror) rebuildRequests() {
 	m.whole.Requests = nil
 	m.expiry = time.Time{}
 	for _, source := range inOrder(m.requests) {
-		request, _ := m.translator.Request(source, time.Now()) // requests.closeEnded reports what is wrong with one.
+		request, _ := m.translator.Request(source, time.Now()) // closeEndedRequests reports what is wrong with one.
 		if request == nil {
 			continue
 		}

@@ -111,7 +111,7 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := c.jobReader.rolloutsOn(ctx, fresh)
+	jobs, err := c.rolloutsOn(ctx, fresh)
 	if err != nil {
 		return nil, err
 	}
