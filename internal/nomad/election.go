@@ -53,7 +53,7 @@ func (e *election) run(ctx context.Context, work func(context.Context) error) er
 			continue
 		}
 		err = e.serve(ctx, work)
-		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, engine.ErrDeposed) {
+		if !errors.Is(err, ErrLeaseLost) && !errors.Is(err, adapter.ErrDeposed) {
 			return err
 		}
 		e.log.Warn("no longer the leader", "error", err)

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 const (
@@ -132,7 +132,7 @@ func TestLeadStandsAgainOnlyIfItWasDeposed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, m := mockCluster(t, nil)
 		broken := errors.New("broken")
-		results := []error{engine.ErrDeposed, broken, nil}
+		results := []error{adapter.ErrDeposed, broken, nil}
 		err := c.Lead(t.Context(), "one", testLease, func(context.Context) error {
 			result := results[0]
 			results = results[1:]
