@@ -18,10 +18,12 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// What a pool gets unless it says otherwise.
+// DefaultDrainDeadline is how long the waves of a drain may take in a pool that does not say.
+const DefaultDrainDeadline = 15 * time.Minute
+
+// What else a pool gets unless it says otherwise.
 const (
 	defaultConsolidateAfter  = time.Minute
-	defaultDrainDeadline     = 15 * time.Minute
 	defaultLoadBalancerDelay = 30 * time.Second
 	defaultBudgetPercent     = 10
 	defaultMarketPercent     = 15
@@ -33,7 +35,7 @@ const (
 func (p *pool) at(now time.Time) *model.Pool {
 	if p.invalid != nil {
 		return &model.Pool{Name: p.Name, Limits: model.Limits{Nodes: new(0)}, ArchOnRequest: true, SpotOnRequest: true, Disruption: model.Disruption{
-			Consolidation: model.Never, Paused: true, DrainDeadline: defaultDrainDeadline, LoadBalancerDelay: defaultLoadBalancerDelay,
+			Consolidation: model.Never, Paused: true, DrainDeadline: DefaultDrainDeadline, LoadBalancerDelay: defaultLoadBalancerDelay,
 			ProtectLocalStorage: true, ProtectSystemPods: true,
 		}}
 	}
@@ -96,7 +98,7 @@ func disruption(spec *v1alpha1.NodePoolSpec, now time.Time) model.Disruption {
 		ProtectLocalStorage: ptr.Deref(d.Protect.LocalStorage, true),
 		ProtectSystemPods:   ptr.Deref(d.Protect.SystemPods, true),
 		CloseWhileProtected: d.Drain.CloseWhileProtected,
-		DrainDeadline:       durationOr(d.Drain.Deadline, defaultDrainDeadline),
+		DrainDeadline:       durationOr(d.Drain.Deadline, DefaultDrainDeadline),
 		Force:               d.Drain.OnDeadline == "Force",
 		Surge:               d.Drain.SurgeSingleReplicas,
 		LoadBalancerDelay:   durationOr(d.Drain.LoadBalancerDelay, defaultLoadBalancerDelay),

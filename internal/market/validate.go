@@ -209,7 +209,7 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 	c.duration(at.Child("expireAfter"), d.ExpireAfter)
 	c.duration(at.Child("terminationGracePeriod"), d.TerminationGracePeriod)
 	c.duration(at.Child("drain", "loadBalancerDelay"), d.Drain.LoadBalancerDelay)
-	deadline := durationOr(d.Drain.Deadline, defaultDrainDeadline)
+	deadline := durationOr(d.Drain.Deadline, DefaultDrainDeadline)
 	c.require(deadline > 0, at.Child("drain", "deadline"), deadline.String(), "must be above 0")
 	c.oneOf(at.Child("drain", "onDeadline"), d.Drain.OnDeadline, "Undo", "Force")
 	perReplica := ptr.Deref(d.EvictionsPerDay.PerReplica, 0)

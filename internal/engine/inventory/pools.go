@@ -96,7 +96,7 @@ func (inv *Inventory) Current(revision uint64) bool { return inv.Config.Config()
 // Disruption is how a pool removes nodes, by the latest market. Its budgets are not for now.
 func (inv *Inventory) Disruption(pool string) model.Disruption {
 	rules := inv.disruptions[pool]
-	rules.DrainDeadline = cmp.Or(rules.DrainDeadline, inv.Turn.Timers.Drain)
+	rules.DrainDeadline = cmp.Or(rules.DrainDeadline, market.DefaultDrainDeadline)
 	return rules
 }
 

@@ -60,8 +60,6 @@ type Timers struct {
 
 	// Replace is how long it may take to cordon a node and have its replacements, unless those need longer to join.
 	Replace time.Duration
-	// Drain is how long a drain may last, unless its pool says otherwise.
-	Drain time.Duration
 	// Force is how long a forced drain may last before the machine is terminated regardless.
 	Force time.Duration
 
@@ -128,7 +126,6 @@ func (t *Timers) all() []timer {
 		{name: "terminate", value: &t.Terminate, follows: &t.Launch},
 		{name: "join", value: &t.Join, fallback: 15 * time.Minute},
 		{name: "replace", value: &t.Replace, follows: &t.Join},
-		{name: "drain", value: &t.Drain, follows: &t.Join},
 		{name: "create-group", value: &t.CreateGroup, fallback: 15 * time.Minute},
 		{name: "empty-group", value: &t.EmptyGroup, fallback: time.Minute},
 		{name: "hold", value: &t.Hold, fallback: 30 * time.Second},
