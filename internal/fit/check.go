@@ -23,7 +23,7 @@ const (
 	Repelled
 	Spread
 	DomainCap
-	// The rest are Neap's own, and apply only while a state heeds them.
+	// The rest are Neap's own, and apply only after State.ApplyOwnRules.
 	NotAgreed
 	SoftRule
 	Gathering
@@ -76,14 +76,14 @@ func (s *State) Fits(c *Class, n *Node) bool {
 	if n.Closed || n.Removed || s.lacks(c, n) >= 0 {
 		return false
 	}
-	rules := s.prepare(c)
-	return c.filter.AdmitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && s.checkNeighbours(c, rules, n, everywhere).OK() &&
-		s.objection(c, n, everywhere).rule == 0
+	rules := c.compiled()
+	return c.filter.AdmitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && rules.check(c, n, everywhere).OK() &&
+		s.own.objection(c, n, everywhere).rule == 0
 }
 
-// Suits is Fits, but for the rules about other pods.
-func (s *State) Suits(c *Class, n *Node) bool {
-	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && s.Filter(c).AdmitsNode(n)
+// FitsNode is Fits, but for the rules about other pods.
+func (s *State) FitsNode(c *Class, n *Node) bool {
+	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && c.Filter().AdmitsNode(n)
 }
 
 // Check is Fits, with the reason for a no.
@@ -104,18 +104,31 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 		return Refusal{PortTaken, fmt.Sprintf("%d/%s", port.Number, port.Protocol)}
 	}
 	if dim := s.lacks(c, n); dim >= 0 {
-		return Refusal{Insufficient, string(s.resources[dim])}
+		return Refusal{Insufficient, string(s.nodes.resources[dim])}
 	}
-	if refusal := s.checkNeighbours(c, s.prepare(c), n, everywhere); !refusal.OK() {
+	if refusal := c.compiled().check(c, n, everywhere); !refusal.OK() {
 		return refusal
 	}
-	return s.objection(c, n, everywhere).refusal(c)
+	return s.own.objection(c, n, everywhere).refusal()
+}
+
+// CheckNew is Check on a machine that would be added for the purpose.
+func (s *State) CheckNew(c *Class, m *model.Machine) (refusal Refusal) {
+	s.WhatIf(func() { refusal = s.Check(c, s.AddNode("", m)) })
+	return refusal
 }
 
 // FitsDomains judges only the rules about other pods whose domains are wider than a node: could a
 // pod of the class run on a new machine with this node's labels?
 func (s *State) FitsDomains(c *Class, n *Node) bool {
-	return s.checkNeighbours(c, s.prepare(c), n, beyondNode).OK() && s.objection(c, n, beyondNode).rule == 0
+	return c.compiled().check(c, n, beyondNode).OK() && s.own.objection(c, n, beyondNode).rule == 0
+}
+
+// StillFits reports whether a pod that is present could start where it is, were it the last to start.
+func (s *State) StillFits(r *Resident) bool {
+	s.nodes.detach(r)
+	defer s.nodes.attach(r)
+	return r.Class.compiled().check(r.Class, r.Node, everywhere).OK()
 }
 
 // lacks returns a dimension of which the node has too little, or -1. What a pod does not ask for
@@ -133,12 +146,12 @@ func (s *State) lacks(c *Class, n *Node) int {
 		}
 		requested := amount - c.assumed[dim]
 		// A stand-in is a guess, and must not keep a pod off a machine that it has to itself.
-		if requested > 0 && requested > n.Free[dim]+n.assumed[dim] || s.heeds(c, n) && n.busy() {
+		if requested > 0 && requested > n.Free[dim]+n.assumed[dim] || s.own.applyTo(c, n) && n.busy() {
 			return dim
 		}
 	}
 	for _, v := range c.shared {
-		need := c.Alone(v.dim)
+		need := c.Demand(v.dim)
 		for _, other := range c.shared {
 			if other.dim == v.dim && n.volumes[other.Volume] > 0 {
 				need--
@@ -162,61 +175,4 @@ func Clash(wanted, taken []model.Port) *model.Port {
 		}
 	}
 	return nil
-}
-
-// reach picks rules about other pods by the width of their domains.
-type reach uint8
-
-const (
-	everywhere reach = iota
-	withinNode
-	beyondNode
-)
-
-// covers reports whether a rule with that tally is within the reach. One with none is about the machine.
-func (only reach) covers(t *tally) bool {
-	return only == everywhere || (only == withinNode) == (t == nil || PerNode(t.topology.key))
-}
-
-func (s *State) checkNeighbours(c *Class, r *rules, n *Node, only reach) Refusal {
-	applies := only.covers
-	for _, sp := range r.spreads {
-		count, known := sp.on(n)
-		if over := count + sp.self - sp.maxSkew; (!known || over > 0 && over > s.floor(sp)) && applies(sp.tally) {
-			return Refusal{Spread, sp.topology.key}
-		}
-	}
-	for _, t := range r.avoid {
-		if (!t.clear(n) || t.topology.domain(n) == unknownDomain) && applies(t) {
-			return Refusal{AntiAffinity, t.topology.key}
-		}
-	}
-	for _, sel := range c.selectedBy {
-		for _, t := range sel.repelledBy {
-			if !t.clear(n) && applies(t) {
-				return Refusal{Repelled, t.topology.key}
-			}
-		}
-	}
-	for _, limit := range r.caps {
-		if count, known := limit.on(n); (!known || count >= limit.most) && applies(limit.tally) {
-			return Refusal{DomainCap, limit.topology.key}
-		}
-	}
-	for _, t := range r.affinity {
-		if count, known := t.on(n); (!known || count == 0 && !r.founding()) && applies(t) {
-			return Refusal{Affinity, t.topology.key}
-		}
-	}
-	return Refusal{}
-}
-
-// founding reports whether the pod is the first of a set that is drawn to itself.
-func (r *rules) founding() bool {
-	for _, t := range r.affinity {
-		if t.total > 0 {
-			return false
-		}
-	}
-	return r.founder
 }

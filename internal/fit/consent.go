@@ -16,28 +16,28 @@ type Consent struct {
 	keepsArch bool
 	onSpot    bool
 	// usualArch and otherArch are the consent to the default architecture, and to the rest.
-	usualArch, otherArch naming
-	spot                 naming
-	anyBurstable         naming
+	usualArch, otherArch mention
+	spot                 mention
+	anyBurstable         mention
 }
 
-// naming is how firmly a shape speaks of a label key.
-type naming uint8
+// mention is how firmly a shape speaks of a label key.
+type mention uint8
 
 const (
-	silent naming = iota
+	silent mention = iota
 	inSoftRule
 	inHardRule
 )
 
-// optsIn reports whether the naming counts in a pool. One that ignores soft rules reads no consent into them.
-func (n naming) optsIn(pool *model.Pool) bool {
+// optsIn reports whether the mention counts in a pool. One that ignores soft rules reads no consent into them.
+func (n mention) optsIn(pool *model.Pool) bool {
 	return n == inHardRule || n == inSoftRule && (pool == nil || pool.KeepsSoftRules)
 }
 
 func consentOf(shape *model.Shape) Consent {
 	var c Consent
-	note := func(w model.Wish, how naming) {
+	note := func(w model.Wish, how mention) {
 		byName := w.Lists() && slices.Contains(model.TypeKeys, w.Key)
 		if byName || w.WelcomesArch(false) {
 			c.usualArch = max(c.usualArch, how)
@@ -90,16 +90,16 @@ func (c Consent) from(n *Node) Consent {
 // NamesTypes reports whether the class's hard rules list the types of machine that it runs on.
 func (c Consent) NamesTypes() bool { return c.anyBurstable == inHardRule }
 
-// Withheld returns the label key of what the pods have not agreed to on a machine, or "".
-func (s *State) Withheld(c Consent, m *model.Machine) string {
-	return c.withheld(s.pools[m.Pool], archOf(m), m.CapacityType)
+// MissingConsent returns the label key of what the pods have not agreed to on a machine, or "".
+func (s *State) MissingConsent(c Consent, m *model.Machine) string {
+	return c.missing(s.nodes.pools[m.Pool], archOf(m), m.CapacityType)
 }
 
 // Agrees reports whether pods of the class have agreed to the node's architecture and capacity type.
-func (c *Class) Agrees(n *Node) bool { return c.Consent.withheld(n.pool, n.arch, n.CapacityType) == "" }
+func (c *Class) Agrees(n *Node) bool { return c.Consent.missing(n.pool, n.arch, n.CapacityType) == "" }
 
-// withheld takes a machine that is in no pool to have had nothing opted into.
-func (c Consent) withheld(pool *model.Pool, arch string, capacity model.CapacityType) string {
+// missing takes a machine that is in no pool to have had nothing opted into.
+func (c Consent) missing(pool *model.Pool, arch string, capacity model.CapacityType) string {
 	welcome := c.otherArch
 	if arch == model.DefaultArch {
 		welcome = c.usualArch

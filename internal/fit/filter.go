@@ -15,29 +15,33 @@ type Filter struct {
 	shape *model.Shape
 	// verdicts caches, for the snapshot's nodes by index, 1 for yes and -1 for no.
 	verdicts []int8
-	// topologies are those of the labels that the rules read, and byLook has the verdict on each look that has been seen.
-	// Both are nil for rules that no look can stand for.
-	topologies []*topology
-	byLook     map[look]bool
+	// topologies are those of the labels that the rules read, and bySignature has the verdict on each signature that has been seen.
+	// Both are nil for rules that no signature can stand for.
+	topologies  []*topology
+	bySignature map[signature]bool
 	// unbound is the filter without the rules of volumes.
 	unbound *Filter
 }
 
-// look is all that a filter reads of a node of the snapshot. Thousands of nodes have few looks.
-type look struct {
+// signature is all that a filter reads of a node of the snapshot. Thousands of nodes have few signatures.
+type signature struct {
 	domains [4]int32
 	taints  int32
 }
 
-// Filter returns the class's filter.
-func (s *State) Filter(c *Class) *Filter {
-	if c.filter == nil {
-		c.filter = s.filterOf(c.Shape)
-	}
-	return c.filter
+// filters is the filters of a state: one for each different set of node rules and tolerations.
+type filters struct {
+	byKey map[string]*Filter
+	// taintSets numbers the different lists of taints, from 1.
+	taintSets  map[string]int32
+	topologies topologies
 }
 
-func (s *State) filterOf(shape *model.Shape) *Filter {
+func newFilters(topologies topologies) *filters {
+	return &filters{byKey: map[string]*Filter{}, taintSets: map[string]int32{}, topologies: topologies}
+}
+
+func (set *filters) of(shape *model.Shape) *Filter {
 	var buffer [256]byte
 	key := buffer[:0]
 	for _, rule := range shape.NodeRules {
@@ -49,41 +53,41 @@ func (s *State) filterOf(shape *model.Shape) *Filter {
 	for _, t := range shape.Tolerations {
 		key = strconv.AppendBool(appendWords(append(key, 'T'), t.Key, t.Value, string(t.Effect)), t.AnyValue)
 	}
-	if f := s.filters[string(key)]; f != nil {
+	if f := set.byKey[string(key)]; f != nil {
 		return f
 	}
-	f := &Filter{Index: len(s.filters), shape: shape}
-	s.filters[string(key)] = f
-	s.findLooks(f)
+	f := &Filter{Index: len(set.byKey), shape: shape}
+	set.byKey[string(key)] = f
+	set.useSignatures(f)
 	f.unbound = f
 	ofVolume := func(rule model.NodeRule) bool { return rule.Volume }
 	if slices.ContainsFunc(shape.NodeRules, ofVolume) {
-		f.unbound = s.filterOf(&model.Shape{NodeRules: slices.DeleteFunc(slices.Clone(shape.NodeRules), ofVolume), Tolerations: shape.Tolerations})
+		f.unbound = set.of(&model.Shape{NodeRules: slices.DeleteFunc(slices.Clone(shape.NodeRules), ofVolume), Tolerations: shape.Tolerations})
 	}
 	return f
 }
 
-// findLooks has a filter judge nodes by their look, if its rules read a few labels and nothing else.
-func (s *State) findLooks(f *Filter) {
+// useSignatures has a filter judge nodes by their signature, if its rules read a few labels and nothing else.
+func (set *filters) useSignatures(f *Filter) {
 	var topologies []*topology
 	for _, rule := range f.shape.NodeRules {
 		for _, r := range slices.Concat(rule.Terms...) {
 			if r.OtherKey != "" || r.Key == OwningPool || PerNode(r.Key) {
 				return
 			}
-			if t := s.topology(r.Key); !slices.Contains(topologies, t) {
+			if t := set.topologies.of(r.Key); !slices.Contains(topologies, t) {
 				topologies = append(topologies, t)
 			}
 		}
 	}
-	if len(topologies) <= len(look{}.domains) {
+	if len(topologies) <= len(signature{}.domains) {
 		f.topologies = topologies
-		f.byLook = map[look]bool{}
+		f.bySignature = map[signature]bool{}
 	}
 }
 
 // taintSet numbers the different lists of taints.
-func (s *State) taintSet(taints []model.Taint) int32 {
+func (set *filters) taintSet(taints []model.Taint) int32 {
 	if len(taints) == 0 {
 		return 0
 	}
@@ -92,10 +96,10 @@ func (s *State) taintSet(taints []model.Taint) int32 {
 	for _, t := range taints {
 		key = appendWords(key, t.Key, t.Value, string(t.Effect))
 	}
-	if s.taintSets[string(key)] == 0 {
-		s.taintSets[string(key)] = int32(len(s.taintSets)) + 1
+	if set.taintSets[string(key)] == 0 {
+		set.taintSets[string(key)] = int32(len(set.taintSets)) + 1
 	}
-	return s.taintSets[string(key)]
+	return set.taintSets[string(key)]
 }
 
 // appendWords and appendSelector spell values so that different ones never read the same.
@@ -129,25 +133,25 @@ func (f *Filter) AdmitsNode(n *Node) bool {
 	}
 	if f.verdicts[n.Index] == 0 {
 		f.verdicts[n.Index] = -1
-		if f.admitsLook(n) && !cordonedFor(f.shape, n) {
+		if f.admitsSignature(n) && !cordonedFor(f.shape, n) {
 			f.verdicts[n.Index] = 1
 		}
 	}
 	return f.verdicts[n.Index] > 0
 }
 
-func (f *Filter) admitsLook(n *Node) bool {
-	if f.byLook == nil {
+func (f *Filter) admitsSignature(n *Node) bool {
+	if f.bySignature == nil {
 		return f.Admits(n.Machine)
 	}
-	l := look{taints: n.taints}
+	l := signature{taints: n.taints}
 	for i, t := range f.topologies {
 		l.domains[i] = t.domain(n)
 	}
-	admits, known := f.byLook[l]
+	admits, known := f.bySignature[l]
 	if !known {
 		admits = f.Admits(n.Machine)
-		f.byLook[l] = admits
+		f.bySignature[l] = admits
 	}
 	return admits
 }

@@ -177,7 +177,7 @@ func TestAChangedStateAgreesWithAFreshOne(t *testing.T) {
 		}
 		fresh := New(snap)
 		for _, shape := range shapes {
-			roomy := slices.Collect(s.Roomy(s.Class(shape), 0))
+			roomy := slices.Collect(s.WithRoom(s.Class(shape), 0))
 			for i, n := range live() {
 				got := s.Check(s.Class(shape), n)
 				want := fresh.Check(fresh.Class(shape), fresh.Nodes()[i])

@@ -35,37 +35,37 @@ func (r *rooms) update(n *Node) {
 	r.blocks[n.Index/blockSize] = r.blocks[n.Index/blockSize].atLeast(free)
 }
 
-// Roomy yields, from index from on, the open nodes that have the CPU, memory and slot for a pod of
+// WithRoom yields, from index from on, the open nodes that have the CPU, memory and slot for a pod of
 // the class. The loop's body may change the state.
-func (s *State) Roomy(c *Class, from int) iter.Seq[*Node] {
+func (s *State) WithRoom(c *Class, from int) iter.Seq[*Node] {
 	need := c.need()
 	return func(yield func(*Node) bool) {
-		for block := from / blockSize; block*blockSize < len(s.nodes); block++ {
-			if !s.rooms.blocks[block].holds(need) {
+		for block := from / blockSize; block*blockSize < len(s.nodes.all); block++ {
+			if !s.nodes.rooms.blocks[block].holds(need) {
 				continue
 			}
 			start := block * blockSize
 			found := false
 			most := room{-1, -1}
-			for i := start; i < min(start+blockSize, len(s.nodes)); i++ {
-				free := s.rooms.nodes[i]
+			for i := start; i < min(start+blockSize, len(s.nodes.all)); i++ {
+				free := s.nodes.rooms.nodes[i]
 				most = most.atLeast(free)
 				if i >= from && free.holds(need) {
 					found = true
-					if !yield(s.nodes[i]) {
+					if !yield(s.nodes.all[i]) {
 						return
 					}
 				}
 			}
 			if !found {
-				s.rooms.blocks[block] = most
+				s.nodes.rooms.blocks[block] = most
 			}
 		}
 	}
 }
 
-// HasRoom reports whether Roomy would yield the node.
-func (s *State) HasRoom(c *Class, n *Node) bool { return s.rooms.nodes[n.Index].holds(c.need()) }
+// HasRoom reports whether WithRoom would yield the node.
+func (s *State) HasRoom(c *Class, n *Node) bool { return s.nodes.rooms.nodes[n.Index].holds(c.need()) }
 
 func (c *Class) need() room {
 	return room{c.Request[CPU] - c.assumed[CPU], c.Request[Memory] - c.assumed[Memory]}

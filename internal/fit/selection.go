@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
@@ -13,14 +14,14 @@ type selection struct {
 	classes   []*Class
 	// tallies count the selected pods; repelledBy count the pods whose anti-affinity selects them.
 	tallies, repelledBy []*tally
-	// shunnedBy count the pods whose preferred anti-affinity selects them.
-	shunnedBy []shunning
-	// wishes are all the soft rules that select them.
-	wishes []wish
+	// softRepelledBy count the pods whose preferred anti-affinity selects them.
+	softRepelledBy []weightedTally
+	// softTerms are all the soft rules that select them.
+	softTerms []softTerm
 }
 
-// shunning is a count of pods, and the weight of the heaviest rule for which they are counted.
-type shunning struct {
+// weightedTally is a count of pods, and the weight of the heaviest rule for which they are counted.
+type weightedTally struct {
 	tally  *tally
 	weight int32
 }
@@ -34,35 +35,67 @@ func (sel *selection) repellers(top *topology) *tally {
 	return sel.repelledBy[i]
 }
 
-func (sel *selection) shunners(top *topology, weight int32) *tally {
-	i := slices.IndexFunc(sel.shunnedBy, func(by shunning) bool { return by.tally.topology == top })
+func (sel *selection) softRepellers(top *topology, weight int32) *tally {
+	i := slices.IndexFunc(sel.softRepelledBy, func(by weightedTally) bool { return by.tally.topology == top })
 	if i < 0 {
-		i = len(sel.shunnedBy)
-		sel.shunnedBy = append(sel.shunnedBy, shunning{tally: &tally{topology: top}})
+		i = len(sel.softRepelledBy)
+		sel.softRepelledBy = append(sel.softRepelledBy, weightedTally{tally: &tally{topology: top}})
 	}
-	sel.shunnedBy[i].weight = max(sel.shunnedBy[i].weight, weight)
-	return sel.shunnedBy[i].tally
+	sel.softRepelledBy[i].weight = max(sel.softRepelledBy[i].weight, weight)
+	return sel.softRepelledBy[i].tally
+}
+
+// residents yields the selected pods that are on a node and not ending.
+func (sel *selection) residents() iter.Seq[*Resident] { return residentsOf(sel.classes) }
+
+func residentsOf(classes []*Class) iter.Seq[*Resident] {
+	return func(yield func(*Resident) bool) {
+		for _, c := range classes {
+			for _, r := range c.residents {
+				if !r.Pod.Terminating && !yield(r) {
+					return
+				}
+			}
+		}
+	}
 }
 
 type label struct{ key, value string }
 
 // selections matches classes with selections, whichever comes first, without trying every pair:
 // most selectors require some label to have one of a few values, and are filed under those.
+//
+// Every class is in every selection that it matches, and in no other.
 type selections struct {
+	namespaces map[string]model.Labels
+	all        []*Class
+
 	byKey    map[string]*selection
 	anchored map[label][]*selection
 	loose    []*selection
-	latest   *selection
+	// latest saves a look-up, as the rules of one shape mostly share their selector.
+	latest *selection
 	// anchors are the label keys by which classes are filed.
 	anchors []string
 	classes map[label][]*Class
+
+	// workloads has the replicas of each workload. It is nil until a move needs it.
+	workloads map[string]*selection
 }
 
-func (s *State) selection(selectors ...model.PodSelector) *selection {
-	index := &s.selections
-	// The rules of one shape mostly share their selector.
+// allocate makes the index, if that has not been done, with room for about so many selections.
+func (index *selections) allocate(size int) {
+	if index.byKey == nil {
+		index.byKey = make(map[string]*selection, size)
+		index.anchored = make(map[label][]*selection, size)
+		index.classes = make(map[label][]*Class, size)
+	}
+}
+
+// of returns the selection of the classes that match all the selectors.
+func (index *selections) of(selectors ...model.PodSelector) *selection {
 	if index.latest == nil || !slices.EqualFunc(index.latest.selectors, selectors, sameSelector) {
-		index.latest = s.findSelection(selectors)
+		index.latest = index.find(selectors)
 	}
 	return index.latest
 }
@@ -74,7 +107,7 @@ func sameSelector(a, b model.PodSelector) bool {
 		})
 }
 
-func (s *State) findSelection(selectors []model.PodSelector) *selection {
+func (index *selections) find(selectors []model.PodSelector) *selection {
 	var buffer [256]byte
 	key := buffer[:0]
 	for _, selector := range selectors {
@@ -83,24 +116,17 @@ func (s *State) findSelection(selectors []model.PodSelector) *selection {
 			key = appendSelector(key, *selector.NamespaceSelector)
 		}
 	}
-	index := &s.selections
 	if sel, ok := index.byKey[string(key)]; ok {
 		return sel
-	}
-	if index.byKey == nil {
-		*index = selections{
-			byKey: make(map[string]*selection, len(s.unheard)), anchored: make(map[label][]*selection, len(s.unheard)),
-			classes: make(map[label][]*Class, len(s.unheard)),
-		}
 	}
 	sel := &selection{id: len(index.byKey), selectors: slices.Clone(selectors)}
 	index.byKey[string(key)] = sel
 
-	anchor := s.anchor(selectors[0].Labels)
+	anchor := index.anchor(selectors[0].Labels)
 	if anchor == nil {
 		index.loose = append(index.loose, sel)
-		for _, c := range s.classes {
-			s.match(sel, c)
+		for _, c := range index.all {
+			index.match(sel, c)
 		}
 		return sel
 	}
@@ -108,7 +134,7 @@ func (s *State) findSelection(selectors []model.PodSelector) *selection {
 		if l := (label{anchor.Key, value}); !slices.Contains(anchor.Values[:i], value) {
 			index.anchored[l] = append(index.anchored[l], sel)
 			for _, c := range index.classes[l] {
-				s.match(sel, c)
+				index.match(sel, c)
 			}
 		}
 	}
@@ -116,8 +142,7 @@ func (s *State) findSelection(selectors []model.PodSelector) *selection {
 }
 
 // anchor returns the selector's In requirement that the fewest classes meet, or nil if it has none.
-func (s *State) anchor(selector model.Selector) *model.Requirement {
-	index := &s.selections
+func (index *selections) anchor(selector model.Selector) *model.Requirement {
 	var best *model.Requirement
 	fewest := 0
 	for i, r := range selector {
@@ -126,7 +151,7 @@ func (s *State) anchor(selector model.Selector) *model.Requirement {
 		}
 		if !slices.Contains(index.anchors, r.Key) {
 			index.anchors = append(index.anchors, r.Key)
-			for _, c := range s.classes {
+			for _, c := range index.all {
 				index.file(c, r.Key)
 			}
 		}
@@ -152,26 +177,53 @@ func (index *selections) file(c *Class, key string) (label, bool) {
 }
 
 // enrol enters a new class in the selections that there are.
-func (s *State) enrol(c *Class) {
-	index := &s.selections
+func (index *selections) enrol(c *Class) {
+	index.all = append(index.all, c)
 	for _, sel := range index.loose {
-		s.match(sel, c)
+		index.match(sel, c)
 	}
 	for _, key := range index.anchors {
-		if l, ok := index.file(c, key); ok {
-			for _, sel := range index.anchored[l] {
-				s.match(sel, c)
-			}
+		l, labelled := index.file(c, key)
+		if !labelled {
+			continue
 		}
+		for _, sel := range index.anchored[l] {
+			index.match(sel, c)
+		}
+	}
+	if index.workloads != nil {
+		index.fileByWorkload(c)
 	}
 }
 
-func (s *State) match(sel *selection, c *Class) {
+func (index *selections) match(sel *selection, c *Class) {
 	for _, selector := range sel.selectors {
-		if !selector.Matches(c.Shape, s.namespaces[c.Shape.Namespace]) {
+		if !selector.Matches(c.Shape, index.namespaces[c.Shape.Namespace]) {
 			return
 		}
 	}
 	sel.classes = append(sel.classes, c)
 	c.selectedBy = append(c.selectedBy, sel)
+}
+
+// replicasOf returns the selection of the pods of the class's workload.
+func (index *selections) replicasOf(c *Class) *selection {
+	if index.workloads == nil {
+		index.workloads = map[string]*selection{}
+		for _, known := range index.all {
+			index.fileByWorkload(known)
+		}
+	}
+	return c.replicas
+}
+
+func (index *selections) fileByWorkload(c *Class) {
+	name := c.Shape.Workload()
+	if index.workloads[name] == nil {
+		// Negative numbers keep these apart from the selections of rules.
+		index.workloads[name] = &selection{id: -1 - len(index.workloads)}
+	}
+	c.replicas = index.workloads[name]
+	c.replicas.classes = append(c.replicas.classes, c)
+	c.selectedBy = append(c.selectedBy, c.replicas)
 }

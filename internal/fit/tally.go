@@ -1,84 +1,5 @@
 package fit
 
-import (
-	"slices"
-
-	"github.com/neap/neap/internal/model"
-)
-
-// Domains are numbered from 0. These stand in for a number.
-const (
-	noDomain      int32 = -1 // the machine lacks the label
-	unknownDomain int32 = -2 // its value is not known until it boots
-	notLookedUp   int32 = -3
-)
-
-// topology numbers the values of one label key.
-type topology struct {
-	key    string
-	values map[string]int32
-	size   int32
-	ofNode []int32
-	// released are the numbers of machines that were added in a trial and taken back.
-	released []int32
-}
-
-func (s *State) topology(key string) *topology {
-	t, ok := s.topologies[key]
-	if !ok {
-		t = &topology{key: key, values: map[string]int32{}}
-		s.topologies[key] = t
-	}
-	return t
-}
-
-func (t *topology) domain(n *Node) int32 {
-	if n.Index < len(t.ofNode) && t.ofNode[n.Index] != notLookedUp {
-		return t.ofNode[n.Index]
-	}
-	for len(t.ofNode) <= n.Index {
-		t.ofNode = append(t.ofNode, notLookedUp)
-	}
-	switch last := len(t.released) - 1; {
-	case !unnamed(n.Machine, t.key):
-		t.ofNode[n.Index] = t.labelled(n.Machine)
-	case last >= 0:
-		t.ofNode[n.Index] = t.released[last]
-		t.released = t.released[:last]
-	default:
-		t.ofNode[n.Index] = t.size
-		t.size++
-	}
-	return t.ofNode[n.Index]
-}
-
-func (t *topology) labelled(m *model.Machine) int32 {
-	if slices.Contains(m.Uncertain, t.key) {
-		return unknownDomain
-	}
-	value, ok := m.Labels[t.key]
-	if !ok {
-		return noDomain
-	}
-	d, ok := t.values[value]
-	if !ok {
-		d = t.size
-		t.values[value] = d
-		t.size++
-	}
-	return d
-}
-
-func (t *topology) forget(n *Node) {
-	if n.Index >= len(t.ofNode) {
-		return
-	}
-	if d := t.ofNode[n.Index]; d >= 0 && unnamed(n.Machine, t.key) {
-		t.released = append(t.released, d)
-	}
-	t.ofNode = t.ofNode[:n.Index]
-}
-
 // counts holds a number for each domain. Zones fit in the array; hosts are many, and mostly at zero.
 type counts struct {
 	few  [8]int32
@@ -115,20 +36,21 @@ type tally struct {
 	// total leaves out pods that are in no domain.
 	total int32
 
-	// span is set on the tally of a spread, which counts only live pods on the span's nodes.
-	span *span
+	// scope is set on the tally of a spread, which counts only live pods on the scope's nodes.
+	scope *scope
 	// levels[k] is how many domains hold k pods, for k > 0. None holds fewer than lowest, unless it is empty.
 	levels           []int32
 	lowest, occupied int32
 }
 
-func (s *State) tally(sel *selection, top *topology, sp *span) *tally {
+// tally returns the count of the selected pods over a topology, and within a scope if that is not nil.
+func (sel *selection) tally(top *topology, sp *scope) *tally {
 	for _, t := range sel.tallies {
-		if t.topology == top && t.span == sp {
+		if t.topology == top && t.scope == sp {
 			return t
 		}
 	}
-	t := &tally{topology: top, set: sel.id, span: sp, lowest: 1}
+	t := &tally{topology: top, set: sel.id, scope: sp, lowest: 1}
 	sel.tallies = append(sel.tallies, t)
 	for _, c := range sel.classes {
 		for _, r := range c.residents {
@@ -140,12 +62,12 @@ func (s *State) tally(sel *selection, top *topology, sp *span) *tally {
 
 func (t *tally) count(r *Resident, delta int32) {
 	d := t.topology.domain(r.Node)
-	if d < 0 || r.muted || t.span != nil && (r.Pod.Terminating || !t.span.covers(r.Node)) {
+	if d < 0 || r.ignored || t.scope != nil && (r.Pod.Terminating || !t.scope.covers(r.Node)) {
 		return
 	}
 	t.total += delta
 	after := t.add(d, delta)
-	if t.span == nil {
+	if t.scope == nil {
 		return
 	}
 	for int(after) >= len(t.levels) {

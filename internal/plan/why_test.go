@@ -1,4 +1,4 @@
-package plan
+package plan_test
 
 import (
 	"errors"
@@ -7,19 +7,21 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/plan/plantest"
 )
 
 func TestWhy(t *testing.T) {
-	f := newFleet()
-	f.node("full", 2, "web web")
-	f.node("guarded", 2, "db cache").PodsChanged = f.Now
-	f.node("spare", 2, "").State = model.Unready
-	f.pdb("db", 0)
-	f.app("cache").Guards.LocalStorage = "scratch"
-	f.app("huge").Requests[model.CPU] = 900_000
-	f.Pending = []*model.Pod{f.pod("api"), f.pod("huge"), f.pod("late")}
+	f := plantest.NewFleet()
+	f.Node("full", 2, "web web")
+	f.Node("guarded", 2, "db cache").PodsChanged = f.Now
+	f.Node("spare", 2, "").State = model.Unready
+	f.PDB("db", 0)
+	f.App("cache").Guards.LocalStorage = "scratch"
+	f.App("huge").Requests[model.CPU] = 900_000
+	f.Pending = []*model.Pod{f.Pod("api"), f.Pod("huge"), f.Pod("late")}
 	f.Pending[2].NotBefore = f.Now.Add(time.Hour)
-	p := f.plan(t)
+	p := f.Plan(t)
 
 	for _, test := range []struct {
 		subject string
@@ -36,9 +38,9 @@ func TestWhy(t *testing.T) {
 		{"pod/ns/cache-4", model.Running, []string{"keeps that node", "volume scratch"}},
 	} {
 		kind, name, _ := strings.Cut(test.subject, "/")
-		why := WhyPod
+		why := plan.WhyPod
 		if kind == "node" {
-			why = WhyNode
+			why = plan.WhyNode
 		}
 		e, err := why(f.Snapshot, p, name)
 		if err != nil || e.Reason != test.reason || e.Subject != test.subject {
@@ -55,10 +57,10 @@ func TestWhy(t *testing.T) {
 		}
 	}
 
-	if e, _ := WhyNode(f.Snapshot, p, "guarded"); e.HourlyCost != 0.2 || !e.NextCheck.Equal(f.Now.Add(time.Minute)) {
+	if e, _ := plan.WhyNode(f.Snapshot, p, "guarded"); e.HourlyCost != 0.2 || !e.NextCheck.Equal(f.Now.Add(time.Minute)) {
 		t.Errorf("the cost is %v and the next check %v", e.HourlyCost, e.NextCheck)
 	}
-	if _, err := WhyNode(f.Snapshot, p, "nowhere"); !errors.Is(err, ErrUnknown) {
+	if _, err := plan.WhyNode(f.Snapshot, p, "nowhere"); !errors.Is(err, plan.ErrUnknown) {
 		t.Errorf("an unknown node gives %v", err)
 	}
 }

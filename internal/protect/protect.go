@@ -171,3 +171,12 @@ func MayReturn(shape *model.Shape) bool {
 	}
 	return shape.Owner != "" && tolerates(model.TaintUnschedulable) && tolerates(model.TaintDraining)
 }
+
+// MustGo reports whether the operator has ordered a removal in a way that no soft rule may hold up:
+// by a hard lifetime whose grace is over, or by lowering the size of a fixed pool.
+func MustGo(s *model.Snapshot, node *model.Node, pool *model.Pool, reason model.Reason) bool {
+	if reason.SavesMoney() {
+		return pool.Fixed
+	}
+	return pool.Disruption.HasGrace(reason) && s.Overrides(node, &pool.Disruption, reason)
+}

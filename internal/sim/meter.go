@@ -8,7 +8,7 @@ import (
 
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/plan/lowerbound"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
@@ -41,7 +41,7 @@ type accounts struct {
 	// hourlyBound and pods are those of the present demand.
 	hourlyBound float64
 	pods        int
-	prover      plan.Prover
+	prover      lowerbound.Prover
 
 	cost, lowerBound    float64
 	peakNodes, peakPods int

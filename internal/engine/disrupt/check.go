@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/plan/consolidate"
 )
 
 // Check asks whether the closed nodes of a move may still go. The first comes right after they are
@@ -105,11 +105,11 @@ func judge(s model.Snapshot, checks []*Check) {
 			names[i] = append(names[i], n.Name)
 		}
 	}
-	if len(checks) > 1 && len(plan.Recheck(&s, slices.Concat(names...))) == 0 {
+	if len(checks) > 1 && len(consolidate.Recheck(&s, slices.Concat(names...))) == 0 {
 		return
 	}
 	for i, c := range checks {
-		c.blockers = plan.Recheck(&s, names[i])
+		c.blockers = consolidate.Recheck(&s, names[i])
 		state := model.Leaving
 		if len(c.blockers) > 0 {
 			// Its room is not counted on, as it reopens only a moment later.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/place"
 	"github.com/neap/neap/internal/protect"
 )
 
@@ -16,7 +16,7 @@ const mostWitnesses = 3
 // spare, and that still have room elsewhere. It also reviews the shortfalls.
 type Survey struct {
 	// Leg, if it has pods, is where the steered part of the wave is meant to go.
-	Steering plan.Steering
+	Steering place.Steering
 	// Granted are all the pods of the wave.
 	Granted []Granted
 
@@ -218,7 +218,7 @@ func (v *Survey) paced(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape)
 // findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
 // narrows its steered part to one leg.
 func (v *Survey) findRoom() {
-	drains := plan.Drains{After: v.after, Surged: map[string]bool{}, Steerable: map[string]bool{}, Evicted: map[string]bool{}}
+	drains := place.Drains{After: v.after, Surged: map[string]bool{}, Steerable: map[string]bool{}, Evicted: map[string]bool{}}
 	for i := range v.drains {
 		d := &v.drains[i]
 		// A repair goes ahead whether or not there is room.
@@ -238,7 +238,7 @@ func (v *Survey) findRoom() {
 			}
 		}
 	}
-	leg, homeless := plan.NextSteering(v.snap, drains)
+	leg, homeless := place.NextSteering(v.snap, drains)
 	v.Steering = leg
 	objected := false
 	for _, h := range homeless {

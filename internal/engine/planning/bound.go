@@ -6,7 +6,7 @@ import (
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/plan/lowerbound"
 )
 
 // scansPerBound spaces out the proofs of the lower bound, on which no decision rests.
@@ -18,7 +18,7 @@ type Bound struct {
 
 	gate pace.Gate
 	// prover belongs to the call that is under way, if one is.
-	prover plan.Prover
+	prover lowerbound.Prover
 	// hourly was proved at that revision of the fleet.
 	hourly   float64
 	revision uint64
@@ -41,7 +41,7 @@ func (b *Bound) Step() {
 
 type proveBound struct {
 	bound    *Bound
-	prover   *plan.Prover
+	prover   *lowerbound.Prover
 	snapshot *model.Snapshot
 	hourly   float64
 }

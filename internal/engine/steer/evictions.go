@@ -10,7 +10,7 @@ import (
 	"github.com/neap/neap/internal/engine/mark"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/place"
 )
 
 // Evictions guides evicted pods to the nodes planned for them, one wave and one target at a time.
@@ -27,7 +27,7 @@ type Evictions struct {
 }
 
 type wave struct {
-	plan.Steering
+	place.Steering
 	began time.Time
 	// landing is set once the marks are in place, and pods may be evicted.
 	landing bool
@@ -47,7 +47,7 @@ func (e *Evictions) Steers(c *store.Claim) bool {
 	}
 	removal := c.Status.Removal
 	rules := e.Inventory.Disruption(c.Spec.Pool)
-	wanted := removal.Delicate || plan.Steered(true, &rules, c.RemovalReason())
+	wanted := removal.Delicate || place.Steered(true, &rules, c.RemovalReason())
 	return wanted && removal.Phase == v1alpha1.Evicting && removal.Deadline.Sub(e.Turn.Now) > rules.DrainDeadline/2 && fleet.HasWork(c.Node)
 }
 
@@ -64,7 +64,7 @@ func (e *Evictions) State() disrupt.SteeringState {
 }
 
 // Begin has the marks set for a wave.
-func (e *Evictions) Begin(next plan.Steering) {
+func (e *Evictions) Begin(next place.Steering) {
 	e.wave = &wave{Steering: next, began: e.Turn.Now, counted: map[*model.Node]int{}}
 	e.wave.running = e.wave.runningIn(e.Fleet.View().Nodes)
 	if next.Node == "" {

@@ -1,0 +1,80 @@
+package consolidate
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/draft"
+	"github.com/neap/neap/internal/plan/supply"
+)
+
+// closer closes the nodes that are to take no new work: for the length of the search, or in the cluster too.
+type closer struct {
+	draft    *draft.Draft
+	snap     *model.Snapshot
+	budgets  *budgets
+	reserves *reserves
+}
+
+// closeAll keeps moved work off the nodes on which a move cannot rely, and has the plan close those that wait to go.
+func (cl closer) closeAll(candidates []*candidate) {
+	for _, n := range cl.draft.State.Nodes() {
+		coming := n.Source == nil || n.Source.State == model.Upcoming
+		due := n.Source != nil && n.Source.Due != ""
+		// What preemption would free beyond its purpose is not free yet, and for headroom never will be.
+		if !n.Removed && (coming && !cl.snap.Destination || due || cl.draft.Placer.Preempts(n)) {
+			cl.draft.State.SetClosed(n, true)
+		}
+	}
+	for _, c := range candidates {
+		if len(c.blockers) > 0 && cl.awaitsItsEnd(c) || cl.waitsForJobs(c) {
+			cl.draft.State.SetClosed(c.Node, true)
+			cl.draft.Plan.Close = append(cl.draft.Plan.Close, c.Name)
+		}
+	}
+}
+
+// awaitsItsEnd reports whether a node is to take no new work, because it has to go and cannot yet:
+// an operator has retired it, or its protections are running out. New pods could otherwise keep it
+// for ever, or be stopped with no grace of their own.
+func (cl closer) awaitsItsEnd(c *candidate) bool {
+	node := c.Source
+	if c.pool == nil || node.State != model.Ready || node.Due == "" {
+		return false
+	}
+	protected := slices.ContainsFunc(slices.Concat(c.overdue, c.blockers), func(b model.Blocker) bool { return byPod(b.Reason) })
+	// Once closed, it stays so while it waits for a budget.
+	return node.Due == model.Retired || c.pool.Disruption.HasGrace(node.Due) && (protected || node.Mark == model.Closed)
+}
+
+// waitsForJobs reports whether a node is to take no new work, because it would go but for pods that
+// will end. Closing one that is well used would only have another bought.
+func (cl closer) waitsForJobs(c *candidate) bool {
+	node := c.Source
+	if c.pool == nil || node.State != model.Ready || node.Pinned != nil || !c.keptByJobs() {
+		return false
+	}
+	if node.Due != "" {
+		return c.pool.Disruption.CloseWhileProtected
+	}
+	return c.worth+cl.reserves.inDemand(c) < supply.IdleShare*c.Price && cl.goesAfterItsJobs(c) && cl.dispensable(c)
+}
+
+// goesAfterItsJobs reports whether budgets and rations would let a node go, once it has only its other pods.
+func (cl closer) goesAfterItsJobs(c *candidate) bool {
+	rest := *c.Source
+	rest.Pods = slices.DeleteFunc(slices.Clone(rest.Pods), func(pod *model.Pod) bool { return pod.Shape.Finite() })
+	reason := model.Empty
+	if slices.ContainsFunc(rest.Pods, cl.snap.KeepsNode) {
+		reason = model.Underutilized
+	}
+	return !c.pool.frozen(reason) && cl.budgets.rations.Bears(cl.budgets.guard.Draws(&rest, c.pool.Pool, reason))
+}
+
+// dispensable reports whether no floor and no headroom needs the node.
+func (cl closer) dispensable(c *candidate) bool {
+	cl.budgets.allow.count(c.Machine, -1)
+	defer cl.budgets.allow.count(c.Machine, 1)
+	return len(cl.budgets.allow.floors(c.Machine)) == 0 && !slices.ContainsFunc(c.Residents, (*fit.Resident).Planned)
+}

@@ -1,0 +1,78 @@
+package consolidate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+)
+
+// dependents remembers the planned pods whose place depends on where other pods are, so that a later
+// move does not take away what an earlier placement relied on.
+type dependents struct {
+	snap    *model.Snapshot
+	state   *fit.State
+	rules   model.SelectorIndex[*fit.Class]
+	planned map[*fit.Class][]*fit.Resident
+}
+
+func newDependents(s *model.Snapshot, state *fit.State) *dependents {
+	t := &dependents{snap: s, state: state, planned: map[*fit.Class][]*fit.Resident{}}
+	for _, n := range state.Nodes() {
+		t.note(n.Residents)
+	}
+	return t
+}
+
+func (t *dependents) note(residents []*fit.Resident) {
+	for _, r := range residents {
+		if !r.Planned() {
+			continue
+		}
+		shape := r.Class.Shape
+		if len(shape.Affinity)+len(shape.Spreads) == 0 {
+			continue
+		}
+		if t.planned[r.Class] == nil {
+			for i, rule := range shape.Affinity {
+				if !rule.Soft {
+					t.rules.Add(&shape.Affinity[i].Selector, r.Class)
+				}
+			}
+			for i, rule := range shape.Spreads {
+				if !rule.Soft {
+					t.rules.Add(&shape.Spreads[i].Selector, r.Class)
+				}
+			}
+		}
+		t.planned[r.Class] = append(t.planned[r.Class], r)
+	}
+}
+
+// on returns the planned pods whose rules select pods of the nodes.
+func (t *dependents) on(nodes []*candidate) []*fit.Resident {
+	if len(t.planned) == 0 {
+		return nil
+	}
+	var all []*fit.Resident
+	seen := map[*fit.Class]bool{}
+	selecting := map[*fit.Class]bool{}
+	for _, n := range nodes {
+		for _, r := range n.Residents {
+			if !seen[r.Class] {
+				seen[r.Class] = true
+				for _, class := range t.rules.Selecting(&t.snap.Cluster, r.Class.Shape) {
+					selecting[class] = true
+				}
+			}
+		}
+	}
+	for _, class := range slices.SortedFunc(maps.Keys(selecting), func(a, b *fit.Class) int { return a.Index - b.Index }) {
+		all = append(all, t.planned[class]...)
+	}
+	return slices.DeleteFunc(all, func(r *fit.Resident) bool { return !r.Present() })
+}
+
+// upset reports whether a pod is still in place, and no longer within its rules.
+func (t *dependents) upset(r *fit.Resident) bool { return r.Present() && !t.state.StillFits(r) }

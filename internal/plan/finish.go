@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/buy"
+	"github.com/neap/neap/internal/plan/draft"
+)
+
+// listPlacements lists the pods that start on the snapshot's nodes. It sorts those, and the pods that cannot run.
+func listPlacements(d *draft.Draft) {
+	p := d.Plan
+	for _, n := range d.State.Nodes()[:len(d.Snap.Nodes)] {
+		for _, r := range n.Residents {
+			if d.Starts(r) {
+				p.Place = append(p.Place, model.Placement{Pod: r.Pod.Name, Node: n.Name})
+			}
+		}
+	}
+	slices.SortFunc(p.Place, func(a, b model.Placement) int { return cmp.Compare(a.Pod, b.Pod) })
+	slices.SortFunc(p.Unschedulable, func(a, b model.Unschedulable) int { return cmp.Compare(a.Pod, b.Pod) })
+}
+
+// listLaunches names the machines that are bought, and lists them.
+func listLaunches(d *draft.Draft) {
+	launches := d.LaunchesSince(0)
+	if len(launches) == 0 {
+		return
+	}
+	alternatives := buy.New(d).Alternatives(launches)
+	numbers := map[string]int{}
+	d.Plan.Launch = make([]model.Launch, len(launches))
+	for i, l := range launches {
+		n := l.Node
+		for n.Name == "" || d.State.Node(n.Name) != nil {
+			numbers[n.Pool]++
+			n.Name = n.Pool + "-" + strconv.Itoa(numbers[n.Pool])
+		}
+		d.Plan.Launch[i] = describeLaunch(d, l)
+		d.Plan.Launch[i].Alternatives = alternatives[i]
+	}
+}
+
+func describeLaunch(d *draft.Draft, l *draft.Launch) model.Launch {
+	n := l.Node
+	out := model.Launch{
+		Name: n.Name, Pool: n.Pool, Key: n.Key(), Price: n.Price, Pods: make([]string, 0, len(n.Residents)), Reason: l.Reason, Move: l.Move,
+	}
+	wanted := false
+	for _, r := range n.Residents {
+		if !d.Starts(r) {
+			continue
+		}
+		out.Pods = append(out.Pods, r.Pod.Name)
+		wanted = wanted || !d.Snap.Expendable(r.Pod.Shape)
+		if gang := r.Pod.Shape.Gang; gang != "" && d.InGang(r.Pod) && !slices.Contains(out.Gangs, gang) {
+			out.Gangs = append(out.Gangs, gang)
+		}
+	}
+	if !wanted && out.Reason == "" {
+		out.Reason = model.ForHeadroom
+	}
+	slices.Sort(out.Pods)
+	slices.Sort(out.Gangs)
+	return out
+}
+
+// costOf sums the prices of the nodes that pools own, before the plan and after. A plan for growth removes none.
+func costOf(d *draft.Draft) (cost model.Cost) {
+	for _, n := range d.State.Nodes()[:len(d.Snap.Nodes)] {
+		if n.Pool == "" {
+			continue
+		}
+		cost.Before += n.Price
+		if !n.Removed || d.Snap.GrowOnly {
+			cost.After += n.Price
+		}
+	}
+	for _, l := range d.LaunchesSince(0) {
+		cost.After += l.Node.Price
+	}
+	return cost
+}

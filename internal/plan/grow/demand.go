@@ -1,0 +1,156 @@
+package grow
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/explain"
+)
+
+// unit is work that is decided at one go when not everything can run: a gang, or all the other
+// pods of one priority.
+type unit struct {
+	pods     []*model.Pod
+	priority int32
+	gang     string
+}
+
+// demand is the snapshot's waiting work, by what may be done for it.
+type demand struct {
+	// units may buy machines. They are in the order in which they are served.
+	units      []*unit
+	booked     []*model.Pod
+	checks     []*model.CapacityRequest
+	expendable []*model.Pod
+}
+
+// sortUnits puts units in the order in which they are served.
+func sortUnits(units []*unit) {
+	// At one priority gangs go first, as they are the harder to fit.
+	slices.SortStableFunc(units, func(a, b *unit) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), min(len(b.gang), 1)-min(len(a.gang), 1))
+	})
+}
+
+// readDemand sorts the waiting work by what may be done for it, and refuses the pods for which nothing may.
+func (g *Grower) readDemand() *demand {
+	d := &demand{}
+	due := func(pod *model.Pod) bool { return g.snap.Destination || !pod.NotBefore.After(g.snap.Now) }
+	loose := make([]*model.Pod, 0, len(g.snap.Pending))
+	forecast := g.placer.Forecast()
+	var gangs []*unit
+	byName := map[string]*unit{}
+	join := func(name string, pod *model.Pod) {
+		u := byName[name]
+		if u == nil {
+			u = &unit{gang: name, priority: pod.Shape.Priority}
+			byName[name] = u
+			gangs = append(gangs, u)
+		}
+		u.pods = append(u.pods, pod)
+		u.priority = max(u.priority, pod.Shape.Priority)
+		g.draft.JoinGang(pod)
+	}
+	for _, pod := range g.snap.Pending {
+		switch {
+		case !pod.IsWork():
+		case pod.Shape.Gang != "":
+			join(pod.Shape.Gang, pod)
+		case !due(pod):
+		case explain.Barred(pod) != nil:
+			g.draft.Refuse(pod, *explain.Barred(pod))
+		case forecast.AwaitsVictims(pod):
+			g.draft.Refuse(pod, model.Blocker{
+				Reason: model.AwaitingPreemption, Detail: "will run on " + pod.Nominated + " once the pods that are ending there are gone",
+			})
+		case g.snap.Expendable(pod.Shape):
+			d.expendable = append(d.expendable, pod)
+		default:
+			loose = append(loose, pod)
+		}
+	}
+	for i := range g.snap.Requests {
+		switch request := &g.snap.Requests[i]; {
+		case request.Booked:
+			d.booked = append(d.booked, request.Pods...)
+		case request.CheckOnly:
+			d.checks = append(d.checks, request)
+		default:
+			for _, pod := range request.Pods {
+				join(request.Name, pod)
+			}
+		}
+	}
+	for _, u := range gangs {
+		switch at := slices.IndexFunc(u.pods, func(pod *model.Pod) bool { return explain.Barred(pod) != nil }); {
+		case !slices.ContainsFunc(u.pods, due):
+		case at >= 0:
+			g.refuseGang(u, map[*model.Pod]model.Blocker{u.pods[at]: *explain.Barred(u.pods[at])})
+		case u.priority < g.snap.Settings.ExpendableBelow:
+			d.expendable = append(d.expendable, u.pods...)
+		default:
+			d.units = append(d.units, u)
+		}
+	}
+	d.units = append(d.units, unitsOf(loose)...)
+	sortUnits(d.units)
+	return d
+}
+
+// unitsOf makes a unit of the pods of each priority.
+func unitsOf(pods []*model.Pod) []*unit {
+	var units []*unit
+	byPriority := map[int32]*unit{}
+	for _, pod := range pods {
+		u := byPriority[pod.Shape.Priority]
+		if u == nil {
+			u = &unit{priority: pod.Shape.Priority}
+			byPriority[u.priority] = u
+			units = append(units, u)
+		}
+		u.pods = append(u.pods, pod)
+	}
+	return units
+}
+
+func podsOf(units []*unit) []*model.Pod {
+	runs := make([][]*model.Pod, len(units))
+	for i, u := range units {
+		runs[i] = u.pods
+	}
+	return slices.Concat(runs...)
+}
+
+// dropGoing takes out the nodes on their way out that are not reopened, and returns their pods that may buy a machine.
+func (g *Grower) dropGoing() []*model.Pod {
+	var pods []*model.Pod
+	for _, n := range g.state.Nodes() {
+		going := n.Source.State == model.Closing || n.Source.State == model.Leaving
+		if !going || !n.Closed {
+			continue
+		}
+		for _, pod := range g.vacate(n) {
+			if blocker := explain.Barred(pod); blocker != nil {
+				g.draft.Refuse(pod, *blocker)
+			} else {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// vacate takes a node out of the state, and returns the pods that need another. Limits still count it.
+func (g *Grower) vacate(n *fit.Node) []*model.Pod {
+	var pods []*model.Pod
+	for _, r := range n.Residents {
+		if r.Planned() || g.draft.NeedsHome(r.Pod) {
+			g.state.Moves.Displace(r)
+			pods = append(pods, r.Pod)
+		}
+	}
+	g.state.RemoveNode(n)
+	return pods
+}

@@ -1,0 +1,90 @@
+package grow
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// shortfall is a unit and its pods that found no room. If it is a gang, none of it was placed.
+type shortfall struct {
+	*unit
+	causes map[*model.Pod]model.Blocker
+}
+
+// serve places the units. Packing them together is cheapest, so it finds the longest run of them,
+// from the first, that limits leave whole, and serves the rest one by one.
+func (g *Grower) serve(units []*unit) []shortfall {
+	var short []shortfall
+	alone := len(units) == 1
+	together := func(units []*unit, keep bool) bool {
+		met := false
+		g.state.Try(func() bool {
+			left := g.placeOrBuy(podsOf(units))
+			met = !slices.ContainsFunc(left, g.draft.InGang) && (alone || !g.explainer.Limited(left))
+			if met && keep && len(left) > 0 {
+				short = append(short, shortfall{&unit{pods: left}, g.explainer.Pods(left)})
+			}
+			return met && keep
+		})
+		return met
+	}
+	served := len(units) == 0 || together(units, true)
+	if served {
+		return short
+	}
+	// A gang with a pod that nothing on offer can hold must not end the run.
+	var hopeless []*unit
+	units = slices.DeleteFunc(slices.Clone(units), func(u *unit) bool {
+		if u.gang != "" && slices.ContainsFunc(u.pods, func(pod *model.Pod) bool {
+			return math.IsInf(g.draft.Catalog().Estimate.Share(g.state.ClassOf(pod)), 1)
+		}) {
+			hopeless = append(hopeless, u)
+			return true
+		}
+		return false
+	})
+	whole := sort.Search(len(units), func(last int) bool { return !together(units[:last+1], false) })
+	if whole > 0 {
+		together(units[:whole], true)
+	}
+	return append(short, g.serveInTurn(slices.Concat(units[whole:], hopeless))...)
+}
+
+// serveInTurn serves units one by one. Pods get a second turn if what they need may have come after
+// them: a pod that draws them, or the on-demand nodes that a pool must have before it buys spot.
+func (g *Grower) serveInTurn(units []*unit) []shortfall {
+	var short []shortfall
+	floored := slices.ContainsFunc(g.snap.Pools, func(pool *model.Pool) bool { return pool.OnDemandFloor > 0 })
+	for i, turns := 0, len(units); i < len(units); i++ {
+		u := units[i]
+		g.state.Try(func() bool {
+			left := g.placeOrBuy(u.pods)
+			again := i < turns-1 && slices.ContainsFunc(left, func(pod *model.Pod) bool { return floored || len(pod.Shape.Affinity) > 0 })
+			switch {
+			case again && u.gang != "":
+				units = append(units, u)
+			case again:
+				units = append(units, &unit{pods: left})
+			case len(left) > 0:
+				short = append(short, shortfall{u, g.explainer.Pods(left)})
+			}
+			return u.gang == "" || len(left) == 0
+		})
+	}
+	return short
+}
+
+// placeOrBuy places pods on the nodes that there are, or else on the cheapest new ones, and returns those that are left.
+func (g *Grower) placeOrBuy(pods []*model.Pod) []*model.Pod {
+	// Machines that floors will buy later may open new domains, so with those to come, spreads count them from the start.
+	if !(floors{g.draft, g.buyer}).unmet() {
+		placed := g.buyer.Avoidable(pods) || g.recoverNominations(pods)
+		if placed {
+			return nil
+		}
+	}
+	return g.placer.WithAffinity(pods, g.buyByLifetime, func() {})
+}

@@ -1,0 +1,56 @@
+package supply
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/pack"
+)
+
+// Offer is an offering and the room that it has once its daemons run. Its fields are for reading.
+type Offer struct {
+	*model.Offering
+	Profile *Profile
+	// Room is by dimension. It is negative where the daemons alone are too much.
+	Room []int64
+	// Usage is that of the offer's pool.
+	Usage *PoolUsage
+	// NodeGroup is nil for a machine that is launched by itself.
+	NodeGroup *model.Group
+	// Draws is what one machine takes of the budgets of Limits.
+	Draws []pack.Draw
+	// Scarce offers have a budget of their own: a stock, or a group's maximum.
+	Scarce bool
+}
+
+// Holds reports whether the offer has room for a load.
+func (o *Offer) Holds(load []int64) bool {
+	for dim, amount := range load {
+		if amount > o.Room[dim] && amount > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// HoldsAlone reports whether the offer holds one pod of the class by requests alone, with no stand-in for missing ones.
+func (o *Offer) HoldsAlone(c *fit.Class) bool {
+	for dim, room := range o.Room {
+		if amount := c.Demand(dim) - c.Assumed(dim); amount > room+o.Profile.assumed[dim] && amount > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// HoldsDaemons reports whether the offer has room for the daemons that would run on it.
+func (o *Offer) HoldsDaemons() bool { return slices.Min(o.Room) >= 0 }
+
+// NeedsNewGroup reports whether buying the offer would create a group.
+func (o *Offer) NeedsNewGroup() bool {
+	return o.NodeGroup != nil && o.NodeGroup.State == model.GroupTheoretical && o.Usage.newGroups[o.Group] == 0
+}
+
+// AllOrNone reports whether the offer is that of a ZeroOrMax group.
+func (o *Offer) AllOrNone() bool { return o.NodeGroup != nil && o.NodeGroup.Options.ZeroOrMax }
