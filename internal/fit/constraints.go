@@ -13,7 +13,7 @@ type Constraints struct {
 	Counted []string
 	// NodeCaps keep the class's rules on a new node, in whatever order its pods arrive.
 	NodeCaps []NodeCap
-	// Affinities are the class's affinities.
+	// Affinities are those that are required or enforced.
 	Affinities []PodAffinity
 }
 

@@ -2,7 +2,7 @@ package fit
 
 import "github.com/neap/neap/internal/model"
 
-// Harm returns what the moves by choice have left worse off, or nil. It signatures at all that bears on
+// Harm returns what the moves by choice have left worse off, or nil. It looks at all that bears on
 // some pods which have just been placed, and compares the state with what it would be if every pod
 // that moves by choice were back on its node. Pods for which counts is false are no part of either.
 func (m *Moves) Harm(placed []*Resident, counts func(*model.Pod) bool) *model.Blocker {

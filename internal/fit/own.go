@@ -2,8 +2,7 @@ package fit
 
 import "github.com/neap/neap/internal/model"
 
-// ownRules are the rules that Neap adds to the scheduler's: consent, the stand-ins for missing requests,
-// the soft rules that a class enforces, and the caps that keep a moving workload apart.
+// ownRules are the rules that Neap adds to the scheduler's. They are off at first, and within AsScheduler.
 type ownRules struct{ on bool }
 
 // ApplyOwnRules has checks add Neap's own rules to the scheduler's from now on. Those are consent, the stand-ins

@@ -98,7 +98,7 @@ func (p *Placer) Next(b *Batch, n *fit.Node) bool {
 	return placed
 }
 
-// FillNode places as many of the Batch's pods on the node as may run there.
+// FillNode places as many of the batch's pods on the node as may run there.
 func (p *Placer) FillNode(b *Batch, n *fit.Node) {
 	for placed := true; placed; {
 		placed = p.Next(b, n)

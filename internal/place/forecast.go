@@ -43,7 +43,7 @@ func (f *Forecast) choose(c *fit.Class) *fit.Node {
 // score is how much the scheduler likes a node for a pod.
 func (f *Forecast) score(c *fit.Class, n *fit.Node) float64 {
 	const mostSlack = 2
-	score := f.placer.slack(c, n, 1)
+	score := f.placer.gauge.slack(c, n, 1)
 	if f.snap.Packs {
 		score = mostSlack - score
 	}
@@ -150,7 +150,9 @@ func (f *Forecast) harmfulNodes(r *fit.Resident) []string {
 		nodes = f.state.Moves.HarmfulNodes(c)
 	})
 	// The order does not depend on the pod, so that pods which must avoid the same nodes share a step.
-	slices.SortStableFunc(nodes, func(a, b *fit.Node) int { return cmp.Compare(f.placer.slack(c, b, 0), f.placer.slack(c, a, 0)) })
+	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
+		return cmp.Compare(f.placer.gauge.slack(c, b, 0), f.placer.gauge.slack(c, a, 0))
+	})
 	names := make([]string, min(len(nodes), mostChoices))
 	for i := range names {
 		names[i] = nodes[i].Name

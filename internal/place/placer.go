@@ -19,10 +19,7 @@ type Placer struct {
 	state *fit.State
 	// preemptible says that some node of the snapshot runs an expendable pod.
 	preemptible bool
-	// compute is negative until Compute has been asked.
-	compute int
-	// scales holds, by node index, the inverse of each machine's compute and memory.
-	scales []scale
+	gauge       gauge
 	// receivers are those of the snapshot's nodes that Tightly may use, best first. admitting has them by filter, once asked for.
 	receivers []*fit.Node
 	admitting map[*fit.Filter][]*fit.Node
@@ -31,11 +28,15 @@ type Placer struct {
 
 // New returns the placer of a state that was compiled from the snapshot.
 func New(snap *model.Snapshot, state *fit.State) *Placer {
-	p := &Placer{snap: snap, state: state, compute: -1}
+	p := &Placer{snap: snap, state: state, gauge: gauge{snap: snap, state: state, compute: -1}}
 	p.preemptible = slices.ContainsFunc(state.Classes(), func(c *fit.Class) bool { return snap.Expendable(c.Shape) })
 	p.SetReceivers(state.Nodes()[:len(snap.Nodes)])
 	return p
 }
+
+// Compute returns the dimension of processor time: CPU, or MHz where work is measured so.
+// The state gains that dimension only when it is first asked for.
+func (p *Placer) Compute() int { return p.gauge.computeDim() }
 
 // Searches counts the searches for a node that Tightly, Onto and the forecast have made. It measures effort.
 func (p *Placer) Searches() int { return p.searches }

@@ -81,7 +81,8 @@ func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 	}
 	stays := f.Nodes[0]
 	goes := f.Nodes[1]
-	stays.Pods, goes.Pods = []*model.Pod{f.Pod("web")}, []*model.Pod{f.Pod("web")}
+	stays.Pods = []*model.Pod{f.Pod("web")}
+	goes.Pods = []*model.Pod{f.Pod("web")}
 	goes.Pods[0].UID = "moving"
 	goes.State = model.Leaving
 	goes.Going = model.Underutilized

@@ -3,7 +3,6 @@ package place
 import (
 	"cmp"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -62,7 +61,7 @@ func (p *Placer) tightest(c *fit.Class) *fit.Node {
 	least := 0.0
 	seen := 0
 	for n := range p.fitting(c) {
-		if waste := p.waste(c, n); best == nil || waste < least {
+		if waste := p.gauge.waste(c, n); best == nil || waste < least {
 			best = n
 			least = waste
 		}
@@ -94,15 +93,4 @@ func (p *Placer) fitting(c *fit.Class) iter.Seq[*fit.Node] {
 			}
 		}
 	}
-}
-
-// waste scores a node for a pod, lowest best. Above all it counts the room that would be stranded, because one
-// of compute and memory is used up before the other.
-func (p *Placer) waste(c *fit.Class, n *fit.Node) float64 {
-	const slackWeight = 0.3
-	computeBefore, memoryBefore := p.free(c, n, 0)
-	compute, memory := p.free(c, n, 1)
-	size := computeBefore - compute + memoryBefore - memory
-	stranded := math.Abs(compute-memory) - math.Abs(computeBefore-memoryBefore)
-	return stranded/max(size, 1e-9) + slackWeight*(compute+memory)
 }

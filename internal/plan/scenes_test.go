@@ -54,7 +54,9 @@ func randomScene(seed uint64) *plantest.Scene {
 				}
 				if grouped {
 					g := s.GroupOf(o, r.IntN(6))
-					g.Priority, g.Options.ZeroOrMax, g.Min = int32(r.IntN(2)), one(8), min(r.IntN(9)/8, g.Max)
+					g.Priority = int32(r.IntN(2))
+					g.Options.ZeroOrMax = one(8)
+					g.Min = min(r.IntN(9)/8, g.Max)
 					if one(4) {
 						g.State = model.GroupTheoretical
 						g.Min = 0

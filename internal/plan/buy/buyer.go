@@ -132,7 +132,7 @@ func (by *Buyer) attempt(wanted softRules, pods []*model.Pod, t Terms) (bought [
 		}
 		left = place.Unplaced(batches)
 		if u.affordable() {
-			spreader{u}.spread()
+			u.spreadSpot()
 		}
 		return u.affordable()
 	})
@@ -142,9 +142,9 @@ func (by *Buyer) attempt(wanted softRules, pods []*model.Pod, t Terms) (bought [
 	return u.bought(), left
 }
 
-// Avoidable places all the pods on the nodes that there are, with no soft rule relaxed by Neap's choice,
+// PlaceWithoutBuying places all the pods on the nodes that there are, with no soft rule relaxed by Neap's choice,
 // and reports whether it could. Otherwise it changes nothing.
-func (by *Buyer) Avoidable(pods []*model.Pod) (placed bool) {
+func (by *Buyer) PlaceWithoutBuying(pods []*model.Pod) (placed bool) {
 	if len(by.state.Nodes()) == 0 {
 		return len(pods) == 0
 	}

@@ -58,18 +58,18 @@ type division struct {
 
 // slots lists the room that the parts have been given: first that of ordered parts, in the order of their admission.
 func (div *division) slots() (slots []place.Slot) {
-	take := func(pc *part) {
-		slots = append(slots, place.Slot{Batch: pc.Batch, Node: pc.nodes[0]})
-		pc.nodes = pc.nodes[1:]
+	take := func(pt *part) {
+		slots = append(slots, place.Slot{Batch: pt.Batch, Node: pt.nodes[0]})
+		pt.nodes = pt.nodes[1:]
 	}
-	for _, pc := range div.order {
-		if len(pc.nodes) > 0 {
-			take(pc)
+	for _, pt := range div.order {
+		if len(pt.nodes) > 0 {
+			take(pt)
 		}
 	}
-	for _, pc := range div.parts {
-		for len(pc.nodes) > 0 {
-			take(pc)
+	for _, pt := range div.parts {
+		for len(pt.nodes) > 0 {
+			take(pt)
 		}
 	}
 	return slots
@@ -79,8 +79,14 @@ func (div *division) slots() (slots []place.Slot) {
 // domain. It puts them one by one in spare room or on stand-in machines of endless size, so the fit
 // check itself keeps every rule. It serves for one division.
 type divider struct {
-	*purchase
-	tier *supply.Tier
+	state   *fit.State
+	catalog *supply.Catalog
+	// tier is the one that is bought from, and lastTier says that no other comes after it.
+	tier     *supply.Tier
+	lastTier bool
+	// firstUsable and forSale are the purchase's.
+	firstUsable int
+	forSale     func(*supply.Tier, supply.ProfileSet) []*supply.Offer
 	// resort is the latest that any of the batches needs. Any pod may share such a machine with pods that need it.
 	resort   model.Resort
 	standIns map[*supply.Profile]*fit.Node
@@ -100,8 +106,11 @@ type region struct {
 	offers   []*supply.Offer
 }
 
-func newDivider(u *purchase, t *supply.Tier, resort model.Resort) *divider {
-	return &divider{purchase: u, tier: t, resort: resort, standIns: map[*supply.Profile]*fit.Node{}, regions: map[regionKey][]region{}}
+func (u *purchase) newDivider(t *supply.Tier, resort model.Resort) *divider {
+	return &divider{
+		state: u.state, catalog: u.catalog, tier: t, lastTier: t == u.tiers[len(u.tiers)-1], firstUsable: u.firstUsable(), forSale: u.forSale,
+		resort: resort, standIns: map[*supply.Profile]*fit.Node{}, regions: map[regionKey][]region{},
+	}
 }
 
 func (dv *divider) divide(batches []*place.Batch) *division {
@@ -152,7 +161,7 @@ func (dv *divider) spareByDomain(c *fit.Class, keys []string) [][]*fit.Node {
 	var spare [][]*fit.Node
 	var key []byte
 	index := map[string]int{}
-	for n := range dv.state.WithRoom(c, dv.firstUsable()) {
+	for n := range dv.state.WithRoom(c, dv.firstUsable) {
 		key = supply.AppendDomains(key[:0], n.Machine, keys)
 		at, ok := index[string(key)]
 		if !ok {
@@ -241,7 +250,7 @@ func (dv *divider) admit(rb *ruledBatch) bool {
 // Without those, a tier that covers some zones would get no more of a spread than its skew.
 func (dv *divider) destinations(rb *ruledBatch) []*destination {
 	own := dv.within(dv.tier, rb)
-	if len(own) == 0 || dv.tier == dv.tiers[len(dv.tiers)-1] {
+	if len(own) == 0 || dv.lastTier {
 		return own
 	}
 	for _, d := range dv.within(dv.catalog.OnSale, rb) {

@@ -11,41 +11,36 @@ import (
 	"github.com/neap/neap/internal/plan/supply"
 )
 
-// packer buys from one tier with the help of package pack. That only proposes: each pod is placed
-// through the fit check, and one that it refuses stays in its batch.
-type packer struct {
-	*purchase
-	tier *supply.Tier
-}
-
-func (pk packer) buy(batches []*place.Batch) {
+// buyPacked has the packer choose machines for the batches. The packer only proposes: each pod is
+// placed through the fit check, and one that it refuses stays in its batch.
+func (u *purchase) buyPacked(t *supply.Tier, batches []*place.Batch) {
 	resort := model.Ordinary
 	for _, b := range batches {
-		resort = max(resort, pk.catalog.Eligible.Resort(b.Class))
+		resort = max(resort, u.catalog.Eligible.Resort(b.Class))
 	}
 	// If the pods that need a last resort were refused, it must not be bought for those that only filled it up.
-	done := resort > model.Ordinary && pk.placer.Try(batches, func() bool { return pk.packAndPlace(batches, resort) })
+	done := resort > model.Ordinary && u.placer.Try(batches, func() bool { return u.packAndPlace(t, batches, resort) })
 	if !done {
-		pk.packAndPlace(batches, model.Ordinary)
+		u.packAndPlace(t, batches, model.Ordinary)
 	}
 }
 
 // packAndPlace reports whether every last resort that it bought has a pod that needs it.
-func (pk packer) packAndPlace(batches []*place.Batch, resort model.Resort) (justified bool) {
-	div := newDivider(pk.purchase, pk.tier, resort).divide(batches)
+func (u *purchase) packAndPlace(t *supply.Tier, batches []*place.Batch, resort model.Resort) (justified bool) {
+	div := u.newDivider(t, resort).divide(batches)
 	if len(div.parts) == 0 {
 		return true
 	}
-	first := len(pk.draft.Launches())
-	q := newProblem(pk.catalog, div.parts)
-	q.addTypes(pk.catalog, func(cell supply.ProfileSet) []*supply.Offer { return pk.forSale(pk.tier, cell) })
-	if pk.terms.MaxPrice > 0 {
-		q.Below = max(pk.terms.MaxPrice-pk.spent(), 1e-12)
+	first := len(u.draft.Launches())
+	q := newProblem(u.catalog, div.parts)
+	q.addTypes(u.catalog, func(cell supply.ProfileSet) []*supply.Offer { return u.forSale(t, cell) })
+	if u.terms.MaxPrice > 0 {
+		q.Below = max(u.terms.MaxPrice-u.spent(), 1e-12)
 	}
 	bins := q.solve()
 	if len(bins) == 0 {
 		// Only the last tier can prove a price out of reach, and only for pods that it could hold.
-		pk.tooDear = q.Below > 0 && len(q.Types) > 0 && len(pk.tiers) == 1
+		u.tooDear = q.Below > 0 && len(q.Types) > 0 && len(u.tiers) == 1
 		return true
 	}
 	// The dearest go first: where the fit check or a limit then refuses something, it is small.
@@ -56,31 +51,31 @@ func (pk packer) packAndPlace(batches []*place.Batch, resort model.Resort) (just
 	turns := make([]int, len(q.Items))
 	for _, bin := range bins {
 		for range bin.Count {
-			pk.launchBin(q, bin, turns)
+			u.launchBin(t, q, bin, turns)
 		}
 	}
-	pk.placer.FillSlots(div.slots())
-	for _, l := range pk.draft.Launches()[first:] {
+	u.placer.FillSlots(div.slots())
+	for _, l := range u.draft.Launches()[first:] {
 		switch {
-		case pk.catalog.Eligible.Justifies(l.Offer, l.Node):
+		case u.catalog.Eligible.Justifies(l.Offer, l.Node):
 		case l.Idle():
-			pk.draft.Cancel(l)
+			u.draft.Cancel(l)
 		default:
 			return false
 		}
 	}
-	pk.useSpare(place.Unfinished(batches))
+	u.useSpare(place.Unfinished(batches))
 	if !div.deferred {
-		pk.cancelIdle()
+		u.cancelIdle()
 	}
 	return true
 }
 
 // launchBin buys a machine for one bin, and gives its room to parts. The parts of an item take
 // turns, so that the replicas of a workload do not all land together.
-func (pk packer) launchBin(q *problem, bin pack.Bin, turns []int) {
+func (u *purchase) launchBin(t *supply.Tier, q *problem, bin pack.Bin, turns []int) {
 	pods := packed([]pack.Bin{{Count: 1, Takes: bin.Takes}})
-	want := Order{Load: make([]int64, pk.catalog.Dims), pods: make([]*fit.Class, 0, pods)}
+	want := Order{Load: make([]int64, u.catalog.Dims), pods: make([]*fit.Class, 0, pods)}
 	aboard := make([]*part, 0, pods)
 	var sets []supply.ProfileSet
 	resort := model.Ordinary
@@ -94,14 +89,14 @@ func (pk packer) launchBin(q *problem, bin pack.Bin, turns []int) {
 		for range take.Count {
 			parts := q.parts[take.Item]
 			turns[take.Item] = (turns[take.Item] + 1) % len(parts)
-			pc := parts[turns[take.Item]]
-			pc.count--
-			if pc.count == 0 {
+			pt := parts[turns[take.Item]]
+			pt.count--
+			if pt.count == 0 {
 				q.parts[take.Item] = slices.Delete(parts, turns[take.Item], turns[take.Item]+1)
 			}
-			aboard = append(aboard, pc)
-			want.pods = append(want.pods, pc.Class)
-			resort = max(resort, pk.catalog.Eligible.Resort(pc.Class))
+			aboard = append(aboard, pt)
+			want.pods = append(want.pods, pt.Class)
+			resort = max(resort, u.catalog.Eligible.Resort(pt.Class))
 		}
 	}
 	// The packer lets pods share a last resort with those that need it, and may leave those out. The pods are then packed again.
@@ -109,24 +104,24 @@ func (pk packer) launchBin(q *problem, bin pack.Bin, turns []int) {
 		return
 	}
 	want.Admits = func(o *supply.Offer) bool {
-		return o.Resort <= resort && pk.sells(o.Pool) && o.Profile.InAll(sets)
+		return o.Resort <= resort && u.sells(o.Pool) && o.Profile.InAll(sets)
 	}
-	o := pk.buyer.Choose(pk.tier.From(q.offers[bin.Type].Price/likeSize), want)
+	o := u.buyer.Choose(t.From(q.offers[bin.Type].Price/likeSize), want)
 	if meant := q.offers[bin.Type]; o == nil && meant.BelowOnDemandFloor() {
 		// The on-demand groups may be in a later tier, which would take all the pods and not just the floor's.
 		admits := want.Admits
 		want.Admits = func(o *supply.Offer) bool { return o.Usage == meant.Usage && admits(o) }
-		o = pk.buyer.Choose(pk.catalog.OnSale.Offers, want)
+		o = u.buyer.Choose(u.catalog.OnSale.Offers, want)
 	}
 	if o == nil {
 		return
 	}
-	n := pk.draft.Launch(o).Node
-	for _, pc := range aboard {
+	n := u.draft.Launch(o).Node
+	for _, pt := range aboard {
 		// Soft rules steer the choice of the next machine only if these pods are counted by then.
-		placed := !pc.ordered && pc.Class.SoftRules().AboutPods() && pk.placer.Next(pc.Batch, n)
+		placed := !pt.ordered && pt.Class.SoftRules().AboutPods() && u.placer.Next(pt.Batch, n)
 		if !placed {
-			pc.nodes = append(pc.nodes, n)
+			pt.nodes = append(pt.nodes, n)
 		}
 	}
 }

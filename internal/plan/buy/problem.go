@@ -23,8 +23,8 @@ func newProblem(catalog *supply.Catalog, parts []*part) *problem {
 	q := &problem{}
 	counters := map[int]int{}
 	ports := map[model.Port]int{}
-	for _, pc := range parts {
-		for _, limit := range pc.constraints.NodeCaps {
+	for _, pt := range parts {
+		for _, limit := range pt.constraints.NodeCaps {
 			if _, ok := counters[limit.Set]; !ok {
 				counters[limit.Set] = len(counters)
 			}
@@ -33,23 +33,23 @@ func newProblem(catalog *supply.Catalog, parts []*part) *problem {
 	filters := map[supply.ProfileSet]int{}
 	items := map[string]int{}
 	var key []byte
-	for _, pc := range parts {
-		filter, ok := filters[pc.profiles]
+	for _, pt := range parts {
+		filter, ok := filters[pt.profiles]
 		if !ok {
 			filter = len(filters)
-			filters[pc.profiles] = filter
-			q.sets = append(q.sets, pc.profiles)
+			filters[pt.profiles] = filter
+			q.sets = append(q.sets, pt.profiles)
 		}
-		item := pack.Item{Size: catalog.Size(pc.Class), Filter: filter}
-		for _, set := range pc.constraints.Sets {
+		item := pack.Item{Size: catalog.Size(pt.Class), Filter: filter}
+		for _, set := range pt.constraints.Sets {
 			if counter, ok := counters[set]; ok {
 				item.Marks = append(item.Marks, counter)
 			}
 		}
-		for _, limit := range pc.constraints.NodeCaps {
+		for _, limit := range pt.constraints.NodeCaps {
 			item.Caps = append(item.Caps, pack.Cap{Counter: counters[limit.Set], Most: limit.Most})
 		}
-		for _, port := range pc.Class.Shape.Ports {
+		for _, port := range pt.Class.Shape.Ports {
 			port.IP = ""
 			if _, ok := ports[port]; !ok {
 				ports[port] = len(counters) + len(ports)
@@ -67,8 +67,8 @@ func newProblem(catalog *supply.Catalog, parts []*part) *problem {
 			q.Items = append(q.Items, item)
 			q.parts = append(q.parts, nil)
 		}
-		q.Items[at].Count += pc.count
-		q.parts[at] = append(q.parts[at], pc)
+		q.Items[at].Count += pt.count
+		q.parts[at] = append(q.parts[at], pt)
 	}
 	return q
 }

@@ -37,7 +37,7 @@ func (by *Buyer) softRulesOf(pods []*model.Pod) softRules {
 	return all
 }
 
-// enforce runs a step in which the softRules are treated as hard rules. Outside such steps none is.
+// enforce runs a step in which the rules are treated as hard rules. Outside such steps none is.
 func (w softRules) enforce(step func()) {
 	for c, soft := range w {
 		c.Enforce(soft)

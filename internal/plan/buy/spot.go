@@ -13,18 +13,15 @@ import (
 // mostReroutes bounds the steps in which one purchase spreads its spot machines.
 const mostReroutes = 64
 
-// spreader spreads the spot machines of a purchase that is otherwise complete over markets.
-type spreader struct{ *purchase }
-
-// spread trades the purchase's machines in markets that hold too much of the bill for machines
+// spreadSpot trades the purchase's machines in markets that hold too much of the bill for machines
 // in others. A market first gives up its whole excess at once, which lets the packer find the next
 // best mix. Where the others cannot take that within the cap, it gives up one machine at a time for
 // as long as that leaves the markets more even.
-func (sp spreader) spread() {
+func (u *purchase) spreadSpot() {
 	trimmed := map[*supply.Offer]bool{}
 	settled := map[*supply.Offer]bool{}
 	for range mostReroutes {
-		o, launches := sp.fullestMarket(settled)
+		o, launches := u.fullestMarket(settled)
 		if o == nil {
 			return
 		}
@@ -37,15 +34,15 @@ func (sp spreader) spread() {
 		trimmed[o] = true
 		withinCap := func(other *supply.Offer, spent float64) bool { return !trimmed[other] && spent+other.Price <= most }
 		moreEven := func(other *supply.Offer, spent float64) bool { return spent+other.Price < spend-1e-9 }
-		rerouted := sp.reroute(launches[:excess], withinCap, false) || sp.reroute(launches[:1], moreEven, true)
+		rerouted := u.reroute(launches[:excess], withinCap, false) || u.reroute(launches[:1], moreEven, true)
 		settled[o] = !rerouted
 	}
 }
 
 // fullestMarket returns the offer of the purchase whose market is furthest over its cap, and its launches, the last first.
-func (sp spreader) fullestMarket(settled map[*supply.Offer]bool) (fullest *supply.Offer, launches []*draft.Launch) {
+func (u *purchase) fullestMarket(settled map[*supply.Offer]bool) (fullest *supply.Offer, launches []*draft.Launch) {
 	share := func(o *supply.Offer) float64 { return o.MarketBill() / o.Usage.SpotBill() }
-	for _, l := range sp.draft.Launches()[sp.first:] {
+	for _, l := range u.draft.Launches()[u.first:] {
 		o := l.Offer
 		if l.Node.Removed || !o.Concentrated() || settled[o] || o.AllOrNone() {
 			continue
@@ -54,7 +51,7 @@ func (sp spreader) fullestMarket(settled map[*supply.Offer]bool) (fullest *suppl
 			fullest = o
 		}
 	}
-	launches = slices.DeleteFunc(sp.bought(), func(l *draft.Launch) bool { return l.Offer != fullest })
+	launches = slices.DeleteFunc(u.bought(), func(l *draft.Launch) bool { return l.Offer != fullest })
 	slices.Reverse(launches)
 	return fullest, launches
 }
@@ -62,7 +59,7 @@ func (sp spreader) fullestMarket(settled map[*supply.Offer]bool) (fullest *suppl
 // reroute buys other spot machines for the pods of some launches of one offer, and reports whether it
 // could. open says which offers may be had, given what their market costs so far. The pods keep their
 // soft rules, and the domains that any rule counts them in, so that no other pod is upset.
-func (sp spreader) reroute(launches []*draft.Launch, open func(o *supply.Offer, spent float64) bool, mustEven bool) bool {
+func (u *purchase) reroute(launches []*draft.Launch, open func(o *supply.Offer, spent float64) bool, mustEven bool) bool {
 	old := launches[0].Offer
 	oldMarket, _ := old.Market()
 	before := old.MarketBill()
@@ -90,8 +87,8 @@ func (sp spreader) reroute(launches []*draft.Launch, open func(o *supply.Offer, 
 	})
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
-	nearby := sp.catalog.Profiles.Where(func(pr *supply.Profile) bool { return sameDomains(pr.Machine, &old.Machine, keys) })
-	own := sp.catalog.TierOf(old)
+	nearby := u.catalog.Profiles.Where(func(pr *supply.Profile) bool { return sameDomains(pr.Machine, &old.Machine, keys) })
+	own := u.catalog.TierOf(old)
 	others := &supply.Tier{Rank: own.Rank, IgnoresSoftRules: !old.Usage.KeepsSoftRules}
 	for _, o := range own.Offers {
 		market, _ := o.Market()
@@ -99,13 +96,13 @@ func (sp spreader) reroute(launches []*draft.Launch, open func(o *supply.Offer, 
 			others.Offers = append(others.Offers, o)
 		}
 	}
-	return len(others.Offers) > 0 && sp.state.Try(func() bool {
+	return len(others.Offers) > 0 && u.state.Try(func() bool {
 		for _, l := range launches {
-			sp.draft.Cancel(l)
+			u.draft.Cancel(l)
 		}
-		again := sp.buyer.newPurchase(Terms{Pool: sp.terms.Pool})
+		again := u.buyer.newPurchase(Terms{Pool: u.terms.Pool})
 		again.tiers = []*supply.Tier{others}
-		batches := sp.placer.Batches(pods)
+		batches := u.placer.Batches(pods)
 		kept.enforce(func() { again.place(batches) })
 		return place.Count(batches) == 0 && (!mustEven || !slices.ContainsFunc(again.bought(), func(l *draft.Launch) bool {
 			return l.Offer.MarketBill() >= before-1e-9

@@ -181,7 +181,8 @@ func TestWhichNodesGo(t *testing.T) {
 			f.Pool.MinNodes = 1
 		}},
 		{"fixed pools replace a node at a time", "+m4-2 -a:Drifted b:NodeGroupMinSizeReached", func(f *plantest.Fleet) {
-			f.Node("a", 4, "").Due, f.Node("b", 4, "").Due = model.Drifted, model.Drifted
+			f.Node("a", 4, "").Due = model.Drifted
+			f.Node("b", 4, "").Due = model.Drifted
 			f.Pool.Fixed = true
 			f.Pool.MinNodes = 2
 		}},
@@ -215,18 +216,22 @@ func TestWhichNodesGo(t *testing.T) {
 			f.PDB("db", 1)
 		}},
 		{"drift, with expendable pods that would use up their PDB", "a:BlockedByPod/NotEnoughPdb", func(f *plantest.Fleet) {
-			f.Node("a", 2, "filler filler").Due, f.App("filler").Priority = model.Drifted, -100
+			f.Node("a", 2, "filler filler").Due = model.Drifted
+			f.App("filler").Priority = -100
 			f.PDB("filler", 1)
 		}},
 		{"drift, protected", "a:BlockedByPod/NotSafeToEvictAnnotation", func(f *plantest.Fleet) {
-			f.Node("a", 2, "web").Due, f.App("web").Guards.Pinned = model.Drifted, "an annotation"
+			f.Node("a", 2, "web").Due = model.Drifted
+			f.App("web").Guards.Pinned = "an annotation"
 		}},
 		{"drift, at a limit", "a:NoPlaceToMovePods", func(f *plantest.Fleet) {
 			f.Node("a", 2, "web").Due = model.Drifted
 			f.Pool.Limits.Nodes = new(1)
 		}},
 		{"repair overrides, and says so", "+m4-2 -a:Unhealthy!!", func(f *plantest.Fleet) {
-			f.Node("a", 2, "db").Due, f.App("db").Guards.Pinned, f.Settings.Paused = model.Unhealthy, "an annotation", true
+			f.Node("a", 2, "db").Due = model.Unhealthy
+			f.App("db").Guards.Pinned = "an annotation"
+			f.Settings.Paused = true
 			f.PDB("db", 0)
 		}},
 		{"closed until its job ends", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
@@ -243,7 +248,8 @@ func TestWhichNodesGo(t *testing.T) {
 		{"a fit that the scheduler would miss", "a:NoPlaceToMovePods b:NotAutoscaled c:NotAutoscaled", func(f *plantest.Fleet) {
 			f.App("wide").Requests[model.CPU] = 3000
 			f.Node("a", 4, "web wide")
-			f.Node("b", 4, "web").Pool, f.Node("c", 2, "web").Pool = "", ""
+			f.Node("b", 4, "web").Pool = ""
+			f.Node("c", 2, "web").Pool = ""
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

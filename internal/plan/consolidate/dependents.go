@@ -18,14 +18,14 @@ type dependents struct {
 }
 
 func newDependents(s *model.Snapshot, state *fit.State) *dependents {
-	t := &dependents{snap: s, state: state, planned: map[*fit.Class][]*fit.Resident{}}
+	dep := &dependents{snap: s, state: state, planned: map[*fit.Class][]*fit.Resident{}}
 	for _, n := range state.Nodes() {
-		t.note(n.Residents)
+		dep.note(n.Residents)
 	}
-	return t
+	return dep
 }
 
-func (t *dependents) note(residents []*fit.Resident) {
+func (dep *dependents) note(residents []*fit.Resident) {
 	for _, r := range residents {
 		if !r.Planned() {
 			continue
@@ -34,25 +34,25 @@ func (t *dependents) note(residents []*fit.Resident) {
 		if len(shape.Affinity)+len(shape.Spreads) == 0 {
 			continue
 		}
-		if t.planned[r.Class] == nil {
+		if dep.planned[r.Class] == nil {
 			for i, rule := range shape.Affinity {
 				if !rule.Soft {
-					t.rules.Add(&shape.Affinity[i].Selector, r.Class)
+					dep.rules.Add(&shape.Affinity[i].Selector, r.Class)
 				}
 			}
 			for i, rule := range shape.Spreads {
 				if !rule.Soft {
-					t.rules.Add(&shape.Spreads[i].Selector, r.Class)
+					dep.rules.Add(&shape.Spreads[i].Selector, r.Class)
 				}
 			}
 		}
-		t.planned[r.Class] = append(t.planned[r.Class], r)
+		dep.planned[r.Class] = append(dep.planned[r.Class], r)
 	}
 }
 
 // on returns the planned pods whose rules select pods of the nodes.
-func (t *dependents) on(nodes []*candidate) []*fit.Resident {
-	if len(t.planned) == 0 {
+func (dep *dependents) on(nodes []*candidate) []*fit.Resident {
+	if len(dep.planned) == 0 {
 		return nil
 	}
 	var all []*fit.Resident
@@ -62,17 +62,17 @@ func (t *dependents) on(nodes []*candidate) []*fit.Resident {
 		for _, r := range n.Residents {
 			if !seen[r.Class] {
 				seen[r.Class] = true
-				for _, class := range t.rules.Selecting(&t.snap.Cluster, r.Class.Shape) {
+				for _, class := range dep.rules.Selecting(&dep.snap.Cluster, r.Class.Shape) {
 					selecting[class] = true
 				}
 			}
 		}
 	}
 	for _, class := range slices.SortedFunc(maps.Keys(selecting), func(a, b *fit.Class) int { return a.Index - b.Index }) {
-		all = append(all, t.planned[class]...)
+		all = append(all, dep.planned[class]...)
 	}
 	return slices.DeleteFunc(all, func(r *fit.Resident) bool { return !r.Present() })
 }
 
 // upset reports whether a pod is still in place, and no longer within its rules.
-func (t *dependents) upset(r *fit.Resident) bool { return r.Present() && !t.state.StillFits(r) }
+func (dep *dependents) upset(r *fit.Resident) bool { return r.Present() && !dep.state.StillFits(r) }

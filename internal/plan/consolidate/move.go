@@ -32,7 +32,7 @@ type move struct {
 	blockers []model.Blocker
 	// harm, if set, is what the move would leave worse off.
 	harm *model.Blocker
-	// upsets moves would upset a pod that the plan has placed already.
+	// upsets is set if the move would upset a pod that the plan has placed already.
 	upsets bool
 	// demotes is set if the move saves by buying what the operator likes less.
 	demotes bool

@@ -24,7 +24,10 @@ func TestRecheck(t *testing.T) {
 		{"a pause", model.Paused, func(f *plantest.Fleet) { f.Pool.Disruption.Paused = true }},
 		{"a floor rose", model.NodeGroupMinSizeReached, func(f *plantest.Fleet) { f.Pool.MinNodes = 2 }},
 		{"a forced removal", "", func(f *plantest.Fleet) {
-			f.Nodes[0].Going, f.Nodes[1].Going, f.Nodes[2].State, f.Settings.Paused = model.Unhealthy, model.Interrupted, model.Unready, true
+			f.Nodes[0].Going = model.Unhealthy
+			f.Nodes[1].Going = model.Interrupted
+			f.Nodes[2].State = model.Unready
+			f.Settings.Paused = true
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -235,7 +235,9 @@ func TestNewPodsAreLeftRoomToStayApart(t *testing.T) {
 	if got := f.Plan(t).Discourage; len(got) != 2 {
 		t.Errorf("of four nodes in one zone, %v are discouraged", got)
 	}
-	f.Nodes[0].Zone, f.Nodes[1].Zone, f.Nodes[2].Zone = "x", "y", "z"
+	f.Nodes[0].Zone = "x"
+	f.Nodes[1].Zone = "y"
+	f.Nodes[2].Zone = "z"
 	if got := f.Plan(t).Discourage; len(got) != 0 {
 		t.Errorf("of four nodes in four zones, %v are discouraged", got)
 	}

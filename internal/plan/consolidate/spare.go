@@ -66,9 +66,10 @@ func (s *search) plainlyStuck(c *candidate) *model.Pod {
 
 // removeSpare gives back the nodes that need no replacement, most wasteful first.
 func (s *search) removeSpare() {
-	for _, c := range s.fleet.queue(func(c *candidate) bool {
+	queue := s.fleet.queue(func(c *candidate) bool {
 		return c.reason == model.Underutilized && !c.remembered && !c.options.ZeroOrMax && c.failed == nil
-	}) {
+	})
+	for _, c := range queue {
 		if s.mover.effort <= 0 || !s.budgets.available(c) {
 			continue
 		}

@@ -20,7 +20,7 @@ func (f floors) keepHeadroom() {
 	if len(f.draft.Headroom) == 0 {
 		return
 	}
-	placed := f.buyer.Avoidable(f.draft.Headroom)
+	placed := f.buyer.PlaceWithoutBuying(f.draft.Headroom)
 	if !placed {
 		f.buyer.ForPods(f.draft.Headroom, buy.Terms{UseRoom: true})
 	}

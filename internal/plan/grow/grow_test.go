@@ -63,7 +63,8 @@ var growthCases = []struct {
 	{"pods that need one another share a node", func(s *plantest.Scene) {
 		s.Want("cache", 2, 1000).AntiAffinity = plantest.OnHost("cache")
 		web := s.Want("web", 2, 2500)
-		web.Affinity, web.AntiAffinity = plantest.OnHost("cache"), plantest.OnHost("web")
+		web.Affinity = plantest.OnHost("cache")
+		web.AntiAffinity = plantest.OnHost("web")
 	}, "c4a c4a", ""},
 	{"a pod follows another into its zone", func(s *plantest.Scene) {
 		s.Want("app", 1, 2000).Affinity = []model.PodRule{{Selector: plantest.OfApp("db"), TopologyKey: model.LabelZone}}

@@ -81,7 +81,7 @@ func (g *Grower) serveInTurn(units []*unit) []shortfall {
 func (g *Grower) placeOrBuy(pods []*model.Pod) []*model.Pod {
 	// Machines that floors will buy later may open new domains, so with those to come, spreads count them from the start.
 	if !(floors{g.draft, g.buyer}).unmet() {
-		placed := g.buyer.Avoidable(pods) || g.recoverNominations(pods)
+		placed := g.buyer.PlaceWithoutBuying(pods) || g.recoverNominations(pods)
 		if placed {
 			return nil
 		}

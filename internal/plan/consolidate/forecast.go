@@ -1,0 +1,54 @@
+package consolidate
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/place"
+)
+
+// applyForecast holds a move to the forecast of the scheduler, as far as that has the last word. It returns the pods as they will land.
+func (mv *mover) applyForecast(m *move, arrivals []*fit.Resident) []*fit.Resident {
+	moved := slices.DeleteFunc(slices.Clone(arrivals), func(r *fit.Resident) bool { return mv.draft.Placeholder(r.Pod) })
+	if len(moved) == 0 || len(m.left) > 0 {
+		return arrivals
+	}
+	if m.reason().SavesMoney() && (!m.steered(mv.snap) || slices.ContainsFunc(moved, mv.eludesSteering)) {
+		m.harm = mv.forecast.Harm(moved)
+	}
+	// A node that has to go takes its chance, so the forecast only decides how much is bought ahead for it.
+	if m.steered(mv.snap) || mv.snap.Destination && !m.reason().SavesMoney() {
+		return arrivals
+	}
+	return mv.provideForStranded(m, arrivals, moved)
+}
+
+func (mv *mover) eludesSteering(r *fit.Resident) bool {
+	return mv.state.Moves.RisksHiddenHarm(r.Class) && !mv.forecast.Steerable(r.Class)
+}
+
+// provideForStranded buys machines for the pods that the forecast leaves without room, and the move has to pay for those.
+func (mv *mover) provideForStranded(m *move, arrivals, moved []*fit.Resident) []*fit.Resident {
+	placeholders := mv.draft.PlacedPlaceholders()
+	mv.state.Try(func() bool {
+		bought := len(m.bought)
+		var stranded []*model.Pod
+		replayed := mv.state.Arrivals(func() {
+			stranded = place.Unwrap(mv.forecast.Replay(moved, placeholders))
+			m.left = mv.replace(m, stranded)
+		})
+		if len(m.left) > 0 {
+			m.bought = m.bought[:bought]
+		}
+		if len(m.left) > 0 && !m.reason().SavesMoney() {
+			m.left = nil
+			return false
+		}
+		if len(stranded) > 0 {
+			arrivals = replayed
+		}
+		return len(stranded) > 0
+	})
+	return arrivals
+}
