@@ -19,6 +19,7 @@ linters:
     - errorlint
     - forbidigo
     - funlen
+    - gocritic
     - intrange
     - misspell
     - nolintlint
@@ -29,6 +30,13 @@ linters:
     funlen:
       lines: 90
       statements: 60
+    gocritic:
+      disable-all: true
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard:
+          failOn: all
+          rules: ${base-path}/tools/rules.go
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -39,7 +47,10 @@ linters:
             - "**/internal/model/*.go"
             - "**/internal/fit/*.go"
             - "**/internal/pack/*.go"
+            - "**/internal/place/*.go"
             - "**/internal/plan/*.go"
+            - "**/internal/plan/*/*.go"
+            - "!**/internal/plan/plantest/*.go"
             - "**/internal/protect/*.go"
             - "**/internal/verify/*.go"
             - "!$test"
@@ -53,12 +64,35 @@ linters:
             - {pkg: log, desc: the planner has no log}
             - {pkg: net, desc: the planner does no I/O}
             - {pkg: os, desc: the planner does no I/O}
+        planner-parts:
+          files: ["**/internal/plan/*/*.go", "**/internal/place/*.go", "!**/internal/plan/plantest/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/neap/neap/internal/plan$, desc: a part of the planner cannot see Make}
         engine-parts:
           files: ["**/internal/engine/*/*.go"]
           deny:
             - {pkg: github.com/neap/neap/internal/engine$, desc: a part of the engine cannot see the Engine}
-            - {pkg: k8s.io/client-go, desc: a part of the engine has no client}
-            - {pkg: github.com/hashicorp/nomad, desc: a part of the engine has no client}
+        engine-has-no-client:
+          files: ["**/internal/engine/*.go", "**/internal/engine/*/*.go"]
+          deny:
+            - {pkg: github.com/neap/neap/internal/kube, desc: the engine knows an orchestrator only through package adapter}
+            - {pkg: github.com/neap/neap/internal/nomad, desc: the engine knows an orchestrator only through package adapter}
+            - {pkg: k8s.io/client-go, desc: the engine knows an orchestrator only through package adapter}
+            - {pkg: github.com/hashicorp/nomad, desc: the engine knows an orchestrator only through package adapter}
+            - {pkg: github.com/neap/neap/internal/provider, desc: the engine knows a cloud only through package cloud}
+        loop-alone:
+          files: ["**/internal/engine/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/neap/neap/internal/plan, desc: the loop only orders the steps; planning belongs to a part}
+            - {pkg: github.com/neap/neap/internal/place, desc: the loop only orders the steps; planning belongs to a part}
+            - {pkg: github.com/neap/neap/internal/fit, desc: the loop only orders the steps; planning belongs to a part}
+            - {pkg: github.com/neap/neap/internal/market, desc: the loop only orders the steps; the market belongs to package inventory}
+        adapters:
+          files: ["**/internal/kube/*.go", "**/internal/kube/*/*.go", "**/internal/nomad/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/neap/neap/internal/engine$, desc: an adapter knows the engine only through package adapter}
+            - {pkg: github.com/neap/neap/internal/engine/store, desc: an adapter knows the engine only through package adapter}
+            - {pkg: github.com/neap/neap/internal/plan, desc: an adapter decides nothing}
         independent-checks:
           files:
             - "**/internal/verify/*.go"
@@ -68,6 +102,7 @@ linters:
           deny:
             - {pkg: github.com/neap/neap/internal/fit, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/pack, desc: a check shares no code with what it checks}
+            - {pkg: github.com/neap/neap/internal/place, desc: a check shares no code with what it checks}
             - {pkg: github.com/neap/neap/internal/protect, desc: a check shares no code with what it checks}
     forbidigo:
       forbid:
@@ -75,12 +110,14 @@ linters:
           msg: time comes from the snapshot or the Clock
         - pattern: ^rand\.(Int|Uint|Float|Perm|Shuffle|N$|Norm|Exp)
           msg: randomness comes from a seed
+        - pattern: ^context\.(Background|TODO)$
+          msg: only the Run of an effect.Call has a context, so only it can block
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(model|fit|pack|plan|protect|verify|engine)/
+      - path-except: internal/(model|fit|pack|place|plan|protect|verify|engine)/
         linters: [forbidigo]
-      - path: _test\.go
+      - path: (_test\.go|/parttest/)
         linters: [forbidigo, funlen]
 
 issues:

@@ -62,7 +62,9 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
-	f.cloud, f.tuning, f.logs = addCloudFlags(flags), addTuningFlags(flags), addLogFlags(flags)
+	f.cloud = addCloudFlags(flags)
+	f.tuning = addTuningFlags(flags)
+	f.logs = addLogFlags(flags)
 	f.policy = addPolicyFlags(flags)
 	f.kube.addFlags(flags)
 	addNomadFlag(flags, &f.nomadAddress, "scale the Nomad cluster at this `address`, and not Kubernetes")

@@ -52,7 +52,7 @@ func (c *caller) publish(event effect.Event) {
 	case event.Warning:
 		level = slog.LevelWarn
 	}
-	c.turn.Log.Log(context.Background(), level, event.Message,
+	c.turn.Log.Log(context.Background(), level, event.Message, //nolint:forbidigo // A log does not block on its context.
 		"event", event.Kind, "object", event.Object, "pool", event.Pool, "reason", event.Reason)
 	if c.observer != nil {
 		c.observer.Event(event)

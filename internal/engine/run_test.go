@@ -66,7 +66,7 @@ func TestALapsedTermCallsNothingThoughNoTimerHasEndedIt(t *testing.T) {
 		ctx, end := context.WithTimeout(t.Context(), time.Minute)
 		var asks atomic.Int32
 		before := len(w.cloud.Calls())
-		err := New(w.opts).Run(Term{Context: ctx, End: end, Lapsed: func() bool { return asks.Add(1) > asksInTime }})
+		err := New(w.opts).Run(adapter.Term{Context: ctx, End: end, Lapsed: func() bool { return asks.Add(1) > asksInTime }})
 		expect(t, "the error", err, nil)
 		expect(t, "why the term ended", ctx.Err(), context.Canceled)
 		expect(t, "calls to the cloud", len(w.cloud.Calls())-before, 0)

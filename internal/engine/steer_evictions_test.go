@@ -18,7 +18,8 @@ func snug(t *testing.T) *world {
 	queue := shape("queue", 3)
 	large := shape("large", 1)
 	small := shape("small", 0.75)
-	db.Guards.Bare, queue.Guards.Bare = true, true
+	db.Guards.Bare = true
+	queue.Guards.Bare = true
 	for i, shapes := range [][]*model.Shape{{db}, {queue}, {large, small, small}} {
 		expect(t, "error", w.change(w.nodes[i].Name, func(n *model.Node) {
 			for _, s := range shapes {

@@ -451,7 +451,8 @@ func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.No
 	stored := &v1alpha1.NodeClaim{}
 	data, err := json.Marshal(c)
 	err = errors.Join(err, json.Unmarshal(data, stored))
-	stored.ResourceVersion, w.claims[c.Name] = w.nextVersion(), stored
+	stored.ResourceVersion = w.nextVersion()
+	w.claims[c.Name] = stored
 	return stored, err
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/neap/neap/internal/engine"
+	"github.com/neap/neap/internal/engine/adapter"
 )
 
 const leaseName = "neap"
@@ -104,6 +104,6 @@ func (l *lease) lead(ctx context.Context, identity string, duration time.Duratio
 			}
 			end()
 		})
-		return work(engine.Term{Context: ctx, Lapsed: l.lapsed, End: end})
+		return work(adapter.Term{Context: ctx, Lapsed: l.lapsed, End: end})
 	}
 }

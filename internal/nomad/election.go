@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/neap/neap/internal/engine"
 	"github.com/neap/neap/internal/engine/adapter"
 )
 
@@ -123,7 +122,7 @@ func (e *election) serve(ctx context.Context, work func(context.Context) error) 
 			end(ErrLeaseLost)
 		}
 	}()
-	err := work(engine.Term{Context: term, Lapsed: e.lapsed, End: func() { end(ErrLeaseLost) }})
+	err := work(adapter.Term{Context: term, Lapsed: e.lapsed, End: func() { end(ErrLeaseLost) }})
 	stopKeeping()
 	<-kept
 	if errors.Is(context.Cause(term), ErrLeaseLost) {

@@ -1,11 +1,11 @@
-package engine
+package adapter
 
 import "context"
 
 // Term is the context of a leader. It ends as soon as it is asked whether it has, once the lease has
 // run out: a process that wakes from a pause could otherwise start calls before any timer has fired.
 //
-// A context derived from a Term ends with it, but does not ask it. So Run is given the Term itself.
+// A context derived from a Term ends with it, but does not ask it. So the engine is given the Term itself.
 type Term struct {
 	context.Context
 	Lapsed func() bool
