@@ -38,7 +38,7 @@ func largeWorld(b *testing.B) *world {
 	}
 	w.stall = "plan.full"
 	w.settle()
-	expect(b, "claims", len(w.claims), 5000)
+	expect(b, "claims", len(w.Kept), 5000)
 	return w
 }
 

@@ -35,7 +35,7 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 		g.Target = 1
 	})
 	w.cloud.AddInstance(cloud.Instance{ID: "old", State: cloud.Running, Group: "workers", Choice: cloud.Choice{MachineType: "c4"}, Created: w.now.Add(-time.Hour)})
-	w.ledger.Data = stored.Ledger
+	w.Document.Data = stored.Ledger
 	for _, c := range stored.Claims {
 		_, _ = w.PutClaim(t.Context(), c)
 	}
@@ -55,10 +55,10 @@ func TestStateInFormat1IsResumed(t *testing.T) {
 func TestALaterFormatIsLeftAlone(t *testing.T) {
 	w := newWorld(t, "{}")
 	later := &v1alpha1.NodeClaim{Spec: v1alpha1.NodeClaimSpec{Format: v1alpha1.ClaimFormat + 1}}
-	w.claims["later"] = later
+	w.Kept["later"] = later
 	w.submit(1, shape("web", 1))
 	w.run(time.Minute)
-	expect(t, "the claim", w.claims["later"], later)
+	expect(t, "the claim", w.Kept["later"], later)
 	expect(t, "instances", len(w.instances()), 0)
 	expect(t, "said so", strings.Contains(w.engine.Status().Stale, "a later release"), true)
 }

@@ -118,7 +118,7 @@ func TestATargetChangedBySomeoneElseIsFollowed(t *testing.T) {
 	w.submit(1, shape("web", 4))
 	w.run(time.Minute)
 	expect(t, "targets", w.targets(), "[3]")
-	expect(t, "claims", len(w.claims), 3)
+	expect(t, "claims", len(w.Kept), 3)
 
 	_ = w.cloud.UpdateGroup("workers", func(g *cloud.Group) { g.Target = 2 })
 	w.cloud.Deliver("workers", 2)
@@ -251,7 +251,7 @@ func TestAnUpcomingGroupKeepsItsSizeUntilItExists(t *testing.T) {
 		w.finish(fickle)
 		w.run(20 * time.Second)
 		expect(w.t, "targets while upcoming", w.targets(), "[0]")
-		expect(w.t, "claims", len(w.claims), 2)
+		expect(w.t, "claims", len(w.Kept), 2)
 
 		w.cloud.SetUpcoming(w.groups()[0].Name, false)
 		w.run(time.Minute)

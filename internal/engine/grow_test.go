@@ -32,9 +32,9 @@ func TestMachinesComeAndGoWithTheirWork(t *testing.T) {
 
 	w.run(time.Minute)
 	expect(t, "nodes that have said why they stay", w.count(effect.DisruptionBlocked), 3)
-	writes := w.writes
+	writes := w.Writes
 	w.run(10 * time.Minute)
-	expect(t, "writes under steady demand", w.writes-writes, 0)
+	expect(t, "writes under steady demand", w.Writes-writes, 0)
 
 	w.finish(web)
 	w.run(5 * time.Minute)

@@ -270,7 +270,7 @@ func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
 		w.cloud.AddInstance(cloud.Instance{ID: id, State: cloud.Running, Choice: cloud.Choice{MachineType: "c4", Zone: "zone-a", CapacityType: cloud.Spot}})
 	}
 	w.run(10 * time.Minute)
-	expect(t, "claims", len(w.claims), 1)
+	expect(t, "claims", len(w.Kept), 1)
 	expect(t, "removals", w.count(effect.ScaleDown), 0)
 	expect(t, "a mark left behind", w.closed(), false)
 	expect(t, "their node's label", w.nodes[1].Labels["team"], "")
@@ -279,11 +279,11 @@ func TestALabelledNodeIsAdoptedUnlessAnotherAutoscalerOwnsIt(t *testing.T) {
 
 func TestADeletedClaimOrPoolLosesNothing(t *testing.T) {
 	w, web := running(t, "{}", 2)
-	clear(w.claims)
+	clear(w.Kept)
 	w.run(5 * time.Minute)
 	w.expectFleet(2)
 
-	clear(w.claims)
+	clear(w.Kept)
 	w.setPools()
 	w.restart()
 	w.run(10 * time.Minute)

@@ -46,7 +46,7 @@ func TestRunOnGoroutinesUntilDeposed(t *testing.T) {
 		}
 	}
 	after(func() { w.submit(12, web) }, "the pods to run", func() bool { return len(w.pending) == 0 })
-	after(func() { w.finish(web) }, "the nodes to go", func() bool { return len(w.nodes)+len(w.claims) == 0 })
+	after(func() { w.finish(web) }, "the nodes to go", func() bool { return len(w.nodes)+len(w.Kept) == 0 })
 	expect(t, "instances", len(w.instances()), 0)
 
 	w.opts.Observer = nil

@@ -21,10 +21,10 @@ func TestShadowModeWritesNothingAndShowsTheSaving(t *testing.T) {
 	w.effects = nil
 	w.events = nil
 	w.shadow = NewShadow(w.opts)
-	writes := w.writes
+	writes := w.Writes
 	w.run(5 * time.Minute)
 
-	expect(t, "writes", w.writes-writes, 0)
+	expect(t, "writes", w.Writes-writes, 0)
 	for _, name := range w.effects {
 		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full", "plan.bound"}, name), true)
 	}

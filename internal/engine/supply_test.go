@@ -37,7 +37,7 @@ func TestAnUnansweredLaunchCountsAsItsLargestAlternative(t *testing.T) {
 	w.run(10 * time.Second)
 	w.submit(1, shape("api", 2))
 	w.run(10 * time.Second)
-	expect(t, "claims while the cloud may still choose 4 CPUs", len(w.claims), 1)
+	expect(t, "claims while the cloud may still choose 4 CPUs", len(w.Kept), 1)
 
 	w.stall = ""
 	w.run(2 * time.Minute)

@@ -3,14 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +21,7 @@ import (
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/engine/effect"
+	"github.com/neap/neap/internal/engine/parttest"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -46,8 +44,8 @@ func machineType(cpus int) cloud.MachineType {
 // world is all that surrounds an engine, on a virtual clock: a cluster with a first-fit scheduler
 // that counts only CPUs, a store, and the fake cloud.
 type world struct {
-	// mu guards the ports, for the test that runs an engine on goroutines.
-	mu     sync.Mutex
+	// The store's lock guards the cluster too, for the test that runs an engine on goroutines, and its Writes count the cluster's.
+	*parttest.Store
 	t      testing.TB
 	now    time.Time
 	cloud  *fake.Provider
@@ -66,10 +64,6 @@ type world struct {
 	crashAfter int
 	events     []effect.Event
 
-	claims  map[string]*v1alpha1.NodeClaim
-	ledger  adapter.Ledger
-	version int
-
 	nodes    []*model.Node
 	pending  []*model.Pod
 	requests []model.CapacityRequest
@@ -82,7 +76,6 @@ type world struct {
 	drainBlocker *model.Blocker
 	// admitted gives the instance whose earmarked node each pod may enter. If it is nil, admissions are refused.
 	admitted map[string]string
-	writes   int
 	pods     int
 }
 
@@ -94,12 +87,12 @@ type queued struct {
 func newWorld(t testing.TB, pools ...string) *world {
 	w := &world{
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), cloud: fake.New(),
-		claims: map[string]*v1alpha1.NodeClaim{}, booted: map[string]bool{}, bootTime: 20 * time.Second, admitted: map[string]string{},
+		Store: parttest.NewStore(), booted: map[string]bool{}, bootTime: 20 * time.Second, admitted: map[string]string{},
 	}
 	w.cloud.SetClock(w.Now)
 	w.sell(machineType(2), machineType(4))
 	w.setPools(pools...)
-	w.opts = Options{Cluster: w, Store: w, Pools: w, Floors: w, Cloud: w.cloud, Clock: w, Executor: w, Observer: w}
+	w.opts = Options{Cluster: w, Store: w.Store, Pools: w, Floors: w, Cloud: w.cloud, Clock: w, Executor: w, Observer: w}
 	if _, test := t.(*testing.T); test {
 		w.opts.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.TimeKey {
@@ -132,8 +125,8 @@ func (w *world) setPools(specs ...string) {
 }
 
 func (w *world) lock() (unlock func()) {
-	w.mu.Lock()
-	return w.mu.Unlock
+	w.Lock()
+	return w.Unlock
 }
 
 func (w *world) restart() {
@@ -333,7 +326,7 @@ func (w *world) View() adapter.View {
 func (w *world) Changed() <-chan struct{} { return nil }
 func (w *world) Record(effect.Event) {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 }
 
 func (w *world) JoinTaints() []model.Taint {
@@ -355,7 +348,7 @@ func (w *world) Mark(ctx context.Context, n *model.Node, mark model.Mark) error 
 
 func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark model.Mark) error {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	return w.change(n.Name, func(n *model.Node) {
 		maps.Copy(n.Labels, labels)
 		n.Mark = mark
@@ -368,14 +361,14 @@ func (w *world) Admit(_ context.Context, pod *model.Pod, instance string) error 
 	if w.admitted == nil {
 		return errors.New("forbidden")
 	}
-	w.writes++
+	w.Writes++
 	w.admitted[pod.Name] = instance
 	return nil
 }
 
 func (w *world) Evict(_ context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	if w.drainBlocker != nil && !eviction.Force {
 		return disrupt.Outcome{Blockers: []model.Blocker{*w.drainBlocker}}, nil
 	}
@@ -401,13 +394,13 @@ func (w *world) Lingering(context.Context, *model.Node) ([]model.Blocker, error)
 
 func (w *world) Undrain(context.Context, *model.Node) error {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	return nil
 }
 
 func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) error {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(other *model.Node) bool { return other.Name == n.Name })
 	w.view.Revision++
 	return nil
@@ -415,7 +408,7 @@ func (w *world) Forget(_ context.Context, n *model.Node, _ *v1alpha1.NodePool) e
 
 func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	w.answers = append(w.answers, answer)
 	w.requests = slices.Clone(w.requests)
 	w.requests[0].Booked = true
@@ -428,56 +421,8 @@ func (w *world) Answer(_ context.Context, answer model.RequestAnswer) error {
 
 func (w *world) Report(context.Context, string, v1alpha1.NodePoolStatus) error {
 	defer w.lock()()
-	w.writes++
+	w.Writes++
 	return nil
-}
-
-func (w *world) Claims(context.Context) ([]*v1alpha1.NodeClaim, error) {
-	defer w.lock()()
-	return slices.Collect(maps.Values(w.claims)), nil
-}
-
-func (w *world) nextVersion() string {
-	w.writes++
-	w.version++
-	return strconv.Itoa(w.version)
-}
-
-func (w *world) PutClaim(_ context.Context, c *v1alpha1.NodeClaim) (*v1alpha1.NodeClaim, error) {
-	defer w.lock()()
-	if cmp.Or(w.claims[c.Name], &v1alpha1.NodeClaim{}).ResourceVersion != c.ResourceVersion {
-		return nil, adapter.ErrConflict
-	}
-	stored := &v1alpha1.NodeClaim{}
-	data, err := json.Marshal(c)
-	err = errors.Join(err, json.Unmarshal(data, stored))
-	stored.ResourceVersion = w.nextVersion()
-	w.claims[c.Name] = stored
-	return stored, err
-}
-
-func (w *world) DeleteClaim(_ context.Context, c *v1alpha1.NodeClaim) error {
-	defer w.lock()()
-	if cmp.Or(w.claims[c.Name], c).ResourceVersion != c.ResourceVersion {
-		return adapter.ErrConflict
-	}
-	w.writes++
-	delete(w.claims, c.Name)
-	return nil
-}
-
-func (w *world) Ledger(context.Context) (adapter.Ledger, error) {
-	defer w.lock()()
-	return w.ledger, nil
-}
-
-func (w *world) PutLedger(_ context.Context, l adapter.Ledger) (adapter.Ledger, error) {
-	defer w.lock()()
-	if l.Version != w.ledger.Version {
-		return adapter.Ledger{}, adapter.ErrConflict
-	}
-	w.ledger = adapter.Ledger{Data: l.Data, Version: w.nextVersion()}
-	return w.ledger, nil
 }
 
 func (w *world) count(kind effect.EventKind) (n int) {
@@ -497,10 +442,10 @@ func (w *world) said(kind effect.EventKind, reason model.Reason) bool {
 func (w *world) expectFleet(n int) {
 	w.t.Helper()
 	instances := w.instances()
-	if len(instances) != n || len(w.claims) != n || len(w.nodes) != n || len(w.pending) > 0 {
-		w.t.Fatalf("want %d of each; got %d instances, %d claims and %d nodes, with %d pods pending", n, len(instances), len(w.claims), len(w.nodes), len(w.pending))
+	if len(instances) != n || len(w.Kept) != n || len(w.nodes) != n || len(w.pending) > 0 {
+		w.t.Fatalf("want %d of each; got %d instances, %d claims and %d nodes, with %d pods pending", n, len(instances), len(w.Kept), len(w.nodes), len(w.pending))
 	}
-	for _, c := range w.claims {
+	for _, c := range w.Kept {
 		node := w.node(c.Status.Node)
 		if c.Status.Phase != v1alpha1.Ready || node == nil || node.ProviderID != c.Status.ProviderID || node.Mark != model.Open && !w.spare(node) ||
 			!slices.ContainsFunc(instances, func(in cloud.Instance) bool { return in.ID == node.ProviderID }) {

@@ -1,0 +1,87 @@
+package demand_test
+
+import (
+	"testing"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/engine/effect"
+	"github.com/neap/neap/internal/engine/parttest"
+	"github.com/neap/neap/internal/model"
+)
+
+func nominated(b *parttest.Bed) *model.Pod { return b.Demand.NominateWaiting(b.Cluster.Pending)[0] }
+
+func TestAStaleViewTakesNoPodOut(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	pod := parttest.Pod("web", 1)
+	b.SetPending(pod)
+	b.SetStale(parttest.ErrNoAnswer)
+	b.SetPending()
+	b.Expect("waits in a stale view", b.Demand.Waits(pod.Name), true)
+	b.SetStale(nil)
+	b.Expect("waits", b.Demand.Waits(pod.Name), false)
+}
+
+func TestAPodStaysPlannedForItsMachineUnderTheNextLeader(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	pod := parttest.Pod("web", 1)
+	b.SetPending(pod)
+	c := b.Launched("n1")
+	b.Demand.Assign(pod.Name, c)
+	c.Touch()
+	b.StoreClaims()
+
+	b = b.Successor()
+	b.Expect("nominated", nominated(b).Nominated, c.Name)
+	b.Expect("the view's own pod", pod.Nominated, "")
+
+	namesake := *pod
+	namesake.UID = "another"
+	b.SetPending(&namesake)
+	b.Expect("a namesake", nominated(b).Nominated, "")
+}
+
+func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T) {
+	for _, crowded := range []bool{false, true} {
+		b := parttest.New(t, parttest.Options{})
+		pod := parttest.Pod("web", 1)
+		b.SetPending(pod)
+		for _, name := range []string{"n1", "n2", "n3"} {
+			b.Expect("refused before "+name, nominated(b).Refused != nil, false)
+			c := b.Launched(name)
+			b.Demand.Assign(pod.Name, c)
+			b.Boot(name)
+			if crowded {
+				b.Change(name, func(n *model.Node) { n.Pods = []*model.Pod{parttest.Pod(name, 4)} })
+			}
+			c.ReadyAt = b.Turn.Now
+			c.Enter(v1alpha1.Ready)
+		}
+		b.Expect("refused", nominated(b).Refused != nil, !crowded)
+		b.Pass(b.Turn.Timers.Backoff)
+		b.Expect("refused after the pause", nominated(b).Refused != nil, false)
+	}
+}
+
+func TestADestinationLastsOnlyWhileThePodsNodeIsOnItsWayOut(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	pod := parttest.Pod("web", 1)
+	c := b.Ready("n1", pod)
+	destination := func() string { return b.Demand.NominateLeaving(b.Fleet.Nodes())[0].Pods[0].Nominated }
+	b.Demand.SetDestination(pod.Name, b.Ready("n2"))
+	b.Removals.BeginAlone(c, model.Drifted)
+	b.Expect("destination", destination(), "n2")
+	b.Removals.Reopen(c, 0, "called off")
+	b.Expect("once the node stays", destination(), "")
+	b.Removals.BeginAlone(c, model.Drifted)
+	b.Expect("in a later move", destination(), "")
+}
+
+func TestAPodIsToldEachReasonOnce(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.SetPending(parttest.Pod("web", 1))
+	for _, reason := range []model.Reason{model.LimitReached, model.LimitReached, model.BackedOff} {
+		b.Demand.SetUnschedulable([]model.Unschedulable{{Pod: "default/web", Reason: reason}})
+	}
+	b.Expect("events", b.Told(effect.NotTriggerScaleUp), 2)
+}

@@ -1,0 +1,76 @@
+package fleet_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/neap/neap/internal/engine/pace"
+	"github.com/neap/neap/internal/engine/parttest"
+	"github.com/neap/neap/internal/model"
+)
+
+func TestOnlyWhatHasChangedIsShownAnew(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.Ready("n1")
+	c := b.Ready("n2")
+	before := b.Fleet.Nodes()
+	b.Removals.BeginAlone(c, model.Empty)
+	after := b.Fleet.Nodes()
+	b.Expect("the same copy of the other node", after[0] == before[0], true)
+	b.Expect("the node before and after", []model.NodeState{before[1].State, after[1].State}, []model.NodeState{model.Ready, model.Closing})
+}
+
+func TestAMachineCountsAsComingUntilItIsOverdue(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	c := b.Launched("n1")
+	b.Expect("its CPUs", b.Fleet.Nodes()[0].Allocatable[model.CPU], int64(4000))
+	b.ExpectAfter(b.Turn.Timers.Join, "its counting no more", func() bool {
+		b.Fleet.Reshow(c)
+		return b.Fleet.Nodes()[0].State != model.Upcoming
+	})
+}
+
+func TestAStartingNodeIsShownAsItWillBe(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Pool: "{startupTaints: [{key: cni, effect: NoSchedule}]}"})
+	c := b.Launched("n1")
+	b.Boot("n1")
+	b.Change("n1", func(n *model.Node) { n.Taints = []model.Taint{{Key: "cni", Effect: model.NoSchedule}} })
+	b.Expect("what it lacks", b.Fleet.Startup.Lacks(c), "it still has the taint cni")
+	b.Expect("nodes", len(b.Fleet.Nodes()), 1)
+	b.Expect("taints shown", len(b.Fleet.Show(c).Taints), 0)
+	b.Expect("taints in the view", len(c.Node.Taints), 1)
+}
+
+func TestAMachineWithTwoNodesHasTheReadyOne(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	c := b.Ready("n1")
+	again := *c.Node
+	again.Name = "n1-again"
+	b.Cluster.Put(&again)
+	b.Change("n1", func(n *model.Node) { n.State = model.Unready })
+	b.Change("n1", func(n *model.Node) { n.Cordoned = true })
+	b.Expect("its node", c.Node.Name, "n1-again")
+
+	b.Cluster.Remove("n1-again")
+	b.Observe()
+	b.Expect("unclaimed nodes", len(slices.Collect(b.Fleet.Unclaimed())), 0)
+	b.Expect("the node that is left", c.Node.Name, "n1")
+}
+
+func TestANodeWithNoClaimIsNeverOfferedForRemoval(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.Boot("n1")
+	b.Expect("pinned", b.Fleet.Nodes()[0].Pinned != nil, true)
+	b.Change("n1", func(n *model.Node) { n.Pinned = &model.Blocker{Reason: model.OwnedByAnotherAutoscaler} })
+	b.Expect("the pool of another autoscaler's node", b.Fleet.Nodes()[0].Pool, "")
+}
+
+func TestATombstoneLastsForAsLongAsTheMachineMayShow(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Timers: pace.Timers{Terminate: 7 * time.Minute}})
+	b.Fleet.Terminated.Add("n1")
+	b.ExpectAfter(7*time.Minute, "its end", func() bool {
+		b.Fleet.Terminated.ForgetOld()
+		return !b.Fleet.Terminated.Has("n1")
+	})
+}

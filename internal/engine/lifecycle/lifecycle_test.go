@@ -1,0 +1,175 @@
+package lifecycle_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/lifecycle"
+	"github.com/neap/neap/internal/engine/pace"
+	"github.com/neap/neap/internal/engine/parttest"
+	"github.com/neap/neap/internal/engine/store"
+	"github.com/neap/neap/internal/model"
+)
+
+type bed struct {
+	*parttest.Bed
+	lifecycle *lifecycle.Lifecycle
+	notices   *lifecycle.Notices
+}
+
+func newBed(t *testing.T, timers pace.Timers) bed {
+	b := parttest.New(t, parttest.Options{Timers: timers})
+	return bed{
+		Bed: b,
+		lifecycle: lifecycle.New(lifecycle.Parts{
+			Turn: b.Turn, Cloud: b.Cloud, Cluster: b.Cluster, Claims: b.Claims, Inventory: b.Inventory, Fleet: b.Fleet,
+			Backoffs: b.Backoffs, Marks: b.Marks, Holds: b.Holds, Removals: b.Removals, Groups: b.Groups, Growth: b.Growth,
+		}),
+		notices: &lifecycle.Notices{Turn: b.Turn, Cloud: b.Cloud, Claims: b.Claims, Backoffs: b.Backoffs, Attempts: b.Attempts},
+	}
+}
+
+// asks steps the claims, with their marks written, until they must wait. It reports whether a call is asked for.
+func (b bed) asks(call string) bool {
+	for range 3 {
+		b.Observe()
+		b.lifecycle.Step()
+		b.TryAll("cluster.Mark")
+	}
+	return b.Asked(call) > 0
+}
+
+// phase steps the claims once, and returns the phase of one.
+func (b bed) phase(c *store.Claim) v1alpha1.Phase {
+	b.lifecycle.Step()
+	return c.Status.Phase
+}
+
+func TestAMachineIsTerminatedThenFoundGoneAndOnlyThenIsItsNodeForgotten(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Ready("n1")
+	b.Removals.Terminate(c, model.Empty)
+	b.Expect("terminated before that is stored", b.asks("cloud.Terminate"), false)
+	b.StoreClaims()
+	b.SetStale(parttest.ErrNoAnswer)
+	b.Expect("terminated on a stale view", b.asks("cloud.Terminate"), false)
+	b.SetStale(nil)
+	b.Expect("terminated", b.asks("cloud.Terminate"), true)
+	b.Run("cloud.Terminate")
+
+	b.Expect("forgotten before the machine is known to be gone", b.asks("cluster.Forget"), false)
+	b.Run("cloud.Instance")
+	b.Expect("forgotten", b.asks("cluster.Forget"), true)
+	b.Fail("cluster.Forget")
+	b.Expect("over with its node left", c.Dropped(), false)
+	b.ExpectAfter(b.Turn.Timers.Retry, "the retry", func() bool { return b.asks("cluster.Forget") })
+	b.Run("cluster.Forget")
+	b.Expect("over, with a tombstone", c.Dropped() && b.Fleet.Terminated.Has("n1"), true)
+}
+
+func TestATerminationThatHasHadNoEffectIsRepeatedByTheLeaderAlone(t *testing.T) {
+	b := newBed(t, pace.Timers{Terminate: 7 * time.Minute})
+	b.Removals.Terminate(b.Launched("n1"), model.NoLongerNeeded)
+	b.StoreClaims()
+	b.lifecycle.Step()
+	b.Run("cloud.Terminate")
+	b.Machine("n1")
+	b.ExpectAfter(7*time.Minute, "the repeat", func() bool {
+		b.TryAll("cloud.Instance")
+		return b.asks("cloud.Terminate")
+	})
+	b.Successor()
+	b.Expect("error", b.Try("cloud.Terminate"), adapter.ErrDeposed)
+}
+
+func TestAMachineThatJoinsAfterItWasGivenUpIsDrainedFirst(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Launched("n1")
+	b.Removals.GiveUp(c, model.FailedToJoin)
+	b.StoreClaims()
+	b.Boot("n1", parttest.Pod("web", 1))
+	b.Expect("terminated", b.asks("cloud.Terminate"), false)
+	b.Expect("closing", c.Closing(), true)
+}
+
+func TestANodeMayBeMissingForAWhileOfTrustedViews(t *testing.T) {
+	b := newBed(t, pace.Timers{Missing: 7 * time.Minute})
+	c := b.Ready("n1")
+	b.Cluster.Remove("n1")
+	b.SetStale(parttest.ErrNoAnswer)
+	b.lifecycle.Step()
+	b.Pass(time.Hour)
+	b.Expect("on a stale view", b.phase(c), v1alpha1.Ready)
+	b.SetStale(nil)
+	b.ExpectAfter(7*time.Minute, "giving its machine back", func() bool { return b.phase(c) == v1alpha1.Terminating })
+}
+
+func TestAReadyNodeWhoseMachineIsNotFoundHasTheBenefitOfOneDoubt(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Ready("n1")
+	b.List()
+	b.Cloud.RemoveInstance("n1")
+	for _, want := range []v1alpha1.Phase{v1alpha1.Ready, v1alpha1.Terminating} {
+		b.Pass(b.Turn.Timers.Poll)
+		b.List()
+		b.lifecycle.Step()
+		b.Run("cloud.Instance")
+		b.Expect("phase", c.Status.Phase, want)
+	}
+}
+
+func TestAFoundMachineIsSparedWhileNoNodeMatchesAnyMachine(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Launched("known-to-the-cloud")
+	c.Spec.Found = true
+	b.Boot("known-to-the-cluster")
+	b.Pass(b.Turn.Timers.Join)
+	b.Expect("with no match", b.phase(c), v1alpha1.Launched)
+	b.Ready("n1")
+	b.Expect("once ids are seen to match", b.phase(c), v1alpha1.Terminating)
+}
+
+func TestANodeIsRegisteredOnceItHasItsLabelsIfItCanBeGivenAny(t *testing.T) {
+	for _, labeler := range []bool{true, false} {
+		b := newBed(t, pace.Timers{})
+		if !labeler {
+			b.lifecycle.Cluster = struct{ adapter.Cluster }{b.Cluster}
+		}
+		c := b.Launched("n1")
+		b.Boot("n1")
+		b.Expect("registered with no call", b.phase(c) == v1alpha1.Registered, !labeler)
+		b.TryAll("cluster.Join")
+		b.Expect("labelled", b.Cluster.Node("n1").Labels[model.LabelCapacityType] != "", labeler)
+		b.Expect("phase", b.phase(c), v1alpha1.Ready)
+	}
+}
+
+func TestANoticeIsAcknowledgedOnlyOnceItsClaimIsStored(t *testing.T) {
+	b := newBed(t, pace.Timers{Step: 7 * time.Second})
+	c := b.Ready("n1")
+	b.notices.Step()
+	b.Run("cloud.Notices")
+	b.Cloud.Notify(cloud.Notice{InstanceID: "n1", Kind: cloud.Interruption})
+	b.ExpectAfter(7*time.Second, "the next look", func() bool {
+		b.notices.Step()
+		return b.TryAll("cloud.Notices") > 0
+	})
+	b.notices.Step()
+	b.Expect("acknowledgements", b.Asked("cloud.Acknowledge"), 0)
+	b.StoreClaims()
+	b.notices.Step()
+	b.Run("cloud.Acknowledge")
+	b.Expect("phase", b.phase(c), v1alpha1.Draining)
+}
+
+func TestMaintenanceIsLeftToAPlanWhileThereIsTimeForAReplacement(t *testing.T) {
+	b := newBed(t, pace.Timers{Replace: 7 * time.Minute})
+	c := b.Ready("n1")
+	b.Cloud.Notify(cloud.Notice{InstanceID: "n1", Kind: cloud.Maintenance, Deadline: b.Turn.Now.Add(time.Hour)})
+	b.notices.Step()
+	b.Run("cloud.Notices")
+	b.ExpectAfter(53*time.Minute, "the drain", func() bool { return b.phase(c) == v1alpha1.Draining })
+}
