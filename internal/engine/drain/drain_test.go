@@ -145,3 +145,31 @@ func TestADeposedLeaderEvictsNothing(t *testing.T) {
 	b.Successor()
 	b.Expect("error", b.Try("cluster.Drain"), adapter.ErrDeposed)
 }
+
+func TestAMoveIsNotCheckedBeforeItsNodeIsClosedAndASuccessorWouldKnow(t *testing.T) {
+	b := closing(t, model.Drifted)
+	checks := func() int {
+		b.drainer.Step()
+		return b.Asked("cluster.ReadNode")
+	}
+	b.StoreClaims()
+	b.Expect("while it is open", checks(), 0)
+	b.Marks.Keep(b.claim)
+	b.Run("cluster.Mark")
+	b.claim.Touch()
+	b.Expect("while a change is not stored", checks(), 0)
+	b.StoreClaims()
+	b.Expect("checks", checks(), 1)
+}
+
+func TestAWaveWaitsUntilItsShortfallsAreStored(t *testing.T) {
+	b := closing(t, model.Drifted)
+	replica := parttest.Pod("web-2", 1)
+	replica.Shape = b.claim.Node.Pods[0].Shape
+	b.Ready("n3", parttest.Pod("filler", 3), replica)
+	b.settle()
+	b.Expect("shortfalls and evictions", []int{len(b.Moves.Shortfalls()), b.Cluster.Evictions}, []int{1, 0})
+	b.StoreLedger()
+	b.settle()
+	b.Expect("evictions", b.Cluster.Evictions, 1)
+}

@@ -11,6 +11,8 @@ import (
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/cloud/fake"
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/engine/backoff"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/parttest"
 	"github.com/neap/neap/internal/market"
@@ -184,4 +186,45 @@ func TestADamagedRequestIsNeverSent(t *testing.T) {
 	b.Store.Kept[c.Name].Status.Attempt.Request = "{"
 	settle(b.Successor())
 	b.Expect("calls", len(b.Cloud.Calls(fake.OpLaunch)), 0)
+}
+
+func TestAMachineThatIsBothListedAndReturnedFillsOneClaim(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.Cloud.CapCreates(1)
+	b.Requested()
+	b.Requested()
+	arm(b)
+	call := b.Take("cloud.Launch")
+	err := b.Call(call)
+	b.List()
+	b.Expect("launched by the list", b.Told(effect.MachineLaunched), 1)
+	b.Turn.Finish(call, err)
+	settle(b)
+	b.Expect("claims", len(b.Store.Kept), 1)
+}
+
+func TestOnlyClaimsWithTheSameChoicesShareACall(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	elsewhere := parttest.Medium
+	elsewhere.Zone = "zone-b"
+	b.Requested()
+	b.Requested()
+	b.Requested().Spec.Zone = elsewhere.Zone
+	b.Requested().Alternatives = []model.Key{elsewhere}
+	settle(b)
+	b.Expect("calls and machines", []int{len(b.Cloud.Calls(fake.OpLaunch)), machines(b)}, []int{3, 4})
+}
+
+func TestThreeRoundsOfRefusalsSendAPoolFromSpotToOnDemand(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.Cloud.CapCreates(0)
+	for _, backedOff := range []bool{false, false, true} {
+		for _, zone := range []string{"zone-a", "zone-b", "zone-c"} {
+			b.Claims.New("a", "", model.Key{InstanceType: "medium", Zone: zone, CapacityType: model.Spot}, v1alpha1.Requested)
+		}
+		arm(b)
+		b.Pass(time.Second)
+		settle(b)
+		b.Expect("backed off", b.Backoffs.CapacityType(backoff.CapacityType{Pool: "a", Type: model.Spot}) != nil, backedOff)
+	}
 }

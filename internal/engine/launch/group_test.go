@@ -143,3 +143,82 @@ func TestADeliveredMachineGoesToAClaimThatStillWantsIt(t *testing.T) {
 	b.List()
 	b.Expect("its machine", wanted.Status.ProviderID, delivered[0].ID)
 }
+
+func TestAListingDuringAnUnansweredGrowthIsNotFollowed(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	requestMember(b)
+	b.Cloud.LoseNextReply(fake.OpGrow)
+	settle(b)
+	b.Pass(b.Turn.Timers.ListLag)
+	b.List()
+	b.Expect("size", b.Groups.Size("workers"), 1)
+}
+
+func TestAMemberTakesNoClaimFromAGrowthThatIsYetToHappen(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	c := requestMember(b)
+	arm(b)
+	b.Cloud.AddInstance(cloud.Instance{ID: "stand-in", State: cloud.Running, Group: "workers"})
+	b.List()
+	b.Expect("its machine", c.Status.ProviderID, "")
+}
+
+func TestAfterAnUnansweredTerminationAGroupWaitsForAListing(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	setTarget(b, 2)
+	b.List()
+	b.Groups.BeginTermination("workers").End(false, true)
+	requestMember(b)
+	settle(b)
+	b.Expect("calls", resizes(b), "")
+	b.List()
+	settle(b)
+	b.Expect("calls after a listing", resizes(b), "2>3")
+}
+
+func TestAGangIsAskedForByItselfAndAllAtOnce(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	requestMember(b).Status.Gangs = []string{"job"}
+	requestMember(b)
+	requestMember(b).Status.Gangs = []string{"job"}
+	settle(b)
+	b.Expect("calls", b.Cloud.Calls(fake.OpGrow, fake.OpGrowAtomically), []fake.Call{
+		{Op: fake.OpGrowAtomically, Target: "workers", From: 0, To: 2},
+		{Op: fake.OpGrow, Target: "workers", From: 2, To: 3},
+	})
+}
+
+func TestAGroupMayBeMissingForAsLongAsListsMayTrail(t *testing.T) {
+	b := withGroup(t, pace.Timers{ListLag: 7 * time.Minute})
+	c := requestMember(b)
+	settle(b)
+	b.Cloud.RemoveGroup("workers")
+	b.List()
+	b.ExpectAfter(7*time.Minute, "giving its machine up", func() bool {
+		b.List()
+		return c.Dropped()
+	})
+}
+
+func TestAGroupThatNeapMadeIsDeletedOnceEmptyButNotUnderAPlanOrAStaleView(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	b.Expect("error", b.Cloud.UpdateGroup("workers", func(g *cloud.Group) { g.Created = true }), nil)
+	deleted := func() bool {
+		b.List()
+		return b.Asked("cloud.DeleteGroup") > 0
+	}
+	b.List()
+	b.Pass(b.Turn.Timers.EmptyGroup)
+	b.Growth.Gate.Enter()
+	b.Expect("during a plan", deleted(), false)
+	b.Growth.Gate.Succeed()
+	b.SetStale(parttest.ErrNoAnswer)
+	b.Expect("on a stale view", deleted(), false)
+	b.SetStale(nil)
+	c := requestMember(b)
+	b.Expect("with a claim", deleted(), false)
+	c.Drop()
+	b.List()
+	b.ExpectAfter(b.Turn.Timers.EmptyGroup, "the deletion", deleted)
+	b.Expect("closed to plans", b.Groups.Deleting("workers"), true)
+}

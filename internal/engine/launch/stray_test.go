@@ -9,6 +9,7 @@ import (
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/parttest"
+	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -100,4 +101,24 @@ func TestAMarkIsLiftedFromANodeWithNoClaim(t *testing.T) {
 		b.Strays.Step()
 		return b.Asked("cluster.Mark") > 0
 	})
+}
+
+func TestNoOrphanIsSweptWhileTheStoreCannotBeRead(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	b.Machine("orphan")
+	b.List()
+	b.Pass(time.Hour)
+	b.Claims.Save(func(*store.Claim) bool { return false })
+	b.Fail("store.Claims")
+	b.List()
+	b.Expect("calls", b.Asked("cloud.Terminate"), 0)
+}
+
+func TestAMachineThatWasTerminatedGetsNoNewClaimFromAListThatTrails(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	b.Cloud.AddInstance(cloud.Instance{ID: "terminated", State: cloud.Running, Group: "workers"})
+	b.Cloud.AddInstance(cloud.Instance{ID: "stopping", State: cloud.Stopping, Group: "workers"})
+	b.Fleet.Terminated.Add("terminated")
+	b.List()
+	b.Expect("claims", len(b.Claims.All()), 0)
 }

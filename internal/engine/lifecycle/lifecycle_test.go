@@ -1,11 +1,14 @@
 package lifecycle_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/cloud/fake"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/lifecycle"
 	"github.com/neap/neap/internal/engine/pace"
@@ -172,4 +175,101 @@ func TestMaintenanceIsLeftToAPlanWhileThereIsTimeForAReplacement(t *testing.T) {
 	b.notices.Step()
 	b.Run("cloud.Notices")
 	b.ExpectAfter(53*time.Minute, "the drain", func() bool { return b.phase(c) == v1alpha1.Draining })
+}
+
+func TestAMemberIsNotTerminatedWhileItsGroupGrows(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	medium := fake.Default()[1]
+	b.Cloud.AddGroup(cloud.Group{Name: "workers", Pool: "a", Max: 3, Target: 1, Template: fake.TemplateOf(medium, medium.Offerings[0])})
+	member := b.Cloud.Deliver("workers", 1)[0]
+	b.List()
+	b.Requested().Spec.Group = "workers"
+	b.Groups.Step()
+	b.Removals.Terminate(b.Claims.OfInstance(member.ID), model.Empty)
+	b.StoreClaims()
+	b.Expect("terminated", b.asks("cloud.Terminate"), false)
+}
+
+func TestANodeThatNeverGetsReadyIsGivenUpUnlessItHasWork(t *testing.T) {
+	for want, pods := range map[v1alpha1.Phase][]*model.Pod{v1alpha1.Draining: nil, v1alpha1.Ready: {parttest.Pod("web", 1)}} {
+		b := newBed(t, pace.Timers{})
+		c := b.Launched("n1")
+		b.Boot("n1", pods...)
+		b.Change("n1", func(n *model.Node) { n.State = model.Unready })
+		b.lifecycle.Step()
+		b.Run("cluster.Join")
+		b.ExpectAfter(b.Turn.Timers.Join, "the end of the wait", func() bool { return b.phase(c) != v1alpha1.Registered })
+		b.Expect("phase", c.Status.Phase, want)
+	}
+}
+
+func TestAMachineThatNeverJoinsIsGivenUpOnlyOnATrustedView(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Launched("n1")
+	b.Boot("another")
+	b.Pass(b.Turn.Timers.Join - time.Second)
+	b.Expect("in time", b.phase(c), v1alpha1.Launched)
+	b.Pass(time.Second)
+	b.SetStale(parttest.ErrNoAnswer)
+	b.Expect("on a stale view", b.phase(c), v1alpha1.Launched)
+	b.SetStale(nil)
+	b.Expect("phase", b.phase(c), v1alpha1.Terminating)
+}
+
+func TestACloudMayDenyAMachineThatItHasOnlyJustStarted(t *testing.T) {
+	b := newBed(t, pace.Timers{Poll: time.Second})
+	c := b.Requested()
+	b.Fleet.Bind(c, cloud.Instance{ID: "n1"})
+	b.ExpectAfter(b.Turn.Timers.Launch, "taking it for gone", func() bool {
+		b.List()
+		b.lifecycle.Step()
+		b.Run("cloud.Instance")
+		return c.Machine.Gone
+	})
+}
+
+// listsOnly is a cloud that cannot look a machine up.
+type listsOnly struct{ cloud.Provider }
+
+func (listsOnly) Instance(context.Context, string) (cloud.Instance, error) {
+	return cloud.Instance{}, errors.ErrUnsupported
+}
+
+func TestWithNoLookupsTheListAndTheNodeMustAgreeThatAMachineIsGone(t *testing.T) {
+	b := newBed(t, pace.Timers{ListLag: 7 * time.Minute, Poll: time.Second})
+	b.lifecycle.Cloud = listsOnly{b.Cloud}
+	well := b.Ready("well")
+	dead := b.Ready("dead")
+	b.List()
+	b.Cloud.RemoveInstance("well")
+	b.Cloud.RemoveInstance("dead")
+	b.Change("dead", func(n *model.Node) { n.State = model.Unready })
+	b.ExpectAfter(7*time.Minute, "taking it for gone", func() bool {
+		b.List()
+		b.lifecycle.Step()
+		b.TryAll("cloud.Instance")
+		return dead.Is(v1alpha1.Terminating)
+	})
+	b.Expect("the node that looks well", well.Status.Phase, v1alpha1.Ready)
+}
+
+// finalizing is a cluster in which deletions can be made to wait.
+type finalizing struct{ *parttest.Cluster }
+
+func (f finalizing) SetFinalizer(_ context.Context, n *model.Node, wait bool) error {
+	f.Change(n.Name, func(n *model.Node) { n.Finalizer = wait })
+	return nil
+}
+
+func TestAClaimRestsOnlyOnceItsNodeHasItsFinalizerAndItsMark(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	b.lifecycle.Cluster = finalizing{b.Cluster}
+	c := b.Ready("n1")
+	b.Expect("asks for the finalizer", b.asks("cluster.SetFinalizer"), true)
+	b.Expect("at rest with no finalizer", b.lifecycle.AtRest(c), false)
+	b.Run("cluster.SetFinalizer")
+	b.Expect("asks again", b.asks("cluster.SetFinalizer"), false)
+	b.Expect("at rest", b.lifecycle.AtRest(c), true)
+	c.Spare = true
+	b.Expect("at rest with a mark to write", b.lifecycle.AtRest(c), false)
 }

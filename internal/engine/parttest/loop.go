@@ -21,6 +21,12 @@ import (
 // ErrNoAnswer is a failure that says nothing of whether the call had its effect.
 var ErrNoAnswer = errors.New("no answer")
 
+// harmful are the calls that a deposed leader must never make. A Loop fails any test in which one is asked for with no fence.
+var harmful = []string{
+	"cloud.Launch", "cloud.Terminate", "cloud.Grow", "cloud.Cancel", "cloud.CreateGroup", "cloud.DeleteGroup", "cloud.Acknowledge",
+	"cluster.Mark", "cluster.Drain", "cluster.Forget", "cluster.SetFinalizer", "cluster.Answer", "store.DeleteClaim",
+}
+
 // Loop is a turn on a virtual clock, and the effects that have come out of it.
 type Loop struct {
 	T    testing.TB
@@ -44,6 +50,11 @@ func (l *Loop) Pass(d time.Duration) { l.Turn.Now = l.Turn.Now.Add(d) }
 
 func (l *Loop) collect() {
 	effects := l.Turn.Take()
+	for _, request := range effects.Requests {
+		if !request.Fenced && slices.Contains(harmful, request.Name) {
+			l.T.Errorf("%s is asked for with no fence", request.Name)
+		}
+	}
 	l.waiting = append(l.waiting, effects.Requests...)
 	l.events = append(l.events, effects.Events...)
 }
