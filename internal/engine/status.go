@@ -11,7 +11,7 @@ import (
 // Status is the engine's state after a tick, for dashboards, metrics and health checks.
 // It is immutable, and may be read from any goroutine.
 type Status struct {
-	// At is when the tick ended.
+	// At is when the tick began.
 	At     time.Time
 	DryRun bool
 	// Stale, if set, is why the engine does not trust what it sees.

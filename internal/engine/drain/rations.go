@@ -12,7 +12,7 @@ import (
 type eviction struct{ move, pod string }
 
 // chargeRations books the pods that a survey lets go, and reports whether any is new. Like a shortfall,
-// a charge is stored before its eviction. A pod that is refused and granted again is charged once.
+// a charge is stored before its eviction. A pod that is refused and granted again is charged once, unless the leader changes.
 func (d *Drainer) chargeRations(s *model.Snapshot, granted []disrupt.Granted) (charged bool) {
 	for _, g := range granted {
 		c := d.Claims.Named(g.Claim)

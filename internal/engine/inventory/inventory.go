@@ -1,7 +1,7 @@
 // Package inventory knows what the operator allows and what the cloud has, and makes the market from the two.
 //
-// The cloud is read in read.go, and nowhere else: by an Inventory again and again, and by ReadOnce for
-// a command that plans once.
+// An Inventory reads the cloud's catalogs, groups, machines and limits again and again. ReadOnce does so with
+// the same code for a command that plans once.
 package inventory
 
 import (

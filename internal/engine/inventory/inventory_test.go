@@ -109,8 +109,8 @@ func TestADeletedPoolHasAStandInForItsMachines(t *testing.T) {
 	b.Expect("deleted once it is back", b.Inventory.Pool("a").Deleted(), false)
 }
 
-func TestADrainHasItsPoolsDeadlineOrElseTheTimers(t *testing.T) {
-	b := parttest.New(t, parttest.Options{Pool: "{disruption: {drain: {deadline: 2m}}}", Timers: pace.Timers{Drain: 7 * time.Minute}})
+func TestADrainHasItsPoolsDeadlineOrElseTheDefault(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Pool: "{disruption: {drain: {deadline: 2m}}}"})
 	b.Expect("the pool's own", b.Inventory.Disruption("a").DrainDeadline, 2*time.Minute)
-	b.Expect("that of a pool which the market lacks", b.Inventory.Disruption("unknown").DrainDeadline, 7*time.Minute)
+	b.Expect("that of a pool which the market lacks", b.Inventory.Disruption("unknown").DrainDeadline, 15*time.Minute)
 }

@@ -53,7 +53,7 @@ type Timers struct {
 	EmptyGroup time.Duration
 	// Hold is the longest that a ready node is kept closed for its daemons.
 	Hold time.Duration
-	// Steer is the longest that pods are steered to one node.
+	// Steer is how long pods have to land on the node to which they are steered. An earmark also gets what is left of Hold.
 	Steer time.Duration
 	// Settle is how long pods have to land where the scheduler puts them.
 	Settle time.Duration

@@ -1,6 +1,6 @@
 // Package removal is the ways in which a claim starts on its way out, or comes back from it.
 //
-// It only changes claims. A claim that it makes Draining is carried on by package drain, and one that it
+// It makes no call. A claim that it makes Draining is carried on by package drain, and one that it
 // makes Terminating by package lifecycle.
 package removal
 

@@ -1,7 +1,7 @@
 // Package steer guides pods to the nodes that a plan has chosen for them. The scheduler still decides.
 //
 // Holds does so for waiting pods and new nodes, and Evictions for the pods of a drain. Steering is an
-// optional ability of an orchestrator: without an adapter.Steerer, only the nodes of gangs are held.
+// optional ability of an orchestrator: without an adapter.Steerer, at most the nodes of gangs are held.
 package steer
 
 import (

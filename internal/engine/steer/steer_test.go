@@ -9,8 +9,9 @@ import (
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/parttest"
 	"github.com/neap/neap/internal/engine/store"
+	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/place"
 )
 
 // held returns the claim of a node that has joined, and is held for some pods.
@@ -90,7 +91,7 @@ func TestAWaveWaitsForItsMarksAndIsSteeredOnlyForSoLong(t *testing.T) {
 		return b.Evictions.State()
 	}
 
-	b.Evictions.Begin(plan.Steering{Node: "target", Pods: []*model.Pod{pod}, Rivals: []string{"rival"}})
+	b.Evictions.Begin(place.Steering{Node: "target", Pods: []*model.Pod{pod}, Rivals: []string{"rival"}})
 	b.Marks.Keep(rival)
 	b.Run("cluster.Mark")
 	b.Expect("before the view has the mark", state(), disrupt.Marking)
@@ -99,7 +100,7 @@ func TestAWaveWaitsForItsMarksAndIsSteeredOnlyForSoLong(t *testing.T) {
 	b.ExpectAfter(7*time.Second, "the end of the wave", func() bool { return state() == disrupt.Unsteered })
 
 	b.Expect("the rival between waves", b.Marks.Wanted(rival), model.Discouraged)
-	b.Pass(b.Turn.Timers.Drain / 2)
+	b.Pass(market.DefaultDrainDeadline / 2)
 	b.Evictions.Step()
 	b.Expect("the rival in the second half of the drain", b.Marks.Wanted(rival), model.Open)
 }

@@ -38,7 +38,7 @@ type Claim struct {
 	ReadyAt time.Time
 	// Spare says that the node's work has room elsewhere, as of the latest scan. Package shrink keeps it.
 	Spare bool
-	// Gate lets one call at a time change the node or the machine, whichever part makes it.
+	// Gate lets one call at a time mark or drain the node, or terminate the machine, whichever part makes it.
 	Gate pace.Gate
 
 	all *Claims

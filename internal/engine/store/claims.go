@@ -112,7 +112,7 @@ func (cs *Claims) Resume(left *Inheritance) {
 		cs.add(c)
 	}
 	// A write of the deposed leader may still be on its way.
-	cs.audit.Next = cs.turn.Now.Add(cs.turn.Timers.Resync)
+	cs.audit.Next = cs.turn.Now.Add(cs.turn.Timers.ViewLag)
 	cs.recountRemovals()
 }
 
