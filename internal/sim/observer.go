@@ -16,7 +16,11 @@ type observer struct {
 
 // Event implements engine.Observer.
 func (o *observer) Event(event effect.Event) {
-	o.remark("  "+string(event.Kind), event.Object, event.Message)
+	detail := event.Message
+	if event.Reason != "" {
+		detail = string(event.Reason) + ": " + detail
+	}
+	o.remark("  "+string(event.Kind), event.Object, detail)
 	o.check.recorded(event)
 	if o.next != nil {
 		o.next.Event(event)

@@ -14,6 +14,8 @@ type tracer struct {
 	hash  hash.Hash
 	// out is nil if nobody is reading.
 	out io.Writer
+	// reader, if set, is given each line without its time.
+	reader func(line string)
 }
 
 // log adds a line to the trace, and so to its hash.
@@ -30,6 +32,9 @@ func (t *tracer) log(verb, object, detail string) {
 func (t *tracer) remark(verb, object, detail string) {
 	if t.out != nil {
 		fmt.Fprintf(t.out, "%-11s %-16s %s %s\n", t.clock.elapsed, verb, object, detail)
+	}
+	if t.reader != nil {
+		t.reader(verb + " " + object + " " + detail)
 	}
 }
 

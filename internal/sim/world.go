@@ -52,6 +52,7 @@ type World struct {
 	store       *store
 
 	supervisor *supervisor
+	script     *script
 	check      *checker
 	meter      *meter
 	accounts   *accounts
@@ -89,9 +90,7 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 		}
 	}
 	faults := &injector{env: e, cloud: provider, pools: pools, fleet: w.fleet, cluster: w.cluster, supervisor: w.supervisor, limits: w.check.limits}
-	for _, fault := range s.Faults {
-		w.after(time.Duration(fault.At), func() { faults.begin(&fault) })
-	}
+	w.script = newScript(e, faults.begin)
 	w.supervisor.start()
 	return w, nil
 }

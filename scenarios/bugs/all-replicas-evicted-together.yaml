@@ -1,4 +1,5 @@
-# Both replicas share a large node that is no longer worth its price. They were evicted in the same instant.
+# The replicas of a workload must not all be evicted at once.
+# Both share a large node that is no longer worth its price. The second must wait for the successor of the first.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: all-replicas-evicted-together}
@@ -6,7 +7,10 @@ spec:
   duration: 20m
   catalog: ../catalogs/small.csv
   demand: [{workload: import, steps: [{at: 5m, replicas: 0}]}]
-  expect: {minLaunched: 2, maxEvictions: 2, maxNodesAtEnd: 1}
+  expect:
+    maxEvictions: 2
+    maxNodesAtEnd: 1
+    trace: [{line: Terminated Underutilized}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

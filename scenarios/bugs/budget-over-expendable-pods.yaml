@@ -1,5 +1,5 @@
-# A node with only expendable pods counted as empty, though a disruption budget refused their eviction.
-# Its drain ran to the deadline, was undone, and began again, and held up every other removal.
+# A node must not be drained as empty if a disruption budget refuses the eviction of its expendable pods.
+# Such a drain would run to its deadline, be undone and begin again, and hold up every other removal.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: budget-over-expendable-pods}
@@ -7,6 +7,9 @@ spec:
   duration: 10m
   catalog: ../catalogs/small.csv
   demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]
+  expect:
+    maxEvictions: 0
+    trace: [{line: DisruptionBlocked poddisruptionbudget/default/filler}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

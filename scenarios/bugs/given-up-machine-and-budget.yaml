@@ -1,5 +1,5 @@
-# The verifier counted a machine that never joined against the pool's budget while the planner did
-# not, and so dropped a sound plan.
+# A machine that never joined must not count against the pool's budget, to the verifier as to the planner.
+# A node empties while such a machine is shutting down. The plan that removes the node must not be dropped.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: given-up-machine-and-budget}
@@ -11,6 +11,9 @@ spec:
     - {workload: web, steps: [{at: 19m, replicas: 0}]}
     - {workload: model, steps: [{at: 3m, replicas: 1}]}
   faults: [{kind: NeverJoin, at: 3m, for: 1m, rate: 1}]
+  expect:
+    maxEvictions: 0
+    trace: [{line: fault NeverJoin}, {line: terminate, before: 19m}, {line: ScaleDown Empty, before: 21m}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -1,4 +1,5 @@
-# A created group that was missing from one list freed its place under maxGroups, and a second was created.
+# A created group that is missing from the lists must keep its place under maxGroups.
+# A pod that needs another group arrives while the only one is hidden. No second may be created for it.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: group-cap-under-partial-lists}
@@ -8,6 +9,9 @@ spec:
   cloud: {groupCreation: 1m}
   demand: [{workload: model, steps: [{at: 6m, replicas: 1}]}]
   faults: [{kind: PartialLists, at: 5m, for: 90s, rate: 1}]
+  expect:
+    maxEvictions: 0
+    trace: [{line: NotTriggerScaleUp model LimitReached, before: 6m30s}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

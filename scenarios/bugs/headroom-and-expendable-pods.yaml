@@ -1,12 +1,15 @@
-# Expendable pods filled the headroom, so more was bought; their node then counted as empty and was
-# removed, and so on for ever.
+# Headroom that expendable pods fill must not be bought again.
+# They would fill the new node too, which would then count as empty and be removed, and so on for ever.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: headroom-and-expendable-pods}
 spec:
   duration: 10m
   catalog: ../catalogs/small.csv
-  expect: {maxLaunched: 2}
+  expect:
+    maxLaunched: 2
+    maxEvictions: 0
+    trace: [{line: bind filler}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -1,6 +1,7 @@
-# Small expendable pods wait for any room there is, and took that of each replacement. The evicted replica then had to preempt.
-# The scheduler chose the node where one large victim was enough, in the zone of another replica, and the spread was lost.
-# The expired nodes now stay until the small pods have gone, and are then replaced.
+# A replica must not be moved if it would have to preempt, and could so lose its spread.
+# Small expendable pods wait for any room there is, and would take that of each replacement. The scheduler would then choose the
+# node where one large victim is enough, in the zone of another replica. The expired nodes must stay until the small pods have
+# gone, and then be replaced.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: moved-pod-has-to-preempt}
@@ -10,7 +11,9 @@ spec:
   demand:
     - {workload: large, steps: [{at: 4m, replicas: 3}, {at: 38m, replicas: 0}]}
     - {workload: small, steps: [{at: 5m, replicas: 40}, {at: 38m, replicas: 0}]}
-  expect: {minLaunched: 6, maxEvictions: 3}
+  expect:
+    maxEvictions: 3
+    trace: [{line: DisruptionBlocked RoomContested}, {line: Terminated Expired, min: 3}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

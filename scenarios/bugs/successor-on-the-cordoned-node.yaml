@@ -1,5 +1,5 @@
-# The pod tolerates every taint, so each successor landed on the draining node and was evicted in its turn.
-# It is to stay while its node is merely wasteful, and to be evicted once when the node drifts.
+# A pod whose successor would land on the draining node must not be evicted again and again.
+# The pod tolerates every taint. It must stay while its node is merely wasteful, and be evicted once when the node drifts.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: successor-on-the-cordoned-node}
@@ -8,7 +8,10 @@ spec:
   catalog: ../catalogs/small.csv
   demand: [{workload: import, steps: [{at: 5m, replicas: 0}]}]
   faults: [{kind: NewImage, at: 15m}]
-  expect: {minLaunched: 2, maxEvictions: 1, maxNodesAtEnd: 1}
+  expect:
+    maxEvictions: 1
+    maxNodesAtEnd: 1
+    trace: [{line: Terminated Drifted}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

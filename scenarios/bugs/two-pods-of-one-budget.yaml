@@ -1,4 +1,5 @@
-# Two pods of a budget that allows one disruption share a large node. They kept it for good.
+# A node must not be kept for good because it has more pods of a disruption budget than may go at once.
+# Two pods of a budget that allows one disruption share a large node. They can go in turn.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: two-pods-of-one-budget}
@@ -6,7 +7,10 @@ spec:
   duration: 20m
   catalog: ../catalogs/small.csv
   demand: [{workload: import, steps: [{at: 5m, replicas: 0}]}]
-  expect: {minLaunched: 2, maxEvictions: 2, maxNodesAtEnd: 1}
+  expect:
+    maxEvictions: 2
+    maxNodesAtEnd: 1
+    trace: [{line: Terminated Underutilized}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

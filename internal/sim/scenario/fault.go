@@ -55,6 +55,8 @@ type Fault struct {
 	Kind FaultKind `json:"kind"`
 	At   Duration  `json:"at"`
 	For  Duration  `json:"for"`
+	// When, if set, holds the fault back until the trace has such a line, at At or later.
+	When Pattern `json:"when"`
 	// Rate is the chance that it strikes each call, machine or pod that it could.
 	Rate float64 `json:"rate"`
 	// Delay is a lag, a lateness or a length of notice.

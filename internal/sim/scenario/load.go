@@ -126,7 +126,7 @@ func Parse(path string, data []byte, machines []cloud.MachineType) (*Scenario, e
 			return nil, err
 		}
 	}
-	if err := errors.Join(s.setDemand(doc.Spec.Demand), s.setFaults(doc.Spec.Faults), s.setTimers(doc.Spec.Timers), s.check()); err != nil {
+	if err := errors.Join(s.setDemand(doc.Spec.Demand), s.setFaults(doc.Spec.Faults), s.setTimers(doc.Spec.Timers), s.check(), s.Expect.check()); err != nil {
 		return nil, fmt.Errorf("%s: Scenario: %w", path, err)
 	}
 	return s, nil

@@ -134,20 +134,6 @@ func (w Wave) At(t time.Duration) (replicas int, next time.Duration) {
 	return w.Min + int(math.Round(height*float64(w.Max-w.Min))), t + time.Duration(w.Every)
 }
 
-// Expect is what a run must achieve beyond the invariants. What is nil is not demanded.
-type Expect struct {
-	MaxCost *float64 `json:"maxCost"`
-	// MaxOverBoundPercent caps how far the bill lies above its lower bound.
-	MaxOverBoundPercent *float64  `json:"maxOverBoundPercent"`
-	MaxWaitP50          *Duration `json:"maxWaitP50"`
-	MaxWaitP99          *Duration `json:"maxWaitP99"`
-	MinLaunched         *int      `json:"minLaunched"`
-	MaxLaunched         *int      `json:"maxLaunched"`
-	MaxEvictions        *int      `json:"maxEvictions"`
-	MaxPendingAtEnd     *int      `json:"maxPendingAtEnd"`
-	MaxNodesAtEnd       *int      `json:"maxNodesAtEnd"`
-}
-
 // Duration is a time.Duration that is written as text, such as 90s or 1h30m.
 type Duration time.Duration
 
