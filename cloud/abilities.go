@@ -52,6 +52,13 @@ type Drifter interface {
 	Drift(ctx context.Context, pool Pool, instance Instance) (string, error)
 }
 
+// QuotaNamer is a provider whose machine types share quotas. When one is refused for a quota, Neap then
+// passes over the others that count against it. Otherwise it learns of each type by asking for it.
+type QuotaNamer interface {
+	// QuotaOf names the quota that a machine type counts against. Each capacity type has one of that name. It must not block.
+	QuotaOf(machineType string) string
+}
+
 // Repairer is a provider that knows which node conditions call for a new machine.
 type Repairer interface {
 	RepairPolicies() []RepairPolicy

@@ -42,15 +42,15 @@ func (c *caller) endTurn() {
 	}
 }
 
-// publish logs an event too. What is said of single pods repeats what is said of their
-// machines, so it is logged only when debugging.
+// publish logs an event too. Unless it is a warning, what is said of single pods repeats what is
+// said of their machines, so it is logged only when debugging.
 func (c *caller) publish(event effect.Event) {
 	level := slog.LevelInfo
 	switch {
-	case strings.HasPrefix(event.Object, "pod/"):
-		level = slog.LevelDebug
 	case event.Warning:
 		level = slog.LevelWarn
+	case strings.HasPrefix(event.Object, "pod/"):
+		level = slog.LevelDebug
 	}
 	c.turn.Log.Log(context.Background(), level, event.Message, //nolint:forbidigo // A log does not block on its context.
 		"event", event.Kind, "object", event.Object, "pool", event.Pool, "reason", event.Reason)

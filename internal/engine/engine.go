@@ -9,6 +9,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/engine/drain"
@@ -26,6 +27,8 @@ import (
 type Engine struct {
 	*core
 	ledger *store.Ledger
+	// traits are those of the ledger's latest change.
+	traits map[string]store.Traits
 
 	grower   *grow.Grower
 	attempts *launch.Attempts
@@ -111,6 +114,7 @@ func (e *Engine) takeOver() {
 	}
 	e.calls.fence = e.ledger.Fence()
 	e.claims.Resume(left)
+	e.inventory.Resume(left.Traits)
 	e.attempts.Resume()
 	e.groups.Resume(left.Created)
 	e.demand.Resume()
@@ -120,9 +124,14 @@ func (e *Engine) takeOver() {
 }
 
 func (e *Engine) saveLedger() {
+	if traits := e.inventory.Traits(); !maps.Equal(traits, e.traits) {
+		e.traits = traits
+		e.ledger.Change()
+	}
 	if e.ledger.Due() {
 		e.ledger.Save(store.Entries{
-			Armed: e.attempts.Armed(), Created: e.groups.Created(), Savings: e.savings.Accounts(), Shortfalls: e.moves.Shortfalls(),
+			Armed: e.attempts.Armed(), Created: e.groups.Created(), Traits: e.traits,
+			Savings: e.savings.Accounts(), Shortfalls: e.moves.Shortfalls(),
 		})
 	}
 }

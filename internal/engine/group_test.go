@@ -75,10 +75,26 @@ func TestAListingThatHidesTheOnDemandGroupIsNoConsentToSpot(t *testing.T) {
 	w.cloud.RemoveGroup("steady")
 	w.until("the group is missed", func() bool { return w.engine.inventory.Market().Group("steady") == nil })
 	w.submit(1, shape("web", 4))
-	w.run(time.Minute)
+	w.run(10 * time.Minute)
+	w.restart()
+	w.run(15 * time.Minute)
 	expect(t, "the spot group's target while the other may be only hidden", w.targets(), "[0]")
-	w.run(3 * time.Minute)
+	w.run(6 * time.Minute)
 	expect(t, "its target once it is all that the pool has", w.targets(), "[1]")
+}
+
+func TestAPoolWhoseGroupsAreHiddenLaunchesNothingUntilItIsChanged(t *testing.T) {
+	w := newWorld(t, "{}")
+	w.addGroup("workers", 1)
+	w.run(time.Minute)
+	w.cloud.RemoveGroup("workers")
+	w.restart()
+	w.submit(1, shape("web", 4))
+	w.run(10 * time.Minute)
+	expect(t, "machines", len(w.instances()), 0)
+	w.setPools("{weight: 1}")
+	w.run(time.Minute)
+	w.expectFleet(1)
 }
 
 func TestDeadGroupsDoNotKeepWorkWaiting(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/backoff"
 	"github.com/neap/neap/internal/engine/demand"
@@ -104,6 +105,9 @@ func newCore(opts *Options, turn *effect.Turn, ledger *store.Ledger) *core {
 		turn: turn, cluster: opts.Cluster, growth: pace.NewGrowth(turn.Timers),
 		calls:  &caller{turn: turn, clock: opts.Clock, executor: opts.Executor, observer: opts.Observer},
 		claims: store.NewClaims(turn, ledger), backoffs: backoff.New(turn),
+	}
+	if namer, able := opts.Cloud.(cloud.QuotaNamer); able {
+		c.backoffs.QuotaOf = namer.QuotaOf
 	}
 	if opts.Clock == nil {
 		c.calls.clock = realClock{}

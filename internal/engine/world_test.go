@@ -72,7 +72,9 @@ type world struct {
 	booted   map[string]bool
 	bootTime time.Duration
 	// boot may change a node as it joins, or return false to keep it from joining.
-	boot         func(*model.Node) bool
+	boot func(*model.Node) bool
+	// refuses, if set, is a filter of the scheduler that Neap does not model.
+	refuses      func(*model.Pod, *model.Node) bool
 	drainBlocker *model.Blocker
 	// admitted gives the instance whose earmarked node each pod may enter. If it is nil, admissions are refused.
 	admitted map[string]string
@@ -263,7 +265,7 @@ func (w *world) schedule() {
 	w.pending = slices.DeleteFunc(slices.Clone(w.pending), func(pod *model.Pod) bool {
 		preferred := slices.DeleteFunc(slices.Clone(w.nodes), func(n *model.Node) bool { return n.Mark == model.Discouraged })
 		for _, n := range slices.Concat([]*model.Node{w.node(pod.Nominated)}, preferred, w.nodes) {
-			if n == nil || n.State != model.Ready || len(n.Taints) > 0 ||
+			if n == nil || n.State != model.Ready || len(n.Taints) > 0 || w.refuses != nil && w.refuses(pod, n) ||
 				n.Mark != model.Open && n.Mark != model.Discouraged && (n.Mark != model.Earmarked || w.admitted[pod.Name] != n.ProviderID) {
 				continue
 			}

@@ -16,6 +16,7 @@ const (
 	NodeRule
 	Taint
 	Cordon
+	SchedulerRefuses
 	PortTaken
 	Affinity
 	AntiAffinity
@@ -42,21 +43,22 @@ func (r Refusal) OK() bool { return r.Rule == 0 }
 // String says what is wrong with the node, for people.
 func (r Refusal) String() string {
 	return [...]string{
-		0:            "fits",
-		NodeClosed:   "takes no new work",
-		Insufficient: "has too little ",
-		NodeRule:     "does not match the ",
-		Taint:        "has the untolerated taint ",
-		Cordon:       "is cordoned",
-		PortTaken:    "already uses host port ",
-		Affinity:     "does not meet the pod's affinity over ",
-		AntiAffinity: "breaks the pod's anti-affinity over ",
-		Repelled:     "breaks another pod's anti-affinity over ",
-		Spread:       "breaks the pod's spread over ",
-		DomainCap:    "has its fill of such pods for its ",
-		NotAgreed:    "has not been opted into by its ",
-		SoftRule:     "goes against the pod's ",
-		Gathering:    "would hold the whole workload in one ",
+		0:                "fits",
+		NodeClosed:       "takes no new work",
+		Insufficient:     "has too little ",
+		NodeRule:         "does not match the ",
+		Taint:            "has the untolerated taint ",
+		Cordon:           "is cordoned",
+		SchedulerRefuses: "has been refused by the scheduler",
+		PortTaken:        "already uses host port ",
+		Affinity:         "does not meet the pod's affinity over ",
+		AntiAffinity:     "breaks the pod's anti-affinity over ",
+		Repelled:         "breaks another pod's anti-affinity over ",
+		Spread:           "breaks the pod's spread over ",
+		DomainCap:        "has its fill of such pods for its ",
+		NotAgreed:        "has not been opted into by its ",
+		SoftRule:         "goes against the pod's ",
+		Gathering:        "would hold the whole workload in one ",
 	}[r.Rule] + r.Subject
 }
 
@@ -93,6 +95,9 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 	}
 	if cordonedFor(c.Shape, n) {
 		return Refusal{Rule: Cordon}
+	}
+	if triedInVain(c.Shape, n) {
+		return Refusal{Rule: SchedulerRefuses}
 	}
 	if taint := Untolerated(c.Shape, n.Machine); taint != nil {
 		return Refusal{Taint, taint.Key}

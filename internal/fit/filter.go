@@ -19,7 +19,7 @@ type Filter struct {
 	// Both are nil for rules that no signature can stand for.
 	topologies  []*topology
 	bySignature map[signature]bool
-	// unbound is the filter without the rules of volumes.
+	// unbound is the filter without the rules of volumes, and for nodes of any age.
 	unbound *Filter
 }
 
@@ -43,7 +43,7 @@ func newFilters(topologies topologies) *filters {
 
 func (set *filters) of(shape *model.Shape) *Filter {
 	var buffer [256]byte
-	key := buffer[:0]
+	key := strconv.AppendBool(buffer[:0], shape.NewNodesOnly)
 	for _, rule := range shape.NodeRules {
 		key = strconv.AppendBool(append(key, 'R'), rule.Volume)
 		for _, term := range rule.Terms {
@@ -61,7 +61,7 @@ func (set *filters) of(shape *model.Shape) *Filter {
 	set.useSignatures(f)
 	f.unbound = f
 	ofVolume := func(rule model.NodeRule) bool { return rule.Volume }
-	if slices.ContainsFunc(shape.NodeRules, ofVolume) {
+	if shape.NewNodesOnly || slices.ContainsFunc(shape.NodeRules, ofVolume) {
 		f.unbound = set.of(&model.Shape{NodeRules: slices.DeleteFunc(slices.Clone(shape.NodeRules), ofVolume), Tolerations: shape.Tolerations})
 	}
 	return f
@@ -123,7 +123,7 @@ func (f *Filter) Admits(m *model.Machine) bool {
 	return BrokenRule(f.shape, m) == nil && Untolerated(f.shape, m) == nil
 }
 
-// AdmitsNode is Admits, and heeds a cordon too.
+// AdmitsNode is Admits, and heeds a cordon and Shape.NewNodesOnly too.
 func (f *Filter) AdmitsNode(n *Node) bool {
 	if n.Source == nil {
 		return f.Admits(n.Machine)
@@ -133,7 +133,7 @@ func (f *Filter) AdmitsNode(n *Node) bool {
 	}
 	if f.verdicts[n.Index] == 0 {
 		f.verdicts[n.Index] = -1
-		if f.admitsSignature(n) && !cordonedFor(f.shape, n) {
+		if f.admitsSignature(n) && !cordonedFor(f.shape, n) && !triedInVain(f.shape, n) {
 			f.verdicts[n.Index] = 1
 		}
 	}
@@ -184,6 +184,11 @@ var cordon = model.Taint{Key: model.TaintUnschedulable, Effect: model.NoSchedule
 
 func cordonedFor(shape *model.Shape, n *Node) bool {
 	return n.Source != nil && n.Source.Cordoned && !tolerates(shape, cordon)
+}
+
+// triedInVain reports whether the scheduler has had the chance to put such a pod on the node, and has not.
+func triedInVain(shape *model.Shape, n *Node) bool {
+	return shape.NewNodesOnly && n.Source != nil && n.Source.State != model.Upcoming
 }
 
 // mayRun gives a daemon the benefit of the doubt, so that room is kept for it.

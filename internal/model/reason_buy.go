@@ -16,6 +16,8 @@ const (
 const (
 	// SoftRuleRelaxed pods are placed against one of their soft rules.
 	SoftRuleRelaxed Reason = "SoftRuleRelaxed"
+	// SchedulerDisagrees says that the scheduler finds no node for a pod for which Neap sees room.
+	SchedulerDisagrees Reason = "SchedulerDisagrees"
 	// MissingRequests pods are sized by a stand-in.
 	MissingRequests Reason = "MissingRequests"
 	// MemoryOvercommitted machines get pods whose memory limits add up to far more than they have.

@@ -34,6 +34,8 @@ type Pod struct {
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	// Nominated is the node that the scheduler, or an earlier plan, means the pod for.
 	Nominated string `json:"nominated,omitempty"`
+	// Unschedulable is the scheduler's own account of why it has found the pod no node, if it has given one.
+	Unschedulable string `json:"unschedulable,omitempty"`
 	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer.
 	Refused *Blocker `json:"refused,omitempty"`
 }
@@ -73,6 +75,9 @@ type Shape struct {
 	AntiAffinity []PodRule   `json:"antiAffinity,omitempty"`
 	Spreads      []Spread    `json:"spreads,omitempty"`
 	DomainCaps   []DomainCap `json:"domainCaps,omitempty"`
+
+	// NewNodesOnly pods have been refused by the scheduler where Neap sees room, so only a node that is not ready yet may help them.
+	NewNodesOnly bool `json:"newNodesOnly,omitempty"`
 
 	// Unmodelled names a feature that the pod uses and Neap cannot reason about. Such a pod buys
 	// nothing and is never moved by choice.

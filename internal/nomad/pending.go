@@ -118,10 +118,12 @@ func (d *demand) waiting(group *api.TaskGroup, shape *model.Shape, placed []int)
 		wanted = max(wanted, orElse(group.Update.Canary, 0))
 	}
 	slices.Sort(placed)
+	// Nomad queues only what its scheduler has failed to place. The cause is in an evaluation, which Neap does not read.
+	unplaced := fmt.Sprintf("task group %q could not be placed; `nomad job status` has the cause", name)
 	var pods []*model.Pod
 	for index := 0; len(pods) < min(d.queued[name], wanted-len(placed)); index++ {
 		if _, taken := slices.BinarySearch(placed, index); !taken {
-			pods = append(pods, &model.Pod{Name: fmt.Sprintf("%s.%s[%d]", key, name, index), Shape: shape, Created: d.since})
+			pods = append(pods, &model.Pod{Name: fmt.Sprintf("%s.%s[%d]", key, name, index), Shape: shape, Created: d.since, Unschedulable: unplaced})
 		}
 	}
 	return pods

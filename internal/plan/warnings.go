@@ -24,6 +24,9 @@ func warningsOf(d *draft.Draft) []model.Warning {
 		w.ofMissingRequests()
 		w.ofOvercommitment()
 	}
+	if d.Snap.Destination {
+		w.ofDisagreements()
+	}
 	slices.SortFunc(w.list, func(a, b model.Warning) int {
 		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Detail, b.Detail))
 	})
@@ -153,5 +156,24 @@ func (w *warnings) ofOvercommitment() {
 		w.add(model.MemoryOvercommitted, "nodepool/"+pool,
 			"memory limits add up to more than twice the memory of %s, and to %.0f times that of %s; raise the requests towards what the pods use",
 			model.Counted(e.machines, "machine"), e.ratio, e.worst.Name)
+	}
+}
+
+// ofDisagreements names the workloads for which the plan counts on room that the scheduler has declined. A
+// controller waits to see whether it still does; a plan that is made once cannot.
+func (w *warnings) ofDisagreements() {
+	said := map[string]string{}
+	for _, n := range w.draft.State.Nodes() {
+		if n.Source == nil || n.Source.State != model.Ready {
+			continue
+		}
+		for _, r := range n.Residents {
+			if r.Planned() && r.Pod.Unschedulable != "" && r.Pod.Nominated == "" {
+				said[r.Pod.Subject()] = r.Pod.Unschedulable
+			}
+		}
+	}
+	for subject, words := range said {
+		w.add(model.SchedulerDisagrees, subject, "has room by this plan, but the scheduler says: %s", words)
 	}
 }

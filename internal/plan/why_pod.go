@@ -28,6 +28,9 @@ func WhyPod(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, e
 	} else if node != nil {
 		e.Summary = fmt.Sprintf("Its node %s goes. %s", node.Name, e.Summary)
 	}
+	if pod.Unschedulable != "" && (e.Reason == model.RoomExists || pod.Shape.NewNodesOnly && pod.Refused == nil) {
+		e.Summary = strings.TrimSpace(e.Summary + " The scheduler says: " + pod.Unschedulable)
+	}
 	// A protected pod is not evicted at all.
 	if node != nil && len(e.Blockers) == 0 {
 		e.Summary = strings.TrimSpace(e.Summary + " " + rationOf(s, pod, node))

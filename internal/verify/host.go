@@ -34,6 +34,9 @@ func (c *hostCheck) checkHost(h *host) {
 		if h.node != nil && h.node.Cordoned && !tolerates(shape, cordon) {
 			c.fail(Taint, "pod %s is placed on %s, which is cordoned", b.pod.Name, h.name)
 		}
+		if shape.NewNodesOnly && h.node != nil && h.node.State != model.Upcoming {
+			c.fail(NodeRule, "pod %s is placed on %s, where the scheduler has refused it", b.pod.Name, h.name)
+		}
 		if len(shape.Ports) > 0 && (b.count > 1 || clash(shape.Ports, arriving.ports)) {
 			c.fail(Port, "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
 		}

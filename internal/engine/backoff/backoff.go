@@ -14,6 +14,9 @@ import (
 
 // Backoffs are all that are in force, and those recent enough to lengthen the next.
 type Backoffs struct {
+	// QuotaOf names the quota that an instance type counts against. At first each type has its own.
+	QuotaOf func(instanceType string) string
+
 	turn *effect.Turn
 
 	// offerings has a group under a key with nothing but its name.
@@ -22,6 +25,7 @@ type Backoffs struct {
 	interruptions table[model.Key]
 	capacityTypes table[CapacityType]
 	gangs         table[string]
+	quotas        map[quotaKind]*quota
 	// replacements is by pool, and removals by claim.
 	replacements, removals table[string]
 }
@@ -33,7 +37,9 @@ type CapacityType struct {
 }
 
 // New returns back-offs of which none is in force.
-func New(turn *effect.Turn) *Backoffs { return &Backoffs{turn: turn} }
+func New(turn *effect.Turn) *Backoffs {
+	return &Backoffs{turn: turn, quotas: map[quotaKind]*quota{}, QuotaOf: func(instanceType string) string { return instanceType }}
+}
 
 // Avoid passes over an offering that is scarce for now.
 func (b *Backoffs) Avoid(key model.Key, detail string) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/engine/backoff"
 	"github.com/neap/neap/internal/engine/effect"
@@ -51,6 +52,10 @@ type waitingPod struct {
 	admitted string
 	// misses counts the earlier machines that became ready and did not take it.
 	misses int
+	// roomSince is since when every plan has found it room on a ready node. overruled says that the scheduler
+	// has left it pending there for so long that the scheduler is believed, for as long as the pod waits.
+	roomSince time.Time
+	overruled bool
 	// told is the latest reason, given in an event, for which it cannot run.
 	told model.Reason
 }

@@ -57,6 +57,8 @@ func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T)
 			c.ReadyAt = b.Turn.Now
 			c.Enter(v1alpha1.Ready)
 		}
+		b.Expect("put off while the scheduler may yet place it", nominated(b).NotBefore.After(b.Turn.Now), !crowded)
+		b.Pass(b.Turn.Timers.Settle)
 		b.Expect("refused", nominated(b).Refused != nil, !crowded)
 		b.Pass(b.Turn.Timers.Backoff)
 		b.Expect("refused after the pause", nominated(b).Refused != nil, false)

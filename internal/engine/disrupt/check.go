@@ -95,7 +95,10 @@ func judge(s model.Snapshot, checks []*Check) {
 	s.Nodes = slices.Clone(s.Nodes)
 	for _, n := range s.Nodes {
 		if checks[0].final && n.State == model.Upcoming {
-			put(&s, *n, model.Unready)
+			// Its room is not there yet. It is not unready either, which would count against the cluster's health.
+			closed := *n
+			closed.Mark = model.Closed
+			put(&s, closed, model.Upcoming)
 		}
 	}
 	names := make([][]string, len(checks))

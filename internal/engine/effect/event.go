@@ -13,6 +13,8 @@ type EventKind string
 const (
 	TriggeredScaleUp  EventKind = "TriggeredScaleUp"
 	NotTriggerScaleUp EventKind = "NotTriggerScaleUp"
+	// SchedulerDisagrees is recorded when a pod stays pending where Neap sees room, and is to get a new node.
+	SchedulerDisagrees EventKind = "SchedulerDisagrees"
 	// MachineLaunched is recorded once for each machine that the cloud delivers.
 	MachineLaunched EventKind = "Launched"
 	NodeReady       EventKind = "Ready"

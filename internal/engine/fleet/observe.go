@@ -7,8 +7,12 @@ import (
 
 // Observe takes in a view, and reports whether it differs from the one before.
 func (f *Fleet) Observe(view adapter.View) bool {
-	changed := !f.Observed() || view.Revision != f.view.Revision || (view.Stale == nil) != (f.view.Stale == nil)
+	trustChanged := (view.Stale == nil) != (f.view.Stale == nil)
+	changed := !f.Observed() || view.Revision != f.view.Revision || trustChanged
 	f.view = view
+	if trustChanged {
+		f.reshowAll()
+	}
 	if !changed {
 		return false
 	}

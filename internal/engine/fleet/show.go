@@ -114,6 +114,9 @@ func (f *Fleet) Show(c *store.Claim) *model.Node {
 
 func (f *Fleet) showPhase(c *store.Claim, n *model.Node) {
 	switch {
+	case c.Node == nil && (c.Coming() || c.Is(v1alpha1.Ready)) && f.view.Stale != nil:
+		// The view may only be too old to have the node. Taking the machine for lost would buy another, again and again.
+		n.State = model.Upcoming
 	case c.Coming():
 		f.Startup.show(c, n)
 	case c.Is(v1alpha1.Ready) && c.Node != nil:

@@ -24,9 +24,14 @@ var startupTaints = []string{
 	"node.kubernetes.io/network-unavailable",
 	"node.cloudprovider.kubernetes.io/uninitialized",
 	"node.cluster.x-k8s.io/uninitialized",
+	"readiness.k8s.io/",
+	"cni.istio.io/not-ready",
 	"startup-taint.cluster-autoscaler.kubernetes.io/",
 	"ignore-taint.cluster-autoscaler.kubernetes.io/",
 }
+
+// agentNotReady ends the taint that Cilium and many CSI drivers lift from a node once their agent runs there.
+const agentNotReady = "/agent-not-ready"
 
 // Startup compares a new machine with what it was expected to be.
 type Startup struct {
@@ -47,7 +52,10 @@ func (s *Startup) expect(c *store.Claim) model.Machine {
 	if c.Node == nil || c.Coming() {
 		o := s.inventory.Market().Offering(c.Spec.Pool, c.Key())
 		if o == nil && s.expected[c].Allocatable == nil {
-			o = s.inventory.Market().Withdrawn(c.Spec.Pool, c.Key())
+			// The offering is no longer on sale, or its group is hidden. Limits must count the machine all the same.
+			key := c.Key()
+			key.Group = ""
+			o = s.inventory.Market().Withdrawn(c.Spec.Pool, key)
 		}
 		if o != nil && !c.Dropped() {
 			s.expected[c] = o.Machine
@@ -114,7 +122,7 @@ func (s *Startup) isStartupTaint(c *store.Claim, t model.Taint) bool {
 	if p := s.inventory.Pool(c.Spec.Pool); p != nil && slices.ContainsFunc(p.Spec.StartupTaints, same) {
 		return true
 	}
-	return slices.ContainsFunc(startupTaints, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) })
+	return strings.HasSuffix(t.Key, agentNotReady) || slices.ContainsFunc(startupTaints, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) })
 }
 
 // MissingLabels are those that plans have counted on and the node lacks. A launched machine gets its

@@ -45,10 +45,10 @@ type Grower struct {
 // Bought counts the machines that Buy has ordered. A plan that began at a lower count has not held them against limits.
 func (g *Grower) Bought() int { return g.bought }
 
-// Step has a plan made, if one is due.
+// Step has a plan made, if one is due. A stale view does not stop that: it is old, but whole.
 func (g *Grower) Step() {
 	g.Supply.ReadFloors()
-	if !g.Pace.Due(g.Turn.Now) || g.Fleet.View().Stale != nil || !g.Inventory.Settled() {
+	if !g.Pace.Due(g.Turn.Now) || !g.Inventory.Settled() {
 		return
 	}
 	g.Fleet.LearnFromNew()
@@ -60,7 +60,7 @@ func (g *Grower) Step() {
 		return
 	}
 	d := g.Planner.ForGrowth(&g.Pace.Gate)
-	g.Turn.Ask(d.Request(&makePlan{Decision: d, grower: g, round: round, bought: g.bought}))
+	g.Turn.Ask(d.Request(&makePlan{Decision: d, grower: g, round: round, bought: g.bought, fresh: g.Fleet.View().Stale == nil}))
 }
 
 // anythingToPlan spares a large cluster a plan for each burst of pods that found room by themselves.
@@ -76,6 +76,7 @@ type makePlan struct {
 	grower *Grower
 	round  pace.Round
 	bought int
+	fresh  bool
 }
 
 func (m *makePlan) Finish(err error) {
@@ -85,20 +86,24 @@ func (m *makePlan) Finish(err error) {
 		g.Pace.PlanNow()
 		return
 	}
-	g.carryOut(m.Decision)
+	g.carryOut(m.Decision, m.fresh)
 	g.Pace.Done(m.round)
 }
 
-func (g *Grower) carryOut(d *planning.Decision) {
+// carryOut gives nothing back unless the plan was made from a fresh view.
+func (g *Grower) carryOut(d *planning.Decision, fresh bool) {
 	g.reopen(d.Plan.Reopen)
 	g.assign(d.Plan.Place)
-	// A gang's machines go first. One that was merely cancelled would be kept if it came after all.
-	g.rollBackGangs(d)
-	g.cancelUnneeded(d.Snapshot)
+	g.Demand.NoteRoom(d.Plan.Place)
+	if fresh {
+		// A gang's machines go first. One that was merely cancelled would be kept if it came after all.
+		g.rollBackGangs(d)
+		g.cancelUnneeded(d.Snapshot)
+	}
 	g.buyAll(d.Plan)
 	g.Requests.answer(d)
 	g.Demand.SetUnschedulable(d.Plan.Unschedulable)
-	g.scheduleNext(d.Snapshot)
+	g.scheduleNext(d.Snapshot, fresh)
 }
 
 // reopen takes back the nodes that were closed, and that waiting work needs.
@@ -167,6 +172,9 @@ func (g *Grower) chargeMoves(l model.Launch, replaces string) {
 		g.Savings.Added(replaces, l.Price)
 		return
 	}
+	if l.Reason == model.ForHeadroom {
+		g.Savings.BoughtForHeadroom(l.Price)
+	}
 	for _, name := range l.Pods {
 		if pod := g.Demand.Pod(name); pod != nil {
 			g.Savings.BoughtFor(pod.Shape.Workload(), l.Price/float64(len(l.Pods)))
@@ -202,9 +210,9 @@ func (g *Grower) Buy(l model.Launch) *store.Claim {
 }
 
 // scheduleNext asks for the next plan. Pods whose machines are on their way need none before one of those is ready or lost.
-func (g *Grower) scheduleNext(s *model.Snapshot) {
+func (g *Grower) scheduleNext(s *model.Snapshot, fresh bool) {
 	undelivered := func(c *store.Claim) bool { return c.Spec.Group != "" && c.AwaitsInstance() }
-	if g.Demand.Unprovided() || slices.ContainsFunc(g.Claims.Awake(), undelivered) {
+	if !fresh || g.Demand.Unprovided() || slices.ContainsFunc(g.Claims.Awake(), undelivered) {
 		g.Pace.PlanBy(g.Turn.Now.Add(g.Turn.Timers.Replan))
 	}
 	for _, pod := range s.Pending {

@@ -50,6 +50,8 @@ type Inventory struct {
 	outdated bool
 	// disruptions are, by pool, that market's terms of removal.
 	disruptions map[string]model.Disruption
+	// traits are, by pool, those of that market which must outlive the pool's groups, a change of other pools, and the leader.
+	traits map[string]store.Traits
 	// observed is what real nodes have taught, and describedAt how many there were when the Dialect last described the offerings.
 	observed    *market.Observed
 	describedAt int
@@ -154,11 +156,11 @@ func (inv *Inventory) Rebuild() bool {
 		}
 	}
 	inv.disruptions = map[string]model.Disruption{}
-	for _, pool := range inv.market.Supply(inv.Turn.Now).Pools {
+	supply := inv.market.Supply(inv.Turn.Now)
+	for _, pool := range supply.Pools {
 		inv.disruptions[pool.Name] = pool.Disruption
-		inv.byName[pool.Name].arch.note(pool.ArchOnRequest, inv.Turn.Now)
-		inv.byName[pool.Name].spot.note(pool.SpotOnRequest, inv.Turn.Now)
 	}
+	inv.noteTraits(supply)
 	return true
 }
 

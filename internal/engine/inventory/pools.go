@@ -11,6 +11,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -29,35 +30,12 @@ type Pool struct {
 
 	// implied says that the operator has no pool, and this is the default one.
 	implied bool
-	// arch and spot start afresh with each change of the pools, so that an operator's consent counts at once.
-	arch, spot onRequest
-}
-
-// onRequest follows one risk that a pool gives only to the pods that ask for it.
-//
-// A pool that has nothing but spot, or but one architecture, gives that to any pod. A listing that
-// hides the pool's other groups looks just the same, so a risk stays on request until they are taken for gone.
-type onRequest struct {
-	holds bool
-	// ended is when the latest market lifted it, if one ever did.
-	ended time.Time
-}
-
-func (r *onRequest) note(holds bool, now time.Time) {
-	if r.holds && !holds {
-		r.ended = now
-	}
-	r.holds = holds
+	// traits follow from the pool's groups, if it has any.
+	traits store.Traits
 }
 
 // Deleted reports whether the pool only stands in for one that was deleted.
 func (p *Pool) Deleted() bool { return !p.DeletedAt.IsZero() }
-
-// KeepOnRequest adds to the pool's terms the risks that were on request at any time after since.
-func (p *Pool) KeepOnRequest(terms *model.Pool, since time.Time) {
-	terms.ArchOnRequest = terms.ArchOnRequest || p.arch.ended.After(since)
-	terms.SpotOnRequest = terms.SpotOnRequest || p.spot.ended.After(since)
-}
 
 // DeletedPool stands in for one that was deleted. It buys nothing and moves no work, and gives each
 // machine back once it is empty.
@@ -118,6 +96,7 @@ func (inv *Inventory) ReadPools() bool {
 	for _, spec := range config.Pools {
 		p := &Pool{NodePool: spec, Cloud: cloud.Pool{Name: spec.Name}, Hash: market.Hash(spec), implied: implied}
 		p.resolveClass(inv.Cloud, config.Classes)
+		p.carryTraits(inv.traits[p.Name])
 		if c := inv.catalogs[p.Name]; c != nil && p.Objection == nil && !reflect.DeepEqual(c.pool, p.Cloud) {
 			inv.catalogs[p.Name] = &Catalog{pool: p.Cloud, types: c.types}
 		}

@@ -37,8 +37,9 @@ type group struct {
 	target int
 	known  bool
 	wrote  time.Time
-	// missing is since when listings have lacked the group.
+	// missing is since when listings have lacked the group, and gone says that this has lasted for Timers.Unlisted.
 	missing time.Time
+	gone    bool
 
 	creation
 }
@@ -256,6 +257,14 @@ func (r *cancelGrowth) Finish(err error) {
 func (gs *Groups) MayTerminate(name string) bool {
 	g := gs.byName[name]
 	return g == nil || !g.gate.Busy() && !gs.attempts.growing(name)
+}
+
+// Accounted reports whether all that a group, if there is one, is to deliver has a claim. Until then the claim
+// of a member that is gone stands, in every limit, for the machine that the group may start in its place.
+func (gs *Groups) Accounted(name string) bool {
+	g := gs.byName[name]
+	released := gs.Inventory.Listing().Group(name) != nil && gs.Inventory.Market().Group(name) == nil
+	return g == nil || g.known || g.gone || released
 }
 
 // Termination keeps a group from growing while one of its members is terminated. For a machine of no group it does nothing.

@@ -188,13 +188,17 @@ func TestAGangIsAskedForByItselfAndAllAtOnce(t *testing.T) {
 	})
 }
 
-func TestAGroupMayBeMissingForAsLongAsListsMayTrail(t *testing.T) {
-	b := withGroup(t, pace.Timers{ListLag: 7 * time.Minute})
+func TestTheMachineOfAMissingGroupIsGivenUpAndLaterNoLongerCounted(t *testing.T) {
+	b := withGroup(t, pace.Timers{ListLag: 7 * time.Minute, Unlisted: 20 * time.Minute})
 	c := requestMember(b)
 	settle(b)
 	b.Cloud.RemoveGroup("workers")
 	b.List()
 	b.ExpectAfter(7*time.Minute, "giving its machine up", func() bool {
+		b.List()
+		return !c.Coming()
+	})
+	b.ExpectAfter(13*time.Minute, "no longer counting it", func() bool {
 		b.List()
 		return c.Dropped()
 	})

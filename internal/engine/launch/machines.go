@@ -125,6 +125,9 @@ func (as *Attempts) refused(a *attempt, request cloud.LaunchRequest, refusal *cl
 	for _, choice := range choices {
 		as.Backoffs.Avoid(market.Key(choice), refusal.Error())
 	}
+	if refusal.Kind == cloud.Quota {
+		as.exceedQuota(a, choices, refusal)
+	}
 	a.fail(effect.ScaleUpFailed, refusal.Error())
 
 	// A catalog has thousands of offerings. Trying them all in turn would keep work waiting when
@@ -133,6 +136,19 @@ func (as *Attempts) refused(a *attempt, request cloud.LaunchRequest, refusal *cl
 	rounds := as.countRefusal(a)
 	if rounds >= refusedRounds && (refusal.Kind == cloud.Invalid || t.Type == model.Spot && as.sellsOnDemand(t.Pool)) {
 		as.Backoffs.FailCapacityType(t, fmt.Sprintf("has had %d rounds of %s launches refused, the last with %v", rounds, t.Type, refusal))
+	}
+}
+
+// exceedQuota backs off what a quota covers. The first of the choices is the planned one.
+func (as *Attempts) exceedQuota(a *attempt, choices []cloud.Choice, refusal *cloud.Error) {
+	var refused []*model.Offering
+	for _, choice := range choices {
+		if o := as.Inventory.Market().Offering(a.capacityType().Pool, market.Key(choice)); o != nil {
+			refused = append(refused, o)
+		}
+	}
+	if len(refused) > 0 {
+		as.Backoffs.ExceedQuota(refused[0], refused[1:], a.Began.Time, refusal.Error())
 	}
 }
 

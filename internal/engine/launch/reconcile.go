@@ -41,6 +41,7 @@ func (gs *Groups) Reconcile(l *inventory.Listing, foreign map[string]int) {
 			gs.reconcile(g, listed, l.Began, claims, foreign[name])
 		}
 		g.missing = time.Time{}
+		g.gone = false
 		g.listed = true
 		if listed.Created {
 			g.madeFor = listed.Pool
@@ -65,23 +66,30 @@ func (gs *Groups) miss(g *group, began time.Time, claims []*store.Claim) {
 	if g.missing.IsZero() {
 		g.missing = began
 	}
-	gone := began.Sub(g.missing) >= timers.ListLag
+	late := began.Sub(g.missing) >= timers.ListLag
+	g.gone = began.Sub(g.missing) >= timers.Unlisted
 	if known := gs.Inventory.Market().Group(g.name); known != nil && len(claims) > 0 {
 		g.madeFor = known.Pool
 	}
 	switch {
 	case len(claims) == 0:
 		// One that Neap made counts against its pool's cap for longer, as nothing else would show that it is there.
-		forgotten := gone && (g.madeFor == "" || began.Sub(g.missing) >= timers.CreateGroup)
+		forgotten := g.gone || late && g.madeFor == ""
 		if (forgotten || g.deleting) && !g.gate.Busy() && g.terminations == 0 {
 			delete(gs.byName, g.name)
 		}
 	case !g.asked.IsZero() && began.After(g.asked) && (g.listed || began.Sub(g.asked) >= timers.ListLag):
 		gs.failCreation(g, claims, "the cloud no longer lists it")
-	case gone:
+	case late:
 		for _, c := range claims {
-			if c.AwaitsInstance() && c.Status.Attempt == nil && !c.Status.AwaitsGroup {
+			if !c.AwaitsInstance() || c.Status.Attempt != nil || c.Status.AwaitsGroup {
+				continue
+			}
+			// Its work is planned again. The group may deliver all the same, so limits count the claim until that is taken for gone.
+			if c.Coming() {
 				gs.Removals.Lose(c, model.OfferingUnavailable)
+			}
+			if g.gone {
 				c.Drop()
 			}
 		}

@@ -18,7 +18,9 @@ import (
 func (l *Lifecycle) awaitNode(c *store.Claim) {
 	switch {
 	case c.Node == nil:
-		l.Fleet.ReshowIf(c, func(shown *model.Node) bool { return shown.State == model.Upcoming && l.Fleet.Startup.Overdue(c) })
+		l.Fleet.ReshowIf(c, func(shown *model.Node) bool {
+			return shown.State == model.Upcoming && l.Fleet.Startup.Overdue(c) && l.Fleet.View().Stale == nil
+		})
 		if l.Turn.Past(c.Status.Since.Time, l.Fleet.Startup.JoinTime(c)) && l.Fleet.Stale() == nil && !l.spared(c) {
 			l.failToJoin(c, "it never joined the cluster")
 		}

@@ -30,7 +30,7 @@ func (l *Lifecycle) terminate(c *store.Claim, w *watch) {
 		l.Inventory.EnsurePool(c.Spec.Pool)
 		call := &forgetNode{lifecycle: l, claim: c, cluster: l.Cluster, node: c.Node, pool: l.Inventory.Pool(c.Spec.Pool).NodePool}
 		l.Turn.Ask(effect.Request{Name: "cluster.Forget", Object: c.Object(), Gate: &c.Gate, Fenced: true, Call: call})
-	case l.Fleet.View().Stale == nil:
+	case l.Fleet.View().Stale == nil && l.Groups.Accounted(c.Spec.Group):
 		l.end(c)
 	}
 }
@@ -94,8 +94,14 @@ func (f *forgetNode) Run(ctx context.Context) error {
 }
 
 func (f *forgetNode) Finish(err error) {
-	if err == nil {
-		f.lifecycle.end(f.claim)
+	l := f.lifecycle
+	switch {
+	case err != nil:
+	case l.Groups.Accounted(f.claim.Spec.Group):
+		l.end(f.claim)
+	default:
+		// The view needs a moment to show that the node is gone.
+		f.claim.Gate.Next = l.Turn.Now.Add(l.Turn.Timers.ViewLag)
 	}
 }
 

@@ -36,6 +36,8 @@ type Timers struct {
 	ViewLag time.Duration
 	// ListLag is how far the cloud's lists may trail a write.
 	ListLag time.Duration
+	// Unlisted is how long the cloud's lists may lack a group that is still there.
+	Unlisted time.Duration
 	// Missing is how long a node or a pool may be gone, and yet come back.
 	Missing time.Duration
 	// Orphan is how long a machine may be without a claim.
@@ -121,6 +123,7 @@ func (t *Timers) all() []timer {
 		{name: "step", value: &t.Step, follows: &t.Retry},
 		{name: "orphan", value: &t.Orphan, fallback: 2 * time.Minute},
 		{name: "list-lag", value: &t.ListLag, follows: &t.Orphan},
+		{name: "unlisted", value: &t.Unlisted, fallback: 30 * time.Minute},
 		{name: "missing", value: &t.Missing, follows: &t.Orphan},
 		{name: "launch", value: &t.Launch, fallback: 5 * time.Minute},
 		{name: "terminate", value: &t.Terminate, follows: &t.Launch},

@@ -29,6 +29,9 @@ type Account struct {
 	// Misses counts the latest moves in a row that fell short, and Until is when the back-off for them ends.
 	Misses int       `json:"misses,omitempty"`
 	Until  time.Time `json:"until,omitzero"`
+	// Owed is what later moves must still save before Misses starts over: at first, by how much the latest miss fell short.
+	// So a move that only takes back the one before it, as in a cycle, does not count as a success.
+	Owed float64 `json:"owed,omitempty"`
 }
 
 // Outcome is a move, and what it has saved by the hour.
@@ -111,6 +114,16 @@ func (b *Book) BoughtFor(workload string, price float64) {
 	}
 }
 
+// BoughtForHeadroom notes that a machine restores a pool's headroom. Evicted pods may have taken that.
+func (b *Book) BoughtForHeadroom(price float64) {
+	for _, id := range slices.Sorted(maps.Keys(b.open)) {
+		if m := b.open[id]; len(m.evicted) > 0 {
+			m.Realised -= price
+			return
+		}
+	}
+}
+
 // Step closes and returns the moves that are over, given those that have a node on its way out.
 func (b *Book) Step(underWay map[string]bool, now time.Time) []Outcome {
 	var over []Outcome
@@ -149,8 +162,12 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 		}
 		a.Until = now.Add(min(b.timers.Pause<<(2*min(steps, 8)), b.timers.LongestPause))
 		a.Misses++
+		a.Owed = outcome.Planned - outcome.Realised
+	case outcome.Realised < a.Owed:
+		a.Owed -= outcome.Realised
 	default:
 		a.Misses = 0
+		a.Owed = 0
 	}
 	accounts := map[string]Account{}
 	maps.Copy(accounts, b.accounts)

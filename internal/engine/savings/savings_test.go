@@ -76,3 +76,15 @@ func TestTheBackOffGrowsFasterWhileMovesAreUndone(t *testing.T) {
 		}
 	}
 }
+
+func TestAMoveThatOnlyTakesBackAMissDoesNotShortenTheNextBackOff(t *testing.T) {
+	b := New(timers)
+	now := time.Unix(0, 0)
+	for i, minutes := range []time.Duration{1, 4, 16} {
+		_, now = play(t, b, now, func() { b.Added("move", 2) })
+		if got := b.Accounts()["general"].Until.Sub(now); got != minutes*time.Minute {
+			t.Errorf("cycle %d: backs off for %s", i, got)
+		}
+		_, now = play(t, b, now, func() {})
+	}
+}

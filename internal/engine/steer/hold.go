@@ -124,7 +124,8 @@ func (hs *Holds) lasts(c *store.Claim, awaited []time.Time) bool {
 			return true
 		}
 		h.clearedAt = hs.Turn.Now
-		useful := slices.ContainsFunc(hs.Demand.WaitingFor(c), func(pod *model.Pod) bool { return suits(c.Node, pod) })
+		// An earmark is no use to a pod that could not run on the node.
+		useful := slices.ContainsFunc(hs.Demand.WaitingFor(c), func(pod *model.Pod) bool { return demand.Suits(c.Node, pod) })
 		if hs.Steerer != nil && useful && hs.daemonsRun(c) {
 			hs.Marks.Earmark(c)
 		}
@@ -169,16 +170,6 @@ func (hs *Holds) earmarkLasts(c *store.Claim, h *hold, awaited []time.Time) bool
 	}
 	samePurchase := func(at time.Time) bool { return at.Sub(c.Born).Abs() <= timers.BatchMax }
 	return len(hs.Demand.WaitingFor(c)) > 0 || slices.ContainsFunc(awaited, samePurchase)
-}
-
-// suits reports whether a node has turned out such that a pod could run on it. An earmark is no use to one that could not.
-func suits(n *model.Node, pod *model.Pod) bool {
-	for name, amount := range pod.Shape.Requests {
-		if amount > n.Allocatable.Supply(name) {
-			return false
-		}
-	}
-	return fit.BrokenRule(pod.Shape, &n.Machine) == nil && fit.Untolerated(pod.Shape, &n.Machine) == nil
 }
 
 // isSpread reports whether it matters which of a purchase's nodes a pod lands on. A soft rule does not

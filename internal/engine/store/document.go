@@ -41,6 +41,8 @@ type document struct {
 	Shortfalls map[string]model.Shortfall `json:"shortfalls,omitempty"`
 	// Created gives the pool of each group that Neap made, as a successor's first listing may lack some.
 	Created map[string]string `json:"created,omitempty"`
+	// Traits are by pool, for those that buy through groups.
+	Traits map[string]Traits `json:"traits,omitempty"`
 }
 
 // removalCount stands for Count removals, of which the last began At.
@@ -49,28 +51,48 @@ type removalCount struct {
 	Count int `json:"count"`
 }
 
-// newDocument holds as much detail as the ledger has room for. Removals are merged into ever
-// longer periods, which only makes budgets stricter. Rations and shortfalls have shares of their own.
-func newDocument(term int64, entries Entries, rations ration.Stored, removals []model.PastRemoval) document {
-	const fewestRemovals = 100
-	doc := document{
-		Format: ledgerFormat, Term: term, Armed: entries.Armed, Created: entries.Created,
-		Savings: entries.Savings, Rations: rations, Shortfalls: storedShortfalls(entries.Shortfalls),
+// rationsRoom is rationsLimit less what the tokens take, which can be neither merged nor left out.
+func rationsRoom(armed []string) int {
+	const inBase64 = 3.0 / 4
+	room := rationsLimit
+	for _, token := range armed {
+		room -= int(inBase64 * float64(len(token)+len(`"",`)))
 	}
-	for period := time.Second; period <= 4*budgetWindow; period *= 4 {
+	return room
+}
+
+// newDocument holds as much detail as the ledger has room for. Removals are merged into ever longer periods, which
+// only makes budgets stricter, and then shortfalls give way. Only with hundreds of busy pools are the oldest removals left out.
+func newDocument(term int64, entries Entries, rations ration.Stored, removals []model.PastRemoval) document {
+	// No two times lie in different periods of this length.
+	const always = 100 * 365 * 24 * time.Hour
+	doc := document{
+		Format: ledgerFormat, Term: term, Armed: entries.Armed, Created: entries.Created, Traits: entries.Traits,
+		Savings: entries.Savings, Rations: rations, Shortfalls: storedShortfalls(entries.Shortfalls, ledgerLimit/3),
+	}
+	for _, period := range []time.Duration{time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, 20 * time.Minute, always} {
 		doc.Removals = countRemovals(removals, period)
-		if data, _ := json.Marshal(doc); len(data) <= ledgerLimit {
+		if doc.excess() <= 0 {
 			return doc
 		}
 	}
-	doc.Removals = doc.Removals[max(0, len(doc.Removals)-fewestRemovals):]
+	doc.Shortfalls = storedShortfalls(entries.Shortfalls, ledgerLimit/3-doc.excess())
+	for len(doc.Removals) > 0 && doc.excess() > 0 {
+		doc.Removals = doc.Removals[len(doc.Removals)/8+1:]
+	}
 	return doc
+}
+
+// excess is by how many bytes the document is too long.
+func (doc document) excess() int {
+	data, _ := json.Marshal(doc) // Writing it meets the same error, if there is one.
+	return len(data) - ledgerLimit
 }
 
 // storedShortfalls keeps the oldest, whose workloads are the likeliest not to recover by themselves.
 // For one that is left out, another leader may take one more wave, and never the last ready replica.
-func storedShortfalls(all map[string]model.Shortfall) map[string]model.Shortfall {
-	const share, overhead = ledgerLimit / 3, 64
+func storedShortfalls(all map[string]model.Shortfall, share int) map[string]model.Shortfall {
+	const overhead = 64
 	workloads := slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(all[a].At.Compare(all[b].At), cmp.Compare(a, b)) })
 	stored := map[string]model.Shortfall{}
 	size := 0
@@ -97,6 +119,9 @@ func countRemovals(removals []model.PastRemoval, period time.Duration) []removal
 			i = len(counts)
 			index[key] = i
 			counts = append(counts, removalCount{})
+		}
+		if r.At.Before(counts[i].At) {
+			r.At = counts[i].At
 		}
 		counts[i] = removalCount{PastRemoval: r, Count: counts[i].Count + 1}
 	}
@@ -132,7 +157,7 @@ func damaged(err error) error {
 }
 
 func (doc document) entries() Entries {
-	return Entries{Armed: doc.Armed, Created: doc.Created, Savings: doc.Savings, Shortfalls: doc.Shortfalls}
+	return Entries{Armed: doc.Armed, Created: doc.Created, Traits: doc.Traits, Savings: doc.Savings, Shortfalls: doc.Shortfalls}
 }
 
 func (doc document) openRations() (ration.Book, error) {

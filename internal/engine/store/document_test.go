@@ -18,17 +18,19 @@ func TestABusyHourFitsTheLedgerAndLosesNoRemoval(t *testing.T) {
 	const many, pools = 7000, 40
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	var removals []model.PastRemoval
+	reasons := []model.Reason{model.Underutilized, model.Empty, model.Drifted, model.Expired}
+	armed := slices.Repeat([]string{"neap-abcdefghijklmnopqrst"}, 500)
 	var rations ration.Book
 	shortfalls := map[string]model.Shortfall{}
 	for i := range many {
 		at := now.Add(-budgetWindow * time.Duration(many-i) / many)
-		removals = append(removals, model.PastRemoval{Pool: fmt.Sprintf("pool-%02d", i%pools), Reason: model.Underutilized, At: at})
+		removals = append(removals, model.PastRemoval{Pool: fmt.Sprintf("pool-%02d", i%pools), Reason: reasons[i/pools%len(reasons)], At: at})
 		workload := fmt.Sprintf("deployment/default/web-%04d", i)
 		rations.Charge(workload, 3, at)
 		shortfalls[workload] = model.Shortfall{Replicas: 3, Ready: 3, At: at}
 	}
 
-	data, err := json.Marshal(newDocument(now.UnixMicro(), Entries{Shortfalls: shortfalls}, rations.Store(now, rationsLimit), removals))
+	data, err := json.Marshal(newDocument(now.UnixMicro(), Entries{Armed: armed, Shortfalls: shortfalls}, rations.Store(now, rationsRoom(armed)), removals))
 	if err != nil || len(data) > ledgerLimit {
 		t.Fatalf("%d bytes, of at most %d: %v", len(data), ledgerLimit, err)
 	}
@@ -41,7 +43,7 @@ func TestABusyHourFitsTheLedgerAndLosesNoRemoval(t *testing.T) {
 	if len(read) != many {
 		t.Fatalf("%d removals are left of %d", len(read), many)
 	}
-	byPoolAndTime := func(a, b model.PastRemoval) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), a.At.Compare(b.At)) }
+	byPoolAndTime := func(a, b model.PastRemoval) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Reason, b.Reason), a.At.Compare(b.At)) }
 	slices.SortFunc(removals, byPoolAndTime)
 	slices.SortFunc(read, byPoolAndTime)
 	for i, r := range read {

@@ -51,7 +51,8 @@ type Entries struct {
 	Armed []string
 	// Created gives the pool of each group that Neap made.
 	Created map[string]string
-	// Savings are by pool, and Shortfalls by workload.
+	// Traits and Savings are by pool, and Shortfalls by workload.
+	Traits     map[string]Traits
 	Savings    map[string]savings.Account
 	Shortfalls map[string]model.Shortfall
 }
@@ -96,7 +97,7 @@ func (l *Ledger) Due() bool { return l.stored != l.wanted && l.turn.Open(&l.gate
 func (l *Ledger) Save(entries Entries) {
 	call := &putLedger{
 		ledger: l, fence: l.fence, change: l.wanted,
-		entries: entries, rations: l.Rations.Store(l.turn.Now, rationsLimit), removals: l.RecentRemovals(),
+		entries: entries, rations: l.Rations.Store(l.turn.Now, rationsRoom(entries.Armed)), removals: l.RecentRemovals(),
 	}
 	l.turn.Ask(effect.Request{Name: "store.PutLedger", Object: "ledger", Gate: &l.gate, Call: call})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/adapter"
@@ -90,7 +91,7 @@ func (s *Supply) adjust(p *model.Pool) {
 		p.MaxNewGroups = max(0, p.MaxNewGroups-s.Groups.Unlisted(p.Name))
 	}
 	pool := s.Inventory.Pool(p.Name)
-	pool.KeepOnRequest(p, s.Turn.Now.Add(-s.Turn.Timers.ListLag))
+	pool.KeepOnRequest(p, s.unlistedSince())
 	floor, ok := s.floors[p.Name]
 	if !ok || p.Fixed || pool.Deleted() {
 		return
@@ -102,16 +103,26 @@ func (s *Supply) adjust(p *model.Pool) {
 	}
 }
 
+// unlistedSince is the time before which a group must have last been listed to be taken for gone.
+func (s *Supply) unlistedSince() time.Time { return s.Turn.Now.Add(-s.Turn.Timers.Unlisted) }
+
 // Objection says why an offering is not to be bought now, or returns nil.
 func (s *Supply) Objection(o *model.Offering) *model.Blocker {
-	if b := s.Backoffs.Offering(o.Key()); b != nil {
+	if b := cmp.Or(s.Backoffs.Offering(o.Key()), s.Backoffs.Quota(o)); b != nil {
 		return b
 	}
 	if o.Group != "" && s.Groups != nil && s.Groups.Deleting(o.Group) {
 		return &model.Blocker{Reason: model.OfferingUnavailable, Object: "group/" + o.Group, Detail: "is being deleted"}
 	}
-	if p := s.Inventory.Pool(o.Pool); p != nil && p.Objection != nil {
+	p := s.Inventory.Pool(o.Pool)
+	if p != nil && p.Objection != nil {
 		return p.Objection
+	}
+	if p != nil && o.Group == "" && p.MissesGroups(s.unlistedSince()) {
+		return &model.Blocker{
+			Reason: model.StateUnknown, Object: "nodepool/" + o.Pool, Detail: "buys through groups, and the cloud has stopped listing them",
+			Remedy: "wait, or change the pool in any way to have it launch single machines at once",
+		}
 	}
 	return s.Backoffs.CapacityType(backoff.CapacityType{Pool: o.Pool, Type: o.CapacityType})
 }

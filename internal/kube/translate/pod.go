@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,11 +70,22 @@ func (t *Translator) PodOf(pod *corev1.Pod, template Sizes) *model.Pod {
 	if pod.Spec.NodeName == "" {
 		out.Refused = refusal(pod, refused)
 		out.Nominated = pod.Status.NominatedNodeName
+		out.Unschedulable = unschedulable(pod)
 		if delay, err := time.ParseDuration(pod.Annotations[annotationScaleUpDelay]); err == nil && !out.Created.IsZero() {
 			out.NotBefore = out.Created.Add(delay)
 		}
 	}
 	return out
+}
+
+// unschedulable returns what the scheduler has said of a pod for which it found no node, cut to what an event can hold.
+func unschedulable(pod *corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			return fmt.Sprintf("%.600s", cmp.Or(c.Message, c.Reason))
+		}
+	}
+	return ""
 }
 
 func utc(t metav1.Time) time.Time { return t.UTC() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -69,6 +70,7 @@ var (
 	_ cloud.Drifter    = (*provider)(nil)
 	_ cloud.Repairer   = (*provider)(nil)
 	_ cloud.GPULabeler = (*provider)(nil)
+	_ cloud.QuotaNamer = (*provider)(nil)
 	_ cloud.Notifier   = (*notifier)(nil)
 )
 
@@ -121,6 +123,19 @@ func (*provider) NodeClassKinds() []string { return []string{classKind} }
 
 func (*provider) GPUs(context.Context) (cloud.GPUs, error) {
 	return cloud.GPUs{Label: "k8s.amazonaws.com/accelerator"}, nil
+}
+
+// QuotaOf follows EC2's quotas of vCPUs, which go by the letters with which a type's name begins.
+func (*provider) QuotaOf(machineType string) string {
+	letters := machineType[:len(machineType)-len(strings.TrimLeft(machineType, "abcdefghijklmnopqrstuvwxyz"))]
+	switch letters {
+	case "g", "gr", "vt":
+		return "G and VT"
+	case "dl", "f", "hpc", "inf", "mac", "p", "trn", "u", "x":
+		return strings.ToUpper(letters)
+	default:
+		return "Standard"
+	}
 }
 
 // RepairPolicies cover the kubelet's own condition and those of the EKS node monitoring agent.
