@@ -53,6 +53,9 @@ var fitThemes = []struct {
 	{"spread policy", (*fitCase).spreadPolicies},
 	{"volume zones", (*fitCase).volumeZones},
 	{"attach limits", (*fitCase).attachLimits},
+	{"free volumes", (*fitCase).freeVolumes},
+	{"access modes", (*fitCase).accessModes},
+	{"preemption", (*fitCase).preemption},
 	{"mixed", (*fitCase).mixed},
 }
 
@@ -77,6 +80,9 @@ func agreementSetting() []client.Object {
 	return append(objects,
 		// This spares the scheduler a search for victims after each refusal.
 		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "patient"}, GlobalDefault: true, PreemptionPolicy: new(corev1.PreemptNever)},
+		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "polite"}, Value: 10, PreemptionPolicy: new(corev1.PreemptNever)},
+		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 10},
+		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "filler"}, Value: -100},
 		limitRange("ranged", corev1.LimitRangeItem{DefaultRequest: amounts(corev1.ResourceCPU, 2)}),
 		limitRange("capped", corev1.LimitRangeItem{Default: amounts(corev1.ResourceMemory, 3)}),
 		&nodev1.RuntimeClass{
@@ -197,6 +203,18 @@ func (fc *fitCase) requests() {
 		whole := amounts(name, 3*containers+1+fc.IntN(6))
 		spec.Resources = pick(fc, &corev1.ResourceRequirements{Requests: whole}, &corev1.ResourceRequirements{Limits: whole})
 	}
+}
+
+func (fc *fitCase) preemption() {
+	node := fc.nodes[0]
+	node.Status.Allocatable[corev1.ResourceCPU] = units(corev1.ResourceCPU, 4)
+	filler := fc.pod("home")
+	filler.Spec.NodeName = node.Name
+	filler.Spec.PriorityClassName = "filler"
+	filler.Spec.Containers[0].Resources.Requests = amounts(corev1.ResourceCPU, 2+fc.IntN(3))
+	fc.objects = append(fc.objects, filler)
+	fc.probe.Spec.PriorityClassName = pick(fc, "", "polite", "urgent")
+	fc.probe.Spec.Containers[0].Resources.Requests = amounts(corev1.ResourceCPU, 1+fc.IntN(4))
 }
 
 func (fc *fitCase) otherLimits() {

@@ -20,13 +20,14 @@ import (
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/place"
 )
 
 // TestSchedulerAgreement asks Neap and the real kube-scheduler whether a pod may run on a node, in
 // seeded random cases. NEAP_AGREEMENT_SEED draws other ones.
 func TestSchedulerAgreement(t *testing.T) {
 	t.Parallel()
-	const count = 600
+	const count = 750
 	seed := agreementSeed(t)
 	c := testbed.Start(t, testbed.Options{NoCRDs: true, NoControllers: true})
 	ctx := t.Context()
@@ -161,12 +162,20 @@ func judgeCases(t *testing.T, shared []client.Object, cases []*fitCase) {
 		}
 	}
 	state := fit.New(snap)
+	placer := place.New(snap, state)
+	preempts := func(pod *model.Pod, node string) (preempts bool) {
+		state.WhatIf(func() {
+			placer.Waiting([]*model.Pod{pod})
+			preempts = placer.Preempts(state.Node(node))
+		})
+		return preempts
+	}
 	refusal := func(source *corev1.Pod, node string) string {
 		pod := translator.Pod(translator.Admit(source))
 		if pod.Refused != nil {
 			return pod.Refused.Detail
 		}
-		if refusal := state.Check(state.Class(pod.Shape), state.Node(node)); !refusal.OK() {
+		if refusal := state.Check(state.Class(pod.Shape), state.Node(node)); !refusal.OK() && !preempts(pod, node) {
 			return refusal.String()
 		}
 		return ""
@@ -209,7 +218,8 @@ func readVerdicts(ctx context.Context, c *testbed.Cluster, cases []*fitCase) err
 	}
 	for _, fc := range cases {
 		pod := byID[fc.id]
-		fc.scheduled = pod.Spec.NodeName != "" || chosen[fc.id]
+		// With no kubelet to end its victims, a pod that preempts is only nominated.
+		fc.scheduled = pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || chosen[fc.id]
 		fc.message = ""
 		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodScheduled && (c.Reason == corev1.PodReasonUnschedulable || c.Reason == corev1.PodReasonSchedulingGated)

@@ -76,7 +76,15 @@ func (fc *fitCase) volumeZones() {
 	}
 	claim := "missing"
 	switch kind := fc.IntN(20); {
-	case kind < 5:
+	case kind < 2:
+		// The driver gives a machine that has no zone an empty label, whatever the well-known one says.
+		fc.nodes[0].Labels["neap.dev/pool"] = "general"
+		fc.nodes[0].Labels[corev1.LabelTopologyZone] = pick(fc, "0", "1", "a")
+		fc.nodes[0].Labels[diskZoneKey] = pick(fc, "", "a")
+		pv := fc.addVolume(diskDriver, "")
+		confineTo(pv, diskZoneKey, pick(fc, "", "a"))
+		claim = fc.addClaim(pv, "").Name
+	case kind < 6:
 		pv := fc.addVolume(diskDriver, "")
 		confine(pv)
 		claim = fc.addClaim(pv, "").Name
@@ -131,4 +139,52 @@ func (fc *fitCase) attachLimits() {
 	} else if fc.chance(70) {
 		mount(fc.probe, fc.addClaim(nil, fc.addClass(diskDriver).Name).Name)
 	}
+}
+
+func confineTo(pv *corev1.PersistentVolume, key, value string) {
+	pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: "In", Values: []string{value}}},
+	}}}}
+}
+
+// freeVolumes has the probe's claims compete for volumes. No two of those have one size, as the scheduler would choose either.
+func (fc *fitCase) freeVolumes() {
+	class := fc.addClass(volume.NotSupportedProvisioner).Name
+	for size := range 2 + fc.IntN(3) {
+		pv := fc.addVolume(diskDriver, class)
+		pv.Spec.Capacity = amounts(corev1.ResourceStorage, 2+size)
+		pv.Status.Phase = corev1.VolumeAvailable
+		pv.Labels["speed"] = pick(fc, "fast", "slow")
+		confineTo(pv, corev1.LabelHostname, fc.nodes[0].Name)
+		switch fc.IntN(16) {
+		case 0:
+			confineTo(pv, corev1.LabelHostname, "elsewhere")
+		case 1:
+			pv.Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
+		case 2:
+			pv.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
+		case 3:
+			pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "home", Name: "another"}
+		}
+	}
+	for range 2 + fc.IntN(2) {
+		claim := fc.addClaim(nil, class)
+		claim.Spec.Resources.Requests = amounts(corev1.ResourceStorage, 1+fc.IntN(3))
+		if fc.chance(20) {
+			claim.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"speed": "fast"}}
+		}
+		mount(fc.probe, claim.Name)
+	}
+}
+
+// accessModes has another pod use the probe's claim. That pod is never terminating: Neap plans for the moment when it has gone.
+func (fc *fitCase) accessModes() {
+	pv := fc.addVolume(diskDriver, "")
+	claim := fc.addClaim(pv, "")
+	pv.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{pick(fc, corev1.ReadWriteOncePod, corev1.ReadWriteOncePod, corev1.ReadWriteOnce)}
+	claim.Spec.AccessModes = pv.Spec.AccessModes
+	mount(fc.probe, claim.Name)
+	user := fc.addResident(pick(fc, fc.nodes[0], fc.addNode()), pick(fc, "home", "home", "home", "home", "near"))
+	delete(user.Annotations, terminating)
+	mount(user, claim.Name)
 }

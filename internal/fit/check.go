@@ -24,6 +24,8 @@ const (
 	Repelled
 	Spread
 	DomainCap
+	ClaimInUse
+	NoFreeVolume
 	// The rest are Neap's own, and apply only after State.ApplyOwnRules.
 	NotAgreed
 	SoftRule
@@ -33,7 +35,7 @@ const (
 // Refusal is why a pod may not run on a node. The zero Refusal means that it may.
 type Refusal struct {
 	Rule Rule
-	// Subject is the resource, the node rule's source, the taint's key, the port or the topology key.
+	// Subject is the resource, the node rule's source, the taint's key, the port, the topology key or the volume claim.
 	Subject string
 }
 
@@ -56,6 +58,8 @@ func (r Refusal) String() string {
 		Repelled:         "breaks another pod's anti-affinity over ",
 		Spread:           "breaks the pod's spread over ",
 		DomainCap:        "has its fill of such pods for its ",
+		ClaimInUse:       "cannot take a second pod of the volume claim ",
+		NoFreeVolume:     "has no free volume left for the pod",
 		NotAgreed:        "has not been opted into by its ",
 		SoftRule:         "goes against the pod's ",
 		Gathering:        "would hold the whole workload in one ",
@@ -80,7 +84,7 @@ func (s *State) Fits(c *Class, n *Node) bool {
 	}
 	rules := c.compiled()
 	return c.filter.AdmitsNode(n) && Clash(c.Shape.Ports, n.ports) == nil && rules.check(c, n, everywhere).OK() &&
-		s.own.objection(c, n, everywhere).rule == 0
+		s.Volumes.check(c.Shape, n).OK() && s.own.objection(c, n, everywhere).rule == 0
 }
 
 // FitsNode is Fits, but for the rules about other pods.
@@ -114,6 +118,9 @@ func (s *State) Check(c *Class, n *Node) Refusal {
 	if refusal := c.compiled().check(c, n, everywhere); !refusal.OK() {
 		return refusal
 	}
+	if refusal := s.Volumes.check(c.Shape, n); !refusal.OK() {
+		return refusal
+	}
 	return s.own.objection(c, n, everywhere).refusal()
 }
 
@@ -123,10 +130,10 @@ func (s *State) CheckNew(c *Class, m *model.Machine) (refusal Refusal) {
 	return refusal
 }
 
-// FitsDomains judges only the rules about other pods whose domains are wider than a node: could a
+// FitsDomains judges only the rules about other pods whose domains are wider than a node, and volume claims: could a
 // pod of the class run on a new machine with this node's labels?
 func (s *State) FitsDomains(c *Class, n *Node) bool {
-	return c.compiled().check(c, n, beyondNode).OK() && s.own.objection(c, n, beyondNode).rule == 0
+	return c.compiled().check(c, n, beyondNode).OK() && s.Volumes.check(c.Shape, n).OK() && s.own.objection(c, n, beyondNode).rule == 0
 }
 
 // StillFits reports whether a pod that is present could start where it is, were it the last to start.
@@ -164,6 +171,32 @@ func (s *State) lacks(c *Class, n *Node) int {
 		}
 		if need > n.Free[v.dim] && need > 0 {
 			return v.dim
+		}
+	}
+	if c.Shape.NeverPreempts {
+		return lacksWithoutPreemption(c, n)
+	}
+	return -1
+}
+
+// lacksWithoutPreemption returns a dimension of which the node would have too little if its preempted pods stayed, or -1.
+// The scheduler chooses its own victims, so what a preemption frees beyond its purpose may never be free.
+func lacksWithoutPreemption(c *Class, n *Node) int {
+	if n.preempted == 0 {
+		return -1
+	}
+	for dim := range c.Request {
+		free := n.Free[dim]
+		if dim <= Memory {
+			free += n.assumed[dim]
+		}
+		for _, r := range n.Residents {
+			if r.Preempted && dim < len(r.Class.Request) {
+				free -= r.Class.Request[dim] - r.Class.Assumed(dim)
+			}
+		}
+		if requested := c.Request[dim] - c.Assumed(dim); requested > max(free, 0) {
+			return dim
 		}
 	}
 	return -1

@@ -30,11 +30,14 @@ type Node struct {
 	arch, zone string
 	// taints numbers the list of those of a node of the snapshot.
 	taints int32
+	// preempted counts the pods that have been preempted here.
+	preempted int32
 	// assumed is the CPU and memory that stand-ins for missing requests have taken from Free.
 	assumed [2]int64
 	ports   []model.Port
 	// volumes counts the pods that use each shared volume.
-	volumes map[model.Volume]int
+	volumes   map[model.Volume]int
+	reachable reachable
 }
 
 // Resident is a pod on a node.
@@ -93,15 +96,16 @@ type nodeSet struct {
 	pools      map[string]*model.Pool
 	topologies topologies
 	spreads    *Spreads
+	volumes    *Volumes
 	watcher    func(n *Node, delta int)
 	// mixed says that there has been a node which a moving pod that says nothing has not agreed to.
 	mixed bool
 }
 
-func newNodeSet(snap *model.Snapshot, topologies topologies, spreads *Spreads) nodeSet {
+func newNodeSet(snap *model.Snapshot, topologies topologies, spreads *Spreads, volumes *Volumes) nodeSet {
 	set := nodeSet{
 		all: make([]*Node, 0, len(snap.Nodes)), dims: map[model.Resource]int{}, pools: make(map[string]*model.Pool, len(snap.Pools)),
-		topologies: topologies, spreads: spreads,
+		topologies: topologies, spreads: spreads, volumes: volumes,
 	}
 	for _, pool := range snap.Pools {
 		set.pools[pool.Name] = pool
@@ -233,6 +237,9 @@ func (set *nodeSet) account(r *Resident, delta int32) {
 		if before == 0 || before+int(delta) == 0 {
 			n.Free[v.dim] -= int64(delta)
 		}
+	}
+	if len(c.Shape.VolumeClaims) > 0 {
+		set.volumes.count(r, delta)
 	}
 	set.rooms.update(n)
 	for _, sel := range c.selectedBy {

@@ -10,6 +10,7 @@ import (
 type State struct {
 	Spreads *Spreads
 	Moves   *Moves
+	Volumes *Volumes
 
 	nodes   nodeSet
 	classes classSet
@@ -25,12 +26,12 @@ type State struct {
 
 // New compiles a snapshot, which it never changes. Upcoming nodes get the daemons that they still lack.
 func New(snap *model.Snapshot) *State {
-	s := &State{}
+	s := &State{Volumes: newVolumes()}
 	topologies := topologies{}
 	filters := newFilters(topologies)
 	s.Spreads = &Spreads{filters: filters, topologies: topologies, journal: &s.journal, byKey: map[scopeKey]*scope{}}
 	s.Moves = &Moves{state: s, timeless: snap.Destination, evictions: map[*model.Pod]eviction{}}
-	s.nodes = newNodeSet(snap, topologies, s.Spreads)
+	s.nodes = newNodeSet(snap, topologies, s.Spreads, s.Volumes)
 	s.classes = classSet{
 		nodes:   &s.nodes,
 		byShape: make(map[*model.Shape]*Class, 4*len(snap.Nodes)),
@@ -112,6 +113,9 @@ func (s *State) Add(pod *model.Pod, n *Node) *Resident {
 	r := s.newResident(pod, n)
 	s.arrivals++
 	r.Arrival = s.arrivals
+	if pod.Shape.NeedsFreeVolume() {
+		s.OnRevert(s.Volumes.bind(r))
+	}
 	s.nodes.attach(r)
 	s.journal.record(change{added: r})
 	return r
@@ -127,6 +131,7 @@ func (s *State) Remove(r *Resident) {
 func (s *State) Preempt(r *Resident) {
 	set := func(preempted bool, pods int64) {
 		r.Preempted = preempted
+		r.Node.preempted -= int32(pods)
 		r.Node.take(r.Class, pods)
 		s.nodes.rooms.update(r.Node)
 	}

@@ -58,8 +58,8 @@ func (d *drainer) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt
 	var outcome disrupt.Outcome
 	var errs []error
 	for _, pod := range eviction.Pods {
-		// Nothing would be bought for the second pod of an expendable one.
-		if eviction.Surge && pod.Shape.Priority >= d.expendableBelow {
+		// Nothing would be bought for the second pod of an expendable one, and that of one which runs alone could not start.
+		if eviction.Surge && pod.Shape.Priority >= d.expendableBelow && !pod.Shape.RunsAlone() {
 			errs = append(errs, d.surger.evict(ctx, pod, eviction, &outcome))
 		} else {
 			errs = append(errs, d.evictor.evict(ctx, pod, eviction.Force, &outcome))

@@ -163,3 +163,14 @@ func TestEveryEndOfADrainEndsItsSurge(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatRunsAloneIsNotSurged(t *testing.T) {
+	s := singleReplica(t)
+	pod := webPod()
+	pod.Shape.VolumeClaims = []model.VolumeClaim{{Name: "default/data", OnePod: true}}
+	outcome, err := s.cluster().Evict(t.Context(), disrupt.Eviction{Node: nodeA, Pods: []*model.Pod{pod}, Surge: true})
+	if err != nil || len(outcome.Evicted) != 1 {
+		t.Fatalf("the eviction gave %+v, %v", outcome, err)
+	}
+	expectScale(t, s, 1, "")
+}

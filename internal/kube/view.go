@@ -69,8 +69,8 @@ func (m *mirror) remount() {
 		return
 	}
 	for key, pod := range m.mounting {
-		// A waiting pod may be affected by any volume that becomes free or taken.
-		if m.outdated.allClaims || pod.Spec.NodeName == "" || slices.ContainsFunc(translate.Claims(pod), func(name string) bool {
+		// A waiting pod may be affected by any volume that becomes free or taken, and so may one whose successor needs a free one.
+		if m.outdated.allClaims || pod.Spec.NodeName == "" || m.pods[key].pod.Shape.NeedsFreeVolume() || slices.ContainsFunc(translate.Claims(pod), func(name string) bool {
 			return m.outdated.claims[types.NamespacedName{Namespace: key.Namespace, Name: name}]
 		}) {
 			m.replacePod(key, m.recordOf(pod))

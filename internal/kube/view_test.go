@@ -168,3 +168,26 @@ func TestAResizedPodIsSucceededByItsTemplateWhicheverIsSeenFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestASuccessorLosesAVolumeThatAnotherClaimTakes(t *testing.T) {
+	m := newMirror()
+	class := &storagev1.StorageClass{ObjectMeta: named("", "local"), Provisioner: "kubernetes.io/no-provisioner"}
+	referent[storagev1.StorageClass](m)(keyOf(class), class)
+	setVolume := func(name string, claim *corev1.ObjectReference) {
+		volume := &corev1.PersistentVolume{ObjectMeta: named("", name), Spec: corev1.PersistentVolumeSpec{StorageClassName: class.Name, ClaimRef: claim}}
+		referent[corev1.PersistentVolume](m)(keyOf(volume), volume)
+	}
+	setVolume("d1", nil)
+	setVolume("d2", nil)
+	m.setNode(keyOf(testNode("a")), testNode("a"))
+	pod := testPod("cache", "a")
+	template := &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &class.Name}}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}}}
+	m.setPod(keyOf(pod), pod)
+	candidates := func() int { return len(m.View().Nodes[0].Pods[0].Shape.VolumeClaims[0].Candidates) }
+	before := candidates()
+	setVolume("d1", &corev1.ObjectReference{Namespace: "default", Name: "other"})
+	if after := candidates(); before != 2 || after != 1 {
+		t.Errorf("the successor could get %d volumes and then %d, want 2 and 1", before, after)
+	}
+}

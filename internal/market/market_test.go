@@ -238,3 +238,20 @@ func TestHashIsStable(t *testing.T) {
 func TestHugeQuantitiesDoNotOverflow(t *testing.T) {
 	equal(t, Resources(corev1.ResourceList{"cpu": resource.MustParse("9E")}), model.Resources{model.CPU: model.Unlimited})
 }
+
+func TestAGroupOfSeveralZonesDoesNotLearnADriversZone(t *testing.T) {
+	const key = "topology.disk.csi.azure.com/zone"
+	doc := &v1alpha1.NodeGroup{Spec: v1alpha1.NodeGroupSpec{Pool: "general", InstanceTypes: []string{"y", "x"}, Max: 3}}
+	doc.Metadata.Name = "mixed"
+	group, err := DescribeGroup(doc, catalog)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for zone, learned := range map[string]bool{"east-1": false, "": true} {
+		in := input(t, ``, group)
+		node := &model.Node{Machine: model.Machine{Pool: "general", Group: "mixed", InstanceType: "x", Labels: model.Labels{key: zone}}, State: model.Ready}
+		in.Observed = in.Observed.Learn([]*model.Node{node})
+		_, labelled := New(in).Supply(time.Time{}).Offerings[0].Labels[key]
+		equal(t, labelled, learned)
+	}
+}

@@ -3,6 +3,7 @@ package market
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,6 +50,12 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 	o.Allocatable = seen.correct(o.Allocatable)
 	if slices.Contains(o.Uncertain, model.LabelZone) {
 		o.Zone = ""
+	}
+	// The group's nodes may agree by chance on a label that repeats an uncertain one. To be in no zone is no chance.
+	for _, key := range slices.Sorted(maps.Keys(seen.labels)) {
+		if seen.labels[key] != "" && slices.Contains(o.Uncertain, model.StandardKey(key)) && !slices.Contains(o.Uncertain, key) {
+			o.Uncertain = append(o.Uncertain, key)
+		}
 	}
 	for _, key := range o.Uncertain {
 		delete(o.Labels, key)

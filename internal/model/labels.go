@@ -1,5 +1,7 @@
 package model
 
+import "strings"
+
 // Labels describe a machine, a pod or a namespace.
 type Labels map[string]string
 
@@ -22,6 +24,31 @@ const (
 	// from every legal label key.
 	LabelNodeName = "node name"
 )
+
+// StandardKey returns the well-known label that a deprecated label, or a CSI driver's own, repeats.
+func StandardKey(key string) string {
+	switch key {
+	case "beta.kubernetes.io/arch":
+		return LabelArch
+	case "beta.kubernetes.io/os":
+		return LabelOS
+	case "beta.kubernetes.io/instance-type":
+		return LabelInstanceType
+	case "failure-domain.beta.kubernetes.io/zone", "topology.gke.io/zone":
+		return LabelZone
+	case "failure-domain.beta.kubernetes.io/region":
+		return LabelRegion
+	}
+	if domain, name, _ := strings.Cut(key, "/"); strings.Contains(domain, "csi") {
+		switch name {
+		case "zone":
+			return LabelZone
+		case "region":
+			return LabelRegion
+		}
+	}
+	return key
+}
 
 // Effect is what a taint does to pods that do not tolerate it.
 type Effect string

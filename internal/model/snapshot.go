@@ -40,6 +40,9 @@ func (s *Snapshot) Expendable(shape *Shape) bool {
 	return !shape.Daemon && shape.Priority < s.Settings.ExpendableBelow
 }
 
+// Preempts reports whether pods of the shape may take the room of expendable ones.
+func (s *Snapshot) Preempts(shape *Shape) bool { return !shape.NeverPreempts && !s.Expendable(shape) }
+
 // KeepsNode reports whether a running pod is work for which its node is paid.
 func (s *Snapshot) KeepsNode(pod *Pod) bool {
 	return pod.IsWork() && !s.Expendable(pod.Shape)

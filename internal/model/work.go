@@ -59,6 +59,8 @@ type Shape struct {
 	// MemoryLimit is the sum of the memory limits that the pod has.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Priority    int32 `json:"priority,omitempty"`
+	// NeverPreempts pods get no room from pods of lower priority.
+	NeverPreempts bool `json:"neverPreempts,omitempty"`
 	// Daemon pods belong to their node: they never move, and keep it only by an annotation or a disruption budget.
 	Daemon bool `json:"daemon,omitempty"`
 	// Gang names the set of pending pods that get all their machines or none.
@@ -70,6 +72,8 @@ type Shape struct {
 	Tolerations []Toleration `json:"tolerations,omitempty"`
 	Ports       []Port       `json:"ports,omitempty"`
 	Volumes     []Volume     `json:"volumes,omitempty"`
+	// VolumeClaims are those for which pods compete, wherever they run.
+	VolumeClaims []VolumeClaim `json:"volumeClaims,omitempty"`
 
 	Affinity     []PodRule   `json:"affinity,omitempty"`
 	AntiAffinity []PodRule   `json:"antiAffinity,omitempty"`

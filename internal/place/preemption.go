@@ -36,13 +36,26 @@ func (f *Forecast) preemptAll(nodes []string) {
 	if slices.ContainsFunc(f.snap.Nodes, func(n *model.Node) bool { return n.NeedsFreeRoom && slices.Contains(nodes, n.Name) }) {
 		return
 	}
+	giveWay := f.state.Remove
+	if f.awaitsFreeRoom(nodes) {
+		// For a pod that never preempts they are still there, with their ports and their rules.
+		giveWay = f.state.Preempt
+	}
 	for _, c := range f.state.Classes() {
 		if f.snap.Expendable(c.Shape) {
 			for _, r := range slices.Clone(c.Residents()) {
-				f.state.Remove(r)
+				giveWay(r)
 			}
 		}
 	}
+}
+
+// awaitsFreeRoom reports whether a pod that never preempts is waiting, or has to leave one of some nodes or a node that is being drained.
+func (f *Forecast) awaitsFreeRoom(nodes []string) bool {
+	neverPreempts := func(pod *model.Pod) bool { return pod.Shape.NeverPreempts && f.snap.KeepsNode(pod) }
+	return slices.ContainsFunc(f.snap.Pending, neverPreempts) || slices.ContainsFunc(f.snap.Nodes, func(n *model.Node) bool {
+		return (n.State == model.Leaving || slices.Contains(nodes, n.Name)) && slices.ContainsFunc(n.Pods, neverPreempts)
+	})
 }
 
 // CrowdsOut returns one of some waiting pods that the scheduler would bind to a new node as soon as it opens, if

@@ -96,7 +96,7 @@ func (p *Placer) preempt(b *Batch) {
 
 func (p *Placer) preemptOn(b *Batch, n *fit.Node) {
 	victim := func(r *fit.Resident) bool { return !r.Planned() && !r.Preempted && p.snap.Expendable(r.Pod.Shape) }
-	if n.Closed || p.snap.Expendable(b.Class.Shape) || !slices.ContainsFunc(n.Residents, victim) {
+	if n.Closed || !p.snap.Preempts(b.Class.Shape) || !slices.ContainsFunc(n.Residents, victim) {
 		return
 	}
 	p.state.Try(func() bool {

@@ -48,7 +48,7 @@ func (g *Guard) Charged(pod *model.Pod, rules *model.Disruption) []int {
 
 // Surges reports whether the pod gets a second one beside it before it is evicted.
 func (g *Guard) Surges(pod *model.Pod, rules *model.Disruption) bool {
-	return rules.Surge && pod.Ready && g.snap.NeedsHome(pod) &&
+	return rules.Surge && pod.Ready && g.snap.NeedsHome(pod) && !pod.Shape.RunsAlone() &&
 		strings.HasPrefix(pod.Shape.Owner, "deployment/") && g.replicasOf(pod).Live == 1
 }
 

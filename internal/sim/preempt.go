@@ -8,7 +8,7 @@ import (
 // preempt stops pods of lower priority to make room for one, and nominates their node.
 func (s *scheduler) preempt(p *pod, allows func(*node) bool) {
 	load := p.workload
-	if !slices.ContainsFunc(s.cluster.workloads, load.outranks) {
+	if load.Shape.NeverPreempts || !slices.ContainsFunc(s.cluster.workloads, load.outranks) {
 		return
 	}
 	if n := s.cluster.node(p.nominated); n != nil && slices.ContainsFunc(n.pods, func(o *pod) bool { return o.terminating && load.outranks(o.workload) }) {

@@ -67,6 +67,24 @@ func (c *hostCheck) checkHost(h *host) {
 			}
 		}
 	}
+	c.checkNeverPreempting(h)
+}
+
+// checkNeverPreempting checks that the pods which never preempt fit beside all that a node runs now.
+func (c *hostCheck) checkNeverPreempting(h *host) {
+	if !slices.ContainsFunc(h.arriving, func(b batch) bool { return b.pod.Shape.NeverPreempts }) {
+		return
+	}
+	resident := c.loads.resident(h, true)
+	arriving := &load{}
+	for _, b := range h.arriving {
+		if b.pod.Shape.NeverPreempts {
+			c.loads.add(arriving, b.pod.Shape, b.count, resident.shared)
+		}
+	}
+	if f := holds(h.Machine, resident, arriving, nil); f != nil {
+		c.fail(f.Kind, "on %s, without preemption, %s", h.name, f.Detail)
+	}
 }
 
 // checkStandIns checks that a machine which is bought, or takes pods by choice, has room for the

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/neap/neap/internal/model"
@@ -72,7 +73,8 @@ func (e *evictions) count(node *model.Node) (disruptions map[int]disruption, dou
 }
 
 func (e *evictions) loneDeployment(pod *model.Pod) bool {
-	return pod.Ready && e.needsHome(pod) && strings.HasPrefix(pod.Shape.Owner, "deployment/") && e.replicas.of(pod) == 1
+	exclusive := slices.ContainsFunc(pod.Shape.VolumeClaims, func(claim model.VolumeClaim) bool { return claim.OnePod })
+	return !exclusive && pod.Ready && e.needsHome(pod) && strings.HasPrefix(pod.Shape.Owner, "deployment/") && e.replicas.of(pod) == 1
 }
 
 // book counts all of a drain's pods or, in a destination, only those that do not come back.

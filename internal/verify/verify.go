@@ -23,6 +23,7 @@ const (
 	NodeRule     Kind = "node rule"
 	Taint        Kind = "taint"
 	Port         Kind = "port"
+	Volume       Kind = "volume"
 	Affinity     Kind = "affinity"
 	AntiAffinity Kind = "anti-affinity"
 	Spread       Kind = "spread"
@@ -71,6 +72,7 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	// This comes first, as it finds the alternatives of each launch, which the others read.
 	checkHosts(end, loads, faults)
 	checkPodRules(end, loads, faults)
+	checkVolumes(end, faults)
 	checkPurchases(end, faults)
 	checkConsent(end, loads, faults)
 	checkRelaxations(end, faults)

@@ -1,11 +1,13 @@
 package translate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresource "k8s.io/component-helpers/resource"
@@ -68,9 +70,9 @@ func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
 		fillIn(&container.Resources.Limits, defaults.Limits)
 	}
 	t.applyRuntimeClass(&pod.Spec)
-	if pod.Spec.Priority == nil {
-		pod.Spec.Priority = new(t.priority(pod.Spec.PriorityClassName))
-	}
+	priority, policy := t.priority(pod.Spec.PriorityClassName)
+	pod.Spec.Priority = cmp.Or(pod.Spec.Priority, &priority)
+	pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.PreemptionPolicy, policy)
 	return pod
 }
 
@@ -147,23 +149,27 @@ func (t *Translator) applyRuntimeClass(spec *corev1.PodSpec) {
 	}
 }
 
-func (t *Translator) priority(className string) int32 {
+// priority returns what a pod gets from the class that it names or, if it names none, from the lowest default.
+func (t *Translator) priority(className string) (int32, *corev1.PreemptionPolicy) {
 	switch className {
 	case "system-cluster-critical":
-		return 2_000_000_000
+		return 2_000_000_000, nil
 	case "system-node-critical":
-		return 2_000_001_000
+		return 2_000_001_000, nil
 	}
-	var values []int32
+	var classes []*schedulingv1.PriorityClass
 	for name, class := range t.priorityClasses[""] {
 		if name == className || className == "" && class.GlobalDefault {
-			values = append(values, class.Value)
+			classes = append(classes, class)
 		}
 	}
-	if len(values) == 0 {
-		return 0
+	if len(classes) == 0 {
+		return 0, nil
 	}
-	return slices.Min(values)
+	lowest := slices.MinFunc(classes, func(a, b *schedulingv1.PriorityClass) int {
+		return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Name, b.Name))
+	})
+	return lowest.Value, lowest.PreemptionPolicy
 }
 
 // Daemon returns the shape of the pod that a DaemonSet puts on each node.

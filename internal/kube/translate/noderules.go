@@ -3,7 +3,6 @@ package translate
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +25,7 @@ func addNodeRules(shape *model.Shape, spec *corev1.PodSpec) {
 		if term := nodeTerm(preferred.Preference); len(term) > 0 && preferred.Weight != 0 {
 			// A machine gets an older label only after it boots, and the well-known one says the same.
 			for i := range term {
-				term[i].Key = standardKey(term[i].Key)
+				term[i].Key = model.StandardKey(term[i].Key)
 			}
 			shape.Preferences = append(shape.Preferences, model.Preference{Weight: preferred.Weight, Selector: term})
 		}
@@ -71,60 +70,4 @@ func requirement(key, operator string, values []string) model.Requirement {
 		values = nil
 	}
 	return model.Requirement{Key: key, Operator: model.Operator(operator), Values: values}
-}
-
-// standardKey returns the well-known label that a deprecated label, or a CSI driver's own, repeats.
-func standardKey(key string) string {
-	switch key {
-	case "beta.kubernetes.io/arch":
-		return model.LabelArch
-	case "beta.kubernetes.io/os":
-		return model.LabelOS
-	case corev1.LabelInstanceType:
-		return model.LabelInstanceType
-	case corev1.LabelFailureDomainBetaZone, "topology.gke.io/zone":
-		return model.LabelZone
-	case corev1.LabelFailureDomainBetaRegion:
-		return model.LabelRegion
-	}
-	if domain, name, _ := strings.Cut(key, "/"); strings.Contains(domain, "csi") {
-		switch name {
-		case "zone":
-			return model.LabelZone
-		case "region":
-			return model.LabelRegion
-		}
-	}
-	return key
-}
-
-var (
-	inPool    = model.Requirement{Key: model.LabelPool, Operator: model.Exists}
-	notInPool = model.Requirement{Key: model.LabelPool, Operator: model.DoesNotExist}
-)
-
-// withAliases widens a term for labels that a machine gets only after it boots, from the kubelet
-// or a CSI driver. A pool's machine is judged by the well-known labels that those will repeat;
-// any other node is judged by what it has, exactly as the scheduler does.
-func withAliases(term model.Selector) []model.Selector {
-	var alias model.Selector
-	negated := false
-	for i, r := range term {
-		if key := standardKey(r.Key); key != r.Key {
-			if alias == nil {
-				alias = append(slices.Clone(term), inPool)
-			}
-			alias[i].Key = key
-			negated = negated || r.Operator == model.NotIn || r.Operator == model.DoesNotExist
-		}
-	}
-	switch {
-	case alias == nil:
-		return []model.Selector{term}
-	case negated:
-		// The term as written would hold on any machine that lacks the label yet.
-		return []model.Selector{alias, append(term, notInPool)}
-	default:
-		return []model.Selector{alias, term}
-	}
 }

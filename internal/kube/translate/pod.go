@@ -144,6 +144,9 @@ func (t *Translator) shape(pod *corev1.Pod, template Sizes) (*model.Shape, *mode
 	if pod.Spec.Priority != nil {
 		shape.Priority = *pod.Spec.Priority
 	}
+	if policy := pod.Spec.PreemptionPolicy; policy != nil {
+		shape.NeverPreempts = *policy == corev1.PreemptNever
+	}
 	// A daemon's pod is tied to its node by name, which would give each a shape of its own.
 	if !shape.Daemon || pod.Spec.NodeName == "" {
 		addNodeRules(shape, &pod.Spec)

@@ -56,7 +56,7 @@ func podRule(pod *corev1.Pod, term *corev1.PodAffinityTerm) model.PodRule {
 		// Not nil even when it is empty, which stored as JSON would read back as no selector.
 		selector.NamespaceSelector = new(append(model.Selector{}, Selector(term.NamespaceSelector)...))
 	}
-	return model.PodRule{Selector: selector, TopologyKey: standardKey(term.TopologyKey)}
+	return model.PodRule{Selector: selector, TopologyKey: model.StandardKey(term.TopologyKey)}
 }
 
 func spread(pod *corev1.Pod, c *corev1.TopologySpreadConstraint) model.Spread {
@@ -67,7 +67,7 @@ func spread(pod *corev1.Pod, c *corev1.TopologySpreadConstraint) model.Spread {
 	}
 	out := model.Spread{
 		Selector:        model.PodSelector{Labels: labels, Namespaces: []string{pod.Namespace}},
-		TopologyKey:     standardKey(c.TopologyKey),
+		TopologyKey:     model.StandardKey(c.TopologyKey),
 		MaxSkew:         int(c.MaxSkew),
 		IgnoreNodeRules: c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore,
 		HonorTaints:     c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,

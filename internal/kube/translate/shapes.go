@@ -60,6 +60,9 @@ func hashShape(shape *model.Shape) uint64 {
 	for _, volume := range shape.Volumes {
 		sum += maphash.Comparable(hashSeed, volume)
 	}
+	for _, claim := range shape.VolumeClaims {
+		sum += pair("claim", claim.Name)
+	}
 	for _, port := range shape.Ports {
 		sum += maphash.Comparable(hashSeed, port)
 	}

@@ -140,6 +140,8 @@ func TestRulesOnLabelsThatComeAfterBoot(t *testing.T) {
 		return out
 	}
 	const zone, region = "{key: topology.ebs.csi.aws.com/zone, operator: In, values: [a]}", "{key: topology.kubernetes.io/region, operator: In, values: [r]}"
+	const azure = "topology.disk.csi.azure.com/zone"
+	const zoneless, zonal = "{key: " + azure + ", operator: In, values: ['']}", "{key: " + azure + ", operator: NotIn, values: ['']}"
 	for _, c := range []struct {
 		expressions string
 		labels      model.Labels
@@ -150,6 +152,18 @@ func TestRulesOnLabelsThatComeAfterBoot(t *testing.T) {
 		{zone, model.Labels{model.LabelZone: "a"}, false},
 		{zone + "," + region, machine(), true},
 		{zone + "," + region, machine(model.LabelRegion, "other"), false},
+		{zone, machine("topology.ebs.csi.aws.com/zone", "b"), false},
+		{zone + ",{key: beta.kubernetes.io/arch, operator: In, values: [arm64]}", machine("topology.ebs.csi.aws.com/zone", "a"), true},
+		{zoneless, machine(), false},
+		{zoneless, machine(model.LabelZone, "0"), true},
+		{zoneless, model.Labels{model.LabelPool: "p"}, true},
+		{zoneless, model.Labels{model.LabelZone: "0"}, false},
+		{zoneless, machine(model.LabelZone, "2", azure, ""), true},
+		{zonal, machine(), true},
+		{zonal, machine(model.LabelZone, "0"), false},
+		{zonal, model.Labels{model.LabelPool: "p"}, false},
+		{zonal, machine(model.LabelZone, "2", azure, ""), false},
+		{zonal, machine(azure, "a"), true},
 		{"{key: beta.kubernetes.io/arch, operator: NotIn, values: [arm64]}", machine(), false},
 	} {
 		translator := New()

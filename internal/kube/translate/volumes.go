@@ -44,13 +44,14 @@ func Claims(pod *corev1.Pod) []string {
 // addVolumes adds the rules and slots of the pod's volumes, and returns the first that can be had nowhere.
 func (t *Translator) addVolumes(shape *model.Shape, pod *corev1.Pod) *model.Blocker {
 	var refused *model.Blocker
+	var contested contestedClaims
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
 		var name, problem string
 		switch {
 		case v.PersistentVolumeClaim != nil:
 			name = v.PersistentVolumeClaim.ClaimName
-			problem = t.addClaim(shape, v.Name, t.claims[pod.Namespace][name], pod.Namespace+"/"+name)
+			problem = t.addClaim(shape, &contested, v.Name, t.claims[pod.Namespace][name], pod.Namespace+"/"+name)
 		case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
 			name = ephemeral.VolumeClaimName(pod, v)
 			claim := t.claims[pod.Namespace][name]
@@ -58,7 +59,7 @@ func (t *Translator) addVolumes(shape *model.Shape, pod *corev1.Pod) *model.Bloc
 			if template := v.Ephemeral.VolumeClaimTemplate; claim == nil || pod.Spec.NodeName != "" {
 				claim = &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Annotations: template.Annotations}, Spec: template.Spec}
 			}
-			problem = t.addClaim(shape, v.Name, claim, "")
+			problem = t.addClaim(shape, &contested, v.Name, claim, "")
 		default:
 			addSlot(shape, attachment(&corev1.PersistentVolumeSource{
 				AWSElasticBlockStore: v.AWSElasticBlockStore, GCEPersistentDisk: v.GCEPersistentDisk, AzureDisk: v.AzureDisk,
@@ -73,11 +74,12 @@ func (t *Translator) addVolumes(shape *model.Shape, pod *corev1.Pod) *model.Bloc
 			}
 		}
 	}
+	shape.VolumeClaims = contested.inBindingOrder()
 	return refused
 }
 
 // addClaim returns what is wrong with the claim, if anything. Until it is bound, its volume is known by id.
-func (t *Translator) addClaim(shape *model.Shape, name string, claim *corev1.PersistentVolumeClaim, id string) (problem string) {
+func (t *Translator) addClaim(shape *model.Shape, contested *contestedClaims, name string, claim *corev1.PersistentVolumeClaim, id string) (problem string) {
 	switch {
 	case claim == nil:
 		return "was not found"
@@ -86,8 +88,11 @@ func (t *Translator) addClaim(shape *model.Shape, name string, claim *corev1.Per
 	case claim.Status.Phase == corev1.ClaimLost:
 		return "has lost its volume"
 	case claim.Spec.VolumeName == "":
-		return t.addUnbound(shape, name, claim, id)
+		candidates, problem := t.addUnbound(shape, name, claim, id)
+		contested.add(claim, id, candidates)
+		return problem
 	}
+	contested.add(claim, id, nil)
 	pv := t.volumes[""][claim.Spec.VolumeName]
 	if pv == nil {
 		return "is bound to volume " + claim.Spec.VolumeName + ", which was not found"
@@ -102,29 +107,36 @@ func (t *Translator) addClaim(shape *model.Shape, name string, claim *corev1.Per
 	return ""
 }
 
-func (t *Translator) addUnbound(shape *model.Shape, name string, claim *corev1.PersistentVolumeClaim, id string) (problem string) {
+// addUnbound also returns the free volumes that the claim could get, if its class makes no others.
+func (t *Translator) addUnbound(shape *model.Shape, name string, claim *corev1.PersistentVolumeClaim, id string) (candidates []model.FreeVolume, problem string) {
 	class := t.classOf(claim)
 	delayed := class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 	if stored(claim) && !delayed {
-		return "is not bound, and does not wait for its first consumer"
+		return nil, "is not bound, and does not wait for its first consumer"
 	}
 	// From here on, a claim that is yet to be made is taken to be bound wherever its class allows.
-	terms := t.freeVolumeTerms(claim, class)
+	var terms []model.Selector
+	free := t.matchingVolumes(claim, class)
+	for _, pv := range free {
+		terms = append(terms, reach(pv)...)
+	}
 	switch {
 	case class == nil:
 		addVolumeRule(shape, name, terms)
-		return ""
+		return nil, ""
 	case class.Provisioner != volume.NotSupportedProvisioner:
 		terms = append(terms, topologyTerms(class)...)
 		addSlot(shape, model.Volume{Driver: cmp.Or(migratedProvisioners[class.Provisioner], class.Provisioner), ID: id})
 	case len(terms) == 0:
-		return "matches no free volume, and its class " + class.Name + " makes none"
+		return nil, "matches no free volume, and its class " + class.Name + " makes none"
+	default:
+		candidates = smallestFirst(free)
 	}
 	addVolumeRule(shape, name, terms)
 	if node := claim.Annotations[volume.AnnSelectedNode]; node != "" {
 		addVolumeRule(shape, name, []model.Selector{equalTo(map[string]string{model.LabelNodeName: node})})
 	}
-	return ""
+	return candidates, ""
 }
 
 // classOf returns the claim's class. Admission gives a new claim that names none the newest default.
@@ -143,25 +155,6 @@ func (t *Translator) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.Sto
 		}
 	}
 	return newest
-}
-
-// freeVolumeTerms is where the existing volumes lie to which the claim could be bound.
-func (t *Translator) freeVolumeTerms(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) []model.Selector {
-	if class != nil && !volume.PersistentVolumeClaimHasClass(claim) {
-		claim = claim.DeepCopy()
-		claim.Spec.StorageClassName = &class.Name
-	}
-	var terms []model.Selector
-	free := t.freeVolumes[""]
-	for _, name := range slices.Sorted(maps.Keys(free)) {
-		pv := *free[name]
-		pv.Status.Phase = cmp.Or(pv.Status.Phase, corev1.VolumeAvailable)
-		if match, err := volume.FindMatchingVolume(claim, []*corev1.PersistentVolume{&pv}, nil, nil, false, true); err == nil &&
-			match != nil && volume.CheckAccessModes(claim, match) {
-			terms = append(terms, reach(match)...)
-		}
-	}
-	return terms
 }
 
 var anywhere = []model.Selector{{}}
@@ -194,7 +187,7 @@ var topologyLabels = []string{corev1.LabelFailureDomainBetaZone, corev1.LabelFai
 // from a beta label to its successor, and lets in any node that has no such labels at all.
 func labelTerms(key string, values []string) []model.Selector {
 	terms := []model.Selector{{{Key: key, Operator: model.In, Values: values}}}
-	if standard := standardKey(key); standard != key {
+	if standard := model.StandardKey(key); standard != key {
 		terms = append(terms, model.Selector{{Key: standard, Operator: model.In, Values: values}, {Key: key, Operator: model.DoesNotExist}})
 	}
 	var unlabelled model.Selector
@@ -209,7 +202,11 @@ func addVolumeRule(shape *model.Shape, name string, terms []model.Selector) {
 	if len(terms) == 0 || slices.ContainsFunc(terms, func(term model.Selector) bool { return len(term) == 0 }) {
 		return
 	}
-	// A catalog need not name its region. A pool's machine that names none is in the cluster's own.
+	shape.NodeRules = append(shape.NodeRules, model.NodeRule{Source: "volume " + name, Terms: withOwnRegion(terms), Volume: true})
+}
+
+// withOwnRegion widens terms for a catalog that does not name its region. A pool's machine that names none is in the cluster's own.
+func withOwnRegion(terms []model.Selector) []model.Selector {
 	for _, term := range terms {
 		rest := slices.DeleteFunc(slices.Clone(term), func(r model.Requirement) bool {
 			return r.Key == model.LabelRegion && r.Operator == model.In
@@ -218,7 +215,7 @@ func addVolumeRule(shape *model.Shape, name string, terms []model.Selector) {
 			terms = append(terms, append(rest, inPool, model.Requirement{Key: model.LabelRegion, Operator: model.DoesNotExist}))
 		}
 	}
-	shape.NodeRules = append(shape.NodeRules, model.NodeRule{Source: "volume " + name, Terms: terms, Volume: true})
+	return terms
 }
 
 func attachment(source *corev1.PersistentVolumeSource) model.Volume {

@@ -33,7 +33,7 @@ type destination struct {
 	later bool
 }
 
-// ruledBatch is a batch with rules over domains, while its pods' domains are being settled.
+// ruledBatch is a batch with rules over domains or with volume claims, while its pods' domains are being settled.
 type ruledBatch struct {
 	constraints *fit.Constraints
 	// keys are the topology keys for which its pods' domains must be settled.
@@ -121,7 +121,7 @@ func (dv *divider) divide(batches []*place.Batch) *division {
 	for i, b := range batches {
 		switch {
 		case b.Class.NeedsColocation():
-		case len(keys[i]) > 0:
+		case len(keys[i]) > 0 || len(b.Class.Shape.VolumeClaims) > 0:
 			ruled = append(ruled, &ruledBatch{
 				constraints: &constraints[i], keys: keys[i], inRoom: part{Batch: b}, spare: dv.spareByDomain(b.Class, keys[i]), waiting: len(b.Pods),
 			})

@@ -58,12 +58,14 @@ func (h *harmCheck) needsFreeRoom(m *move, placed []*fit.Resident) bool {
 // contested objects to a move that needs free room, if waiting expendable pods would take the room that it buys.
 // They are bound as soon as a machine opens, which is before any pod of the move is evicted.
 func (h *harmCheck) contested(m *move, placed []*fit.Resident) *model.Blocker {
-	if len(h.roomless) == 0 || len(m.bought) == 0 || !h.needsFreeRoom(m, placed) {
+	if len(h.roomless) == 0 || len(m.bought) == 0 {
 		return nil
 	}
+	delicate := h.needsFreeRoom(m, placed)
+	neverPreempts := func(r *fit.Resident) bool { return r.Planned() && r.Pod.Shape.NeverPreempts }
 	var rival *model.Pod
 	for _, l := range m.bought {
-		if rival == nil {
+		if rival == nil && (delicate || slices.ContainsFunc(l.Node.Residents, neverPreempts)) {
 			rival = h.draft.Placer.Forecast().CrowdsOut(h.roomless, l.Node)
 		}
 	}
@@ -71,6 +73,12 @@ func (h *harmCheck) contested(m *move, placed []*fit.Resident) *model.Blocker {
 		return nil
 	}
 	remedy := "scale down the expendable work that is waiting"
+	if !delicate {
+		return &model.Blocker{
+			Reason: model.RoomContested, Object: "pod/" + rival.Name, Remedy: remedy + ", or let the node's pods preempt",
+			Detail: "is waiting and would take the room on the replacement from a pod that never preempts",
+		}
+	}
 	if !m.reason().SavesMoney() && !slices.ContainsFunc(placed, h.state.Moves.RisksConsent) {
 		remedy += ", retire the node, or set disruption.terminationGracePeriod in the pool"
 	}

@@ -10,6 +10,10 @@ import (
 )
 
 func TestRecheck(t *testing.T) {
+	fill := func(f *plantest.Fleet) {
+		f.App("db").Requests[model.CPU] = 3500
+		f.App("db").Priority = -100
+	}
 	for _, test := range []struct {
 		name   string
 		want   model.Reason
@@ -20,6 +24,14 @@ func TestRecheck(t *testing.T) {
 		{"the PDB ran out", model.NotEnoughPdb, func(f *plantest.Fleet) { f.PDB("web", 0) }},
 		{"the pods of a PDB can take turns", "", func(f *plantest.Fleet) { f.PDB("web", 1) }},
 		{"the room was taken", model.NoPlaceToMovePods, func(f *plantest.Fleet) { f.App("db").Requests[model.CPU] = 3500 }},
+		{"it was taken by a pod that gives way", "", fill},
+		{"but not to one that never preempts", model.NoPlaceToMovePods, func(f *plantest.Fleet) {
+			fill(f)
+			f.App("web").NeverPreempts = true
+		}},
+		{"a free volume was taken", model.NoPlaceToMovePods, func(f *plantest.Fleet) {
+			f.App("web").VolumeClaims = []model.VolumeClaim{{Candidates: []model.FreeVolume{{Name: "last", Terms: []model.Selector{{}}}}}}
+		}},
 		{"the target failed", model.NoPlaceToMovePods, func(f *plantest.Fleet) { f.Nodes[2].State = model.Unready }},
 		{"a pause", model.Paused, func(f *plantest.Fleet) { f.Pool.Disruption.Paused = true }},
 		{"a floor rose", model.NodeGroupMinSizeReached, func(f *plantest.Fleet) { f.Pool.MinNodes = 2 }},

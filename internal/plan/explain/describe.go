@@ -58,6 +58,10 @@ func remedyFor(refusal fit.Refusal) string {
 	switch refusal.Rule {
 	case fit.SoftRule:
 		return "relax that rule, or set placement.softRules to Ignore or disruption.terminationGracePeriod in the pool"
+	case fit.ClaimInUse:
+		return remedyClaimInUse
+	case fit.NoFreeVolume:
+		return remedyNoFreeVolume
 	case fit.Gathering:
 		return "allow more zones, or set placement.gathering to Allow in the pool"
 	default:

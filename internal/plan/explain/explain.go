@@ -76,6 +76,9 @@ func (e *Explainer) CouldBuy(c *fit.Class) bool { return e.furthest(c).stage == 
 
 // furthest returns the verdict of the pool that gets furthest with the class.
 func (e *Explainer) furthest(c *fit.Class) verdict {
+	if cause := e.storage(c.Shape); cause != nil {
+		return verdict{*cause, noStorage}
+	}
 	best := verdict{model.Blocker{Reason: model.NoOfferingFits, Detail: "there is no pool to buy from", Remedy: "create a NodePool"}, noPools}
 	pools := e.draft.Snap.Pools
 	for _, pool := range pools {

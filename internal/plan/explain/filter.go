@@ -13,6 +13,7 @@ type stage int
 
 const (
 	noPools stage = iota
+	noStorage
 	noOfferings
 	wrongTaints
 	wrongLabels

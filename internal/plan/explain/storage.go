@@ -1,0 +1,72 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/supply"
+)
+
+const (
+	remedyClaimInUse   = "give each pod a claim of its own, or run one replica"
+	remedyNoFreeVolume = "add volumes or, if each new node brings some, raise the pool's floor"
+)
+
+// storage says why no machine would help a pod of the shape to its volume claims, or returns nil.
+func (e *Explainer) storage(shape *model.Shape) *model.Blocker {
+	if claim, user := e.state.Volumes.InUse(shape); user != nil {
+		return &model.Blocker{
+			Reason: model.VolumeUnavailable, Object: "persistentvolumeclaim/" + claim, Remedy: remedyClaimInUse,
+			Detail: "volume claim " + claim + " is ReadWriteOncePod, and serves pod " + user.Name,
+		}
+	}
+	if !shape.NeedsFreeVolume() || e.offersFreeVolumes(shape) {
+		return nil
+	}
+	var taken, left []string
+	listed := map[string]bool{}
+	for _, claim := range shape.VolumeClaims {
+		for _, volume := range claim.Candidates {
+			switch {
+			case listed[volume.Name]:
+			case e.state.Volumes.Taken(volume.Name):
+				taken = append(taken, volume.Name)
+			default:
+				left = append(left, volume.Name)
+			}
+			listed[volume.Name] = true
+		}
+	}
+	var parts []string
+	if len(taken) > 0 {
+		parts = append(parts, "other pods get "+some(taken))
+	}
+	if len(left) > 0 {
+		parts = append(parts, "no node that can use "+some(left)+" can take it with all its claims")
+	}
+	return &model.Blocker{
+		Reason: model.VolumeUnavailable, Object: "persistentvolume/" + slices.Concat(left, taken)[0], Remedy: remedyNoFreeVolume,
+		Detail: "needs a free volume, and a new machine would have none: " + strings.Join(parts, ", and "),
+	}
+}
+
+// offersFreeVolumes reports whether some machine on offer could have a free volume for each of a shape's claims.
+func (e *Explainer) offersFreeVolumes(shape *model.Shape) bool {
+	tried := map[*supply.Profile]bool{}
+	return slices.ContainsFunc(e.draft.Catalog().Offers, func(o *supply.Offer) bool {
+		first := !tried[o.Profile]
+		tried[o.Profile] = true
+		return first && e.state.Volumes.Admit(shape, &o.Machine)
+	})
+}
+
+// some lists the first few of many names.
+func some(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
