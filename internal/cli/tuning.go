@@ -53,7 +53,7 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	flags.DurationVar(&s.UnreadyTime, "unready-time", s.UnreadyTime, "how long an unneeded node stays unready before it is removed")
 	flags.BoolVar(&f.noSteering, "no-steering", false, "leave new and evicted pods to the scheduler: hold or taint no node, and patch no pod")
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides the planner's ties and the jitter of expiry")
-	flags.Func("timer", "set waiting times, as `name=duration`,...; may be repeated. The defaults are "+describeTimers(), f.setTimers)
+	flags.Func("timer", "set waiting times, as `name=duration`,...; may be repeated. The defaults, some of which follow another timer, are "+strings.Join(pace.Defaults(), ", "), f.setTimers)
 	return f
 }
 
@@ -66,15 +66,6 @@ func (f *tuningFlags) check() error {
 		return errors.New("--min-nodes is above --max-nodes")
 	}
 	return nil
-}
-
-func describeTimers() string {
-	var pairs []string
-	named := new(pace.DefaultTimers()).Named()
-	for _, name := range slices.Sorted(maps.Keys(named)) {
-		pairs = append(pairs, name+"="+named[name].String())
-	}
-	return strings.Join(pairs, ", ")
 }
 
 func (f *tuningFlags) setTimers(text string) error {

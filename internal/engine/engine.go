@@ -97,7 +97,8 @@ func (e *Engine) observe() {
 	if changed {
 		e.grower.Requests.Observe()
 	}
-	if listing := e.inventory.TakeListing(); listing != nil {
+	listing := e.inventory.TakeListing()
+	if listing != nil {
 		// A market from before the listing would know no owner of a group that has come back.
 		e.fleet.RefreshMarket()
 		foreign := e.strays.Match(listing)

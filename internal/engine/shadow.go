@@ -38,7 +38,8 @@ func (s *Shadow) Tick() {
 
 func (s *Shadow) step() {
 	s.observeCluster()
-	if listing := s.inventory.TakeListing(); listing != nil {
+	listing := s.inventory.TakeListing()
+	if listing != nil {
 		s.fleet.SetGroups(listing.GroupsByInstance())
 	}
 	s.bound.Step()

@@ -36,7 +36,7 @@ func NewShadow(opts Options) *Shadow {
 	return &Shadow{core: newCore(&opts, newTurn(&opts), nil)}
 }
 
-// New returns an engine that has done nothing yet. Each part is given only parts that were made before it.
+// New returns an engine that has done nothing yet.
 func New(opts Options) *Engine {
 	turn := newTurn(&opts)
 	ledger := store.NewLedger(turn, opts.Store, opts.Seed)
@@ -48,7 +48,7 @@ func New(opts Options) *Engine {
 
 	timers := turn.Timers
 	e.savings = savings.New(savings.Timers{Settle: timers.Settle, Pause: timers.Undo, LongestPause: removal.LongestSavingPause(timers)})
-	e.moves = disrupt.New(disrupt.Timers{Step: timers.Step, Lag: timers.ViewLag, Abandoned: timers.Undo, Undone: timers.Backoff, Force: timers.Force})
+	e.moves = disrupt.New(disrupt.Timers{Step: timers.Step, Lag: timers.ViewLag, Abandoned: timers.Undo, RolledBack: timers.Backoff, Force: timers.Force})
 	marks := mark.New(turn, c.claims, opts.Cluster)
 	removals := &removal.Removals{
 		Turn: turn, Ledger: ledger, Claims: c.claims, Inventory: c.inventory, Fleet: c.fleet, Backoffs: c.backoffs, Savings: e.savings, Growth: c.growth,
@@ -68,6 +68,7 @@ func New(opts Options) *Engine {
 		launching.JoinTaints = steering.Steerer.JoinTaints()
 	}
 	e.attempts, e.groups, e.strays = launch.New(launching)
+	// A Shadow has no groups of its own, so the core is made without them.
 	c.supply.Groups = e.groups
 
 	e.notices = &lifecycle.Notices{Turn: turn, Cloud: opts.Cloud, Claims: c.claims, Backoffs: c.backoffs, Attempts: e.attempts}
@@ -87,7 +88,6 @@ func New(opts Options) *Engine {
 	e.drainer = &drain.Drainer{
 		Turn: turn, Cluster: opts.Cluster, Ledger: ledger, Claims: c.claims, Inventory: c.inventory, Fleet: c.fleet, Demand: c.demand,
 		Marks: marks, Steering: e.evictions, Planner: c.planner, Removals: removals, Moves: e.moves, Savings: e.savings, Growth: c.growth,
-		Observe: e.observe,
 	}
 	return e
 }

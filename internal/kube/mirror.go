@@ -64,7 +64,7 @@ type nodeRecord struct {
 	podsChanged time.Time
 }
 
-// outdated is what the next view must work out again.
+// outdated is what the next view must work out again. Every change sets any, beside the field that says what has changed.
 type outdated struct {
 	any                                    bool
 	nodes                                  map[string]bool

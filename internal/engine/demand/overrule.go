@@ -2,6 +2,7 @@ package demand
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/neap/neap/internal/engine/effect"
@@ -41,8 +42,17 @@ func (d *Demand) declined(w *waitingPod, node string) bool {
 	if w.overruled || w.pod == nil || w.pod.Unschedulable == "" || w.pod.Nominated != "" || d.Fleet.View().Stale != nil {
 		return false
 	}
+	if w.pod.Shape.RunsAlone() && d.predecessorEnding(w.pod) {
+		return false
+	}
 	m := d.Fleet.Member(node)
 	return m != nil && d.Fleet.ShowMember(m).State == model.Ready && (m.Node.Mark == model.Open || m.Node.Mark == model.Discouraged)
+}
+
+// predecessorEnding reports whether a pod of the same workload is still ending, and may hold a volume that admits only one.
+func (d *Demand) predecessorEnding(pod *model.Pod) bool {
+	ending := func(other *model.Pod) bool { return other.Terminating && other.Shape.Owner == pod.Shape.Owner }
+	return slices.ContainsFunc(d.Fleet.View().Nodes, func(n *model.Node) bool { return slices.ContainsFunc(n.Pods, ending) })
 }
 
 func (d *Demand) overrule(w *waitingPod, node string) {

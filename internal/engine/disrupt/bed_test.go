@@ -60,7 +60,7 @@ func newBed(t *testing.T) *bed {
 
 func (b *bed) restart() {
 	old := b.controller
-	b.controller = New(Timers{Step: time.Second, Lag: 30 * time.Second, Undone: time.Hour, Force: 10 * time.Minute})
+	b.controller = New(Timers{Step: time.Second, Lag: 30 * time.Second, RolledBack: time.Hour, Force: 10 * time.Minute})
 	if old != nil {
 		b.controller.Inherit(old.Shortfalls(), b.now)
 	}

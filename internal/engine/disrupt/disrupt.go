@@ -28,8 +28,8 @@ type Timers struct {
 	// Lag is how far the view may trail a write without saying so.
 	Lag time.Duration
 	// Abandoned is how long the nodes of a move are left alone after it has failed a check, and
-	// Undone how long after it has run out of time or was rolled back.
-	Abandoned, Undone time.Duration
+	// RolledBack how long after it has run out of time or was rolled back.
+	Abandoned, RolledBack time.Duration
 	// Force is how long a drain may last once it is forced.
 	Force time.Duration
 }
@@ -80,12 +80,12 @@ type Input struct {
 // SteeringState is how far the steering of the latest wave has come.
 type SteeringState int
 
-// The states of a leg.
+// The states of steering.
 const (
 	Unsteered SteeringState = iota
-	// Marking legs wait for the scheduler to be told where their pods belong.
+	// Marking waves wait for the scheduler to be told where their pods belong.
 	Marking
-	// Landing legs have their pods evicted, and wait for the successors to have nodes.
+	// Landing waves have their pods evicted, and wait for the successors to have nodes.
 	Landing
 )
 
@@ -100,7 +100,7 @@ type Node struct {
 	Closed bool
 	// Idle says that a call about the node may be made now.
 	Idle bool
-	// Steered nodes lose their pods a leg at a time.
+	// Steered nodes lose their pods one target at a time.
 	Steered bool
 
 	// overrides says that the node goes though its pods protect it.

@@ -114,9 +114,12 @@ func (s *step) stepDrain(n *Node, d *drain) {
 	case visit != nil && visit.found == occupied && n.Removal.Phase == v1alpha1.Leaving:
 		n.Removal.Phase = v1alpha1.Evicting
 		s.save(n, "")
-	case s.record(n, s.upNext(n, d), n.Seen):
-	case n.Closed && n.Idle && s.wantsVisit(n, d):
-		s.visit(n, d)
+	default:
+		// A record that is news has to be stored first, and until then the node does not count as Closed.
+		s.record(n, s.upNext(n, d), n.Seen)
+		if n.Closed && n.Idle && s.wantsVisit(n, d) {
+			s.visit(n, d)
+		}
 	}
 }
 
@@ -145,8 +148,8 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 }
 
 // record notes in the claim which workloads lose pods on the node, so that any leader can tell
-// their successors. It reports whether that is news.
-func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) bool {
+// their successors.
+func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) {
 	news := map[string]metav1.MicroTime{}
 	for _, pod := range pods {
 		workload := pod.Shape.Workload()
@@ -162,13 +165,12 @@ func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) bool {
 		news[workload] = metav1.NewMicroTime(newest)
 	}
 	if len(news) == 0 {
-		return false
+		return
 	}
 	// The old map is shared with the claim, and with calls that are under way.
 	maps.Copy(news, n.Removal.Evicted)
 	n.Removal.Evicted = news
 	s.save(n, "")
-	return true
 }
 
 // upNext returns the pods that the drain's next visit is to evict, if it can wait for the store.
@@ -284,7 +286,7 @@ func (s *step) wantsVisit(n *Node, d *drain) bool {
 func (s *step) finishRollBack(n *Node, d *drain, visit *Visit) {
 	switch {
 	case visit != nil && visit.undrained:
-		reopen := Reopen{Claim: n.Claim, Why: n.Removal.Cause, Pause: s.timers.Undone}
+		reopen := Reopen{Claim: n.Claim, Why: n.Removal.Cause, Pause: s.timers.RolledBack}
 		if n.reprieved() {
 			reopen.Pause = 0
 		}

@@ -49,7 +49,10 @@ func (s *step) stepMoves() {
 
 // stepMove returns the check for which a move is due, if any.
 func (s *step) stepMove(m *move, nodes []*Node) *Check {
-	if s.heedCheck(m, nodes) {
+	check := m.checked
+	m.checked = nil
+	if check != nil && slices.Equal(check.claims, claimsOf(nodes)) {
+		s.heedCheck(m, check, nodes)
 		return nil
 	}
 	first := nodes[0]
@@ -64,20 +67,15 @@ func (s *step) stepMove(m *move, nodes []*Node) *Check {
 	case slices.ContainsFunc(nodes, (*Node).reprieved):
 		s.abandon(first, 0, reprieve)
 	case s.late(first):
-		s.abandon(first, s.timers.Undone, "it could not be closed and replaced in time")
+		s.abandon(first, s.timers.RolledBack, "it could not be closed and replaced in time")
 	case closed && !s.Now.Before(m.retry) && (replaced || first.Removal.Phase == v1alpha1.Cordoning):
 		return newCheck(nodes, replaced)
 	}
 	return nil
 }
 
-// heedCheck acts on a finished check, and reports whether there was one.
-func (s *step) heedCheck(m *move, nodes []*Node) bool {
-	check := m.checked
-	m.checked = nil
-	if check == nil || !slices.Equal(check.claims, claimsOf(nodes)) {
-		return false
-	}
+// heedCheck acts on a finished check of just these nodes.
+func (s *step) heedCheck(m *move, check *Check, nodes []*Node) {
 	switch {
 	case check.Err != nil:
 		m.retry = s.Now.Add(s.timers.Step)
@@ -91,7 +89,6 @@ func (s *step) heedCheck(m *move, nodes []*Node) bool {
 			s.save(n, "")
 		}
 	}
-	return true
 }
 
 // Checked takes back a batch of checks. An error stands for all of them.

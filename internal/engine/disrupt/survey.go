@@ -15,7 +15,7 @@ const mostWitnesses = 3
 // Survey chooses the next wave: the pods, over all drains, that their workloads and budgets can
 // spare, and that still have room elsewhere. It also reviews the shortfalls.
 type Survey struct {
-	// Leg, if it has pods, is where the steered part of the wave is meant to go.
+	// Steering, if it has pods, is where the steered part of the wave is meant to go.
 	Steering place.Steering
 	// Granted are all the pods of the wave.
 	Granted []Granted
@@ -60,7 +60,7 @@ type surveyed struct {
 	// pods are its part of the wave, which batches has by workload.
 	pods    []*model.Pod
 	batches []batch
-	// steered says that they are those of the leg, and queued that it waits only for a wave of its own.
+	// steered says that they are those that are being steered, and queued that it waits only for a wave of its own.
 	steered, queued bool
 	blockers        []model.Blocker
 	objection       objection
@@ -216,7 +216,7 @@ func (v *Survey) serves(pod *model.Pod) bool {
 func (v *Survey) paced(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
 
 // findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
-// narrows its steered part to one leg.
+// narrows its steered part to the pods of one target.
 func (v *Survey) findRoom() {
 	drains := place.Drains{After: v.after, Surged: map[string]bool{}, Steerable: map[string]bool{}, Evicted: map[string]bool{}}
 	for i := range v.drains {
@@ -238,8 +238,8 @@ func (v *Survey) findRoom() {
 			}
 		}
 	}
-	leg, homeless := place.NextSteering(v.snap, drains)
-	v.Steering = leg
+	steering, homeless := place.NextSteering(v.snap, drains)
+	v.Steering = steering
 	objected := false
 	for _, h := range homeless {
 		d := v.byNode[h.Node]
@@ -251,12 +251,12 @@ func (v *Survey) findRoom() {
 			d.objection = objection{why: Describe(d.blockers[:1])}
 		}
 	}
-	if len(leg.Pods) == 0 {
+	if len(steering.Pods) == 0 {
 		return
 	}
 	for i := range v.drains {
 		if d := &v.drains[i]; d.node.Steered && len(d.pods) > 0 {
-			d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return !leg.Takes(pod) })
+			d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return !steering.Takes(pod) })
 			d.steered = true
 			d.queued = true
 		}

@@ -24,8 +24,8 @@ type waves struct {
 	// last is when the latest survey began, and revision is that of its view if it granted nothing.
 	last     time.Time
 	revision uint64
-	// leg is the node to which the latest steered wave went.
-	leg string
+	// target is the node to which the latest steered wave went.
+	target string
 
 	// shortfalls is replaced, never changed, so that others may keep it.
 	shortfalls map[string]model.Shortfall
@@ -107,7 +107,7 @@ func (s *step) survey(draining []*Node) {
 	slices.SortStableFunc(paced, func(a, b surveyed) int { return a.node.Removal.Deadline.Compare(b.node.Removal.Deadline.Time) })
 	s.effects.Survey = &Survey{
 		drains: paced, going: maps.Clone(w.going), shortfalls: maps.Clone(w.shortfalls), starting: maps.Clone(w.starting),
-		unsettled: s.Now.Before(w.unsettled), after: w.leg,
+		unsettled: s.Now.Before(w.unsettled), after: w.target,
 	}
 }
 
@@ -133,7 +133,7 @@ func (c *Controller) Surveyed(v *Survey, err error, now time.Time) bool {
 		c.noteSurvey(found, now)
 	}
 	if v.Steering.Node != "" {
-		w.leg = v.Steering.Node
+		w.target = v.Steering.Node
 	}
 	changed := !maps.Equal(w.shortfalls, v.shortfalls)
 	w.shortfalls = v.shortfalls

@@ -29,12 +29,17 @@ func (r *readNodes) Run(ctx context.Context) error {
 	return nil
 }
 
-func (r *readNodes) Finish(error) {
-	d := r.drainer
-	d.Observe()
+func (r *readNodes) Finish(error) { r.drainer.read = r.checks }
+
+// judge is called within a tick, so that its snapshot is of a view no older than the reads.
+func (d *Drainer) judge() {
+	if d.read == nil {
+		return
+	}
 	s := d.Planner.Snapshot()
 	s.History.Spending = d.Ledger.Rations.Spending(d.Turn.Now)
-	d.Turn.Ask(effect.Request{Name: "plan.recheck", Object: "cluster", Call: &judgeMoves{drainer: d, snapshot: s, checks: r.checks}})
+	d.Turn.Ask(effect.Request{Name: "plan.recheck", Object: "cluster", Call: &judgeMoves{drainer: d, snapshot: s, checks: d.read}})
+	d.read = nil
 }
 
 type judgeMoves struct {

@@ -42,9 +42,9 @@ type Drainer struct {
 	Moves     *disrupt.Controller
 	Savings   *savings.Book
 	Growth    *pace.Growth
-	// Observe brings the fleet up to date between ticks, so that a check is judged on a view no older than its reads.
-	Observe func()
 
+	// read are the checks whose nodes have been read, and that wait for a snapshot.
+	read []*disrupt.Check
 	// wave is the change of the ledger that stores what the latest wave takes.
 	wave store.Change
 	// charged has the evictions that count against their workloads' rations already.
@@ -53,6 +53,7 @@ type Drainer struct {
 
 // Step moves every removal on as far as it can without a call.
 func (d *Drainer) Step() {
+	d.judge()
 	in := disrupt.Input{
 		Now: d.Turn.Now, Cluster: d.Fleet.View().Cluster, Revision: d.Fleet.Revision(), Settings: *d.Planner.Settings,
 		Trusted:    d.Fleet.Stale() == nil,

@@ -33,7 +33,6 @@ func closing(t *testing.T, reason model.Reason) bed {
 	return bed{Bed: b, claim: c, drainer: &drain.Drainer{
 		Turn: b.Turn, Cluster: b.Cluster, Ledger: b.Ledger, Claims: b.Claims, Inventory: b.Inventory, Fleet: b.Fleet, Demand: b.Demand,
 		Marks: b.Marks, Steering: b.Evictions, Planner: b.Planner, Removals: b.Removals, Moves: b.Moves, Savings: b.Savings, Growth: b.Growth,
-		Observe: b.Observe,
 	}}
 }
 
@@ -133,6 +132,8 @@ func TestAMoveIsCheckedOnAViewNoOlderThanItsReads(t *testing.T) {
 	b.Cluster.Remove("n2")
 	b.Run("cluster.ReadNode")
 	b.Run("plan.recheck")
+	b.Observe()
+	b.drainer.Step()
 	b.drainer.Step()
 	b.Expect("phase, with the pod's room gone", b.claim.Status.Phase, v1alpha1.Ready)
 }

@@ -3,6 +3,7 @@ package pace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -67,9 +68,9 @@ type Timers struct {
 
 	// Avoid is how long a sold-out or interrupted offering is passed over.
 	Avoid time.Duration
-	// Undo is the first pause after a move has been given up before its deadline, or has saved too little.
+	// Undo is the first pause after a move has failed its check or lost a replacement, or has saved too little.
 	Undo time.Duration
-	// Backoff is the first pause after a group, a gang or a replacement has failed. It doubles
+	// Backoff is the first pause after a group, a gang, a new machine or a drain has failed. It doubles
 	// with each failure up to BackoffMax, and starts over after six times BackoffMax without one.
 	Backoff, BackoffMax time.Duration
 }
@@ -95,6 +96,19 @@ func (t *Timers) Named() map[string]*time.Duration {
 		named[timer.name] = timer.value
 	}
 	return named
+}
+
+// Defaults spells each timer's default, as name=duration or, for one that follows another, as name=name.
+func Defaults() []string {
+	all := new(Timers).all()
+	pairs := make([]string, len(all))
+	for i, t := range all {
+		pairs[i] = t.name + "=" + t.fallback.String()
+		if at := slices.IndexFunc(all, func(other timer) bool { return other.value == t.follows }); at >= 0 {
+			pairs[i] = t.name + "=" + all[at].name
+		}
+	}
+	return slices.Sorted(slices.Values(pairs))
 }
 
 // timer is one field of Timers. If it is not set it is the fallback, or else the same as the one that it follows.

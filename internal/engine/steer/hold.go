@@ -95,7 +95,10 @@ func (hs *Holds) Step() {
 	}
 	awaited := hs.awaitedPurchases()
 	for _, c := range held {
-		if !hs.lasts(c, awaited) {
+		h := hs.of(c)
+		hs.advance(c, h)
+		earmarked := hs.Marks.Earmarked(c) && !h.refused && hs.earmarkLasts(c, h, awaited)
+		if !h.clearedAt.IsZero() && !earmarked {
 			c.Status.Held = false
 			c.Touch()
 		}
@@ -113,24 +116,19 @@ func (hs *Holds) awaitedPurchases() []time.Time {
 	return awaited
 }
 
-// lasts takes a hold to its next stage, and reports whether it goes on.
-func (hs *Holds) lasts(c *store.Claim, awaited []time.Time) bool {
-	h := hs.of(c)
+// advance clears a node that has nothing of its own left to wait for, and earmarks it if that is of use.
+func (hs *Holds) advance(c *store.Claim, h *hold) {
 	if h.upAt.IsZero() && c.Is(v1alpha1.Registered) && c.NodeReady() {
 		h.upAt = hs.Turn.Now
 	}
-	if h.clearedAt.IsZero() {
-		if !hs.cleared(c, h) {
-			return true
-		}
-		h.clearedAt = hs.Turn.Now
-		// An earmark is no use to a pod that could not run on the node.
-		useful := slices.ContainsFunc(hs.Demand.WaitingFor(c), func(pod *model.Pod) bool { return demand.Suits(c.Node, pod) })
-		if hs.Steerer != nil && useful && hs.daemonsRun(c) {
-			hs.Marks.Earmark(c)
-		}
+	if !h.clearedAt.IsZero() || !hs.cleared(c, h) {
+		return
 	}
-	return hs.Marks.Earmarked(c) && !h.refused && hs.earmarkLasts(c, h, awaited)
+	h.clearedAt = hs.Turn.Now
+	useful := slices.ContainsFunc(hs.Demand.WaitingFor(c), func(pod *model.Pod) bool { return demand.Suits(c.Node, pod) })
+	if hs.Steerer != nil && useful && hs.daemonsRun(c) {
+		hs.Marks.Earmark(c)
+	}
 }
 
 // cleared reports whether a held node has nothing of its own left to wait for. What lifts a

@@ -86,6 +86,7 @@ type reference struct {
 	Name       string `json:"name"`
 }
 
+// machine is the fields of a Machine that Neap reads, under their names in both versions of the API.
 type machine struct {
 	metav1.ObjectMeta `json:"metadata"`
 

@@ -48,6 +48,7 @@ type Config struct {
 const stateFormat = 1
 
 // state is the stored form of all that changes. Lists are in order of creation.
+// Revision and Serial only grow, so no id is given twice, and Launches has the answer to each token, which is given again to a retry.
 type state struct {
 	Format    int                `json:"format"`
 	Revision  uint64             `json:"revision"`
