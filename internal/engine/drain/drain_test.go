@@ -131,9 +131,9 @@ func TestAMoveIsCheckedOnAViewNoOlderThanItsReads(t *testing.T) {
 	b.drainer.Step()
 	b.Cluster.Remove("n2")
 	b.Run("cluster.ReadNode")
-	b.Run("plan.recheck")
 	b.Observe()
 	b.drainer.Step()
+	b.Run("plan.recheck")
 	b.drainer.Step()
 	b.Expect("phase, with the pod's room gone", b.claim.Status.Phase, v1alpha1.Ready)
 }
