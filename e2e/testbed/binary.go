@@ -5,16 +5,24 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"strings"
 	"sync"
 	"testing"
 )
 
 // Root returns the path of a file or folder in the source tree.
 func Root(elements ...string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(here), "..", ".."}, elements...)...)
+	return filepath.Join(append([]string{root()}, elements...)...)
 }
+
+// root asks the go command, because a build with -trimpath does not know where its source is.
+var root = sync.OnceValue(func() string {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(fmt.Errorf("find the source tree: %w", err))
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod)))
+})
 
 var (
 	buildDir string
