@@ -39,7 +39,8 @@ serviceAccount:
   annotations: {}
 
 service:
-  # The dashboard, /metrics and the health checks. They are read-only and ask for no password.
+  # /metrics and the health checks are open to all. The dashboard and the snapshot need kubectl port-forward, or a token
+  # that is bound to the ClusterRole RELEASE-viewer. Beside a sidecar that connects from 127.0.0.1, add --trust-loopback=false to args.
   port: 8085
 
 logFormat: json

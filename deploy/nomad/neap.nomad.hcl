@@ -4,6 +4,9 @@
 #   nomad job run -var image=IMAGE -var cluster=prod neap.nomad.hcl
 #
 # A change to the variable's pools reaches the replicas without a restart.
+#
+# The port serves metrics and health to all. The dashboard and the snapshot need a token with the policy
+# of viewer.hcl. If you add a Connect sidecar, which connects from loopback, add --trust-loopback=false.
 
 variable "image" {
   type        = string

@@ -15,7 +15,8 @@ namespace "*" {
 }
 
 # Claims and the leader's lease, in the namespace of NOMAD_NAMESPACE. A named rule
-# replaces the wildcard, so it repeats those capabilities.
+# replaces the wildcard, so it repeats those capabilities. Whoever may write variables in this
+# namespace can forge Neap's state, so in a shared cluster give Neap a namespace of its own.
 namespace "default" {
   capabilities = ["list-jobs", "read-job", "alloc-lifecycle"]
 

@@ -40,7 +40,7 @@ that rises and falls. It needs nothing and touches nothing. The prices are made 
 			if err != nil {
 				return fmt.Errorf("--listen: %w", err)
 			}
-			site := web.New(web.Options{Version: version(), Simulated: true})
+			site := web.New(web.Options{Version: version(), Simulated: true, Public: true})
 			options := demo.Options{
 				Out: cmd.OutOrStdout(), Duration: duration, Speed: speed, Site: site, Address: "http://" + listener.Addr().String(),
 				Terminal: func() (int, int, bool) { return terminalSize(cmd.OutOrStdout()) }, Color: os.Getenv("NO_COLOR") == "",

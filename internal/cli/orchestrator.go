@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/web"
 )
 
 // orchestrator is what `neap run` needs of Kubernetes or Nomad.
 type orchestrator struct {
-	cluster adapter.Cluster
-	store   adapter.Store
-	pools   adapter.Pools
+	cluster  adapter.Cluster
+	store    adapter.Store
+	pools    adapter.Pools
+	reviewer web.Reviewer
 	// watch keeps all of the above up to date until the context ends. It runs on every replica.
 	watch func(ctx context.Context) error
 	// lead waits to be elected, and then calls work with a context that ends when leadership does.

@@ -35,7 +35,7 @@ type runFlags struct {
 	nomadAddress, cluster, catalog, listen string
 	files                                  []string
 	leaseDuration                          time.Duration
-	dryRun                                 bool
+	dryRun, trustLoopback                  bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -72,6 +72,7 @@ With --dry-run it writes nothing to the cluster or the cloud, and reports what i
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a file or folder of pools, node classes and groups; may be repeated")
 	flags.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices, for clouds that have none of their own")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8085", "the `address` of the dashboard, metrics and health checks; empty for none")
+	flags.BoolVar(&f.trustLoopback, "trust-loopback", true, "serve callers on loopback without a token; turn it off if a proxy passes others on from there")
 	flags.DurationVar(&f.leaseDuration, "lease-duration", 15*time.Second, "how long after a leader's death another replica takes over")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "write nothing, and report what would be done")
 	cmd.MarkFlagsMutuallyExclusive("nomad", "kubeconfig")
@@ -122,7 +123,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	site := web.New(web.Options{Version: version(), Simulated: f.cloud.name == "sim"})
+	site := web.New(web.Options{
+		Version: version(), Simulated: f.cloud.name == "sim", Reviewer: platform.reviewer, DistrustLoopback: !f.trustLoopback, Log: log,
+	})
 	c := &controller{platform: platform, site: site, dryRun: f.dryRun, options: engine.Options{
 		Cluster: platform.cluster, Store: platform.store, Cloud: provider,
 		Observer: site, Log: log,

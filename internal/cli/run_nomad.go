@@ -45,9 +45,10 @@ func connectNomad(ctx context.Context, address string, env orchestratorEnv) (*or
 		return nil, err
 	}
 	return &orchestrator{
-		cluster: cluster,
-		store:   cluster.Store(),
-		pools:   env.pools,
+		cluster:  cluster,
+		store:    cluster.Store(),
+		pools:    env.pools,
+		reviewer: cluster,
 		watch: func(ctx context.Context) error {
 			cluster.Watch(ctx)
 			return nil

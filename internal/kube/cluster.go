@@ -48,6 +48,7 @@ type Cluster struct {
 	*drainer       // Withdraw, Evict, Lingering, Undrain and Forget
 	*requests      // Answer
 	*events        // Record
+	*reviewer      // Review and Requirement
 
 	mirror  *mirror
 	store   *Store
@@ -97,6 +98,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		drainer:       &drainer{nodes: nodes, evictor: evictions, surger: surges, expendableBelow: options.ExpendableBelow},
 		requests:      &requests{client: api.dynamic.Resource(requestResource), mirror: m},
 		events:        &events{client: core, poolUID: pools.poolUID},
+		reviewer:      &reviewer{api: api.builtin},
 		mirror:        m,
 		store:         newStore(api, options.Namespace, leadership.lapsed),
 		lease:         leadership,

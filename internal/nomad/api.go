@@ -48,6 +48,18 @@ func missing(err error) bool {
 	return status(err) == http.StatusNotFound || err != nil && strings.Contains(err.Error(), "node not found")
 }
 
+// anyNamespace is one that nobody has, so that only a wildcard rule covers it.
+const anyNamespace = "neap-any-namespace"
+
+// tryJobs returns nil if the query's token may read the jobs of its namespace.
+func tryJobs(server *api.Client, q *api.QueryOptions) error {
+	_, _, err := server.Jobs().Info("neap", q)
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
 // each works on atOnce items at a time, and stops at the first error.
 func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)

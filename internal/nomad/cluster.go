@@ -38,6 +38,7 @@ type Cluster struct {
 	*marker    // Mark and Forget
 	*drainer   // Evict and Undrain
 	*disks     // Lingering
+	*reviewer  // Review and Requirement
 
 	mirror  *mirror
 	clients *clientReader
@@ -68,6 +69,7 @@ func newCluster(server *api.Client, options Options) *Cluster {
 		marker:    &marker{api: server, clients: clients, notes: clientNotes, drainer: drains},
 		drainer:   drains,
 		disks:     &disks{api: server, jobs: jobs},
+		reviewer:  &reviewer{api: server},
 		mirror:    m,
 		clients:   clients,
 		watcher:   &watcher{api: server, mirror: m, clients: clients, jobs: jobs, notes: clientNotes, log: m.log},

@@ -165,12 +165,10 @@ func (w *watcher) list(ctx context.Context) error {
 }
 
 // checkSight makes sure that the token reads every namespace. Nomad leaves what a token may not
-// read out of its listings without a word, and a busy client would then look empty. Only a
-// wildcard rule covers a namespace that nobody has.
+// read out of its listings without a word, and a busy client would then look empty.
 func (w *watcher) checkSight(ctx context.Context) error {
-	_, _, err := w.api.Jobs().Info("neap", query(ctx, "neap-any-namespace"))
-	switch {
-	case err == nil, missing(err):
+	switch err := tryJobs(w.api, query(ctx, anyNamespace)); {
+	case err == nil:
 		return nil
 	case status(err) == http.StatusForbidden:
 		return fmt.Errorf(`the token lacks read-job in namespace "*": %w`, err)

@@ -52,12 +52,16 @@ func (s *Server) ready() error {
 	return s.stuck(unreadyAfter)
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
+// probe gives the cause of a failure only to those who may see the cluster, as it may name any object.
+func (s *Server) probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch err := check(); {
+		case err == nil:
+			fmt.Fprintln(w, "ok")
+		case s.admit(r) == nil:
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
+		default:
+			http.Error(w, "not ok; the cause is shown only to those who may see the cluster", http.StatusServiceUnavailable)
 		}
-		fmt.Fprintln(w, "ok")
 	}
 }

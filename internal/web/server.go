@@ -1,16 +1,17 @@
 // Package web is the controller's one HTTP port: the dashboard, its API, metrics and health.
-// Nothing that it serves changes anything.
+// Nothing that it serves changes anything. Only metrics and health are open to all.
 package web
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -37,12 +38,20 @@ type Options struct {
 	Version string
 	// Simulated says that the machines and their prices are not real.
 	Simulated bool
+	// Public says that nothing is secret, so that every caller is served.
+	Public bool
+	// Reviewer decides on the callers that are not on loopback. With none, they are all refused.
+	Reviewer Reviewer
+	// DistrustLoopback treats loopback like any other address, for when a proxy passes callers on over it.
+	DistrustLoopback bool
+	Log              *slog.Logger
 }
 
 // Server is also the engine's Observer. It outlives engines: a replica serves while it waits to lead.
 type Server struct {
 	options Options
 	metrics *metrics.Metrics
+	reviews *reviews
 
 	mu        sync.Mutex
 	source    Source
@@ -53,7 +62,7 @@ type Server struct {
 
 // New returns a server that has no engine yet.
 func New(options Options) *Server {
-	s := &Server{options: options}
+	s := &Server{options: options, reviews: newReviews(options.Reviewer, cmp.Or(options.Log, slog.New(slog.DiscardHandler)))}
 	s.metrics = metrics.New(options.Version, func() (*engine.Status, *model.Snapshot) {
 		if source := s.current(); source != nil {
 			return source.Status(), source.Snapshot()
@@ -100,7 +109,7 @@ func (s *Server) Effect(name string, took time.Duration, err error) {
 // Serve answers on the listener until the context ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	handler := s.handler()
-	if addr, ok := listener.Addr().(*net.TCPAddr); ok && addr.IP.IsLoopback() {
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok && addr.IP.IsLoopback() && !s.options.DistrustLoopback {
 		handler = localOnly(handler)
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
@@ -137,35 +146,22 @@ func (s *Server) observe() *engine.Status {
 
 func (s *Server) handler() http.Handler {
 	page, _ := fs.Sub(assets, "assets") // The name is a valid constant.
+	private := http.NewServeMux()
+	private.Handle("GET /", http.FileServerFS(page))
+	private.HandleFunc("GET /api/why", s.leading(why))
+	private.HandleFunc("GET /api/snapshot", s.leading(saveSnapshot))
+	private.HandleFunc("GET /ui/state", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.overview()) })
+	private.HandleFunc("GET /ui/node", s.leading(nodeDetail))
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(page))
+	mux.Handle("GET /", s.guarded(private))
 	mux.Handle("GET /metrics", s.metrics)
-	mux.HandleFunc("GET /healthz", probe(s.alive))
-	mux.HandleFunc("GET /readyz", probe(s.ready))
-	mux.HandleFunc("GET /api/why", s.leading(why))
-	mux.HandleFunc("GET /api/snapshot", s.leading(saveSnapshot))
-	mux.HandleFunc("GET /ui/state", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.overview()) })
-	mux.HandleFunc("GET /ui/node", s.leading(nodeDetail))
+	mux.HandleFunc("GET /healthz", s.probe(s.alive))
+	mux.HandleFunc("GET /readyz", s.probe(s.ready))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
-	})
-}
-
-// localOnly stops a web page from reading a loopback server by pointing its own name at 127.0.0.1.
-func localOnly(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = strings.Trim(r.Host, "[]")
-		}
-		if _, err := netip.ParseAddr(host); err != nil && !strings.EqualFold(host, "localhost") {
-			http.Error(w, "on loopback, Neap answers only to localhost or an IP address", http.StatusMisdirectedRequest)
-			return
-		}
-		next.ServeHTTP(w, r)
 	})
 }
 

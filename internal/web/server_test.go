@@ -31,7 +31,7 @@ func (*stub) Why(subject string) (model.Explanation, error) {
 func expect(t *testing.T, handler http.Handler, method, url string, code int, text string) {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	handler.ServeHTTP(reply, httptest.NewRequest(method, url, nil))
+	handler.ServeHTTP(reply, onLoopback.request(method, url))
 	if reply.Code != code || !strings.Contains(reply.Body.String(), text) {
 		t.Errorf("%s %s: %d %q, want %d with %q", method, url, reply.Code, reply.Body, code, text)
 	}
@@ -43,8 +43,8 @@ func TestProbesNoticeAStuckLoop(t *testing.T) {
 		source := &stub{}
 		probes := func(health, ready int, cause string) {
 			t.Helper()
-			expect(t, s.handler(), "GET", "/healthz", health, "")
-			expect(t, s.handler(), "GET", "/readyz", ready, cause)
+			expect(t, s.handler(), "GET", "http://localhost/healthz", health, "")
+			expect(t, s.handler(), "GET", "http://localhost/readyz", ready, cause)
 		}
 		time.Sleep(time.Hour)
 		probes(200, 200, "ok")
@@ -70,7 +70,7 @@ func TestRoutes(t *testing.T) {
 	expect(t, h, "GET", "http://[::1]/api/why?subject=node/c", 404, "no such node")
 	expect(t, h, "POST", "http://localhost/api/why", 405, "")
 	expect(t, h, "GET", "http://localhost/", 200, "<title>Neap</title>")
-	expect(t, h, "GET", "http://rebound.example/ui/state", 421, "localhost")
+	expect(t, h, "GET", "http://rebound.example/metrics", 421, "localhost")
 }
 
 func TestDecisionsIncludePurchasesButNotEachPod(t *testing.T) {

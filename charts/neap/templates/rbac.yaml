@@ -24,6 +24,9 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, list, watch]}
   - {apiGroups: [neap.dev], resources: [nodepools, awsnodeclasses], verbs: [list, watch]}
+  # These ask who a caller is and what it may see. They store nothing.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- if not .Values.dryRun }}
   - {apiGroups: [neap.dev], resources: [nodeclaims], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [neap.dev], resources: [nodepools/status], verbs: [patch]}
