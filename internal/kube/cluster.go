@@ -19,8 +19,8 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// closeEvery is how often a leader looks for ProvisioningRequests that have ended.
-const closeEvery = 10 * time.Second
+// tidyEvery is how often a leader looks for ProvisioningRequests that it does not serve, and for surges that are left over.
+const tidyEvery = 10 * time.Second
 
 // Options say how Neap uses a cluster. The zero value is enough to read one.
 type Options struct {
@@ -89,7 +89,8 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	core := api.builtin.CoreV1()
 	nodes := nodeClient{core.Nodes()}
 	evictions := &evictor{core: core, budgets: func() []model.DisruptionBudget { return m.View().Budgets }}
-	surges := &surger{apps: api.builtin.AppsV1(), evictor: evictions}
+	apps := api.builtin.AppsV1()
+	surges := &surger{apps: apps, records: surgeRecords{nodes: nodes, apps: apps}, evictor: evictions, mirror: m, log: options.Log}
 	return &Cluster{
 		configuration: pools,
 		reader:        &reader{nodes: nodes, pods: core, owners: ownerClient{api.builtin}, mirror: m},
@@ -144,14 +145,15 @@ func (c *Cluster) Watch(ctx context.Context) error {
 }
 
 // Lead waits to be elected, and then calls work with a context that ends when leadership does.
-// Meanwhile it does what else only a leader may: it publishes events, and closes requests that have ended.
+// Meanwhile it does what else only a leader may: it publishes events, and tidies up after requests and surges.
 func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
 	return c.lease.lead(ctx, identity, duration, func(term context.Context) error {
-		closing, stopClosing := context.WithCancel(term)
+		tidying, stopTidying := context.WithCancel(term)
 		var background sync.WaitGroup
 		defer background.Wait()
-		defer stopClosing()
-		background.Go(func() { wait.UntilWithContext(closing, c.closeRequests, closeEvery) })
+		defer stopTidying()
+		background.Go(func() { wait.UntilWithContext(tidying, c.closeRequests, tidyEvery) })
+		background.Go(func() { wait.UntilWithContext(tidying, c.surger.endLeftovers, tidyEvery) })
 
 		stopEvents := c.startRecording()
 		defer stopEvents()

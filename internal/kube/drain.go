@@ -50,7 +50,8 @@ func restore(node *corev1.Node) {
 
 // Undrain implements disrupt.Cluster.
 func (d *drainer) Undrain(ctx context.Context, node *model.Node) error {
-	return errors.Join(d.nodes.edit(ctx, node.Name, node.UID, restore), d.surger.endAll(ctx, node.UID))
+	d.surger.tryEndAll(ctx, node)
+	return d.nodes.edit(ctx, node.Name, node.UID, restore)
 }
 
 // Evict implements disrupt.Cluster.
@@ -72,9 +73,7 @@ func (d *drainer) Evict(ctx context.Context, eviction disrupt.Eviction) (disrupt
 // detached, its pod cannot start elsewhere, and a machine that is terminated first holds on to it for minutes.
 // It also ends the surges that are left, as no pod on the node has need of one any more.
 func (d *drainer) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
-	if err := d.surger.endAll(ctx, node.UID); err != nil {
-		return nil, err
-	}
+	d.surger.tryEndAll(ctx, node)
 	source, err := d.nodes.get(ctx, node.Name, node.UID)
 	if err != nil {
 		return nil, err
@@ -92,11 +91,9 @@ func (d *drainer) Lingering(ctx context.Context, node *model.Node) ([]model.Bloc
 	return blockers, nil
 }
 
-// Forget implements adapter.Cluster. The surges go first, as only the node's UID leads to them.
+// Forget implements adapter.Cluster. The surges go first, as their record goes with the node.
 func (d *drainer) Forget(ctx context.Context, node *model.Node, _ *v1alpha1.NodePool) error {
-	if err := d.surger.endAll(ctx, node.UID); err != nil {
-		return err
-	}
+	d.surger.tryEndAll(ctx, node)
 	if err := d.nodes.edit(ctx, node.Name, node.UID, dropFinalizer); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +23,14 @@ func goneOrReplaced(err error) error {
 		return fmt.Errorf("%w: %w", adapter.ErrGone, err)
 	}
 	return gone(err)
+}
+
+// unlessGone is ignoreGone for an error that has been through gone.
+func unlessGone(err error) error {
+	if errors.Is(err, adapter.ErrGone) {
+		return nil
+	}
+	return err
 }
 
 func ignoreGone(err error) error {

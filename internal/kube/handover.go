@@ -28,11 +28,13 @@ func NewHandover(config *rest.Config, namespace string) (*Handover, error) {
 	if err != nil {
 		return nil, err
 	}
+	nodes := nodeClient{api.builtin.CoreV1().Nodes()}
+	apps := api.builtin.AppsV1()
 	return &Handover{
 		clients:   api,
-		nodes:     nodeClient{api.builtin.CoreV1().Nodes()},
+		nodes:     nodes,
 		store:     newStore(api, namespace, func() bool { return false }),
-		surger:    &surger{apps: api.builtin.AppsV1()},
+		surger:    &surger{apps: apps, records: surgeRecords{nodes: nodes, apps: apps}},
 		namespace: namespace,
 	}, nil
 }

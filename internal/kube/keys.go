@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 )
 
 func keyOf(object metav1.Object) types.NamespacedName {
@@ -17,6 +18,17 @@ func keyOf(object metav1.Object) types.NamespacedName {
 func splitName(name string) types.NamespacedName {
 	namespace, name, _ := strings.Cut(name, "/")
 	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+// splitOwner parses the model's "kind/namespace/name". Whoever makes a pod can write anything in its owner
+// reference, so the kind is empty for an owner that could not even be asked for.
+func splitOwner(owner string) (kind string, key types.NamespacedName) {
+	kind, name, _ := strings.Cut(owner, "/")
+	key = splitName(name)
+	if key.Name == "" || len(rest.IsValidPathSegmentName(key.Name)) > 0 {
+		return "", key
+	}
+	return kind, key
 }
 
 // inOrder lists values by "namespace/name".

@@ -55,6 +55,7 @@ func dropFinalizer(node *corev1.Node) { controllerutil.RemoveFinalizer(node, tra
 func setMark(node *corev1.Node, mark model.Mark) {
 	ours := node.Annotations[translate.AnnotationCordon] == "true" &&
 		!setByAnother(node.ManagedFields, `"f:unschedulable"`)
+	wasClosed := isClosed(node)
 	delete(node.Annotations, translate.AnnotationCordon)
 	delete(node.Annotations, translate.AnnotationMark)
 	dropTaint(node, translate.TaintEarmarked)
@@ -64,6 +65,10 @@ func setMark(node *corev1.Node, mark model.Mark) {
 	}
 	if mark != model.Open {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, translate.AnnotationMark, string(mark))
+	}
+	// Closing a node begins its record of surges, and opening it drops one that is empty.
+	if wasClosed != isClosed(node) {
+		setSurges(node, surgesOf(node))
 	}
 	switch mark {
 	case model.Held, model.Closed:

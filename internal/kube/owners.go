@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,8 +35,7 @@ func (c ownerClient) spec(ctx context.Context, owner string) (ownerSpec, error) 
 }
 
 func (c ownerClient) get(ctx context.Context, owner string) (ownerSpec, error) {
-	kind, name, _ := strings.Cut(owner, "/")
-	key := splitName(name)
+	kind, key := splitOwner(owner)
 	apps := c.api.AppsV1()
 	options := metav1.GetOptions{}
 	switch kind {

@@ -51,17 +51,27 @@ func (h *Handover) Reopening(ctx context.Context, selection Selection) ([]Change
 	if err != nil {
 		return nil, err
 	}
-	var changes []Change
+	// The surges go last, so that a Deployment which cannot be changed keeps no node closed.
+	var changes, surges []Change
 	for _, node := range nodes {
 		seen := translate.New().Node(&node)
 		if seen.Mark != model.Open {
-			// The surge goes first, as the mark is what leads a second run to it.
 			changes = append(changes, Change{Object: "node/" + node.Name, What: "open to new pods", Apply: func(ctx context.Context) error {
-				if err := h.surger.endAll(ctx, seen.UID); err != nil {
+				// A node that lacks a record can be given one only while it is closed.
+				if _, err := h.surger.records.list(ctx, seen); err != nil {
 					return err
 				}
 				return h.nodes.edit(ctx, seen.Name, seen.UID, func(n *corev1.Node) { setMark(n, model.Open) })
 			}})
+		}
+		if lacksRecord(&node) || len(surgesOf(&node)) > 0 {
+			end := Change{Object: "node/" + node.Name, What: "undo its surges", Apply: func(ctx context.Context) error { return h.surger.endAll(ctx, seen) }}
+			if node.DeletionTimestamp != nil {
+				// Its record goes with its finalizer.
+				changes = append(changes, end)
+			} else {
+				surges = append(surges, end)
+			}
 		}
 		if seen.Finalizer {
 			what := "drop Neap's finalizer"
@@ -71,7 +81,7 @@ func (h *Handover) Reopening(ctx context.Context, selection Selection) ([]Change
 			changes = append(changes, h.nodeChange(&node, what, dropFinalizer))
 		}
 	}
-	return changes, nil
+	return append(changes, surges...), nil
 }
 
 // Return returns the changes that give adopted nodes back, to Karpenter if it has a claim for

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"log/slog"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,25 +20,27 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// labelSurge is on a Deployment while Neap has raised it from one replica to two. Its value is the
-// UID of the node being drained. It is written with the replicas, so any process can undo both.
-const labelSurge = "neap.dev/surge"
+// endTimeout is how long a drain waits for its surges to be ended.
+const endTimeout = 15 * time.Second
 
 // surger raises a Deployment from one replica to two while its pod is evicted, and lowers it again.
 type surger struct {
 	apps    typedappsv1.DeploymentsGetter
+	records surgeRecords
 	evictor *evictor
+	// mirror finds the nodes whose records are worth reading.
+	mirror *mirror
+	log    *slog.Logger
 }
 
 // evict evicts a pod once that leaves its Deployment with one that is ready. Until then it
 // sees to it that a second pod is on its way.
 func (s *surger) evict(ctx context.Context, pod *model.Pod, eviction disrupt.Eviction, outcome *disrupt.Outcome) error {
-	name, isDeployment := strings.CutPrefix(pod.Shape.Owner, "deployment/")
-	if !isDeployment {
+	kind, key := splitOwner(pod.Shape.Owner)
+	if kind != "deployment" {
 		return s.evictor.evict(ctx, pod, eviction.Force, outcome)
 	}
-	key := splitName(name)
-	node := eviction.Node.UID
+	node := eviction.Node
 	deployment, err := s.apps.Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return s.evictor.evict(ctx, pod, eviction.Force, outcome)
@@ -45,7 +48,10 @@ func (s *surger) evict(ctx context.Context, pod *model.Pod, eviction disrupt.Evi
 	if err != nil {
 		return err
 	}
-	surgedFor, surged := deployment.Labels[labelSurge]
+	surgedFor, err := s.surgedFor(ctx, deployment, node)
+	if err != nil {
+		return err
+	}
 	status := deployment.Status
 	switch {
 	case !pod.Ready:
@@ -54,7 +60,7 @@ func (s *surger) evict(ctx context.Context, pod *model.Pod, eviction disrupt.Evi
 		// Its owner has said that two of its pods must never run at once.
 	case *deployment.Spec.Replicas == 1:
 		return s.begin(ctx, deployment, pod, node, outcome)
-	case surged && (surgedFor != node || status.ObservedGeneration != deployment.Generation || status.AvailableReplicas < 2):
+	case surgedFor != nil && (surgedFor != node || status.ObservedGeneration != deployment.Generation || status.AvailableReplicas < 2):
 		awaitSurge(pod, outcome)
 		return nil
 	}
@@ -65,12 +71,39 @@ func (s *surger) evict(ctx context.Context, pod *model.Pod, eviction disrupt.Evi
 	if surgedFor != node || len(outcome.Evicted) == before {
 		return nil
 	}
-	return s.settle(ctx, deployment)
+	s.settle(ctx, node, deployment)
+	return nil
 }
 
-func (s *surger) begin(ctx context.Context, deployment *appsv1.Deployment, pod *model.Pod, node string, outcome *disrupt.Outcome) error {
+// surgedFor returns the node for whose drain a Deployment has been raised, which may be another than the one at hand, or nil.
+func (s *surger) surgedFor(ctx context.Context, deployment *appsv1.Deployment, atHand *model.Node) (*model.Node, error) {
+	uid, labelled := deployment.Labels[labelSurge]
+	if !labelled {
+		return nil, nil
+	}
+	node := atHand
+	if uid != atHand.UID {
+		nodes := s.mirror.View().Nodes
+		i := slices.IndexFunc(nodes, func(n *model.Node) bool { return n.UID == uid })
+		if i < 0 {
+			return nil, nil
+		}
+		node = nodes[i]
+	}
+	recorded, err := s.records.has(ctx, node, deployment)
+	if !recorded || err != nil {
+		return nil, unlessGone(err)
+	}
+	return node, nil
+}
+
+func (s *surger) begin(ctx context.Context, deployment *appsv1.Deployment, pod *model.Pod, node *model.Node, outcome *disrupt.Outcome) error {
+	name := keyOf(deployment).String()
+	if err := s.records.add(ctx, node, name); err != nil {
+		return err
+	}
 	err := s.edit(ctx, deployment, func(edited *appsv1.Deployment) {
-		metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, node)
+		metav1.SetMetaDataLabel(&edited.ObjectMeta, labelSurge, node.UID)
 		edited.Spec.Replicas = new(int32(2))
 	})
 	switch {
@@ -78,7 +111,7 @@ func (s *surger) begin(ctx context.Context, deployment *appsv1.Deployment, pod *
 		outcome.Blockers = append(outcome.Blockers, model.Blocker{
 			Reason: model.AwaitingSurge, Object: pod.Shape.Owner, Detail: err.Error(), Remedy: "install the chart with surge=true",
 		})
-		return nil
+		return s.records.remove(ctx, node, name)
 	case err == nil:
 		awaitSurge(pod, outcome)
 	}
@@ -95,33 +128,73 @@ func awaitSurge(pod *model.Pod, outcome *disrupt.Outcome) {
 // A ReplicaSet that shrinks before it has seen an eviction sheds the new pod, and is left with
 // none. One that shrinks long after has made a third pod, for which a machine might be bought.
 // So a surge ends as soon as the Deployment shows the eviction, or else once the node has no work.
-func (s *surger) settle(ctx context.Context, deployment *appsv1.Deployment) error {
+func (s *surger) settle(ctx context.Context, node *model.Node, deployment *appsv1.Deployment) {
 	unseen := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Second, true, func(ctx context.Context) (bool, error) {
 		fresh, err := s.apps.Deployments(deployment.Namespace).Get(ctx, deployment.Name, metav1.GetOptions{})
 		return err == nil && fresh.Status.AvailableReplicas < 2, err
 	})
-	if unseen != nil {
-		return nil
+	if unseen == nil {
+		s.warn(node, s.end(ctx, node, keyOf(deployment).String()))
 	}
-	return s.edit(ctx, deployment, endSurge)
+}
+
+// tryEndAll is endAll for a step that must go ahead regardless. Whether a Deployment can be changed is up to
+// its owner, who must not be able to hold a node that way. What fails stays on the node's record.
+func (s *surger) tryEndAll(ctx context.Context, node *model.Node) {
+	ctx, cancel := context.WithTimeout(ctx, endTimeout)
+	defer cancel()
+	s.warn(node, s.endAll(ctx, node))
+}
+
+func (s *surger) warn(node *model.Node, err error) {
+	if unlessGone(err) != nil {
+		s.log.Warn("could not take back the second replica of a surge", "node", node.Name, "error", err)
+	}
+}
+
+// endLeftovers tries again to end the surges of drains that have been undone.
+func (s *surger) endLeftovers(ctx context.Context) {
+	for _, node := range s.mirror.openNodesWithSurges() {
+		// The view may not show yet that another drain has begun.
+		fresh, err := s.records.nodes.get(ctx, node.Name, node.UID)
+		if err == nil && !isClosed(fresh) {
+			s.tryEndAll(ctx, node)
+		}
+	}
 }
 
 // endAll takes back the replicas that were added for a node's drain. A ReplicaSet sheds the pod that is least ready.
-func (s *surger) endAll(ctx context.Context, uid string) error {
-	surged, err := s.apps.Deployments("").List(ctx, metav1.ListOptions{LabelSelector: labelSurge + "=" + uid})
+func (s *surger) endAll(ctx context.Context, node *model.Node) error {
+	surges, err := s.records.list(ctx, node)
 	if err != nil {
 		return err
 	}
 	var errs []error
-	for i := range surged.Items {
-		errs = append(errs, s.edit(ctx, &surged.Items[i], endSurge))
+	for _, name := range surges {
+		errs = append(errs, s.end(ctx, node, name))
 	}
 	return errors.Join(errs...)
 }
 
-func endSurge(deployment *appsv1.Deployment) {
+// end lowers a Deployment that is on the node's record, and then takes it off.
+func (s *surger) end(ctx context.Context, node *model.Node, name string) error {
+	key := splitName(name)
+	deployment, err := s.apps.Deployments(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err == nil {
+		err = s.edit(ctx, deployment, func(edited *appsv1.Deployment) { endSurge(edited, node.UID) })
+	}
+	if ignoreGone(err) != nil {
+		return fmt.Errorf("deployment %s: %w", name, err)
+	}
+	return s.records.remove(ctx, node, name)
+}
+
+func endSurge(deployment *appsv1.Deployment, nodeUID string) {
+	if deployment.Labels[labelSurge] != nodeUID {
+		return
+	}
 	// Any other number is someone else's doing.
-	if _, still := deployment.Labels[labelSurge]; still && *deployment.Spec.Replicas == 2 {
+	if *deployment.Spec.Replicas == 2 {
 		deployment.Spec.Replicas = new(int32(1))
 	}
 	delete(deployment.Labels, labelSurge)

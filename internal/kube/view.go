@@ -132,3 +132,15 @@ func (m *mirror) provisioningRequests() []*translate.ProvisioningRequest {
 	defer m.mu.Unlock()
 	return inOrder(m.requests)
 }
+
+func (m *mirror) openNodesWithSurges() []*model.Node {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var nodes []*model.Node
+	for _, at := range m.nodes {
+		if at.source != nil && !isClosed(at.source) && len(surgesOf(at.source)) > 0 {
+			nodes = append(nodes, at.bare)
+		}
+	}
+	return nodes
+}

@@ -181,7 +181,8 @@ func OwnerOf(pod *corev1.Pod) string {
 }
 
 func gangOf(pod *corev1.Pod) string {
-	if request, _ := consumedRequest(pod); request != "" {
+	// No request has a slash in its name, and one that had could spell the gang of another namespace.
+	if request, _ := consumedRequest(pod); request != "" && !strings.Contains(request, "/") {
 		return pod.Namespace + "/" + request
 	}
 	if gang := pod.Labels[model.LabelGang]; gang != "" {
