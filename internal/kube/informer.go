@@ -54,6 +54,8 @@ type informer struct {
 	set func(key types.NamespacedName, object runtime.Object)
 	// dispensable resources read as none if they may not be read.
 	dispensable bool
+	// forbidden says that the last list of a dispensable resource was refused.
+	forbidden bool
 
 	source cache.ListerWatcherWithContext
 	// known has the version of each object that has been handed on.
@@ -61,6 +63,8 @@ type informer struct {
 	// version is where a watch carries on from: every change up to it has been handed on. It is
 	// empty when a list is needed.
 	version string
+	// slow says that the last list took longer than slowList.
+	slow bool
 
 	mu sync.Mutex
 	// trouble is set by any failure. It is cleared only once all that the server had at some later
@@ -88,7 +92,12 @@ func (i *informer) setTrouble(err error) {
 // longer each time.
 func (i *informer) run(ctx context.Context, log *slog.Logger, pause time.Duration) {
 	delay := pause
+	warned := false
 	for {
+		if i.forbidden && !warned {
+			log.Warn("may not list a resource, and goes on as if there were none", "resource", i.name)
+		}
+		warned = i.forbidden
 		began := time.Now()
 		err := i.round(ctx)
 		if ctx.Err() != nil {
@@ -131,7 +140,14 @@ func (i *informer) round(ctx context.Context) error {
 		sleep(ctx, absentRecheck)
 		return nil
 	}
-	return i.follow(ctx, watchTime+rand.N(watchTime), func() bool { return false })
+	err := i.follow(ctx, watchTime+rand.N(watchTime), func() bool { return false })
+	if i.dispensable && apierrors.IsForbidden(err) {
+		// What may be done without is no reason for a stale view. It is listed now and then instead.
+		sleep(ctx, absentRecheck)
+		i.version = ""
+		return nil
+	}
+	return err
 }
 
 // worthResuming reports whether to resume after a failure, and not to list. A list of one page costs no more. A
@@ -192,9 +208,10 @@ func (i *informer) relist(ctx context.Context) (err error) {
 	listed := make(map[types.NamespacedName]bool, len(i.known))
 	var version string
 	if i.source != nil {
-		version, err = i.pages(ctx, listed)
+		version, err = i.list(ctx, listed)
 	}
-	if i.dispensable && apierrors.IsForbidden(err) {
+	i.forbidden = i.dispensable && apierrors.IsForbidden(err)
+	if i.forbidden {
 		i.source = nil
 		err = nil
 	}
@@ -211,19 +228,27 @@ func (i *informer) relist(ctx context.Context) (err error) {
 	return nil
 }
 
+// list hands on every object and notes it in listed. It returns the version from which to watch.
+func (i *informer) list(ctx context.Context, listed map[types.NamespacedName]bool) (version string, err error) {
+	began := time.Now()
+	defer func() { i.slow = time.Since(began) > slowList }()
+	if !i.slow {
+		version, err = i.pages(ctx, listed)
+		if !apierrors.IsResourceExpired(err) {
+			return version, err
+		}
+		clear(listed)
+	}
+	return i.pagesBesideWatch(ctx, listed)
+}
+
 func (i *informer) pages(ctx context.Context, listed map[types.NamespacedName]bool) (version string, err error) {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := i.page(ctx, options)
 		if err != nil {
 			return "", err
 		}
-		// Each item is copied out, or one that is kept would keep its whole page.
-		err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			i.put(object)
-			listed[keyOf(object.(metav1.Object))] = true
-			return nil
-		})
-		if err != nil {
+		if err := i.putUnlisted(page, listed); err != nil {
 			return "", err
 		}
 		list := page.(metav1.ListInterface)
@@ -232,6 +257,17 @@ func (i *informer) pages(ctx context.Context, listed map[types.NamespacedName]bo
 			return list.GetResourceVersion(), nil
 		}
 	}
+}
+
+func (i *informer) putUnlisted(page runtime.Object, listed map[types.NamespacedName]bool) error {
+	// Each item is copied out, or one that is kept would keep its whole page.
+	return meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
+		if key := keyOf(object.(metav1.Object)); !listed[key] {
+			listed[key] = true
+			i.put(object)
+		}
+		return nil
+	})
 }
 
 // page names no version, so the server answers with its present state and not from a cache that may lag.
@@ -245,9 +281,7 @@ func (i *informer) page(ctx context.Context, options metav1.ListOptions) (runtim
 func (i *informer) follow(ctx context.Context, duration time.Duration, enough func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, duration+pageTimeout)
 	defer cancel()
-	changes, err := i.source.WatchWithContext(ctx, metav1.ListOptions{
-		ResourceVersion: i.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(duration.Seconds())),
-	})
+	changes, err := i.watch(ctx, i.version, duration)
 	if err != nil {
 		return err
 	}
@@ -255,15 +289,9 @@ func (i *informer) follow(ctx context.Context, duration time.Duration, enough fu
 	began := time.Now()
 	from := i.version
 	for change := range changes.ResultChan() {
-		if change.Type == watch.Error {
-			return apierrors.FromObject(change.Object)
-		}
-		object := change.Object.(metav1.Object)
-		switch change.Type {
-		case watch.Added, watch.Modified:
-			i.put(change.Object)
-		case watch.Deleted:
-			i.drop(keyOf(object))
+		object, err := i.apply(change)
+		if err != nil {
+			return err
 		}
 		i.version = object.GetResourceVersion()
 		if enough() {
@@ -275,6 +303,23 @@ func (i *informer) follow(ctx context.Context, duration time.Duration, enough fu
 		return errors.New("the watch ended at once")
 	}
 	return nil
+}
+
+func (i *informer) watch(ctx context.Context, from string, duration time.Duration) (watch.Interface, error) {
+	return i.source.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(duration.Seconds()))})
+}
+
+// apply hands a change on, and returns its object.
+func (i *informer) apply(change watch.Event) (metav1.Object, error) {
+	switch change.Type {
+	case watch.Error:
+		return nil, apierrors.FromObject(change.Object)
+	case watch.Added, watch.Modified:
+		i.put(change.Object)
+	case watch.Deleted:
+		i.drop(keyOf(change.Object.(metav1.Object)))
+	}
+	return change.Object.(metav1.Object), nil
 }
 
 func (i *informer) put(object runtime.Object) {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,12 @@ type nodeServer struct {
 	// down fails every request, and laterPages all but the first page of a list.
 	down, laterPages error
 	absent           bool
+	// unwatchable fails every watch.
+	unwatchable error
+	// expiring lets every token expire but those that come with such a refusal.
+	expiring bool
+	// pageTime is how long each page takes to arrive.
+	pageTime time.Duration
 	// lists counts those that were begun in order to read everything.
 	lists int
 	// watcher is the latest watch, and from the version that it was asked for.
@@ -77,9 +84,17 @@ func (s *nodeServer) open(context.Context) (cache.ListerWatcherWithContext, erro
 }
 
 func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
+	if options.Limit == pageSize {
+		defer time.Sleep(s.pageTime)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	from, renewed := strings.CutPrefix(options.Continue, "latest:")
 	switch {
+	case s.expiring && from != "" && !renewed:
+		expired := apierrors.NewResourceExpired("the token is too old")
+		expired.ErrStatus.Continue = "latest:" + from
+		return nil, expired
 	case s.down != nil:
 		return nil, s.down
 	case options.ResourceVersion != "":
@@ -95,7 +110,7 @@ func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev
 			page.Continue = name
 			break
 		}
-		if name >= options.Continue {
+		if name >= from {
 			page.Items = append(page.Items, *s.nodes[name].DeepCopy())
 		}
 	}
@@ -105,8 +120,8 @@ func (s *nodeServer) List(_ context.Context, options metav1.ListOptions) (*corev
 func (s *nodeServer) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down != nil {
-		return nil, s.down
+	if err := cmp.Or(s.down, s.unwatchable); err != nil {
+		return nil, err
 	}
 	s.watcher = watch.NewRaceFreeFake()
 	s.from = options.ResourceVersion
@@ -294,7 +309,7 @@ func TestAResourceThatIsTakenAwayAndComesBack(t *testing.T) {
 }
 
 func TestReadFailsOnlyForWhatItNeeds(t *testing.T) {
-	for resource, want := range map[string]string{"replicasets": "<nil>", "pods": "list pods"} {
+	for resource, want := range map[string]string{"replicasets": "<nil>", "resourcequotas": "<nil>", "pods": "list pods"} {
 		s := newAPIServer(t)
 		s.put("nodes", testNode("a"))
 		s.refuse("GET "+resource, http.StatusForbidden)
@@ -304,4 +319,57 @@ func TestReadFailsOnlyForWhatItNeeds(t *testing.T) {
 			t.Errorf("with no custom resources, and %s forbidden: got %v, and Stale is %v", resource, err, c.View().Stale)
 		}
 	}
+}
+
+func TestAListFinishesAlthoughItsTokensExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		test := newInformerTest(t, pageSize)
+		test.apply(watch.Added, "y")
+		test.apply(watch.Added, "z")
+		test.expiring = true
+		test.pageTime = 10 * time.Second
+		test.start()
+
+		// The first attempt has failed at its second page, and the first page of the next is on its way.
+		time.Sleep(25 * time.Second)
+		test.send(test.apply(watch.Deleted, "a"))
+		// The last page is on its way, and has y on it.
+		time.Sleep(20 * time.Second)
+		test.send(test.apply(watch.Deleted, "y"))
+		test.send(test.apply(watch.Added, "c"))
+		test.expect("before the last page", "stale b c", 2)
+		time.Sleep(10 * time.Second)
+		test.expect("after it", "fresh b c z", 2)
+		if test.from != strconv.Itoa(test.version) {
+			t.Errorf("the watch is from version %s of %d", test.from, test.version)
+		}
+	})
+}
+
+func TestAfterASlowListTheNextIsWatchedFromItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		test := newInformerTest(t, pageSize)
+		test.pageTime = 40 * time.Second
+		test.start()
+		time.Sleep(81 * time.Second)
+		test.breakWatch(http.StatusGone)
+		time.Sleep(50 * time.Second)
+		test.send(test.apply(watch.Deleted, "a"))
+		test.expect("between the pages", "stale b", 2)
+		time.Sleep(40 * time.Second)
+		test.expect("after them", "fresh b", 2)
+	})
+}
+
+func TestADispensableResourceThatMayNotBeWatchedIsNeverStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		test := newInformerTest(t, 0)
+		test.informer.dispensable = true
+		test.unwatchable = refusal(http.StatusForbidden)
+		test.start()
+		test.apply(watch.Deleted, "a")
+		test.expect("at first", "fresh a b", 1)
+		time.Sleep(absentRecheck)
+		test.expect("at the next list", "fresh b", 2)
+	})
 }
