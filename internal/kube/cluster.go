@@ -152,7 +152,7 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 		var background sync.WaitGroup
 		defer background.Wait()
 		defer stopTidying()
-		background.Go(func() { wait.UntilWithContext(tidying, c.closeRequests, tidyEvery) })
+		background.Go(func() { wait.UntilWithContext(tidying, c.tidyRequests, tidyEvery) })
 		background.Go(func() { wait.UntilWithContext(tidying, c.surger.endLeftovers, tidyEvery) })
 
 		stopEvents := c.startRecording()
@@ -161,8 +161,8 @@ func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Durat
 	})
 }
 
-func (c *Cluster) closeRequests(ctx context.Context) {
-	if err := c.closeEndedRequests(ctx); err != nil && ctx.Err() == nil {
-		c.options.Log.Warn("could not close a provisioning request", "error", err)
+func (c *Cluster) tidyRequests(ctx context.Context) {
+	if err := c.answerUnserved(ctx); err != nil && ctx.Err() == nil {
+		c.options.Log.Warn("could not answer a provisioning request", "error", err)
 	}
 }

@@ -65,6 +65,12 @@ func (e *events) subjectOf(event effect.Event) *corev1.ObjectReference {
 		subject.Kind = "Pod"
 		subject.Namespace = key.Namespace
 		subject.Name = key.Name
+	case "daemonset":
+		key := splitName(name)
+		subject.APIVersion = "apps/v1"
+		subject.Kind = "DaemonSet"
+		subject.Namespace = key.Namespace
+		subject.Name = key.Name
 	case "node":
 		subject.APIVersion = "v1"
 		subject.Kind = "Node"

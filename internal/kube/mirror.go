@@ -35,6 +35,7 @@ type mirror struct {
 	nodes      map[string]*nodeRecord
 	namespaces map[string]model.Labels
 	daemonSets map[types.NamespacedName]*appsv1.DaemonSet
+	quotas     map[types.NamespacedName]*corev1.ResourceQuota
 	budgets    map[types.NamespacedName]model.DisruptionBudget
 	requests   map[types.NamespacedName]*translate.ProvisioningRequest
 	// mounting keeps the pods that have volume claims, as they are translated again when storage changes, and
@@ -46,6 +47,8 @@ type mirror struct {
 	// whole is the view before consumers of capacity requests are taken out of it.
 	whole model.Cluster
 	view  adapter.View
+	// daemonsLeftOut and requestsLeftOut make up the LeftOut of whole.
+	daemonsLeftOut, requestsLeftOut []model.Warning
 	// expiry is when the next booking runs out, if any does.
 	expiry time.Time
 }
@@ -82,6 +85,7 @@ func newMirror() *mirror {
 		nodes:      map[string]*nodeRecord{},
 		namespaces: map[string]model.Labels{},
 		daemonSets: map[types.NamespacedName]*appsv1.DaemonSet{},
+		quotas:     map[types.NamespacedName]*corev1.ResourceQuota{},
 		budgets:    map[types.NamespacedName]model.DisruptionBudget{},
 		requests:   map[types.NamespacedName]*translate.ProvisioningRequest{},
 		mounting:   map[types.NamespacedName]*corev1.Pod{},
@@ -228,6 +232,24 @@ func (m *mirror) setDaemonSet(key types.NamespacedName, set *appsv1.DaemonSet) {
 	m.touch().daemons = true
 }
 
+func (m *mirror) setQuota(key types.NamespacedName, quota *corev1.ResourceQuota) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.quotas, key)
+	if quota != nil {
+		quota.ManagedFields = nil
+		quota.Annotations = nil
+		m.quotas[key] = quota
+	}
+	// A quota changes with every pod of its namespace, and matters only to daemons.
+	for set := range m.daemonSets {
+		if set.Namespace == key.Namespace {
+			m.touch().daemons = true
+			return
+		}
+	}
+}
+
 func (m *mirror) setBudget(key types.NamespacedName, budget *policyv1.PodDisruptionBudget) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -288,6 +310,8 @@ func (m *mirror) setRequest(key types.NamespacedName, object *unstructured.Unstr
 	if object != nil {
 		// One that does not decode is of some other definition, and so not for Neap.
 		if request, err := decodeRequest(object); err == nil {
+			request.ManagedFields = nil
+			request.Annotations = nil
 			m.requests[key] = request
 		}
 	}

@@ -37,14 +37,6 @@ func decodeRequest(object *unstructured.Unstructured) (*translate.ProvisioningRe
 	return request, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, request)
 }
 
-// bookedAt is when the request was granted, or zero if it was not.
-func bookedAt(request *translate.ProvisioningRequest) time.Time {
-	if c := meta.FindStatusCondition(request.Status.Conditions, translate.ConditionProvisioned); c != nil && c.Status == metav1.ConditionTrue {
-		return c.LastTransitionTime.Time
-	}
-	return time.Time{}
-}
-
 // Answer implements adapter.Answerer. A request that is not met stays open, and is tried again.
 func (r *requests) Answer(ctx context.Context, answer model.RequestAnswer) error {
 	outcome := metav1.Condition{Type: translate.ConditionProvisioned, Status: metav1.ConditionFalse, Reason: "CapacityIsNotFound", Message: answer.Detail}
@@ -55,26 +47,33 @@ func (r *requests) Answer(ctx context.Context, answer model.RequestAnswer) error
 	return r.setConditions(ctx, splitName(answer.Request), metav1.Condition{Type: "Accepted", Status: metav1.ConditionTrue, Reason: "Accepted"}, outcome)
 }
 
-// closeEndedRequests tells the owners of requests that are malformed, or whose booking has run out.
-func (r *requests) closeEndedRequests(ctx context.Context) error {
+// answerUnserved tells the owners of the requests that no plan will answer: those that are malformed,
+// that the caps leave out, or whose booking has run out.
+func (r *requests) answerUnserved(ctx context.Context) error {
+	now := time.Now()
+	all := r.mirror.provisioningRequests()
 	var errs []error
-	for _, source := range r.mirror.provisioningRequests() {
-		booked := bookedAt(source)
-		// As of its booking, a request is translated only if it is of Neap's classes and not closed yet.
-		request, problem := r.mirror.translator.Request(source, booked)
-		end := metav1.Condition{Status: metav1.ConditionTrue}
-		switch {
-		case booked.IsZero() && problem != nil && time.Since(source.CreationTimestamp.Time) > templateGrace:
-			end.Type = translate.ConditionFailed
-			end.Reason = "InvalidRequest"
-			end.Message = problem.Error()
-		case !booked.IsZero() && (request != nil || problem != nil) && time.Since(booked) > translate.BookingTime:
-			end.Type = translate.ConditionBookingExpired
-			end.Reason = "CapacityReservationTimeExpired"
-		default:
-			continue
+	tell := func(request *translate.ProvisioningRequest, condition metav1.Condition) {
+		told := meta.FindStatusCondition(request.Status.Conditions, condition.Type)
+		if told == nil || told.Status != condition.Status || told.Message != condition.Message {
+			errs = append(errs, unlessGone(r.setConditions(ctx, keyOf(request), condition)))
 		}
-		errs = append(errs, r.setConditions(ctx, keyOf(source), end))
+	}
+	for _, request := range all {
+		if request.Open() && request.Expired(now) {
+			tell(request, metav1.Condition{Type: translate.ConditionBookingExpired, Status: metav1.ConditionTrue, Reason: "CapacityReservationTimeExpired"})
+		}
+	}
+	for _, unserved := range r.mirror.translator.Triage(all, now).Unserved {
+		request := unserved.Source
+		switch {
+		case request.Booked():
+			// Its pods may be on their way, so it is left to expire.
+		case unserved.Reason == translate.ReasonCapReached:
+			tell(request, metav1.Condition{Type: translate.ConditionProvisioned, Status: metav1.ConditionFalse, Reason: unserved.Reason, Message: unserved.Message})
+		case unserved.Reason == translate.ReasonTooLarge, now.Sub(request.CreationTimestamp.Time) > templateGrace:
+			tell(request, metav1.Condition{Type: translate.ConditionFailed, Status: metav1.ConditionTrue, Reason: unserved.Reason, Message: unserved.Message})
+		}
 	}
 	return errors.Join(errs...)
 }

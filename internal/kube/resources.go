@@ -44,6 +44,7 @@ func newInformers(api *clients, m *mirror, config *configuration, classKinds []s
 		informers = append(informers, inform(strings.ToLower(kind), ifServed(api, v1alpha1.GroupVersion.WithKind(kind), nil), config.classSetter(kind)))
 	}
 	for _, i := range []*informer{
+		inform("resourcequotas", always(source(core.ResourceQuotas(""), "")), m.setQuota),
 		inform("replicasets", always(source(apps.ReplicaSets(""), "")), m.setReplicaSet),
 		inform("statefulsets", always(source(apps.StatefulSets(""), "")), m.setStatefulSet),
 		inform(requestResource.Resource, ifServed(api, requestKind, nil), m.setRequest),

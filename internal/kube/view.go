@@ -47,10 +47,8 @@ func (m *mirror) rebuild() {
 		m.whole.Namespaces = maps.Clone(m.namespaces)
 	}
 	if m.outdated.daemons {
-		m.whole.Daemons = nil
-		for _, set := range inOrder(m.daemonSets) {
-			m.whole.Daemons = append(m.whole.Daemons, m.translator.Daemon(set))
-		}
+		quotas := translate.NewQuotas(slices.Collect(maps.Values(m.quotas)))
+		m.whole.Daemons, m.daemonsLeftOut = m.translator.Daemons(inOrder(m.daemonSets), quotas)
 	}
 	if m.outdated.budgets {
 		m.whole.Budgets = inOrder(m.budgets)
@@ -58,6 +56,7 @@ func (m *mirror) rebuild() {
 	if m.outdated.requests {
 		m.rebuildRequests()
 	}
+	m.whole.LeftOut = slices.Concat(m.daemonsLeftOut, m.requestsLeftOut)
 	m.view.Cluster = m.whole
 	translate.Consume(&m.view.Cluster)
 	m.outdated = upToDate()
@@ -113,13 +112,12 @@ func (m *mirror) rebuildNodes() {
 func (m *mirror) rebuildRequests() {
 	m.whole.Requests = nil
 	m.expiry = time.Time{}
-	for _, source := range inOrder(m.requests) {
-		request, _ := m.translator.Request(source, time.Now()) // closeEndedRequests reports what is wrong with one.
-		if request == nil {
-			continue
-		}
-		m.whole.Requests = append(m.whole.Requests, *request)
-		ends := bookedAt(source).Add(translate.BookingTime)
+	triage := m.translator.Triage(inOrder(m.requests), time.Now())
+	m.requestsLeftOut = triage.Warnings()
+	for _, source := range triage.Served {
+		request := m.translator.Request(source)
+		m.whole.Requests = append(m.whole.Requests, request)
+		ends := source.BookingEnds()
 		if request.Booked && (m.expiry.IsZero() || ends.Before(m.expiry)) {
 			m.expiry = ends
 		}

@@ -191,3 +191,26 @@ func TestASuccessorLosesAVolumeThatAnotherClaimTakes(t *testing.T) {
 		t.Errorf("the successor could get %d volumes and then %d, want 2 and 1", before, after)
 	}
 }
+
+func TestADaemonIsOverheadOnlyWhileItsQuotaHasRoom(t *testing.T) {
+	m := newMirror()
+	set := &appsv1.DaemonSet{ObjectMeta: named("default", "agent")}
+	set.Spec.Template.Spec = testPod("", "").Spec
+	m.setDaemonSet(keyOf(set), set)
+	for _, step := range []struct {
+		used    string
+		daemons int
+	}{{"0", 1}, {"2", 0}, {"1", 1}, {"1001m", 0}} {
+		quota := &corev1.ResourceQuota{ObjectMeta: named("default", "small")}
+		quota.Spec.Hard = corev1.ResourceList{"cpu": resource.MustParse("2")}
+		quota.Status.Used = corev1.ResourceList{"cpu": resource.MustParse(step.used)}
+		m.setQuota(keyOf(quota), quota)
+		if view := m.View(); len(view.Daemons) != step.daemons || len(view.LeftOut) != 1-step.daemons {
+			t.Errorf("with %s of 2 CPUs used: %d daemons, and %v left out", step.used, len(view.Daemons), view.LeftOut)
+		}
+	}
+	m.setQuota(types.NamespacedName{Namespace: "default", Name: "small"}, nil)
+	if len(m.View().Daemons) != 1 {
+		t.Error("a quota that was deleted still counts")
+	}
+}

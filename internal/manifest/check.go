@@ -26,6 +26,8 @@ func check(object metav1.Object) error {
 		c.podSpec(field.NewPath("template", "spec"), &o.Template.Spec)
 	case *appsv1.DaemonSet:
 		c.podSpec(spec.Child("template", "spec"), &o.Spec.Template.Spec)
+	case *corev1.ResourceQuota:
+		c.resources(spec.Child("hard"), o.Spec.Hard)
 	case *corev1.Node:
 		c.resources(field.NewPath("status", "allocatable"), o.Status.Allocatable)
 		for i, taint := range o.Spec.Taints {

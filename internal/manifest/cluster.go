@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,9 +20,11 @@ type builder struct {
 	in         *Input
 	translator *translate.Translator
 	workloads  *workloads
-	cluster    model.Cluster
-	nodes      map[string]*model.Node
-	pods       int
+	// quotas are charged for every pod, but hold back only those of daemons.
+	quotas  translate.Quotas
+	cluster model.Cluster
+	nodes   map[string]*model.Node
+	pods    int
 	// taken and finished are names of pods, and claims of PersistentVolumeClaims, with their namespaces.
 	taken, finished, claims map[string]bool
 	// daemonPods has one pod of each DaemonSet, by Shape.Owner.
@@ -55,6 +58,7 @@ func (in *Input) newBuilder() *builder {
 		}
 	}
 	b.workloads = indexWorkloads(all)
+	b.quotas = translate.NewQuotas(each[*corev1.ResourceQuota](in))
 	b.taken = make(map[string]bool, min(expected, MaxPods/4))
 	return b
 }
@@ -126,7 +130,9 @@ func (b *builder) addPods() {
 			source = new(*source)
 			source.Spec.NodeName = ""
 		}
-		pod := b.translator.PodOf(b.translator.Admit(source), b.workloads.sizesFor(source))
+		admitted := b.translator.Admit(source)
+		b.quotas.Count(admitted)
+		pod := b.translator.PodOf(admitted, b.workloads.sizesFor(source))
 		owner := b.workloads.ownerOf(pod.Shape, source.Spec.RestartPolicy)
 		pod.Shape = owner.shape
 		if pod.Shape.Daemon && b.daemonPods[pod.Shape.Owner] == nil && strings.HasPrefix(pod.Shape.Owner, "daemonset/") {
@@ -169,20 +175,16 @@ func some(names []string) string {
 }
 
 func (b *builder) addRequests(now time.Time) error {
-	for _, source := range each[*translate.ProvisioningRequest](b.in) {
-		request, err := b.translator.Request(source, now)
-		if request != nil {
-			b.cluster.Requests = append(b.cluster.Requests, *request)
-			b.pods += len(request.Pods)
-			if b.pods > MaxPods {
-				err = fmt.Errorf("spec.podSets: takes the input past the limit of %d pods", MaxPods)
-			}
-		}
-		if err != nil {
-			return b.in.blame("ProvisioningRequest", source, err)
+	triage := b.translator.Triage(each[*translate.ProvisioningRequest](b.in), now)
+	for _, unserved := range triage.Unserved {
+		if unserved.Reason == translate.ReasonInvalid {
+			return b.in.blame("ProvisioningRequest", unserved.Source, errors.New(unserved.Message))
 		}
 	}
-	slices.SortFunc(b.cluster.Requests, func(a, b model.CapacityRequest) int { return strings.Compare(a.Name, b.Name) })
+	for _, source := range triage.Served {
+		b.cluster.Requests = append(b.cluster.Requests, b.translator.Request(source))
+	}
+	b.cluster.LeftOut = append(b.cluster.LeftOut, triage.Warnings()...)
 	translate.Consume(&b.cluster)
 	return nil
 }

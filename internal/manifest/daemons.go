@@ -16,14 +16,16 @@ import (
 )
 
 func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
-	slices.SortFunc(sets, func(a, b *appsv1.DaemonSet) int { return strings.Compare(title("", a), title("", b)) })
+	byName := func(a, b *appsv1.DaemonSet) int { return strings.Compare(title("", a), title("", b)) }
+	slices.SortFunc(sets, byName)
+	var live []*appsv1.DaemonSet
 	for _, set := range sets {
 		shape := b.translator.Daemon(set)
 		delete(b.daemonPods, shape.Owner)
 		if set.DeletionTimestamp != nil {
 			continue
 		}
-		b.cluster.Daemons = append(b.cluster.Daemons, shape)
+		live = append(live, set)
 		b.startDaemon(set, shape)
 		if b.pods > MaxPods {
 			return b.in.blame("DaemonSet", set, fmt.Errorf("takes the input past the limit of %d pods", MaxPods))
@@ -31,9 +33,10 @@ func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
 	}
 	// A DaemonSet that only its pods tell of will still put one on each new node.
 	for _, pod := range b.daemonPods {
-		b.cluster.Daemons = append(b.cluster.Daemons, b.translator.Daemon(daemonSetOf(pod)))
+		live = append(live, daemonSetOf(pod))
 	}
-	slices.SortFunc(b.cluster.Daemons, func(a, b *model.Shape) int { return strings.Compare(a.Owner, b.Owner) })
+	slices.SortFunc(live, byName)
+	b.cluster.Daemons, b.cluster.LeftOut = b.translator.Daemons(live, b.quotas)
 	return nil
 }
 
@@ -47,9 +50,10 @@ func daemonSetOf(pod *corev1.Pod) *appsv1.DaemonSet {
 	return set
 }
 
-// startDaemon puts the DaemonSet's pod on each node that should have one, has none, and has room.
+// startDaemon puts the DaemonSet's pod on each node that should have one, has none, and has room, for as long as its quotas allow.
 func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 	selector := translate.Selector(set.Spec.Selector)
+	template := b.translator.DaemonPod(set)
 	ordinal := 0
 	for _, node := range b.cluster.Nodes {
 		if !admits(node, shape) {
@@ -67,6 +71,10 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 			adopted.Guards = model.Guards{}
 			node.Pods[i].Shape = &adopted
 		case i < 0 && (unsized(node) || hasRoom(node, shape)):
+			refusal := b.quotas.Take(template, 1)
+			if refusal != "" {
+				continue
+			}
 			var name string
 			for ; name == "" || b.taken[name]; ordinal++ {
 				name = set.Namespace + "/" + set.Name + "-" + strconv.Itoa(ordinal)

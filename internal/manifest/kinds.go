@@ -44,6 +44,7 @@ var kinds = []kind{
 	kindOf[corev1.Node]("", "Node", false),
 	kindOf[corev1.Namespace]("", "Namespace", false),
 	kindOf[corev1.LimitRange]("", "LimitRange", true),
+	kindOf[corev1.ResourceQuota]("", "ResourceQuota", true),
 	kindOf[corev1.PersistentVolume]("", "PersistentVolume", false),
 	kindOf[corev1.PersistentVolumeClaim]("", "PersistentVolumeClaim", true),
 	kindOf[corev1.PodTemplate]("", "PodTemplate", true),

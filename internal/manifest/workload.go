@@ -268,7 +268,9 @@ func (b *builder) expand(w *workload) ([]*model.Pod, error) {
 	if b.pods > MaxPods {
 		return nil, b.in.blame(w.kind, w, fmt.Errorf("spec.%s: %d takes the input past the limit of %d pods", w.replicasField(), w.replicas, MaxPods))
 	}
-	like := b.translator.Pod(b.translator.Admit(w.pod(noClaims)))
+	admitted := b.translator.Admit(w.pod(noClaims))
+	b.quotas.Take(admitted, missing)
+	like := b.translator.Pod(admitted)
 	set, isSet := w.Object.(*appsv1.StatefulSet)
 	ordinal := 0
 	prefix := w.GetNamespace() + "/" + w.GetName() + "-"

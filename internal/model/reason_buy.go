@@ -22,6 +22,10 @@ const (
 	MissingRequests Reason = "MissingRequests"
 	// MemoryOvercommitted machines get pods whose memory limits add up to far more than they have.
 	MemoryOvercommitted Reason = "MemoryOvercommitted"
+	// DaemonOverQuota daemons get no room on new nodes, as a quota would refuse their pods.
+	DaemonOverQuota Reason = "DaemonOverQuota"
+	// RequestCapReached capacity requests are not planned for, as too much is requested at once.
+	RequestCapReached Reason = "RequestCapReached"
 	// SpotConcentrated markets hold more of a pool's spot bill than it wants. It also keeps a node.
 	SpotConcentrated Reason = "SpotConcentrated"
 )

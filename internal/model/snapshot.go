@@ -31,6 +31,8 @@ type Cluster struct {
 	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
 	Requests   []CapacityRequest  `json:"requests,omitempty"`
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
+	// LeftOut is what the orchestrator was asked for, and the lists above lack on purpose. A plan repeats it among its warnings.
+	LeftOut []Warning `json:"leftOut,omitempty"`
 	// Packs says that the scheduler prefers the fullest node that has room. Otherwise it prefers the emptiest.
 	Packs bool `json:"packs,omitempty"`
 }

@@ -17,7 +17,7 @@ const overcommitted = 2
 
 // warningsOf lists, in order, the warnings about the state in which a draft ends. Its launches must have their names.
 func warningsOf(d *draft.Draft) []model.Warning {
-	w := warnings{draft: d, list: []model.Warning{}}
+	w := warnings{draft: d, list: append([]model.Warning{}, d.Snap.LeftOut...)}
 	w.ofRelaxations()
 	w.ofConcentration()
 	if !d.Snap.GrowOnly {

@@ -15,7 +15,7 @@ metadata:
   labels: {{- include "neap.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, limitranges, podtemplates]
+    resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, limitranges, resourcequotas, podtemplates]
     verbs: [list, watch]
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -70,6 +69,9 @@ func (t *Translator) Admit(pod *corev1.Pod) *corev1.Pod {
 		fillIn(&container.Resources.Limits, defaults.Limits)
 	}
 	t.applyRuntimeClass(&pod.Spec)
+	if pod.Spec.PriorityClassName == "" {
+		pod.Spec.PriorityClassName = t.defaultPriorityClass()
+	}
 	priority, policy := t.priority(pod.Spec.PriorityClassName)
 	pod.Spec.Priority = cmp.Or(pod.Spec.Priority, &priority)
 	pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.PreemptionPolicy, policy)
@@ -149,7 +151,7 @@ func (t *Translator) applyRuntimeClass(spec *corev1.PodSpec) {
 	}
 }
 
-// priority returns what a pod gets from the class that it names or, if it names none, from the lowest default.
+// priority returns what a pod gets from the class that it names.
 func (t *Translator) priority(className string) (int32, *corev1.PreemptionPolicy) {
 	switch className {
 	case "system-cluster-critical":
@@ -157,36 +159,22 @@ func (t *Translator) priority(className string) (int32, *corev1.PreemptionPolicy
 	case "system-node-critical":
 		return 2_000_001_000, nil
 	}
-	var classes []*schedulingv1.PriorityClass
-	for name, class := range t.priorityClasses[""] {
-		if name == className || className == "" && class.GlobalDefault {
-			classes = append(classes, class)
-		}
+	if class := t.priorityClasses[""][className]; class != nil {
+		return class.Value, class.PreemptionPolicy
 	}
-	if len(classes) == 0 {
-		return 0, nil
-	}
-	lowest := slices.MinFunc(classes, func(a, b *schedulingv1.PriorityClass) int {
-		return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Name, b.Name))
-	})
-	return lowest.Value, lowest.PreemptionPolicy
+	return 0, nil
 }
 
-// Daemon returns the shape of the pod that a DaemonSet puts on each node.
-func (t *Translator) Daemon(set *appsv1.DaemonSet) *model.Shape {
-	pod := t.Admit(FromTemplate("DaemonSet", set, &set.Spec.Template))
-	tolerate := func(effect corev1.TaintEffect, keys ...string) {
-		for _, key := range keys {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+// defaultPriorityClass names the class of a pod that names none, if there is one. Of several, the lowest counts.
+func (t *Translator) defaultPriorityClass() string {
+	var lowest *schedulingv1.PriorityClass
+	for _, class := range t.priorityClasses[""] {
+		if class.GlobalDefault && (lowest == nil || cmp.Or(cmp.Compare(class.Value, lowest.Value), cmp.Compare(class.Name, lowest.Name)) < 0) {
+			lowest = class
 		}
 	}
-	// The DaemonSet controller adds these.
-	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	tolerate(corev1.TaintEffectNoSchedule,
-		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
-	if pod.Spec.HostNetwork {
-		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	if lowest == nil {
+		return ""
 	}
-	shape, _ := t.shape(pod, nil)
-	return shape
+	return lowest.Name
 }

@@ -32,8 +32,8 @@ type ProvisioningRequest struct {
 	} `json:"status"`
 }
 
-// BookingTime is how long a granted request keeps its room.
-const BookingTime = 10 * time.Minute
+// bookingTime is how long a granted request keeps its room.
+const bookingTime = 10 * time.Minute
 
 // The conditions of a ProvisioningRequest.
 const (
@@ -65,41 +65,67 @@ func consumedRequest(pod *corev1.Pod) (name, class string) {
 		cmp.Or(a["autoscaling.x-k8s.io/provisioning-class-name"], a["cluster-autoscaler.kubernetes.io/provisioning-class-name"])
 }
 
-// Request translates a ProvisioningRequest. It returns nil for one that asks nothing of Neap now:
-// it is of another class, has failed, or was granted more than BookingTime ago.
-func (t *Translator) Request(request *ProvisioningRequest, now time.Time) (*model.CapacityRequest, error) {
-	class := request.Spec.ProvisioningClassName
-	conditions := request.Status.Conditions
-	over := slices.ContainsFunc([]string{ConditionFailed, ConditionBookingExpired, conditionCapacityRevoked}, func(kind string) bool {
-		return meta.IsStatusConditionTrue(conditions, kind)
+func (r *ProvisioningRequest) key() string { return r.Namespace + "/" + r.Name }
+
+// Open reports whether the request is of Neap's classes, and nobody has closed it.
+func (r *ProvisioningRequest) Open() bool {
+	class := r.Spec.ProvisioningClassName
+	closed := slices.ContainsFunc([]string{ConditionFailed, ConditionBookingExpired, conditionCapacityRevoked}, func(kind string) bool {
+		return meta.IsStatusConditionTrue(r.Status.Conditions, kind)
 	})
-	booked := meta.IsStatusConditionTrue(conditions, ConditionProvisioned)
-	if booked {
-		over = over || now.Sub(meta.FindStatusCondition(conditions, ConditionProvisioned).LastTransitionTime.Time) >= BookingTime
+	return !closed && r.DeletionTimestamp == nil && (checkOnly(class) || atomic(class))
+}
+
+// Booked reports whether the request has been granted.
+func (r *ProvisioningRequest) Booked() bool {
+	return meta.IsStatusConditionTrue(r.Status.Conditions, ConditionProvisioned)
+}
+
+// BookingEnds is when a booked request loses its room. It is zero for any other.
+func (r *ProvisioningRequest) BookingEnds() time.Time {
+	if !r.Booked() {
+		return time.Time{}
 	}
-	if over || request.DeletionTimestamp != nil || !checkOnly(class) && !atomic(class) {
-		return nil, nil
-	}
+	return meta.FindStatusCondition(r.Status.Conditions, ConditionProvisioned).LastTransitionTime.Add(bookingTime)
+}
+
+// Expired reports whether the request was booked, and its time is up.
+func (r *ProvisioningRequest) Expired(now time.Time) bool {
+	return r.Booked() && !now.Before(r.BookingEnds())
+}
+
+// templatesOf returns the template of each pod set, or what is wrong with the request.
+func (t *Translator) templatesOf(request *ProvisioningRequest) ([]*corev1.PodTemplate, error) {
 	if n := len(request.Spec.PodSets); n < 1 || n > maxPodSets {
 		return nil, fmt.Errorf("spec.podSets: has %d entries; it needs from 1 to %d", n, maxPodSets)
 	}
-	out := &model.CapacityRequest{Name: request.Namespace + "/" + request.Name, CheckOnly: checkOnly(class), Booked: booked}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var templates []*corev1.PodTemplate
 	for i, set := range request.Spec.PodSets {
-		t.mu.Lock()
 		template := t.podTemplates[request.Namespace][set.PodTemplateRef.Name]
-		t.mu.Unlock()
 		if template == nil {
 			return nil, fmt.Errorf("spec.podSets[%d].podTemplateRef: PodTemplate %q was not found", i, set.PodTemplateRef.Name)
 		}
 		if set.Count < 1 || set.Count > maxPodSetSize {
 			return nil, fmt.Errorf("spec.podSets[%d].count: %d is not from 1 to %d", i, set.Count, maxPodSetSize)
 		}
+		templates = append(templates, template)
+	}
+	return templates, nil
+}
+
+// Request translates a request that Triage has served. No PodTemplate may have been deleted since.
+func (t *Translator) Request(request *ProvisioningRequest) model.CapacityRequest {
+	out := model.CapacityRequest{Name: request.key(), CheckOnly: checkOnly(request.Spec.ProvisioningClassName), Booked: request.Booked()}
+	templates, _ := t.templatesOf(request) // Triage has found nothing wrong.
+	for i, template := range templates {
 		source := t.Admit(FromTemplate("ProvisioningRequest", request, &template.Template))
 		source.Spec.SchedulingGates = nil
 		first := t.Pod(source)
 		shape := *first.Shape
 		shape.Gang = out.Name
-		for n := range set.Count {
+		for n := range request.Spec.PodSets[i].Count {
 			// The brackets keep these names apart from those of real pods.
 			out.Pods = append(out.Pods, &model.Pod{
 				Name: fmt.Sprintf("%s[%d-%d]", out.Name, i, n), Shape: &shape, Created: utc(request.CreationTimestamp), Refused: first.Refused,
@@ -107,7 +133,7 @@ func (t *Translator) Request(request *ProvisioningRequest, now time.Time) (*mode
 		}
 	}
 	slices.SortFunc(out.Pods, ByName)
-	return out, nil
+	return out
 }
 
 // ByName orders pods as the model lists them.
