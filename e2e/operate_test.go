@@ -36,14 +36,19 @@ func helm(t *testing.T, c *testbed.Cluster, args ...string) string {
 	return output
 }
 
-// installChart installs the chart in a namespace that admits only restricted pods. Nothing here can
-// run a container, so it runs the binary in the pod's place: with its arguments, as its service account.
+// installChart installs the chart in a namespace that admits only restricted pods, and runs it.
 func installChart(t *testing.T, s *testbed.Sim, address string, options ...string) *testbed.Process {
 	t.Helper()
 	s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}`, chartNamespace))
 	// The selector keeps the chart's pods from being work to buy for.
 	options = append(options, "--set=cloud=sim,nodeSelector.nowhere=here")
 	helm(t, s.Cluster, append([]string{"install", "neap", testbed.Root("charts", "neap")}, options...)...)
+	return runChart(t, s, address)
+}
+
+// runChart runs the binary in the place of the chart's pod, as nothing here can run a container: with its arguments, as its service account.
+func runChart(t *testing.T, s *testbed.Sim, address string) *testbed.Process {
+	t.Helper()
 	var deployment appsv1.Deployment
 	testbed.Must(t, s.Objects.Get(t.Context(), client.ObjectKey{Namespace: chartNamespace, Name: "neap"}, &deployment))
 	pod := deployment.Spec.Template.Spec
