@@ -109,6 +109,8 @@ type History struct {
 	Unremovable map[string]Keep `json:"unremovable,omitempty"`
 	// Halts stop removals for a reason, in one pool or in all.
 	Halts []Halt `json:"halts,omitempty"`
+	// Aside is what the last plan of the same kind did without.
+	Aside []Aside `json:"aside,omitempty"`
 }
 
 // Shortfall is what a workload had before drains took ready replicas from it. It lasts until the

@@ -37,30 +37,30 @@ func (c *accountant) accountNodes() {
 	for i := range c.p.Remove {
 		r := &c.p.Remove[i]
 		if c.nodes[r.Node] == nil || c.removed[r.Node] != nil {
-			c.fail(Accounting, "removed node %s is unknown or listed twice", r.Node)
+			c.fail(Accounting, blameRemoval(r.Node), "removed node %s is unknown or listed twice", r.Node)
 		}
 		c.removed[r.Node] = r
 	}
 	kept := make(map[string]bool, len(c.p.Keep))
 	for _, k := range c.p.Keep {
 		if c.nodes[k.Node] == nil || kept[k.Node] || c.removed[k.Node] != nil || k.Reason == "" {
-			c.fail(Accounting, "kept node %s is unknown, listed twice or has no reason", k.Node)
+			c.fail(Accounting, nil, "kept node %s is unknown, listed twice or has no reason", k.Node)
 		}
 		kept[k.Node] = true
 	}
 	if c.s.GrowOnly && len(c.p.Remove) > 0 {
-		c.fail(Accounting, "a plan for growth alone removes %s", c.p.Remove[0].Node)
+		c.fail(Accounting, nil, "a plan for growth alone removes %s", c.p.Remove[0].Node)
 	}
 	reopened := map[string]bool{}
 	for _, name := range c.p.Reopen {
 		if node := c.nodes[name]; node == nil || node.State != model.Closing && (node.State != model.Ready || node.Mark != model.Closed) || c.removed[name] != nil {
-			c.fail(Accounting, "reopened node %s is not closed, or is removed too", name)
+			c.fail(Accounting, nil, "reopened node %s is not closed, or is removed too", name)
 		}
 		reopened[name] = true
 	}
 	for _, name := range slices.Concat(c.p.Close, c.p.Discourage) {
 		if !kept[name] {
-			c.fail(Accounting, "closed or discouraged node %s is not kept", name)
+			c.fail(Accounting, nil, "closed or discouraged node %s is not kept", name)
 		}
 	}
 
@@ -68,7 +68,7 @@ func (c *accountant) accountNodes() {
 	for _, node := range c.s.Nodes {
 		removed := c.removed[node.Name] != nil
 		if !c.s.GrowOnly && !removed && !kept[node.Name] {
-			c.fail(Accounting, "node %s is neither removed nor kept", node.Name)
+			c.fail(Accounting, nil, "node %s is neither removed nor kept", node.Name)
 		}
 		if !removed && (!going(node) || reopened[node.Name]) {
 			hosts = append(hosts, host{Machine: &node.Machine, name: node.Name, node: node})
@@ -84,7 +84,7 @@ func (c *accountant) accountLaunches() {
 	for i := range c.p.Launch {
 		l := &c.p.Launch[i]
 		if l.Name == "" || names[l.Name] || c.nodes[l.Name] != nil {
-			c.fail(Accounting, "the launch name %q is empty or taken", l.Name)
+			c.fail(Accounting, blamePool(l.Pool), "the launch name %q is empty or taken", l.Name)
 		}
 		names[l.Name] = true
 		hosts[i] = host{name: l.Name, launch: l}
@@ -93,7 +93,7 @@ func (c *accountant) accountLaunches() {
 			hosts[i].Machine = &o.Machine
 			hosts[i].offering = o
 		} else {
-			c.fail(Purchase, "launch %s: pool %s has no offering %v", l.Name, l.Pool, l.Key)
+			c.fail(Purchase, blamePool(l.Pool), "launch %s: pool %s has no offering %v", l.Name, l.Pool, l.Key)
 		}
 	}
 }
@@ -141,7 +141,7 @@ func (c *accountant) accountPods() {
 	list := func(name string, on *host) {
 		d := byName[name]
 		if d == nil || d.listed {
-			c.fail(Accounting, "pod %s is listed twice, or neither waits nor has to move", name)
+			c.fail(Accounting, c.blameNamed(d), "pod %s is listed twice, or neither waits nor has to move", name)
 			return
 		}
 		d.listed = true
@@ -165,13 +165,13 @@ func (c *accountant) accountPods() {
 	for _, place := range c.p.Place {
 		h := c.staying[place.Node]
 		if h == nil || h.node.State == model.Unready {
-			c.fail(Target, "pod %s is placed on %s, which is unknown, unready or goes", place.Pod, place.Node)
+			c.fail(Target, c.blameNamed(byName[place.Pod]), "pod %s is placed on %s, which is unknown, unready or goes", place.Pod, place.Node)
 		}
 		list(place.Pod, h)
 	}
 	for _, u := range c.p.Unschedulable {
 		if u.Reason == "" {
-			c.fail(Accounting, "pod %s cannot run, for no reason", u.Pod)
+			c.fail(Accounting, c.blameNamed(byName[u.Pod]), "pod %s cannot run, for no reason", u.Pod)
 		}
 		list(u.Pod, nil)
 	}
@@ -179,12 +179,20 @@ func (c *accountant) accountPods() {
 	for _, d := range all {
 		switch {
 		case d.required && !d.listed:
-			c.fail(Accounting, "pod %s is not accounted for", d.pod.Name)
+			c.fail(Accounting, c.blamePod(d.pod), "pod %s is not accounted for", d.pod.Name)
 		case d.required && !d.placed && d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced():
-			c.fail(Protection, "node %s is removed by choice, but pod %s has nowhere to go", d.from.Name, d.pod.Name)
+			c.fail(Protection, blameRemoval(d.from.Name), "node %s is removed by choice, but pod %s has nowhere to go", d.from.Name, d.pod.Name)
 		}
 	}
 	c.checkGangs(all)
+}
+
+// blameNamed is blamePod for a pod that the plan names, which is nil if the snapshot has no such pod.
+func (c *accountant) blameNamed(d *demand) blame {
+	if d == nil {
+		return nil
+	}
+	return c.blamePod(d.pod)
 }
 
 func (c *accountant) checkGangs(all []demand) {
@@ -198,7 +206,7 @@ func (c *accountant) checkGangs(all []demand) {
 		if other := first[gang]; other == nil {
 			first[gang] = d
 		} else if other.placed != d.placed {
-			c.fail(Gang, "gang %s has room for only one of %s and %s", gang, other.pod.Name, d.pod.Name)
+			c.fail(Gang, slices.Concat(c.blamePod(other.pod), c.blamePod(d.pod)), "gang %s has room for only one of %s and %s", gang, other.pod.Name, d.pod.Name)
 		}
 	}
 }
@@ -219,10 +227,10 @@ func (c *accountant) checkCost() {
 	}
 	got := c.p.Cost
 	if !near(got.Before, before) || !near(got.After, after) {
-		c.fail(Cost, "the plan says %v before and %v after, but its machines cost %v and %v", got.Before, got.After, before, after)
+		c.fail(Cost, nil, "the plan says %v before and %v after, but its machines cost %v and %v", got.Before, got.After, before, after)
 	}
 	if exceeds(got.LowerBound, after) || got.LowerBound < 0 {
-		c.fail(Cost, "%v is no lower bound on a cost of %v", got.LowerBound, after)
+		c.fail(Cost, blame{{Kind: model.BoundCulprit}}, "%v is no lower bound on a cost of %v", got.LowerBound, after)
 	}
 }
 

@@ -96,7 +96,7 @@ func (n *census) checkAntiAffinity() {
 					others--
 				}
 				if others > 0 || carriers && domain == uncertain {
-					n.fail(AntiAffinity, "pod %s on %s shares its %s with a pod that it must not", at.pod.Name, n.hosts[at.host].name, r.rule.TopologyKey)
+					n.fail(AntiAffinity, n.blamePod(at.pod), "pod %s on %s shares its %s with a pod that it must not", at.pod.Name, n.hosts[at.host].name, r.rule.TopologyKey)
 				}
 			})
 		}
@@ -188,7 +188,7 @@ func (n *census) checkAffinity() {
 	}
 	for _, w := range all {
 		if w.lacks > 0 {
-			n.fail(Affinity, "pod %s on %s is not beside the pods that it needs", w.pod.Name, n.hosts[w.host].name)
+			n.fail(Affinity, n.blamePod(w.pod), "pod %s on %s is not beside the pods that it needs", w.pod.Name, n.hosts[w.host].name)
 		}
 	}
 }

@@ -79,14 +79,14 @@ func checkConsent(end *endState, loads *loads, faults *report) {
 			}
 		}
 		if fault := c.unagreedBy(pods, h.Machine); fault != "" {
-			c.fail(Consent, "on %s, %s", h.name, fault)
+			c.fail(Consent, c.blameHost(h), "on %s, %s", h.name, fault)
 		}
 		if h.launch == nil {
 			continue
 		}
 		for _, o := range h.alternatives {
 			if fault := c.unagreedBy(pods, &o.Machine); fault != "" {
-				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, fault)
+				c.fail(Alternative, c.blameHost(h), "launch %s as %s: %s", h.name, o.InstanceType, fault)
 			}
 		}
 		c.checkResorts(h, pods)
@@ -135,10 +135,10 @@ func (c *consentCheck) checkResorts(h *host, pods []podTerms) {
 	}
 	justify := func(o *model.Offering) {
 		if o.Burstable && !slices.ContainsFunc(pods, func(t podTerms) bool { return asks(t.shape, false, namesBurstable) }) {
-			c.fail(Resort, "launch %s may be a burstable %s, which nothing names", h.name, o.InstanceType)
+			c.fail(Resort, c.blameHost(h), "launch %s may be a burstable %s, which nothing names", h.name, o.InstanceType)
 		}
 		if o.Resort != model.Ordinary && !slices.ContainsFunc(pods, func(t podTerms) bool { return c.firstResort(t) >= o.Resort }) {
-			c.fail(Resort, "launch %s may be a %s, which none of its pods needs", h.name, o.InstanceType)
+			c.fail(Resort, c.blameHost(h), "launch %s may be a %s, which none of its pods needs", h.name, o.InstanceType)
 		}
 	}
 	justify(h.offering)

@@ -16,6 +16,8 @@ type endState struct {
 	removed map[string]*model.Removal
 	// offerings is nil if the plan launches nothing.
 	offerings map[offeringID]*model.Offering
+	// movedFrom has the node of each pod that moves by choice. It is nil until a fault needs it.
+	movedFrom map[*model.Pod]string
 }
 
 type offeringID struct {

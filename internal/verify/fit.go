@@ -12,18 +12,18 @@ import (
 func holds(m *model.Machine, resident, arriving *load, work []batch) *Fault {
 	for _, a := range arriving.amounts {
 		if used, has := a.value+resident.of(a.name), m.Allocatable.Supply(a.name); used > has {
-			return &Fault{Resources, fmt.Sprintf("the pods need %s of %s", a.name.Format(used), a.name.Format(has))}
+			return &Fault{Kind: Resources, Detail: fmt.Sprintf("the pods need %s of %s", a.name.Format(used), a.name.Format(has))}
 		}
 	}
 	if clash(arriving.ports, resident.ports) {
-		return &Fault{Port, "a host port of a new pod is taken"}
+		return &Fault{Kind: Port, Detail: "a host port of a new pod is taken"}
 	}
 	for _, b := range work {
 		if rule := brokenRule(b.pod.Shape, m, true); rule != nil {
-			return &Fault{NodeRule, fmt.Sprintf("the %s of pod %s does not hold", rule.Source, b.pod.Name)}
+			return &Fault{Kind: NodeRule, Detail: fmt.Sprintf("the %s of pod %s does not hold", rule.Source, b.pod.Name)}
 		}
 		if taint := untolerated(b.pod.Shape, m); taint != nil {
-			return &Fault{Taint, fmt.Sprintf("pod %s does not tolerate %s", b.pod.Name, taint.Key)}
+			return &Fault{Kind: Taint, Detail: fmt.Sprintf("pod %s does not tolerate %s", b.pod.Name, taint.Key)}
 		}
 	}
 	return nil

@@ -31,7 +31,8 @@ func (c *floorCheck) checkFloors(chosen []removal) {
 			lost += size(&rm.node.Machine)
 		}
 		if lost > 0 && end < floor {
-			c.fail(kind, "%s would be %d, and the floor is %d", what, end, floor)
+			apart := func(rm removal) bool { return size(&rm.node.Machine) == 0 }
+			c.fail(kind, blameRemovals(slices.DeleteFunc(slices.Clone(chosen), apart)), "%s would be %d, and the floor is %d", what, end, floor)
 		}
 	}
 	count := func(in func(*model.Machine) bool) func(*model.Machine) int64 {
@@ -99,7 +100,7 @@ func (c *floorCheck) checkHeadroom(pool *model.Pool, chosen []removal) {
 			}
 		}
 		if left < int64(headroom.Count) {
-			c.fail(Floor, "pool %s would have room for %d of the %d pods of its headroom", pool.Name, left, headroom.Count)
+			c.fail(Floor, blameRemovals(chosen), "pool %s would have room for %d of the %d pods of its headroom", pool.Name, left, headroom.Count)
 		}
 	}
 }

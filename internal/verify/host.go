@@ -24,7 +24,7 @@ func checkHosts(end *endState, loads *loads, faults *report) {
 }
 
 func (c *hostCheck) checkHost(h *host) {
-	if len(h.arriving) == 0 {
+	if len(h.arriving) == 0 && h.launch == nil {
 		return
 	}
 	resident := c.loads.resident(h, false)
@@ -32,13 +32,13 @@ func (c *hostCheck) checkHost(h *host) {
 	for _, b := range h.arriving {
 		shape := b.pod.Shape
 		if h.node != nil && h.node.Cordoned && !tolerates(shape, cordon) {
-			c.fail(Taint, "pod %s is placed on %s, which is cordoned", b.pod.Name, h.name)
+			c.fail(Taint, c.blamePod(b.pod), "pod %s is placed on %s, which is cordoned", b.pod.Name, h.name)
 		}
 		if shape.NewNodesOnly && h.node != nil && h.node.State != model.Upcoming {
 			c.fail(NodeRule, "pod %s is placed on %s, where the scheduler has refused it", b.pod.Name, h.name)
 		}
 		if len(shape.Ports) > 0 && (b.count > 1 || clash(shape.Ports, arriving.ports)) {
-			c.fail(Port, "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
+			c.fail(Port, c.blamePod(b.pod), "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
 		}
 		c.loads.add(arriving, shape, b.count, resident.shared)
 	}
@@ -51,7 +51,7 @@ func (c *hostCheck) checkHost(h *host) {
 		}
 	}
 	if f := holds(h.Machine, resident, arriving, h.arriving); f != nil {
-		c.fail(f.Kind, "on %s, %s", h.name, f.Detail)
+		c.fail(f.Kind, c.blameHost(h), "on %s, %s", h.name, f.Detail)
 	}
 	if h.launch != nil {
 		c.checkAlternatives(h, arriving)
@@ -63,7 +63,7 @@ func (c *hostCheck) checkHost(h *host) {
 			own := &load{}
 			c.loads.add(own, b.pod.Shape, b.count, resident.shared)
 			if f := holds(h.Machine, c.loads.resident(h, true), own, nil); f != nil {
-				c.fail(f.Kind, "on %s, %s", h.name, f.Detail)
+				c.fail(f.Kind, c.blamePod(b.pod), "on %s, %s", h.name, f.Detail)
 			}
 		}
 	}
@@ -129,7 +129,7 @@ func (c *hostCheck) checkStandIns(h *host) {
 			}
 		})
 		if has := h.Allocatable.Supply(a.name); used > has {
-			c.fail(Resources, "on %s, the pods need %s of %s, with the stand-ins for missing requests", h.name, a.name.Format(used), a.name.Format(has))
+			c.fail(Resources, c.blameHost(h), "on %s, the pods need %s of %s, with the stand-ins for missing requests", h.name, a.name.Format(used), a.name.Format(has))
 		}
 	}
 }
@@ -145,16 +145,20 @@ func (c *hostCheck) checkAlternatives(h *host, arriving *load) {
 	for _, alt := range h.launch.Alternatives {
 		o := c.offerings[offeringID{h.Pool, alt.Key}]
 		if o == nil || !near(alt.Price, o.Price) {
-			c.fail(Alternative, "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
+			c.fail(Alternative, c.blameHost(h), "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
 			continue
 		}
 		h.alternatives = append(h.alternatives, o)
 		if f := holds(&o.Machine, c.loads.overhead(&o.Machine), arriving, work); f != nil {
-			c.fail(Alternative, "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+			c.fail(Alternative, c.blameHost(h), "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+		}
+		// With no pods to ask for anything, a machine is of use only if its daemons fit.
+		if len(h.arriving) == 0 && c.loads.holdsDaemons(h.Machine) && !c.loads.holdsDaemons(&o.Machine) {
+			c.fail(Alternative, c.blameHost(h), "launch %s as %s would be too small for its daemons", h.name, alt.InstanceType)
 		}
 		for _, key := range keys {
 			if o.Labels[key] != h.Labels[key] || slices.Contains(o.Uncertain, key) {
-				c.fail(Alternative, "launch %s as %s would have another %s", h.name, alt.InstanceType, key)
+				c.fail(Alternative, c.blameHost(h), "launch %s as %s would have another %s", h.name, alt.InstanceType, key)
 			}
 		}
 	}

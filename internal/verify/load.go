@@ -151,3 +151,8 @@ func (ls *loads) overhead(m *model.Machine) *load {
 	}
 	return ls.lastOverhead
 }
+
+// holdsDaemons reports whether a new machine has room for all its daemons together.
+func (ls *loads) holdsDaemons(m *model.Machine) bool {
+	return holds(m, &load{}, ls.overhead(m), nil) == nil
+}

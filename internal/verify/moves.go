@@ -101,10 +101,11 @@ func checkGathering(end *endState, faults *report) {
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		before := workloads[name][0]
 		after := workloads[name][1]
+		replica := func(shape *model.Shape) bool { return shape.Workload() == name }
 		if len(before.nodes) > len(after.nodes) {
-			faults.fail(Gathering, "%s is moved from several nodes onto %s", name, after.nodes[0])
+			faults.fail(Gathering, blameMovers(positions, replica), "%s is moved from several nodes onto %s", name, after.nodes[0])
 		} else if len(before.zones) == 2 && len(after.zones) < 2 {
-			faults.fail(Gathering, "%s is moved from several zones into one", name)
+			faults.fail(Gathering, blameMovers(positions, replica), "%s is moved from several zones into one", name)
 		}
 	}
 }

@@ -108,13 +108,13 @@ func (e *evictions) charge(rm removal) {
 		return
 	}
 	if doubled != nil {
-		e.fail(Protection, "pod %s is under two disruption budgets, and cannot be evicted", doubled.Name)
+		e.fail(Protection, blameRemoval(rm.Node), "pod %s is under two disruption budgets, and cannot be evicted", doubled.Name)
 	}
 	for i, t := range disruptions {
 		// Pods that come back go in turn.
 		atOnce := min(t.pods, t.forGood+1)
 		if budget := e.s.Budgets[i]; e.used[i]+atOnce > budget.Allowed {
-			e.fail(Protection, "removing %s overdraws disruption budget %s, which allows %d", rm.Node, budget.Name, budget.Allowed)
+			e.fail(Protection, blameRemoval(rm.Node), "removing %s overdraws disruption budget %s, which allows %d", rm.Node, budget.Name, budget.Allowed)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 func (c *removalCheck) checkPin(rm removal) {
 	pin := rm.node.Pinned
 	if pin != nil && rm.Reason != model.Interrupted && (pin.Reason == model.HoldsHostVolume || pin.Reason == model.Disconnected) {
-		c.fail(Protection, "node %s is protected by %s", rm.Node, pin.Reason)
+		c.fail(Protection, blameRemoval(rm.Node), "node %s is protected by %s", rm.Node, pin.Reason)
 	}
 }
 

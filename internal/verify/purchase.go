@@ -104,17 +104,17 @@ func checkPurchases(end *endState, faults *report) {
 	c := &purchaseCheck{endState: end, report: faults, usage: countMachines(end)}
 	for _, h := range c.launches() {
 		if h.launch.Reason == "" && len(h.launch.Gangs) == 0 && !slices.ContainsFunc(h.arriving, c.mayBuy) {
-			c.fail(Purchase, "launch %s has no reason, and no pod that may buy a machine", h.name)
+			c.fail(Purchase, c.blameHost(h), "launch %s has no reason, and no pod that may buy a machine", h.name)
 		}
 		if !near(h.launch.Price, h.Price) {
-			c.fail(Cost, "launch %s costs %v, not %v", h.name, h.Price, h.launch.Price)
+			c.fail(Cost, c.blameHost(h), "launch %s costs %v, not %v", h.name, h.Price, h.launch.Price)
 		}
 		if f := c.onSale(h.offering, h.Machine); f != nil {
-			c.fail(f.Kind, "launch %s: %s", h.name, f.Detail)
+			c.fail(f.Kind, c.blameHost(h), "launch %s: %s", h.name, f.Detail)
 		}
 		for _, o := range h.alternatives {
 			if f := c.onSale(o, h.Machine); f != nil {
-				c.fail(Alternative, "launch %s as %s: %s", h.name, o.InstanceType, f.Detail)
+				c.fail(Alternative, c.blameHost(h), "launch %s as %s: %s", h.name, o.InstanceType, f.Detail)
 			}
 		}
 	}
@@ -142,13 +142,13 @@ func (c *purchaseCheck) checkWorstCase(whose string, t *total, counts func(*host
 	}
 	if limit := t.limits.HourlyCost; limit != nil {
 		if more := excess(func(m *model.Machine) float64 { return m.Price }); more > 0 && exceeds(t.cost+more, *limit) {
-			c.fail(Alternative, "with the dearest alternatives, %s would pass its limit of %v an hour", whose, *limit)
+			c.fail(Alternative, c.blameLaunches(counts), "with the dearest alternatives, %s would pass its limit of %v an hour", whose, *limit)
 		}
 	}
 	for name, limit := range t.limits.Resources {
 		more := excess(func(m *model.Machine) float64 { return float64(m.Allocatable[name]) })
 		if more > 0 && exceeds(float64(t.resources[name])+more, float64(limit)) {
-			c.fail(Alternative, "with the largest alternatives, %s would pass its limit of %s", whose, name.Format(limit))
+			c.fail(Alternative, c.blameLaunches(counts), "with the largest alternatives, %s would pass its limit of %s", whose, name.Format(limit))
 		}
 	}
 }
@@ -160,7 +160,7 @@ func (c *purchaseCheck) mayBuy(b batch) bool {
 // onSale says why an offering may not be bought in the place of a planned machine, which may be itself.
 func (c *purchaseCheck) onSale(o *model.Offering, planned *model.Machine) *Fault {
 	if o.Avoid != nil {
-		return &Fault{Purchase, "the offering is avoided: " + o.Avoid.Detail}
+		return &Fault{Kind: Purchase, Detail: "the offering is avoided: " + o.Avoid.Detail}
 	}
 	if o.Available != nil {
 		wanted := c.usage.bought[o.Key()]
@@ -168,14 +168,14 @@ func (c *purchaseCheck) onSale(o *model.Offering, planned *model.Machine) *Fault
 			wanted++
 		}
 		if wanted > *o.Available {
-			return &Fault{Stock, fmt.Sprintf("%d are bought, and %d are to be had", wanted, *o.Available)}
+			return &Fault{Kind: Stock, Detail: fmt.Sprintf("%d are bought, and %d are to be had", wanted, *o.Available)}
 		}
 	}
 	if limit := c.usage.pools[o.Pool].broken(&o.Machine, planned); limit != "" {
-		return &Fault{Limit, fmt.Sprintf("pool %s would pass its limit of %s", o.Pool, limit)}
+		return &Fault{Kind: Limit, Detail: fmt.Sprintf("pool %s would pass its limit of %s", o.Pool, limit)}
 	}
 	if limit := c.usage.cluster.broken(&o.Machine, planned); limit != "" {
-		return &Fault{Limit, "the cluster would pass its ceiling of " + limit}
+		return &Fault{Kind: Limit, Detail: "the cluster would pass its ceiling of " + limit}
 	}
 	if o.Group == "" {
 		return nil
@@ -185,7 +185,7 @@ func (c *purchaseCheck) onSale(o *model.Offering, planned *model.Machine) *Fault
 		size++
 	}
 	if group := c.groups[o.Group]; group == nil || size > group.Max {
-		return &Fault{Group, fmt.Sprintf("group %s is unknown or would pass its maximum", o.Group)}
+		return &Fault{Kind: Group, Detail: fmt.Sprintf("group %s is unknown or would pass its maximum", o.Group)}
 	}
 	return nil
 }
@@ -235,18 +235,20 @@ func (c *purchaseCheck) checkPoolMakeUp() {
 		}
 	}
 	for _, pool := range c.s.Pools {
+		inPool := func(h *host) bool { return h.Pool == pool.Name }
 		switch m := pools[pool.Name]; {
 		case pool.Fixed && m.bought > 0 && m.nodes > pool.MinNodes:
-			c.fail(Limit, "pool %s is fixed at %d nodes, and would have %d", pool.Name, pool.MinNodes, m.nodes)
+			c.fail(Limit, c.blameLaunches(inPool), "pool %s is fixed at %d nodes, and would have %d", pool.Name, pool.MinNodes, m.nodes)
 		case m.boughtSpot > 0 && m.steady < pool.OnDemandFloor:
-			c.fail(Floor, "pool %s buys spot with %d of its %d on-demand nodes", pool.Name, m.steady, pool.OnDemandFloor)
+			c.fail(Floor, c.blameLaunches(inPool), "pool %s buys spot with %d of its %d on-demand nodes", pool.Name, m.steady, pool.OnDemandFloor)
 		case len(m.newGroups) > pool.MaxNewGroups:
-			c.fail(Group, "pool %s may create %d more groups, not %v", pool.Name, pool.MaxNewGroups, m.newGroups)
+			c.fail(Group, c.blameLaunches(inPool), "pool %s may create %d more groups, not %v", pool.Name, pool.MaxNewGroups, m.newGroups)
 		}
 	}
 	for _, group := range c.s.Groups {
+		inGroup := func(h *host) bool { return h.Group == group.Name }
 		if size := groups[group.Name]; group.Options.ZeroOrMax && grown[group.Name] && size+lost[group.Name] < group.Max {
-			c.fail(Group, "group %s is empty or has %d nodes, never %d", group.Name, group.Max, size)
+			c.fail(Group, c.blameLaunches(inGroup), "group %s is empty or has %d nodes, never %d", group.Name, group.Max, size)
 		}
 	}
 }

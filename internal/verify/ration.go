@@ -43,7 +43,7 @@ func (r *rations) charge(rm removal) {
 		ration := rm.pool.Disruption.Ration.Of(r.replicas.of(pod), spent)
 		unknown := !listed && spending.UnknownUntil.After(r.s.Now)
 		if ration == 0 || !r.s.Destination && (unknown || spent.Evictions+r.pods[workload] > ration) {
-			r.fail(Budget, "removing %s takes %s past its ration of %d evictions", rm.Node, workload, ration)
+			r.fail(Budget, blameRemoval(rm.Node), "removing %s takes %s past its ration of %d evictions", rm.Node, workload, ration)
 		}
 	}
 }

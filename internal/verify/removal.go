@@ -46,26 +46,26 @@ func checkRemovals(end *endState, loads *loads, faults *report) {
 		rm := removal{r, node, c.pools[node.Pool]}
 		switch {
 		case rm.pool == nil:
-			c.fail(Ownership, "node %s belongs to no pool", node.Name)
+			c.fail(Ownership, blameRemoval(rm.Node), "node %s belongs to no pool", node.Name)
 			continue
 		case r.Move <= 0 || !rm.consolidates() && (node.Due == "" || r.Reason != node.Due):
-			c.fail(Policy, "node %s is in no move, or is not due as %q", node.Name, r.Reason)
+			c.fail(Policy, blameRemoval(rm.Node), "node %s is in no move, or is not due as %q", node.Name, r.Reason)
 		}
 		c.checkHalts(rm)
 		c.checkPin(rm)
 		obstacle := cmp.Or(c.protector(rm), replicas.endangered(rm))
 		if r.Reason.Forced() {
 			if obstacle != "" && len(r.Overrides) == 0 {
-				c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
+				c.fail(Protection, blameRemoval(rm.Node), "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
 			}
 			continue
 		}
 		switch {
 		case obstacle == "":
 		case !c.overdue(rm):
-			c.fail(Protection, "node %s is protected by %s", node.Name, obstacle)
+			c.fail(Protection, blameRemoval(rm.Node), "node %s is protected by %s", node.Name, obstacle)
 		case len(r.Overrides) == 0:
-			c.fail(Protection, "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
+			c.fail(Protection, blameRemoval(rm.Node), "node %s goes despite %s, and this is not recorded", node.Name, obstacle)
 		}
 		if rm.consolidates() {
 			c.checkPolicy(rm)
@@ -91,11 +91,11 @@ func checkRemovals(end *endState, loads *loads, faults *report) {
 
 func (c *removalCheck) checkHalts(rm removal) {
 	if !rm.Reason.Forced() && (c.s.Settings.Paused || rm.pool.Disruption.Paused) {
-		c.fail(Policy, "node %s is removed while removals are paused", rm.Node)
+		c.fail(Policy, blameRemoval(rm.Node), "node %s is removed while removals are paused", rm.Node)
 	}
 	for _, halt := range c.s.History.Halts {
 		if (halt.Pool == "" || halt.Pool == rm.pool.Name) && (halt.For == rm.Reason || halt.For == "" && rm.Reason != model.Interrupted) {
-			c.fail(Policy, "node %s is removed during a halt: %s", rm.Node, halt.Cause.Detail)
+			c.fail(Policy, blameRemoval(rm.Node), "node %s is removed during a halt: %s", rm.Node, halt.Cause.Detail)
 		}
 	}
 }
@@ -108,7 +108,7 @@ func (c *removalCheck) checkHealth() {
 		}
 	}
 	if set := c.s.Settings; unready > set.MaxUnreadyNodes && unready*100 > set.MaxUnreadyPercent*len(c.s.Nodes) {
-		c.fail(Policy, "nodes are removed by choice while %d of %d are unready", unready, len(c.s.Nodes))
+		c.fail(Policy, blame{{Kind: model.SearchCulprit}}, "nodes are removed by choice while %d of %d are unready", unready, len(c.s.Nodes))
 	}
 }
 
@@ -117,11 +117,11 @@ func (c *removalCheck) checkPolicy(rm removal) {
 	policy := rm.pool.Disruption.Consolidation
 	empty := !slices.ContainsFunc(node.Pods, c.matters)
 	if rm.Reason == model.Empty && !empty {
-		c.fail(Policy, "node %s is not empty", node.Name)
+		c.fail(Policy, blameRemoval(rm.Node), "node %s is not empty", node.Name)
 	}
 	// A fixed pool that is too large sheds nodes whatever its policy.
 	if !rm.pool.Fixed && (policy == model.Never || policy == model.WhenEmpty && !empty) {
-		c.fail(Policy, "node %s is consolidated, but the policy of its pool is %s", node.Name, policy)
+		c.fail(Policy, blameRemoval(rm.Node), "node %s is consolidated, but the policy of its pool is %s", node.Name, policy)
 	}
 	var options model.GroupOptions
 	if group := c.groups[node.Group]; group != nil {
@@ -139,7 +139,7 @@ func (c *removalCheck) checkPolicy(rm removal) {
 		wait = *option
 	}
 	if node.State == model.Upcoming || !c.s.Destination && since.Add(wait).After(c.s.Now) {
-		c.fail(Policy, "node %s is removed before its time", node.Name)
+		c.fail(Policy, blameRemoval(rm.Node), "node %s is removed before its time", node.Name)
 	}
 }
 
@@ -179,7 +179,7 @@ func (c *removalCheck) checkBudgets(pool *model.Pool, begun []removal) {
 			return share != nil && used+now > share.Of(size) && (!whole || len(moves) > 1 || used > 0 || share.Of(size) == 0)
 		}
 		if over(budget.AtOnce, underWay) || over(budget.PerHour, lastHour) {
-			c.fail(Budget, "pool %s begins %d removals, with %d under way and %d begun in the last hour", pool.Name, now, underWay, lastHour)
+			c.fail(Budget, blameRemovals(begun), "pool %s begins %d removals, with %d under way and %d begun in the last hour", pool.Name, now, underWay, lastHour)
 		}
 	}
 }

@@ -43,11 +43,11 @@ func checkRelaxations(end *endState, faults *report) {
 			}
 			last = shape
 			if rule := brokenPreference(shape, nil, h.Machine); rule != "" && pl.removal == nil && !end.warns(model.SoftRuleRelaxed, pl.pod.Subject()) {
-				faults.fail(SoftRule, "launch %s goes against the %s of pod %s, and the plan does not say so", h.name, rule, pl.pod.Name)
+				faults.fail(SoftRule, end.blamePod(pl.pod), "launch %s goes against the %s of pod %s, and the plan does not say so", h.name, rule, pl.pod.Name)
 			}
 			for _, o := range h.alternatives {
 				if rule := brokenPreference(shape, h.Machine, &o.Machine); rule != "" {
-					faults.fail(Alternative, "launch %s as %s goes against the %s of pod %s", h.name, o.InstanceType, rule, pl.pod.Name)
+					faults.fail(Alternative, end.blamePod(pl.pod), "launch %s as %s goes against the %s of pod %s", h.name, o.InstanceType, rule, pl.pod.Name)
 				}
 			}
 		}
@@ -58,6 +58,7 @@ func checkRelaxations(end *endState, faults *report) {
 type softRuleCheck struct {
 	*endState
 	*report
+	work []position
 	// moving are those of all shapes that have a pod which moves, and moved is the same as a set.
 	all, moving labelIndex[*model.Shape]
 	moved       map[*model.Shape]bool
@@ -75,7 +76,8 @@ type domainCounts struct {
 // checkSoftRules checks that moves by choice leave no soft rule worse off.
 func checkSoftRules(end *endState, faults *report) {
 	c := &softRuleCheck{endState: end, report: faults, byShape: map[*model.Shape][]position{}, counted: map[string]*domainCounts{}, moved: map[*model.Shape]bool{}}
-	for _, s := range end.positions(func(pool *model.Pool) bool { return pool.KeepsSoftRules }) {
+	c.work = end.positions(func(pool *model.Pool) bool { return pool.KeepsSoftRules })
+	for _, s := range c.work {
 		shape := s.pod.Shape
 		if c.byShape[shape] == nil {
 			c.all.add(shape, shape)
@@ -89,7 +91,7 @@ func checkSoftRules(end *endState, faults *report) {
 			c.moving.add(shape, shape)
 		}
 		if rule := brokenPreference(shape, s.before.Machine, s.after.Machine); rule != "" {
-			faults.fail(SoftRule, "pod %s is moved from %s to %s, against its %s", s.pod.Name, s.before.name, s.after.name, rule)
+			faults.fail(SoftRule, end.blamePod(s.pod), "pod %s is moved from %s to %s, against its %s", s.pod.Name, s.before.name, s.after.name, rule)
 		}
 	}
 	for _, shape := range c.all.items {
@@ -100,10 +102,17 @@ func checkSoftRules(end *endState, faults *report) {
 				continue
 			}
 			if before, after := c.count(rule.Selector, rule.TopologyKey).beyond(rule); after > before {
-				faults.fail(SoftRule, "the soft spread of pod %s over %s would be missed by %d pods, not %d", c.byShape[shape][0].pod.Name, rule.TopologyKey, after, before)
+				faults.fail(SoftRule, c.blameRule(shape, rule.Selector), "the soft spread of pod %s over %s would be missed by %d pods, not %d", c.byShape[shape][0].pod.Name, rule.TopologyKey, after, before)
 			}
 		}
 	}
+}
+
+// blameRule names the removals that move a pod which has a rule, or one that it selects.
+func (c *softRuleCheck) blameRule(shape *model.Shape, selector model.PodSelector) blame {
+	return blameMovers(c.work, func(moved *model.Shape) bool {
+		return moved == shape || selector.Matches(moved, c.s.Namespaces[moved.Namespace])
+	})
 }
 
 // affects reports whether the moves could bear on a rule: they take a pod that has it, or one that it may select.
@@ -131,7 +140,7 @@ func (c *softRuleCheck) checkNeighbours(shape *model.Shape, rules []model.PodRul
 		}
 		for _, s := range c.byShape[shape] {
 			if worse(neighbours(counts.before, s.before), neighbours(counts.after, s.after)) {
-				c.fail(SoftRule, "pod %s on %s is worse off in its preferred %s over %s", s.pod.Name, s.after.name, name, rule.TopologyKey)
+				c.fail(SoftRule, c.blameRule(shape, rule.Selector), "pod %s on %s is worse off in its preferred %s over %s", s.pod.Name, s.after.name, name, rule.TopologyKey)
 			}
 		}
 	}

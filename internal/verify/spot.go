@@ -42,7 +42,7 @@ func checkMarkets(end *endState, faults *report) {
 				continue
 			}
 			if !c.warns(model.SpotConcentrated, "nodepool/"+pool.Name) || h.launch.Reason.SavesMoney() && c.marketsOnSale(pool)*pool.MarketPercent >= 100 {
-				c.fail(Concentration, "with launch %s, %s in %s has %.1f%% of the spot bill of pool %s", h.name, h.InstanceType, h.Zone, 100*spend[market]/bill, pool.Name)
+				c.fail(Concentration, c.blameHost(h), "with launch %s, %s in %s has %.1f%% of the spot bill of pool %s", h.name, h.InstanceType, h.Zone, 100*spend[market]/bill, pool.Name)
 				continue
 			}
 			if searched[h.offering] {
@@ -55,7 +55,7 @@ func checkMarkets(end *endState, faults *report) {
 				return exceeds(min(bill, bill-h.Price+o.Price)*float64(pool.MarketPercent)/100, spend[other]+o.Price)
 			}
 			if twin := c.twinOf(h.offering, hasRoom); twin != nil {
-				c.fail(Concentration, "with launch %s, %s in %s has %.1f%% of the spot bill of pool %s, though %s would do and has room",
+				c.fail(Concentration, c.blameHost(h), "with launch %s, %s in %s has %.1f%% of the spot bill of pool %s, though %s would do and has room",
 					h.name, h.InstanceType, h.Zone, 100*spend[market]/bill, pool.Name, twin.InstanceType)
 			}
 		}

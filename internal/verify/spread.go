@@ -135,9 +135,9 @@ func (n *census) capDomains(kind Kind, key string, l *layout, selected, carriers
 			limit = most
 		}
 		if domain < 0 {
-			n.fail(kind, "pod %s is on %s, which has no known %s", at.pod.Name, n.hosts[at.host].name, key)
+			n.fail(kind, n.blamePod(at.pod), "pod %s is on %s, which has no known %s", at.pod.Name, n.hosts[at.host].name, key)
 		} else if count > limit {
-			n.fail(kind, "pod %s on %s has %d selected pods in its %s, where %d are allowed", at.pod.Name, n.hosts[at.host].name, count, key, limit)
+			n.fail(kind, n.blamePod(at.pod), "pod %s on %s has %d selected pods in its %s, where %d are allowed", at.pod.Name, n.hosts[at.host].name, count, key, limit)
 		}
 	})
 }

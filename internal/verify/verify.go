@@ -8,6 +8,7 @@ package verify
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -52,6 +53,8 @@ const (
 type Fault struct {
 	Kind   Kind
 	Detail string
+	// Culprits have a part in the fault, though not all of them need be to blame. One that is in no part of the plan has none.
+	Culprits []model.Culprit
 }
 
 func (f *Fault) Error() string { return string(f.Kind) + ": " + f.Detail }
@@ -59,7 +62,21 @@ func (f *Fault) Error() string { return string(f.Kind) + ": " + f.Detail }
 // maxFaults keeps the error of a thoroughly wrong plan short enough to log.
 const maxFaults = 10
 
-// Plan returns nil if the plan is safe to carry out, and otherwise its first faults, joined.
+// Rejection is the faults of a plan, in the order in which they were found: the first maxFaults, and each later one that has a new culprit.
+type Rejection []*Fault
+
+func (r Rejection) Error() string { return errors.Join(r.Unwrap()...).Error() }
+
+// Unwrap returns the first faults.
+func (r Rejection) Unwrap() []error {
+	first := make([]error, min(len(r), maxFaults))
+	for i := range first {
+		first[i] = r[i]
+	}
+	return first
+}
+
+// Plan returns nil if the plan is safe to carry out, and otherwise a Rejection.
 func Plan(s *model.Snapshot, p *model.Plan) error {
 	faults := &report{}
 	accounts := account(s, p, faults)
@@ -84,13 +101,28 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	return faults.err()
 }
 
-// report collects the first maxFaults faults of a plan, in the order in which they are found.
-type report struct{ faults []error }
+// report collects the faults of a plan.
+type report struct {
+	faults Rejection
+	named  map[model.Culprit]bool
+}
 
-func (r *report) fail(kind Kind, format string, args ...any) {
-	if len(r.faults) < maxFaults {
-		r.faults = append(r.faults, &Fault{kind, fmt.Sprintf(format, args...)})
+func (r *report) fail(kind Kind, culprits blame, format string, args ...any) {
+	if r.named == nil {
+		r.named = map[model.Culprit]bool{}
+	}
+	known := len(r.named)
+	for _, culprit := range culprits {
+		r.named[culprit] = true
+	}
+	if len(r.faults) < maxFaults || len(r.named) > known {
+		r.faults = append(r.faults, &Fault{Kind: kind, Detail: fmt.Sprintf(format, args...), Culprits: slices.Compact(culprits)})
 	}
 }
 
-func (r *report) err() error { return errors.Join(r.faults...) }
+func (r *report) err() error {
+	if len(r.faults) == 0 {
+		return nil
+	}
+	return r.faults
+}
