@@ -191,16 +191,6 @@ func triedInVain(shape *model.Shape, n *Node) bool {
 	return shape.NewNodesOnly && n.Source != nil && n.Source.State != model.Upcoming
 }
 
-// mayRun gives a daemon the benefit of the doubt, so that room is kept for it.
-func mayRun(daemon *model.Shape, m *model.Machine) bool {
-	for i := range daemon.NodeRules {
-		if !holds(&daemon.NodeRules[i], m, true) {
-			return false
-		}
-	}
-	return Untolerated(daemon, m) == nil
-}
-
 // holds evaluates a rule, taking doubt as the answer of a requirement on a value that is not known yet.
 func holds(rule *model.NodeRule, m *model.Machine, doubt bool) bool {
 	return slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return selects(term, m, doubt) })

@@ -1,23 +1,18 @@
 package fit
 
-import (
-	"slices"
-
-	"github.com/neap/neap/internal/model"
-)
+import "github.com/neap/neap/internal/model"
 
 // State is a cluster under change. It is not safe for concurrent use: even a check may fill a cache.
 type State struct {
 	Spreads *Spreads
 	Moves   *Moves
 	Volumes *Volumes
+	Daemons *Daemons
 
 	nodes   nodeSet
 	classes classSet
 	own     ownRules
 	journal journal
-	// daemons has a pod for each daemon, which stands for it on every machine that has yet to start it.
-	daemons []*model.Pod
 	// arrivals counts the pods that were ever added. A revert does not lower it.
 	arrivals int
 	// unused residents are allocated ahead, many at a time.
@@ -26,7 +21,7 @@ type State struct {
 
 // New compiles a snapshot, which it never changes. Upcoming nodes get the daemons that they still lack.
 func New(snap *model.Snapshot) *State {
-	s := &State{Volumes: newVolumes()}
+	s := &State{Volumes: newVolumes(), Daemons: newDaemons(snap)}
 	topologies := topologies{}
 	filters := newFilters(topologies)
 	s.Spreads = &Spreads{filters: filters, topologies: topologies, journal: &s.journal, byKey: map[scopeKey]*scope{}}
@@ -39,14 +34,6 @@ func New(snap *model.Snapshot) *State {
 			selections: selections{namespaces: snap.Namespaces},
 			nodes:      &s.nodes, filters: filters, topologies: topologies, spreads: s.Spreads,
 		},
-	}
-	for _, shape := range snap.Daemons {
-		if !shape.Daemon {
-			marked := *shape
-			marked.Daemon = true
-			shape = &marked
-		}
-		s.daemons = append(s.daemons, &model.Pod{Name: shape.Owner, Shape: shape})
 	}
 
 	// One allocation holds the residents of all nodes, and another the lists of them.
@@ -176,30 +163,6 @@ func (s *State) Watch(watcher func(n *Node, delta int)) {
 			watcher(n, 1)
 		}
 	}
-}
-
-func (s *State) startDaemons(n *Node) {
-	present := n.Residents
-	for _, daemon := range s.daemons {
-		started := slices.ContainsFunc(present, func(r *Resident) bool {
-			shape := r.Pod.Shape
-			return shape == daemon.Shape || shape.Daemon && shape.Owner != "" && shape.Owner == daemon.Shape.Owner
-		})
-		if !started && mayRun(daemon.Shape, n.Machine) {
-			s.nodes.attach(s.newResident(daemon, n))
-		}
-	}
-}
-
-// Daemons lists the classes of the daemons that would run on a new machine.
-func (s *State) Daemons(m *model.Machine) []*Class {
-	var classes []*Class
-	for _, daemon := range s.daemons {
-		if mayRun(daemon.Shape, m) {
-			classes = append(classes, s.Class(daemon.Shape))
-		}
-	}
-	return classes
 }
 
 func (s *State) newResident(pod *model.Pod, n *Node) *Resident {

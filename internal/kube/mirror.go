@@ -56,14 +56,17 @@ type mirror struct {
 type podRecord struct {
 	pod  *model.Pod
 	node string
+	// awaits says that the pod is a daemon's, and is not on its node yet.
+	awaits bool
 }
 
 // nodeRecord is a node and the pods that name it. It lasts for as long as either exists.
 type nodeRecord struct {
 	source *corev1.Node
 	// bare is the translation of source, without pods.
-	bare        *model.Node
-	pods        map[*model.Pod]struct{}
+	bare *model.Node
+	// pods has true for each that only awaits the node.
+	pods        map[*model.Pod]bool
 	podsChanged time.Time
 }
 
@@ -118,7 +121,7 @@ func (m *mirror) touchNode(name string) *nodeRecord {
 	m.touch().nodes[name] = true
 	if m.nodes[name] == nil {
 		// What left the node before it was first seen is unknown, so waiting times start now.
-		m.nodes[name] = &nodeRecord{pods: map[*model.Pod]struct{}{}, podsChanged: time.Now()}
+		m.nodes[name] = &nodeRecord{pods: map[*model.Pod]bool{}, podsChanged: time.Now()}
 	}
 	return m.nodes[name]
 }
@@ -143,22 +146,27 @@ func (m *mirror) setPod(key types.NamespacedName, pod *corev1.Pod) {
 	m.replacePod(key, m.recordOf(pod))
 }
 
-// demands reports whether a pod calls for room. A pod of another scheduler does so only once that
-// scheduler has found none: it may be queued on purpose, or have no scheduler at all.
+// demands reports whether a pod calls for room. A daemon's pod, or one of another scheduler, does so only once its
+// scheduler has found none. Most of the first are bound at once, and the second may be queued on purpose, or have no scheduler at all.
 func demands(pod *corev1.Pod) bool {
-	return translate.Waiting(pod) && (pod.Spec.SchedulerName == corev1.DefaultSchedulerName ||
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-		}))
+	refused := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+	})
+	return translate.Waiting(pod) && (pod.Spec.SchedulerName == corev1.DefaultSchedulerName || refused) || refused && translate.AwaitedNode(pod) != ""
 }
 
 func (m *mirror) recordOf(pod *corev1.Pod) podRecord {
-	return podRecord{pod: m.translator.PodOf(pod, m.sizesFor(pod)), node: pod.Spec.NodeName}
+	record := podRecord{pod: m.translator.PodOf(pod, m.sizesFor(pod)), node: pod.Spec.NodeName}
+	if node := translate.AwaitedNode(pod); node != "" {
+		record.node = node
+		record.awaits = true
+	}
+	return record
 }
 
 func (m *mirror) replacePod(key types.NamespacedName, next podRecord) {
 	last := m.pods[key]
-	if last.node == next.node && reflect.DeepEqual(last.pod, next.pod) {
+	if last.node == next.node && last.awaits == next.awaits && reflect.DeepEqual(last.pod, next.pod) {
 		return
 	}
 	stays := last.pod != nil && next.pod != nil && last.node == next.node && last.pod.UID == next.pod.UID
@@ -174,7 +182,7 @@ func (m *mirror) replacePod(key types.NamespacedName, next podRecord) {
 		delete(m.pods, key)
 	}
 	if next.pod != nil {
-		touch(next).pods[next.pod] = struct{}{}
+		touch(next).pods[next.pod] = next.awaits
 		m.pods[key] = next
 	}
 }

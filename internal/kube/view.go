@@ -87,7 +87,12 @@ func (m *mirror) rebuildNodes() {
 		}
 		if at.bare != nil {
 			node := *at.bare
-			node.Pods = pods
+			for _, pod := range pods {
+				if at.pods[pod] {
+					node.WaitingDaemons = append(node.WaitingDaemons, pod)
+				}
+			}
+			node.Pods = slices.DeleteFunc(pods, func(pod *model.Pod) bool { return at.pods[pod] })
 			node.PodsChanged = at.podsChanged
 			fresh = append(fresh, &node)
 		} else if len(pods) == 0 {

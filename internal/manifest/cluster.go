@@ -98,6 +98,7 @@ func (in *Input) Cluster(now time.Time) (model.Cluster, error) {
 	}
 	for _, node := range b.cluster.Nodes {
 		slices.SortFunc(node.Pods, translate.ByName)
+		slices.SortFunc(node.WaitingDaemons, translate.ByName)
 	}
 	b.addBudgets(each[*policyv1.PodDisruptionBudget](in))
 	if err := b.addRequests(now); err != nil {
@@ -138,7 +139,9 @@ func (b *builder) addPods() {
 		if pod.Shape.Daemon && b.daemonPods[pod.Shape.Owner] == nil && strings.HasPrefix(pod.Shape.Owner, "daemonset/") {
 			b.daemonPods[pod.Shape.Owner] = source
 		}
-		switch {
+		switch awaited := b.nodes[translate.AwaitedNode(source)]; {
+		case awaited != nil && !stray:
+			awaited.WaitingDaemons = append(awaited.WaitingDaemons, pod)
 		case translate.Bound(source):
 			node.Pods = append(node.Pods, pod)
 		case translate.Waiting(source):

@@ -63,7 +63,13 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 			s := pod.Shape
 			return s.Owner == shape.Owner || s.Owner == "" && s.Namespace == shape.Namespace && len(selector) > 0 && selector.Matches(s.Labels)
 		})
+		waiting := slices.IndexFunc(node.WaitingDaemons, func(pod *model.Pod) bool { return pod.Shape.Owner == shape.Owner })
 		switch {
+		case waiting >= 0:
+			if pod := node.WaitingDaemons[waiting]; unsized(node) || hasRoom(node, pod.Shape) {
+				node.Pods = append(node.Pods, pod)
+				node.WaitingDaemons = slices.Delete(node.WaitingDaemons, waiting, waiting+1)
+			}
 		case i >= 0 && node.Pods[i].Shape.Owner == "":
 			adopted := *node.Pods[i].Shape
 			adopted.Owner = shape.Owner

@@ -94,6 +94,8 @@ type Node struct {
 	Created time.Time `json:"created,omitzero"`
 	// Pods are sorted by name. Finished pods are not among them.
 	Pods []*Pod `json:"pods,omitempty"`
+	// WaitingDaemons are the pods of daemons that are meant for the node, and that the scheduler has not put on it. They are sorted by name.
+	WaitingDaemons []*Pod `json:"waitingDaemons,omitempty"`
 	// PodsChanged is when work other than daemons last came or went.
 	PodsChanged time.Time `json:"podsChanged,omitzero"`
 	// Conditions are those that the node reports about its health.
@@ -108,6 +110,9 @@ type Node struct {
 	Pinned *Blocker `json:"pinned,omitempty"`
 	// Retiring nodes are those that an operator has asked Neap to replace.
 	Retiring bool `json:"retiring,omitempty"`
+	// MadeRoom says that the node was bought to make room for a daemon. It is never replaced for that
+	// reason itself, so no daemon can have the fleet replaced again and again.
+	MadeRoom bool `json:"madeRoom,omitempty"`
 	// Finalizer says that a deletion of the node waits for Neap.
 	Finalizer bool `json:"finalizer,omitempty"`
 	// ControlPlane nodes are never owned by the implied pool.

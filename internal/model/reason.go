@@ -25,7 +25,18 @@ func (r Reason) SavesMoney() bool { return r == Empty || r == Underutilized }
 func (r Reason) Replaces() bool { return r == Drifted || r == Expired || r == Retired }
 
 // Planned reports whether plans and budgets know removals for this reason.
-func (r Reason) Planned() bool { return r.SavesMoney() || r.Replaces() || r.Forced() }
+func (r Reason) Planned() bool { return r.Optional() || r.Replaces() || r.Forced() }
+
+// Optional reports whether a removal for this reason can wait for ever. It then waits for jobs, and draws on rations.
+func (r Reason) Optional() bool { return r.SavesMoney() || r == DaemonWithoutRoom }
+
+// Listed returns the reason by which budgets and halts know a removal. A node that lacks room for a daemon has drifted from what its pool would buy.
+func (r Reason) Listed() Reason {
+	if r == DaemonWithoutRoom {
+		return Drifted
+	}
+	return r
+}
 
 // Why a node stays.
 const (

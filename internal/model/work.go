@@ -36,7 +36,7 @@ type Pod struct {
 	Nominated string `json:"nominated,omitempty"`
 	// Unschedulable is the scheduler's own account of why it has found the pod no node, if it has given one.
 	Unschedulable string `json:"unschedulable,omitempty"`
-	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer.
+	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer. A running pod that is set aside has it too.
 	Refused *Blocker `json:"refused,omitempty"`
 }
 
@@ -216,6 +216,20 @@ const criticalPriority = 2_000_000_000
 
 // Critical pods are the last to leave a node, as the rest may need them in order to stop.
 func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }
+
+// agentSize is more than any agent of a node asks for. The clock rate is that of as many cores.
+var agentSize = Resources{CPU: 8000, Memory: 32 << 30, Cores: 8, MHz: 24_000}
+
+// Outsized reports whether a daemon asks for more than an agent would, and is not critical. Everyone's
+// machines would have to be many times larger for its sake.
+func (s *Shape) Outsized() bool {
+	for name, most := range agentSize {
+		if s.Requests[name] > most {
+			return !s.Critical()
+		}
+	}
+	return false
+}
 
 // Finite reports whether pods of the shape are expected to end by themselves.
 func (s *Shape) Finite() bool { return s.Guards.Job || s.Guards.RunToCompletion }

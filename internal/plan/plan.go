@@ -35,6 +35,7 @@ func Make(s *model.Snapshot) *model.Plan {
 		growth.UseFreedLimits()
 	}
 	growth.Report()
+	refuseWaitingDaemons(d)
 
 	listPlacements(d)
 	listLaunches(d)

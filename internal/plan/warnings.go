@@ -21,6 +21,8 @@ func warningsOf(d *draft.Draft) []model.Warning {
 	w.ofRelaxations()
 	w.ofConcentration()
 	if !d.Snap.GrowOnly {
+		w.ofLargeDaemons()
+		w.ofWaitingDaemons()
 		w.ofMissingRequests()
 		w.ofOvercommitment()
 	}

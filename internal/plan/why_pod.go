@@ -17,11 +17,15 @@ import (
 // WhyPod says what is coming for a pod, or what rules out each pool. The name is "namespace/name",
 // and the plan must be the snapshot's.
 func WhyPod(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, error) {
+	e := model.Explanation{Subject: "pod/" + name, Blockers: []model.Blocker{}}
+	daemon := explainWaitingDaemon(s, p, name, &e)
+	if daemon {
+		return e, nil
+	}
 	pod, node := findPod(s, name)
 	if pod == nil {
 		return model.Explanation{}, fmt.Errorf("pod %s: %w", name, ErrUnknown)
 	}
-	e := model.Explanation{Subject: "pod/" + name, Blockers: []model.Blocker{}}
 	listed := explainPlanned(s, p, name, &e) || explainRefused(s, p, pod, &e)
 	if !listed {
 		explainUnplanned(s, pod, node, &e)

@@ -91,7 +91,7 @@ func Declared(pod *model.Pod, rules *model.Disruption, now time.Time) []model.Bl
 
 // Jobs lists the running jobs that keep a node from being removed for a reason.
 func (g *Guard) Jobs(node *model.Node, rules *model.Disruption, reason model.Reason) []model.Blocker {
-	if !reason.SavesMoney() || rules.EvictJobs {
+	if !reason.Optional() || rules.EvictJobs {
 		return nil
 	}
 	const remedy = "wait for it to end, annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true, or set the pool's disruption.protect.jobs to false"

@@ -25,7 +25,7 @@ type draw struct {
 // Rationed reports whether a removal is one that draws on rations. The lowering of a pool's fixed size
 // is an order, and the pods of an unready node are down already.
 func Rationed(node *model.Node, pool *model.Pool, reason model.Reason) bool {
-	return reason.SavesMoney() && !pool.Fixed && node.State != model.Unready
+	return reason.SavesMoney() && !pool.Fixed && node.State != model.Unready || reason == model.DaemonWithoutRoom
 }
 
 // Draws works out what the removal of a node would take from rations.

@@ -109,7 +109,7 @@ func (g *Guard) Availability(node *model.Node, reason model.Reason) []model.Bloc
 func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reason) (b model.Blocker, blocked bool) {
 	const narrow = "list the taints that it tolerates, so that " + model.TaintDraining + " is not among them"
 	returns := MayReturn(pod.Shape)
-	if returns && reason.SavesMoney() {
+	if returns && reason.Optional() {
 		return blocker(pod, model.ToleratesCordon, "tolerates every taint, so its successor could come straight back", narrow), true
 	}
 	if !pod.Ready {

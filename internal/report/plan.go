@@ -26,6 +26,7 @@ func Plan(s *model.Snapshot, plan *model.Plan, simulated bool) string {
 	for _, node := range s.Nodes {
 		p.nodes[node.Name] = node
 		pods = append(pods, node.Pods...)
+		pods = append(pods, node.WaitingDaemons...)
 	}
 	for _, request := range s.Requests {
 		pods = append(pods, request.Pods...)

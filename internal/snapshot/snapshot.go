@@ -71,6 +71,7 @@ func allPods(s *model.Snapshot) []*model.Pod {
 	pods := slices.Clone(s.Pending)
 	for _, node := range s.Nodes {
 		pods = append(pods, node.Pods...)
+		pods = append(pods, node.WaitingDaemons...)
 	}
 	for _, request := range s.Requests {
 		pods = append(pods, request.Pods...)

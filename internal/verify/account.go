@@ -119,6 +119,9 @@ func (c *accountant) demands() []demand {
 		}
 	}
 	for _, node := range c.s.Nodes {
+		for _, pod := range node.WaitingDaemons {
+			all = append(all, demand{pod: pod})
+		}
 		if c.staying[node.Name] != nil {
 			continue
 		}
@@ -140,7 +143,7 @@ func (c *accountant) accountPods() {
 	}
 	list := func(name string, on *host) {
 		d := byName[name]
-		if d == nil || d.listed {
+		if d == nil || d.listed || d.pod.Shape.Daemon && on != nil {
 			c.fail(Accounting, c.blameNamed(d), "pod %s is listed twice, or neither waits nor has to move", name)
 			return
 		}
@@ -200,7 +203,7 @@ func (c *accountant) checkGangs(all []demand) {
 	for i := range all {
 		d := &all[i]
 		gang := d.pod.Shape.Gang
-		if gang == "" || d.from != nil || !d.listed {
+		if gang == "" || d.from != nil || d.pod.Shape.Daemon || !d.listed {
 			continue
 		}
 		if other := first[gang]; other == nil {

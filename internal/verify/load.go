@@ -51,13 +51,15 @@ func (l *load) assume(shape *model.Shape, count int) {
 type loads struct {
 	*index
 	needs map[*model.Shape][]amount
+	// catered remembers the answers of catersFor.
+	catered map[poolDaemon]bool
 	// lastOverhead is the load of lastDaemons, which are those of the machine last asked about.
 	lastDaemons  []*model.Shape
 	lastOverhead *load
 }
 
 func newLoads(x *index) *loads {
-	return &loads{index: x, needs: map[*model.Shape][]amount{}, lastOverhead: &load{}}
+	return &loads{index: x, needs: map[*model.Shape][]amount{}, catered: map[poolDaemon]bool{}, lastOverhead: &load{}}
 }
 
 // need returns all that one pod takes of a machine, but for volumes that it may share.
@@ -92,19 +94,6 @@ func (ls *loads) add(l *load, shape *model.Shape, count int, attached []model.Vo
 		}
 	}
 	l.ports = append(l.ports, shape.Ports...)
-}
-
-// daemonsOn returns the daemons that a machine will run, or may run for all that is known of it.
-func (ls *loads) daemonsOn(m *model.Machine) []*model.Shape {
-	barred := func(d *model.Shape) bool {
-		return untolerated(d, m) != nil || slices.ContainsFunc(d.NodeRules, func(rule model.NodeRule) bool {
-			return !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return meets(m, term, true) })
-		})
-	}
-	if !slices.ContainsFunc(ls.s.Daemons, barred) {
-		return ls.s.Daemons
-	}
-	return slices.DeleteFunc(slices.Clone(ls.s.Daemons), barred)
 }
 
 // comingDaemons returns the daemons that have yet to start on a host.
@@ -150,9 +139,4 @@ func (ls *loads) overhead(m *model.Machine) *load {
 		}
 	}
 	return ls.lastOverhead
-}
-
-// holdsDaemons reports whether a new machine has room for all its daemons together.
-func (ls *loads) holdsDaemons(m *model.Machine) bool {
-	return holds(m, &load{}, ls.overhead(m), nil) == nil
 }

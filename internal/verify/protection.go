@@ -27,7 +27,7 @@ func (c *removalCheck) protector(rm removal) string {
 			continue
 		}
 		g := pod.Shape.Guards
-		unfinished := g.RunToCompletion || g.Job && rm.consolidates() && c.matters(pod)
+		unfinished := g.RunToCompletion || g.Job && rm.optional() && c.matters(pod)
 		declared := g.Pinned != "" || unfinished && (!g.Job || !rules.EvictJobs) || pod.ProtectedUntil.After(c.s.Now) || pod.Pinned != nil
 		data := g.LocalStorage != "" && rules.ProtectLocalStorage && !pod.Shape.Daemon && !c.expendable(pod.Shape)
 		implied := g.Bare || g.OwnerGone || pod.Shape.Unmodelled != "" ||
@@ -62,7 +62,7 @@ func (r *replicas) endangered(rm removal) string {
 		if !r.needsHome(pod) || pod.Shape.Owner == "" {
 			continue
 		}
-		if pod.Ready && r.of(pod) > 1 && r.serving[pod.Shape.Workload()] == 1 || rm.consolidates() && toleratesDrain(pod.Shape) {
+		if pod.Ready && r.of(pod) > 1 && r.serving[pod.Shape.Workload()] == 1 || rm.optional() && toleratesDrain(pod.Shape) {
 			return "pod " + pod.Name
 		}
 	}

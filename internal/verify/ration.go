@@ -14,7 +14,10 @@ type rations struct {
 // count books the pods of a node, and returns those that draw on a ration.
 func (r *rations) count(node *model.Node, reason model.Reason) []*model.Pod {
 	pool := r.pools[node.Pool]
-	if pool == nil || pool.Disruption.Ration == nil || pool.Fixed || !reason.SavesMoney() || node.State == model.Unready {
+	if pool == nil || pool.Disruption.Ration == nil {
+		return nil
+	}
+	if reason != model.DaemonWithoutRoom && (pool.Fixed || !reason.SavesMoney() || node.State == model.Unready) {
 		return nil
 	}
 	var drawing []*model.Pod

@@ -19,9 +19,12 @@ func (rm removal) consolidates() bool {
 	return rm.Reason == model.Empty || rm.Reason == model.Underutilized
 }
 
+// optional reports whether nothing compels the removal, so that it waits for jobs and draws on rations.
+func (rm removal) optional() bool { return rm.consolidates() || rm.Reason == model.DaemonWithoutRoom }
+
 // escalates reports whether the pool has opted into removing such a node though its pods protect it.
 func (rm removal) escalates() bool {
-	return rm.pool.Disruption.TerminationGracePeriod != nil && !rm.consolidates()
+	return rm.pool.Disruption.TerminationGracePeriod != nil && !rm.optional()
 }
 
 // removalCheck holds the removals that a plan begins to protections, policies and budgets.
@@ -48,7 +51,7 @@ func checkRemovals(end *endState, loads *loads, faults *report) {
 		case rm.pool == nil:
 			c.fail(Ownership, blameRemoval(rm.Node), "node %s belongs to no pool", node.Name)
 			continue
-		case r.Move <= 0 || !rm.consolidates() && (node.Due == "" || r.Reason != node.Due):
+		case r.Move <= 0 || !rm.optional() && (node.Due == "" || r.Reason != node.Due):
 			c.fail(Policy, blameRemoval(rm.Node), "node %s is in no move, or is not due as %q", node.Name, r.Reason)
 		}
 		c.checkHalts(rm)
@@ -69,6 +72,11 @@ func checkRemovals(end *endState, loads *loads, faults *report) {
 		}
 		if rm.consolidates() {
 			c.checkPolicy(rm)
+		}
+		if r.Reason == model.DaemonWithoutRoom {
+			c.checkRoomMaking(rm, loads)
+		}
+		if rm.optional() {
 			rations.charge(rm)
 		}
 		evictions.charge(rm)
@@ -94,7 +102,7 @@ func (c *removalCheck) checkHalts(rm removal) {
 		c.fail(Policy, blameRemoval(rm.Node), "node %s is removed while removals are paused", rm.Node)
 	}
 	for _, halt := range c.s.History.Halts {
-		if (halt.Pool == "" || halt.Pool == rm.pool.Name) && (halt.For == rm.Reason || halt.For == "" && rm.Reason != model.Interrupted) {
+		if (halt.Pool == "" || halt.Pool == rm.pool.Name) && (halt.For == rm.Reason.Listed() || halt.For == "" && rm.Reason != model.Interrupted) {
 			c.fail(Policy, blameRemoval(rm.Node), "node %s is removed during a halt: %s", rm.Node, halt.Cause.Detail)
 		}
 	}
@@ -146,7 +154,7 @@ func (c *removalCheck) checkPolicy(rm removal) {
 func (c *removalCheck) checkBudgets(pool *model.Pool, begun []removal) {
 	for _, budget := range pool.Disruption.Budgets {
 		covers := func(r model.Reason) bool {
-			return slices.Contains(budget.Reasons, r) || len(budget.Reasons) == 0 && r != "" && !r.Forced()
+			return slices.Contains(budget.Reasons, r.Listed()) || len(budget.Reasons) == 0 && r != "" && !r.Forced()
 		}
 		var size, now, underWay, lastHour int
 		moves := map[int]bool{}

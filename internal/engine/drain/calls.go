@@ -139,7 +139,7 @@ func (v *visitNode) Finish(error) {
 			Kind: effect.Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: v.claim.Spec.Pool, Reason: v.reason, Message: "evicted from node " + v.node,
 		})
 		d.Savings.Evicted(v.move, pod.Shape.Workload())
-		if v.reason.SavesMoney() && !d.charged[eviction{move: v.move, pod: pod.UID}] {
+		if v.reason.Optional() && !d.charged[eviction{move: v.move, pod: pod.UID}] {
 			uncharged = append(uncharged, disrupt.Granted{Claim: v.visit.Claim, Pod: pod})
 		}
 	}

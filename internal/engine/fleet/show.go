@@ -90,6 +90,7 @@ func (f *Fleet) Show(c *store.Claim) *model.Node {
 	}
 	n.Pool = c.Spec.Pool
 	n.Group = c.Spec.Group
+	n.MadeRoom = c.Spec.Reason == string(model.DaemonWithoutRoom)
 	// What a group delivers may differ from what was planned, so there the node has the last word.
 	if c.Node == nil && c.Spec.Group != "" && c.Status.ProviderID != "" {
 		n.Zone = cmp.Or(n.Zone, c.Spec.Zone)

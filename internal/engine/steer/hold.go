@@ -153,7 +153,7 @@ func (hs *Holds) gangsWhole(c *store.Claim) bool {
 func (hs *Holds) daemonsRun(c *store.Claim) bool {
 	machine := &c.Node.Machine
 	return hs.Fleet.Startup.Done(c) && !slices.ContainsFunc(hs.Fleet.View().Daemons, func(daemon *model.Shape) bool {
-		return fit.BrokenRule(daemon, machine) == nil && fit.Untolerated(daemon, machine) == nil &&
+		return fit.BrokenRule(daemon, machine) == nil && fit.Untolerated(daemon, machine) == nil && fit.HoldsAlone(machine, daemon) &&
 			!slices.ContainsFunc(c.Node.Pods, func(pod *model.Pod) bool { return pod.Shape.Owner == daemon.Owner })
 	})
 }

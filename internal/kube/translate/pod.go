@@ -21,9 +21,31 @@ import (
 func Bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !finished(pod) }
 
 // Waiting reports whether the pod needs a node. A daemon's pod does not: it has one in mind.
-// A pod that is neither bound nor waiting is no part of the model.
+// A pod that is neither bound nor waiting, and has no AwaitedNode, is no part of the model.
 func Waiting(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && !finished(pod) && pod.DeletionTimestamp == nil && !isDaemon(pod)
+}
+
+// AwaitedNode returns the node to which the DaemonSet controller has tied a pod that is not on it yet, or "" for
+// any other pod. One for which the scheduler is preempting others needs no help, and is left out.
+func AwaitedNode(pod *corev1.Pod) string {
+	if pod.Spec.NodeName != "" || finished(pod) || pod.DeletionTimestamp != nil || !isDaemon(pod) {
+		return ""
+	}
+	affinity := pod.Spec.Affinity
+	if pod.Status.NominatedNodeName != "" || len(pod.Spec.SchedulingGates) > 0 || affinity == nil || affinity.NodeAffinity == nil {
+		return ""
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil || len(required.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	for _, field := range required.NodeSelectorTerms[0].MatchFields {
+		if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+			return field.Values[0]
+		}
+	}
+	return ""
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -52,7 +52,7 @@ func (by *Buyer) Alternatives(launches []*draft.Launch) [][]model.Alternative {
 				return pr.Pool == l.Node.Pool && !by.state.Spreads.WouldSkew(pr.Machine) && sameDomains(pr.Machine, l.Node.Machine, keys) && pr.InAll(sets)
 			})
 		}
-		all[i] = alternativesTo(catalog, l, allowed[string(name)], slack)
+		all[i] = alternativesTo(catalog, l, allowed[string(name)], slack, by.draft.Starts)
 	}
 	return all
 }
@@ -101,12 +101,14 @@ func sameDomains(a, b *model.Machine, keys []string) bool {
 }
 
 // alternativesTo lists the offers of some profiles that hold a launch's pods, and that limits allow in its place.
-func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.ProfileSet, slack supply.Slack) []model.Alternative {
+func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.ProfileSet, slack supply.Slack, starts func(*fit.Resident) bool) []model.Alternative {
 	load := catalog.LoadOf(l.Node)
 	pool := l.Offer.Usage
 	steady := l.Node.CapacityType != model.Spot
 	// Spot may stand in for a machine that is not spot only if the pool is above its floor without it.
 	spotAllowed := !steady || pool.OnDemandNodes() > pool.OnDemandFloor
+	// With no pods to ask for anything, a machine is of use only if its daemons fit.
+	needsDaemons := l.Reason == model.DaemonWithoutRoom || !slices.ContainsFunc(l.Node.Residents, starts)
 	list := make([]model.Alternative, 0, mostAlternatives+1)
 	for _, t := range catalog.Tiers {
 		offers := t.Offers
@@ -118,7 +120,7 @@ func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.Pro
 			if enough && (steady || pool.AllSpot) || l.MaxPrice > 0 && o.Price > l.MaxPrice {
 				break
 			}
-			if !allowed.Has(o.Profile) || !o.Holds(load) || o == l.Offer || o.NeedsNewGroup() || !slack.Allows(o, l.Offer) {
+			if !allowed.Has(o.Profile) || !o.Holds(load) || needsDaemons && !o.HoldsDaemons() || o == l.Offer || o.NeedsNewGroup() || !slack.Allows(o, l.Offer) {
 				continue
 			}
 			spot := o.CapacityType == model.Spot

@@ -43,7 +43,7 @@ type budgetUse struct {
 }
 
 func (b *budgetUse) covers(reason model.Reason) bool {
-	return slices.Contains(b.Reasons, reason) || len(b.Reasons) == 0 && reason != "" && !reason.Forced()
+	return slices.Contains(b.Reasons, reason.Listed()) || len(b.Reasons) == 0 && reason != "" && !reason.Forced()
 }
 
 // newAllowance starts with no machine staying and no removal under way.
@@ -134,7 +134,7 @@ func (a *allowance) spend(pool string, reason model.Reason, underWay, begun int)
 func (a *allowance) halts(pool *model.Pool, reason model.Reason) []model.Blocker {
 	var all []model.Blocker
 	for _, halt := range a.snap.History.Halts {
-		if (halt.Pool == "" || halt.Pool == pool.Name) && (halt.For == reason || halt.For == "" && reason != model.Interrupted) {
+		if (halt.Pool == "" || halt.Pool == pool.Name) && (halt.For == reason.Listed() || halt.For == "" && reason != model.Interrupted) {
 			all = append(all, halt.Cause)
 		}
 	}

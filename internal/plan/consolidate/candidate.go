@@ -15,8 +15,8 @@ type candidate struct {
 	// pool is nil for a node that is in none. options are those of its group, and are never nil.
 	pool    *poolAllowance
 	options *model.GroupOptions
-	// reason is why the node would go.
-	reason      model.Reason
+	// due, if set, is why the node is to be replaced, and reason is why it would go.
+	due, reason model.Reason
 	disruptions protect.Disruptions
 	// draws is nil until it is needed.
 	draws protect.Draws

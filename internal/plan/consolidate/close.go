@@ -21,7 +21,7 @@ type closer struct {
 func (cl closer) closeAll(candidates []*candidate) {
 	for _, n := range cl.draft.State.Nodes() {
 		coming := n.Source == nil || n.Source.State == model.Upcoming
-		due := n.Source != nil && n.Source.Due != ""
+		due := n.Source != nil && (n.Source.Due != "" || makesRoom(cl.draft, n.Source))
 		// What preemption would free beyond its purpose is not free yet, and for headroom never will be.
 		if !n.Removed && (coming && !cl.snap.Destination || due || cl.draft.Placer.Preempts(n)) {
 			cl.draft.State.SetClosed(n, true)

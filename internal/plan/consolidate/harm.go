@@ -29,6 +29,9 @@ func (h *harmCheck) judge(m *move, placed []*fit.Resident) {
 	if m.harm == nil {
 		m.harm = h.beyondSteering(m, placed)
 	}
+	if m.harm == nil && m.reason() == model.DaemonWithoutRoom {
+		m.harm = crowdsDaemons(m.bought)
+	}
 	if m.harm == nil && m.reason().SavesMoney() {
 		m.harm = cmp.Or(h.needless(m.bought), h.concentration(m.bought))
 	}

@@ -150,7 +150,7 @@ func (mv *mover) clear(m *move) []*model.Pod {
 	for _, c := range m.nodes {
 		for _, r := range c.Residents {
 			switch {
-			case r.Planned() && mv.snap.Expendable(r.Pod.Shape):
+			case r.Planned() && mv.snap.Expendable(r.Pod.Shape), r.Pod.Refused != nil && mv.draft.NeedsHome(r.Pod):
 				m.left = append(m.left, r.Pod)
 			case r.Planned() || mv.draft.NeedsHome(r.Pod):
 				pods = append(pods, r.Pod)

@@ -70,6 +70,9 @@ func (rec *recorder) record(m *move, arrivals []*fit.Resident) {
 
 // stranded says why a pod of a forced removal has no other node.
 func (rec *recorder) stranded(pod *model.Pod) model.Blocker {
+	if pod.Refused != nil {
+		return *pod.Refused
+	}
 	b := model.Blocker{Reason: model.NoOfferingFits, Detail: "loses its node, and has no other"}
 	if why := rec.explainer.Pools(pod); len(why) > 0 {
 		b.Reason = why[0].Reason

@@ -40,6 +40,9 @@ func (rf *refusals) whyNot(c *candidate, m *move) []model.Blocker {
 		return []model.Blocker{notWorthIt(c, m)}
 	}
 	pod := m.left[0]
+	if pod.Refused != nil {
+		return []model.Blocker{*pod.Refused}
+	}
 	if rf.draft.Placeholder(pod) {
 		return []model.Blocker{{
 			Reason: model.ForHeadroom, Object: "nodepool/" + c.Pool, Detail: "keeps room free here that no other node has",

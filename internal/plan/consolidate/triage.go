@@ -38,9 +38,13 @@ func (t *triage) examine(c *candidate) {
 	}
 	t.weigh(c)
 	c.disruptions = t.budgets.guard.Disruptions(node, &c.pool.Disruption)
-	if node.Due != "" {
-		t.obstruct(c, node.Due)
-		if len(c.blockers) == 0 || node.Due.Forced() {
+	c.due = node.Due
+	if c.due == "" && makesRoom(t.draft, node) {
+		c.due = model.DaemonWithoutRoom
+	}
+	if c.due != "" {
+		t.obstruct(c, c.due)
+		if len(c.blockers) == 0 || c.due.Forced() {
 			return
 		}
 	}
@@ -55,7 +59,7 @@ func (t *triage) examine(c *candidate) {
 	t.applyPolicy(c)
 	t.applyTimers(c)
 	c.overdue = due.blockers
-	if node.Due != "" && len(c.blockers) > 0 {
+	if c.due != "" && len(c.blockers) > 0 {
 		*c = due
 	}
 	c.mayEmpty = c.reason.SavesMoney() && node.State == model.Ready && !c.pool.frozen(c.reason) && !slices.ContainsFunc(c.blockers, t.lasts)
@@ -107,7 +111,7 @@ func (t *triage) obstruct(c *candidate, reason model.Reason) {
 			c.nextCheck = ends
 		}
 	}
-	if budget, until := c.pool.exhausted(reason); budget != nil && node.Due == reason {
+	if budget, until := c.pool.exhausted(reason); budget != nil && c.due == reason {
 		c.block(until, *budget)
 	}
 }

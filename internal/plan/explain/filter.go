@@ -105,6 +105,9 @@ func (q query) machineFilters() []filter {
 	return append(filters, filter{
 		func(o *supply.Offer) bool { return o.HoldsAlone(q.class) },
 		func(offers []*supply.Offer) verdict {
+			if v, crowded := q.crowdedOut(offers); crowded {
+				return v
+			}
 			return q.unfit(tooSmall, q.shortOf(offers), "lower its requests, or allow larger machines in a pool")
 		},
 	})

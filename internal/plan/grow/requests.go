@@ -11,6 +11,11 @@ import (
 func (g *Grower) checkRequests(requests []*model.CapacityRequest) {
 	for _, request := range requests {
 		answer := model.RequestAnswer{Request: request.Name}
+		if at := slices.IndexFunc(request.Pods, func(pod *model.Pod) bool { return pod.Refused != nil }); at >= 0 {
+			answer.Detail = request.Pods[at].Refused.Detail
+			g.plan.Requests = append(g.plan.Requests, answer)
+			continue
+		}
 		answer.Met = g.state.Try(func() bool {
 			for _, l := range g.draft.Launches() {
 				g.state.SetClosed(l.Node, true)

@@ -35,13 +35,16 @@ func (o *Offer) Holds(load []int64) bool {
 }
 
 // HoldsAlone reports whether the offer holds one pod of the class by requests alone, with no stand-in for missing ones.
-func (o *Offer) HoldsAlone(c *fit.Class) bool {
+func (o *Offer) HoldsAlone(c *fit.Class) bool { return o.LacksAlone(c) < 0 }
+
+// LacksAlone returns a dimension for want of which HoldsAlone is false, or -1.
+func (o *Offer) LacksAlone(c *fit.Class) int {
 	for dim, room := range o.Room {
 		if amount := c.Demand(dim) - c.Assumed(dim); amount > room+o.Profile.assumed[dim] && amount > 0 {
-			return false
+			return dim
 		}
 	}
-	return true
+	return -1
 }
 
 // HoldsDaemons reports whether the offer has room for the daemons that would run on it.

@@ -36,6 +36,9 @@ func (p *profiler) profileOf(o *Offer) *Profile {
 			key = append(append(key, word...), 3)
 		}
 	}
+	for _, daemon := range p.state.Daemons.LeftOut(&o.Machine) {
+		key = append(strconv.AppendInt(key, int64(daemon), 10), 4)
+	}
 	p.key = p.appendRisks(key, o)
 	pr := p.byKey[string(p.key)]
 	if pr == nil {
@@ -68,7 +71,7 @@ func (p *profiler) newProfile(o *model.Offering) *Profile {
 		Machine: &o.Machine, Index: len(p.profiles), Overhead: make([]int64, dims), assumed: make([]int64, dims),
 		Resort: o.Resort, Burstable: o.Burstable,
 	}
-	for _, daemon := range p.state.Daemons(pr.Machine) {
+	for _, daemon := range p.state.DaemonsOn(pr.Machine) {
 		pr.ports = append(pr.ports, daemon.Shape.Ports...)
 		AddLoad(pr.Overhead, daemon)
 		for dim := range pr.assumed {
