@@ -45,6 +45,7 @@ linters:
         pure-planner:
           files:
             - "**/internal/model/*.go"
+            - "**/internal/contain/*.go"
             - "**/internal/fit/*.go"
             - "**/internal/pack/*.go"
             - "**/internal/place/*.go"

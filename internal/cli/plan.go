@@ -11,10 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
 	"github.com/neap/neap/internal/report"
-	"github.com/neap/neap/internal/verify"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -47,10 +46,11 @@ The exit status is 3 if the plan was printed but some work cannot run.`,
 			return err
 		}
 		started := time.Now()
-		snap, made, err := source.plan(cmd.ErrOrStderr())
+		snap, outcome, err := source.plan(cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
+		made := outcome.Plan
 		result := struct {
 			*model.Plan
 			Seconds float64 `json:"seconds"`
@@ -68,16 +68,20 @@ The exit status is 3 if the plan was printed but some work cannot run.`,
 	return cmd
 }
 
-func (s *source) plan(warnings io.Writer) (*model.Snapshot, *model.Plan, error) {
+func (s *source) plan(warnings io.Writer) (*model.Snapshot, *contain.Outcome, error) {
 	snap, err := s.snapshot(warnings)
 	if err != nil {
 		return nil, nil, err
 	}
-	made := plan.Make(snap)
-	if err := verify.Plan(snap, made); err != nil {
-		return nil, nil, fmt.Errorf("the verifier rejected the plan, which is a fault in Neap; please report it with the output of `neap snapshot`: %w", err)
+	const plea = "which is a fault in Neap; please report it with the output of `neap snapshot`"
+	outcome, err := contain.Plan(snap)
+	if err != nil {
+		return nil, nil, fmt.Errorf("no plan passed the verifier, %s: %w", plea, err)
 	}
-	return snap, made, nil
+	if outcome.Fault != nil {
+		fmt.Fprintf(warnings, "warning: the first plan was dropped, %s: %v\n", plea, outcome.Fault)
+	}
+	return snap, outcome, nil
 }
 
 // disclose says that the prices are made up, where the output has no place to.

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
 	"github.com/neap/neap/internal/report"
 )
 
@@ -59,19 +58,19 @@ func (f *sourceFlags) why(cmd *cobra.Command, subject string, output *outputFlag
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	snap, made, err := source.plan(cmd.ErrOrStderr())
+	snap, outcome, err := source.plan(cmd.ErrOrStderr())
 	if err != nil {
 		return model.Explanation{}, err
 	}
 	source.disclose(cmd.ErrOrStderr(), output)
 	if node, ok := strings.CutPrefix(subject, "node/"); ok {
-		return plan.WhyNode(snap, made, node)
+		return outcome.WhyNode(node)
 	}
 	pod, err := snap.PodFor(subject)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	return plan.WhyPod(snap, made, pod)
+	return outcome.WhyPod(pod)
 }
 
 func (s *serverFlag) why(cmd *cobra.Command, subject string) (answer model.Explanation, err error) {

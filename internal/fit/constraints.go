@@ -74,10 +74,10 @@ func (c *Class) constraints() Constraints {
 		if wide(t) {
 			return
 		}
-		if slices.Contains(constraints.Sets, t.set) {
+		if slices.Contains(constraints.Sets, t.selection.id) {
 			others++
 		}
-		constraints.NodeCaps = append(constraints.NodeCaps, NodeCap{t.set, int(others), strict})
+		constraints.NodeCaps = append(constraints.NodeCaps, NodeCap{t.selection.id, int(others), strict})
 	}
 	for _, t := range c.rules.avoid {
 		limit(t, 0, true)
@@ -90,7 +90,7 @@ func (c *Class) constraints() Constraints {
 	}
 	for _, t := range c.rules.affinity {
 		wide(t)
-		constraints.Affinities = append(constraints.Affinities, PodAffinity{t.set, t.topology.key})
+		constraints.Affinities = append(constraints.Affinities, PodAffinity{t.selection.id, t.topology.key})
 	}
 	for i, rule := range c.rules.soft {
 		switch {
@@ -103,7 +103,7 @@ func (c *Class) constraints() Constraints {
 			limit(rule.tally, int32(rule.spread.MaxSkew)-rule.self, false)
 		case rule.kind == softAffinity:
 			wide(rule.tally)
-			constraints.Affinities = append(constraints.Affinities, PodAffinity{rule.set, rule.topology.key})
+			constraints.Affinities = append(constraints.Affinities, PodAffinity{rule.selection.id, rule.topology.key})
 		default:
 			wide(rule.tally)
 		}

@@ -29,8 +29,8 @@ func (c *counts) add(d, delta int32) (after int32) {
 type tally struct {
 	counts
 	topology *topology
-	// set is the id of the selection that is counted.
-	set int
+	// selection is the pods that are counted. It is nil where they are those that repel others.
+	selection *selection
 	// hard says that a rule which is not soft reads the tally.
 	hard bool
 	// total leaves out pods that are in no domain.
@@ -50,7 +50,7 @@ func (sel *selection) tally(top *topology, sp *scope) *tally {
 			return t
 		}
 	}
-	t := &tally{topology: top, set: sel.id, scope: sp, lowest: 1}
+	t := &tally{topology: top, selection: sel, scope: sp, lowest: 1}
 	sel.tallies = append(sel.tallies, t)
 	for _, c := range sel.classes {
 		for _, r := range c.residents {

@@ -44,3 +44,10 @@ func (p *Pod) answersTo(kind, name string) bool {
 		return known == name || known == "default/"+name
 	})
 }
+
+// AwaitsItsNode reports whether a name is that of one of some node's WaitingDaemons.
+func (c *Cluster) AwaitsItsNode(name string) bool {
+	return slices.ContainsFunc(c.Nodes, func(node *Node) bool {
+		return slices.ContainsFunc(node.WaitingDaemons, func(pod *Pod) bool { return pod.Name == name })
+	})
+}

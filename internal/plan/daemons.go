@@ -42,7 +42,7 @@ func (w *warnings) ofWaitingDaemons() {
 		}
 	}
 	for daemon, pods := range shortages {
-		w.add(model.DaemonWithoutRoom, daemon, "%s without room: %s", podsAre(len(pods)), pods[0])
+		w.add(model.DaemonWithoutRoom, daemon, "has %s without room: %s", model.Counted(len(pods), "pod"), pods[0])
 	}
 }
 

@@ -16,8 +16,7 @@ import (
 // ErrUnknown says that a snapshot has no node or pod of the name that was asked about.
 var ErrUnknown = errors.New("not found")
 
-// WhyNode says why a node stays or goes. The plan must be the snapshot's; if it is one for growth
-// alone, a full one is made.
+// WhyNode says why a node stays or goes. The plan must be the snapshot's, and list the node.
 func WhyNode(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, error) {
 	i := slices.IndexFunc(s.Nodes, func(n *model.Node) bool { return n.Name == name })
 	if i < 0 {
@@ -30,9 +29,7 @@ func WhyNode(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, 
 	}
 	listed := explainNode(s, p, node, &e)
 	if !listed {
-		full := *s
-		full.GrowOnly = false
-		explainNode(s, Make(&full), node, &e)
+		return e, fmt.Errorf("node %s is not in the plan: %w", name, ErrUnknown)
 	}
 	return e, nil
 }

@@ -65,6 +65,7 @@ func (c *floorCheck) checkFloors(chosen []removal) {
 }
 
 // checkHeadroom checks that a pool which gives up a node with room for its headroom has that room elsewhere.
+// A node that takes no new work has none to give up.
 func (c *floorCheck) checkHeadroom(pool *model.Pool, chosen []removal) {
 	for _, headroom := range pool.Headroom {
 		need := c.loads.need(&model.Shape{Requests: headroom.Requests})
@@ -87,7 +88,7 @@ func (c *floorCheck) checkHeadroom(pool *model.Pool, chosen []removal) {
 		}
 		var lost, left int64
 		for _, rm := range chosen {
-			if rm.consolidates() && rm.node.State == model.Ready && !rm.node.Cordoned {
+			if rm.consolidates() && rm.node.State == model.Ready && !rm.node.Cordoned && rm.node.Mark != model.Closed {
 				lost += slots(&host{Machine: &rm.node.Machine, node: rm.node})
 			}
 		}

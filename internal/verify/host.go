@@ -35,7 +35,7 @@ func (c *hostCheck) checkHost(h *host) {
 			c.fail(Taint, c.blamePod(b.pod), "pod %s is placed on %s, which is cordoned", b.pod.Name, h.name)
 		}
 		if shape.NewNodesOnly && h.node != nil && h.node.State != model.Upcoming {
-			c.fail(NodeRule, "pod %s is placed on %s, where the scheduler has refused it", b.pod.Name, h.name)
+			c.fail(NodeRule, c.blamePod(b.pod), "pod %s is placed on %s, where the scheduler has refused it", b.pod.Name, h.name)
 		}
 		if len(shape.Ports) > 0 && (b.count > 1 || clash(shape.Ports, arriving.ports)) {
 			c.fail(Port, c.blamePod(b.pod), "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
@@ -83,7 +83,7 @@ func (c *hostCheck) checkNeverPreempting(h *host) {
 		}
 	}
 	if f := holds(h.Machine, resident, arriving, nil); f != nil {
-		c.fail(f.Kind, "on %s, without preemption, %s", h.name, f.Detail)
+		c.fail(f.Kind, c.blameHost(h), "on %s, without preemption, %s", h.name, f.Detail)
 	}
 }
 

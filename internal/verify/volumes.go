@@ -16,7 +16,7 @@ func checkVolumes(end *endState, faults *report) {
 			for _, claim := range pl.pod.Shape.VolumeClaims {
 				if claim.OnePod {
 					if other := soleUsers[claim.Name]; other != nil {
-						faults.fail(Volume, "pods %s and %s both get claim %s, which serves one pod", other.Name, pl.pod.Name, claim.Name)
+						faults.fail(Volume, end.blamePod(pl.pod), "pods %s and %s both get claim %s, which serves one pod", other.Name, pl.pod.Name, claim.Name)
 					}
 					soleUsers[claim.Name] = pl.pod
 				}
@@ -38,7 +38,7 @@ func checkVolumes(end *endState, faults *report) {
 	for _, u := range unbound {
 		matched := u.match(owners, map[string]bool{})
 		if !matched {
-			faults.fail(Volume, "no free volume is left for a claim of pod %s", u.pod.Name)
+			faults.fail(Volume, end.blamePod(u.pod), "no free volume is left for a claim of pod %s", u.pod.Name)
 		}
 	}
 }
@@ -52,7 +52,7 @@ func checkRunningUsers(end *endState, soleUsers map[string]*model.Pod, faults *r
 		for _, pod := range h.node.Pods {
 			for _, claim := range pod.Shape.VolumeClaims {
 				if next := soleUsers[claim.Name]; next != nil && !pod.Terminating {
-					faults.fail(Volume, "pod %s gets claim %s, which serves one pod, while %s has it", next.Name, claim.Name, pod.Name)
+					faults.fail(Volume, end.blamePod(next), "pod %s gets claim %s, which serves one pod, while %s has it", next.Name, claim.Name, pod.Name)
 				}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/consolidate"
 )
@@ -20,6 +21,8 @@ type Check struct {
 	Move string
 	// Err is why the check has no verdict.
 	Err error
+	// Fault, if set, is the panic for which the verdict is no.
+	Fault error
 
 	claims []string
 	final  bool
@@ -82,13 +85,14 @@ func Judge(s *model.Snapshot, checks []*Check) {
 			first = append(first, c)
 		}
 	}
-	judge(*s, first)
-	judge(*s, final)
+	judge(*s, first, consolidate.Recheck)
+	judge(*s, final, consolidate.Recheck)
 }
 
 // judge fills in the blockers of checks of one kind. Mostly all pass together. If not, each is
 // judged after those that have passed, whose pods have first call on room and on disruption budgets.
-func judge(s model.Snapshot, checks []*Check) {
+// A move on which the planner fails is given up, and holds up no other.
+func judge(s model.Snapshot, checks []*Check, recheck func(*model.Snapshot, []string) []model.Blocker) {
 	if len(checks) == 0 {
 		return
 	}
@@ -108,11 +112,20 @@ func judge(s model.Snapshot, checks []*Check) {
 			names[i] = append(names[i], n.Name)
 		}
 	}
-	if len(checks) > 1 && len(consolidate.Recheck(&s, slices.Concat(names...))) == 0 {
-		return
+	ask := func(nodes []string) (blockers []model.Blocker, fault error) {
+		defer contain.Recover(&fault)
+		return recheck(&s, nodes), nil
+	}
+	if len(checks) > 1 {
+		if blockers, fault := ask(slices.Concat(names...)); len(blockers) == 0 && fault == nil {
+			return
+		}
 	}
 	for i, c := range checks {
-		c.blockers = consolidate.Recheck(&s, names[i])
+		c.blockers, c.Fault = ask(names[i])
+		if c.Fault != nil {
+			c.blockers = []model.Blocker{plannerFailed(names[i][0])}
+		}
 		state := model.Leaving
 		if len(c.blockers) > 0 {
 			// Its room is not counted on, as it reopens only a moment later.
@@ -122,6 +135,10 @@ func judge(s model.Snapshot, checks []*Check) {
 			put(&s, *n, state)
 		}
 	}
+}
+
+func plannerFailed(node string) model.Blocker {
+	return model.Blocker{Reason: model.PlannerFailed, Object: "node/" + node, Detail: "could not be judged, as the planner failed"}
 }
 
 func findNode(s *model.Snapshot, name string) (int, bool) {

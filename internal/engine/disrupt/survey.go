@@ -19,6 +19,8 @@ type Survey struct {
 	Steering place.Steering
 	// Granted are all the pods of the wave.
 	Granted []Granted
+	// Faults are the panics for which drains are rolled back.
+	Faults []error
 
 	drains     []surveyed
 	going      map[string]departure
@@ -84,7 +86,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	v.lookOverPods()
 	for i := range v.drains {
 		if d := &v.drains[i]; d.due {
-			v.choose(d)
+			v.isolate(d, func() { v.choose(d) })
 		}
 	}
 	if slices.ContainsFunc(v.drains, func(d surveyed) bool { return len(d.pods) > 0 }) {
@@ -238,7 +240,7 @@ func (v *Survey) findRoom() {
 			}
 		}
 	}
-	steering, homeless := place.NextSteering(v.snap, drains)
+	steering, homeless := v.nextSteering(drains, place.NextSteering)
 	v.Steering = steering
 	objected := false
 	for _, h := range homeless {

@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 
+	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/engine/effect"
@@ -36,7 +37,7 @@ func (d *Drainer) judge() {
 	if d.read == nil {
 		return
 	}
-	s := d.Planner.Snapshot()
+	s := d.Planner.ForDrains()
 	s.History.Spending = d.Ledger.Rations.Spending(d.Turn.Now)
 	d.Turn.Ask(effect.Request{Name: "plan.recheck", Object: "cluster", Call: &judgeMoves{drainer: d, snapshot: s, checks: d.read}})
 	d.read = nil
@@ -49,7 +50,7 @@ type judgeMoves struct {
 }
 
 func (j *judgeMoves) Run(context.Context) (err error) {
-	defer effect.RecoverInto(&err)
+	defer contain.Recover(&err)
 	disrupt.Judge(j.snapshot, j.checks)
 	return nil
 }
@@ -59,12 +60,15 @@ func (j *judgeMoves) Finish(err error) {
 		if check.Err != nil {
 			j.drainer.Turn.Log.Warn("could not check a closed node", "move", check.Move, "error", check.Err)
 		}
+		if check.Fault != nil {
+			j.drainer.Planner.Rejected("plan.recheck", check.Fault)
+		}
 	}
 	j.drainer.Moves.Checked(j.checks, err)
 }
 
 func (d *Drainer) survey(survey *disrupt.Survey) {
-	call := &chooseWave{drainer: d, cluster: d.Cluster, snapshot: d.Planner.Snapshot(), survey: survey}
+	call := &chooseWave{drainer: d, cluster: d.Cluster, snapshot: d.Planner.ForDrains(), survey: survey}
 	d.Turn.Ask(effect.Request{Name: "plan.wave", Object: "cluster", Call: call})
 }
 
@@ -76,7 +80,7 @@ type chooseWave struct {
 }
 
 func (w *chooseWave) Run(ctx context.Context) (err error) {
-	defer effect.RecoverInto(&err)
+	defer contain.Recover(&err)
 	w.survey.Run(ctx, w.cluster, w.snapshot)
 	return nil
 }
@@ -87,6 +91,9 @@ func (w *chooseWave) Finish(err error) {
 	newShortfalls := d.Moves.Surveyed(survey, err, d.Turn.Now)
 	if err != nil {
 		return
+	}
+	for _, fault := range survey.Faults {
+		d.Planner.Rejected("plan.wave", fault)
 	}
 	newCharges := d.chargeRations(w.snapshot, survey.Granted)
 	if newShortfalls || newCharges {

@@ -38,8 +38,12 @@ const (
 	ClaimRestored EventKind = "ClaimRestored"
 	GroupCreated  EventKind = "GroupCreated"
 	GroupDeleted  EventKind = "GroupDeleted"
-	// PlanRejected is recorded when the verifier drops a plan.
+	// PlanRejected is recorded when the verifier drops a plan, or the planner panics.
 	PlanRejected EventKind = "PlanRejected"
+	// SetAside is recorded once on each workload, pool or node that plans then do without.
+	SetAside EventKind = "SetAside"
+	// DaemonCannotRun is recorded once for each daemon that lacks room on a node, or on new machines.
+	DaemonCannotRun EventKind = "DaemonCannotRun"
 )
 
 // Event is one decision, or one outcome of it.

@@ -8,9 +8,7 @@ package effect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/neap/neap/internal/engine/pace"
@@ -108,11 +106,4 @@ func Ignore(err error, answers ...error) error {
 		}
 	}
 	return err
-}
-
-// RecoverInto is deferred by a call that runs the planner. It keeps a fault there from taking down launches and drains in progress.
-func RecoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the planner failed: %v\n%s", cause, debug.Stack())
-	}
 }

@@ -149,7 +149,9 @@ func (g *Grower) buyAll(plan *model.Plan) {
 	}
 	// Warnings are told only beside a purchase, as the plans that follow would say the same again.
 	for _, w := range plan.Warnings {
-		g.Turn.Record(effect.Event{Kind: effect.Compromised, Object: w.Object, Reason: w.Reason, Message: w.Detail, Warning: true})
+		if !planning.Tells(w) {
+			g.Turn.Record(effect.Event{Kind: effect.Compromised, Object: w.Object, Reason: w.Reason, Message: w.Detail, Warning: true})
+		}
 	}
 }
 

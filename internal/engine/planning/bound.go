@@ -3,6 +3,7 @@ package planning
 import (
 	"context"
 
+	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
@@ -47,7 +48,7 @@ type proveBound struct {
 }
 
 func (p *proveBound) Run(context.Context) (err error) {
-	defer effect.RecoverInto(&err)
+	defer contain.Recover(&err)
 	p.hourly = p.prover.Bound(p.snapshot)
 	return nil
 }

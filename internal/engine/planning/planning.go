@@ -5,11 +5,11 @@ package planning
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/engine/demand"
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/fleet"
@@ -18,8 +18,6 @@ import (
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/supply"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
-	"github.com/neap/neap/internal/verify"
 )
 
 // Planner makes the engine's plans. Scanned and Why are safe from any goroutine; the rest belongs to the loop.
@@ -37,6 +35,8 @@ type Planner struct {
 	demandHistory outlook.Tracker
 	// outlooks are those of the latest scan, by pool.
 	outlooks map[string]model.Outlook
+	// growth and scans are what the latest plan of each kind did without, and warned of.
+	growth, scans standing
 	// latest is the accepted decision with the newest snapshot, and scanned the latest that weighed removals.
 	latest, scanned atomic.Pointer[Decision]
 }
@@ -72,8 +72,9 @@ func (p *Planner) ForScan(gate *pace.Gate) *Decision {
 }
 
 func (p *Planner) newDecision(name string, gate *pace.Gate, s *model.Snapshot) *Decision {
-	// After a rejection the same input would be rejected again; another seed may not be.
+	// If no plan could be made, the same input would fail again; another seed may not.
 	s.Seed += uint64(gate.Failures())
+	s.History.Aside = p.standingOf(s).aside
 	return &Decision{Snapshot: s, name: name, gate: gate, config: p.Inventory.Revision()}
 }
 
@@ -83,8 +84,9 @@ type Decision struct {
 	Snapshot *model.Snapshot
 	Plan     *model.Plan
 
-	name string
-	gate *pace.Gate
+	outcome *contain.Outcome
+	name    string
+	gate    *pace.Gate
 	// config is the revision of the operator's configuration from which the snapshot was made.
 	config uint64
 }
@@ -94,19 +96,26 @@ func (d *Decision) Request(call effect.Call) effect.Request {
 	return effect.Request{Name: d.name, Object: "cluster", Gate: d.gate, Call: call}
 }
 
-// Run plans and verifies.
+// Run makes a verified plan, without whatever stands in the way of one.
 func (d *Decision) Run(context.Context) (err error) {
-	defer effect.RecoverInto(&err)
-	d.Plan = plan.Make(d.Snapshot)
-	return verify.Plan(d.Snapshot, d.Plan)
+	defer contain.Recover(&err)
+	d.outcome, err = contain.Plan(d.Snapshot)
+	if err == nil {
+		d.Plan = d.outcome.Plan
+	}
+	return err
 }
 
 // Accept takes in a decision that has run, and reports whether it has a plan that may be acted on.
 func (p *Planner) Accept(d *Decision, err error) bool {
 	if err != nil {
-		p.Turn.Record(effect.Event{Kind: effect.PlanRejected, Object: "plan/" + d.name, Message: fmt.Sprintf("%.1000s", err.Error()), Warning: true})
+		p.Rejected(d.name, err)
 		return false
 	}
+	if d.outcome.Fault != nil {
+		p.Rejected(d.name, d.outcome.Fault)
+	}
+	p.tell(d)
 	if last := p.latest.Load(); last == nil || !d.Snapshot.Now.Before(last.Snapshot.Now) {
 		p.latest.Store(d)
 	}
@@ -129,7 +138,7 @@ func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.E
 		return model.Explanation{}, errors.New("no plan has been made yet")
 	}
 	if kind, name, _ := strings.Cut(subject, "/"); kind == "node" {
-		explanation, err := plan.WhyNode(scanned.Snapshot, scanned.Plan, name)
+		explanation, err := scanned.outcome.WhyNode(name)
 		if len(waits[name]) > 0 {
 			explanation.Blockers = waits[name]
 		}
@@ -140,5 +149,9 @@ func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.E
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	return plan.WhyPod(latest.Snapshot, latest.Plan, pod)
+	// What becomes of a daemon's pod is decided by scans alone.
+	if scanned.Snapshot.AwaitsItsNode(pod) && latest.Snapshot.AwaitsItsNode(pod) {
+		latest = scanned
+	}
+	return latest.outcome.WhyPod(pod)
 }

@@ -90,6 +90,8 @@ var ordinary = []model.Reason{
 	model.NotAutoscaled, model.OwnedByAnotherAutoscaler, model.NotUnneededLongEnough, model.NotUnderutilized,
 	model.CurrentlyBeingDeleted, model.ReplacesOtherNodes, model.RemovalUndone, model.NotReadyYet, model.ReceivesPods,
 	model.NotUnneededOtherReason, model.RoomInDemand,
+	// Package planning tells of these.
+	model.PlanRejected, model.PlannerFailed,
 }
 
 func (s *Scanner) tellBlocked(keeps []model.Keep) {

@@ -15,6 +15,8 @@ type dependents struct {
 	state   *fit.State
 	rules   model.SelectorIndex[*fit.Class]
 	planned map[*fit.Class][]*fit.Resident
+	// exposed are the planned pods that any move may unsettle, whichever pods it takes.
+	exposed []*fit.Resident
 }
 
 func newDependents(s *model.Snapshot, state *fit.State) *dependents {
@@ -29,6 +31,9 @@ func (dep *dependents) note(residents []*fit.Resident) {
 	for _, r := range residents {
 		if !r.Planned() {
 			continue
+		}
+		if dep.state.Exposed(r.Class) {
+			dep.exposed = append(dep.exposed, r)
 		}
 		shape := r.Class.Shape
 		if len(shape.Affinity)+len(shape.Spreads) == 0 {

@@ -25,7 +25,7 @@ func (h *harmCheck) judge(m *move, placed []*fit.Resident) {
 	if m.reason().Forced() || !m.possible() {
 		return
 	}
-	m.harm = h.state.Moves.Harm(placed, func(pod *model.Pod) bool { return h.snap.KeepsNode(pod) && !h.draft.Placeholder(pod) })
+	m.harm = h.draft.Harm(placed)
 	if m.harm == nil {
 		m.harm = h.beyondSteering(m, placed)
 	}

@@ -99,10 +99,13 @@ func (mv *mover) attempt(m *move) (arrivals []*fit.Resident, made bool) {
 		}
 		arrivals = mv.applyForecast(m, arrivals)
 		if mv.snap.Destination {
+			dependents = append(dependents, mv.draft.Unsettled(mv.dependents.exposed)...)
 			arrivals = append(arrivals, mv.state.Arrivals(func() { mv.replaceUpset(m, dependents) })...)
 		}
+		arrivals = mv.resettle(m, arrivals)
 		mv.harm.judge(m, arrivals)
-		m.upsets = slices.ContainsFunc(dependents, mv.dependents.upset) || slices.ContainsFunc(m.left, mv.draft.InGang)
+		m.upsets = slices.ContainsFunc(dependents, mv.dependents.upset) || slices.ContainsFunc(m.left, mv.draft.InGang) ||
+			len(mv.draft.Unsettled(slices.Concat(arrivals, dependents, mv.dependents.exposed))) > 0
 		return m.sound()
 	})
 	return arrivals, made
@@ -227,4 +230,18 @@ func (mv *mover) replaceUpset(m *move, dependents []*fit.Resident) {
 		}
 	}
 	m.left = append(m.left, mv.replace(m, place.Unwrap(mv.placer.Tightly(pods)))...)
+}
+
+// resettle places once more the move's own pods that its new machines have unsettled. It returns all its pods as they are then.
+func (mv *mover) resettle(m *move, arrivals []*fit.Resident) []*fit.Resident {
+	if len(m.bought) == 0 || !m.possible() {
+		return arrivals
+	}
+	unsettled := mv.draft.Unsettled(arrivals)
+	if len(unsettled) == 0 {
+		return arrivals
+	}
+	pods := place.Unwrap(mv.placer.Lift(unsettled))
+	arrivals = slices.DeleteFunc(slices.Clone(arrivals), func(r *fit.Resident) bool { return !r.Present() })
+	return append(arrivals, mv.state.Arrivals(func() { m.left = append(m.left, mv.placePods(m, pods)...) })...)
 }

@@ -97,7 +97,7 @@ func (t *triage) obstruct(c *candidate, reason model.Reason) {
 	if reason.Forced() {
 		return
 	}
-	if node.State == model.Closing || slices.ContainsFunc(c.Residents, t.draft.Starts) {
+	if t.reopened(node) || slices.ContainsFunc(c.Residents, t.draft.Starts) {
 		c.blockers = append(c.blockers, receiving(c, "waiting pods"))
 	}
 	for _, pod := range node.Pods {
@@ -114,6 +114,11 @@ func (t *triage) obstruct(c *candidate, reason model.Reason) {
 	if budget, until := c.pool.exhausted(reason); budget != nil && c.due == reason {
 		c.block(until, *budget)
 	}
+}
+
+// reopened reports whether the plan takes a closed node back for waiting work, which may have gone elsewhere in the end.
+func (t *triage) reopened(node *model.Node) bool {
+	return node.State == model.Closing || node.Mark == model.Closed && slices.Contains(t.draft.Plan.Reopen, node.Name)
 }
 
 // weigh works out the harm in evicting a node's pods.

@@ -105,6 +105,11 @@ func (d *Draft) Starts(r *fit.Resident) bool { return r.Planned() && !d.Placehol
 // NeedsHome reports whether a pod must be placed again when its node goes.
 func (d *Draft) NeedsHome(pod *model.Pod) bool { return d.Placeholder(pod) || d.Snap.NeedsHome(pod) }
 
+// Harm is fit.Moves.Harm for the work that is real, and for which nodes are paid.
+func (d *Draft) Harm(placed []*fit.Resident) *model.Blocker {
+	return d.State.Moves.Harm(placed, func(pod *model.Pod) bool { return d.Snap.KeepsNode(pod) && !d.Placeholder(pod) })
+}
+
 // JoinGang notes that a waiting pod runs with all of its gang or not at all.
 func (d *Draft) JoinGang(pod *model.Pod) { d.ganged[pod] = true }
 

@@ -77,6 +77,9 @@ func (g *Grower) readDemand() *demand {
 			d.booked = append(d.booked, request.Pods...)
 		case request.CheckOnly:
 			d.checks = append(d.checks, request)
+			for _, pod := range request.Pods {
+				g.draft.JoinGang(pod)
+			}
 		default:
 			for _, pod := range request.Pods {
 				join(request.Name, pod)

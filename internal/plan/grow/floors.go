@@ -3,6 +3,7 @@ package grow
 import (
 	"slices"
 
+	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/buy"
 	"github.com/neap/neap/internal/plan/draft"
@@ -87,9 +88,10 @@ func (f floors) fillPools() {
 		}
 		catalog := f.draft.Catalog()
 		want := f.buyer.FloorOrder(pool.Name)
+		exposed := slices.DeleteFunc(f.draft.Starting(), func(r *fit.Resident) bool { return !f.draft.State.Exposed(r.Class) })
 		for _, t := range catalog.Tiers {
 			for ; deficit > 0; deficit-- {
-				o := f.buyer.Choose(t.Offers, want)
+				o := f.chooseHarmless(t.Offers, want, exposed)
 				if o == nil {
 					break
 				}
@@ -98,4 +100,31 @@ func (f floors) fillPools() {
 		}
 	}
 	f.buyer.SpreadSpot()
+}
+
+// chooseHarmless chooses, if it can, a machine whose daemons unsettle no more of some planned pods.
+func (f floors) chooseHarmless(offers []*supply.Offer, want buy.Order, exposed []*fit.Resident) *supply.Offer {
+	if len(exposed) == 0 {
+		return f.buyer.Choose(offers, want)
+	}
+	state := f.draft.State
+	before := len(state.Unsettled(exposed))
+	after := map[*supply.Profile]int{}
+	harmless := want
+	harmless.Admits = func(o *supply.Offer) bool {
+		if !want.Admits(o) {
+			return false
+		}
+		if _, known := after[o.Profile]; !known {
+			state.WhatIf(func() {
+				state.AddNode("", &o.Machine)
+				after[o.Profile] = len(state.Unsettled(exposed))
+			})
+		}
+		return after[o.Profile] <= before
+	}
+	if o := f.buyer.Choose(offers, harmless); o != nil {
+		return o
+	}
+	return f.buyer.Choose(offers, want)
 }

@@ -5,6 +5,7 @@
 package grow
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -53,6 +54,7 @@ func (g *Grower) Run() {
 	floors.fillPools()
 	// A spot group may have had to wait for its pool's on-demand floor.
 	floors.fillGroups()
+	g.settle()
 	g.checkRequests(d.checks)
 	g.placeExpendable(d.expendable)
 }
@@ -75,7 +77,21 @@ func (g *Grower) UseFreedLimits() {
 		}
 	}
 	sortUnits(units)
-	g.unmet = g.serve(units)
+	causes := map[*model.Pod]model.Blocker{}
+	for _, left := range g.unmet {
+		maps.Copy(causes, left.causes)
+	}
+	g.unmet = nil
+	served := g.serveBesideMoves(units)
+	if served {
+		return
+	}
+	for _, u := range g.byClass(units) {
+		served = g.serveBesideMoves([]*unit{u})
+		if !served {
+			g.unmet = append(g.unmet, shortfall{u, causesOf(u, causes)})
+		}
+	}
 }
 
 // Report says why work stays without room, and what became of capacity requests.

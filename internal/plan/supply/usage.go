@@ -45,6 +45,9 @@ func (u *PoolUsage) count(m *model.Machine, delta int) {
 	}
 }
 
+// Nodes counts them all.
+func (u *PoolUsage) Nodes() int { return u.nodes }
+
 // OnDemandNodes counts the nodes that are not spot.
 func (u *PoolUsage) OnDemandNodes() int { return u.nodes - u.spot }
 

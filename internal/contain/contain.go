@@ -1,0 +1,95 @@
+// Package contain makes a plan that can be carried out, even where the planner is at fault. If the verifier
+// rejects a plan, or the planner panics, it sets aside what is to blame and plans for the rest. It is pure.
+//
+// Begin with Plan. The planner is given a reduced snapshot, and the verifier always the whole one. The verifier names
+// the culprits of a rejection. A panic names nobody, so its culprits are found by halving.
+package contain
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/verify"
+)
+
+// Hold is how long a culprit stays aside. A controller's plans cost no more than usual for that long.
+const Hold = 5 * time.Minute
+
+// Outcome is a verified plan, and what it does without.
+type Outcome struct {
+	Plan *model.Plan
+	// Aside is for the History of the next snapshot of the same kind.
+	Aside []model.Aside
+	// Fault is why the first plan was dropped, or nil if it was not.
+	Fault error
+
+	// whole is what the verifier was given, and reduced what the planner was.
+	whole, reduced *model.Snapshot
+}
+
+// Plan returns a plan that the verifier accepts for the snapshot, which it does not change. It does without what
+// the snapshot's history holds aside, and whatever else it must. It fails only if nothing that it can set aside helps.
+func Plan(s *model.Snapshot) (*Outcome, error) { return planWith(plan.Make, s) }
+
+// planner is plan.Make, or a faulty one in a test.
+type planner func(*model.Snapshot) *model.Plan
+
+func planWith(makePlan planner, s *model.Snapshot) (*Outcome, error) {
+	in := &inquiry{makePlan: makePlan, snap: s}
+	for _, aside := range s.History.Aside {
+		if aside.Until.After(s.Now) {
+			in.held = append(in.held, aside)
+		} else {
+			in.lapsed = append(in.lapsed, aside)
+		}
+	}
+	outcome, fault := in.try(nil)
+	if fault == nil {
+		return outcome, nil
+	}
+	outcome = in.resolve(fault)
+	if outcome == nil {
+		return nil, fault
+	}
+	outcome.Fault = fault
+	return outcome, nil
+}
+
+// try plans without some culprits, beside those that are held, and verifies the plan.
+func (in *inquiry) try(more []model.Aside) (outcome *Outcome, fault error) {
+	defer Recover(&fault)
+	aside := slices.Concat(in.held, more)
+	reduced := reduce(in.snap, aside)
+	made := in.makePlan(reduced)
+	complete(in.snap, made, aside)
+	if err := verify.Plan(in.snap, made); err != nil {
+		return nil, err
+	}
+	return &Outcome{Plan: made, Aside: aside, whole: in.snap, reduced: reduced}, nil
+}
+
+// panicked is the error of a panic.
+type panicked struct {
+	cause any
+	stack []byte
+}
+
+func (p *panicked) Error() string { return fmt.Sprintf("the planner failed: %v\n%s", p.cause, p.stack) }
+
+// Recover is deferred by a function that runs some part of the planner, and turns a panic there into its error.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = &panicked{cause, debug.Stack()}
+	}
+}
+
+// headline returns the first line of a fault, which for a panic leaves out the stack.
+func headline(fault error) string {
+	line, _, _ := strings.Cut(fault.Error(), "\n")
+	return fmt.Sprintf("%.300s", line)
+}

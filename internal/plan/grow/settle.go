@@ -1,0 +1,166 @@
+package grow
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/draft"
+)
+
+// mostResettlings is how often pods that later machines have unsettled are served again, before they are left to the next plan.
+const mostResettlings = 3
+
+var unsettled = model.Blocker{
+	Reason: model.NoOfferingFits,
+	Detail: "has a spread, an affinity or a cap that counts daemons or nodes, and the other machines of this plan would break it",
+	Remedy: "wait for those machines, or narrow the rule to the workload's own pods",
+}
+
+// settle finds other places for the pods whose rules have been broken by machines that were bought, or cancelled, after
+// they were placed. So the pod that has the rule bears its cost, and holds up nobody else's machine.
+func (g *Grower) settle() {
+	for round := 0; ; round++ {
+		units := g.liftUnsettled()
+		if len(units) == 0 {
+			return
+		}
+		if round < mostResettlings {
+			g.unmet = append(g.unmet, g.serve(units)...)
+		} else {
+			g.giveUp(units)
+		}
+		g.cancelUnused()
+	}
+}
+
+// liftUnsettled takes the unsettled pods off their nodes, with their gangs, and returns them in the order in which they are served.
+func (g *Grower) liftUnsettled() []*unit {
+	var lifted []*model.Pod
+	gangs := map[string]bool{}
+	lift := func(r *fit.Resident) {
+		g.state.Remove(r)
+		lifted = append(lifted, r.Pod)
+	}
+	for _, r := range slices.Backward(g.draft.Unsettled(g.draft.Starting())) {
+		// Those that were lifted before it may have made room.
+		if len(g.draft.Unsettled([]*fit.Resident{r})) > 0 {
+			lift(r)
+		}
+	}
+	if len(lifted) == 0 {
+		return nil
+	}
+	for _, pod := range lifted {
+		gangs[pod.Shape.Gang] = gangs[pod.Shape.Gang] || g.draft.InGang(pod)
+	}
+	for _, r := range g.draft.Starting() {
+		if g.draft.InGang(r.Pod) && gangs[r.Pod.Shape.Gang] {
+			lift(r)
+		}
+	}
+	// A last resort is not bought for the pods that only filled it up.
+	for _, l := range g.draft.LaunchesSince(0) {
+		if l.Reason == "" && !l.Offer.AllOrNone() && !g.draft.Catalog().Eligible.Justifies(l.Offer, l.Node) {
+			for _, r := range slices.Clone(l.Node.Residents) {
+				if g.draft.Starts(r) && !g.draft.InGang(r.Pod) {
+					lift(r)
+				}
+			}
+			g.release(l)
+		}
+	}
+	return g.unitsWithGangs(lifted)
+}
+
+func (g *Grower) unitsWithGangs(pods []*model.Pod) []*unit {
+	var gangs []*unit
+	var loose []*model.Pod
+	for _, pod := range pods {
+		if !g.draft.InGang(pod) {
+			loose = append(loose, pod)
+			continue
+		}
+		at := slices.IndexFunc(gangs, func(u *unit) bool { return u.gang == pod.Shape.Gang })
+		if at < 0 {
+			at = len(gangs)
+			gangs = append(gangs, &unit{gang: pod.Shape.Gang, priority: pod.Shape.Priority})
+		}
+		gangs[at].pods = append(gangs[at].pods, pod)
+		gangs[at].priority = max(gangs[at].priority, pod.Shape.Priority)
+	}
+	units := slices.Concat(gangs, unitsOf(loose))
+	sortUnits(units)
+	return units
+}
+
+func (g *Grower) giveUp(units []*unit) {
+	for _, u := range units {
+		causes := map[*model.Pod]model.Blocker{}
+		for _, pod := range u.pods {
+			causes[pod] = unsettled
+		}
+		g.unmet = append(g.unmet, shortfall{u, causes})
+	}
+}
+
+// cancelUnused takes back the machines that were bought for pods, and have none left.
+func (g *Grower) cancelUnused() {
+	for _, l := range g.draft.LaunchesSince(0) {
+		if l.Reason == "" && l.Idle() {
+			g.release(l)
+		}
+	}
+}
+
+// release cancels a launch that its pods no longer call for, unless something else is on it or a floor counts on it.
+func (g *Grower) release(l *draft.Launch) {
+	o := l.Offer
+	holdsFloor := o.AllOrNone() || o.NodeGroup != nil && g.draft.Catalog().Limits.Peers(o) <= o.NodeGroup.Min ||
+		o.CapacityType != model.Spot && o.Usage.OnDemandNodes() <= o.Usage.OnDemandFloor || o.Usage.Nodes() <= o.Usage.MinNodes
+	switch {
+	case holdsFloor:
+		l.Reason = model.BelowFloor
+	case l.Idle():
+		g.draft.Cancel(l)
+	}
+}
+
+// serveBesideMoves serves units once removals have been chosen, and reports whether it did. The pods that
+// those move cannot be placed again, so it changes nothing if any would be unsettled or worse off.
+func (g *Grower) serveBesideMoves(units []*unit) bool {
+	return g.state.Try(func() bool {
+		var unmet []shortfall
+		arrivals := g.state.Arrivals(func() { unmet = g.serve(units) })
+		if len(g.draft.Unsettled(g.draft.Starting())) > 0 || g.draft.Harm(arrivals) != nil {
+			return false
+		}
+		g.unmet = append(g.unmet, unmet...)
+		return true
+	})
+}
+
+// byClass splits the units that are no gangs into one for each class.
+func (g *Grower) byClass(units []*unit) (split []*unit) {
+	for _, u := range units {
+		if u.gang != "" {
+			split = append(split, u)
+			continue
+		}
+		for _, b := range g.placer.Batches(u.pods) {
+			split = append(split, &unit{pods: b.Pods, priority: u.priority})
+		}
+	}
+	return split
+}
+
+// causesOf picks out the causes of a unit's pods.
+func causesOf(u *unit, all map[*model.Pod]model.Blocker) map[*model.Pod]model.Blocker {
+	own := map[*model.Pod]model.Blocker{}
+	for _, pod := range u.pods {
+		if cause, ok := all[pod]; ok {
+			own[pod] = cause
+		}
+	}
+	return own
+}
