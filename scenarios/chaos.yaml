@@ -1,4 +1,4 @@
-# Pools, groups, workloads, demand and faults are all drawn from the seed.
+# The orchestrator, pools, groups, workloads, demand and faults are all drawn from the seed.
 #
 #   neap sim scenarios/chaos.yaml --seeds 1-2000
 apiVersion: neap.dev/v1alpha1
@@ -7,4 +7,4 @@ metadata: {name: chaos}
 spec:
   duration: 30m
   catalog: catalogs/small.csv
-  random: {pools: 3, workloads: 8, faults: 10}
+  random: {pools: 3, workloads: 8, faults: 10, nomad: 0.25}

@@ -29,7 +29,10 @@ const (
 	Convergence Invariant = "Convergence"
 	// NoHarm: no removal by choice takes a service down, loses stored data, or leaves a workload worse placed.
 	NoHarm Invariant = "NoHarm"
-	// Consent: no machine is ordered that carries a risk which no pool and no workload has asked for.
+	// Isolation: what one workload, pool or namespace does never stops growth for another.
+	Isolation Invariant = "Isolation"
+	// Consent is the part of Limits that has a name of its own: no machine is ordered that carries a risk which
+	// neither its pool nor its pods have asked for.
 	Consent Invariant = "Consent"
 )
 
@@ -87,25 +90,41 @@ type checker struct {
 	harm        *harmCheck
 	placement   *placementCheck
 	convergence *convergenceCheck
+	isolation   *isolationCheck
+	offers      *offers
 }
 
-func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *store, supervisor *supervisor, meter *meter) *checker {
+func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *store, watch *watch, supervisor *supervisor, meter *meter) *checker {
 	f := &findings{env: e}
 	c := &checker{findings: f, pools: pools}
-	c.limits = &limitCheck{findings: f, pools: pools, fleet: fleet, store: store, outsideChange: map[string]time.Duration{}}
-	c.consent = &consentCheck{findings: f, pools: pools, cluster: cluster, justified: map[*model.Offering]bool{}, ranOn: map[string]bool{}}
+	c.offers = &offers{env: e, pools: pools, fleet: fleet, cluster: cluster, store: store, nodes: map[*model.Offering]*node{}, tainted: map[string]bool{}}
+	c.limits = newLimitCheck(f, pools, fleet)
+	c.consent = &consentCheck{findings: f, pools: pools, fleet: fleet, cluster: cluster, offers: c.offers}
 	c.harm = &harmCheck{findings: f, pools: pools, cluster: cluster, meter: meter}
-	c.placement = &placementCheck{findings: f, pools: pools, cluster: cluster}
+	c.placement = &placementCheck{findings: f, pools: pools, cluster: cluster, watch: watch}
+	c.isolation = &isolationCheck{findings: f, cluster: cluster, watch: watch, pools: pools, offers: c.offers, failed: map[source]time.Duration{}}
+	pauses := &pauseCheck{cluster: cluster, offers: c.offers, soldOut: map[string]bool{}, latest: map[string]string{}, excusedMisses: map[string]int{}}
 	c.claims = &claimCheck{
-		findings: f, pools: pools, fleet: fleet, store: store, limits: c.limits, consent: c.consent, placement: c.placement,
-		spare: map[string]int{}, tokens: map[string]string{},
+		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store,
+		limits: c.limits, consent: c.consent, placement: c.placement, isolation: c.isolation, pauses: pauses,
+		spare: map[string]int{}, tokens: map[string]string{}, orders: map[string]order{},
 	}
 	c.removals = &removalCheck{
-		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, supervisor: supervisor, limits: c.limits, harm: c.harm,
+		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, watch: watch, supervisor: supervisor, limits: c.limits, harm: c.harm,
 		overrides: map[string]bool{},
 	}
-	c.convergence = &convergenceCheck{findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, supervisor: supervisor, consent: c.consent}
+	c.convergence = &convergenceCheck{
+		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, supervisor: supervisor, offers: c.offers, pauses: pauses,
+	}
 	return c
+}
+
+// joined precedes the adding of every node.
+func (c *checker) joined(n *node) {
+	if group := n.machine.Group; group != "" {
+		c.offers.tainted[group] = slices.Contains(n.taints, foreignTaint)
+	}
+	c.isolation.joined(n)
 }
 
 func (c *checker) recorded(event effect.Event) {

@@ -1,8 +1,12 @@
 package sim
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -11,13 +15,64 @@ type claimCheck struct {
 	*findings
 	pools     *poolSet
 	fleet     *fleet
+	cluster   *cluster
 	store     *store
 	limits    *limitCheck
 	consent   *consentCheck
 	placement *placementCheck
+	isolation *isolationCheck
+	pauses    *pauseCheck
+	// orders are by claim.
+	orders map[string]order
 	// spare is, by token, how many of a launch's claims got no machine from it; tokens is each claim's last.
 	spare  map[string]int
 	tokens map[string]string
+}
+
+// order is the decision to buy one machine, as the first write of its claim shows it.
+type order struct {
+	decision
+	pods []orderedPod
+	// move is the one for which the machine is a replacement, if any.
+	move string
+}
+
+// orderedPod is a pod that a machine is bought for, and the labels of the node that it ran on then, if any.
+type orderedPod struct {
+	workload *workload
+	from     model.Labels
+}
+
+// storing precedes every write of a claim, also one that will fail.
+func (c *claimCheck) storing(by *process, claim *v1alpha1.NodeClaim) {
+	if _, known := c.orders[claim.Name]; known {
+		return
+	}
+	o := order{decision: decision{by: by, at: by.supervisor.task.issued.Sub(epoch)}, move: claim.Status.Replaces}
+	for _, name := range claim.Status.Pods {
+		// The pod may be gone by now.
+		owner := name[:max(0, strings.LastIndex(name, "-"))]
+		i := slices.IndexFunc(c.cluster.workloads, func(load *workload) bool { return load.Name == owner })
+		if i < 0 {
+			continue
+		}
+		ordered := orderedPod{workload: c.cluster.workloads[i]}
+		if p := c.cluster.pods[name]; p != nil && p.node != nil {
+			ordered.from = p.node.labels
+		}
+		o.pods = append(o.pods, ordered)
+	}
+	c.orders[claim.Name] = o
+}
+
+// latest returns the decision that was made last, and so had to count all the others.
+func latest(orders []order) (last decision) {
+	for _, o := range orders {
+		if o.at >= last.at {
+			last = o.decision
+		}
+	}
+	return last
 }
 
 // launched follows every call to Launch, which has delivered that many machines so far.
@@ -26,13 +81,12 @@ func (c *claimCheck) launched(req cloud.LaunchRequest, delivered int) {
 	if _, repeated := c.spare[req.Token]; repeated {
 		return
 	}
-	c.consent.ordering(req.Pool.Name, req.Choices)
-	claims := 0
+	var orders []order
 	for _, claim := range c.store.sorted() {
 		if attempt := claim.Status.Attempt; attempt == nil || attempt.Token != req.Token {
 			continue
 		}
-		claims++
+		orders = append(orders, c.orders[claim.Name])
 		if earlier, ok := c.tokens[claim.Name]; ok {
 			c.spare[earlier]--
 			if c.spare[earlier] < 0 {
@@ -41,21 +95,33 @@ func (c *claimCheck) launched(req cloud.LaunchRequest, delivered int) {
 		}
 		c.tokens[claim.Name] = req.Token
 	}
+	claims := len(orders)
+	c.consent.ordering(req.Pool.Name, req.Choices, orders)
+	if delivered < req.Count {
+		for _, choice := range req.Choices {
+			c.isolation.fail(market.Key(choice))
+		}
+	}
 	c.spare[req.Token] = claims - delivered
 	if delivered > claims {
 		c.violate(NoLeaks, "%d machines were launched under token %s, for which %d claims are stored", delivered, req.Token, claims)
 	}
 	if pool := c.pools.pool(req.Pool.Name); pool != nil && delivered > 0 {
-		c.limits.withinLimits(pool)
+		c.limits.launched(pool, latest(orders))
 	}
 }
 
 // grown follows every call that has raised a group's target.
 func (c *claimCheck) grown(g cloud.Group, by int) {
 	waiting := 0
-	for _, claim := range c.store.claims {
-		if claim.Spec.Group == g.Name && claim.Status.ProviderID == "" {
-			waiting++
+	var orders []order
+	for _, claim := range c.store.sorted() {
+		if claim.Spec.Group != g.Name || claim.Status.ProviderID != "" {
+			continue
+		}
+		waiting++
+		if claim.Status.Phase == v1alpha1.Requested && claim.Status.Attempt != nil {
+			orders = append(orders, c.orders[claim.Name])
 		}
 	}
 	if by > waiting {
@@ -65,14 +131,18 @@ func (c *claimCheck) grown(g cloud.Group, by int) {
 	if pool == nil {
 		return
 	}
-	c.limits.withinLimits(pool)
-	if o := c.pools.market.Offering(pool.Name, model.Key{Group: g.Name}); o != nil && g.Min == 0 {
-		c.consent.wanted(o)
+	c.limits.withinLimits(pool, latest(orders))
+	if o := c.pools.market.Offering(pool.Name, model.Key{Group: g.Name}); o != nil {
+		c.consent.wanted(o, orders)
 	}
 }
 
 func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 	c.fleet.sync()
+	c.pauses.changed(old, stored)
+	if old == nil && stored.Spec.Found {
+		c.limits.found(stored.Spec.Group)
+	}
 	if stored != nil {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
 			staying := m.reason == ""
@@ -80,9 +150,10 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 			m.reason = ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)
+				m.move = removal.Move
 			}
 			if staying {
-				c.placement.leaving(m)
+				c.placement.leaving(m, stored.Status.Since.Sub(epoch))
 			}
 			if m.pool == nil {
 				c.violate(Ownership, "claim %s names %s, which no pool owns", stored.Name, m.ID)
@@ -90,6 +161,7 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 		}
 	}
 	if old != nil {
+		c.isolation.changed(old, stored, c.fleet.byID[old.Status.ProviderID])
 		if m := c.fleet.byID[old.Status.ProviderID]; m != nil {
 			m.claims--
 			if m.claims == 0 {

@@ -51,62 +51,81 @@ func (load *workload) has(test func(model.Wish) bool) bool {
 type consentCheck struct {
 	*findings
 	pools   *poolSet
+	fleet   *fleet
 	cluster *cluster
-	// justified are the offerings whose purchase has been judged, and ranOn the risks that some node has had.
-	justified map[*model.Offering]bool
-	ranOn     map[string]bool
+	offers  *offers
 }
 
-// needs reports whether nothing short of an offering's resort can hold a pod of the workload. To lack
-// consent for the plain machines is no need for an accelerator.
-func (c *consentCheck) needs(load *workload, o *model.Offering) bool {
-	if o.Burstable && !load.has(func(wish model.Wish) bool { return picksType(wish) || wish.Lists() && wish.Key == model.LabelCategory }) {
-		return false
-	}
-	return !slices.ContainsFunc(c.pools.market.Supply(c.now).Offerings, func(plainer *model.Offering) bool {
-		if plainer.Resort >= o.Resort || plainer.Burstable {
-			return false
-		}
-		n := c.cluster.newNode(plainer)
-		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated
-		return n.admits(load) && n.holds(load.requests, n.used) && (spareAccelerator || c.pools.agrees(load, plainer))
-	})
-}
-
-// ordering judges each machine that the cloud is allowed to deliver.
-func (c *consentCheck) ordering(pool string, choices []cloud.Choice) {
+// ordering judges each machine that the cloud is allowed to deliver for some orders.
+func (c *consentCheck) ordering(pool string, choices []cloud.Choice, orders []order) {
 	for _, choice := range choices {
 		if o := c.pools.market.Offering(pool, market.Key(choice)); o != nil {
-			c.wanted(o)
+			c.wanted(o, orders)
 		}
 	}
 }
 
-// wanted demands that some workload has agreed to an offering, and needs it if it is a last resort.
-// The checker cannot tell whom a machine is for, so any workload will do that has, or that may have
-// been running on such a machine.
-func (c *consentCheck) wanted(o *model.Offering) {
+// wanted demands that each pod for which a machine is bought has agreed to its offering, or runs on such a
+// machine already, and that one of them needs it if it is a last resort.
+func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 	pool := c.pools.pool(o.Pool)
-	if pool == nil || c.justified[o] {
+	if pool == nil {
 		return
 	}
-	c.justified[o] = true
 	for _, r := range risks {
-		asked := slices.ContainsFunc(c.cluster.workloads, func(load *workload) bool { return load.has(r.asks) })
-		if r.on(o.Labels) && !asked && !c.ranOn[r.name] && !c.pools.takes(pool, r) {
-			c.violate(Consent, "pool %s orders %s %s, and nothing has agreed to %s", o.Pool, o.CapacityType, o.InstanceType, r.name)
+		if r.on(o.Labels) && !c.pools.takes(pool, r, latest(orders).at) {
+			c.agreed(o, r, orders)
 		}
 	}
+	if o.Resort == model.Ordinary && !o.Burstable {
+		return
+	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
-	special := o.Resort != model.Ordinary || o.Burstable
-	if special && !forNoPod && !slices.ContainsFunc(c.cluster.workloads, func(load *workload) bool { return c.needs(load, o) }) {
-		c.violate(Consent, "pool %s orders a %s, which no workload needs", o.Pool, o.InstanceType)
+	if forNoPod || c.keepsMinimum(o) {
+		return
+	}
+	for _, order := range orders {
+		if !slices.ContainsFunc(c.workloadsOf(order), func(load *workload) bool { return c.offers.needs(load, o, order.at) }) {
+			c.violate(Consent, "pool %s orders a %s, which no workload needs that it is for", o.Pool, o.InstanceType)
+		}
 	}
 }
 
-// joined notes the risks of a node, as the scheduler may put any pod there.
-func (c *consentCheck) joined(n *node) {
-	for _, r := range risks {
-		c.ranOn[r.name] = c.ranOn[r.name] || r.on(n.labels)
+// workloadsOf returns those that an order is for. One that names no pod may be for any.
+func (c *consentCheck) workloadsOf(o order) []*workload {
+	if len(o.pods) == 0 {
+		return c.cluster.workloads
+	}
+	workloads := make([]*workload, len(o.pods))
+	for i, p := range o.pods {
+		workloads[i] = p.workload
+	}
+	return workloads
+}
+
+// keepsMinimum reports whether a group needs all that it has been asked for, once its machines that are on their way out have gone.
+func (c *consentCheck) keepsMinimum(o *model.Offering) bool {
+	g, grouped := c.pools.group(o.Group)
+	staying := g.Target
+	for _, m := range c.fleet.machines {
+		if m.Group == g.Name && m.running() && m.reason != "" {
+			staying--
+		}
+	}
+	return grouped && staying <= g.Min
+}
+
+func (c *consentCheck) agreed(o *model.Offering, r risk, orders []order) {
+	for _, order := range orders {
+		for _, p := range order.pods {
+			if !p.workload.has(r.asks) && !r.on(p.from) && !expendable(p.workload) {
+				c.violate(Consent, "pool %s orders %s %s for %s, and nothing has agreed to %s", o.Pool, o.CapacityType, o.InstanceType, p.workload.Name, r.name)
+			}
+		}
+		asks := func(load *workload) bool { return load.has(r.asks) }
+		replaced := func(n *node) bool { return order.move != "" && n.machine.move == order.move && r.on(n.labels) }
+		if len(order.pods) == 0 && !c.keepsMinimum(o) && !slices.ContainsFunc(c.cluster.workloads, asks) && !slices.ContainsFunc(c.cluster.nodes, replaced) {
+			c.violate(Consent, "pool %s orders %s %s for no pod, and nothing has agreed to %s", o.Pool, o.CapacityType, o.InstanceType, r.name)
+		}
 	}
 }

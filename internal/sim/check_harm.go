@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +35,8 @@ func (c *harmCheck) evicting(p *pod) {
 	if c.pools.escalated(n) {
 		return
 	}
-	if p.returned {
+	// A pod that was waiting before the drain began is nobody's successor.
+	if p.returned && !p.created.Before(n.withdrawn) {
 		c.violate(NoHarm, "%s was evicted from %s, to which it had come when its predecessor left", p.name, n.name)
 	}
 	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.returned }) {
@@ -45,7 +47,7 @@ func (c *harmCheck) evicting(p *pod) {
 	}
 	// Replicas that are no longer wanted are no longer missed.
 	load.missed = min(load.missed, max(0, load.want-load.ready)) + 1
-	if most := max(1, load.peakWithin(decisionLag, c.elapsed)/4); load.missed > most {
+	if most := cmp.Or(load.Shape.Guards.MaxParallel, max(1, load.peakWithin(decisionLag, c.elapsed)/4)); load.missed > most {
 		c.violate(NoHarm, "with %s, %s has lost %d of its %d replicas at once, and has no budget that allows more than %d", p.name, load.Name, load.missed, load.want, most)
 	}
 }
@@ -71,13 +73,13 @@ func (c *harmCheck) stopping(p *pod, ready int) {
 	}
 }
 
-// terminating judges the termination of a node's machine.
-func (c *harmCheck) terminating(n *node) {
+// terminating judges the termination of a node's machine, with the work that Neap could have known of.
+func (c *harmCheck) terminating(n *node, work []*pod) {
 	if !n.chosen() || !n.ready || n.silent || !n.machine.running() {
 		return
 	}
 	lost := map[*workload]int{}
-	for _, p := range n.work() {
+	for _, p := range work {
 		c.stopping(p, p.workload.ready-lost[p.workload])
 		if p.ready {
 			lost[p.workload]++
@@ -86,19 +88,27 @@ func (c *harmCheck) terminating(n *node) {
 	if c.pools.escalated(n) {
 		return
 	}
-	for _, p := range n.work() {
+	for _, p := range work {
 		if p.ready && c.cluster.overBudget(p) {
 			c.violate(NoHarm, "%s was terminated with %s, whose disruption budget allows no eviction", n.name, p.name)
 		}
 	}
-	if delay := loadBalancerDelay(n.machine.pool); n.withdrawn.IsZero() || c.now.Sub(n.withdrawn) < delay {
+	if delay := loadBalancerDelay(n.machine.pool); !c.nomad() && (n.withdrawn.IsZero() || c.now.Sub(n.withdrawn) < delay) {
 		c.violate(NoHarm, "%s was terminated before it had been out of service for %s", n.name, delay)
 	}
 	for _, p := range n.pods {
-		if p.workload.Shape.Daemon && !p.terminating && !p.returned && !p.workload.Shape.Guards.Spared && p.created.Before(n.withdrawn) {
+		if p.workload.Shape.Daemon && !p.terminating && !p.returned && c.owedEviction(p) {
 			c.violate(NoHarm, "%s was terminated with the daemon %s, which was never evicted", n.name, p.name)
 		}
 	}
+}
+
+// owedEviction reports whether a daemon is to be stopped with its grace, before its machine is.
+func (c *harmCheck) owedEviction(p *pod) bool {
+	if c.nomad() {
+		return !p.node.machine.pool.Spec.Nomad.IgnoreSystemJobs
+	}
+	return !p.workload.Shape.Guards.Spared && p.created.Before(p.node.withdrawn)
 }
 
 func loadBalancerDelay(pool *v1alpha1.NodePool) time.Duration {

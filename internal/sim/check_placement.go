@@ -10,8 +10,8 @@ import (
 )
 
 // This file judges where the scheduler really put the pods of a removal by choice. That is Neap's
-// doing only while nothing else moves pods, so a removal is judged only if no fault was in force
-// and no workload was scaled.
+// doing only while nothing else moves pods, so a removal is not judged if, after the view that it was
+// decided on, a workload was scaled or rolled out, or a node failed.
 
 // landingTime is how long after the end of a removal its pods are looked at.
 const landingTime = time.Minute
@@ -27,7 +27,8 @@ type placement struct {
 
 // placedBefore is how a node's workloads were placed when its removal was decided.
 type placedBefore struct {
-	at         time.Duration
+	// shown is the moment whose state the view had then.
+	shown      time.Duration
 	workloads  []*workload
 	placements []placement
 }
@@ -37,6 +38,7 @@ type placementCheck struct {
 	*findings
 	pools   *poolSet
 	cluster *cluster
+	watch   *watch
 }
 
 func (c *placementCheck) placementOf(load *workload) placement {
@@ -56,7 +58,7 @@ func (c *placementCheck) placementOf(load *workload) placement {
 				continue
 			}
 			s.exposed[r.name]++
-			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r)) {
+			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r, c.elapsed)) {
 				s.unasked[r.name]++
 			}
 		}
@@ -121,11 +123,11 @@ func (c *placementCheck) beyondSkew(rule softSpread) (beyond int) {
 }
 
 // leaving follows the storing of a machine's removal.
-func (c *placementCheck) leaving(m *machine) {
+func (c *placementCheck) leaving(m *machine, decided time.Duration) {
 	if m.node == nil || m.pool == nil || !slices.Contains(byChoice, m.reason) {
 		return
 	}
-	d := placedBefore{at: c.elapsed}
+	d := placedBefore{shown: min(c.watch.shows, decided-planTime)}
 	for _, p := range m.node.work() {
 		if load := p.workload; !expendable(load) && !slices.Contains(d.workloads, load) {
 			d.workloads = append(d.workloads, load)
@@ -144,25 +146,13 @@ func (c *placementCheck) left(m *machine) {
 	}
 	name := m.node.name
 	c.after(landingTime, func() {
-		if !c.undisturbedSince(d.at - decisionLag) {
+		if c.cluster.disturbed > d.shown {
 			return
 		}
 		for i, load := range d.workloads {
 			c.compare(name, load, d.placements[i], c.placementOf(load))
 		}
 	})
-}
-
-func (c *placementCheck) undisturbedSince(since time.Duration) bool {
-	scaled := func(load *workload) bool {
-		if load.Shape.Daemon {
-			return false
-		}
-		_, next := load.Demand.At(max(since, 0))
-		return next > since && next <= c.elapsed
-	}
-	faulted := len(c.faults.active) > 0 || c.faults.calmSince > max(since, 0)
-	return !faulted && !slices.ContainsFunc(c.cluster.workloads, scaled)
 }
 
 // compare lets a workload off a rule if any pool does, or has orders that go before it: several removals may have overlapped.

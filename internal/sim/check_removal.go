@@ -21,9 +21,12 @@ type removal struct {
 	// and fitted is the latest moment since that read at which it had.
 	read, fits bool
 	fitted     time.Time
+	// readAt is the time of the latest such read.
+	readAt time.Duration
 	// begun is set by the first drain step or by termination.
-	begun  bool
-	reason model.Reason
+	begun   bool
+	begunBy decision
+	reason  model.Reason
 }
 
 func (r *removal) over() bool { return r.node.removal != r || !r.node.machine.running() }
@@ -39,6 +42,7 @@ type removalCheck struct {
 	fleet      *fleet
 	cluster    *cluster
 	store      *store
+	watch      *watch
 	supervisor *supervisor
 	limits     *limitCheck
 	harm       *harmCheck
@@ -47,7 +51,7 @@ type removalCheck struct {
 	removals []*removal
 	// overrides are the objects whose protection the engine has said it overrode.
 	overrides map[string]bool
-	// proved is the cluster's revision at which closed nodes were last tried for fit.
+	// proved is the revision at which closed nodes were last tried for fit.
 	proved uint64
 }
 
@@ -90,7 +94,12 @@ func (c *removalCheck) undrained(n *node) {
 }
 
 func (c *removalCheck) nodeRead(n *node) {
-	if r := n.removal; r != nil && !r.read {
+	r := n.removal
+	if r == nil {
+		return
+	}
+	r.readAt = c.elapsed
+	if !r.read {
 		r.read = true
 		c.tryFit(r)
 	}
@@ -99,8 +108,12 @@ func (c *removalCheck) nodeRead(n *node) {
 // step runs whenever time has passed. The engine looks for room at some moment before each wave,
 // so each such moment is tried.
 func (c *removalCheck) step() {
-	changed := c.proved != c.cluster.revision
-	c.proved = c.cluster.revision
+	revision := c.cluster.revision
+	if c.faults.viewLag() > 0 {
+		revision += c.watch.view.Revision
+	}
+	changed := c.proved != revision
+	c.proved = revision
 	for _, r := range c.removals {
 		if !r.read || r.over() {
 			continue
@@ -119,6 +132,17 @@ func (c *removalCheck) tryFit(r *removal) {
 	if r.fits {
 		r.fitted = c.now
 	}
+}
+
+// couldFit reports whether a node's work has room on the nodes that are not closed: in truth or, while the
+// view lags and does not say so, in the view.
+func (c *removalCheck) couldFit(from *node) bool {
+	leaves := func(n *node) bool { return n.mark == model.Closed || n.name == from.name }
+	if hasRoom(from.work(), c.cluster.nodes, leaves) {
+		return true
+	}
+	view := c.watch.view
+	return c.faults.viewLag() > 0 && view.Stale == nil && hasRoom(from.work(), c.cluster.asShown(view.Nodes), leaves)
 }
 
 // waveLag is the longest before its evictions are asked for that a wave may have seen room.
@@ -155,6 +179,7 @@ func (c *removalCheck) beginRemoval(n *node) {
 		return
 	}
 	r.begun = true
+	r.begunBy = decision{by: c.supervisor.task.process, at: c.supervisor.task.issued.Sub(epoch)}
 	r.reason = n.machine.reason
 	if c.supervisor.task.stale {
 		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)
@@ -226,10 +251,12 @@ func (c *cluster) guard(p *pod, pool *v1alpha1.NodePool) model.Reason {
 	switch guards := p.workload.Shape.Guards; {
 	case guards.Pinned != "":
 		return model.NotSafeToEvictAnnotation
-	case guards.RunToCompletion:
+	case guards.RunToCompletion && (!guards.Job || on(protect.Jobs)):
 		return model.BlockedByOnCompletionPod
 	case expendable(p.workload), p.workload.Shape.Daemon:
 		return ""
+	case p.show().Pinned != nil:
+		return p.show().Pinned.Reason
 	case guards.Bare:
 		return model.NotReplicated
 	case guards.LocalStorage != "" && on(protect.LocalStorage):
@@ -246,12 +273,14 @@ func (c *removalCheck) evicting(p *pod) {
 	if n.silent || c.cluster.guard(p, n.machine.pool) == "" && !c.cluster.overBudget(p) {
 		return
 	}
-	// Events are not stored, so one that a crash cuts off is not held against the engine.
+	// No read could have shown a rollout that began after the last one.
+	if load := p.workload; c.nomad() && load.rolling && n.removal != nil && load.rolledAt >= n.removal.readAt {
+		return
+	}
 	name := p.name
 	object := "node/" + n.name
-	started := c.supervisor.started
 	c.after(decisionLag, func() {
-		if !c.overrides[object] && !c.overrides["pod/"+name] && c.supervisor.started == started {
+		if !c.overrides[object] && !c.overrides["pod/"+name] {
 			c.violate(Limits, "the protection of %s on %s was overridden, and no event says so", name, n.name)
 		}
 	})
@@ -267,11 +296,12 @@ func (c *removalCheck) terminating(m *machine) {
 	if n == nil {
 		return
 	}
-	c.harm.terminating(n)
+	known := slices.DeleteFunc(n.work(), c.unseen)
+	c.harm.terminating(n, known)
 	if m.excused() {
 		return
 	}
-	work := slices.DeleteFunc(n.work(), func(p *pod) bool { return expendable(p.workload) || p.mayGoWithItsMachine() })
+	work := slices.DeleteFunc(known, func(p *pod) bool { return expendable(p.workload) || p.mayGoWithItsMachine() })
 	if n.removal != nil {
 		c.beginRemoval(n)
 	}
@@ -279,11 +309,23 @@ func (c *removalCheck) terminating(m *machine) {
 	case len(work) == 0 || c.pools.escalated(n):
 	case n.removal != nil:
 		c.violate(WorkFits, "%s was terminated while it runs %s", n.name, work[0].name)
-	// A node that registers while the call is on its way cannot have been seen.
-	case c.supervisor.task.stale || n.created.Before(c.supervisor.task.issued.Add(-c.faults.viewLag())):
+	default:
 		c.violate(FreshReads, "%s was terminated without being closed, while it runs %s", n.name, work[0].name)
 	}
 	c.limits.aboveMinimum(n)
+}
+
+// unseen reports whether nothing could have shown a pod to the call that terminates its machine. Either its node
+// joined after the view that the call was decided on, or it landed on a closed node after that view and the last read.
+func (c *removalCheck) unseen(p *pod) bool {
+	task := c.supervisor.task
+	if task.stale {
+		return false
+	}
+	if r := p.node.removal; r != nil {
+		return r.read && p.bound >= r.readAt && p.bound > task.shown
+	}
+	return p.node.created.After(epoch.Add(task.shown))
 }
 
 func (c *removalCheck) forgotten(n *node) {

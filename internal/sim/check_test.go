@@ -67,6 +67,8 @@ type (
 		grow      func(to int) int
 		terminate func(id string) error
 		lookUp    func(id string) (cloud.Instance, error)
+		// groupless says that every list of groups is thrown away.
+		groupless bool
 	}
 )
 
@@ -141,6 +143,43 @@ func (b buggyCloud) Instance(ctx context.Context, id string) (cloud.Instance, er
 	return b.cloudPort.Instance(ctx, id)
 }
 
+func (b buggyCloud) Groups(ctx context.Context) ([]cloud.Group, error) {
+	groups, err := b.cloudPort.Groups(ctx)
+	if b.groupless {
+		return nil, err
+	}
+	return groups, err
+}
+
+// doubled gives a node twice its CPUs.
+func doubled(n *model.Node) *model.Node {
+	n = new(*n)
+	n.Allocatable = model.Resources{model.CPU: 2 * n.Allocatable[model.CPU], model.Memory: n.Allocatable[model.Memory]}
+	return n
+}
+
+// reshaped plants the bug of misreading every running pod.
+func reshaped(change func(*model.Shape)) func(*engine.Options) {
+	shapes := map[*model.Shape]*model.Shape{}
+	misread := func(n *model.Node) *model.Node {
+		return withPods(n, func(pod *model.Pod) {
+			if shapes[pod.Shape] == nil {
+				shapes[pod.Shape] = new(*pod.Shape)
+				change(shapes[pod.Shape])
+			}
+			pod.Shape = shapes[pod.Shape]
+		})
+	}
+	return inCluster(buggyCluster{view: eachNode(misread), reread: misread})
+}
+
+// stalledByGiant plants the bug of buying nothing while a pod waits that nothing can hold.
+func stalledByGiant(view *adapter.View) {
+	if slices.ContainsFunc(view.Pending, func(p *model.Pod) bool { return p.Shape.Requests[model.CPU] > 100_000 }) {
+		view.Pending = nil
+	}
+}
+
 func inPools(edit func(*v1alpha1.NodePoolSpec)) func(*engine.Options) {
 	return func(o *engine.Options) {
 		o.Pools = buggyPools{o.Pools, func(pools []*v1alpha1.NodePool) { edit(&pools[0].Spec) }}
@@ -158,10 +197,13 @@ func inCloud(bug buggyCloud) func(*engine.Options) {
 func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 	t.Parallel()
 	const (
-		drifted = "faults: [{kind: NewImage, at: 3m}]"
-		emptied = "demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]"
-		thinned = "demand: [{workload: filler, steps: [{at: 5m, replicas: 0}]}]"
-		job     = `{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {parallelism: 4,
+		drifted          = "faults: [{kind: NewImage, at: 3m}]"
+		emptied          = "demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]"
+		thinned          = "demand: [{workload: filler, steps: [{at: 5m, replicas: 0}]}]"
+		thinnedLate      = "demand: [{workload: filler, steps: [{at: 19m, replicas: 0}]}]"
+		changedThenGrown = "faults: [{kind: TargetChanged, at: 10s}], demand: [{workload: web, steps: [{at: 1m, replicas: 12}]}]"
+		oneToAHost       = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " + ofWeb + "}]}}"
+		job              = `{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {parallelism: 4,
   template: {spec: {restartPolicy: Never, containers: [{name: c, resources: {requests: {cpu: 600m}}}]}}}}`
 	)
 	wide := deployment("web", 4, "600m", "")
@@ -169,6 +211,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 	web := deployment("web", 6, "900m", "")
 	pool := poolOf("")
 	notFound := func(string) (cloud.Instance, error) { return cloud.Instance{}, cloud.ErrNotFound }
+	evictsNobody := inCluster(buggyCluster{evict: func(e *disrupt.Eviction) { e.Pods = []*model.Pod{{Name: "another", Shape: e.Pods[0].Shape}} }})
 	calls := 0
 	for _, c := range []struct {
 		bug       string
@@ -198,13 +241,25 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 				return n
 			}}), WorkFits, "without being read again"},
 		{"nodes seem twice their size", small(t, "", pool, web),
-			inCluster(buggyCluster{view: func(view *adapter.View) {
-				view.Nodes = slices.Clone(view.Nodes)
-				for i, n := range view.Nodes {
-					view.Nodes[i] = new(*n)
-					view.Nodes[i].Allocatable = model.Resources{model.CPU: 2 * n.Allocatable[model.CPU], model.Memory: n.Allocatable[model.Memory]}
-				}
-			}}), WorkFits, "no room elsewhere"},
+			inCluster(buggyCluster{view: eachNode(doubled)}), WorkFits, "no room elsewhere"},
+		{"also while the view lags", small(t, "faults: [{kind: LaggingView, for: 4h}]", pool, web),
+			inCluster(buggyCluster{view: eachNode(doubled)}), WorkFits, "no room elsewhere"},
+		{"anti-affinity is forgotten", small(t, "", pool, deployment("web", 3, "100m", oneToAHost)),
+			reshaped(func(s *model.Shape) { s.AntiAffinity = nil }), WorkFits, "no room elsewhere"},
+		{"limits are forgotten once someone else has changed a group", small(t, changedThenGrown, poolOf("limits: {nodes: 3}"), groupOf("workers", "main", 1), deployment("web", 0, "900m", "")),
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Limits = v1alpha1.Limits{} }), Limits, "over its limit of 3"},
+		{"a pool forgets its groups", small(t, "", pool, groupOf("workers", "main", 0), web),
+			inCloud(buggyCloud{groupless: true}), Limits, "outside them"},
+		{"a move fails at ever longer pauses", small(t, thinned, poolOf("disruption: {drain: {deadline: 2m}, evictionsPerDay: {perReplica: 50}}"), wide, filler),
+			evictsNobody, Convergence, "is to try again"},
+		{"a move fails until a ration is spent", small(t, thinnedLate, poolOf("disruption: {drain: {deadline: 2m}}"), wide, filler),
+			evictsNobody, Convergence, "until a ration was spent"},
+		{"a full node is called spare", small(t, "", poolOf("disruption: {consolidateAfter: 24h}"), deployment("web", 24, "900m", "")),
+			inCluster(buggyCluster{view: eachNode(doubled)}), Convergence, "still discouraged"},
+		{"a full node is closed for its jobs", small(t, "", pool, job),
+			reshaped(func(s *model.Shape) { s.Requests = model.Resources{model.CPU: 1} }), Convergence, "still closed"},
+		{"one pod stops all buying for a while", small(t, "demand: [{workload: giant, steps: [{at: 10m, replicas: 0}]}]", pool, web, deployment("giant", 1, "900", "")),
+			inCluster(buggyCluster{view: stalledByGiant}), Isolation, "default/web-0 has waited"},
 		{"a pool claims another's group", small(t, "", pool, groupOf("theirs", "other", 1)),
 			func(o *engine.Options) {
 				o.Pools = buggyPools{o.Pools, func(pools []*v1alpha1.NodePool) { pools[0].Name = "other" }}

@@ -43,9 +43,11 @@ type cluster struct {
 	revision uint64
 	// serial numbers the UIDs of nodes and pods.
 	serial int
+	// disturbed is when pods last came, went or lost a node for some cause other than Neap.
+	disturbed time.Duration
 }
 
-// amounts has one number for each of the cluster's resources. The first two are CPU and memory.
+// amounts has one number for each of the cluster's resources. The first two are compute and memory.
 type amounts []int64
 
 func (a amounts) add(other amounts, sign int64) {
@@ -59,7 +61,9 @@ type node struct {
 	machine   *machine
 	labels    model.Labels
 	// taints leave out those that stand for mark and for being unready.
-	taints      []model.Taint
+	taints []model.Taint
+	// taintless nodes are Nomad's clients.
+	taintless   bool
 	allocatable model.Resources
 	mark        model.Mark
 	// withdrawn is since when the node has been out of service, and left has the workloads evicted from it since.
@@ -92,11 +96,14 @@ type pod struct {
 	name, uid string
 	workload  *workload
 	created   time.Time
+	version   int
 	node      *node
 	// bound is when the pod got its node.
 	bound time.Duration
 	// nominated is the node on which the scheduler has preempted for the pod.
 	nominated string
+	// refusal is what the scheduler said when it last found no node for the pod.
+	refusal string
 	// admitted are the instances whose nodes the pod may enter while they are earmarked.
 	admitted []string
 	// started pods have been ready at some time.
@@ -115,6 +122,9 @@ type pod struct {
 
 func newCluster(e *env, m *meter) *cluster {
 	c := &cluster{env: e, meter: m, pods: map[string]*pod{}, resources: []model.Resource{model.CPU, model.Memory}}
+	if e.nomad() {
+		c.resources[0] = model.MHz
+	}
 	requests := make([]model.Resources, len(e.scenario.Workloads))
 	for i, spec := range e.scenario.Workloads {
 		requests[i] = model.Resources{model.Pods: 1}
@@ -134,6 +144,9 @@ func newCluster(e *env, m *meter) *cluster {
 		load := &workload{Workload: spec, index: i, requests: make(amounts, len(c.resources)), zones: map[string]int{}}
 		for j, name := range c.resources {
 			load.requests[j] = requests[i][name]
+		}
+		if e.nomad() {
+			load.pin = (*pod).nomadPin
 		}
 		c.workloads = append(c.workloads, load)
 		if spec.Kind == scenario.DaemonSet {
@@ -197,6 +210,8 @@ func (c *cluster) touch(n *node) {
 	}
 }
 
+func (c *cluster) disturb() { c.disturbed = c.elapsed }
+
 func (c *cluster) podChanged(p *pod) {
 	p.seen = nil
 	c.touch(p.node)
@@ -204,6 +219,9 @@ func (c *cluster) podChanged(p *pod) {
 
 // removeNode deletes a node and, as the pod garbage collector does, its pods.
 func (c *cluster) removeNode(n *node) {
+	if len(n.work()) > 0 {
+		c.disturb()
+	}
 	for _, p := range slices.Clone(n.pods) {
 		c.removePod(p)
 	}
@@ -223,15 +241,26 @@ func (c *cluster) silence(n *node) {
 	}
 	n.silent = true
 	n.machine.everSilent = true
+	if n.removal == nil || len(n.work()) > 0 {
+		c.disturb()
+	}
 	c.after(unreadyAfter, func() {
 		if !n.silent || !n.ready || !c.present(n) {
 			return
 		}
 		c.setReady(n, false)
+		if c.nomad() {
+			// The allocations of a client that is down are lost, and replaced at once.
+			for _, p := range slices.Clone(n.pods) {
+				c.removePod(p)
+			}
+			return
+		}
 		since := n.since
 		c.after(evictUnreadyAfter, func() {
 			if n.since.Equal(since) && c.present(n) {
 				for _, p := range n.work() {
+					c.disturb()
 					c.stopPod(p)
 				}
 			}
@@ -256,6 +285,9 @@ func (c *cluster) revive(n *node) {
 
 func (c *cluster) setReady(n *node, ready bool) {
 	c.log("node", n.name, map[bool]string{true: "is ready again", false: "is unready"}[ready])
+	if n.removal == nil || len(n.work()) > 0 {
+		c.disturb()
+	}
 	n.ready = ready
 	n.since = c.now
 	for _, p := range n.pods {
@@ -278,6 +310,7 @@ func (n *node) work() []*pod {
 func (c *cluster) bind(p *pod, n *node) {
 	p.node = n
 	p.nominated = ""
+	p.refusal = ""
 	p.admitted = nil
 	p.bound = c.elapsed
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
@@ -296,19 +329,28 @@ func (c *cluster) bind(p *pod, n *node) {
 
 // count adds a bound pod to the sums of its node and its workload (1), or takes it out (-1).
 func (p *pod) count(sign int) {
+	p.occupy(sign)
+	if p.terminating {
+		return
+	}
+	zones := p.workload.zones
+	zone := p.node.machine.Zone
+	zones[zone] += sign
+	if zones[zone] == 0 {
+		delete(zones, zone)
+	}
+}
+
+// occupy is count for the node alone.
+func (p *pod) occupy(sign int) {
 	n := p.node
 	load := p.workload
 	n.used.add(load.requests, int64(sign))
 	if p.terminating || expendable(load) {
 		n.yielding.add(load.requests, int64(sign))
 	}
-	if p.terminating {
-		return
-	}
-	n.running[load.index] += int32(sign)
-	load.zones[n.machine.Zone] += sign
-	if load.zones[n.machine.Zone] == 0 {
-		delete(load.zones, n.machine.Zone)
+	if !p.terminating {
+		n.running[load.index] += int32(sign)
 	}
 }
 
@@ -322,6 +364,7 @@ func (c *cluster) setPodReady(p *pod, ready bool) {
 	p.ready = ready
 	if ready {
 		p.started = true
+		p.workload.dirty = p.workload.dirty || p.workload.rolling
 		p.workload.ready++
 		p.workload.missed = max(0, p.workload.missed-1)
 	} else {
@@ -393,32 +436,23 @@ func without[T comparable](list []T, item T) []T {
 	return list
 }
 
-// newNode returns the node that an offering would become, with its daemons.
-func (c *cluster) newNode(o *model.Offering) *node {
-	n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
-	c.describe(n)
-	for _, daemon := range c.daemons {
-		if n.admits(daemon) {
-			n.used.add(daemon.requests, 1)
-		}
-	}
-	return n
-}
-
 func (c *cluster) newPod(load *workload, ordinal int) *pod {
 	c.serial++
-	p := &pod{name: podName(load, ordinal), uid: strconv.Itoa(c.serial), workload: load, created: c.now}
+	p := &pod{name: podName(load, ordinal), uid: strconv.Itoa(c.serial), workload: load, created: c.now, version: load.version}
 	load.made++
 	load.pods = append(load.pods, p)
 	c.pods[p.name] = p
 	return p
 }
 
-// startDaemons starts the daemons that a node lacks. They tolerate Neap's marks.
+// startDaemons starts the daemons that a node lacks. They tolerate Neap's marks, but Nomad starts none on a client that is ineligible or down.
 func (c *cluster) startDaemons(n *node) {
+	if c.nomad() && (n.mark == model.Closed || !n.ready) {
+		return
+	}
 	for _, load := range c.daemons {
 		running := slices.ContainsFunc(n.pods, func(p *pod) bool { return p.workload == load })
-		if !running && n.admits(load) && n.holds(load.requests, n.used) {
+		if !running && n.takes(load) {
 			c.bind(c.newPod(load, load.made), n)
 		}
 	}

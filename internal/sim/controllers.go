@@ -30,6 +30,7 @@ func (c *controllers) followDemand(load *workload) {
 		load.want = want
 		load.dirty = true
 		c.meter.demandChanged = true
+		c.cluster.disturb()
 		c.cluster.touch(nil)
 	}
 	if next < c.scenario.Duration {
@@ -57,7 +58,14 @@ func (c *controllers) reconcileOne(load *workload) {
 }
 
 func (c *controllers) reconcileReplicas(load *workload) {
-	replicas := slices.DeleteFunc(slices.Clone(load.pods), func(p *pod) bool { return p.terminating || p.surged })
+	replicas := load.replicas()
+	if load.rolling {
+		c.rollOut(load, replicas)
+		if load.rolling {
+			return
+		}
+		replicas = load.replicas()
+	}
 	missing := load.want - len(replicas)
 	if load.Kind == scenario.Pod {
 		missing = min(missing, load.want-load.made)

@@ -13,7 +13,7 @@ import (
 // draining is the taint of a node that is out of service.
 var draining = model.Taint{Key: model.TaintDraining, Effect: model.NoSchedule}
 
-func (c clusterPort) Serves(_ context.Context, target *model.Pod) (bool, error) {
+func (c basicPort) Serves(_ context.Context, target *model.Pod) (bool, error) {
 	if err := c.p.read(); err != nil {
 		return false, err
 	}
@@ -21,7 +21,7 @@ func (c clusterPort) Serves(_ context.Context, target *model.Pod) (bool, error) 
 	return p != nil && p.uid == target.UID && p.ready, nil
 }
 
-func (c clusterPort) Replicas(_ context.Context, name string) (int, error) {
+func (c basicPort) Replicas(_ context.Context, name string) (int, error) {
 	if err := c.p.read(); err != nil {
 		return 0, err
 	}
@@ -37,20 +37,8 @@ func (c clusterPort) Replicas(_ context.Context, name string) (int, error) {
 }
 
 // Lingering finds nothing, as the simulated cluster attaches no volumes.
-func (c clusterPort) Lingering(context.Context, *model.Node) ([]model.Blocker, error) {
+func (c basicPort) Lingering(context.Context, *model.Node) ([]model.Blocker, error) {
 	return nil, c.p.read()
-}
-
-func (c clusterPort) Withdraw(_ context.Context, target *model.Node) error {
-	return c.change("withdrawn", target, func(n *node) {
-		c.check.acted()
-		if n.withdrawn.IsZero() {
-			c.p.log("withdraw", n.name, "")
-			n.withdrawn = c.p.now
-			n.taints = append(slices.Clone(n.taints), draining)
-			c.cluster.nodeChanged(n)
-		}
-	})
 }
 
 // restore puts a node back in service.
@@ -71,7 +59,7 @@ func (n *node) ownTaints() []model.Taint {
 	return without(slices.Clone(n.taints), draining)
 }
 
-func (c clusterPort) Undrain(_ context.Context, target *model.Node) error {
+func (c basicPort) Undrain(_ context.Context, target *model.Node) error {
 	return c.change("undrained", target, func(n *node) {
 		c.p.log("undrain", n.name, "")
 		c.check.removals.undrained(n)
@@ -86,7 +74,7 @@ func (c clusterPort) Undrain(_ context.Context, target *model.Node) error {
 	})
 }
 
-func (c clusterPort) Evict(_ context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
+func (c basicPort) Evict(_ context.Context, eviction disrupt.Eviction) (disrupt.Outcome, error) {
 	var outcome disrupt.Outcome
 	err := c.change("drained", eviction.Node, func(n *node) {
 		c.check.removals.draining(n, eviction)

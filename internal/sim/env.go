@@ -28,3 +28,6 @@ func newEnv(s *scenario.Scenario, options Options) *env {
 }
 
 func (e *env) upTo(d time.Duration) time.Duration { return time.Duration(e.rng.Int64N(int64(d) + 1)) }
+
+// nomad reports whether the orchestrator is Nomad. Otherwise it is Kubernetes.
+func (e *env) nomad() bool { return e.scenario.Orchestrator == scenario.Nomad }

@@ -42,6 +42,9 @@ func (a *evictionAPI) evict(n *node, eviction disrupt.Eviction) disrupt.Outcome 
 
 func (a *evictionAPI) evictPod(p *pod, n *node) {
 	a.log("evict", p.name, n.name)
+	if !n.chosen() {
+		a.cluster.disturb()
+	}
 	a.check.removals.evicting(p)
 	a.check.harm.evicting(p)
 	if !p.workload.Shape.Daemon {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // This file is the simulated scheduler's own idea of what fits where. It counts afresh for every
@@ -119,17 +120,28 @@ func (n *node) holds(requests, used amounts) bool {
 	return true
 }
 
+// takes reports whether labels, taints and room let one more pod of the workload onto the node.
+func (n *node) takes(load *workload) bool { return n.admits(load) && n.holds(load.requests, n.used) }
+
+// refuses reports whether a filter that Neap does not model keeps a pod off the node.
+func (n *node) refuses(p *pod) bool {
+	filter := p.workload.Filter
+	return filter == scenario.NoNode || filter == scenario.NewNodes && n.created.Before(p.created)
+}
+
 func (n *node) portsFree(shape *model.Shape) bool {
-	for _, want := range shape.Ports {
-		for _, p := range n.pods {
-			for _, taken := range p.workload.Shape.Ports {
-				if want.Number == taken.Number && want.Protocol == taken.Protocol && (want.IP == "" || taken.IP == "" || want.IP == taken.IP) {
-					return false
-				}
+	return len(shape.Ports) == 0 || !slices.ContainsFunc(n.pods, func(p *pod) bool { return portsClash(shape, p.workload.Shape) })
+}
+
+func portsClash(a, b *model.Shape) bool {
+	for _, want := range a.Ports {
+		for _, taken := range b.Ports {
+			if want.Number == taken.Number && want.Protocol == taken.Protocol && (want.IP == "" || taken.IP == "" || want.IP == taken.IP) {
+				return true
 			}
 		}
 	}
-	return true
+	return false
 }
 
 // census counts the scheduled pods of some workloads in each domain of a label key.

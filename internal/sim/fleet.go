@@ -54,6 +54,8 @@ type machine struct {
 	// claims counts the stored claims that name it, and reason is why the latest has it removed, if it does.
 	claims int
 	reason model.Reason
+	// move is the latest that has had it removed, or tried to.
+	move string
 	// placedBefore is set from the storing of a removal by choice.
 	placedBefore placedBefore
 }
@@ -102,10 +104,11 @@ func (f *fleet) sync() {
 
 func (f *fleet) boot(started simcloud.Machine) *machine {
 	spec := f.cloud.Node(started)
-	m := &machine{Machine: started, pool: f.pools.pool(started.Pool), allocatable: market.Resources(spec.Allocatable)}
+	m := &machine{Machine: started, pool: f.pools.pool(started.Pool)}
 	if g, ok := f.pools.group(m.Group); ok {
 		m.pool = f.pools.owner(g)
 	}
+	m.allocatable = f.pools.allocatable(m.pool, spec.Allocatable)
 	f.log("boot", m.ID, m.MachineType+" "+string(m.CapacityType)+" "+m.Group)
 	f.byID[m.ID] = m
 	if m.pool != nil {
@@ -139,7 +142,7 @@ func (f *fleet) register(m *machine, spec simcloud.Node) {
 	c.serial++
 	n := &node{
 		name: spec.Name, uid: strconv.Itoa(c.serial), machine: m, labels: spec.Labels, allocatable: m.allocatable,
-		taints: market.ModelTaints(spec.Taints), ready: true, created: f.now, since: f.now, podsChanged: f.now,
+		taints: market.ModelTaints(spec.Taints), taintless: f.nomad(), ready: true, created: f.now, since: f.now, podsChanged: f.now,
 	}
 	if f.freedName != "" && f.faults.strikesMachine(scenario.ReusedName, m) != nil {
 		n.name = f.freedName

@@ -45,6 +45,7 @@ func (in *injector) begin(f *scenario.Fault) {
 		in.cutOffZone(length)
 	case scenario.SpotLoss:
 		in.strikeSome(f, func(m *machine) {
+			in.cluster.disturb()
 			in.cloud.Warn(m.ID, cloud.Interruption, time.Duration(f.Delay))
 		})
 	case scenario.NodeFailure:
@@ -115,6 +116,7 @@ func (in *injector) changeTarget() {
 		return
 	}
 	g := groups[in.rng.IntN(len(groups))]
-	in.limits.changedOutside(in.pools.owner(g).Name)
 	in.cloud.Retarget(g.Name, g.Target+[]int{-1, 1, 2}[in.rng.IntN(3)])
+	changed, _ := in.pools.group(g.Name)
+	in.limits.changedOutside(g.Name, changed.Target-g.Target, in.elapsed)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
@@ -21,6 +23,8 @@ type poolSet struct {
 	// config is what the engine is told. market has the pools as the scenario gave them, and never changes.
 	config adapter.Config
 	market *market.Market
+	// unlisted has, for each group that the scenario gives, until when every list had hidden it.
+	unlisted map[string]time.Duration
 }
 
 // newPoolSet works out what the pools may buy, for the bill, the bound and the checks.
@@ -30,13 +34,21 @@ func newPoolSet(e *env, provider *simcloud.Cloud) (*poolSet, error) {
 	for _, pool := range pools {
 		types[pool.Name] = e.scenario.Catalog
 	}
-	m := market.New(market.Input{Pools: pools, Types: types, Groups: provider.PeekGroups(), CreatesGroups: true})
+	in := market.Input{Pools: pools, Types: types, Groups: provider.PeekGroups(), CreatesGroups: true}
+	if e.nomad() {
+		in.Describe = nomadDialect{}.Describe
+	}
+	m := market.New(in)
 	for _, pool := range pools {
 		if err := m.Problem(pool.Name); err != nil {
 			return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)
 		}
 	}
-	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m}, nil
+	unlisted := map[string]time.Duration{}
+	for _, g := range in.Groups {
+		unlisted[g.Name] = scenario.Never
+	}
+	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m, unlisted: unlisted}, nil
 }
 
 // Config implements adapter.Pools.
@@ -64,12 +76,35 @@ func (s *poolSet) group(name string) (cloud.Group, bool) {
 	return cloud.Group{}, false
 }
 
+// listed notes that the engine has been given a list of groups.
+func (s *poolSet) listed(groups []cloud.Group) {
+	for _, g := range groups {
+		if s.unlisted[g.Name] == scenario.Never {
+			s.unlisted[g.Name] = s.elapsed
+		}
+	}
+}
+
+// unheardOf reports whether no list had ever shown a group when something was decided.
+func (s *poolSet) unheardOf(group string, decided time.Duration) bool {
+	until, given := s.unlisted[group]
+	return given && until > decided-planTime
+}
+
 // owner returns the pool that a group belongs to, or nil.
 func (s *poolSet) owner(g cloud.Group) *v1alpha1.NodePool {
 	if owned := s.market.Group(g.Name); owned != nil {
 		return s.pool(owned.Pool)
 	}
 	return s.pool(g.Pool)
+}
+
+// allocatable is what a machine of a pool, or of none, offers to the orchestrator.
+func (s *poolSet) allocatable(pool *v1alpha1.NodePool, size corev1.ResourceList) model.Resources {
+	if s.nomad() {
+		return clientResources(pool, market.Resources(size))
+	}
+	return market.Resources(size)
 }
 
 func (s *poolSet) createdGroups(pool string) (count int) {
@@ -81,18 +116,22 @@ func (s *poolSet) createdGroups(pool string) (count int) {
 	return count
 }
 
-// takes reports whether a pool has opted into a risk, by naming it or by offering nothing without it.
-func (s *poolSet) takes(pool *v1alpha1.NodePool, r risk) bool {
+// takes reports whether a pool has opted into a risk, by naming it or by offering nothing without it that had been heard of by then.
+func (s *poolSet) takes(pool *v1alpha1.NodePool, r risk, at time.Duration) bool {
 	names := func(named v1alpha1.Requirement) bool {
 		return r.asks(model.Wish{Requirement: model.Requirement{Key: named.Key, Operator: model.Exists}})
 	}
-	return slices.ContainsFunc(pool.Spec.Requirements, names) ||
-		!slices.ContainsFunc(s.market.Supply(s.now).Offerings, func(o *model.Offering) bool { return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) })
+	safe := func(o *model.Offering) bool {
+		return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) && !s.unheardOf(o.Group, at)
+	}
+	return slices.ContainsFunc(pool.Spec.Requirements, names) || !slices.ContainsFunc(s.market.Supply(s.now).Offerings, safe)
 }
 
 // agrees reports whether a waiting pod of the workload has agreed to an offering.
 func (s *poolSet) agrees(load *workload, o *model.Offering) bool {
-	return !slices.ContainsFunc(risks, func(r risk) bool { return r.on(o.Labels) && !load.has(r.asks) && !s.takes(s.pool(o.Pool), r) })
+	return !slices.ContainsFunc(risks, func(r risk) bool {
+		return r.on(o.Labels) && !load.has(r.asks) && !s.takes(s.pool(o.Pool), r, s.elapsed)
+	})
 }
 
 // outlived reports whether a machine that has to go is past its pool's hard lifetime.

@@ -16,7 +16,7 @@ func (s *scheduler) preempt(p *pod, allows func(*node) bool) {
 	}
 	var chosen []*pod
 	for _, n := range s.cluster.nodes {
-		if !n.admits(load) || !n.openTo(load.Shape) || !allows(n) {
+		if !n.admits(load) || !n.openTo(load.Shape) || n.refuses(p) || !allows(n) {
 			continue
 		}
 		if victims := n.victimsOf(p); len(victims) > 0 && (chosen == nil || compareLosses(victims, chosen) < 0) {

@@ -28,19 +28,26 @@ type process struct {
 	// viewed is the revision of the last view that the engine took, and stale whether that said it was stale.
 	viewed uint64
 	stale  bool
+	// shown is the moment whose state that view had.
+	shown time.Duration
 }
 
 // task is one effect in progress.
 type task struct {
-	yield func(time.Duration) bool
+	process *process
+	yield   func(time.Duration) bool
 	// issued is when the engine asked for it, and stale whether it knew its view to be stale then.
 	issued time.Time
 	stale  bool
+	// shown is the moment whose state that view had.
+	shown time.Duration
+	// onEnd is called once the engine can have what the effect has read.
+	onEnd []func()
 }
 
 // Go implements engine.Executor.
 func (p *process) Go(_ string, work func(context.Context) func()) {
-	t := &task{issued: p.now, stale: p.stale}
+	t := &task{process: p, issued: p.now, stale: p.stale, shown: p.shown}
 	resume, _ := iter.Pull(func(yield func(time.Duration) bool) {
 		t.yield = yield
 		if done := work(context.Background()); done != nil && !p.dead {
@@ -54,8 +61,11 @@ func (p *process) Go(_ string, work func(context.Context) func()) {
 		p.supervisor.task = nil
 		if suspended {
 			p.after(pause, run)
-		} else {
-			p.supervisor.tasks--
+			return
+		}
+		p.supervisor.tasks--
+		for _, f := range t.onEnd {
+			f()
 		}
 	}
 	p.supervisor.tasks++

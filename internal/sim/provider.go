@@ -138,7 +138,7 @@ func (c *cloudPort) Groups(ctx context.Context) ([]cloud.Group, error) {
 		groups[i] = g.Group
 		c.upcoming[g.Name] = g.upcoming
 	}
-	c.check.limits.groupsListed(groups)
+	c.check.limits.groupsListed(c.p, groups, c.lists.groups.taken)
 	return groups, nil
 }
 
@@ -218,6 +218,7 @@ func (c *cloudPort) CreateGroup(ctx context.Context, spec cloud.GroupSpec) error
 		err := c.cloud.CreateGroup(ctx, spec)
 		c.upcoming[spec.Name] = c.cloud.IsUpcoming(spec.Name)
 		c.check.limits.groupCreated(spec.Pool.Name)
+		c.check.isolation.groupCreated(spec.Pool.Name)
 		return err
 	})
 }

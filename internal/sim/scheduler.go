@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
 )
 
-// scheduler plays kube-scheduler.
+// scheduler plays kube-scheduler, or Nomad's.
 type scheduler struct {
 	*env
 	cluster *cluster
@@ -43,12 +44,25 @@ func (s *scheduler) schedule() {
 			s.cluster.schedulingDue = true
 		} else {
 			failed[p.workload] = true
+			s.explain(p)
 		}
 	}
 	for _, n := range nominees {
 		n.nominees = nil
 	}
 	s.cluster.pending = slices.DeleteFunc(s.cluster.pending, func(p *pod) bool { return p.node != nil })
+}
+
+// explain gives a pod that has found no node the scheduler's message.
+func (s *scheduler) explain(p *pod) {
+	message := "no nodes are available: none has the room, the labels or the neighbours that the pod needs"
+	if p.workload.Filter != scenario.NoFilter {
+		message = "no nodes are available: node(s) did not have enough free storage"
+	}
+	if p.refusal != message {
+		p.refusal = message
+		s.cluster.podChanged(p)
+	}
 }
 
 func (s *scheduler) place(p *pod, search bool) *node {
@@ -64,7 +78,7 @@ func (s *scheduler) place(p *pod, search bool) *node {
 		return neighbours(n)
 	}
 	fits := func(n *node) bool {
-		return n.holds(load.requests, n.used) && n.admits(load) &&
+		return n.holds(load.requests, n.used) && n.admits(load) && !n.refuses(p) &&
 			(n.openTo(load.Shape) || n.ready && n.mark == model.Earmarked && slices.Contains(p.admitted, n.machine.ID)) &&
 			allows(n) && (n.nominees == nil || n.holds(load.requests, n.promised(p)))
 	}
@@ -79,6 +93,9 @@ func (s *scheduler) place(p *pod, search bool) *node {
 			}
 		}
 		return nil
+	}
+	if s.nomad() {
+		return s.binpack(load, fits)
 	}
 	if feasible := s.search(fits); len(feasible) > 0 {
 		return s.best(load, feasible)

@@ -3,12 +3,14 @@ package sim
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // idle returns a cluster with no autoscaler, once its three std-2 nodes have joined.
@@ -152,5 +154,33 @@ func TestBudgetsAndSurgeKeepPodsReady(t *testing.T) {
 	}
 	if want := []int{3, 3, 0, 1}; !cmp.Equal(got, want) {
 		t.Errorf("the fewest ready pods, without and with a budget and without and with surge, are %v, want %v", got, want)
+	}
+}
+
+func TestARolloutReplacesEveryPodAndKeepsMostReady(t *testing.T) {
+	t.Parallel()
+	for orchestrator, bounds := range map[string]struct{ ready, pods int }{"Kubernetes": {6, 10}, "Nomad": {7, 8}} {
+		w := idle(t, "], orchestrator: "+orchestrator+", rollouts: [{workload: web, at: 3m}", deployment("web", 8, "100m", ""))
+		web := w.cluster.workloads[0]
+		leastReady := web.ready
+		mostPods := 0
+		for w.elapsed < 6*time.Minute {
+			w.Advance(quantum)
+			leastReady = min(leastReady, web.ready)
+			mostPods = max(mostPods, len(web.replicas()))
+		}
+		if leastReady != bounds.ready || mostPods != bounds.pods || web.made != 16 || web.ready != 8 || web.rolling {
+			t.Errorf("%s: %d to %d pods, %d made, %d ready at the end", orchestrator, leastReady, mostPods, web.made, web.ready)
+		}
+	}
+}
+
+func TestTheSchedulerSaysWhyAFilterRefusesAPod(t *testing.T) {
+	t.Parallel()
+	w := idle(t, "{workload: web, steps: [{at: 3m, replicas: 1}]}", deployment("web", 0, "100m", ""))
+	w.cluster.workloads[0].Filter = scenario.NewNodes
+	w.Advance(2 * time.Minute)
+	if pending := w.cluster.show().Pending; len(pending) != 1 || !strings.Contains(pending[0].Unschedulable, "enough free storage") {
+		t.Errorf("pending: %v", pending)
 	}
 }

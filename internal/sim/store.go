@@ -62,6 +62,7 @@ func (s storePort) PutClaim(_ context.Context, claim *v1alpha1.NodeClaim) (*v1al
 	if err != nil {
 		return nil, err
 	}
+	s.check.storing(s.p, stored)
 	err = s.p.write(func() error {
 		old := s.store.claims[claim.Name]
 		if old == nil && claim.ResourceVersion != "" || old != nil && old.ResourceVersion != claim.ResourceVersion {

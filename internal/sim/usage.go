@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -33,10 +34,15 @@ func (f *fleet) usage(pool *v1alpha1.NodePool) usage {
 	}
 	for _, g := range f.cloud.PeekGroups() {
 		if f.pools.owner(g) == pool {
-			used.add(g.Target, billed(pool, g.Template.Price), market.Resources(g.Template.Allocatable))
+			f.addMembers(&used, g, g.Target)
 		}
 	}
 	return used
+}
+
+func (f *fleet) addMembers(used *usage, g cloud.Group, count int) {
+	pool := f.pools.owner(g)
+	used.add(count, billed(pool, g.Template.Price), f.pools.allocatable(pool, g.Template.Allocatable))
 }
 
 // excess describes the limits that a usage goes beyond, or is empty.

@@ -25,6 +25,8 @@ type watch struct {
 	// of is the cluster's revision that view shows, and taken is when that was the present one.
 	of    uint64
 	taken time.Duration
+	// shows is the moment whose state view has. Unlike taken, it holds while the view is stale.
+	shows time.Duration
 }
 
 func (w *watch) current() adapter.View {
@@ -46,11 +48,12 @@ func (w *watch) current() adapter.View {
 	}
 	w.of = w.cluster.revision
 	w.taken = w.elapsed
+	w.shows = w.elapsed
 	return w.view
 }
 
 func (c *cluster) show() model.Cluster {
-	shown := model.Cluster{Nodes: make([]*model.Node, len(c.nodes)), Namespaces: c.scenario.Namespaces}
+	shown := model.Cluster{Nodes: make([]*model.Node, len(c.nodes)), Namespaces: c.scenario.Namespaces, Packs: c.nomad()}
 	for i, n := range c.nodes {
 		shown.Nodes[i] = n.show()
 	}
@@ -81,6 +84,8 @@ func (n *node) show() *model.Node {
 	if !n.ready {
 		n.seen.State = model.Unready
 		n.seen.Conditions[0].Status = "Unknown"
+	}
+	if !n.ready && !n.taintless {
 		n.seen.Taints = append(slices.Clone(n.seen.Taints), unreachable)
 	}
 	for i, p := range n.pods {
@@ -94,6 +99,10 @@ func (p *pod) show() *model.Pod {
 		p.seen = &model.Pod{
 			Name: p.name, UID: p.uid, Shape: p.workload.Shape, Created: p.created,
 			Ready: p.ready, NotStarted: p.node != nil && !p.started, Terminating: p.terminating, GraceEnds: p.graceEnds, Nominated: p.nominated,
+			Unschedulable: p.refusal,
+		}
+		if pin := p.workload.pin; pin != nil {
+			p.seen.Pinned = pin(p)
 		}
 	}
 	return p.seen

@@ -2,6 +2,8 @@ package sim
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
@@ -23,6 +25,13 @@ type workload struct {
 	// made counts the pods ever created.
 	made  int
 	dirty bool
+	// version counts its rollouts, and rolling says that pods of an earlier one are left.
+	version int
+	rolling bool
+	// rolledAt is when the latest began.
+	rolledAt time.Duration
+	// pin is nil on Kubernetes, whose adapter pins no pod.
+	pin func(*pod) *model.Blocker
 	// missed counts the ready pods that were evicted by choice, and for which no other has become ready yet.
 	missed     int
 	scaleDowns []scaleDown
@@ -37,4 +46,9 @@ func podName(load *workload, ordinal int) string { return fmt.Sprintf("%s-%d", l
 
 func expendable(load *workload) bool {
 	return load.Shape.Priority < model.DefaultSettings().ExpendableBelow
+}
+
+// replicas returns the pods that count towards what the workload wants.
+func (load *workload) replicas() []*pod {
+	return slices.DeleteFunc(slices.Clone(load.pods), func(p *pod) bool { return p.terminating || p.surged })
 }

@@ -62,6 +62,7 @@ type World struct {
 func New(s *scenario.Scenario, options Options) (*World, error) {
 	s = s.Draw(options.Seed)
 	e := newEnv(s, options)
+	e.remark("orchestrator", string(s.Orchestrator), "")
 	provider, err := newCloud(e)
 	if err != nil {
 		return nil, err
@@ -76,22 +77,26 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 	w.fleet = &fleet{env: e, cloud: provider, pools: pools, cluster: w.cluster, meter: w.meter, byID: map[string]*machine{}}
 	w.controllers = &controllers{env: e, cluster: w.cluster, meter: w.meter}
 	w.scheduler = &scheduler{env: e, cluster: w.cluster, fleet: w.fleet}
-	w.watch = &watch{env: e, cluster: w.cluster}
+	w.watch = &watch{env: e, cluster: w.cluster, shows: -1}
 	w.supervisor = &supervisor{env: e, watch: w.watch, connect: w.connect}
 	w.accounts = &accounts{env: e, pools: pools, fleet: w.fleet, cluster: w.cluster, meter: w.meter}
-	w.check = newChecker(e, pools, w.fleet, w.cluster, w.store, w.supervisor, w.meter)
+	w.check = newChecker(e, pools, w.fleet, w.cluster, w.store, w.watch, w.supervisor, w.meter)
 	w.evictions = &evictionAPI{env: e, cluster: w.cluster, controllers: w.controllers, meter: w.meter, check: w.check}
 	w.fleet.onBoot = w.check.claims.audit
-	w.fleet.onJoin = w.check.consent.joined
+	w.fleet.onJoin = w.check.joined
 
 	for _, load := range w.cluster.workloads {
 		if load.Demand != nil {
 			w.controllers.followDemand(load)
 		}
+		for _, at := range load.Rollouts {
+			w.after(time.Duration(at), func() { w.controllers.beginRollout(load) })
+		}
 	}
 	faults := &injector{env: e, cloud: provider, pools: pools, fleet: w.fleet, cluster: w.cluster, supervisor: w.supervisor, limits: w.check.limits}
 	w.script = newScript(e, faults.begin)
 	w.supervisor.start()
+	w.check.isolation.step()
 	return w, nil
 }
 
@@ -115,8 +120,9 @@ func newCloud(e *env) (*simcloud.Cloud, error) {
 
 // connect makes the ports through which a process's engine reaches the world.
 func (w *World) connect(p *process) engine.Options {
+	port := basicPort{p: p, cluster: w.cluster, watch: w.watch, evictions: w.evictions, check: w.check}
 	options := engine.Options{
-		Cluster: clusterPort{p: p, cluster: w.cluster, watch: w.watch, evictions: w.evictions, check: w.check},
+		Cluster: clusterPort{port},
 		Store:   storePort{p: p, store: w.store, check: w.check.claims},
 		Cloud: &cloudPort{
 			p: p, cloud: w.cloud, lists: &w.lists, pools: w.pools, fleet: w.fleet, meter: w.meter, check: w.check,
@@ -124,6 +130,9 @@ func (w *World) connect(p *process) engine.Options {
 		},
 		Observer: &observer{env: w.env, check: w.check, next: w.options.Observer},
 		Pools:    w.pools, Clock: w.clock, Executor: p, Log: w.engineLog(), Timers: w.scenario.Timers, Seed: w.options.Seed,
+	}
+	if w.nomad() {
+		options.Cluster = nomadPort{basicPort: port}
 	}
 	if w.options.tamper != nil {
 		w.options.tamper(&options)
@@ -160,7 +169,14 @@ func (w *World) settle(ctx context.Context) error {
 	for _, f := range w.scenario.Faults {
 		calm = max(calm, time.Duration(f.At+f.For))
 	}
-	for w.elapsed < calm+convergenceDeadline {
+	w.Advance(calm - w.elapsed)
+	// A fault that waited for a line of the trace ends later than it says.
+	for len(w.faults.active) > 0 {
+		w.Advance(time.Second)
+		calm = w.elapsed
+	}
+	deadline := w.check.convergence.deadline()
+	for w.elapsed < deadline {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

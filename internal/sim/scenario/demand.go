@@ -40,8 +40,8 @@ type demandSpec struct {
 	Wave     *Wave  `json:"wave"`
 }
 
-// scalable finds a workload by "namespace/name" or, in the default namespace, by name.
-func (s *Scenario) scalable(name string) (*Workload, error) {
+// named finds a workload by "namespace/name" or, in the default namespace, by name.
+func (s *Scenario) named(name string) (*Workload, error) {
 	if !strings.Contains(name, "/") {
 		name = "default/" + name
 	}
@@ -49,12 +49,20 @@ func (s *Scenario) scalable(name string) (*Workload, error) {
 	if !found {
 		return nil, fmt.Errorf("the manifests have no workload %q", name)
 	}
-	load := &s.Workloads[i]
+	return &s.Workloads[i], nil
+}
+
+// scalable finds a workload whose demand has yet to be given.
+func (s *Scenario) scalable(name string) (*Workload, error) {
+	load, err := s.named(name)
+	if err != nil {
+		return nil, err
+	}
 	if load.Kind == DaemonSet || load.Kind == Pod {
-		return nil, fmt.Errorf("%s is a %s, which has no replicas", name, load.Kind)
+		return nil, fmt.Errorf("%s is a %s, which has no replicas", load.Name, load.Kind)
 	}
 	if _, untouched := load.Demand.(steady); !untouched {
-		return nil, fmt.Errorf("the demand of %s is given twice", name)
+		return nil, fmt.Errorf("the demand of %s is given twice", load.Name)
 	}
 	return load, nil
 }
@@ -105,6 +113,28 @@ func (spec demandSpec) demand(replicas int, end time.Duration) (Demand, error) {
 		return append(Steps{{Replicas: replicas}}, spec.Steps...), nil
 	}
 	return spec.Steps, nil
+}
+
+// rolloutSpec is one rollout as it is written.
+type rolloutSpec struct {
+	Workload string   `json:"workload"`
+	At       Duration `json:"at"`
+}
+
+func (s *Scenario) setRollouts(specs []rolloutSpec) error {
+	for i, spec := range specs {
+		load, err := s.named(spec.Workload)
+		switch {
+		case err != nil:
+			return fmt.Errorf("spec.rollouts[%d]: %w", i, err)
+		case load.Kind != Deployment:
+			return fmt.Errorf("spec.rollouts[%d]: %s is a %s, and only a Deployment is rolled out", i, load.Name, load.Kind)
+		case time.Duration(spec.At) >= s.Duration:
+			return fmt.Errorf("spec.rollouts[%d]: at is %s, and the scenario ends at %s", i, spec.At, s.Duration)
+		}
+		load.Rollouts = append(load.Rollouts, spec.At)
+	}
+	return nil
 }
 
 func (s *Scenario) readArrivals(path string) error {

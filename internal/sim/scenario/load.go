@@ -40,15 +40,17 @@ type spec struct {
 	Duration Duration `json:"duration"`
 	Seed     uint64   `json:"seed"`
 	// Catalog, Manifests and Arrivals are paths, relative to the scenario's folder.
-	Catalog   string              `json:"catalog"`
-	Manifests []string            `json:"manifests"`
-	Arrivals  string              `json:"arrivals"`
-	Cloud     Cloud               `json:"cloud"`
-	Timers    map[string]Duration `json:"timers"`
-	Demand    []demandSpec        `json:"demand"`
-	Faults    []Fault             `json:"faults"`
-	Random    Random              `json:"random"`
-	Expect    Expect              `json:"expect"`
+	Catalog      string              `json:"catalog"`
+	Manifests    []string            `json:"manifests"`
+	Arrivals     string              `json:"arrivals"`
+	Cloud        Cloud               `json:"cloud"`
+	Timers       map[string]Duration `json:"timers"`
+	Orchestrator Orchestrator        `json:"orchestrator"`
+	Rollouts     []rolloutSpec       `json:"rollouts"`
+	Demand       []demandSpec        `json:"demand"`
+	Faults       []Fault             `json:"faults"`
+	Random       Random              `json:"random"`
+	Expect       Expect              `json:"expect"`
 }
 
 // Load reads a scenario file and the files that it names. A catalog that is given takes the place of the file's own.
@@ -116,7 +118,7 @@ func Parse(path string, data []byte, machines []cloud.MachineType) (*Scenario, e
 	s := &Scenario{
 		Name:     cmp.Or(doc.Metadata.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))),
 		Duration: time.Duration(doc.Spec.Duration), Seed: doc.Spec.Seed, Catalog: machines,
-		Cloud: doc.Spec.Cloud, Random: doc.Spec.Random, Expect: doc.Spec.Expect,
+		Orchestrator: doc.Spec.Orchestrator, Cloud: doc.Spec.Cloud, Random: doc.Spec.Random, Expect: doc.Spec.Expect,
 	}
 	if err := s.takeManifests(in); err != nil {
 		return nil, err
@@ -126,7 +128,11 @@ func Parse(path string, data []byte, machines []cloud.MachineType) (*Scenario, e
 			return nil, err
 		}
 	}
-	if err := errors.Join(s.setDemand(doc.Spec.Demand), s.setFaults(doc.Spec.Faults), s.setTimers(doc.Spec.Timers), s.check(), s.Expect.check()); err != nil {
+	err = errors.Join(
+		s.setDemand(doc.Spec.Demand), s.setRollouts(doc.Spec.Rollouts), s.setFaults(doc.Spec.Faults), s.setTimers(doc.Spec.Timers),
+		s.check(), s.checkOrchestrator(), s.Expect.check(),
+	)
+	if err != nil {
 		return nil, fmt.Errorf("%s: Scenario: %w", path, err)
 	}
 	return s, nil
@@ -156,7 +162,7 @@ func decode(text []byte) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{Spec: spec{Cloud: DefaultCloud(), Seed: 1}}
+	doc := &document{Spec: spec{Orchestrator: Kubernetes, Cloud: DefaultCloud(), Seed: 1}}
 	strict, err := strictjson.UnmarshalStrict(data, doc)
 	err = errors.Join(append(strict, err)...)
 	if err != nil {
@@ -231,6 +237,8 @@ func (s *Scenario) check() error {
 		return fmt.Errorf("spec.random.pools: must be from 0 to %d", mostPools)
 	case min(r.Workloads, r.Faults) < 0 || max(r.Workloads, r.Faults) > mostDrawn:
 		return fmt.Errorf("spec.random: workloads and faults must be from 0 to %d", mostDrawn)
+	case r.Nomad < 0 || r.Nomad > 1:
+		return errors.New("spec.random.nomad: must be from 0 to 1")
 	}
 	pods := 0
 	for _, load := range s.Workloads {
@@ -238,6 +246,20 @@ func (s *Scenario) check() error {
 	}
 	if pods > MaxPods {
 		return fmt.Errorf("the workloads ask for more than the limit of %d pods", MaxPods)
+	}
+	return nil
+}
+
+// checkOrchestrator refuses what the scenario spells out, and its orchestrator would have to ignore.
+func (s *Scenario) checkOrchestrator() error {
+	if s.Orchestrator != Kubernetes && s.Orchestrator != Nomad {
+		return fmt.Errorf("spec.orchestrator: must be %s or %s, not %q", Kubernetes, Nomad, s.Orchestrator)
+	}
+	if s.Orchestrator == Kubernetes && s.Random.Nomad == 0 {
+		return nil
+	}
+	if _, lost := s.toNomad(); len(lost) > 0 {
+		return fmt.Errorf("on Nomad, this cannot be expressed: %s", strings.Join(lost, "; "))
 	}
 	return nil
 }

@@ -164,3 +164,41 @@ func checkDemand(t *testing.T, s *Scenario) {
 		}
 	}
 }
+
+func TestWhatAnOrchestratorLacksIsRefused(t *testing.T) {
+	for spec, want := range map[string]string{
+		"orchestrator: Swarm":                                "must be Kubernetes or Nomad",
+		"orchestrator: Nomad, faults: [{kind: TaintedJoin}]": "has the fault TaintedJoin",
+		"random: {nomad: 0.5}, faults: [{kind: ReusedName}]": "has the fault ReusedName",
+		"random: {nomad: 2}":                                 "from 0 to 1",
+		"rollouts: [{workload: web, at: 2h}]":                "the scenario ends at",
+		"rollouts: [{workload: nobody}]":                     "no workload",
+	} {
+		if _, err := Parse("test.yaml", []byte(file("duration: 1h, "+spec)), machines); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", spec, err, want)
+		}
+	}
+}
+
+func TestSeedsDrawEveryKindOfWork(t *testing.T) {
+	s := parse(t, "duration: 30m, random: {pools: 3, workloads: 8, faults: 10, wishes: true, nomad: 0.25}")
+	drawn := map[string]bool{}
+	for seed := range uint64(50) {
+		d := s.Draw(seed + 1)
+		drawn[string(d.Orchestrator)] = true
+		for _, load := range d.Workloads {
+			steps, _ := load.Demand.(Steps)
+			for kind, is := range map[string]bool{
+				load.Name: true, "rollout": len(load.Rollouts) > 0, "cron": len(steps) > 5, "limit": load.Shape.MemoryLimit > 0,
+				"preference": len(load.Shape.Preferences) > 0, "tolerant": !load.Shape.Daemon && reflect.DeepEqual(load.Shape.Tolerations, tolerateAll),
+			} {
+				drawn[kind] = drawn[kind] || is
+			}
+		}
+	}
+	for _, kind := range strings.Fields("Kubernetes Nomad rollout cron limit preference tolerant tenant/giant-daemon tenant/gateway tenant/giant tenant/refused tenant/frozen") {
+		if !drawn[kind] {
+			t.Errorf("no seed drew %s", kind)
+		}
+	}
+}

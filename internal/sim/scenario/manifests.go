@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,7 +115,7 @@ func (s *Scenario) WithPools(path string) (*Scenario, error) {
 	other := *s
 	other.Random.Pools = 0
 	other.Warnings = in.Warnings
-	if err := other.takePools(in); err != nil {
+	if err := errors.Join(other.takePools(in), other.checkOrchestrator()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &other, nil

@@ -23,9 +23,11 @@ type Random struct {
 	Pools     int `json:"pools"`
 	Workloads int `json:"workloads"`
 	Faults    int `json:"faults"`
-	// Wishes gives some workloads soft rules, memory limits and missing requests, and leaves some pools with the default of
-	// buying nothing that a pod has not asked for. Without it, every pool that is drawn opts into all that the catalog has.
+	// Wishes holds for every seed what otherwise holds for half: some workloads have soft rules, memory limits and missing
+	// requests, and most pools buy nothing that a pod has not asked for. In the other half, pools opt into all that the catalog has.
 	Wishes bool `json:"wishes"`
+	// Nomad is the share of seeds whose orchestrator is Nomad, whatever the scenario says.
+	Nomad float64 `json:"nomad"`
 }
 
 // Draw returns the scenario as it is for one seed, with nothing left to chance.
@@ -48,20 +50,32 @@ func (s *Scenario) Draw(seed uint64) *Scenario {
 	}
 	part(1, s.Random.Pools, generator.pool)
 	part(2, s.Random.Workloads, generator.workload)
-	part(3, s.Random.Faults, generator.fault)
 	wishes := generator{rand.New(rand.NewPCG(seed, 4)), &drawn}
-	for _, pool := range drawn.Pools[len(s.Pools):] {
-		if !s.Random.Wishes || wishes.chance(0.4) {
-			optIn(&pool.Spec)
-		}
-	}
+	wishful := wishes.chance(0.5) || s.Random.Wishes
 	for _, load := range drawn.Workloads[len(s.Workloads):] {
-		if s.Random.Wishes && load.Kind != DaemonSet {
+		if wishful && load.Kind != DaemonSet {
 			wishes.wishes(load.Shape)
 		}
 	}
+	for _, pool := range drawn.Pools[len(s.Pools):] {
+		if !wishful || wishes.chance(0.4) {
+			optIn(&pool.Spec)
+		}
+	}
+	setting := generator{rand.New(rand.NewPCG(seed, 5)), &drawn}
+	if setting.chance(s.Random.Nomad) {
+		drawn.Orchestrator = Nomad
+	}
+	if s.Random.Workloads > 0 && setting.chance(0.3) {
+		setting.hostileTenant()
+	}
+	part(3, s.Random.Faults, generator.fault)
 	drawn.Pools = slices.SortedFunc(slices.Values(drawn.Pools), func(a, b *v1alpha1.NodePool) int { return cmp.Compare(a.Name, b.Name) })
 	drawn.Faults = slices.SortedStableFunc(slices.Values(drawn.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	if drawn.Orchestrator == Nomad {
+		translated, _ := drawn.toNomad() // What Nomad lacks was drawn, as the loader has refused any other.
+		return translated
+	}
 	return &drawn
 }
 
@@ -90,6 +104,16 @@ func (d generator) offering() (string, cloud.Offering) {
 }
 
 const dedicated = "dedicated"
+
+var tolerateAll = []model.Toleration{{AnyValue: true}}
+
+func labelled(namespace, key, value string) model.PodSelector {
+	return model.PodSelector{Namespaces: []string{namespace}, Labels: model.Selector{{Key: key, Operator: model.In, Values: []string{value}}}}
+}
+
+func inZone(zone string) []model.NodeRule {
+	return []model.NodeRule{{Source: "node selector", Terms: []model.Selector{{{Key: model.LabelZone, Operator: model.In, Values: []string{zone}}}}}}
+}
 
 func (d generator) pool(i int) {
 	pool := &v1alpha1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("pool-%c", 'a'+i)}}
@@ -147,7 +171,7 @@ func optIn(spec *v1alpha1.NodePoolSpec) {
 }
 
 func (d generator) wishes(shape *model.Shape) {
-	own := model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{shape.Labels["app"]}}}}
+	own := labelled("default", "app", shape.Labels["app"])
 	if d.chance(0.3) {
 		shape.Spreads = append(shape.Spreads, model.Spread{Selector: own, TopologyKey: pick(d, model.LabelZone, model.LabelZone, model.LabelHostname), MaxSkew: 1, Soft: true})
 	}
@@ -211,14 +235,14 @@ func (d generator) workload(i int) {
 		Requests: model.Resources{model.CPU: pick[int64](d, 100, 250, 500, 1000, 1500, 3000), model.Memory: pick[int64](d, 128, 512, 1024, 2048, 6144) << 20},
 	}
 	load := Workload{Name: "default/" + app, Kind: Deployment, Shape: shape}
-	own := model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
+	own := labelled("default", "app", app)
 	most := 12
 	switch d.IntN(16) {
 	case 0:
 		shape.Requests = model.Resources{model.CPU: 100, model.Memory: 128 << 20}
 		shape.Daemon = true
 		shape.Owner = "daemonset/default/" + app
-		shape.Tolerations = []model.Toleration{{AnyValue: true}}
+		shape.Tolerations = tolerateAll
 		d.s.Workloads = append(d.s.Workloads, Workload{Name: load.Name, Kind: DaemonSet, Shape: shape})
 		return
 	case 1, 2:
@@ -231,7 +255,7 @@ func (d generator) workload(i int) {
 		load.Kind = StatefulSet
 		shape.Owner = "statefulset/default/" + app
 		most = 4
-		shape.NodeRules = []model.NodeRule{{Source: "node selector", Terms: []model.Selector{{{Key: model.LabelZone, Operator: model.In, Values: []string{offering.Zone}}}}}}
+		shape.NodeRules = inZone(offering.Zone)
 	case 5:
 		shape.Requests[model.GPU] = 1
 		most = 3
@@ -251,25 +275,56 @@ func (d generator) workload(i int) {
 		most = 3
 	case 10:
 		shape.Priority = pick[int32](d, -100, 1000)
+	case 11:
+		load.Kind = Job
+		shape.Owner = "job/default/" + app
+		shape.Guards.Job = true
+		load.Demand = d.cron()
 	}
-	if d.chance(0.3) {
+	switch d.IntN(16) {
+	case 0:
+		shape.Tolerations = tolerateAll
+	case 1, 2, 3, 4, 5:
 		shape.Tolerations = []model.Toleration{{Key: dedicated, AnyValue: true}}
 	}
+	if d.chance(0.2) && load.Kind == Deployment {
+		load.Rollouts = []Duration{d.moment()}
+	}
 	if d.chance(0.3) && load.Kind != Job {
-		budget := Budget{Name: load.Name, Selector: own, MaxUnavailable: new(intstr.FromInt32(1))}
+		budget := Budget{Name: load.Name, Selector: own, MaxUnavailable: new(intstr.FromInt32(pick[int32](d, 1, 1, 2)))}
 		if d.chance(0.4) {
 			budget.MaxUnavailable = nil
 			budget.MinAvailable = new(intstr.FromString("60%"))
 		}
 		d.s.Budgets = append(d.s.Budgets, budget)
 	}
+	if load.Demand == nil {
+		load.Demand = d.steps(most)
+	}
+	d.s.Workloads = append(d.s.Workloads, load)
+}
+
+// cron is the demand of a CronJob: a few pods, for a part of each period.
+func (d generator) cron() Steps {
+	const mostRuns = 1000
+	period := max(time.Duration(d.between(3, 10))*time.Minute, d.s.Duration/mostRuns)
+	length := time.Duration(d.between(30, 150)) * time.Second
+	pods := d.between(1, 3)
+	var steps Steps
+	for at := time.Duration(d.between(0, 2)) * time.Minute; at+length < d.s.Duration; at += period {
+		steps = append(steps, Step{At: Duration(at), Replicas: pods}, Step{At: Duration(at + length)})
+	}
+	return steps
+}
+
+// steps is a demand that changes a few times, up to most.
+func (d generator) steps(most int) Steps {
 	steps := Steps{{Replicas: d.between(0, most)}}
 	for range d.between(1, 4) {
 		steps = append(steps, Step{At: d.moment(), Replicas: d.between(0, most)})
 	}
 	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
-	load.Demand = steps
-	d.s.Workloads = append(d.s.Workloads, load)
+	return steps
 }
 
 func (d generator) fault(int) {

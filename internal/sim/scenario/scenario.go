@@ -24,6 +24,8 @@ type Scenario struct {
 	Catalog []cloud.MachineType
 	Cloud   Cloud
 	Timers  pace.Timers
+	// Orchestrator is whose scheduler and drains are played.
+	Orchestrator Orchestrator
 
 	Pools      []*v1alpha1.NodePool
 	Groups     []*v1alpha1.NodeGroup
@@ -37,6 +39,15 @@ type Scenario struct {
 	// Warnings are about parts of the files that a simulation leaves out.
 	Warnings []string
 }
+
+// Orchestrator is what runs a cluster.
+type Orchestrator string
+
+// The orchestrators.
+const (
+	Kubernetes Orchestrator = "Kubernetes"
+	Nomad      Orchestrator = "Nomad"
+)
 
 // Cloud is how long the simulated cloud takes over things.
 type Cloud struct {
@@ -77,7 +88,22 @@ type Workload struct {
 	Shape *model.Shape
 	// Demand is nil for a DaemonSet.
 	Demand Demand
+	// Rollouts are the times at which a Deployment gets a new version.
+	Rollouts []Duration
+	Filter   Filter
 }
+
+// Filter is a test that the scheduler puts to a workload's pods, and that nothing in their shape shows.
+type Filter int
+
+// The filters.
+const (
+	NoFilter Filter = iota
+	// NewNodes lets a pod only onto a node that is younger than itself, as if the others had used up their storage.
+	NewNodes
+	// NoNode lets it onto none.
+	NoNode
+)
 
 // Budget is a PodDisruptionBudget. One of MinAvailable and MaxUnavailable is set.
 type Budget struct {

@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/sim/scenario"
+)
+
+// offers says, for the checks, what could be bought for a pod.
+type offers struct {
+	*env
+	pools   *poolSet
+	fleet   *fleet
+	cluster *cluster
+	store   *store
+	// nodes remembers what nodeOf has made.
+	nodes map[*model.Offering]*node
+	// tainted are the groups whose latest node joined with a taint that their template lacks.
+	tainted map[string]bool
+}
+
+func (f *offers) all() []*model.Offering { return f.pools.market.Supply(f.now).Offerings }
+
+// bareNodeOf returns the node that an offering would become, before its daemons.
+func (f *offers) bareNodeOf(o *model.Offering) *node {
+	n := &node{labels: merged(o.Labels, model.Labels{model.LabelHostname: "a new node"}), taints: o.Taints, allocatable: o.Allocatable, ready: true}
+	f.cluster.describe(n)
+	return n
+}
+
+// nodeOf returns the node that an offering would become. A daemon that fits no machine on offer never runs, and takes no room.
+func (f *offers) nodeOf(o *model.Offering) *node {
+	if f.nodes[o] != nil {
+		return f.nodes[o]
+	}
+	n := f.bareNodeOf(o)
+	for _, daemon := range f.cluster.daemons {
+		runsOn := func(other *model.Offering) bool { return f.bareNodeOf(other).takes(daemon) }
+		if n.admits(daemon) && (n.takes(daemon) || slices.ContainsFunc(f.all(), runsOn)) {
+			(&pod{workload: daemon, node: n}).occupy(1)
+		}
+	}
+	f.nodes[o] = n
+	return n
+}
+
+// ofClaim returns the offering that a claim was planned as, or nil.
+func (f *offers) ofClaim(claim *v1alpha1.NodeClaim) *model.Offering {
+	return f.pools.market.Offering(claim.Spec.Pool, keyOf(claim))
+}
+
+func keyOf(claim *v1alpha1.NodeClaim) model.Key {
+	spec := &claim.Spec
+	return model.Key{InstanceType: spec.InstanceType, Zone: spec.Zone, CapacityType: model.CapacityType(spec.CapacityType), Group: spec.Group}
+}
+
+// coming returns the nodes that the machines on their way will become, in no order.
+func (f *offers) coming() []*node {
+	var nodes []*node
+	for _, claim := range f.store.claims {
+		if o := f.ofClaim(claim); o != nil && claim.Status.Phase != v1alpha1.Ready && claim.Status.Removal == nil {
+			nodes = append(nodes, f.nodeOf(o))
+		}
+	}
+	return nodes
+}
+
+// needs reports whether nothing short of an offering's resort, of what had been heard of by then, can hold a pod of the workload. To lack
+// consent for the plain machines is no need for an accelerator.
+func (f *offers) needs(load *workload, o *model.Offering, at time.Duration) bool {
+	if o.Burstable && !load.has(func(wish model.Wish) bool { return picksType(wish) || wish.Lists() && wish.Key == model.LabelCategory }) {
+		return false
+	}
+	return o.Resort == model.Ordinary || !slices.ContainsFunc(f.all(), func(plainer *model.Offering) bool {
+		spoiled := f.tainted[plainer.Group] && !tolerates(load.Shape, foreignTaint)
+		if plainer.Resort >= o.Resort || plainer.Burstable || spoiled || f.pools.unheardOf(plainer.Group, at) {
+			return false
+		}
+		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated
+		return f.nodeOf(plainer).takes(load) && (spareAccelerator || f.pools.agrees(load, plainer))
+	})
+}
+
+// offerFor names an offering that passes a test, is within every limit, may be bought for a pod of the
+// workload, and on which the scheduler would put it. It returns "" if there is none.
+func (f *offers) offerFor(load *workload, test func(*model.Offering) bool) string {
+	if expendable(load) || load.Shape.Unmodelled != "" || load.Filter == scenario.NoNode {
+		return ""
+	}
+	// A gang needs every member placed. One machine each is more than enough.
+	count := 1
+	if gang := load.Shape.Gang; gang != "" {
+		count = len(slices.DeleteFunc(slices.Clone(f.cluster.pending), func(p *pod) bool { return p.workload.Shape.Gang != gang }))
+	}
+	nodes := slices.Clip(slices.Concat(f.cluster.nodes, f.coming()))
+	for _, o := range f.all() {
+		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || len(load.rules.spreads)+len(load.rules.near)+len(load.rules.apart) > 0) {
+			continue
+		}
+		n := f.nodeOf(o)
+		if n.takes(load) && test(o) && f.buyable(o, count) && podRulesTest(load, append(nodes, n))(n) &&
+			f.pools.agrees(load, o) && f.needs(load, o, f.elapsed) {
+			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
+		}
+	}
+	return ""
+}
+
+// buyable reports whether limits and stock allow that many more machines of an offering, beside those that are claimed and not yet ordered.
+func (f *offers) buyable(o *model.Offering, count int) bool {
+	pool := f.pools.pool(o.Pool)
+	used := f.fleet.usage(pool)
+	used.add(count, o.Price, o.Allocatable)
+	for _, claim := range f.store.claims {
+		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && claim.Status.Phase == v1alpha1.Requested {
+			used.add(1, planned.Price, planned.Allocatable)
+		}
+	}
+	if used.excess(pool.Spec.Limits) != "" || pool.Spec.Replicas != nil {
+		return false
+	}
+	if g, ok := f.pools.group(o.Group); ok {
+		if g.Target+count > g.Max || g.Options.ZeroOrMax && pool.Spec.Limits.Nodes != nil {
+			return false
+		}
+	} else if o.Group != "" && f.pools.createdGroups(o.Pool) >= maxGroups(pool) {
+		return false
+	}
+	return f.stock(o.Key()) >= count
+}
+
+// stock is how many more such machines the cloud has, over all zones if the key names none.
+func (f *offers) stock(key model.Key) (left int) {
+	covers := func(machineType, zone, capacityType string) bool {
+		return machineType == key.InstanceType && (key.Zone == "" || zone == key.Zone) && capacityType == string(key.CapacityType)
+	}
+	for _, t := range f.scenario.Catalog {
+		for _, sold := range t.Offerings {
+			switch {
+			case !covers(t.Name, sold.Zone, string(sold.CapacityType)):
+			case sold.Available == nil:
+				return scenario.MaxPods
+			default:
+				left += *sold.Available
+			}
+		}
+	}
+	for _, m := range f.fleet.machines {
+		if covers(m.MachineType, m.Zone, string(m.CapacityType)) {
+			left--
+		}
+	}
+	return left
+}
