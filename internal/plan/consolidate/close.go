@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -58,7 +59,24 @@ func (cl closer) waitsForJobs(c *candidate) bool {
 	if node.Due != "" {
 		return c.pool.Disruption.CloseWhileProtected
 	}
-	return c.worth+cl.reserves.inDemand(c) < supply.IdleShare*c.Price && cl.goesAfterItsJobs(c) && cl.dispensable(c)
+	idleBelow := supply.IdleShare*c.Price - cl.reserves.inDemand(c)
+	return c.worth < idleBelow && cl.worthInRank(c) < idleBelow && cl.goesAfterItsJobs(c) && cl.dispensable(c)
+}
+
+// worthInRank is what a node's work would cost on the tiers that are bought from no later than its own. A later
+// tier may be cheaper, but the work that the closed node turns away would not be bought for there.
+func (cl closer) worthInRank(c *candidate) float64 {
+	catalog := cl.draft.Catalog()
+	own := catalog.RankOf(c.Machine, c.pool.Pool, cl.budgets.allow.group(c.Group))
+	later := slices.IndexFunc(catalog.Tiers, func(t *supply.Tier) bool { return t.Rank.Compare(own) > 0 })
+	if later <= 0 {
+		return c.worth
+	}
+	worth := math.Inf(1)
+	for _, t := range catalog.Tiers[:later] {
+		worth = min(worth, catalog.Estimate.WorthOn(t, workOf(cl.draft, c)))
+	}
+	return worth
 }
 
 // goesAfterItsJobs reports whether budgets and rations would let a node go, once it has only its other pods.

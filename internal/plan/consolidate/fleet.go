@@ -2,6 +2,7 @@ package consolidate
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -84,15 +85,20 @@ func (f *fleet) appraise() {
 		if !c.open() && !c.mayEmpty && (c.pool == nil || !c.keptByJobs()) {
 			continue
 		}
-		c.worth = f.draft.Catalog().Estimate.Worth(func(yield func(*fit.Class) bool) {
-			for _, r := range c.Residents {
-				if !r.Class.Shape.Daemon && f.snap.KeepsNode(r.Pod) && !yield(f.draft.State.Moves.ClassIfLost(r)) {
-					return
-				}
-			}
-		})
+		c.worth = f.draft.Catalog().Estimate.Worth(workOf(f.draft, c))
 	}
 	f.podPrice = price / max(pods, 1)
+}
+
+// workOf yields the classes for which machines would be bought, were a node lost.
+func workOf(d *draft.Draft, c *candidate) iter.Seq[*fit.Class] {
+	return func(yield func(*fit.Class) bool) {
+		for _, r := range c.Residents {
+			if !r.Class.Shape.Daemon && d.Snap.KeepsNode(r.Pod) && !yield(d.State.Moves.ClassIfLost(r)) {
+				return
+			}
+		}
+	}
 }
 
 // queue returns the open candidates that meet a condition, in the order in which they should go.

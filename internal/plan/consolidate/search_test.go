@@ -303,6 +303,23 @@ func TestAnIdleNodeIsClosedForItsJobsAndReopenedForWorkThatFillsIt(t *testing.T)
 	}
 }
 
+func TestAWellUsedNodeIsNotClosedForTheLowPricesOfALesserPool(t *testing.T) {
+	for weight, want := range map[int32][]string{0: {"full"}, 10: nil} {
+		s := plantest.NewScene()
+		s.Pool("cheap")
+		s.Sell("cheap", 2, "a", 0.2)
+		main := s.Pool("main")
+		main.Weight = weight
+		main.Disruption.Consolidation = model.WhenEmptyOrUnderutilized
+		n := s.Run("full", s.Sell("main", 2, "a", 2))
+		s.Want("report", 1, 1500).Guards.Job = true
+		n.Pods = s.Take(1)
+		if got := s.Plan(t).Close; !slices.Equal(got, want) {
+			t.Errorf("with a weight of %d it closes %v, want %v", weight, got, want)
+		}
+	}
+}
+
 func TestACordonedNodeIsNoDomainOfASpreadThatHonoursTaints(t *testing.T) {
 	for honours, want := range map[bool]int{false: 0, true: 3} {
 		f := plantest.NewFleet()

@@ -38,6 +38,19 @@ func (e *Estimator) Worth(pods iter.Seq[*fit.Class]) float64 {
 	return min(apart, e.total())
 }
 
+// WorthOn is the least that some pods cost together on the offers of one tier, whatever their rules, or +Inf.
+func (e *Estimator) WorthOn(t *Tier, pods iter.Seq[*fit.Class]) float64 {
+	load := make([]int64, e.dims)
+	largest := make([]int64, e.dims)
+	for c := range pods {
+		AddLoad(load, c)
+		for dim, amount := range c.Request {
+			largest[dim] = max(largest[dim], amount)
+		}
+	}
+	return cheapestInFractions(t.Offers, load, largest)
+}
+
 // Share is the least that a pod of the class costs on a new machine filled with its like; +Inf if none can hold it.
 func (e *Estimator) Share(c *fit.Class) float64 {
 	known := e.eligible.of(c)
