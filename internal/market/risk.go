@@ -55,9 +55,6 @@ func (p *pool) unnamedBurstable(instanceType string) bool {
 	return p.sparesSpecialTypes() && burstableName.MatchString(instanceType) && !p.listsTypes()
 }
 
-// acceleratorPrefixes start the names under which device plugins advertise accelerators.
-var acceleratorPrefixes = []string{"nvidia.com/", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu", "gpu.intel.com/", "habana.ai/"}
-
 // acceleratorLabels count devices, those that no resource stands for too.
 var acceleratorLabels = []string{"karpenter.k8s.aws/instance-gpu-count", "karpenter.k8s.aws/instance-accelerator-count"}
 
@@ -65,11 +62,8 @@ func (p *pool) resortOf(instanceType string, labels model.Labels, allocatable mo
 	if !p.sparesSpecialTypes() {
 		return model.Ordinary
 	}
-	accelerated := slices.ContainsFunc(acceleratorLabels, func(key string) bool { return labels[key] != "" && labels[key] != "0" })
-	for name, amount := range allocatable {
-		isAccelerator := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
-		accelerated = accelerated || amount > 0 && slices.ContainsFunc(acceleratorPrefixes, isAccelerator)
-	}
+	counted := func(key string) bool { return labels[key] != "" && labels[key] != "0" }
+	accelerated := allocatable.HasAccelerator() || slices.ContainsFunc(acceleratorLabels, counted)
 	metal := strings.Contains(instanceType, ".metal") || strings.HasSuffix(instanceType, "-metal")
 	switch {
 	case accelerated && metal:

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // DefaultArch is the architecture of a waiting pod that names none, where its pool names none either.
 const DefaultArch = "amd64"
@@ -52,6 +55,21 @@ const (
 	Accelerated
 	AcceleratedMetal
 )
+
+// acceleratorPrefixes start the names under which device plugins advertise accelerators.
+var acceleratorPrefixes = []string{"nvidia.com/", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu", "gpu.intel.com/", "habana.ai/"}
+
+// HasAccelerator reports whether some of the resources are accelerators. A pod that requests one may buy an Accelerated
+// offering, even if another pool lets the same machines compete as Ordinary ones.
+func (r Resources) HasAccelerator() bool {
+	for name, amount := range r {
+		isAccelerator := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
+		if amount > 0 && slices.ContainsFunc(acceleratorPrefixes, isAccelerator) {
+			return true
+		}
+	}
+	return false
+}
 
 // SpreadSpotFrom is the number of spot nodes from which a pool's MarketPercent applies.
 const SpreadSpotFrom = 10

@@ -181,6 +181,9 @@ func (c *consentCheck) firstResort(t podTerms) model.Resort {
 			first = resort
 		}
 	}
+	if t.shape.Requests.HasAccelerator() {
+		first = max(first, model.Accelerated)
+	}
 	c.resorts[t] = first
 	return first
 }

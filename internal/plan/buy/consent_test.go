@@ -102,6 +102,15 @@ func TestPurchasesNeedConsent(t *testing.T) {
 			s.Want("train", 1, 1500).Requests[model.GPU] = 1
 			s.Want("web", 1, 1500)
 		}},
+		{"also when a pool that lets it compete has none left", "gpua", func(s *plantest.Scene) {
+			gpu := s.Bargain("gpu", 2)
+			gpu.Resort = model.Accelerated
+			gpu.Allocatable[model.GPU] = 1
+			competing := s.Bargain("competing", 2)
+			competing.Allocatable[model.GPU] = 1
+			competing.Available = new(0)
+			s.Want("train", 1, 1500).Requests[model.GPU] = 1
+		}},
 		{"a burstable type is not even a last resort", "?1", func(s *plantest.Scene) {
 			s.Bargain("t", 16).Burstable = true
 			s.Want("web", 1, 12000)

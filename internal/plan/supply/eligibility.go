@@ -151,14 +151,19 @@ func (e *Eligibility) workOut(c *fit.Class) *eligible {
 	size := sizeOf(c, e.dims)
 	agreed := e.agreedBy(c)
 	found := &eligible{agreed: agreed, own: agreed, share: -1}
-	for _, resort := range e.resorts {
+	resorts := e.resorts
+	accelerated := c.Shape.Requests.HasAccelerator()
+	if at := slices.Index(resorts, model.Accelerated); accelerated && at >= 0 {
+		resorts = resorts[at:]
+	}
+	for _, resort := range resorts {
 		if own := e.upTo(agreed, resort); e.anyHolds(own, size) {
 			found.resort = resort
 			found.own = own
 			break
 		}
 	}
-	if found.resort >= model.Accelerated && e.hasPlainer(c, size) {
+	if found.resort >= model.Accelerated && !accelerated && e.hasPlainer(c, size) {
 		found.resort = model.Metal
 		found.own = e.upTo(agreed, model.Metal)
 	}
