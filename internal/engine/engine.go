@@ -79,6 +79,7 @@ func (e *Engine) step() {
 	e.strays.Step()
 	e.holds.Step()
 	e.evictions.Step()
+	e.drainer.TakeBack()
 	e.lifecycle.Step()
 	e.drainer.Step()
 	e.groups.Step()

@@ -6,6 +6,8 @@
 //	Cordoning → Replacing → Evicting → Leaving → Done
 //	                            └──────────┴───→ RolledBack
 //
+// Work that lands on a node in Leaving, or in Done before its machine is terminated, takes it back to Evicting.
+//
 // The nodes of a move pass the first two phases together, and until then the move can be abandoned
 // at no cost. From Evicting on each node drains by itself, in waves that one survey grants for all.
 //

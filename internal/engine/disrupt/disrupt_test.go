@@ -144,7 +144,7 @@ func TestADrainThatWillBeForcedLetsLaterTurnsGoInWavesBeforeThat(t *testing.T) {
 		b.run(6 * time.Minute)
 		return b
 	}
-	stuck(true).expect("gone", "0 db-01", "150 dns-03", "165 dns-04", "300 db-02", "300 override")
+	stuck(true).expect("gone", "0 db-01", "150 dns-03", "165 dns-04", "300 override", "300 db-02")
 	stuck(false).expect("rolled back", "0 db-01")
 }
 
@@ -381,8 +381,8 @@ func TestAnInterruptionWaitsForNoNeighbour(t *testing.T) {
 		return b
 	}
 	interrupted(90*time.Second).expect("gone",
-		"0 web-01", "0 web-02", "0 scratch-03", "0 db-05", "0 override: pod/scratch-03 would lose the data", "15 db-06", "90 job-04", "95 logs-07")
-	interrupted(0).expect("gone", "0 web-01", "0 web-02", "0 scratch-03", "0 job-04", "0 db-05", "0 db-06", "0 override", "30 logs-07")
+		"0 override: pod/scratch-03 would lose the data", "0 web-01", "0 web-02", "0 scratch-03", "0 db-05", "15 db-06", "90 job-04", "95 logs-07")
+	interrupted(0).expect("gone", "0 override", "0 web-01", "0 web-02", "0 scratch-03", "0 job-04", "0 db-05", "0 db-06", "30 logs-07")
 }
 
 func TestAHardLifetimeOverridesProtectionsAfterItsGrace(t *testing.T) {
@@ -397,7 +397,7 @@ func TestAHardLifetimeOverridesProtectionsAfterItsGrace(t *testing.T) {
 		b.run(6 * time.Minute)
 		return b
 	}
-	hard(model.Expired, time.Hour).expect("gone", "0 job-01", "0 override", "15 job-02", "300 db-03")
+	hard(model.Expired, time.Hour).expect("gone", "0 override", "0 job-01", "15 job-02", "300 db-03")
 	hard(model.Expired, time.Minute).expect("abandoned: pod/job-01 refuses eviction")
 	hard(model.Underutilized, time.Hour).expect("abandoned: pod/job-01 refuses eviction")
 }

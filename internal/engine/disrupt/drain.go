@@ -106,7 +106,7 @@ func (s *step) stepDrain(n *Node, d *drain) {
 		d.next = s.Now
 		s.save(n, cause.returned)
 	case !trusted:
-	case visit != nil && visit.found == cleared, s.pastWaiting(n, d):
+	case visit != nil && visit.found == cleared && !Reoccupied(n, s.snapshot()), s.pastWaiting(n, d):
 		n.Removal.Phase = v1alpha1.Done
 		s.save(n, "")
 	case visit != nil && visit.found >= vacated && n.Removal.Phase == v1alpha1.Evicting:
@@ -140,7 +140,7 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 		d.blockers = visit.blockers
 	}
 	d.objection = cmp.Or(d.objection, visit.objection)
-	if len(visit.Evicted) == 0 && !visit.withdrew {
+	if len(visit.Evicted) == 0 && !visit.withdrew && visit.mayOverride == d.overridden {
 		d.next = s.Now.Add(s.timers.Step)
 	}
 	// A drain that cannot wait for the store has its evictions recorded after the fact.

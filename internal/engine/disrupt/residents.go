@@ -54,6 +54,21 @@ func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) resi
 	return r
 }
 
+// Reoccupied reports whether the view shows work on a node whose drain has found none, and may still wait for it.
+// No taint keeps off a pod that tolerates all, so one can land at any time until the machine is terminated.
+func Reoccupied(n *Node, s *model.Snapshot) bool {
+	reason := n.reason()
+	if n.Seen == nil || n.Seen.State != model.Ready || !reason.Planned() || reason.Forced() {
+		return false
+	}
+	forced := n.Rules.Force || s.Overrides(n.Shown, &n.Rules, reason)
+	if forced && !s.Now.Before(n.Removal.Deadline.Time) {
+		return false
+	}
+	r := sortResidents(n.Seen, n, inWaves, s)
+	return slices.ContainsFunc(slices.Concat(r.work, r.returned), s.KeepsNode)
+}
+
 // succeeds reports whether a pod came to the node after one of its workload was evicted from it.
 // Both times are by the orchestrator's clock, and as exact as a claim stores them.
 func (n *Node) succeeds(pod *model.Pod) bool {

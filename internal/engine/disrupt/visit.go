@@ -25,6 +25,8 @@ type Visit struct {
 	// wave is the work that a survey has granted, and daemonsDue says that load balancers have had their time.
 	wave       []batch
 	daemonsDue bool
+	// mayOverride says that the drain has told of setting protections aside.
+	mayOverride bool
 
 	// fresh is the node as the visit has read it.
 	fresh                         *model.Node
@@ -53,7 +55,7 @@ const (
 func (s *step) visit(n *Node, d *drain) {
 	v := &Visit{
 		Claim: n.Claim, drain: d, node: *n, snap: s.snapshot(), pace: s.paceOf(n), withdraw: !d.withdrawn,
-		daemonsDue: s.daemonsDue(n, d),
+		daemonsDue: s.daemonsDue(n, d), mayOverride: d.overridden,
 	}
 	if d.grant != nil {
 		v.wave = s.withLiveWitnesses(d.grant.batches)
@@ -229,8 +231,14 @@ func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, g
 		Surge: v.pace != byForce && n.Rules.Surge,
 	}
 	for _, pod := range pods {
-		v.noteEviction(pod, guard)
+		v.overrode = append(v.overrode, v.protections(pod, guard)...)
 	}
+	// An override is told before it is made, so that no crash can leave one untold. The next visit follows at once.
+	if len(v.overrode) > 0 && !v.mayOverride {
+		return nil
+	}
+	// This comes before the call, whose answer may be lost.
+	v.attempted = append(v.attempted, pods...)
 	outcome, err := cluster.Evict(ctx, eviction)
 	v.Evicted = append(v.Evicted, outcome.Evicted...)
 	v.surged = append(v.surged, outcome.Surged...)
@@ -241,14 +249,13 @@ func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, g
 	return err
 }
 
-// noteEviction comes before the call, whose answer may be lost.
-func (v *Visit) noteEviction(pod *model.Pod, guard *protect.Guard) {
+// protections lists those that the eviction of a pod sets aside.
+func (v *Visit) protections(pod *model.Pod, guard *protect.Guard) []model.Blocker {
 	overridden := guard.Pod(pod, &v.node.Rules)
 	if len(overridden) == 0 && v.pace == byForce && (!pod.Shape.Daemon || guard.Covered(pod.Shape)) {
 		overridden = []model.Blocker{{Object: "pod/" + pod.Name, Detail: "has no time left to wait for its turn"}}
 	}
-	v.overrode = append(v.overrode, overridden...)
-	v.attempted = append(v.attempted, pod)
+	return overridden
 }
 
 // batch is the pods of one workload on one node that a wave takes.

@@ -75,6 +75,21 @@ func (d *Drainer) Step() {
 	d.apply(d.Moves.Step(in))
 }
 
+// TakeBack takes up again the drain of each node that has got work since it was done, unless the cloud has been told to end its machine.
+func (d *Drainer) TakeBack() {
+	for _, c := range d.Claims.Awake() {
+		done := c.Is(v1alpha1.Terminating) && c.Status.Removal != nil && c.Status.Removal.Phase == v1alpha1.Done
+		if !done || c.Node == nil || c.Gate.Busy() || !c.Machine.TerminatedAt.IsZero() || !c.Machine.Live() {
+			continue
+		}
+		n := d.show(c)
+		if disrupt.Reoccupied(&n, &model.Snapshot{Now: d.Turn.Now, Settings: *d.Planner.Settings}) {
+			n.Removal.Phase = v1alpha1.Evicting
+			d.Removals.Begin(c, &n.Removal)
+		}
+	}
+}
+
 func (d *Drainer) show(c *store.Claim) disrupt.Node {
 	return disrupt.Node{
 		Claim: c.Name, Removal: *c.Status.Removal, Seen: c.Node, Shown: d.Fleet.Show(c), Rules: d.Inventory.Disruption(c.Spec.Pool),

@@ -138,6 +138,25 @@ func TestAMoveIsCheckedOnAViewNoOlderThanItsReads(t *testing.T) {
 	b.Expect("phase, with the pod's room gone", b.claim.Status.Phase, v1alpha1.Ready)
 }
 
+func TestAPodThatLandsBeforeTheMachineIsTerminatedIsEvictedToo(t *testing.T) {
+	b := closing(t, model.Drifted)
+	b.run(time.Minute)
+	b.drainer.TakeBack()
+	b.Expect("phase of the empty node", b.claim.Status.Phase, v1alpha1.Terminating)
+
+	b.Change("n1", func(n *model.Node) { n.Pods = []*model.Pod{parttest.Pod("late", 1)} })
+	b.drainer.TakeBack()
+	b.Expect("phase with the pod", b.claim.Status.Phase, v1alpha1.Draining)
+	b.run(time.Minute)
+	b.Expect("evictions", b.Cluster.Evictions, 2)
+	b.Expect("phase at last", b.claim.Status.Phase, v1alpha1.Terminating)
+
+	b.claim.Machine.TerminatedAt = b.Turn.Now
+	b.Change("n1", func(n *model.Node) { n.Pods = []*model.Pod{parttest.Pod("later", 1)} })
+	b.drainer.TakeBack()
+	b.Expect("phase once the cloud has accepted", b.claim.Status.Phase, v1alpha1.Terminating)
+}
+
 func TestADeposedLeaderEvictsNothing(t *testing.T) {
 	b := closing(t, model.Underutilized)
 	b.settle()
