@@ -69,6 +69,8 @@ type steeringSearch struct {
 	movers []*fit.Resident
 	// upcoming are the nodes on their way. They are closed, as no pod can be sent there yet.
 	upcoming []*fit.Node
+	// expected are their daemons. They are out of the state, as no spread or affinity counts them yet.
+	expected []*fit.Resident
 }
 
 func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
@@ -82,10 +84,14 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 		if n.Source.State == model.Upcoming && !n.Closed {
 			state.SetClosed(n, true)
 			s.upcoming = append(s.upcoming, n)
+			s.expected = append(s.expected, n.Residents...)
 		}
 		if slices.Contains(drains.Nodes, n.Name) {
 			s.movers = append(s.movers, slices.DeleteFunc(slices.Clone(n.Residents), stays)...)
 		}
+	}
+	for _, r := range s.expected {
+		state.Remove(r)
 	}
 	var successors []Pod
 	for _, pod := range snap.Pending {
@@ -154,6 +160,9 @@ func (s *steeringSearch) bestHomes() (homes map[string]string, homeless []Homele
 func (s *steeringSearch) describe(left []Pod) (homeless []Homeless) {
 	for _, n := range s.upcoming {
 		s.state.SetClosed(n, false)
+	}
+	for _, r := range s.expected {
+		s.state.Add(r.Pod, r.Node)
 	}
 	stranded := s.placer.AsPlanned(left)
 	from := make(map[*model.Pod]string, len(s.movers))

@@ -70,6 +70,25 @@ func TestASteeredPodIsNotSentWhereItGathersItsWorkload(t *testing.T) {
 	}
 }
 
+func TestADaemonThatIsYetToComeCountsInNoSpread(t *testing.T) {
+	s := plantest.CarefulScene()
+	agent := &model.Shape{Namespace: "default", Owner: "daemonset/default/agent", Daemon: true, Labels: model.Labels{"app": "gateway"}}
+	s.Daemons = []*model.Shape{agent}
+	plantest.ZoneSpread(s.Running("gateway", 500, s.Offering(2, "a")))
+	going := s.Nodes[0]
+	going.State = model.Leaving
+	going.Going = model.Drifted
+	roomy := s.Run("roomy", s.Offering(8, "b"))
+	roomy.Pods = []*model.Pod{{Name: "default/agent-0", Shape: agent}}
+	s.Run("tainted", s.Offering(2, "c")).Taints = []model.Taint{{Key: "special", Effect: model.NoSchedule}}
+	s.Run("upcoming", s.Offering(2, "c")).State = model.Upcoming
+	going.Pods = append(going.Pods, &model.Pod{Name: "default/agent-1", Shape: agent})
+	_, homeless := place.NextSteering(s.Snapshot, place.Drains{Nodes: []string{going.Name}})
+	if len(homeless) != 1 || !homeless[0].Coming {
+		t.Errorf("got %v, want the pod to wait for the machine", homeless)
+	}
+}
+
 func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 	const mostChoices = 100
 	f := plantest.NewFleet()
