@@ -152,7 +152,7 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 	a.Planned += outcome.Planned
 	a.Realised += outcome.Realised
 	switch {
-	case a.Until.After(now):
+	case outcome.Missed() && a.Until.After(now):
 		// It was begun before the back-off, and says nothing new.
 	case outcome.Missed():
 		steps := max(a.Misses, 0)
@@ -168,6 +168,9 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 	default:
 		a.Misses = 0
 		a.Owed = 0
+		if soon := now.Add(b.timers.Pause); a.Until.After(soon) {
+			a.Until = soon
+		}
 	}
 	accounts := map[string]Account{}
 	maps.Copy(accounts, b.accounts)

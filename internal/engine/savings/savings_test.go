@@ -66,6 +66,20 @@ func TestTheBackOffGrowsAcrossRestartsUntilAMovePays(t *testing.T) {
 	}
 }
 
+func TestAMoveThatPaysDuringABackOffEndsIt(t *testing.T) {
+	for planned, lifted := range map[float64]bool{0.5: false, 2: true} {
+		b := New(timers)
+		now := time.Unix(0, 0)
+		b.Inherit(map[string]Account{"general": {Misses: 3, Owed: 1, Until: now.Add(timers.LongestPause)}})
+		b.Begin("move", "general", 1, planned, now)
+		now = now.Add(timers.Settle)
+		b.Step(nil, now)
+		if halts := b.Halts(now.Add(timers.Pause)); len(halts) == 0 != lifted {
+			t.Errorf("after a saving of %v the halts are %+v", planned, halts)
+		}
+	}
+}
+
 func TestTheBackOffGrowsFasterWhileMovesAreUndone(t *testing.T) {
 	b := New(timers)
 	now := time.Unix(0, 0)
