@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/fleet"
@@ -35,9 +36,13 @@ func (l *Lifecycle) awaitNode(c *store.Claim) {
 // nodes and not one machine can be matched with any, the provider's ids may not be the nodes', and
 // the machines could be hard at work.
 func (l *Lifecycle) spared(c *store.Claim) bool {
-	matched := func(other *store.Claim) bool { return other.Node != nil && !other.Dropped() }
-	worker := func(m *fleet.Member) bool { return !m.Node.ControlPlane }
-	return c.Spec.Found && c.Status.ProviderID != "" && !slices.ContainsFunc(l.Claims.All(), matched) && slices.ContainsFunc(l.Fleet.Members(), worker)
+	if !c.Spec.Found || c.Status.ProviderID == "" {
+		return false
+	}
+	joined := func(other *store.Claim) bool { return other.Node != nil && !other.Dropped() }
+	isNode := func(instance cloud.Instance) bool { return l.Fleet.NodeOfInstance(instance.ID) != nil }
+	matched := slices.ContainsFunc(l.Claims.All(), joined) || slices.ContainsFunc(l.Inventory.Listing().Instances, isNode)
+	return !matched && slices.ContainsFunc(l.Fleet.Members(), func(m *fleet.Member) bool { return !m.Node.ControlPlane })
 }
 
 func (l *Lifecycle) join(c *store.Claim) {
