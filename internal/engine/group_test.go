@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
@@ -79,6 +80,22 @@ func TestAListingThatHidesTheOnDemandGroupIsNoConsentToSpot(t *testing.T) {
 	w.restart()
 	w.run(15 * time.Minute)
 	expect(t, "the spot group's target while the other may be only hidden", w.targets(), "[0]")
+	w.run(6 * time.Minute)
+	expect(t, "its target once it is all that the pool has", w.targets(), "[1]")
+}
+
+func TestAListingThatHidesThePlainGroupIsNoNeedForAnAccelerator(t *testing.T) {
+	w := newWorld(t, "{}")
+	w.addGroup("gpu", 9)
+	withGPU := func(g *cloud.Group) { g.Template.Allocatable["nvidia.com/gpu"] = resource.MustParse("1") }
+	expect(t, "error", w.cloud.UpdateGroup("gpu", withGPU), nil)
+	w.addGroup("plain", 2)
+	w.run(time.Minute)
+	w.cloud.RemoveGroup("plain")
+	w.until("the group is missed", func() bool { return w.engine.inventory.Market().Group("plain") == nil })
+	w.submit(1, shape("web", 4))
+	w.run(25 * time.Minute)
+	expect(t, "the GPU group's target while the other may be only hidden", w.targets(), "[0]")
 	w.run(6 * time.Minute)
 	expect(t, "its target once it is all that the pool has", w.targets(), "[1]")
 }

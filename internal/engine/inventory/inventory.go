@@ -52,6 +52,8 @@ type Inventory struct {
 	disruptions map[string]model.Disruption
 	// traits are, by pool, those of that market which must outlive the pool's groups, a change of other pools, and the leader.
 	traits map[string]store.Traits
+	// seen has, by name, the groups that are listed or lately were. It starts anew when a pool changes.
+	seen map[string]*seenGroup
 	// observed is what real nodes have taught, and describedAt how many there were when the Dialect last described the offerings.
 	observed    *market.Observed
 	describedAt int
@@ -161,6 +163,7 @@ func (inv *Inventory) Rebuild() bool {
 		inv.disruptions[pool.Name] = pool.Disruption
 	}
 	inv.noteTraits(supply)
+	inv.noteGroups(supply.Offerings)
 	return true
 }
 

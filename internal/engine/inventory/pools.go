@@ -93,6 +93,7 @@ func (inv *Inventory) ReadPools() bool {
 	before := inv.pools
 	inv.pools = nil
 	inv.byName = map[string]*Pool{}
+	inv.seen = map[string]*seenGroup{}
 	for _, spec := range config.Pools {
 		p := &Pool{NodePool: spec, Cloud: cloud.Pool{Name: spec.Name}, Hash: market.Hash(spec), implied: implied}
 		p.resolveClass(inv.Cloud, config.Classes)

@@ -50,8 +50,9 @@ func (inv *Inventory) noteTraits(supply model.Supply) {
 		if !t.Groups.Holds && inv.Turn.Past(t.Groups.Ended, inv.Turn.Timers.Unlisted) {
 			continue
 		}
-		t.ArchOnRequest.Note(terms.ArchOnRequest, now)
-		t.SpotOnRequest.Note(terms.SpotOnRequest, now)
+		// With no group in sight the terms are those of single machines, which the pool does not buy.
+		t.ArchOnRequest.Note(t.Groups.Holds && terms.ArchOnRequest, now)
+		t.SpotOnRequest.Note(t.Groups.Holds && terms.SpotOnRequest, now)
 		traits[terms.Name] = *t
 	}
 	inv.traits = traits

@@ -123,7 +123,7 @@ func (gs *Groups) failCreation(g *group, claims []*store.Claim, why string) {
 
 // deleteIfEmpty deletes a group that Neap created, once it has long had nothing or has failed to come about.
 func (gs *Groups) deleteIfEmpty(g *group, listed *cloud.Group, machines int) {
-	creator, able := gs.Cloud.(cloud.GroupCreator)
+	_, able := gs.Cloud.(cloud.GroupCreator)
 	upcoming := gs.Inventory.Listing().Upcoming[g.name]
 	if !able || !listed.Created || machines > 0 || listed.Target > 0 || gs.Size(g.name) > 0 {
 		g.empty = time.Time{}
@@ -141,12 +141,18 @@ func (gs *Groups) deleteIfEmpty(g *group, listed *cloud.Group, machines int) {
 	case upcoming:
 		wait = gs.Turn.Timers.CreateGroup
 	}
+	if gs.Turn.Past(g.empty, wait) {
+		gs.delete(g, listed.Pool)
+	}
+}
+
+func (gs *Groups) delete(g *group, pool string) {
 	// A plan in the making may be about to buy from it.
-	if !gs.Turn.Past(g.empty, wait) || !gs.Turn.Open(&g.gate) || gs.Fleet.Stale() != nil || gs.Growth.Gate.Busy() {
+	if !gs.Turn.Open(&g.gate) || gs.Fleet.Stale() != nil || gs.Growth.Gate.Busy() {
 		return
 	}
 	g.deleting = true
-	call := &deleteGroup{groups: gs, group: g, creator: creator, name: g.name, pool: listed.Pool}
+	call := &deleteGroup{groups: gs, group: g, creator: gs.Cloud.(cloud.GroupCreator), name: g.name, pool: pool}
 	gs.Turn.Ask(effect.Request{Name: "cloud.DeleteGroup", Object: "group/" + g.name, Gate: &g.gate, Fenced: true, Call: call})
 }
 
@@ -155,10 +161,13 @@ type deleteGroup struct {
 	group      *group
 	creator    cloud.GroupCreator
 	name, pool string
+	existed    bool
 }
 
 func (d *deleteGroup) Run(ctx context.Context) error {
-	return effect.Ignore(d.creator.DeleteGroup(ctx, d.name), cloud.ErrNotFound)
+	err := d.creator.DeleteGroup(ctx, d.name)
+	d.existed = err == nil
+	return effect.Ignore(err, cloud.ErrNotFound)
 }
 
 func (d *deleteGroup) Finish(err error) {
@@ -169,5 +178,7 @@ func (d *deleteGroup) Finish(err error) {
 	}
 	d.group.gate.Next = turn.Now.Add(turn.Timers.ListLag)
 	d.groups.Inventory.Relist()
-	turn.Record(effect.Event{Kind: effect.GroupDeleted, Object: "group/" + d.name, Pool: d.pool, Message: "deleted the group, which was empty"})
+	if d.existed {
+		turn.Record(effect.Event{Kind: effect.GroupDeleted, Object: "group/" + d.name, Pool: d.pool, Message: "deleted the group, which was empty"})
+	}
 }

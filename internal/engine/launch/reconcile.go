@@ -68,16 +68,12 @@ func (gs *Groups) miss(g *group, began time.Time, claims []*store.Claim) {
 	}
 	late := began.Sub(g.missing) >= timers.ListLag
 	g.gone = began.Sub(g.missing) >= timers.Unlisted
-	if known := gs.Inventory.Market().Group(g.name); known != nil && len(claims) > 0 {
+	if known := gs.Inventory.Market().Group(g.name); known != nil && known.State != model.GroupExisting && len(claims) > 0 {
 		g.madeFor = known.Pool
 	}
 	switch {
 	case len(claims) == 0:
-		// One that Neap made counts against its pool's cap for longer, as nothing else would show that it is there.
-		forgotten := g.gone || late && g.madeFor == ""
-		if (forgotten || g.deleting) && !g.gate.Busy() && g.terminations == 0 {
-			delete(gs.byName, g.name)
-		}
+		gs.forget(g, late)
 	case !g.asked.IsZero() && began.After(g.asked) && (g.listed || began.Sub(g.asked) >= timers.ListLag):
 		gs.failCreation(g, claims, "the cloud no longer lists it")
 	case late:
@@ -93,6 +89,19 @@ func (gs *Groups) miss(g *group, began time.Time, claims []*store.Claim) {
 				c.Drop()
 			}
 		}
+	}
+}
+
+// forget lets go of a group that has no claims and is not listed. One that Neap made counts against its pool's cap, and
+// no list can prove that it is gone. So it is deleted by name, which the provider refuses unless it is empty.
+func (gs *Groups) forget(g *group, late bool) {
+	_, creates := gs.Cloud.(cloud.GroupCreator)
+	switch {
+	case g.gate.Busy() || g.terminations > 0:
+	case g.deleting, late && (g.madeFor == "" || !creates):
+		delete(gs.byName, g.name)
+	case late:
+		gs.delete(g, g.madeFor)
 	}
 }
 

@@ -82,6 +82,7 @@ func (s *Supply) Now(settings model.Settings, starved bool) model.Supply {
 		}
 		supply.Offerings[i] = &changed
 	}
+	supply.Offerings = append(supply.Offerings, s.Inventory.Hidden(s.unlistedSince())...)
 	return supply
 }
 
