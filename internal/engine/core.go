@@ -51,6 +51,7 @@ func (c *core) readInventory() {
 	if changed {
 		c.growth.Want()
 		c.backoffs.PoolsChanged()
+		c.demand.PoolsChanged()
 	}
 	c.inventory.Poll()
 	if c.inventory.Ready() {

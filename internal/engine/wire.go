@@ -47,7 +47,7 @@ func New(opts Options) *Engine {
 	e := &Engine{core: c, ledger: ledger}
 
 	timers := turn.Timers
-	e.savings = savings.New(savings.Timers{Settle: timers.Settle, Pause: timers.Undo, LongestPause: removal.LongestSavingPause(timers)})
+	e.savings = savings.New(savings.Timers{Settle: timers.Settle, Pause: timers.Undo, LongestPause: timers.LongestVainPause()})
 	e.moves = disrupt.New(disrupt.Timers{Step: timers.Step, Lag: timers.ViewLag, Abandoned: timers.Undo, RolledBack: timers.Backoff, Force: timers.Force})
 	marks := mark.New(turn, c.claims, opts.Cluster)
 	removals := &removal.Removals{

@@ -1,6 +1,7 @@
 package demand_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -62,6 +63,31 @@ func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T)
 		b.Expect("refused", nominated(b).Refused != nil, !crowded)
 		b.Pass(b.Turn.Timers.Backoff)
 		b.Expect("refused after the pause", nominated(b).Refused != nil, false)
+	}
+}
+
+func TestThePauseGrowsLongerForAPodThatTheSchedulerKeepsOffSoundNodes(t *testing.T) {
+	for _, overruled := range []bool{false, true} {
+		b := parttest.New(t, parttest.Options{})
+		pod := parttest.Pod("web", 1)
+		pod.Unschedulable = "not enough free storage"
+		b.SetPending(pod)
+		for i := range 7 {
+			name := "n" + strconv.Itoa(i)
+			c := b.Launched(name)
+			b.Demand.Assign(pod.Name, c)
+			b.Boot(name)
+			c.ReadyAt = b.Turn.Now
+			c.Enter(v1alpha1.Ready)
+			if overruled {
+				b.Demand.NoteRoom([]model.Placement{{Pod: pod.Name, Node: name}})
+			}
+			b.Pass(b.Turn.Timers.Settle)
+		}
+		b.Pass(b.Turn.Timers.BackoffMax)
+		b.Expect("refused after the longest usual pause", nominated(b).Refused != nil, overruled)
+		b.Demand.PoolsChanged()
+		b.Expect("refused after a change of the pools", nominated(b).Refused != nil, false)
 	}
 }
 

@@ -74,7 +74,12 @@ func (d *Demand) followClaim(w *waitingPod, pod *model.Pod) (hopeful bool) {
 // brake says why nothing is bought for a pod that node after node has not taken, or returns nil once the pause is over.
 func (d *Demand) brake(w *waitingPod) *model.Blocker {
 	tried := w.misses + 1
-	pause := min(d.Turn.Timers.Backoff<<min(tried-patience, 16), d.Turn.Timers.BackoffMax)
+	longest := d.Turn.Timers.BackoffMax
+	if w.overruled {
+		// The nodes were sound, so the next is likely to be bought in vain too.
+		longest = d.Turn.Timers.LongestVainPause()
+	}
+	pause := min(d.Turn.Timers.Backoff<<min(tried-patience, 16), longest)
 	until := w.claim.ReadyAt.Add(pause)
 	if !d.Turn.Now.Before(until) {
 		return nil
@@ -88,6 +93,13 @@ func (d *Demand) brake(w *waitingPod) *model.Blocker {
 		blocker.Detail += "; the scheduler says: " + w.pod.Unschedulable
 	}
 	return blocker
+}
+
+// PoolsChanged takes the brake off, as the change may be the cure.
+func (d *Demand) PoolsChanged() {
+	for _, w := range d.waiting {
+		w.misses = 0
+	}
 }
 
 // Suits reports whether a node has turned out such that a pod could run on it, if it had only its daemons.

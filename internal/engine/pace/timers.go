@@ -156,3 +156,7 @@ func (t *Timers) all() []timer {
 		{name: "backoff-max", value: &t.BackoffMax, fallback: 30 * time.Minute},
 	}
 }
+
+// LongestVainPause caps the wait between tries that may each buy machines in vain: of a consolidation, or for a pod
+// that the scheduler keeps off sound nodes.
+func (t Timers) LongestVainPause() time.Duration { return 12 * t.BackoffMax }

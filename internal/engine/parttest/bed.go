@@ -121,7 +121,7 @@ func (b *Bed) wire(provider cloud.Provider) {
 	b.Ledger = store.NewLedger(turn, b.Store, 1)
 	b.Claims = store.NewClaims(turn, b.Ledger)
 	b.Backoffs = backoff.New(turn)
-	b.Savings = savings.New(savings.Timers{Settle: timers.Settle, Pause: timers.Undo, LongestPause: removal.LongestSavingPause(timers)})
+	b.Savings = savings.New(savings.Timers{Settle: timers.Settle, Pause: timers.Undo, LongestPause: timers.LongestVainPause()})
 	b.Moves = disrupt.New(disrupt.Timers{Step: timers.Step, Lag: timers.ViewLag, Abandoned: timers.Undo, RolledBack: timers.Backoff, Force: timers.Force})
 	b.Inventory = inventory.New(inventory.Parts{Turn: turn, Claims: b.Claims, Config: b.Cluster, Cloud: provider})
 	b.Fleet = fleet.New(fleet.Parts{Turn: turn, Claims: b.Claims, Inventory: b.Inventory, Backoffs: b.Backoffs, Growth: b.Growth, Scan: b.Scan})

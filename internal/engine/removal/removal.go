@@ -33,9 +33,6 @@ type Removals struct {
 	Growth    *pace.Growth
 }
 
-// LongestSavingPause caps the wait between tries of a consolidation. Each may buy machines in vain, and a saving can wait.
-func LongestSavingPause(timers pace.Timers) time.Duration { return 12 * timers.BackoffMax }
-
 // NewMove returns the name for a new move.
 func (r *Removals) NewMove() string { return r.Ledger.NewID(10) }
 
@@ -145,7 +142,7 @@ func (r *Removals) Reopen(c *store.Claim, pause time.Duration, why string) {
 	c.Tell(effect.ScaleDownFailed, reason, "the node stays after all: %s", why)
 	longest := r.Turn.Timers.BackoffMax
 	if reason == model.Underutilized {
-		longest = LongestSavingPause(r.Turn.Timers)
+		longest = r.Turn.Timers.LongestVainPause()
 	}
 	if pause > 0 {
 		r.Backoffs.FailRemoval(c.Name, pause, longest, model.Blocker{
