@@ -107,7 +107,7 @@ func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *s
 	c.claims = &claimCheck{
 		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store,
 		limits: c.limits, consent: c.consent, placement: c.placement, isolation: c.isolation, pauses: pauses,
-		spare: map[string]int{}, tokens: map[string]string{}, orders: map[string]order{},
+		spare: map[string]int{}, tokens: map[string]string{}, orders: map[string]order{}, promised: map[string][]string{},
 	}
 	c.removals = &removalCheck{
 		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, watch: watch, supervisor: supervisor, limits: c.limits, harm: c.harm,
@@ -131,6 +131,8 @@ func (c *checker) recorded(event effect.Event) {
 	switch event.Kind {
 	case effect.ProtectionOverride:
 		c.removals.overrides[event.Object] = true
+	case effect.TriggeredScaleUp:
+		c.claims.told(event)
 	case effect.PlanRejected:
 		c.violate(Limits, "the verifier dropped a plan: %s", event.Message)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -24,6 +25,8 @@ type claimCheck struct {
 	pauses    *pauseCheck
 	// orders are by claim.
 	orders map[string]order
+	// promised are the pods that were told of each claim before its first write, which an outage may hold up.
+	promised map[string][]string
 	// spare is, by token, how many of a launch's claims got no machine from it; tokens is each claim's last.
 	spare  map[string]int
 	tokens map[string]string
@@ -37,10 +40,20 @@ type order struct {
 	move string
 }
 
-// orderedPod is a pod that a machine is bought for, and the labels of the node that it ran on then, if any.
+// orderedPod is a pod that a machine is bought for, and the labels of the node that it had run on by then, if any.
 type orderedPod struct {
 	workload *workload
 	from     model.Labels
+}
+
+// told follows each event that tells a pod of the claim that is coming for it.
+func (c *claimCheck) told(event effect.Event) {
+	pod, aboutPod := strings.CutPrefix(event.Object, "pod/")
+	object, _, _ := strings.Cut(event.Message, " ")
+	claim := strings.TrimPrefix(object, "nodeclaim/")
+	if _, written := c.orders[claim]; aboutPod && !written && claim != object {
+		c.promised[claim] = append(c.promised[claim], pod)
+	}
 }
 
 // storing precedes every write of a claim, also one that will fail.
@@ -48,19 +61,17 @@ func (c *claimCheck) storing(by *process, claim *v1alpha1.NodeClaim) {
 	if _, known := c.orders[claim.Name]; known {
 		return
 	}
-	o := order{decision: decision{by: by, at: by.supervisor.task.issued.Sub(epoch)}, move: claim.Status.Replaces}
-	for _, name := range claim.Status.Pods {
+	o := order{decision: by.supervisor.task.decision(), move: claim.Status.Replaces}
+	pods := slices.Concat(c.promised[claim.Name], claim.Status.Pods)
+	delete(c.promised, claim.Name)
+	for _, name := range pods {
 		// The pod may be gone by now.
 		owner := name[:max(0, strings.LastIndex(name, "-"))]
 		i := slices.IndexFunc(c.cluster.workloads, func(load *workload) bool { return load.Name == owner })
 		if i < 0 {
 			continue
 		}
-		ordered := orderedPod{workload: c.cluster.workloads[i]}
-		if p := c.cluster.pods[name]; p != nil && p.node != nil {
-			ordered.from = p.node.labels
-		}
-		o.pods = append(o.pods, ordered)
+		o.pods = append(o.pods, orderedPod{workload: c.cluster.workloads[i], from: c.cluster.ranOn[name]})
 	}
 	c.orders[claim.Name] = o
 }
@@ -147,6 +158,7 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
 			staying := m.reason == ""
 			m.claims++
+			m.everClaimed = true
 			m.reason = ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)

@@ -73,7 +73,7 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	for _, r := range risks {
-		if r.on(o.Labels) && !c.pools.takes(pool, r, latest(orders).at) {
+		if r.on(o.Labels) && !c.pools.takes(pool, r, latest(orders)) {
 			c.agreed(o, r, orders)
 		}
 	}
@@ -85,7 +85,7 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	for _, order := range orders {
-		if !slices.ContainsFunc(c.workloadsOf(order), func(load *workload) bool { return c.offers.needs(load, o, order.at) }) {
+		if !slices.ContainsFunc(c.workloadsOf(order), func(load *workload) bool { return c.offers.needs(load, o, order.decision) }) {
 			c.violate(Consent, "pool %s orders a %s, which no workload needs that it is for", o.Pool, o.InstanceType)
 		}
 	}

@@ -120,7 +120,7 @@ func loadBalancerDelay(pool *v1alpha1.NodePool) time.Duration {
 
 // mayGoWithItsMachine reports whether a pod is a successor that no taint could keep off a node that has to go.
 func (p *pod) mayGoWithItsMachine() bool {
-	return p.returned && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
+	return (p.returned || p.follows) && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
 }
 
 // peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.

@@ -56,7 +56,7 @@ func (c *limitCheck) changedOutside(group string, by int, at time.Duration) {
 // groupsListed follows every list of groups, which shows them as they were when it was taken.
 func (c *limitCheck) groupsListed(p *process, listed []cloud.Group, taken time.Duration) {
 	task := p.supervisor.task
-	task.onEnd = append(task.onEnd, func() { c.pools.listed(listed) })
+	task.onEnd = append(task.onEnd, func() { c.pools.listed(p, listed) })
 	for _, change := range c.changes {
 		_, told := change.told[p]
 		if !told && change.at < taken && slices.ContainsFunc(listed, func(g cloud.Group) bool { return g.Name == change.group }) {
@@ -101,7 +101,7 @@ func (c *limitCheck) groupCreated(name string) {
 
 // launched follows every launch of single machines.
 func (c *limitCheck) launched(pool *v1alpha1.NodePool, d decision) {
-	known := func(g cloud.Group) bool { return c.pools.owner(g) == pool && !c.pools.unheardOf(g.Name, d.at) }
+	known := func(g cloud.Group) bool { return c.pools.owner(g) == pool && !c.pools.unheardOf(g.Name, d) }
 	if slices.ContainsFunc(c.pools.cloud.PeekGroups(), known) {
 		c.violate(Limits, "pool %s has groups, and bought a machine outside them", pool.Name)
 	}

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
@@ -69,15 +68,19 @@ func (f *offers) coming() []*node {
 	return nodes
 }
 
-// needs reports whether nothing short of an offering's resort, of what had been heard of by then, can hold a pod of the workload. To lack
+// needs reports whether nothing short of an offering's resort, of what the one who decided had seen, can hold a pod of the workload. To lack
 // consent for the plain machines is no need for an accelerator.
-func (f *offers) needs(load *workload, o *model.Offering, at time.Duration) bool {
+func (f *offers) needs(load *workload, o *model.Offering, d decision) bool {
 	if o.Burstable && !load.has(func(wish model.Wish) bool { return picksType(wish) || wish.Lists() && wish.Key == model.LabelCategory }) {
 		return false
 	}
+	// A pool may let its accelerators compete on price. That makes them no plainer for a pod that asks for one.
+	if o.Resort == model.Accelerated && load.Shape.Requests[model.GPU] > 0 {
+		return true
+	}
 	return o.Resort == model.Ordinary || !slices.ContainsFunc(f.all(), func(plainer *model.Offering) bool {
 		spoiled := f.tainted[plainer.Group] && !tolerates(load.Shape, foreignTaint)
-		if plainer.Resort >= o.Resort || plainer.Burstable || spoiled || f.pools.unheardOf(plainer.Group, at) {
+		if plainer.Resort >= o.Resort || plainer.Burstable || spoiled || f.pools.unseen(plainer.Group, d) {
 			return false
 		}
 		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated
@@ -103,20 +106,22 @@ func (f *offers) offerFor(load *workload, test func(*model.Offering) bool) strin
 		}
 		n := f.nodeOf(o)
 		if n.takes(load) && test(o) && f.buyable(o, count) && podRulesTest(load, append(nodes, n))(n) &&
-			f.pools.agrees(load, o) && f.needs(load, o, f.elapsed) {
+			f.pools.agrees(load, o) && f.needs(load, o, decision{at: f.elapsed}) {
 			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
 		}
 	}
 	return ""
 }
 
-// buyable reports whether limits and stock allow that many more machines of an offering, beside those that are claimed and not yet ordered.
+// buyable reports whether limits and stock allow that many more machines of an offering, beside those that are
+// claimed and not yet ordered, or are gone and not yet known to be.
 func (f *offers) buyable(o *model.Offering, count int) bool {
 	pool := f.pools.pool(o.Pool)
 	used := f.fleet.usage(pool)
 	used.add(count, o.Price, o.Allocatable)
 	for _, claim := range f.store.claims {
-		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && claim.Status.Phase == v1alpha1.Requested {
+		unanswered := claim.Status.Phase == v1alpha1.Terminating && f.fleet.byID[claim.Status.ProviderID] == nil && f.faults.find(scenario.CallTimeout) != nil
+		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && (claim.Status.Phase == v1alpha1.Requested || unanswered) {
 			used.add(1, planned.Price, planned.Allocatable)
 		}
 	}

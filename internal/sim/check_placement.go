@@ -58,7 +58,7 @@ func (c *placementCheck) placementOf(load *workload) placement {
 				continue
 			}
 			s.exposed[r.name]++
-			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r, c.elapsed)) {
+			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r, decision{at: c.elapsed})) {
 				s.unasked[r.name]++
 			}
 		}

@@ -179,7 +179,7 @@ func (c *removalCheck) beginRemoval(n *node) {
 		return
 	}
 	r.begun = true
-	r.begunBy = decision{by: c.supervisor.task.process, at: c.supervisor.task.issued.Sub(epoch)}
+	r.begunBy = c.supervisor.task.decision()
 	r.reason = n.machine.reason
 	if c.supervisor.task.stale {
 		c.violate(FreshReads, "the removal of %s was begun on a view known to be stale", n.name)

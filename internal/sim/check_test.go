@@ -200,7 +200,6 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 		drifted          = "faults: [{kind: NewImage, at: 3m}]"
 		emptied          = "demand: [{workload: web, steps: [{at: 5m, replicas: 0}]}]"
 		thinned          = "demand: [{workload: filler, steps: [{at: 5m, replicas: 0}]}]"
-		thinnedLate      = "demand: [{workload: filler, steps: [{at: 19m, replicas: 0}]}]"
 		changedThenGrown = "faults: [{kind: TargetChanged, at: 10s}], demand: [{workload: web, steps: [{at: 1m, replicas: 12}]}]"
 		oneToAHost       = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " + ofWeb + "}]}}"
 		job              = `{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {parallelism: 4,
@@ -252,8 +251,6 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 			inCloud(buggyCloud{groupless: true}), Limits, "outside them"},
 		{"a move fails at ever longer pauses", small(t, thinned, poolOf("disruption: {drain: {deadline: 2m}, evictionsPerDay: {perReplica: 50}}"), wide, filler),
 			evictsNobody, Convergence, "is to try again"},
-		{"a move fails until a ration is spent", small(t, thinnedLate, poolOf("disruption: {drain: {deadline: 2m}}"), wide, filler),
-			evictsNobody, Convergence, "until a ration was spent"},
 		{"a full node is called spare", small(t, "", poolOf("disruption: {consolidateAfter: 24h}"), deployment("web", 24, "900m", "")),
 			inCluster(buggyCluster{view: eachNode(doubled)}), Convergence, "still discouraged"},
 		{"a full node is closed for its jobs", small(t, "", pool, job),

@@ -36,6 +36,8 @@ type cluster struct {
 	nodes   []*node
 	pending []*pod
 	pods    map[string]*pod
+	// ranOn has the labels of each pod's node, also once the pod is gone, as a stale view may still show it.
+	ranOn map[string]model.Labels
 
 	// schedulingDue says that a pending pod may have a chance that it did not have before.
 	schedulingDue bool
@@ -66,10 +68,11 @@ type node struct {
 	taintless   bool
 	allocatable model.Resources
 	mark        model.Mark
-	// withdrawn is since when the node has been out of service, and left has the workloads evicted from it since.
-	withdrawn time.Time
-	left      []*workload
-	ready     bool
+	// withdrawn is since when the node has been out of service. left has the workloads that have had a pod
+	// evicted from it since, and stopped those that have had one stopped for any cause.
+	withdrawn     time.Time
+	left, stopped []*workload
+	ready         bool
 	// silent nodes have no working kubelet, which the orchestrator notices only after a while.
 	silent                      bool
 	created, since, podsChanged time.Time
@@ -110,6 +113,8 @@ type pod struct {
 	ready, started bool
 	// returned pods came to their node after one of their workload was evicted from it.
 	returned bool
+	// follows says the same of one that was stopped there in any way. After a lost reply or a crash, the two look alike.
+	follows bool
 	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
 	terminating bool
 	stuckUntil  time.Duration
@@ -121,7 +126,7 @@ type pod struct {
 }
 
 func newCluster(e *env, m *meter) *cluster {
-	c := &cluster{env: e, meter: m, pods: map[string]*pod{}, resources: []model.Resource{model.CPU, model.Memory}}
+	c := &cluster{env: e, meter: m, pods: map[string]*pod{}, ranOn: map[string]model.Labels{}, resources: []model.Resource{model.CPU, model.Memory}}
 	if e.nomad() {
 		c.resources[0] = model.MHz
 	}
@@ -317,6 +322,8 @@ func (c *cluster) bind(p *pod, n *node) {
 	n.pods = slices.Insert(n.pods, i, p)
 	p.count(1)
 	p.returned = slices.Contains(n.left, p.workload)
+	p.follows = slices.Contains(n.stopped, p.workload)
+	c.ranOn[p.name] = n.labels
 	c.runs(p.workload, 1)
 	if !p.workload.Shape.Daemon {
 		n.podsChanged = c.now
@@ -386,6 +393,9 @@ func (c *cluster) stopPod(p *pod) {
 	p.count(-1)
 	c.runs(p.workload, -1)
 	p.terminating = true
+	if n := p.node; !n.withdrawn.IsZero() {
+		n.stopped = append(n.stopped, p.workload)
+	}
 	p.workload.dirty = true
 	c.schedulingDue = true
 	p.graceEnds = c.now.Add(podStopTime)

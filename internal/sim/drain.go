@@ -46,8 +46,10 @@ func (n *node) restore() {
 	n.withdrawn = time.Time{}
 	n.taints = n.ownTaints()
 	n.left = nil
+	n.stopped = nil
 	for _, p := range n.pods {
 		p.returned = false
+		p.follows = false
 	}
 }
 

@@ -23,8 +23,14 @@ type poolSet struct {
 	// config is what the engine is told. market has the pools as the scenario gave them, and never changes.
 	config adapter.Config
 	market *market.Market
-	// unlisted has, for each group that the scenario gives, until when every list had hidden it.
-	unlisted map[string]time.Duration
+	// hearsay has, for each group that the scenario gives, what Neap has heard of it.
+	hearsay map[string]*hearsay
+}
+
+// hearsay is when each process was first given a list with some group, and when one of those next wrote the ledger.
+type hearsay struct {
+	listed map[*process]time.Duration
+	stored time.Duration
 }
 
 // newPoolSet works out what the pools may buy, for the bill, the bound and the checks.
@@ -44,11 +50,11 @@ func newPoolSet(e *env, provider *simcloud.Cloud) (*poolSet, error) {
 			return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)
 		}
 	}
-	unlisted := map[string]time.Duration{}
+	heard := map[string]*hearsay{}
 	for _, g := range in.Groups {
-		unlisted[g.Name] = scenario.Never
+		heard[g.Name] = &hearsay{listed: map[*process]time.Duration{}, stored: scenario.Never}
 	}
-	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m, unlisted: unlisted}, nil
+	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m, hearsay: heard}, nil
 }
 
 // Config implements adapter.Pools.
@@ -76,19 +82,43 @@ func (s *poolSet) group(name string) (cloud.Group, bool) {
 	return cloud.Group{}, false
 }
 
-// listed notes that the engine has been given a list of groups.
-func (s *poolSet) listed(groups []cloud.Group) {
+// listed notes that a process has been given a list of groups.
+func (s *poolSet) listed(p *process, groups []cloud.Group) {
 	for _, g := range groups {
-		if s.unlisted[g.Name] == scenario.Never {
-			s.unlisted[g.Name] = s.elapsed
+		if h := s.hearsay[g.Name]; h != nil && h.listed[p] == 0 {
+			h.listed[p] = s.elapsed
 		}
 	}
 }
 
-// unheardOf reports whether no list had ever shown a group when something was decided.
-func (s *poolSet) unheardOf(group string, decided time.Duration) bool {
-	until, given := s.unlisted[group]
-	return given && until > decided-planTime
+// stored notes that a process has written the ledger, as it decided to at some time.
+func (s *poolSet) stored(d decision) {
+	for _, h := range s.hearsay {
+		if h.seenBy(d) {
+			h.stored = min(h.stored, s.elapsed)
+		}
+	}
+}
+
+// seenBy reports whether the process behind a decision had been given such a list by then. With no process, any will do.
+func (h *hearsay) seenBy(d decision) bool {
+	for p, at := range h.listed {
+		if (p == d.by || d.by == nil) && at <= d.at-planTime {
+			return true
+		}
+	}
+	return false
+}
+
+// unseen reports whether every list had hidden a group from the process behind a decision.
+func (s *poolSet) unseen(group string, d decision) bool {
+	h := s.hearsay[group]
+	return h != nil && !h.seenBy(d)
+}
+
+// unheardOf reports whether, beyond that, no earlier process could have left word of the group.
+func (s *poolSet) unheardOf(group string, d decision) bool {
+	return s.unseen(group, d) && s.hearsay[group].stored > d.at-planTime
 }
 
 // owner returns the pool that a group belongs to, or nil.
@@ -117,12 +147,12 @@ func (s *poolSet) createdGroups(pool string) (count int) {
 }
 
 // takes reports whether a pool has opted into a risk, by naming it or by offering nothing without it that had been heard of by then.
-func (s *poolSet) takes(pool *v1alpha1.NodePool, r risk, at time.Duration) bool {
+func (s *poolSet) takes(pool *v1alpha1.NodePool, r risk, d decision) bool {
 	names := func(named v1alpha1.Requirement) bool {
 		return r.asks(model.Wish{Requirement: model.Requirement{Key: named.Key, Operator: model.Exists}})
 	}
 	safe := func(o *model.Offering) bool {
-		return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) && !s.unheardOf(o.Group, at)
+		return o.Pool == pool.Name && o.Avoid == nil && !r.on(o.Labels) && !s.unheardOf(o.Group, d)
 	}
 	return slices.ContainsFunc(pool.Spec.Requirements, names) || !slices.ContainsFunc(s.market.Supply(s.now).Offerings, safe)
 }
@@ -130,7 +160,7 @@ func (s *poolSet) takes(pool *v1alpha1.NodePool, r risk, at time.Duration) bool 
 // agrees reports whether a waiting pod of the workload has agreed to an offering.
 func (s *poolSet) agrees(load *workload, o *model.Offering) bool {
 	return !slices.ContainsFunc(risks, func(r risk) bool {
-		return r.on(o.Labels) && !load.has(r.asks) && !s.takes(s.pool(o.Pool), r, s.elapsed)
+		return r.on(o.Labels) && !load.has(r.asks) && !s.takes(s.pool(o.Pool), r, decision{at: s.elapsed})
 	})
 }
 

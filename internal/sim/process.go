@@ -45,6 +45,9 @@ type task struct {
 	onEnd []func()
 }
 
+// decision returns the one for which the effect is made.
+func (t *task) decision() decision { return decision{by: t.process, at: t.issued.Sub(epoch)} }
+
 // Go implements engine.Executor.
 func (p *process) Go(_ string, work func(context.Context) func()) {
 	t := &task{process: p, issued: p.now, stale: p.stale, shown: p.shown}

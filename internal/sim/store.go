@@ -113,6 +113,7 @@ func (s storePort) PutLedger(_ context.Context, ledger adapter.Ledger) (adapter.
 		}
 		ledger = adapter.Ledger{Data: slices.Clone(ledger.Data), Version: s.store.nextVersion()}
 		s.store.ledger = ledger
+		s.check.pools.stored(s.p.supervisor.task.decision())
 		return nil
 	})
 	if err != nil {
