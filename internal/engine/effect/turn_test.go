@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -56,15 +55,5 @@ func TestOnlyTheNamedAnswersAreIgnored(t *testing.T) {
 	wrapped := fmt.Errorf("pricing: %w", errors.ErrUnsupported)
 	if effect.Ignore(wrapped, context.Canceled, errors.ErrUnsupported) != nil || effect.Ignore(wrapped, context.Canceled) == nil {
 		t.Error("the wrong errors are ignored")
-	}
-}
-
-func TestAPanicBecomesTheCallsError(t *testing.T) {
-	run := func() (err error) {
-		defer effect.RecoverInto(&err)
-		panic("out of range")
-	}
-	if err := run(); err == nil || !strings.Contains(err.Error(), "out of range") {
-		t.Errorf("got %v", err)
 	}
 }

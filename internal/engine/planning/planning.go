@@ -82,11 +82,10 @@ func (p *Planner) newDecision(name string, gate *pace.Gate, s *model.Snapshot) *
 // A part embeds it in an effect.Call, whose Finish begins with Accept.
 type Decision struct {
 	Snapshot *model.Snapshot
-	Plan     *model.Plan
+	contain.Outcome
 
-	outcome *contain.Outcome
-	name    string
-	gate    *pace.Gate
+	name string
+	gate *pace.Gate
 	// config is the revision of the operator's configuration from which the snapshot was made.
 	config uint64
 }
@@ -99,9 +98,9 @@ func (d *Decision) Request(call effect.Call) effect.Request {
 // Run makes a verified plan, without whatever stands in the way of one.
 func (d *Decision) Run(context.Context) (err error) {
 	defer contain.Recover(&err)
-	d.outcome, err = contain.Plan(d.Snapshot)
+	outcome, err := contain.Plan(d.Snapshot)
 	if err == nil {
-		d.Plan = d.outcome.Plan
+		d.Outcome = *outcome
 	}
 	return err
 }
@@ -112,8 +111,8 @@ func (p *Planner) Accept(d *Decision, err error) bool {
 		p.Rejected(d.name, err)
 		return false
 	}
-	if d.outcome.Fault != nil {
-		p.Rejected(d.name, d.outcome.Fault)
+	if d.Fault != nil {
+		p.Rejected(d.name, d.Fault)
 	}
 	p.tell(d)
 	if last := p.latest.Load(); last == nil || !d.Snapshot.Now.Before(last.Snapshot.Now) {
@@ -138,7 +137,7 @@ func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.E
 		return model.Explanation{}, errors.New("no plan has been made yet")
 	}
 	if kind, name, _ := strings.Cut(subject, "/"); kind == "node" {
-		explanation, err := scanned.outcome.WhyNode(name)
+		explanation, err := scanned.WhyNode(name)
 		if len(waits[name]) > 0 {
 			explanation.Blockers = waits[name]
 		}
@@ -153,5 +152,5 @@ func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.E
 	if scanned.Snapshot.AwaitsItsNode(pod) && latest.Snapshot.AwaitsItsNode(pod) {
 		latest = scanned
 	}
-	return latest.outcome.WhyPod(pod)
+	return latest.WhyPod(pod)
 }

@@ -76,7 +76,7 @@ func (p *Planner) tell(d *Decision) {
 		}
 		p.Turn.Record(event)
 	}
-	*p.standingOf(d.Snapshot) = standing{aside: d.outcome.Aside, told: told}
+	*p.standingOf(d.Snapshot) = standing{aside: d.Aside, told: told}
 }
 
 // podBySubject returns a pod of each workload, one that waits if there is any. It is where the workload's events are looked for.
