@@ -6,6 +6,7 @@
 package contain
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -60,11 +61,27 @@ func planWith(makePlan planner, s *model.Snapshot) (*Outcome, error) {
 	return outcome, nil
 }
 
-// try plans without some culprits, beside those that are held, and verifies the plan.
-func (in *inquiry) try(more []model.Aside) (outcome *Outcome, fault error) {
-	defer Recover(&fault)
+// try plans without some culprits, beside those that are held. The planner may have failed on any rule of theirs, so
+// it is first given none. If it then breaks an anti-affinity, which binds others too, it is given those.
+func (in *inquiry) try(more []model.Aside) (*Outcome, error) {
 	aside := slices.Concat(in.held, more)
-	reduced := reduce(in.snap, aside)
+	outcome, fault := in.verified(aside, withoutRules)
+	rejection, _ := errors.AsType[verify.Rejection](fault)
+	repels := func(f *verify.Fault) bool { return f.Kind == verify.AntiAffinity }
+	if slices.ContainsFunc(rejection, repels) && slices.ContainsFunc(aside, panics) {
+		return in.verified(aside, withAntiAffinity)
+	}
+	return outcome, fault
+}
+
+// verified makes one plan, and verifies it.
+func (in *inquiry) verified(aside []model.Aside, rules rules) (outcome *Outcome, fault error) {
+	defer Recover(&fault)
+	if in.plans > MostReplans {
+		return nil, errSpent
+	}
+	in.plans++
+	reduced := reduce(in.snap, aside, rules)
 	made := in.makePlan(reduced)
 	complete(in.snap, made, aside)
 	if err := verify.Plan(in.snap, made); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/verify"
@@ -18,7 +17,11 @@ const (
 	mostRounds = 6
 	// mostHalvings bounds the plans that narrow down one list. It finds one culprit among a million.
 	mostHalvings = 40
+	// reserve is the plans that no halving may use, as each later list needs one to be tried at all.
+	reserve = 16
 )
+
+var errSpent = errors.New("too many plans have been made")
 
 // inquiry finds what to set aside for one snapshot.
 type inquiry struct {
@@ -26,14 +29,8 @@ type inquiry struct {
 	snap     *model.Snapshot
 	// held stay aside in every plan. lapsed were aside until now, and so are the first suspects.
 	held, lapsed []model.Aside
-	// replans counts those that have been made.
-	replans int
-}
-
-// replan is try, counted.
-func (in *inquiry) replan(more []model.Aside) (*Outcome, error) {
-	in.replans++
-	return in.try(more)
+	// plans counts those that have been made.
+	plans int
 }
 
 // resolve returns an outcome that does without as little as it can find, or nil if there is none.
@@ -46,18 +43,18 @@ func (in *inquiry) resolve(fault error) *Outcome {
 		}
 		named = append(named, more...)
 		var outcome *Outcome
-		outcome, fault = in.replan(named)
+		outcome, fault = in.try(named)
+		if fault == nil && len(named) == 1 {
+			return outcome
+		}
 		if fault == nil {
-			// What hurts the most to do without is the first to be let back in.
-			slices.SortStableFunc(named, func(a, b model.Aside) int { return breadth(b.Kind) - breadth(a.Kind) })
-			return in.narrow(named, outcome)
+			return cmp.Or(in.leastHarm(named), outcome)
 		}
 	}
-	return in.hunt(fault)
-}
-
-func breadth(kind model.CulpritKind) int {
-	return slices.Index([]model.CulpritKind{model.BoundCulprit, model.RemovalCulprit, model.WorkloadCulprit, model.SearchCulprit, model.PoolCulprit}, kind)
+	if outcome := in.cure(in.accuse(fault, in.formerCulprits()...)); outcome != nil {
+		return outcome
+	}
+	return in.leastHarm(in.accuse(fault, suspectsOf(in.snap)...))
 }
 
 // named returns the culprits of a rejection that are not aside yet.
@@ -91,33 +88,6 @@ func (in *inquiry) accuse(fault error, culprits ...model.Culprit) []model.Aside 
 	return all
 }
 
-// hunt finds the culprits of a fault that names none. Suspects of several kinds may each be a cure: a pool fails on
-// no workload if it buys nothing. One workload is taken at its word, and otherwise the cure that hurts the least.
-func (in *inquiry) hunt(fault error) *Outcome {
-	if outcome := in.cure(in.accuse(fault, in.formerCulprits()...)); outcome != nil {
-		return outcome
-	}
-	var best *Outcome
-	lineups := in.lineups()
-	for _, suspects := range lineups {
-		outcome := in.cure(in.accuse(fault, suspects...))
-		if outcome == nil {
-			continue
-		}
-		if best == nil && len(outcome.Aside) == len(in.held)+1 {
-			return outcome
-		}
-		if best == nil || compareHarm(outcome, best) < 0 {
-			best = outcome
-		}
-	}
-	if best != nil {
-		return best
-	}
-	slices.Reverse(lineups)
-	return in.cure(in.accuse(fault, slices.Concat(lineups...)...))
-}
-
 // formerCulprits leaves out pools. One may have been the lesser harm, and be so no longer for the work that waits now.
 func (in *inquiry) formerCulprits() (culprits []model.Culprit) {
 	for _, aside := range in.lapsed {
@@ -128,51 +98,37 @@ func (in *inquiry) formerCulprits() (culprits []model.Culprit) {
 	return culprits
 }
 
-// lineups lists the suspects of each kind, in the order in which the kinds are tried.
-func (in *inquiry) lineups() [][]model.Culprit {
-	s := in.snap
-	var bound, pools, removals, search []model.Culprit
-	for _, pool := range s.Pools {
-		pools = append(pools, model.Culprit{Kind: model.PoolCulprit, Name: pool.Name})
-	}
-	if !s.GrowOnly {
-		for _, node := range s.Nodes {
-			removals = append(removals, model.Culprit{Kind: model.RemovalCulprit, Name: node.Name})
+// leastHarm tries the suspects of each kind, and then all together, and returns the cure that hurts the least, or nil.
+// Several may be cures: a pool fails on no workload if it buys nothing.
+func (in *inquiry) leastHarm(suspects []model.Aside) (best *Outcome) {
+	weigh := func(outcome *Outcome) {
+		if outcome != nil && (best == nil || compareHarm(outcome, best) < 0) {
+			best = outcome
 		}
-		search = []model.Culprit{{Kind: model.SearchCulprit}}
 	}
-	if !s.GrowOnly && !s.Unbounded {
-		bound = []model.Culprit{{Kind: model.BoundCulprit}}
+	for _, kind := range byBreadth {
+		outcome := in.cure(slices.DeleteFunc(slices.Clone(suspects), func(a model.Aside) bool { return a.Kind != kind }))
+		weigh(outcome)
+		if outcome != nil && conclusive(outcome, kind) {
+			return best
+		}
 	}
-	return [][]model.Culprit{bound, workloadsOf(s), pools, removals, search}
+	if slices.ContainsFunc(suspects, func(a model.Aside) bool { return a.Kind != suspects[0].Kind }) {
+		weigh(in.cure(suspects))
+	}
+	return best
 }
 
-// workloadsOf lists all workloads by namespace, so that the halving clears other tenants first.
-func workloadsOf(s *model.Snapshot) (culprits []model.Culprit) {
-	namespaces := map[string]string{}
-	note := func(pods []*model.Pod) {
-		for _, pod := range pods {
-			namespaces[pod.Subject()] = pod.Shape.Namespace
+// conclusive reports whether a cure is so narrow that no broader one is tried, or one workload could have a pool set aside
+// for all. A second culprit of its kind, even from an earlier plan, suggests that the fault lies in what they share.
+func conclusive(cure *Outcome, kind model.CulpritKind) bool {
+	culprits := 0
+	for _, aside := range cure.Aside {
+		if aside.Kind == kind {
+			culprits++
 		}
 	}
-	note(s.Pending)
-	for _, node := range s.Nodes {
-		note(node.Pods)
-		note(node.WaitingDaemons)
-	}
-	for _, request := range s.Requests {
-		note(request.Pods)
-	}
-	for _, daemon := range s.Daemons {
-		namespaces[daemon.Workload()] = daemon.Namespace
-	}
-	byNamespace := func(a, b string) int {
-		return cmp.Or(strings.Compare(namespaces[a], namespaces[b]), strings.Compare(a, b))
-	}
-	for _, name := range slices.SortedFunc(maps.Keys(namespaces), byNamespace) {
-		culprits = append(culprits, model.Culprit{Kind: model.WorkloadCulprit, Name: name})
-	}
-	return culprits
+	return culprits == 1 && breadth(kind) <= breadth(model.WorkloadCulprit)
 }
 
 // compareHarm prefers the outcome that leaves fewer pods waiting, and then the one that removes more nodes.
@@ -185,7 +141,8 @@ func (in *inquiry) cure(suspects []model.Aside) *Outcome {
 	if len(suspects) == 0 {
 		return nil
 	}
-	outcome, fault := in.replan(suspects)
+	suspects = slices.SortedFunc(slices.Values(suspects), compareSuspects)
+	outcome, fault := in.try(suspects)
 	if fault != nil {
 		return nil
 	}
@@ -195,19 +152,14 @@ func (in *inquiry) cure(suspects []model.Aside) *Outcome {
 // narrow lets suspects back in, half of a run of them at a time, given the outcome without them all. It takes the longest runs
 // first, so that few of the innocent are left if its plans run out. Whatever it returns has been verified.
 func (in *inquiry) narrow(suspects []model.Aside, outcome *Outcome) *Outcome {
-	// Each later list needs a plan to be tried at all.
-	const reserve = 8
-	last := min(in.replans+mostHalvings, MostReplans-reserve)
+	last := min(in.plans+mostHalvings, MostReplans-reserve)
 	cleared := map[model.Culprit]bool{}
 	release := func(run []model.Aside) bool {
-		if in.replans >= last {
-			return false
-		}
 		without := maps.Clone(cleared)
 		for _, aside := range run {
 			without[aside.Culprit] = true
 		}
-		better, fault := in.replan(slices.DeleteFunc(slices.Clone(suspects), func(a model.Aside) bool { return without[a.Culprit] }))
+		better, fault := in.try(slices.DeleteFunc(slices.Clone(suspects), func(a model.Aside) bool { return without[a.Culprit] }))
 		if fault == nil {
 			outcome = better
 			cleared = without
@@ -215,13 +167,11 @@ func (in *inquiry) narrow(suspects []model.Aside, outcome *Outcome) *Outcome {
 		return fault == nil
 	}
 	// Each run holds a culprit.
-	for runs := [][]model.Aside{suspects}; len(runs) > 0 && in.replans < last; runs = runs[1:] {
-		run := runs[0]
-		if len(run) == 1 {
+	for runs := [][]model.Aside{suspects}; len(runs) > 0 && in.plans < last; runs = runs[1:] {
+		if len(runs[0]) == 1 {
 			continue
 		}
-		first := run[:len(run)/2]
-		second := run[len(run)/2:]
+		first, second := halve(runs[0])
 		released := release(first)
 		if released {
 			runs = append(runs, second)

@@ -28,10 +28,22 @@ func blockerOf(aside model.Aside) *model.Blocker {
 // running pods keep their labels, their room and their nodes, and a pool's nodes count against the cluster's limits.
 type reducer struct {
 	blockers map[model.Culprit]*model.Blocker
-	// unverified says that no verifier will see what is made of the snapshot. All that binds others must then stay.
-	unverified bool
+	rules    rules
 	// shapes has those that stand in for the culprits' own.
 	shapes map[standIn]*model.Shape
+}
+
+// rules says which of its rules a running pod keeps, if its workload makes the planner panic.
+type rules int
+
+const (
+	withoutRules rules = iota
+	withAntiAffinity
+)
+
+// panics reports whether a culprit is a workload that makes the planner panic.
+func panics(a model.Aside) bool {
+	return a.Kind == model.WorkloadCulprit && a.Reason == model.PlannerFailed
 }
 
 type standIn struct {
@@ -39,8 +51,8 @@ type standIn struct {
 	waits bool
 }
 
-func newReducer(aside []model.Aside) *reducer {
-	r := &reducer{blockers: make(map[model.Culprit]*model.Blocker, len(aside)), shapes: map[standIn]*model.Shape{}}
+func newReducer(aside []model.Aside, rules rules) *reducer {
+	r := &reducer{rules: rules, blockers: make(map[model.Culprit]*model.Blocker, len(aside)), shapes: map[standIn]*model.Shape{}}
 	for _, a := range aside {
 		r.blockers[a.Culprit] = blockerOf(a)
 	}
@@ -51,11 +63,11 @@ func (r *reducer) of(kind model.CulpritKind, name string) *model.Blocker {
 	return r.blockers[model.Culprit{Kind: kind, Name: name}]
 }
 
-func reduce(s *model.Snapshot, aside []model.Aside) *model.Snapshot {
+func reduce(s *model.Snapshot, aside []model.Aside, rules rules) *model.Snapshot {
 	if len(aside) == 0 {
 		return s
 	}
-	r := newReducer(aside)
+	r := newReducer(aside, rules)
 	out := *s
 	out.Cluster = r.cluster(s.Cluster)
 	out.GrowOnly = s.GrowOnly || r.of(model.SearchCulprit, "") != nil
@@ -67,14 +79,12 @@ func reduce(s *model.Snapshot, aside []model.Aside) *model.Snapshot {
 // ForDrains returns the snapshot on which moves that are under way are judged. The workloads that made the planner
 // fail have no rules of their own in it, except on the nodes that go, so they fail only the moves that take them.
 func ForDrains(s *model.Snapshot, aside []model.Aside) *model.Snapshot {
-	aside = slices.DeleteFunc(slices.Clone(aside), func(a model.Aside) bool {
-		return a.Kind != model.WorkloadCulprit || a.Reason != model.PlannerFailed
-	})
+	aside = slices.DeleteFunc(slices.Clone(aside), func(a model.Aside) bool { return !panics(a) })
 	if len(aside) == 0 {
 		return s
 	}
-	r := newReducer(aside)
-	r.unverified = true
+	// No verifier will see what is made of this snapshot, so all that binds others must stay.
+	r := newReducer(aside, withAntiAffinity)
 	out := *s
 	out.Cluster = r.cluster(s.Cluster)
 	for i, node := range s.Nodes {
@@ -167,9 +177,9 @@ func (r *reducer) shape(whole *model.Shape, waits bool, blocker *model.Blocker) 
 	shape.Assumed = whole.Assumed
 	shape.Ports = whole.Ports
 	shape.Volumes = whole.Volumes
+	shape.VolumeClaims = whole.VolumeClaims
 	shape.Tolerations = whole.Tolerations
-	// The planner may have failed on any rule. If it now breaks one that binds others, the verifier will say so.
-	if r.unverified {
+	if r.rules == withAntiAffinity {
 		shape.AntiAffinity = whole.AntiAffinity
 	}
 	return shape
