@@ -43,7 +43,7 @@ func ConstraintsOf(classes []*Class) []Constraints {
 }
 
 func (c *Class) constraints() Constraints {
-	constraints := Constraints{Keys: volumeKeys(c.Shape)}
+	constraints := Constraints{Keys: VolumeKeys(c.Shape)}
 	wide := func(t *tally) bool {
 		key := t.topology.key
 		if !PerNode(key) && !slices.Contains(constraints.Keys, key) {

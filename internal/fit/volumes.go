@@ -163,8 +163,8 @@ func (v *Volumes) count(r *Resident, delta int32) {
 	}
 }
 
-// volumeKeys returns the labels, wider than a node, by which the free volumes that a shape could get tell machines apart.
-func volumeKeys(shape *model.Shape) (keys []string) {
+// VolumeKeys returns the labels, wider than a node, by which the free volumes that a shape could get tell machines apart.
+func VolumeKeys(shape *model.Shape) (keys []string) {
 	for _, claim := range shape.VolumeClaims {
 		for _, volume := range claim.Candidates {
 			for _, term := range volume.Terms {

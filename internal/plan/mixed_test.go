@@ -83,8 +83,10 @@ type mixer struct {
 	*plantest.Scene
 	*rand.Rand
 	shapes []*model.Shape
-	// names counts those given to pods and nodes.
-	names int
+	// volumes are free, and claims compete for them.
+	volumes []model.FreeVolume
+	// names counts those given to all but nodes, which are counted apart so that a volume can name one.
+	names, nodes int
 }
 
 func (m *mixer) one(in int) bool { return m.IntN(in) == 0 }
@@ -94,6 +96,13 @@ func pick[T any](m *mixer, among ...T) T { return among[m.IntN(len(among))] }
 func (m *mixer) name(prefix string) string {
 	m.names++
 	return fmt.Sprintf("%s-%03d", prefix, m.names)
+}
+
+func nodeName(number int) string { return fmt.Sprintf("node-%03d", number) }
+
+func (m *mixer) nextNode() string {
+	m.nodes++
+	return nodeName(m.nodes - 1)
 }
 
 func newMixer(seed uint64) *mixer {
@@ -113,6 +122,9 @@ func newMixer(seed uint64) *mixer {
 	}
 	for range m.IntN(4) {
 		m.addDaemon()
+	}
+	for range 1 + m.IntN(6) {
+		m.addVolume()
 	}
 	apps := 1 + m.IntN(6)
 	for app := range apps {
@@ -246,6 +258,25 @@ func (m *mixer) addDaemon() {
 	m.Daemons = append(m.Daemons, daemon)
 }
 
+// addVolume adds one that a zone can reach, or a single node, which may have yet to join.
+func (m *mixer) addVolume() {
+	reach := plantest.Having(model.LabelZone, pick(m, plantest.Zones...))
+	if m.one(2) {
+		reach = plantest.Having(model.LabelHostname, nodeName(m.IntN(6)))
+	}
+	m.volumes = append(m.volumes, model.FreeVolume{Name: m.name("volume"), Terms: []model.Selector{reach}})
+}
+
+func (m *mixer) volumeClaims(app string) []model.VolumeClaim {
+	some := m.volumes[m.IntN(len(m.volumes)):]
+	return pick(m,
+		[]model.VolumeClaim{{Name: pick(m, "default/sole", "default/"+app), OnePod: true}},
+		[]model.VolumeClaim{{Name: "default/" + app, OnePod: true, Candidates: some}},
+		[]model.VolumeClaim{{Name: "default/" + app, Candidates: some}},
+		[]model.VolumeClaim{{Candidates: some}},
+		[]model.VolumeClaim{{Candidates: some}, {Candidates: m.volumes}})
+}
+
 func (m *mixer) topologyKey() string {
 	return pick(m, model.LabelZone, model.LabelZone, model.LabelZone, model.LabelHostname, model.LabelHostname, model.LabelCapacityType)
 }
@@ -266,6 +297,10 @@ func (m *mixer) addWorkload(app string, apps int) {
 	shape.Priority = pick[int32](m, 0, 0, 0, 0, 5, 10, -20)
 	shape.Guards.Job = m.one(12)
 	shape.Guards.Bare = m.one(30)
+	shape.NeverPreempts = m.one(5)
+	if m.one(6) {
+		shape.VolumeClaims = m.volumeClaims(app)
+	}
 	for range m.IntN(4) {
 		selector := plantest.OfApp(pick(m, app, app, fmt.Sprint("app", m.IntN(apps))))
 		if m.one(3) {
@@ -321,7 +356,7 @@ func (m *mixer) replica(shape *model.Shape) *model.Pod {
 
 // join adds a ready node, with the daemons that it admits. Some of those find no room.
 func (m *mixer) join(o *model.Offering) *model.Node {
-	n := m.Run(m.name("node"), o)
+	n := m.Run(m.nextNode(), o)
 	if len(n.Uncertain) > 0 {
 		n.Uncertain = nil
 		n.Zone = pick(m, plantest.Zones...)
@@ -348,6 +383,10 @@ func (m *mixer) age() {
 	m.SteersMoves = !m.Destination && m.one(2)
 	m.Unbounded = !m.one(8)
 	for _, shape := range m.shapes {
+		if m.one(10) {
+			shape = new(*shape)
+			shape.NewNodesOnly = true
+		}
 		for range pick(m, 0, 0, 1, 3, 7) {
 			pod := m.replica(shape)
 			pod.Ready = false
@@ -424,6 +463,10 @@ func (m *mixer) apply(p *model.Plan) {
 			pod.Nominated = n.Name
 		default:
 			pod.Nominated = ""
+			if pod.Shape.NewNodesOnly {
+				pod.Shape = new(*pod.Shape)
+				pod.Shape.NewNodesOnly = false
+			}
 			n.Pods = append(n.Pods, pod)
 			delete(pods, name)
 		}
@@ -456,7 +499,7 @@ func (m *mixer) deliver(l model.Launch) *model.Node {
 	if !m.one(8) {
 		return m.join(o)
 	}
-	n := &model.Node{Machine: o.Machine, Name: m.name("node"), State: model.Upcoming}
+	n := &model.Node{Machine: o.Machine, Name: m.nextNode(), State: model.Upcoming}
 	m.Nodes = append(m.Nodes, n)
 	return n
 }

@@ -58,7 +58,7 @@ func (u *purchase) packAndPlace(t *supply.Tier, batches []*place.Batch, resort m
 	for _, l := range u.draft.Launches()[first:] {
 		switch {
 		case u.catalog.Eligible.Justifies(l.Offer, l.Node):
-		case l.Idle():
+		case l.Idle() && !u.draft.HoldsUpSpot(l):
 			u.draft.Cancel(l)
 		default:
 			return false

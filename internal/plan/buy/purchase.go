@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/place"
 	"github.com/neap/neap/internal/plan/draft"
 	"github.com/neap/neap/internal/plan/supply"
@@ -90,10 +91,14 @@ func (u *purchase) useSpare(batches []*place.Batch) {
 	}
 }
 
-// cancelIdle takes back the purchase's launches that got no pod.
+// cancelIdle takes back the purchase's launches that got no pod. It goes backwards, so spot comes before the floor that it needed.
 func (u *purchase) cancelIdle() {
-	for _, l := range u.bought() {
-		if !l.Offer.AllOrNone() && l.Idle() {
+	for _, l := range slices.Backward(u.bought()) {
+		switch {
+		case l.Offer.AllOrNone() || !l.Idle():
+		case u.draft.HoldsUpSpot(l):
+			l.Reason = model.BelowFloor
+		default:
 			u.draft.Cancel(l)
 		}
 	}

@@ -32,7 +32,8 @@ type poolAllowance struct {
 
 type groupSize struct {
 	*model.Group
-	staying int
+	// coming counts the machines that may never join. They hold up no minimum, and yet keep the group from going whole.
+	staying, coming int
 }
 
 type budgetUse struct {
@@ -265,7 +266,7 @@ func (a *allowance) replaces(m, old *model.Machine, uncounted int64) bool {
 
 // least is the size below which the group must not fall, short of going whole.
 func (g *groupSize) least() int {
-	if g.Options.ZeroOrMax && g.staying > 0 {
+	if g.Options.ZeroOrMax && g.staying+g.coming > 0 {
 		return g.Max
 	}
 	return g.Min

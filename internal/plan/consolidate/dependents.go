@@ -55,21 +55,19 @@ func (dep *dependents) note(residents []*fit.Resident) {
 	}
 }
 
-// on returns the planned pods whose rules select pods of the nodes.
-func (dep *dependents) on(nodes []*candidate) []*fit.Resident {
+// on returns the planned pods whose rules select any of some pods.
+func (dep *dependents) on(pods []*fit.Resident) []*fit.Resident {
 	if len(dep.planned) == 0 {
 		return nil
 	}
 	var all []*fit.Resident
 	seen := map[*fit.Class]bool{}
 	selecting := map[*fit.Class]bool{}
-	for _, n := range nodes {
-		for _, r := range n.Residents {
-			if !seen[r.Class] {
-				seen[r.Class] = true
-				for _, class := range dep.rules.Selecting(&dep.snap.Cluster, r.Class.Shape) {
-					selecting[class] = true
-				}
+	for _, r := range pods {
+		if !seen[r.Class] {
+			seen[r.Class] = true
+			for _, class := range dep.rules.Selecting(&dep.snap.Cluster, r.Class.Shape) {
+				selecting[class] = true
 			}
 		}
 	}
@@ -81,3 +79,10 @@ func (dep *dependents) on(nodes []*candidate) []*fit.Resident {
 
 // upset reports whether a pod is still in place, and no longer within its rules.
 func (dep *dependents) upset(r *fit.Resident) bool { return r.Present() && !dep.state.StillFits(r) }
+
+func residentsOf(nodes []*candidate) (residents []*fit.Resident) {
+	for _, c := range nodes {
+		residents = append(residents, c.Residents...)
+	}
+	return residents
+}

@@ -58,9 +58,9 @@ func newFleet(d *draft.Draft, b *budgets) *fleet {
 		*c = candidate{Node: n, pool: b.allow.pools[n.Pool], options: noOptions}
 		if g := b.allow.groups[n.Group]; g != nil {
 			c.options = &g.Options
-			// A machine that may never join holds up no group's minimum.
 			if node.State == model.Upcoming && !snap.Destination {
 				g.staying--
+				g.coming++
 			}
 		}
 		f.all = append(f.all, c)

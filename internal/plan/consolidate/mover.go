@@ -92,7 +92,9 @@ func (mv *mover) tryOut(m *move) *move {
 // attempt tries a new move, and leaves it in the state if it is sound. It then returns the pods that it has placed.
 func (mv *mover) attempt(m *move) (arrivals []*fit.Resident, made bool) {
 	made = mv.state.Try(func() bool {
-		dependents := mv.dependents.on(m.nodes)
+		dependents := mv.dependents.on(residentsOf(m.nodes))
+		// displaced are the planned pods that the move has upset and placed anew. Others may have relied on those in turn.
+		var displaced []*fit.Resident
 		arrivals = mv.play(m)
 		if !m.sound() {
 			return false
@@ -100,12 +102,12 @@ func (mv *mover) attempt(m *move) (arrivals []*fit.Resident, made bool) {
 		arrivals = mv.applyForecast(m, arrivals)
 		if mv.snap.Destination {
 			dependents = append(dependents, mv.draft.Unsettled(mv.dependents.exposed)...)
-			arrivals = append(arrivals, mv.state.Arrivals(func() { mv.replaceUpset(m, dependents) })...)
+			arrivals = append(arrivals, mv.state.Arrivals(func() { displaced = mv.replaceUpset(m, dependents) })...)
 		}
 		arrivals = mv.resettle(m, arrivals)
 		mv.harm.judge(m, arrivals)
 		m.upsets = slices.ContainsFunc(dependents, mv.dependents.upset) || slices.ContainsFunc(m.left, mv.draft.InGang) ||
-			len(mv.draft.Unsettled(slices.Concat(arrivals, dependents, mv.dependents.exposed))) > 0
+			len(mv.draft.Unsettled(slices.Concat(arrivals, dependents, mv.dependents.on(displaced), mv.dependents.exposed))) > 0
 		return m.sound()
 	})
 	return arrivals, made
@@ -130,7 +132,9 @@ func (mv *mover) play(m *move) []*fit.Resident {
 // relocate finds room for pods: on the nodes that stay if it can, and else on new ones.
 func (mv *mover) relocate(m *move) {
 	bought := m.bought
-	left := mv.placer.WithAffinity(mv.clear(m), func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
+	pods := mv.clear(m)
+	movesPlaceholders := slices.ContainsFunc(pods, mv.draft.Placeholder)
+	left := mv.placer.WithAffinity(pods, func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
 	m.left = append(m.left, left...)
 	if len(m.left) > 0 || m.reason().Forced() {
 		return
@@ -141,6 +145,13 @@ func (mv *mover) relocate(m *move) {
 		}
 		if !mv.standsIn(m, c) {
 			m.blockers = append(m.blockers, mv.budgets.allow.floors(c.Machine)...)
+		}
+		// Like a floor, headroom that is not met gives up nothing to save money.
+		if movesPlaceholders && c.reason.SavesMoney() && mv.draft.LacksHeadroomThatFits(c.Machine) {
+			m.blockers = append(m.blockers, model.Blocker{
+				Reason: model.ForHeadroom, Object: "nodepool/" + c.Pool,
+				Detail: "has less than its headroom", Remedy: "lower the pool's headroom, or raise its limits",
+			})
 		}
 	}
 	m.blockers = distinct(m.blockers)
@@ -218,18 +229,20 @@ func (mv *mover) placePods(m *move, pods []*model.Pod) []*model.Pod {
 }
 
 // replaceUpset finds new places for the planned pods that a move has upset. In a destination that costs
-// nothing, as they have not started anywhere yet.
-func (mv *mover) replaceUpset(m *move, dependents []*fit.Resident) {
+// nothing, as they have not started anywhere yet. It returns them as they were.
+func (mv *mover) replaceUpset(m *move, dependents []*fit.Resident) (displaced []*fit.Resident) {
 	var pods []place.Pod
 	for _, r := range dependents {
 		// A pod that a last resort was bought for stays with it.
 		anchored := r.Node.Source == nil && (mv.draft.Catalog().Eligible.Resort(r.Class) > model.Ordinary || r.Class.Consent.NamesTypes())
 		if mv.dependents.upset(r) && !mv.draft.InGang(r.Pod) && !anchored {
 			mv.state.Remove(r)
+			displaced = append(displaced, r)
 			pods = append(pods, place.Pod{Pod: r.Pod, Class: r.Class})
 		}
 	}
 	m.left = append(m.left, mv.replace(m, place.Unwrap(mv.placer.Tightly(pods)))...)
+	return displaced
 }
 
 // resettle places once more the move's own pods that its new machines have unsettled. It returns all its pods as they are then.

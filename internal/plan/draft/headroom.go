@@ -38,3 +38,15 @@ func headroomPods(s *model.Snapshot, pool *model.Pool) []*model.Pod {
 	}
 	return pods
 }
+
+// LacksHeadroomThatFits reports whether some of a pool's headroom has no place, and is of a size that a machine of the pool could hold.
+func (d *Draft) LacksHeadroomThatFits(m *model.Machine) bool {
+	placed := map[*model.Pod]bool{}
+	for _, r := range d.planned(true) {
+		placed[r.Pod] = true
+	}
+	owner := "nodepool/" + m.Pool
+	return slices.ContainsFunc(d.Headroom, func(pod *model.Pod) bool {
+		return !placed[pod] && pod.Shape.Owner == owner && fit.HoldsAlone(m, pod.Shape)
+	})
+}

@@ -58,3 +58,14 @@ func (d *Draft) Cancel(l *Launch) {
 	limits.Book(l.Offer, -1)
 	d.State.OnRevert(func() { limits.Book(l.Offer, 1) })
 }
+
+// HoldsUpSpot reports whether a launch is part of an on-demand floor on the strength of which the plan has bought spot.
+func (d *Draft) HoldsUpSpot(l *Launch) bool {
+	pool := l.Offer.Usage
+	if l.Offer.CapacityType == model.Spot || pool.OnDemandNodes() > pool.OnDemandFloor {
+		return false
+	}
+	return slices.ContainsFunc(d.launches, func(other *Launch) bool {
+		return !other.Node.Removed && other.Offer.Usage == pool && other.Offer.CapacityType == model.Spot
+	})
+}

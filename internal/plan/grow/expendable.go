@@ -25,7 +25,7 @@ func (g *Grower) placeExpendable(pods []*model.Pod) {
 		}
 		left := pods[:end]
 		g.state.Try(func() bool {
-			rest := g.placer.Waiting(left)
+			rest := g.placeSettled(left)
 			if gang == "" || len(rest) == 0 {
 				left = rest
 				return true

@@ -20,7 +20,7 @@ func (g *Grower) checkRequests(requests []*model.CapacityRequest) {
 			for _, l := range g.draft.Launches() {
 				g.state.SetClosed(l.Node, true)
 			}
-			left := g.placer.Waiting(request.Pods)
+			left := g.placeSettled(request.Pods)
 			for _, l := range g.draft.Launches() {
 				g.state.SetClosed(l.Node, false)
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/place"
 	"github.com/neap/neap/internal/plan/draft"
 )
 
@@ -31,6 +32,19 @@ func (g *Grower) settle() {
 			g.giveUp(units)
 		}
 		g.cancelUnused()
+	}
+}
+
+// placeSettled is for pods that come after settle and buy nothing. It returns those that have no room, or
+// only a place that rests on the pods of a booked request, which do not exist yet.
+func (g *Grower) placeSettled(pods []*model.Pod) (left []*model.Pod) {
+	arrivals := g.state.Arrivals(func() { left = g.placer.Waiting(pods) })
+	for {
+		lifted := g.placer.Lift(g.draft.Unsettled(arrivals))
+		if len(lifted) == 0 {
+			return left
+		}
+		left = append(left, place.Unwrap(lifted)...)
 	}
 }
 

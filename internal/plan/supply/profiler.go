@@ -105,6 +105,9 @@ func labelKeys(s *model.Snapshot, classes []*fit.Class) []string {
 				selector(term)
 			}
 		}
+		for _, key := range fit.VolumeKeys(c.Shape) {
+			note(key)
+		}
 		for _, preference := range c.Shape.Preferences {
 			selector(preference.Selector)
 		}

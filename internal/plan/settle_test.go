@@ -1,0 +1,145 @@
+package plan_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/plantest"
+)
+
+// In each of these plans a later step takes away what an earlier one relied on. Plan fails a test if the verifier notices.
+
+func agentOf(app string, millicores int64) *model.Shape {
+	return &model.Shape{
+		Namespace: "default", Owner: "daemonset/default/agent", Daemon: true,
+		Labels: model.Labels{"app": app}, Requests: model.Resources{model.CPU: millicores},
+	}
+}
+
+func TestAFloorDoesNotSkewASpreadThatCountsDaemons(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Offerings[0].Price = 1
+	s.Pools[0].MinNodes = 9
+	s.Daemons = []*model.Shape{agentOf("proxy", 100)}
+	plantest.ZoneSpread(s.Want("proxy", 3, 500))
+	if p := s.Plan(t); len(p.Launch) != 9 || len(p.Unschedulable) > 0 {
+		t.Errorf("got %s", plantest.Summary(p))
+	}
+}
+
+func TestHeadroomIsBoughtThoughItsDaemonsSkewASpread(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Offerings[0].Price = 1
+	s.Pools[0].Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 1800}, Count: 6}}
+	s.Daemons = []*model.Shape{agentOf("proxy", 100)}
+	plantest.ZoneSpread(s.Want("proxy", 3, 500))
+	if p := s.Plan(t); len(p.Launch) < 7 || len(p.Unschedulable) > 0 {
+		t.Errorf("got %s", plantest.Summary(p))
+	}
+}
+
+func TestTheDaemonsOfAReplacementSkewNoPodThatIsPlanned(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Daemons = []*model.Shape{agentOf("proxy", 100)}
+	s.Offerings = s.Offerings[:6]
+	s.Want("db", 3, 1500).NodeRules = plantest.Requiring(model.LabelZone, "a")
+	old := s.Run("old", s.Offerings[2])
+	old.Pods = s.Take(3)
+	old.Due = model.Drifted
+	old.Cordoned = true
+	s.Offerings = slices.Delete(s.Offerings, 1, 3)
+	s.Run("a", s.Offerings[0])
+	s.Run("b", s.Offerings[1])
+	plantest.ZoneSpread(s.Want("proxy", 2, 1000))
+	if p := s.Plan(t); len(p.Unschedulable) > 0 {
+		t.Errorf("got %s", plantest.Summary(p))
+	}
+}
+
+func TestALaunchThatIsEnlargedStillReachesItsVolume(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main")
+	s.Sell("main", 4, "a", 4)
+	s.Sell("main", 16, "b", 16)
+	s.History.Outlooks = map[string]model.Outlook{"main": {Rise: model.Resources{model.CPU: 3000}}}
+	s.Want("db", 1, 2000).VolumeClaims = []model.VolumeClaim{{Candidates: []model.FreeVolume{freeVolume("disk", model.LabelZone, "a")}}}
+	if got := plantest.Summary(s.Plan(t)); got != "c4a" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestNoPodIsDrawnToThePodsOfABookedRequest(t *testing.T) {
+	for name, ask := range map[string]func(*plantest.Scene, *model.Shape){
+		"an expendable pod": func(_ *plantest.Scene, shape *model.Shape) { shape.Priority = -100 },
+		"a check of capacity": func(s *plantest.Scene, shape *model.Shape) {
+			shape.Gang = "default/check"
+			s.Requests = append(s.Requests, model.CapacityRequest{Name: shape.Gang, CheckOnly: true, Pods: s.Take(1)})
+		},
+	} {
+		s := plantest.SimpleScene()
+		s.Run("a", s.Offerings[2])
+		s.Want("job", 1, 100).Gang = "default/booked"
+		s.Requests = []model.CapacityRequest{{Name: "default/booked", Booked: true, Pods: s.Take(1)}}
+		follower := s.Want("follower", 1, 100)
+		follower.Affinity = plantest.OnHost("job")
+		ask(s, follower)
+		if p := s.Plan(t); len(p.Place) > 0 || slices.ContainsFunc(p.Requests, func(a model.RequestAnswer) bool { return a.Met }) {
+			t.Errorf("%s: got %v and %v", name, p.Place, p.Requests)
+		}
+	}
+}
+
+func TestAnOnDemandFloorIsBoughtThoughItsMachineGetsNoPod(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main").OnDemandFloor = 1
+	s.Sell("main", 4, "a", 4)
+	s.Sell("main", 16, "a", 16).CapacityType = model.Spot
+	s.Daemons = []*model.Shape{agentOf("probe", 3000)}
+	s.Want("probe", 2, 300).DomainCaps = []model.DomainCap{{Selector: plantest.OfApp("probe"), TopologyKey: model.LabelHostname, Max: 1}}
+	s.Want("web", 3, 830)
+	if got := plantest.Refusals(s.Plan(t)); got != "probe:NoOfferingFits:2" {
+		t.Errorf("refused: %s", got)
+	}
+}
+
+func TestAWholeGroupKeepsItsSizeWhileAMemberIsOnItsWay(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Node("a", 4, "").Due = model.Drifted
+	f.Node("b", 4, "").State = model.Upcoming
+	f.Group(model.Group{Max: 2, Options: model.GroupOptions{ZeroOrMax: true}})
+	if p := f.Plan(t); len(p.Remove) > len(p.Launch) {
+		t.Errorf("got %s", plantest.Outcome(p))
+	}
+}
+
+func TestHeadroomThatIsNotMetGivesUpNoNode(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Destination = true
+	f.Pool.Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 1500}, Count: 3}}
+	f.Pool.Limits.Nodes = new(2)
+	f.Offerings = f.Offerings[:1]
+	f.Node("a", 2, "").Price *= 2
+	leaving := f.Node("b", 2, "")
+	leaving.State = model.Leaving
+	leaving.Going = model.Drifted
+	if got := plantest.Outcome(f.Plan(t)); got != "-b:Drifted a:Headroom" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMoveThatDisplacesAPlannedPodMindsThoseThatAreDrawnToIt(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Destination = true
+	f.Offerings = nil
+	f.Node("a", 4, "anchor").Due = model.Interrupted
+	f.Node("b", 8, "")
+	f.App("anchor").Requests[model.CPU] = 4000
+	f.App("anchor").Guards.Bare = true
+	f.App("first").Affinity = []model.PodRule{{Selector: plantest.AppSelector("anchor"), TopologyKey: model.LabelZone}}
+	f.App("second").Affinity = []model.PodRule{{Selector: plantest.AppSelector("first"), TopologyKey: model.LabelHostname}}
+	f.Pending = []*model.Pod{f.Pod("first"), f.Pod("second")}
+	if p := f.Plan(t); len(p.Place) == 1 {
+		t.Errorf("got %v", p.Place)
+	}
+}
