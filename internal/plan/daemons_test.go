@@ -1,0 +1,144 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan"
+	"github.com/neap/neap/internal/plan/plantest"
+)
+
+// whyPod spells all that is said of a pod.
+func whyPod(t *testing.T, s *model.Snapshot, p *model.Plan, name string) string {
+	t.Helper()
+	e, err := plan.WhyPod(s, p, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(e.Reason) + " " + e.Summary
+	for _, b := range e.Blockers {
+		text += " " + b.Object + " " + b.Detail + " " + b.Remedy
+	}
+	return text
+}
+
+func TestWhichMachinesADaemonMakesLarger(t *testing.T) {
+	for name, test := range map[string]struct {
+		millicores int64
+		change     func(*plantest.Scene)
+		want       string
+	}{
+		"a small one none":              {500, nil, "c2a"},
+		"an agent all that lack room":   {6000, nil, "c8a"},
+		"one that fits no machine none": {100_000, nil, "c2a DaemonTooLarge"},
+		"an outsized one none":          {12_000, nil, "c2a DaemonTooLarge"},
+		"unless it is critical":         {12_000, func(s *plantest.Scene) { s.Daemons[0].Priority = 2_000_000_000 }, "c16a"},
+		"none into a last resort": {6000, func(s *plantest.Scene) {
+			s.Offerings[1].Resort = model.Metal
+			s.Offerings[2].Resort = model.Metal
+		}, "c2a DaemonTooLarge"},
+		"none that it does not run on": {100_000, func(s *plantest.Scene) { s.Daemons[0].NodeRules = plantest.Requiring(model.LabelZone, "b") }, "c2a"},
+	} {
+		s := plantest.NewScene()
+		s.Pool("main")
+		for _, cpus := range []int{2, 8, 16} {
+			s.Sell("main", cpus, "a", float64(cpus))
+		}
+		s.Daemons = []*model.Shape{agentOf("agent", test.millicores)}
+		s.Want("web", 1, 1000)
+		if test.change != nil {
+			test.change(s)
+		}
+		if got := plantest.Summary(s.Plan(t)); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestWhyNamesTheDaemonsThatCrowdAMachineOut(t *testing.T) {
+	s := plantest.SimpleScene()
+	for i, name := range []string{"tiny", "small", "logs", "mesh", "scanner"} {
+		daemon := agentOf(name, []int64{100, 200, 1000, 2000, 4000}[i])
+		daemon.Owner = "daemonset/default/" + name
+		s.Daemons = append(s.Daemons, daemon)
+	}
+	s.Want("web", 1, 1000)
+	s.Want("huge", 1, 9000)
+	p := s.Plan(t)
+	const want = "needs 1 CPU; the largest has 0.7 CPUs left beside its daemons: daemonset/default/scanner takes 4 CPUs, " +
+		"daemonset/default/mesh takes 2 CPUs, daemonset/default/logs takes 1 CPU, and there are 2 smaller daemons " +
+		"lower the requests of daemonset/default/scanner"
+	if got := whyPod(t, s.Snapshot, p, "default/web-0"); !strings.Contains(got, want) {
+		t.Errorf("got %q, want %q in it", got, want)
+	}
+	if got := whyPod(t, s.Snapshot, p, "default/huge-0"); strings.Contains(got, "daemonset/") {
+		t.Errorf("daemons are blamed for a pod that no empty machine holds: %q", got)
+	}
+}
+
+// lateDaemon has a full node, and the pod ns/agent that has waited an hour for it.
+func lateDaemon() *plantest.Fleet {
+	f := plantest.NewFleet()
+	f.Pool.Disruption.Consolidation = model.Never
+	f.Daemons = []*model.Shape{agentOf("agent", 500)}
+	f.Node("a", 2, "web db").WaitingDaemons = []*model.Pod{{Name: "ns/agent", Shape: f.Daemons[0], Created: f.Now.Add(-time.Hour)}}
+	return f
+}
+
+func TestAFullNodeIsReplacedForALateDaemon(t *testing.T) {
+	f := lateDaemon()
+	p := f.Plan(t)
+	if len(p.Remove) != 1 || p.Remove[0].Reason != model.DaemonWithoutRoom || len(p.Unschedulable) > 0 || p.Cost.After != 0.4 {
+		t.Errorf("got %s", plantest.Outcome(p))
+	}
+	if got := whyPod(t, f.Snapshot, p, "ns/agent"); !strings.Contains(got, "needs 0.5 CPUs on node a, which has 0 CPUs free. That node goes") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestALateDaemonIsReportedWhereItsNodeStays(t *testing.T) {
+	for want, change := range map[string]func(*plantest.Fleet){
+		"has waited for 2m":            func(f *plantest.Fleet) { f.Nodes[0].WaitingDaemons[0].Created = f.Now },
+		"belongs to no pool":           func(f *plantest.Fleet) { f.Nodes[0].Pool = "" },
+		"was itself bought":            func(f *plantest.Fleet) { f.Nodes[0].MadeRoom = true },
+		"does not buy larger machines": func(f *plantest.Fleet) { f.Daemons[0].Requests[model.CPU] = 12_000 },
+		"new machines keep less room":  func(f *plantest.Fleet) { f.Daemons[0] = agentOf("agent", 100) },
+		"still runs an earlier pod": func(f *plantest.Fleet) {
+			f.Nodes[0].Pods = append(f.Nodes[0].Pods, &model.Pod{Name: "ns/agent-old", Shape: agentOf("agent", 0)})
+		},
+		"poddisruptionbudget/ns/db": func(f *plantest.Fleet) { f.PDB("db", 0) },
+		"pod/ns/db-2":               func(f *plantest.Fleet) { f.App("db").Guards.Job = true },
+		"lets 0 nodes go": func(f *plantest.Fleet) {
+			f.Pool.Disruption.Budgets = []model.Budget{{AtOnce: &model.Share{}, Reasons: []model.Reason{model.Drifted}}}
+		},
+		"deployment/ns/db": func(f *plantest.Fleet) {
+			f.Pool.Disruption.Ration = &model.Ration{PerReplica: 1, LoneReplica: 1}
+			f.Spend("db", 1, 1)
+		},
+	} {
+		f := lateDaemon()
+		change(f)
+		p := f.Plan(t)
+		warned := slices.ContainsFunc(p.Warnings, func(w model.Warning) bool {
+			return w.Reason == model.DaemonWithoutRoom && w.Object == "daemonset/default/agent"
+		})
+		if len(p.Remove) > 0 || !warned || len(p.Unschedulable) != 1 || !strings.Contains(p.Unschedulable[0].Detail, want) {
+			t.Errorf("%s: got %s, %+v and %+v", want, plantest.Outcome(p), p.Unschedulable, p.Warnings)
+		}
+		if got := whyPod(t, f.Snapshot, p, "ns/agent"); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
+	}
+}
+
+func TestALateDaemonWaitsForAPodThatIsEnding(t *testing.T) {
+	f := lateDaemon()
+	f.Nodes[0].Pods[0].Terminating = true
+	p := f.Plan(t)
+	if got := plantest.Summary(p) + whyPod(t, f.Snapshot, p, "ns/agent"); !strings.HasPrefix(got, string(model.RoomExists)) {
+		t.Errorf("got %q", got)
+	}
+}
