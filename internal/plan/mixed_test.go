@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	mixedFrom  = flag.Uint64("mixed.from", 0, "the first seed of TestMixedPlansPassTheVerifier")
-	mixedSeeds = flag.Uint64("mixed.seeds", 1000, "how many seeds it runs")
+	mixedFrom  = flag.Uint64("mixed.from", 0, "the first seed of the tests of mixed plans")
+	mixedSeeds = flag.Uint64("mixed.seeds", 1000, "how many seeds they run, or half as many with something set aside")
 )
 
 // The planner is on its own here: nothing is set aside for it.
