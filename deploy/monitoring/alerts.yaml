@@ -50,4 +50,4 @@ groups:
     expr: increase(neap_events_total{kind="PlanRejected"}[30m]) > 0
     labels: {severity: warning}
     annotations:
-      summary: The verifier dropped a plan. This is a bug in Neap; report it with the output of `neap snapshot`.
+      summary: A plan failed, and its SetAside events say what Neap does without. This is a bug in Neap; report it with the output of `neap snapshot`.
