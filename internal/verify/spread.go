@@ -87,11 +87,12 @@ func (n *census) narrow(shape *model.Shape, rule model.Spread) *layout {
 			cordoned := h.node != nil && h.node.Cordoned && !tolerates(shape, cordon)
 			counts = counts && !cordoned && untolerated(shape, h.Machine) == nil
 		}
+		// The scheduler asks only that a node has the other keys, and a machine has those whose value is uncertain.
 		for _, key := range keys {
-			counts = counts && key.domainOf[i] >= 0
+			counts = counts && key.domainOf[i] != nowhere
 		}
 		l.domainOf[i] = nowhere
-		if domain := whole.domainOf[i]; counts {
+		if domain := whole.domainOf[i]; counts && domain >= 0 {
 			l.domainOf[i] = domain
 			if !seen[domain] {
 				seen[domain] = true
