@@ -52,13 +52,16 @@ type audit map[*tally]*plannedPods
 type plannedPods struct {
 	all, bound counts
 	total      int32
+	// drawn are those with an affinity of their own. starting has the domains in which one is known to be able to start.
+	drawn    map[int32][]*Resident
+	starting map[int32]bool
 }
 
 func (a audit) plannedIn(t *tally) *plannedPods {
 	if a[t] != nil {
 		return a[t]
 	}
-	planned := &plannedPods{}
+	planned := &plannedPods{drawn: map[int32][]*Resident{}, starting: map[int32]bool{}}
 	a[t] = planned
 	for r := range t.selection.residents() {
 		d := t.topology.domain(r.Node)
@@ -67,6 +70,9 @@ func (a audit) plannedIn(t *tally) *plannedPods {
 		}
 		planned.total++
 		planned.all.add(d, 1)
+		if len(r.Class.compiled().affinity) > 0 {
+			planned.drawn[d] = append(planned.drawn[d], r)
+		}
 		if r.Class.compiled().reads(t) {
 			planned.bound.add(d, 1)
 		}
@@ -101,7 +107,7 @@ func (a audit) settled(r *Resident) bool {
 			return false
 		}
 	}
-	return !repelled(r) && !slices.ContainsFunc(rules.affinity, func(t *tally) bool { return !a.supported(r, t) })
+	return !repelled(r) && (len(rules.affinity) == 0 || a.supported(r, map[site]bool{}))
 }
 
 // within reports whether the pod's domain holds at most so many of a tally's pods, when it starts as early as it can.
@@ -119,17 +125,36 @@ func (a audit) within(r *Resident, t *tally, most int32) bool {
 	return count <= most
 }
 
-// supported reports whether the pod's domain has one that it is drawn to and that does not wait likewise, or it may be the first of all.
-func (a audit) supported(r *Resident, t *tally) bool {
-	count, known := t.on(r.Node)
-	if !known {
+// site is one domain of an affinity's tally.
+type site struct {
+	*tally
+	domain int32
+}
+
+// supported reports whether each of the pod's affinities is met by a pod that can start before it, or it may be the first
+// of all. asked has the sites that the search has come through, so that pods which wait for each other support nobody.
+func (a audit) supported(r *Resident, asked map[site]bool) bool {
+	rules := r.Class.compiled()
+	return !slices.ContainsFunc(rules.affinity, func(t *tally) bool {
+		d := t.topology.domain(r.Node)
+		first := rules.selfAffine && t.total == a.plannedIn(t).total
+		return d < 0 || !first && !a.starts(site{t, d}, asked)
+	})
+}
+
+// starts reports whether some pod of a site runs, or can start.
+func (a audit) starts(at site, asked map[site]bool) bool {
+	planned := a.plannedIn(at.tally)
+	drawn := planned.drawn[at.domain]
+	if int(at.at(at.domain)) > len(drawn) || planned.starting[at.domain] {
+		return true
+	}
+	if asked[at] {
 		return false
 	}
-	planned := a.plannedIn(t)
-	if !r.Class.rules.selfAffine {
-		return count > 0
-	}
-	return count > planned.bound.at(t.topology.domain(r.Node)) || t.total == planned.total
+	asked[at] = true
+	planned.starting[at.domain] = slices.ContainsFunc(drawn, func(r *Resident) bool { return a.supported(r, asked) })
+	return planned.starting[at.domain]
 }
 
 // repelled reports whether the pod shares a domain with one that it must not, by its own anti-affinity or by the other's.

@@ -143,3 +143,21 @@ func TestAMoveThatDisplacesAPlannedPodMindsThoseThatAreDrawnToIt(t *testing.T) {
 		t.Errorf("got %v", p.Place)
 	}
 }
+
+func TestAMoveLeavesNoTwoPodsWaitingForEachOther(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Destination = true
+	f.Offerings = nil
+	f.Node("a", 1, "db").Labels["rack"] = "1"
+	lost := f.Node("b", 1, "")
+	lost.Labels["rack"] = "1"
+	lost.Due = model.Interrupted
+	f.Node("c", 4, "").Labels["rack"] = "2"
+	f.App("api").Priority = 10
+	f.App("api").Affinity = []model.PodRule{{Selector: plantest.AppSelector("db"), TopologyKey: "rack"}}
+	f.App("db").Affinity = []model.PodRule{{Selector: plantest.AppSelector("api"), TopologyKey: model.LabelZone}}
+	f.Pending = []*model.Pod{f.Pod("api"), f.Pod("db")}
+	if p := f.Plan(t); slices.ContainsFunc(p.Place, func(placed model.Placement) bool { return placed.Pod == "ns/api-2" && placed.Node == "c" }) {
+		t.Errorf("got %v", p.Place)
+	}
+}
