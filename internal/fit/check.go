@@ -173,7 +173,7 @@ func (s *State) lacks(c *Class, n *Node) int {
 			return v.dim
 		}
 	}
-	if c.Shape.NeverPreempts {
+	if n.preempted > 0 && !s.snap.Preempts(c.Shape) {
 		return lacksWithoutPreemption(c, n)
 	}
 	return -1
@@ -182,9 +182,6 @@ func (s *State) lacks(c *Class, n *Node) int {
 // lacksWithoutPreemption returns a dimension of which the node would have too little if its preempted pods stayed, or -1.
 // The scheduler chooses its own victims, so what a preemption frees beyond its purpose may never be free.
 func lacksWithoutPreemption(c *Class, n *Node) int {
-	if n.preempted == 0 {
-		return -1
-	}
 	for dim := range c.Request {
 		free := n.Free[dim]
 		if dim <= Memory {

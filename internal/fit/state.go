@@ -9,6 +9,7 @@ type State struct {
 	Volumes *Volumes
 	Daemons *Daemons
 
+	snap    *model.Snapshot
 	nodes   nodeSet
 	classes classSet
 	own     ownRules
@@ -21,7 +22,7 @@ type State struct {
 
 // New compiles a snapshot, which it never changes. Upcoming nodes get the daemons that they still lack.
 func New(snap *model.Snapshot) *State {
-	s := &State{Volumes: newVolumes(), Daemons: newDaemons(snap)}
+	s := &State{Volumes: newVolumes(), Daemons: newDaemons(snap), snap: snap}
 	topologies := topologies{}
 	filters := newFilters(topologies)
 	s.Spreads = &Spreads{filters: filters, topologies: topologies, journal: &s.journal, byKey: map[scopeKey]*scope{}}

@@ -75,6 +75,21 @@ func TestWhatAPreemptionFreesIsNotForPodsThatNeverPreempt(t *testing.T) {
 	}
 }
 
+func TestWhatAPreemptionFreesIsNotForAnExpendableCheckOfCapacity(t *testing.T) {
+	f := plantest.NewFleet()
+	f.GrowOnly = true
+	f.App("filler").Priority = -100
+	f.App("filler").Requests[model.CPU] = 4000
+	f.Node("a", 4, "filler")
+	f.Pending = []*model.Pod{f.Pod("urgent")}
+	f.App("probe").Priority = -100
+	f.App("probe").Gang = "ns/check"
+	f.Requests = []model.CapacityRequest{{Name: "ns/check", CheckOnly: true, Pods: []*model.Pod{f.Pod("probe")}}}
+	if p := f.Plan(t); p.Requests[0].Met {
+		t.Errorf("the request is met by %+v", p.Place)
+	}
+}
+
 func TestPlansForCompetingPodsAreSound(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { competingFleet(rand.New(rand.NewPCG(seed, 0))).Plan(t) })
