@@ -61,27 +61,34 @@ func planWith(makePlan planner, s *model.Snapshot) (*Outcome, error) {
 	return outcome, nil
 }
 
-// try plans without some culprits, beside those that are held. The planner may have failed on any rule of theirs, so
-// it is first given none. If it then breaks an anti-affinity, which binds others too, it is given those.
+// try plans without some culprits, beside those that are held. A panic may have come of anything about its culprit, so
+// the planner is first shown as little as can be. If that gets the plan rejected, it is shown what others depend on.
 func (in *inquiry) try(more []model.Aside) (*Outcome, error) {
 	aside := slices.Concat(in.held, more)
-	outcome, fault := in.verified(aside, withoutRules)
-	rejection, _ := errors.AsType[verify.Rejection](fault)
-	repels := func(f *verify.Fault) bool { return f.Kind == verify.AntiAffinity }
-	if slices.ContainsFunc(rejection, repels) && slices.ContainsFunc(aside, panics) {
-		return in.verified(aside, withAntiAffinity)
+	outcome, fault := in.verified(aside, bare)
+	if !rejected(fault) || !slices.ContainsFunc(aside, func(a model.Aside) bool { return a.Reason == model.PlannerFailed }) {
+		return outcome, fault
 	}
-	return outcome, fault
+	outcome, again := in.verified(aside, binding)
+	if again == nil || rejected(again) {
+		return outcome, again
+	}
+	return nil, fault
+}
+
+func rejected(fault error) bool {
+	_, is := errors.AsType[verify.Rejection](fault)
+	return is
 }
 
 // verified makes one plan, and verifies it.
-func (in *inquiry) verified(aside []model.Aside, rules rules) (outcome *Outcome, fault error) {
+func (in *inquiry) verified(aside []model.Aside, shown detail) (outcome *Outcome, fault error) {
 	defer Recover(&fault)
 	if in.plans > MostReplans {
 		return nil, errSpent
 	}
 	in.plans++
-	reduced := reduce(in.snap, aside, rules)
+	reduced := reduce(in.snap, aside, shown)
 	made := in.makePlan(reduced)
 	complete(in.snap, made, aside)
 	if err := verify.Plan(in.snap, made); err != nil {

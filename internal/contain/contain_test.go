@@ -305,6 +305,20 @@ func TestTheRulesOfARunningCulpritStillBindOthers(t *testing.T) {
 	expect(t, o, "!bad good@general")
 }
 
+func TestOthersAreStillDrawnOnlyToWhereACulpritsDaemonRuns(t *testing.T) {
+	f := newFleet()
+	f.GrowOnly = true
+	agent := f.App("agent")
+	agent.Daemon = true
+	agent.NodeRules = plantest.Requiring(model.LabelPool, "other")
+	agent.Preferences = []model.Preference{{Weight: 1}}
+	f.Daemons = []*model.Shape{agent}
+	f.Offerings[2].Labels[model.LabelPool] = "other"
+	f.App("good").Affinity = []model.PodRule{{Selector: plantest.AppSelector("agent"), TopologyKey: model.LabelHostname}}
+	o, _ := contained(t, f, panicsIf(func(s *model.Snapshot, _ *model.Plan) bool { return len(s.Daemons[0].Preferences) > 0 }))
+	expect(t, o, "!agent bad@general good@other")
+}
+
 func TestARunningCulpritKeepsAClaimThatServesOnePod(t *testing.T) {
 	f := newFleet()
 	f.GrowOnly = true

@@ -28,31 +28,28 @@ func blockerOf(aside model.Aside) *model.Blocker {
 // running pods keep their labels, their room and their nodes, and a pool's nodes count against the cluster's limits.
 type reducer struct {
 	blockers map[model.Culprit]*model.Blocker
-	rules    rules
+	shown    detail
 	// shapes has those that stand in for the culprits' own.
 	shapes map[standIn]*model.Shape
 }
 
-// rules says which of its rules a running pod keeps, if its workload makes the planner panic.
-type rules int
+// detail is how much the planner is shown of a culprit that makes it panic.
+type detail int
 
 const (
-	withoutRules rules = iota
-	withAntiAffinity
+	// bare is the room that its pods take.
+	bare detail = iota
+	// binding adds what others depend on: its anti-affinity, where a daemon runs, and what a pool would sell.
+	binding
 )
-
-// panics reports whether a culprit is a workload that makes the planner panic.
-func panics(a model.Aside) bool {
-	return a.Kind == model.WorkloadCulprit && a.Reason == model.PlannerFailed
-}
 
 type standIn struct {
 	shape *model.Shape
 	waits bool
 }
 
-func newReducer(aside []model.Aside, rules rules) *reducer {
-	r := &reducer{rules: rules, blockers: make(map[model.Culprit]*model.Blocker, len(aside)), shapes: map[standIn]*model.Shape{}}
+func newReducer(aside []model.Aside, shown detail) *reducer {
+	r := &reducer{shown: shown, blockers: make(map[model.Culprit]*model.Blocker, len(aside)), shapes: map[standIn]*model.Shape{}}
 	for _, a := range aside {
 		r.blockers[a.Culprit] = blockerOf(a)
 	}
@@ -63,11 +60,11 @@ func (r *reducer) of(kind model.CulpritKind, name string) *model.Blocker {
 	return r.blockers[model.Culprit{Kind: kind, Name: name}]
 }
 
-func reduce(s *model.Snapshot, aside []model.Aside, rules rules) *model.Snapshot {
+func reduce(s *model.Snapshot, aside []model.Aside, shown detail) *model.Snapshot {
 	if len(aside) == 0 {
 		return s
 	}
-	r := newReducer(aside, rules)
+	r := newReducer(aside, shown)
 	out := *s
 	out.Cluster = r.cluster(s.Cluster)
 	out.GrowOnly = s.GrowOnly || r.of(model.SearchCulprit, "") != nil
@@ -79,12 +76,14 @@ func reduce(s *model.Snapshot, aside []model.Aside, rules rules) *model.Snapshot
 // ForDrains returns the snapshot on which moves that are under way are judged. The workloads that made the planner
 // fail have no rules of their own in it, except on the nodes that go, so they fail only the moves that take them.
 func ForDrains(s *model.Snapshot, aside []model.Aside) *model.Snapshot {
-	aside = slices.DeleteFunc(slices.Clone(aside), func(a model.Aside) bool { return !panics(a) })
+	aside = slices.DeleteFunc(slices.Clone(aside), func(a model.Aside) bool {
+		return a.Kind != model.WorkloadCulprit || a.Reason != model.PlannerFailed
+	})
 	if len(aside) == 0 {
 		return s
 	}
 	// No verifier will see what is made of this snapshot, so all that binds others must stay.
-	r := newReducer(aside, withAntiAffinity)
+	r := newReducer(aside, binding)
 	out := *s
 	out.Cluster = r.cluster(s.Cluster)
 	for i, node := range s.Nodes {
@@ -179,8 +178,11 @@ func (r *reducer) shape(whole *model.Shape, waits bool, blocker *model.Blocker) 
 	shape.Volumes = whole.Volumes
 	shape.VolumeClaims = whole.VolumeClaims
 	shape.Tolerations = whole.Tolerations
-	if r.rules == withAntiAffinity {
+	if r.shown == binding {
 		shape.AntiAffinity = whole.AntiAffinity
+	}
+	if r.shown == binding && whole.Daemon {
+		shape.NodeRules = whole.NodeRules
 	}
 	return shape
 }
@@ -207,7 +209,7 @@ func (r *reducer) pools(s *model.Snapshot) {
 		switch blocker := r.of(model.PoolCulprit, o.Pool); {
 		case blocker == nil:
 			s.Offerings = append(s.Offerings, o)
-		case blocker.Reason == model.PlanRejected:
+		case blocker.Reason == model.PlanRejected || r.shown == binding:
 			// It still shows which pods need no last resort, and why they wait.
 			avoided := *o
 			avoided.Group = ""
