@@ -88,8 +88,11 @@ func (s *State) Fits(c *Class, n *Node) bool {
 }
 
 // FitsNode is Fits, but for the rules about other pods.
-func (s *State) FitsNode(c *Class, n *Node) bool {
-	return !n.Closed && !n.Removed && s.lacks(c, n) < 0 && c.Filter().AdmitsNode(n)
+func (s *State) FitsNode(c *Class, n *Node) bool { return !n.Closed && s.FitsIfOpen(c, n) }
+
+// FitsIfOpen is FitsNode, but for the node's being closed.
+func (s *State) FitsIfOpen(c *Class, n *Node) bool {
+	return !n.Removed && s.lacks(c, n) < 0 && c.Filter().AdmitsNode(n)
 }
 
 // Check is Fits, with the reason for a no.

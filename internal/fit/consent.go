@@ -95,8 +95,13 @@ func (s *State) MissingConsent(c Consent, m *model.Machine) string {
 	return c.missing(s.nodes.pools[m.Pool], archOf(m), m.CapacityType)
 }
 
+// MissingConsent returns the label key of what pods of the class have not agreed to on the node, or "".
+func (c *Class) MissingConsent(n *Node) string {
+	return c.Consent.missing(n.pool, n.arch, n.CapacityType)
+}
+
 // Agrees reports whether pods of the class have agreed to the node's architecture and capacity type.
-func (c *Class) Agrees(n *Node) bool { return c.Consent.missing(n.pool, n.arch, n.CapacityType) == "" }
+func (c *Class) Agrees(n *Node) bool { return c.MissingConsent(n) == "" }
 
 // missing takes a machine that is in no pool to have had nothing opted into.
 func (c Consent) missing(pool *model.Pool, arch string, capacity model.CapacityType) string {

@@ -81,7 +81,7 @@ func (m *Moves) HiddenHarm(r *Resident) *model.Blocker {
 	case !r.Class.origin.chosen:
 		return nil
 	case !r.Class.Agrees(n):
-		key := r.Class.Consent.missing(n.pool, n.arch, n.CapacityType)
+		key := r.Class.MissingConsent(n)
 		return &model.Blocker{
 			Reason: model.NotAgreed, Object: "pod/" + r.Pod.Name, Detail: "could land on a node with another " + key,
 			Remedy: "name " + key + " in the pool's requirements, or in the pod",

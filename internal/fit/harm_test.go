@@ -74,25 +74,25 @@ func TestWhatRidesOnWhereAMovedPodLands(t *testing.T) {
 	plain := app("web")
 	replica := app("web", owned)
 	for name, test := range map[string]struct {
-		shape                      *model.Shape
-		other                      *model.Node
-		delicate, consent, unowned bool
-		harmful                    int
+		shape             *model.Shape
+		other             *model.Node
+		delicate, consent bool
+		harmful           int
 	}{
-		"nothing":                    {plain, node("other", "b"), false, false, false, 0},
-		"a node of another kind":     {plain, with(node("other", "a"), onArm), true, true, false, 1},
-		"that its rules exclude":     {plain, with(with(node("other", "a"), onArm), tainted("arm", "", model.NoSchedule)), false, false, false, 0},
-		"that is in no pool":         {plain, with(node("foreign", "a"), onArm), true, true, true, 1},
-		"a node that it likes less":  {app("web", prefers(1, "a")), node("other", "b"), true, false, false, 0},
-		"the zone of its only other": {replica, node("other", "b", replica), true, false, false, 1},
+		"nothing":                    {plain, node("other", "b"), false, false, 0},
+		"a node of another kind":     {plain, with(node("other", "a"), onArm), true, true, 1},
+		"that its rules exclude":     {plain, with(with(node("other", "a"), onArm), tainted("arm", "", model.NoSchedule)), false, false, 0},
+		"that is in no pool":         {plain, with(node("foreign", "a"), onArm), true, true, 1},
+		"a node that it likes less":  {app("web", prefers(1, "a")), node("other", "b"), true, false, 0},
+		"the zone of its only other": {replica, node("other", "b", replica), true, false, 1},
 	} {
 		s := carefulState(node("from", "a", test.shape), node("to", "a"), test.other)
 		pod := evictFirst(s, Strict)
 		s.RemoveNode(s.Node("from"))
 		harmful := len(s.Moves.HarmfulNodes(s.ClassOf(pod)))
 		r := s.Add(pod, s.Node("to"))
-		got := fmt.Sprint(s.Moves.Delicate(r), s.Moves.RisksConsent(r), s.Moves.HarmOnUnowned(r) != nil, harmful)
-		if want := fmt.Sprint(test.delicate, test.consent, test.unowned, test.harmful); got != want {
+		got := fmt.Sprint(s.Moves.Delicate(r), s.Moves.RisksConsent(r), harmful)
+		if want := fmt.Sprint(test.delicate, test.consent, test.harmful); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
@@ -35,9 +36,12 @@ func (m *Moves) risksSoftRules(r *Resident) bool {
 	return kept != 0 && m.couldLand(c, func(n *Node) bool { return !c.SoftRules().MetBy(kept, n.Machine) })
 }
 
-// couldLand reports whether the class's hard rules about machines admit some open node that passes a test.
+// couldLand reports whether the class's hard rules about machines admit some node that passes a test, and is open or may yet be.
 func (m *Moves) couldLand(c *Class, test func(*Node) bool) bool {
-	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool { return !n.Closed && !n.Removed && test(n) && c.Filter().AdmitsNode(n) })
+	entersClosed := tolerates(c.Shape, cordon)
+	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool {
+		return !n.Removed && (entersClosed || !n.Leaving()) && test(n) && c.Filter().AdmitsNode(n)
+	})
 }
 
 // HarmfulNodes returns the open nodes that the hard rules of a moving class admit, and that it has not agreed to or that would gather its workload.
@@ -59,21 +63,34 @@ func (m *Moves) HarmfulNodes(c *Class) []*Node {
 	return harmful
 }
 
-// HarmOnUnowned returns the harm if a node of no pool, which a moving pod has not agreed to, has room for it.
-// Such a node cannot be marked, so nothing would keep the scheduler from choosing it.
-func (m *Moves) HarmOnUnowned(r *Resident) *model.Blocker {
-	if !m.RisksHiddenHarm(r.Class) {
-		return nil
-	}
-	for n := range m.state.WithRoom(r.Class, 0) {
-		if n.pool != nil || r.Class.Agrees(n) || !m.state.FitsNode(r.Class.base, n) {
-			continue
+// Landings yields the nodes that pass a test, and on which the scheduler could put a pod of the class. Those that
+// a search has closed are among them, as the scheduler knows nothing of that. It must be called within AsScheduler.
+func (s *State) Landings(c *Class, test func(*Node) bool) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		entersClosed := tolerates(c.Shape, cordon)
+		for _, n := range s.nodes.all {
+			// The index of room spares a look at a full node, and knows only the open ones.
+			if !n.Closed && !s.HasRoom(c, n) || !test(n) || !entersClosed && takesNoWork(n.Source) {
+				continue
+			}
+			if s.couldTake(c, n) && !yield(n) {
+				return
+			}
 		}
-		key := r.Class.Consent.missing(nil, n.arch, n.CapacityType)
-		return &model.Blocker{
-			Reason: model.NotAgreed, Object: "pod/" + r.Pod.Name, Detail: "could land on " + n.Name + ", which is in no pool and has another " + key,
-			Remedy: "name " + key + " in the pod, or taint that node",
-		}
 	}
-	return nil
 }
+
+// couldTake gives no weight to a spread or an affinity that refuses the pod, as that can change with each pod that lands.
+func (s *State) couldTake(c *Class, n *Node) bool {
+	if !s.FitsIfOpen(c, n) || Clash(c.Shape.Ports, n.ports) != nil {
+		return false
+	}
+	rule := c.compiled().check(c, n, everywhere).Rule
+	return rule == 0 || rule == Spread || rule == Affinity
+}
+
+// From returns the node that a pod has lost, or nil.
+func (m *Moves) From(pod *model.Pod) *Node { return m.evictions[pod].from }
+
+// Replicas yields the pods of the class's workload that are on nodes, and are not ending.
+func (c *Class) Replicas() iter.Seq[*Resident] { return c.workload().residents() }

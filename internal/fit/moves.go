@@ -118,6 +118,15 @@ func (m *Moves) Evict(pods []*Resident, strictnessOf func(from *Node) Strictness
 	}
 }
 
+// Recall has Harm take a running pod for the successor of one that was evicted along with a mover. It must be called in a trial.
+func (m *Moves) Recall(successor *Resident, mover *model.Pod) {
+	e := m.evictions[mover]
+	e.class = successor.Class
+	m.state.Remove(successor)
+	m.evictions[successor.Pod] = e
+	m.state.Add(successor.Pod, successor.Node)
+}
+
 // workload returns the pods of the class's workload.
 func (c *Class) workload() *selection { return c.compiler.selections.replicasOf(c) }
 

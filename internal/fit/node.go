@@ -75,6 +75,20 @@ func (n *Node) take(c *Class, pods int64) {
 	}
 }
 
+// Owned reports whether the node is in a pool.
+func (n *Node) Owned() bool { return n.pool != nil }
+
+// Leaving reports whether the node's drain has begun.
+func (n *Node) Leaving() bool { return n.Source != nil && n.Source.State == model.Leaving }
+
+// takesNoWork reports whether a node of the snapshot is closed to begin with. A machine that was added has no source.
+func takesNoWork(source *model.Node) bool {
+	if source == nil {
+		return false
+	}
+	return source.Mark == model.Closed || source.State == model.Unready || source.State == model.Closing || source.State == model.Leaving
+}
+
 // busy reports whether the node has a pod that is no daemon.
 func (n *Node) busy() bool {
 	return slices.ContainsFunc(n.Residents, func(r *Resident) bool { return !r.Class.Shape.Daemon })

@@ -42,8 +42,7 @@ func New(snap *model.Snapshot) *State {
 	lists := make([]*Resident, len(residents))
 	for _, source := range snap.Nodes {
 		n := s.nodes.add(source.Name, &source.Machine, source)
-		n.Closed = source.Mark == model.Closed ||
-			source.State == model.Unready || source.State == model.Closing || source.State == model.Leaving
+		n.Closed = takesNoWork(source)
 		n.taints = filters.taintSet(source.Taints)
 		pods := len(source.Pods)
 		n.Residents = lists[:0:pods]

@@ -66,6 +66,9 @@ const TaintUnschedulable = "node.kubernetes.io/unschedulable"
 // TaintDraining is the key of the NoSchedule taint that a node has, beside its cordon, from its first eviction on.
 const TaintDraining = "neap.dev/draining"
 
+// TaintDiscouraged is on a Discouraged node. Its effect is PreferNoSchedule.
+const TaintDiscouraged = "neap.dev/discouraged"
+
 // Taint keeps pods off a machine.
 type Taint struct {
 	Key    string `json:"key"`

@@ -14,12 +14,17 @@ func (p *Placer) EvictGoing(pods []*fit.Resident, usual fit.Strictness) {
 	p.state.ApplyOwnRules()
 	chosen := slices.DeleteFunc(slices.Clone(pods), func(r *fit.Resident) bool { return r.Node.Source.Going.Forced() })
 	p.state.Moves.Evict(chosen, func(from *fit.Node) fit.Strictness {
-		at := slices.IndexFunc(p.snap.Pools, func(pool *model.Pool) bool { return pool.Name == from.Pool })
-		if at < 0 || protect.MustGo(p.snap, from.Source, p.snap.Pools[at], from.Source.Going) {
+		if p.stakesOn(from) == NoStakes {
 			return fit.ConsentOnly
 		}
 		return usual
 	})
+}
+
+// stakesOn returns those of a node whose removal has been decided.
+func (p *Placer) stakesOn(n *fit.Node) Stakes {
+	at := slices.IndexFunc(p.snap.Pools, func(pool *model.Pool) bool { return pool.Name == n.Pool })
+	return StakesOf(n.Source.Going, at < 0 || protect.MustGo(p.snap, n.Source, p.snap.Pools[at], n.Source.Going))
 }
 
 // CheckRoom says what stands against placing the pods of some nodes, which have been taken out of the state, if the
@@ -36,6 +41,9 @@ func (p *Placer) CheckRoom(nodes []string, pods, ahead []Pod) []model.Blocker {
 			placed := p.state.Arrivals(func() { left = strategy(pods) })
 			if len(left) == 0 {
 				harm = p.state.Moves.Harm(placed, p.snap.KeepsNode)
+			}
+			if len(left) == 0 && harm == nil {
+				harm = forecast.LeftToChance(placed, p.stakesOn, func() []*fit.Resident { return nil })
 			}
 		})
 		if len(left) == 0 && harm == nil {

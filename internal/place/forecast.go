@@ -114,16 +114,16 @@ func (f *Forecast) Steerable(c *fit.Class) bool {
 }
 
 // rivals names the other nodes on which the scheduler could put one of the pods that are meant for a node. It
-// leaves out rules about other pods, whose verdicts change as the pods land. It counts as free the room of pods
-// that are ending, and takes those out of the state.
+// leaves out rules about other pods, whose verdicts change as the pods land. It counts the nodes that may open
+// meanwhile. It counts as free the room of pods that are ending, and takes those out of the state.
 func (f *Forecast) rivals(to *fit.Node, pods []*model.Pod) (names []string) {
 	f.state.AsScheduler(func() {
 		for _, n := range f.state.Nodes() {
-			if n == to || n.Closed {
+			if n == to || n.Leaving() || n.Source.State == model.Unready {
 				continue
 			}
 			f.endTerminating(n)
-			if slices.ContainsFunc(pods, func(pod *model.Pod) bool { return f.state.FitsNode(f.state.Class(pod.Shape), n) }) {
+			if slices.ContainsFunc(pods, func(pod *model.Pod) bool { return f.state.FitsIfOpen(f.state.Class(pod.Shape), n) }) {
 				names = append(names, n.Name)
 			}
 		}

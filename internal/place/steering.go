@@ -2,6 +2,7 @@ package place
 
 import (
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -21,6 +22,8 @@ type Steering struct {
 	Rivals []string
 	// Homes is where each pod of the draining nodes is now meant to go.
 	Homes map[string]string
+	// Deferred has the UIDs of the due pods that must wait for a later wave, lest they or others be left worse off.
+	Deferred map[string]bool
 }
 
 // Takes reports whether a pod is among the step's.
@@ -33,19 +36,27 @@ type Drains struct {
 	Nodes []string
 	// Evicted has the workloads that have lost pods on them. Their waiting pods have first call on room.
 	Evicted map[string]bool
-	// Surged has the UIDs of the pods whose successors exist already, and Steerable of those that may go in a step now.
-	Surged, Steerable map[string]bool
+	// Lost counts, by node and then by workload, the pods that are known to have been evicted.
+	Lost map[string]map[string]int
+	// Surged has the UIDs of the pods whose successors exist already.
+	Surged map[string]bool
+	// Due has the UIDs of the pods that may go now, and Guided those of them that go in steps even if no harm could come to them.
+	Due, Guided map[string]bool
+	// Unseen says that there have been evictions which the snapshot does not show.
+	Unseen bool
 	// After is the node of the latest step. Nodes take their pods in turn, from the first whose name
 	// comes after it, so that a pod which cannot be evicted holds up no others.
 	After string
 }
 
-// Homeless is a pod of a draining node that has no room on any ready node.
+// Homeless is a pod of a draining node that has no room on any ready node, or none that it can be sent to without harm.
 type Homeless struct {
 	Node    string
 	Blocker model.Blocker
-	// Coming says that a machine on its way has room for it.
+	// Coming says that a machine on its way has room for it, or that the node which could harm it is going.
 	Coming bool
+	// AtRisk says that it has room, so that no machine will be bought for it.
+	AtRisk bool
 }
 
 // NextSteering looks for room for all that is left on some draining nodes, and chooses a step among the
@@ -54,10 +65,13 @@ func NextSteering(s *model.Snapshot, drains Drains) (Steering, []Homeless) {
 	search := newSteeringSearch(s, drains)
 	homes, homeless := search.findHomes()
 	search.dropNodesOf(homeless)
-	step := Steering{Homes: homes}
-	search.choose(&step)
+	step := Steering{Homes: homes, Deferred: map[string]bool{}}
+	homeless = append(homeless, search.compose(&step)...)
 	return step, homeless
 }
+
+// landingTime is how long a successor that has room is expected to land at any moment.
+const landingTime = 30 * time.Second
 
 // steeringSearch looks for the next step of some drains. Its state is its own, and is spoilt by the search.
 type steeringSearch struct {
@@ -71,6 +85,10 @@ type steeringSearch struct {
 	upcoming []*fit.Node
 	// expected are their daemons. They are out of the state, as no spread or affinity counts them yet.
 	expected []*fit.Resident
+	// unsettled says that the successors of some evicted pods are about to land.
+	unsettled bool
+	// delicate has the movers whose landing decides whether something is left worse off.
+	delicate map[*model.Pod]bool
 }
 
 func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
@@ -99,7 +117,9 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 			successors = append(successors, Pod{pod, state.Class(pod.Shape)})
 		}
 	}
-	placer.AsPlanned(successors)
+	roomless := placer.AsPlanned(successors)
+	landsSoon := func(pod Pod) bool { return snap.Now.Sub(pod.Created) < landingTime && !slices.Contains(roomless, pod) }
+	s.unsettled = drains.Unseen || slices.ContainsFunc(successors, landsSoon)
 	placer.EvictGoing(s.movers, fit.Begun)
 	return s
 }
@@ -184,14 +204,10 @@ func (s *steeringSearch) dropNodesOf(homeless []Homeless) {
 
 // choose fills in a step that has its Homes: the next node in turn that some pods can be sent to or, if
 // there is none, the nodes that some pods must be kept off.
-func (s *steeringSearch) choose(step *Steering) {
-	var due []*fit.Resident
+func (s *steeringSearch) choose(step *Steering, due []*fit.Resident) {
 	steerable := map[*model.Pod]bool{}
-	for _, r := range s.movers {
-		if s.drains.Steerable[r.Pod.UID] {
-			due = append(due, r)
-			steerable[r.Pod] = s.forecast.Steerable(r.Class)
-		}
+	for _, r := range due {
+		steerable[r.Pod] = s.forecast.Steerable(r.Class)
 	}
 	if len(due) == 0 {
 		return
@@ -207,14 +223,15 @@ func (s *steeringSearch) choose(step *Steering) {
 		}
 	}
 	s.placer.EvictGoing(s.movers, fit.Lenient)
-	s.keepOffHarmfulNodes(step, due)
+	s.keepOffHarmfulNodes(step, slices.DeleteFunc(slices.Clone(due), func(r *fit.Resident) bool { return s.delicate[r.Pod] && steerable[r.Pod] }))
+	s.placer.EvictGoing(s.movers, fit.Diagnostic)
 }
 
 // sendTo moves to a node those of its pods that it would admit while all others are still where they
 // are. A spread may admit a pod's twin from another zone and not the pod, and the two then swap homes.
 func (s *steeringSearch) sendTo(to *fit.Node, step *Steering, steerable map[*model.Pod]bool) {
 	send := func(r *fit.Resident) bool {
-		if !r.Present() || !steerable[r.Pod] {
+		if !r.Present() || !steerable[r.Pod] || s.delicate[r.Pod] && s.harmIfSent(r, to) != nil {
 			return false
 		}
 		sent := s.state.Try(func() bool {

@@ -25,17 +25,19 @@ func TestNextSteering(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := plantest.Snug()
+			f.SteersMoves = true
 			going := f.Nodes[2]
 			going.State = model.Leaving
 			going.Going = model.Underutilized
 			for i, home := range []string{"b", "a", "a"} {
 				going.Pods[i].Nominated = home
 			}
-			drains := place.Drains{Nodes: []string{going.Name}, After: test.after, Steerable: map[string]bool{}, Evicted: map[string]bool{f.App("large").Owner: true}}
+			drains := place.Drains{Nodes: []string{going.Name}, After: test.after, Due: map[string]bool{}, Evicted: map[string]bool{f.App("large").Owner: true}}
 			for _, pod := range going.Pods {
 				pod.UID = pod.Name
-				drains.Steerable[pod.UID] = true
+				drains.Due[pod.UID] = true
 			}
+			drains.Guided = drains.Due
 			test.change(f)
 			step, homeless := place.NextSteering(f.Snapshot, drains)
 			var pods []string
@@ -55,18 +57,19 @@ func TestNextSteering(t *testing.T) {
 
 func TestASteeredPodIsNotSentWhereItGathersItsWorkload(t *testing.T) {
 	s := plantest.CarefulScene()
+	s.SteersMoves = true
 	s.Running("web", 500, s.Offering(2, "a"), s.Offering(2, "b"))
 	s.Run("roomy", s.Offering(8, "c"))
 	going := s.Nodes[0]
 	going.State = model.Leaving
 	going.Going = model.Underutilized
-	drains := place.Drains{Nodes: []string{going.Name}, Steerable: map[string]bool{going.Pods[0].UID: true}}
+	drains := place.Drains{Nodes: []string{going.Name}, Due: map[string]bool{going.Pods[0].UID: true}}
 	if step, _ := place.NextSteering(s.Snapshot, drains); step.Node != "roomy" {
 		t.Errorf("the pod is sent to %q", step.Node)
 	}
 	s.Nodes = s.Nodes[:2]
-	if step, homeless := place.NextSteering(s.Snapshot, drains); step.Node != "web1" {
-		t.Errorf("with no other room, a drain that has begun stops: %v", homeless)
+	if step, homeless := place.NextSteering(s.Snapshot, drains); len(step.Pods) > 0 || len(homeless) != 1 || !homeless[0].AtRisk {
+		t.Errorf("with no other room, the pod is sent to %q, and the homeless are %v", step.Node, homeless)
 	}
 }
 
@@ -92,6 +95,7 @@ func TestADaemonThatIsYetToComeCountsInNoSpread(t *testing.T) {
 func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 	const mostChoices = 100
 	f := plantest.NewFleet()
+	f.SteersMoves = true
 	f.Pool.KeepsApart = true
 	for i := range 3 * mostChoices {
 		n := f.Node(fmt.Sprintf("n%03d", i), 4, "")
@@ -105,7 +109,7 @@ func TestAPodWithManyChoicesIsKeptOffTheZoneThatWouldGatherIt(t *testing.T) {
 	goes.Pods[0].UID = "moving"
 	goes.State = model.Leaving
 	goes.Going = model.Underutilized
-	step, _ := place.NextSteering(f.Snapshot, place.Drains{Nodes: []string{goes.Name}, Steerable: map[string]bool{"moving": true}})
+	step, _ := place.NextSteering(f.Snapshot, place.Drains{Nodes: []string{goes.Name}, Due: map[string]bool{"moving": true}})
 	inOtherZone := func(name string) bool { return (name[3]-'0')%2 == 1 }
 	if len(step.Pods) != 1 || len(step.Rivals) != mostChoices || slices.ContainsFunc(step.Rivals, inOtherZone) {
 		t.Errorf("got %d pods, and the rivals %v", len(step.Pods), step.Rivals)

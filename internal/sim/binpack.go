@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
@@ -44,13 +45,15 @@ func (s *scheduler) binpack(load *workload, fits func(*node) bool) *node {
 // sampleSize is how many clients are compared.
 func (s *scheduler) sampleSize(load *workload) int {
 	switch {
-	case len(load.Shape.Preferences)+len(load.Shape.Spreads) > 0:
+	case comparesMany(load.Shape):
 		return max(100, load.want)
 	case load.Kind == scenario.Job:
 		return 2
 	}
 	return max(2, int(math.Ceil(math.Log2(float64(max(1, len(s.cluster.nodes)))))))
 }
+
+func comparesMany(shape *model.Shape) bool { return len(shape.Preferences)+len(shape.Spreads) > 0 }
 
 // nomadScore is the mean of the scores that apply: for fullness, against the job's own allocations, and for its affinities and spreads.
 func (n *node) nomadScore(load *workload) float64 {

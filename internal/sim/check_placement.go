@@ -25,12 +25,18 @@ type placement struct {
 	exposed, unasked map[string]int
 }
 
+func (s placement) gathers(before placement) bool {
+	return before.nodes > 1 && s.nodes == 1 || before.zones > 1 && s.zones == 1
+}
+
 // placedBefore is how a node's workloads were placed when its removal was decided.
 type placedBefore struct {
 	// shown is the moment whose state the view had then.
 	shown      time.Duration
 	workloads  []*workload
 	placements []placement
+	// excused is what each workload had been excused by then.
+	excused []excused
 }
 
 // placementCheck compares how well workloads are placed before a removal and after it.
@@ -39,17 +45,29 @@ type placementCheck struct {
 	pools   *poolSet
 	cluster *cluster
 	watch   *watch
+	// flights are the evicted pods whose successors have no node yet, oldest first.
+	flights map[*workload][]flight
+	excused map[*workload]excused
 }
 
-func (c *placementCheck) placementOf(load *workload) placement {
+// layout gives the node of each pod of a workload.
+type layout func(*workload) []*node
+
+// actual is the layout of the pods that are on nodes, and are not ending.
+func actual(load *workload) (nodes []*node) {
+	for _, p := range load.pods {
+		if p.node != nil && !p.terminating {
+			nodes = append(nodes, p.node)
+		}
+	}
+	return nodes
+}
+
+func (c *placementCheck) placementOf(load *workload, at layout) placement {
 	s := placement{unmet: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
 	nodes := map[*node]bool{}
 	zones := map[string]bool{}
-	for _, p := range load.pods {
-		n := p.node
-		if n == nil || p.terminating {
-			continue
-		}
+	for _, n := range at(load) {
 		s.pods++
 		nodes[n] = true
 		zones[n.labels[model.LabelZone]] = true
@@ -71,7 +89,7 @@ func (c *placementCheck) placementOf(load *workload) placement {
 			}
 		}
 		for _, rule := range load.rules.soft.pulls {
-			others := neighbours(p, rule.podRule)
+			others := neighbours(load, n, rule.podRule, at)
 			if rule.weight < 0 {
 				s.unmet["unwanted neighbours"] += others
 			} else if others == 0 && slices.ContainsFunc(load.Shape.Affinity, func(own model.PodRule) bool { return own.Soft }) {
@@ -80,36 +98,37 @@ func (c *placementCheck) placementOf(load *workload) placement {
 		}
 	}
 	for _, rule := range load.rules.soft.spreads {
-		s.unmet["pods beyond the skew over "+rule.key] += c.beyondSkew(rule)
+		s.unmet["pods beyond the skew over "+rule.key] += c.beyondSkew(rule, at)
 	}
 	s.nodes = len(nodes)
 	s.zones = len(zones)
 	return s
 }
 
-// neighbours counts the other selected pods in a pod's domain.
-func neighbours(p *pod, rule podRule) (others int) {
+// neighbours counts the other selected pods in the domain of a workload's pod on a node.
+func neighbours(own *workload, n *node, rule podRule, at layout) (others int) {
 	for _, load := range rule.selected {
-		for _, other := range load.pods {
-			if other != p && other.node != nil && !other.terminating && other.node.labels[rule.key] == p.node.labels[rule.key] {
+		for _, other := range at(load) {
+			if other.labels[rule.key] == n.labels[rule.key] {
 				others++
 			}
+		}
+		if load == own {
+			others--
 		}
 	}
 	return others
 }
 
 // beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
-func (c *placementCheck) beyondSkew(rule softSpread) (beyond int) {
+func (c *placementCheck) beyondSkew(rule softSpread, at layout) (beyond int) {
 	pods := map[string]int{}
 	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		pods[o.Labels[rule.key]] = 0
 	}
 	for _, load := range rule.selected {
-		for _, p := range load.pods {
-			if p.node != nil && !p.terminating {
-				pods[p.node.labels[rule.key]]++
-			}
+		for _, n := range at(load) {
+			pods[n.labels[rule.key]]++
 		}
 	}
 	if len(pods) == 0 {
@@ -131,7 +150,8 @@ func (c *placementCheck) leaving(m *machine, decided time.Duration) {
 	for _, p := range m.node.work() {
 		if load := p.workload; !expendable(load) && !slices.Contains(d.workloads, load) {
 			d.workloads = append(d.workloads, load)
-			d.placements = append(d.placements, c.placementOf(load))
+			d.placements = append(d.placements, c.placementOf(load, actual))
+			d.excused = append(d.excused, c.excused[load])
 		}
 	}
 	m.placedBefore = d
@@ -150,13 +170,13 @@ func (c *placementCheck) left(m *machine) {
 			return
 		}
 		for i, load := range d.workloads {
-			c.compare(name, load, d.placements[i], c.placementOf(load))
+			c.compare(name, load, d.placements[i], c.placementOf(load, actual), c.excused[load].since(d.excused[i]))
 		}
 	})
 }
 
 // compare lets a workload off a rule if any pool does, or has orders that go before it: several removals may have overlapped.
-func (c *placementCheck) compare(node string, load *workload, before, after placement) {
+func (c *placementCheck) compare(node string, load *workload, before, after placement, chance excused) {
 	all := func(keeps func(v1alpha1.Placement) bool) bool {
 		return !slices.ContainsFunc(c.pools.config.Pools, func(pool *v1alpha1.NodePool) bool {
 			grace := pool.Spec.Disruption.TerminationGracePeriod
@@ -171,12 +191,11 @@ func (c *placementCheck) compare(node string, load *workload, before, after plac
 			c.violate(NoHarm, "with the removal of %s, %s has %d pods on %s, and had %d", node, load.Name, after.unasked[r.name], r.name, before.exposed[r.name])
 		}
 	}
-	gathered := before.nodes > 1 && after.nodes == 1 || before.zones > 1 && after.zones == 1
-	if gathered && all(func(p v1alpha1.Placement) bool { return p.Gathering != v1alpha1.AllowGathering }) {
+	if after.gathers(before) && chance.gatherings == 0 && all(func(p v1alpha1.Placement) bool { return p.Gathering != v1alpha1.AllowGathering }) {
 		c.violate(NoHarm, "with the removal of %s, %s has gone from %d nodes in %d zones to %d in %d", node, load.Name, before.nodes, before.zones, after.nodes, after.zones)
 	}
 	for _, rule := range slices.Sorted(maps.Keys(after.unmet)) {
-		if after.unmet[rule] > before.unmet[rule] && all(func(p v1alpha1.Placement) bool { return p.SoftRules != v1alpha1.IgnoreSoftRules }) {
+		if after.unmet[rule] > before.unmet[rule]+chance.unmet[rule] && all(func(p v1alpha1.Placement) bool { return p.SoftRules != v1alpha1.IgnoreSoftRules }) {
 			c.violate(NoHarm, "with the removal of %s, %s has %d %s, and had %d", node, load.Name, after.unmet[rule], rule, before.unmet[rule])
 		}
 	}

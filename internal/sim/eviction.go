@@ -55,6 +55,9 @@ func (a *evictionAPI) evictPod(p *pod, n *node) {
 	}
 	n.left = append(n.left, p.workload)
 	a.cluster.stopPod(p)
+	if !p.surged {
+		a.check.placement.departing(p)
+	}
 	// Successors reach the scheduler in the order of the evictions.
 	a.controllers.reconcileOne(p.workload)
 }
@@ -68,6 +71,7 @@ func (a *evictionAPI) surges(p *pod) bool {
 	if !p.surged {
 		a.log("surge", p.name, "")
 		p.surged = true
+		a.check.placement.departing(p)
 		load.dirty = true
 	}
 	return load.ready < 2

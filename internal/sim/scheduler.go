@@ -12,8 +12,9 @@ import (
 // scheduler plays kube-scheduler, or Nomad's.
 type scheduler struct {
 	*env
-	cluster *cluster
-	fleet   *fleet
+	cluster   *cluster
+	fleet     *fleet
+	placement *placementCheck
 	// cursor is the node at which the next search begins.
 	cursor int
 }
@@ -40,6 +41,7 @@ func (s *scheduler) schedule() {
 	failed := map[*workload]bool{}
 	for _, p := range queue {
 		if n := s.place(p, !failed[p.workload]); n != nil {
+			s.placement.landing(p, n)
 			s.cluster.bind(p, n)
 			s.cluster.schedulingDue = true
 		} else {

@@ -76,11 +76,11 @@ func New(s *scenario.Scenario, options Options) (*World, error) {
 	w.cluster = newCluster(e, w.meter)
 	w.fleet = &fleet{env: e, cloud: provider, pools: pools, cluster: w.cluster, meter: w.meter, byID: map[string]*machine{}}
 	w.controllers = &controllers{env: e, cluster: w.cluster, meter: w.meter}
-	w.scheduler = &scheduler{env: e, cluster: w.cluster, fleet: w.fleet}
 	w.watch = &watch{env: e, cluster: w.cluster, shows: -1}
 	w.supervisor = &supervisor{env: e, watch: w.watch, connect: w.connect}
 	w.accounts = &accounts{env: e, pools: pools, fleet: w.fleet, cluster: w.cluster, meter: w.meter}
 	w.check = newChecker(e, pools, w.fleet, w.cluster, w.store, w.watch, w.supervisor, w.meter)
+	w.scheduler = &scheduler{env: e, cluster: w.cluster, fleet: w.fleet, placement: w.check.placement}
 	w.evictions = &evictionAPI{env: e, cluster: w.cluster, controllers: w.controllers, meter: w.meter, check: w.check}
 	w.fleet.onBoot = w.check.claims.audit
 	w.fleet.onJoin = w.check.joined

@@ -29,6 +29,8 @@ type drain struct {
 	grant *grant
 	// surged has the UIDs of the pods whose successors exist already.
 	surged map[string]bool
+	// lost counts, by workload, the pods that this leader has evicted.
+	lost map[string]int
 
 	// found is what the latest visit has found.
 	found finding

@@ -2,6 +2,7 @@ package disrupt
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
@@ -58,6 +59,7 @@ type surveyed struct {
 	// due says that the drain can take a part of this wave.
 	due    bool
 	surged map[string]bool
+	lost   map[string]int
 
 	// pods are its part of the wave, which batches has by workload.
 	pods    []*model.Pod
@@ -217,30 +219,10 @@ func (v *Survey) serves(pod *model.Pod) bool {
 // paced reports whether it is for Neap to say how many of a pod's replicas go at a time.
 func (v *Survey) paced(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
 
-// findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and
-// narrows its steered part to the pods of one target.
+// findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and the pods
+// that cannot go now without harm. It narrows the wave's steered part to the pods of one target.
 func (v *Survey) findRoom() {
-	drains := place.Drains{After: v.after, Surged: map[string]bool{}, Steerable: map[string]bool{}, Evicted: map[string]bool{}}
-	for i := range v.drains {
-		d := &v.drains[i]
-		// A repair goes ahead whether or not there is room.
-		if d.node.reason().Forced() {
-			continue
-		}
-		drains.Nodes = append(drains.Nodes, d.node.Seen.Name)
-		for uid := range d.surged {
-			drains.Surged[uid] = true
-		}
-		for workload := range d.node.Removal.Evicted {
-			drains.Evicted[workload] = true
-		}
-		for _, pod := range d.pods {
-			if d.node.Steered {
-				drains.Steerable[pod.UID] = true
-			}
-		}
-	}
-	steering, homeless := v.nextSteering(drains, place.NextSteering)
+	steering, homeless := v.nextSteering(v.byChoice(), place.NextSteering)
 	v.Steering = steering
 	objected := false
 	for _, h := range homeless {
@@ -248,21 +230,44 @@ func (v *Survey) findRoom() {
 		d.pods = nil
 		d.blockers = append([]model.Blocker{h.Blocker}, d.blockers...)
 		// One node at a time stays after all: the rest may yet go, without its pods and with its room.
-		if d.due && !h.Coming && !d.node.waitsForRoom() && !objected {
+		if d.due && !h.Coming && (h.AtRisk || !d.node.waitsForRoom()) && !objected {
 			objected = true
 			d.objection = objection{why: Describe(d.blockers[:1])}
 		}
 	}
-	if len(steering.Pods) == 0 {
-		return
+	for i := range v.drains {
+		d := &v.drains[i]
+		chosen := len(d.pods)
+		guided := d.node.Steered && len(steering.Pods) > 0
+		d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return steering.Deferred[pod.UID] || guided && !steering.Takes(pod) })
+		d.steered = slices.ContainsFunc(d.pods, steering.Takes)
+		d.queued = len(d.pods) < chosen
+	}
+}
+
+// byChoice describes the drains that need room. A repair goes ahead whether or not there is any.
+func (v *Survey) byChoice() place.Drains {
+	drains := place.Drains{
+		After: v.after, Unseen: len(v.unplaced()) > 0, Evicted: map[string]bool{}, Lost: map[string]map[string]int{},
+		Surged: map[string]bool{}, Due: map[string]bool{}, Guided: map[string]bool{},
 	}
 	for i := range v.drains {
-		if d := &v.drains[i]; d.node.Steered && len(d.pods) > 0 {
-			d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return !steering.Takes(pod) })
-			d.steered = true
-			d.queued = true
+		d := &v.drains[i]
+		if d.node.reason().Forced() {
+			continue
+		}
+		drains.Nodes = append(drains.Nodes, d.node.Seen.Name)
+		drains.Lost[d.node.Seen.Name] = d.lost
+		maps.Copy(drains.Surged, d.surged)
+		for workload := range d.node.Removal.Evicted {
+			drains.Evicted[workload] = true
+		}
+		for _, pod := range d.pods {
+			drains.Due[pod.UID] = true
+			drains.Guided[pod.UID] = d.node.Steered
 		}
 	}
+	return drains
 }
 
 // waitsForRoom reports whether a drain whose pods have lost their room waits for a machine to be bought.

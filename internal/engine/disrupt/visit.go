@@ -90,6 +90,12 @@ func (c *Controller) Visited(v *Visit, now time.Time) {
 		c.waves.depart(pod, granted, now.Add(c.timers.Lag))
 	}
 	v.Evicted = slices.DeleteFunc(v.Evicted, func(pod *model.Pod) bool { return !c.waves.depart(pod, granted, time.Time{}) })
+	if d.lost == nil {
+		d.lost = map[string]int{}
+	}
+	for _, pod := range v.Evicted {
+		d.lost[pod.Shape.Workload()]++
+	}
 }
 
 // Run makes the visit's calls.

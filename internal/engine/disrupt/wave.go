@@ -90,9 +90,10 @@ func (s *step) survey(draining []*Node) {
 		if n.Seen == nil || n.Removal.Phase != v1alpha1.Evicting || s.paceOf(n) != inWaves {
 			continue
 		}
-		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && hasWork(n.Seen) && (!n.Steered || s.Steering == Unsteered)
+		// While a wave is steered, any other pod would be herded onto its target and take the room there.
+		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && hasWork(n.Seen) && (n.reason().Forced() || s.Steering == Unsteered)
 		due = due || ready
-		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged)})
+		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged), lost: maps.Clone(d.lost)})
 	}
 	rested := s.Now.Sub(w.last) >= idleSurveys*s.timers.Step
 	grants := due && (rested || s.Revision != w.revision)

@@ -66,7 +66,7 @@ func (m *Marks) Earmark(c *store.Claim) { m.earmarked[c] = true }
 // Earmarked reports whether Earmark has been called for the claim.
 func (m *Marks) Earmarked(c *store.Claim) bool { return m.earmarked[c] }
 
-// SetRole gives a Ready node its part.
+// SetRole gives a node its part, which shows while the node is open.
 func (m *Marks) SetRole(c *store.Claim, role Role) {
 	if role == Bystander {
 		delete(m.roles, c)

@@ -40,15 +40,20 @@ type wave struct {
 // NewEvictions returns evictions of which none is being steered.
 func NewEvictions(parts Parts) *Evictions { return &Evictions{Parts: parts} }
 
-// Steers reports whether the pods of a draining node are steered. Half of its drain's time is left to finish it unsteered.
+// Steers reports whether all pods of a draining node are steered. In the second half of its drain's
+// time only those are that could come to harm, as the survey finds.
 func (e *Evictions) Steers(c *store.Claim) bool {
-	if e.Steerer == nil || !c.Is(v1alpha1.Draining) || c.Node == nil {
+	if e.Steerer == nil || !evicting(c) {
 		return false
 	}
 	removal := c.Status.Removal
 	rules := e.Inventory.Disruption(c.Spec.Pool)
 	wanted := removal.Delicate || place.Steered(true, &rules, c.RemovalReason())
-	return wanted && removal.Phase == v1alpha1.Evicting && removal.Deadline.Sub(e.Turn.Now) > rules.DrainDeadline/2 && fleet.HasWork(c.Node)
+	return wanted && removal.Deadline.Sub(e.Turn.Now) > rules.DrainDeadline/2
+}
+
+func evicting(c *store.Claim) bool {
+	return c.Is(v1alpha1.Draining) && c.Node != nil && c.Status.Removal.Phase == v1alpha1.Evicting && fleet.HasWork(c.Node)
 }
 
 // State says how far the steering of the latest wave has come.
@@ -79,20 +84,14 @@ func (e *Evictions) Begin(next place.Steering) {
 
 // Step ends a wave once its pods have landed or its time is up, and lifts the marks once no drain is steered.
 func (e *Evictions) Step() {
-	var steered []*store.Claim
-	for _, c := range e.Claims.Awake() {
-		if e.Steers(c) {
-			steered = append(steered, c)
-		}
-	}
 	if w := e.wave; w != nil && !e.Turn.Past(w.began, e.Turn.Timers.Steer) {
-		if w.runningIn(e.Fleet.View().Nodes) < w.running || slices.ContainsFunc(steered, w.evictsFrom) {
+		if w.runningIn(e.Fleet.View().Nodes) < w.running || slices.ContainsFunc(e.Claims.Awake(), w.evictsFrom) {
 			w.landing = w.landing || e.marksShow()
 			return
 		}
 	}
 	e.wave = nil
-	if len(steered) == 0 {
+	if !slices.ContainsFunc(e.Claims.Awake(), e.Steers) {
 		e.LiftMarks()
 	}
 }
@@ -111,9 +110,10 @@ func (e *Evictions) clearRoles() {
 	}
 }
 
+// give takes in a node that is not open yet, so that it opens with its mark.
 func (e *Evictions) give(node string, role mark.Role) {
 	c := e.Fleet.ClaimNamed(node)
-	if c == nil || !c.Is(v1alpha1.Ready) {
+	if c == nil {
 		return
 	}
 	if !slices.Contains(e.marked, c) {
@@ -155,5 +155,5 @@ func (w *wave) runningOn(n *model.Node) (pods int) {
 
 // evictsFrom reports whether some of the wave's pods are still to be evicted from a node.
 func (w *wave) evictsFrom(c *store.Claim) bool {
-	return slices.ContainsFunc(c.Node.Pods, func(pod *model.Pod) bool { return !pod.Terminating && w.Takes(pod) })
+	return evicting(c) && slices.ContainsFunc(c.Node.Pods, func(pod *model.Pod) bool { return !pod.Terminating && w.Takes(pod) })
 }

@@ -43,7 +43,9 @@ func TestABusyHourFitsTheLedgerAndLosesNoRemoval(t *testing.T) {
 	if len(read) != many {
 		t.Fatalf("%d removals are left of %d", len(read), many)
 	}
-	byPoolAndTime := func(a, b model.PastRemoval) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Reason, b.Reason), a.At.Compare(b.At)) }
+	byPoolAndTime := func(a, b model.PastRemoval) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Reason, b.Reason), a.At.Compare(b.At))
+	}
 	slices.SortFunc(removals, byPoolAndTime)
 	slices.SortFunc(read, byPoolAndTime)
 	for i, r := range read {

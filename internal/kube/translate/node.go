@@ -31,7 +31,7 @@ const (
 	// TaintEarmarked is on an Earmarked node. Its value is an Earmark, so a toleration admits to that node alone.
 	TaintEarmarked = "neap.dev/earmarked"
 	// TaintDiscouraged is on a Discouraged node. Its effect is PreferNoSchedule.
-	TaintDiscouraged = "neap.dev/discouraged"
+	TaintDiscouraged = model.TaintDiscouraged
 )
 
 // What Karpenter stores on a Node.

@@ -14,7 +14,7 @@ func (mv *mover) applyForecast(m *move, arrivals []*fit.Resident) []*fit.Residen
 	if len(moved) == 0 || len(m.left) > 0 {
 		return arrivals
 	}
-	if m.reason().SavesMoney() && (!m.steered(mv.snap) || slices.ContainsFunc(moved, mv.eludesSteering)) {
+	if m.reason().SavesMoney() && slices.ContainsFunc(moved, mv.eludesSteering) {
 		m.harm = mv.forecast.Harm(moved)
 	}
 	// A node that has to go takes its chance, so the forecast only decides how much is bought ahead for it.
@@ -24,8 +24,9 @@ func (mv *mover) applyForecast(m *move, arrivals []*fit.Resident) []*fit.Residen
 	return mv.provideForStranded(m, arrivals, moved)
 }
 
+// eludesSteering reports whether a pod has so many choices that steering can keep it off only some of the harmful ones.
 func (mv *mover) eludesSteering(r *fit.Resident) bool {
-	return mv.state.Moves.RisksHiddenHarm(r.Class) && !mv.forecast.Steerable(r.Class)
+	return mv.snap.SteersMoves && mv.state.Moves.RisksHiddenHarm(r.Class) && !mv.forecast.Steerable(r.Class)
 }
 
 // provideForStranded buys machines for the pods that the forecast leaves without room, and the move has to pay for those.

@@ -39,12 +39,9 @@ func (h *harmCheck) judge(m *move, placed []*fit.Resident) {
 
 // beyondSteering returns the harm that could come of a move in ways that no steering prevents.
 func (h *harmCheck) beyondSteering(m *move, placed []*fit.Resident) *model.Blocker {
-	if !slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.mustGo(h.snap) }) {
-		for _, r := range placed {
-			if harm := h.state.Moves.HarmOnUnowned(r); harm != nil {
-				return harm
-			}
-		}
+	stakes := place.StakesOf(m.reason(), slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.mustGo(h.snap) }))
+	if harm := h.draft.Placer.Forecast().LeftToChance(placed, func(*fit.Node) place.Stakes { return stakes }, h.draft.PlacedPlaceholders); harm != nil {
+		return harm
 	}
 	return h.contested(m, placed)
 }

@@ -1,0 +1,293 @@
+package place
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/neap/neap/internal/fit"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
+)
+
+// Room comes and goes while a node drains, so what a plan found harmless is judged again before each wave.
+// A delicate pod goes only when and where it comes to no harm, and with no company that could change that.
+
+// compose decides which of the due pods go in this wave, and how. It returns the pods that cannot be moved without harm.
+func (s *steeringSearch) compose(step *Steering) []Homeless {
+	s.findDelicate()
+	s.placer.EvictGoing(s.movers, fit.Diagnostic)
+	delicate := func(r *fit.Resident) bool { return s.delicate[r.Pod] }
+	if s.unsettled && slices.ContainsFunc(s.due(step), delicate) {
+		step.postpone(s.due(step))
+		return nil
+	}
+	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.awaitsReplica(r) }))
+	atRisk := s.vet(step)
+	s.dropNodesOf(atRisk)
+	due := s.due(step)
+	if slices.ContainsFunc(due, s.takesItsChance) {
+		s.limitCompany(step, due)
+		return atRisk
+	}
+	careful := slices.ContainsFunc(due, delicate)
+	s.choose(step, slices.DeleteFunc(slices.Clone(due), func(r *fit.Resident) bool { return !careful && !s.drains.Guided[r.Pod.UID] }))
+	if len(step.Pods) == 0 {
+		return append(atRisk, s.vetUnsteered(due)...)
+	}
+	// Other pods would be herded onto the target, and take its room.
+	alone := step.Node != "" && slices.ContainsFunc(step.Pods, func(pod *model.Pod) bool { return s.delicate[pod] })
+	step.postpone(slices.DeleteFunc(due, func(r *fit.Resident) bool { return step.Takes(r.Pod) || !alone && !delicate(r) }))
+	return atRisk
+}
+
+func (st *Steering) postpone(pods []*fit.Resident) {
+	for _, r := range pods {
+		st.Deferred[r.Pod.UID] = true
+	}
+}
+
+// due lists the movers that may still go in this wave.
+func (s *steeringSearch) due(step *Steering) []*fit.Resident {
+	return slices.DeleteFunc(slices.Clone(s.movers), func(r *fit.Resident) bool { return !s.drains.Due[r.Pod.UID] || step.Deferred[r.Pod.UID] })
+}
+
+func (s *steeringSearch) findDelicate() {
+	s.placer.EvictGoing(s.movers, fit.Strict)
+	s.delicate = map[*model.Pod]bool{}
+	byClass := map[*fit.Class]bool{}
+	for _, r := range s.movers {
+		if s.placer.stakesOn(r.Node) == NoStakes {
+			continue
+		}
+		class := s.state.ClassOf(r.Pod)
+		if _, known := byClass[class]; !known {
+			s.state.WhatIf(func() {
+				s.state.Remove(r)
+				byClass[class] = s.state.Moves.Delicate(s.state.Add(r.Pod, r.Node))
+			})
+		}
+		s.delicate[r.Pod] = byClass[class]
+	}
+}
+
+// takesItsChance reports whether a mover is delicate, and cannot be steered at all.
+func (s *steeringSearch) takesItsChance(r *fit.Resident) bool {
+	return s.delicate[r.Pod] && !s.forecast.steers(r.Class)
+}
+
+// awaitsReplica reports whether a replica of the mover is still stopping, and has no successor until it has.
+func (s *steeringSearch) awaitsReplica(r *fit.Resident) bool {
+	stopping := func(pod *model.Pod) bool {
+		return pod.Terminating && pod.Shape.Owner == r.Pod.Shape.Owner && !protect.Overstayed(pod, s.placer.snap.Now)
+	}
+	return turn(r.Pod.Shape) > 0 && slices.ContainsFunc(s.drains.Nodes, func(name string) bool {
+		n := s.state.Node(name)
+		return n != nil && slices.ContainsFunc(n.Source.Pods, stopping)
+	})
+}
+
+// inFlight runs a trial in which a mover has left its node.
+func (s *steeringSearch) inFlight(r *fit.Resident, trial func(*flight)) {
+	s.state.WhatIf(func() {
+		s.state.Remove(r)
+		fl := &flight{Pod: Pod{r.Pod, s.state.ClassOf(r.Pod)}, Forecast: s.forecast, stakes: s.placer.stakesOn(r.Node), forerunners: s.forerunners(r)}
+		s.state.AsScheduler(func() { trial(fl) })
+	})
+}
+
+// forerunners takes the newest replicas of a mover for the successors of those that its node has lost.
+func (s *steeringSearch) forerunners(r *fit.Resident) []*fit.Resident {
+	lost := s.drains.Lost[r.Node.Name][r.Pod.Shape.Workload()]
+	if lost == 0 {
+		return nil
+	}
+	replicas := slices.DeleteFunc(slices.Collect(r.Class.Replicas()), func(other *fit.Resident) bool { return other.Planned() || other.Node.Leaving() })
+	slices.SortFunc(replicas, func(a, b *fit.Resident) int {
+		return cmp.Or(b.Pod.Created.Compare(a.Pod.Created), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	return replicas[:min(lost, len(replicas))]
+}
+
+// vet returns the delicate movers that cannot go without harm, and gives another home to those that can go only so.
+// Consent is judged before a pod is due, so that a drain which cannot end evicts no more.
+func (s *steeringSearch) vet(step *Steering) (atRisk []Homeless) {
+	for _, r := range s.movers {
+		if !s.delicate[r.Pod] {
+			continue
+		}
+		var found Homeless
+		s.inFlight(r, func(fl *flight) {
+			if n := fl.unagreed(); n != nil {
+				found = Homeless{Blocker: *fl.notAgreed(n), Coming: n.Leaving()}
+			}
+		})
+		if found.Blocker.Reason == "" && s.drains.Due[r.Pod.UID] && !step.Deferred[r.Pod.UID] {
+			found = s.vetDue(r, step.Homes)
+		}
+		if found.Blocker.Reason != "" {
+			found.Node = r.Node.Name
+			found.AtRisk = true
+			atRisk = append(atRisk, found)
+		}
+	}
+	return atRisk
+}
+
+// vetDue returns the zero value for a mover that can go now.
+func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found Homeless) {
+	var harm *model.Blocker
+	switch {
+	case !s.forecast.steers(r.Class):
+		s.inFlight(r, func(fl *flight) { harm = fl.unsteeredHarm() })
+	case s.forecast.Steerable(r.Class):
+		harm = s.rehome(r, homes)
+	default:
+		s.inFlight(r, func(fl *flight) { harm = fl.risk() })
+	}
+	if harm == nil {
+		return Homeless{}
+	}
+	found.Blocker = *harm
+	s.inFlight(r, func(fl *flight) {
+		found.Coming = slices.ContainsFunc(s.upcoming, func(n *fit.Node) bool { return s.state.FitsIfOpen(fl.Class, n) && fl.harmOn(n) == nil })
+	})
+	return found
+}
+
+// unsteeredHarm returns what stands against leaving the pod to the scheduler. Whatever its stakes, it needs a harmless place.
+func (fl *flight) unsteeredHarm() *model.Blocker {
+	if harm := fl.risk(); harm != nil {
+		return harm
+	}
+	assured, harm := fl.seekPlaces()
+	if assured {
+		return nil
+	}
+	return harm
+}
+
+// seekPlaces reports whether the pod has more harmless places than its company can take. If not, it returns the harm of another place, if any.
+func (fl *flight) seekPlaces() (assured bool, harm *model.Blocker) {
+	harmless := 0
+	for n := range fl.state.Landings(fl.Class, anyNode) {
+		if found := fl.harmOn(n); found != nil {
+			harm = found
+		} else if fl.state.Fits(fl.Class, n) {
+			harmless++
+		}
+		if harmless > fl.company {
+			return true, nil
+		}
+	}
+	return false, harm
+}
+
+// harmIfSent returns what could come of steering a mover to a node.
+func (s *steeringSearch) harmIfSent(r *fit.Resident, to *fit.Node) (harm *model.Blocker) {
+	s.inFlight(r, func(fl *flight) {
+		fl.home = to
+		harm = fl.harmOn(to)
+		if harm == nil {
+			harm = fl.risk()
+		}
+	})
+	return harm
+}
+
+// rehome sees to it that a mover's home is harmless, or returns the harm. It takes a twin's home before the room of another pod.
+func (s *steeringSearch) rehome(r *fit.Resident, homes map[string]string) *model.Blocker {
+	name := r.Pod.Name
+	harm := s.harmIfSent(r, s.state.Node(homes[name]))
+	if harm == nil {
+		return nil
+	}
+	for _, twin := range s.movers {
+		if other := twin.Pod.Name; twin.Class == r.Class && homes[other] != homes[name] && s.harmIfSent(r, s.state.Node(homes[other])) == nil {
+			homes[name], homes[other] = homes[other], homes[name]
+			return nil
+		}
+	}
+	var others []*fit.Node
+	s.inFlight(r, func(fl *flight) {
+		others = slices.Collect(s.state.Landings(fl.Class, func(n *fit.Node) bool { return s.state.Fits(fl.Class, n) }))
+	})
+	for _, n := range others {
+		if s.harmIfSent(r, n) == nil {
+			homes[name] = n.Name
+			return nil
+		}
+	}
+	return harm
+}
+
+// vetUnsteered returns the delicate pods that could be harmed, of some that no step can take because a hard rule keeps them from their homes for now.
+func (s *steeringSearch) vetUnsteered(due []*fit.Resident) (atRisk []Homeless) {
+	for _, r := range due {
+		if !s.delicate[r.Pod] || !s.forecast.Steerable(r.Class) {
+			continue
+		}
+		s.inFlight(r, func(fl *flight) {
+			for n := range s.state.Landings(fl.Class, func(n *fit.Node) bool { return s.state.Fits(fl.Class, n) }) {
+				if harm := fl.harmOn(n); harm != nil {
+					atRisk = append(atRisk, Homeless{Node: r.Node.Name, Blocker: *harm, AtRisk: true})
+					return
+				}
+			}
+		})
+	}
+	return atRisk
+}
+
+// limitCompany makes a wave of the pods that take their chance, and of as many others as cannot spoil it.
+// They go first, while the room that was planned for them is still there.
+func (s *steeringSearch) limitCompany(step *Steering, due []*fit.Resident) {
+	most := len(due)
+	going := 0
+	// went says for each workload whether its first pod goes.
+	went := map[string]bool{}
+	for _, r := range due {
+		if !s.takesItsChance(r) {
+			continue
+		}
+		workload := r.Pod.Shape.Workload()
+		goes, decided := went[workload]
+		if decided {
+			// Replicas bear on each other's landing. Those that may come back must go together all the same.
+			goes = goes && protect.MayReturn(r.Pod.Shape)
+		} else if going < most {
+			size := s.companyBorne(r, most-1) + 1
+			goes = size > going
+			if goes {
+				most = size
+			}
+		}
+		went[workload] = went[workload] || goes
+		if goes {
+			going++
+		} else {
+			step.Deferred[r.Pod.UID] = true
+		}
+	}
+	for _, r := range due {
+		switch {
+		case s.takesItsChance(r):
+		case going < most && !s.delicate[r.Pod] && !s.drains.Guided[r.Pod.UID] && !protect.MayReturn(r.Pod.Shape):
+			going++
+		default:
+			step.Deferred[r.Pod.UID] = true
+		}
+	}
+}
+
+// companyBorne returns a number of other pods, up to most, that can land before a mover without harm to it.
+func (s *steeringSearch) companyBorne(r *fit.Resident, most int) (company int) {
+	s.inFlight(r, func(fl *flight) {
+		for fl.company = most; fl.company > 0; fl.company /= 2 {
+			if assured, _ := fl.seekPlaces(); assured && fl.risk() == nil {
+				break
+			}
+		}
+		company = fl.company
+	})
+	return company
+}

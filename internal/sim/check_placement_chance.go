@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// This file follows each evicted pod to its landing, to tell the harm that no autoscaler could have avoided.
+// That is only what a scheduler chooses where it cannot be steered, and while there is a harmless place to choose:
+//
+//   - soft rules, memory limits and gathering, for the pods of a node that has to go;
+//   - gathering alone on a node that goes to save money, and only where Nomad draws the clients that it compares by lot.
+//
+// Consent is never excused.
+
+// flight is a pod that was evicted by choice.
+type flight struct {
+	from *node
+	at   time.Duration
+	// saves says that its node goes to save money, and hadPlace that some node could have taken it without harm.
+	saves, hadPlace bool
+}
+
+// excused sums up the harm that such landings have done to a workload. Its map is replaced, never changed.
+type excused struct {
+	unmet      map[string]int
+	gatherings int
+}
+
+func (e excused) since(earlier excused) excused {
+	e.unmet = maps.Clone(e.unmet)
+	for rule := range e.unmet {
+		e.unmet[rule] -= earlier.unmet[rule]
+	}
+	e.gatherings -= earlier.gatherings
+	return e
+}
+
+// departing follows the eviction of a pod, or the surge that makes its successor.
+func (c *placementCheck) departing(p *pod) {
+	load := p.workload
+	from := p.node
+	if !from.chosen() || load.Shape.Daemon || expendable(load) {
+		return
+	}
+	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney()}
+	standards := []placement{c.placementWith(load, from)}
+	if i := slices.Index(from.machine.placedBefore.workloads, load); i >= 0 {
+		standards = append(standards, from.machine.placedBefore.placements[i])
+	}
+	allows := podRulesTest(load, c.cluster.nodes)
+	f.hadPlace = slices.ContainsFunc(c.cluster.nodes, func(n *node) bool {
+		return n != from && n.takes(load) && n.openTo(load.Shape) && allows(n) && slices.ContainsFunc(standards, c.placementWith(load, n).asGoodAs)
+	})
+	c.flights[load] = append(c.inFlight(load), f)
+}
+
+// inFlight leaves out the flights from before a disturbance, as their pods may never get a successor.
+func (c *placementCheck) inFlight(load *workload) []flight {
+	return slices.DeleteFunc(slices.Clone(c.flights[load]), func(f flight) bool { return f.at < c.cluster.disturbed })
+}
+
+// placementWith is how a workload would be placed with one more pod on a node, and those in flight back where they were.
+func (c *placementCheck) placementWith(load *workload, n *node) placement {
+	return c.placementOf(load, func(of *workload) []*node {
+		nodes := actual(of)
+		for _, f := range c.inFlight(of) {
+			nodes = append(nodes, f.from)
+		}
+		if of == load {
+			nodes = append(nodes, n)
+		}
+		return nodes
+	})
+}
+
+func (s placement) asGoodAs(before placement) bool {
+	for rule, unmet := range s.unmet {
+		if unmet > before.unmet[rule] {
+			return false
+		}
+	}
+	return !s.gathers(before) && !slices.ContainsFunc(risks, func(r risk) bool { return s.unasked[r.name] > before.exposed[r.name] })
+}
+
+// landing precedes the binding of a pod, which it takes for the successor of the earliest one in flight.
+func (c *placementCheck) landing(p *pod, n *node) {
+	load := p.workload
+	flights := c.inFlight(load)
+	if len(flights) == 0 {
+		return
+	}
+	f := flights[0]
+	c.flights[load] = flights[1:]
+	byLot := c.nomad() && !comparesMany(load.Shape)
+	if !f.hadPlace || c.steerable(load.Shape, n) || f.saves && !byLot {
+		return
+	}
+	before := c.placementWith(load, f.from)
+	after := c.placementWith(load, n)
+	e := c.excused[load]
+	if after.gathers(before) {
+		e.gatherings++
+	}
+	if !f.saves {
+		e.unmet = maps.Collect(maps.All(e.unmet))
+		for rule, unmet := range after.unmet {
+			e.unmet[rule] += max(unmet-before.unmet[rule], 0)
+		}
+	}
+	c.excused[load] = e
+}
+
+// steerable reports whether Neap has a means to keep a pod off a node.
+func (c *placementCheck) steerable(shape *model.Shape, n *node) bool {
+	return !c.nomad() && n.machine.pool != nil && !tolerates(shape, discouraged)
+}
