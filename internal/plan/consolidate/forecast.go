@@ -17,8 +17,9 @@ func (mv *mover) applyForecast(m *move, arrivals []*fit.Resident) []*fit.Residen
 	if m.reason().SavesMoney() && slices.ContainsFunc(moved, mv.eludesSteering) {
 		m.harm = mv.forecast.Harm(moved)
 	}
+	steered := m.steered(mv.snap) && !slices.ContainsFunc(moved, func(r *fit.Resident) bool { return !r.Class.Discourageable() })
 	// A node that has to go takes its chance, so the forecast only decides how much is bought ahead for it.
-	if m.steered(mv.snap) || mv.snap.Destination && !m.reason().SavesMoney() {
+	if steered || mv.snap.Destination && !m.reason().SavesMoney() {
 		return arrivals
 	}
 	return mv.provideForStranded(m, arrivals, moved)
