@@ -38,7 +38,10 @@ func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) resi
 			// only if the plan allowed for it.
 			foreseen := n.reason().Replaces() && protect.MayReturn(pod.Shape)
 			switch {
-			case !s.KeepsNode(pod) || pace == byForce:
+			case pace == byForce:
+			case !s.KeepsNode(pod):
+				// It keeps no node, but its disruption budget still has a say.
+				r.stranded = append(r.stranded, pod)
 			case !foreseen && !n.overrides:
 				r.returned = append(r.returned, pod)
 			case foreseen && pod.Ready:
