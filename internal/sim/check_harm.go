@@ -35,11 +35,10 @@ func (c *harmCheck) evicting(p *pod) {
 	if c.pools.escalated(n) {
 		return
 	}
-	// A pod that was waiting before the drain began is nobody's successor.
-	if p.returned && !p.created.Before(n.withdrawn) {
+	if p.returned {
 		c.violate(NoHarm, "%s was evicted from %s, to which it had come when its predecessor left", p.name, n.name)
 	}
-	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.returned }) {
+	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.follows }) {
 		c.violate(NoHarm, "the daemon %s was evicted from %s while work still ran there", p.name, n.name)
 	}
 	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.cluster.budgetsOf(p)) > 0 {
@@ -97,7 +96,7 @@ func (c *harmCheck) terminating(n *node, work []*pod) {
 		c.violate(NoHarm, "%s was terminated before it had been out of service for %s", n.name, delay)
 	}
 	for _, p := range n.pods {
-		if p.workload.Shape.Daemon && !p.terminating && !p.returned && c.owedEviction(p) {
+		if p.workload.Shape.Daemon && !p.terminating && !p.follows && c.owedEviction(p) {
 			c.violate(NoHarm, "%s was terminated with the daemon %s, which was never evicted", n.name, p.name)
 		}
 	}
@@ -120,7 +119,7 @@ func loadBalancerDelay(pool *v1alpha1.NodePool) time.Duration {
 
 // mayGoWithItsMachine reports whether a pod is a successor that no taint could keep off a node that has to go.
 func (p *pod) mayGoWithItsMachine() bool {
-	return (p.returned || p.follows) && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
+	return p.follows && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
 }
 
 // peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.

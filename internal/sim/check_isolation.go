@@ -61,6 +61,13 @@ func (c *isolationCheck) groupCreated(pool string) {
 	}
 }
 
+// groupWritten follows every call that moves a group's target. While those time out, the group cannot be grown.
+func (c *isolationCheck) groupWritten(group string) {
+	if group != "" && c.faults.find(scenario.CallTimeout) != nil {
+		c.fail(model.Key{Group: group})
+	}
+}
+
 func (c *isolationCheck) joined(n *node) {
 	if slices.Contains(n.taints, foreignTaint) {
 		c.spoiled = c.now

@@ -80,7 +80,7 @@ func (f *offers) needs(load *workload, o *model.Offering, d decision) bool {
 	}
 	return o.Resort == model.Ordinary || !slices.ContainsFunc(f.all(), func(plainer *model.Offering) bool {
 		spoiled := f.tainted[plainer.Group] && !tolerates(load.Shape, foreignTaint)
-		if plainer.Resort >= o.Resort || plainer.Burstable || spoiled || f.pools.unseen(plainer.Group, d) {
+		if plainer.Resort >= o.Resort || plainer.Burstable || spoiled || f.pools.unseen(plainer, d) {
 			return false
 		}
 		spareAccelerator := o.Resort >= model.Accelerated && plainer.Resort < model.Accelerated

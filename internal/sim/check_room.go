@@ -15,6 +15,8 @@ const searchBudget = 200_000
 type roomSearch struct {
 	// staying are the nodes that are not on their way out.
 	staying []*node
+	// leaving are the others. Their daemons run until the work has left them.
+	leaving []*node
 	// roaming counts, by workload, the pods that have yet to find a home among them.
 	roaming map[*workload]int
 	work    []*pod
@@ -59,6 +61,7 @@ func newRoomSearch(work []*pod, nodes []*node, leaves func(*node) bool) *roomSea
 			for _, p := range n.work() {
 				s.roaming[p.workload]++
 			}
+			s.leaving = append(s.leaving, n)
 			continue
 		}
 		s.staying = append(s.staying, n)
@@ -218,6 +221,11 @@ func (s *roomSearch) spreadOf(load *workload, rule *spreadRule) (counts map[int3
 	}
 	for _, other := range rule.selected {
 		toCome += s.roaming[other]
+		for _, n := range s.leaving {
+			if _, stays := counts[n.domain(load, rule)]; stays && other.Shape.Daemon {
+				counts[n.domain(load, rule)] += int(n.running[other.index])
+			}
+		}
 	}
 	for i, home := range s.homes {
 		if s.work[i].workload == load && slices.Contains(rule.selected, load) {

@@ -68,11 +68,12 @@ type node struct {
 	taintless   bool
 	allocatable model.Resources
 	mark        model.Mark
-	// withdrawn is since when the node has been out of service. left has the workloads that have had a pod
-	// evicted from it since, and stopped those that have had one stopped for any cause.
-	withdrawn     time.Time
-	left, stopped []*workload
-	ready         bool
+	// withdrawn is since when the node has been out of service. evicted has the pods that have been evicted
+	// from it since, and stopped the workloads that have had one stopped for any cause.
+	withdrawn time.Time
+	evicted   []*pod
+	stopped   []*workload
+	ready     bool
 	// silent nodes have no working kubelet, which the orchestrator notices only after a while.
 	silent                      bool
 	created, since, podsChanged time.Time
@@ -111,9 +112,11 @@ type pod struct {
 	admitted []string
 	// started pods have been ready at some time.
 	ready, started bool
-	// returned pods came to their node after one of their workload was evicted from it.
+	// evicted is when the pod was, if ever.
+	evicted time.Time
+	// returned pods were made after one of their workload was evicted from their node.
 	returned bool
-	// follows says the same of one that was stopped there in any way. After a lost reply or a crash, the two look alike.
+	// follows says that the pod came after one was stopped there in any way. After a lost reply or a crash, the two look alike.
 	follows bool
 	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
 	terminating bool
@@ -321,8 +324,8 @@ func (c *cluster) bind(p *pod, n *node) {
 	i, _ := slices.BinarySearchFunc(n.pods, p, byName)
 	n.pods = slices.Insert(n.pods, i, p)
 	p.count(1)
-	p.returned = slices.Contains(n.left, p.workload)
-	p.follows = slices.Contains(n.stopped, p.workload)
+	p.returned = slices.ContainsFunc(n.evicted, func(old *pod) bool { return old.workload == p.workload && !p.created.Before(old.evicted) })
+	p.follows = p.returned || slices.Contains(n.stopped, p.workload)
 	c.ranOn[p.name] = n.labels
 	c.runs(p.workload, 1)
 	if !p.workload.Shape.Daemon {

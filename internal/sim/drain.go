@@ -45,7 +45,7 @@ func (c basicPort) Lingering(context.Context, *model.Node) ([]model.Blocker, err
 func (n *node) restore() {
 	n.withdrawn = time.Time{}
 	n.taints = n.ownTaints()
-	n.left = nil
+	n.evicted = nil
 	n.stopped = nil
 	for _, p := range n.pods {
 		p.returned = false

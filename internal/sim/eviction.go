@@ -53,7 +53,8 @@ func (a *evictionAPI) evictPod(p *pod, n *node) {
 			p.stuckUntil = time.Duration(stuck.At + stuck.For)
 		}
 	}
-	n.left = append(n.left, p.workload)
+	p.evicted = a.now
+	n.evicted = append(n.evicted, p)
 	a.cluster.stopPod(p)
 	if !p.surged {
 		a.check.placement.departing(p)

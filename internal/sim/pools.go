@@ -23,14 +23,7 @@ type poolSet struct {
 	// config is what the engine is told. market has the pools as the scenario gave them, and never changes.
 	config adapter.Config
 	market *market.Market
-	// hearsay has, for each group that the scenario gives, what Neap has heard of it.
-	hearsay map[string]*hearsay
-}
-
-// hearsay is when each process was first given a list with some group, and when one of those next wrote the ledger.
-type hearsay struct {
-	listed map[*process]time.Duration
-	stored time.Duration
+	knowledge
 }
 
 // newPoolSet works out what the pools may buy, for the bill, the bound and the checks.
@@ -50,11 +43,7 @@ func newPoolSet(e *env, provider *simcloud.Cloud) (*poolSet, error) {
 			return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)
 		}
 	}
-	heard := map[string]*hearsay{}
-	for _, g := range in.Groups {
-		heard[g.Name] = &hearsay{listed: map[*process]time.Duration{}, stored: scenario.Never}
-	}
-	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m, hearsay: heard}, nil
+	return &poolSet{env: e, cloud: provider, config: adapter.Config{Pools: pools, Revision: 1}, market: m, knowledge: newKnowledge(pools, in.Groups)}, nil
 }
 
 // Config implements adapter.Pools.
@@ -80,45 +69,6 @@ func (s *poolSet) group(name string) (cloud.Group, bool) {
 		return groups[i], true
 	}
 	return cloud.Group{}, false
-}
-
-// listed notes that a process has been given a list of groups.
-func (s *poolSet) listed(p *process, groups []cloud.Group) {
-	for _, g := range groups {
-		if h := s.hearsay[g.Name]; h != nil && h.listed[p] == 0 {
-			h.listed[p] = s.elapsed
-		}
-	}
-}
-
-// stored notes that a process has written the ledger, as it decided to at some time.
-func (s *poolSet) stored(d decision) {
-	for _, h := range s.hearsay {
-		if h.seenBy(d) {
-			h.stored = min(h.stored, s.elapsed)
-		}
-	}
-}
-
-// seenBy reports whether the process behind a decision had been given such a list by then. With no process, any will do.
-func (h *hearsay) seenBy(d decision) bool {
-	for p, at := range h.listed {
-		if (p == d.by || d.by == nil) && at <= d.at-planTime {
-			return true
-		}
-	}
-	return false
-}
-
-// unseen reports whether every list had hidden a group from the process behind a decision.
-func (s *poolSet) unseen(group string, d decision) bool {
-	h := s.hearsay[group]
-	return h != nil && !h.seenBy(d)
-}
-
-// unheardOf reports whether, beyond that, no earlier process could have left word of the group.
-func (s *poolSet) unheardOf(group string, d decision) bool {
-	return s.unseen(group, d) && s.hearsay[group].stored > d.at-planTime
 }
 
 // owner returns the pool that a group belongs to, or nil.

@@ -101,6 +101,8 @@ func (c *cloudPort) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.
 	if err := c.reach(); err != nil {
 		return nil, err
 	}
+	task := c.p.supervisor.task
+	task.onEnd = append(task.onEnd, func() { c.pools.catalogs[pool.Name].hear(c.p) })
 	return c.cloud.MachineTypes(ctx, pool)
 }
 
@@ -180,6 +182,7 @@ func (c *cloudPort) Terminate(ctx context.Context, id string) error {
 	return c.write("terminate", id, "", func() error {
 		c.fleet.sync()
 		if m := c.fleet.byID[id]; m != nil && m.State != cloud.Stopping {
+			c.check.isolation.groupWritten(m.Group)
 			c.check.removals.terminating(m)
 			c.check.placement.left(m)
 			c.meter.removed++
@@ -192,6 +195,7 @@ func (c *cloudPort) retarget(verb, group string, from, to int, call func() error
 	return c.write(verb, group, fmt.Sprint(from, " to ", to), func() error {
 		before, _ := c.pools.group(group)
 		c.check.groupTouched(before)
+		c.check.isolation.groupWritten(group)
 		err := call()
 		if after, _ := c.pools.group(group); after.Target > before.Target {
 			c.fleet.sync()

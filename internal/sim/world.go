@@ -164,7 +164,6 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 
 // settle runs on with demand as it was left, until the cluster has converged or its time is up.
 func (w *World) settle(ctx context.Context) error {
-	w.pools.stopExpiry()
 	calm := w.elapsed
 	for _, f := range w.scenario.Faults {
 		calm = max(calm, time.Duration(f.At+f.For))
@@ -175,6 +174,7 @@ func (w *World) settle(ctx context.Context) error {
 		w.Advance(time.Second)
 		calm = w.elapsed
 	}
+	w.pools.stopExpiry()
 	deadline := w.check.convergence.deadline()
 	for w.elapsed < deadline {
 		if err := ctx.Err(); err != nil {

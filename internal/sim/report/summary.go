@@ -146,7 +146,7 @@ func (r Report) WriteText(out io.Writer) error {
 		fmt.Fprintln(table, "FAILED", failure)
 	}
 	if len(failures) == 0 {
-		fmt.Fprintln(table, "All seven invariants and every expectation held.")
+		fmt.Fprintln(table, "All eight invariants and every expectation held.")
 	}
 	return table.Flush()
 }
