@@ -50,10 +50,10 @@ type placementCheck struct {
 	excused map[*workload]excused
 }
 
-// layout gives the node of each pod of a workload.
-type layout func(*workload) []*node
+// whereabouts gives the node of each pod of a workload.
+type whereabouts func(*workload) []*node
 
-// actual is the layout of the pods that are on nodes, and are not ending.
+// actual is the whereabouts of the pods that are on nodes, and are not ending.
 func actual(load *workload) (nodes []*node) {
 	for _, p := range load.pods {
 		if p.node != nil && !p.terminating {
@@ -63,7 +63,7 @@ func actual(load *workload) (nodes []*node) {
 	return nodes
 }
 
-func (c *placementCheck) placementOf(load *workload, at layout) placement {
+func (c *placementCheck) placementOf(load *workload, at whereabouts) placement {
 	s := placement{unmet: map[string]int{}, exposed: map[string]int{}, unasked: map[string]int{}}
 	nodes := map[*node]bool{}
 	zones := map[string]bool{}
@@ -106,7 +106,7 @@ func (c *placementCheck) placementOf(load *workload, at layout) placement {
 }
 
 // neighbours counts the other selected pods in the domain of a workload's pod on a node.
-func neighbours(own *workload, n *node, rule podRule, at layout) (others int) {
+func neighbours(own *workload, n *node, rule podRule, at whereabouts) (others int) {
 	for _, load := range rule.selected {
 		for _, other := range at(load) {
 			if other.labels[rule.key] == n.labels[rule.key] {
@@ -121,7 +121,7 @@ func neighbours(own *workload, n *node, rule podRule, at layout) (others int) {
 }
 
 // beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
-func (c *placementCheck) beyondSkew(rule softSpread, at layout) (beyond int) {
+func (c *placementCheck) beyondSkew(rule softSpread, at whereabouts) (beyond int) {
 	pods := map[string]int{}
 	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		pods[o.Labels[rule.key]] = 0

@@ -70,3 +70,41 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 		})
 	}
 }
+
+func TestChanceExcusesNoHarmThatNeapCouldHaveAvoided(t *testing.T) {
+	t.Parallel()
+	const (
+		onNomad = ", orchestrator: Nomad"
+		// Only a machine larger than the cheapest holds this limit.
+		limited = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 12Gi}}}]}}}}`
+	)
+	// The pod comes up on a large on-demand machine that was bought for another, and is alone there when it drifts.
+	drifting := small(t, "demand: [{workload: web, steps: [{at: 2m, replicas: 1}]}, {workload: first, steps: [{at: 150s, replicas: 0}]}], "+newImage+onNomad,
+		"{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}, spec: {disruption: {consolidation: WhenEmpty}}}", limited,
+		deployment("first", 1, "100m", "nodeSelector: {node.kubernetes.io/instance-type: mem-4, neap.dev/capacity-type: on-demand}"))
+	thinned := small(t, "demand: [{workload: web, steps: [{at: 3m, replicas: 3}]}, {workload: large, steps: [{at: 4m, replicas: 0}]}]"+onNomad,
+		poolOf("disruption: {consolidateAfter: 6m}"), deployment("web", 0, "300m", ""), deployment("large", 3, "1500m", ""))
+	for _, c := range []struct {
+		bug      string
+		scenario *scenario.Scenario
+		plant    func(*engine.Options)
+		detail   string
+	}{
+		{"a drifted client's pod has no place that holds its limit", drifting,
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.SoftRules = v1alpha1.IgnoreSoftRules }), "too small for their memory limit"},
+		{"its only place is spot", drifting, inPools(func(p *v1alpha1.NodePoolSpec) {
+			p.Requirements = []v1alpha1.Requirement{{Key: "neap.dev/capacity-type", Operator: corev1.NodeSelectorOpExists}}
+		}), "pods on spot"},
+		{"gathering is planned", thinned, inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.Gathering = v1alpha1.AllowGathering }), "zones to 1 in 1"},
+	} {
+		t.Run(c.bug, func(t *testing.T) {
+			t.Parallel()
+			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
+			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
+			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == NoHarm && strings.Contains(v.Detail, c.detail) }) {
+				t.Errorf("want a violation of %s that says %q; got %v", NoHarm, c.detail, found)
+			}
+		})
+	}
+}

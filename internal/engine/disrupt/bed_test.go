@@ -24,6 +24,7 @@ type bed struct {
 	controller *Controller
 	start, now time.Time
 	rules      model.Disruption
+	keepsApart bool
 	cluster    model.Cluster
 	// view, if set, is shown to the controller in the place of the cluster.
 	view *model.Cluster
@@ -167,7 +168,7 @@ func (b *bed) freeze() { b.view = &b.snapshot().Cluster }
 
 func (b *bed) snapshot() *model.Snapshot {
 	s := &model.Snapshot{Now: b.now, Settings: model.DefaultSettings(), Cluster: *cmp.Or(b.view, &b.cluster)}
-	s.Pools = []*model.Pool{{Name: "pool", Disruption: b.rules}}
+	s.Pools = []*model.Pool{{Name: "pool", Disruption: b.rules, KeepsApart: b.keepsApart}}
 	s.Nodes = slices.Clone(s.Nodes)
 	for i, n := range s.Nodes {
 		s.Nodes[i] = copyOf(n)

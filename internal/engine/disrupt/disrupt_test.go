@@ -224,6 +224,27 @@ func TestFitIsCheckedAgainBeforeEachWave(t *testing.T) {
 	b.expect("gone", "0 web-01", "60 web-02")
 }
 
+func TestADrainIsRolledBackOnceItsPodsCouldLandOnSpot(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web web")
+	b.remove("a", model.Drifted)
+	b.run(5 * time.Second)
+	foreign := b.node("foreign", "")
+	foreign.Pool = ""
+	foreign.CapacityType = model.Spot
+	b.run(time.Minute)
+	b.expect("rolled back: pod/web-02 could land on foreign", "0 web-01")
+}
+
+func TestReplicasThatSharedANodeMayFollowEachOther(t *testing.T) {
+	b := newBed(t)
+	b.keepsApart = true
+	b.node("a", "web web")
+	b.remove("a", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("gone", "0 web-01", "15 web-02")
+}
+
 func TestAConsolidationThatLosesItsRoomBeforeAnyEvictionIsRolledBack(t *testing.T) {
 	b := newBed(t)
 	b.node("a", "web")

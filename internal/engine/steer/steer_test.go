@@ -104,3 +104,13 @@ func TestAWaveWaitsForItsMarksAndIsSteeredOnlyForSoLong(t *testing.T) {
 	b.Evictions.Step()
 	b.Expect("the rival in the second half of the drain", b.Marks.Wanted(rival), model.Open)
 }
+
+func TestARivalThatIsStillHeldOpensDiscouraged(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Steered: true})
+	b.Ready("target")
+	rival := held(b, "rival")
+	b.Evictions.Begin(place.Steering{Node: "target", Pods: []*model.Pod{parttest.Pod("web", 1)}, Rivals: []string{"rival"}})
+	b.Expect("while it is held", b.Marks.Wanted(rival), model.Held)
+	rival.Status.Held = false
+	b.Expect("once it opens", b.Marks.Wanted(rival), model.Discouraged)
+}
