@@ -9,7 +9,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// onRequest says which risks a pool offers without having opted into them.
+// onRequest says which risks a pool has not opted into, whether or not it offers them just now.
 type onRequest struct{ arch, spot bool }
 
 // weighRisks works out what the pool's pods must ask for to get. A pool with nothing else to offer has nothing to withhold.
@@ -19,21 +19,14 @@ func (p *pool) weighRisks() onRequest {
 	if namesArch && namesCapacity {
 		return onRequest{}
 	}
-	var usualArch, otherArch, steady, spot bool
+	var usualArch, steady bool
 	for _, o := range p.offerings {
-		if o.Avoid != nil || o.Burstable {
-			continue
+		if o.Avoid == nil && !o.Burstable {
+			usualArch = usualArch || o.Labels[model.LabelArch] == model.DefaultArch
+			steady = steady || o.CapacityType != model.Spot
 		}
-		switch arch := o.Labels[model.LabelArch]; {
-		case arch == model.DefaultArch:
-			usualArch = true
-		case arch != "" || slices.Contains(o.Uncertain, model.LabelArch):
-			otherArch = true
-		}
-		spot = spot || o.CapacityType == model.Spot
-		steady = steady || o.CapacityType != model.Spot
 	}
-	return onRequest{arch: usualArch && otherArch && !namesArch, spot: steady && spot && !namesCapacity}
+	return onRequest{arch: usualArch && !namesArch, spot: steady && !namesCapacity}
 }
 
 func (p *pool) namesArch() bool { return slices.ContainsFunc(p.selector, model.Requirement.NamesArch) }

@@ -30,8 +30,8 @@ func TestAPoolWithholdsWhatItDoesNotName(t *testing.T) {
 		"nothing named":      {"", all, true, true},
 		"the architecture":   {"requirements: [{key: kubernetes.io/arch, operator: Exists}]", all, false, true},
 		"the capacity type":  {"requirements: [{key: karpenter.sh/capacity-type, operator: Exists}]", all, true, false},
-		"only arm64 is sold": {"", []cloud.MachineType{arm}, false, false},
-		"only spot is sold":  {"", []cloud.MachineType{spot}, false, false},
+		"only arm64 is sold": {"", []cloud.MachineType{arm}, false, true},
+		"only spot is sold":  {"", []cloud.MachineType{spot}, true, false},
 	} {
 		if pool := supplyOf(t, c.spec, c.types...).Pools[0]; pool.ArchOnRequest != c.arch || pool.SpotOnRequest != c.spot {
 			t.Errorf("%s: the architecture is on request: %t, and spot: %t", name, pool.ArchOnRequest, pool.SpotOnRequest)

@@ -106,11 +106,17 @@ func (g *Guard) Availability(node *model.Node, reason model.Reason) []model.Bloc
 	return all
 }
 
+const narrow = "list the taints that it tolerates, so that " + model.TaintDraining + " is not among them"
+
+// CouldReturn says why a pod that tolerates every taint is not evicted from a node that need not go.
+func CouldReturn(pod *model.Pod) model.Blocker {
+	return blocker(pod, model.ToleratesCordon, "tolerates every taint, so its successor could come straight back", narrow)
+}
+
 func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reason) (b model.Blocker, blocked bool) {
-	const narrow = "list the taints that it tolerates, so that " + model.TaintDraining + " is not among them"
 	returns := MayReturn(pod.Shape)
 	if returns && reason.Optional() {
-		return blocker(pod, model.ToleratesCordon, "tolerates every taint, so its successor could come straight back", narrow), true
+		return CouldReturn(pod), true
 	}
 	if !pod.Ready {
 		return b, false

@@ -144,8 +144,11 @@ func (c *checker) touched(verb string, m *machine) {
 	}
 }
 
+// groupTouched takes no try of a sold-out group for a change of the fleet. Nothing else can show that it has stock again.
 func (c *checker) groupTouched(g cloud.Group) {
-	c.acted()
+	if !c.offers.soldOut(g) {
+		c.acted()
+	}
 	if g.Name != "" && c.pools.owner(g) == nil {
 		c.violate(Ownership, "the target of group %s was changed, and no pool owns it", g.Name)
 	}

@@ -15,6 +15,9 @@ const (
 	quietPeriod = 20 * time.Minute
 	// convergenceDeadline is how long it has to get there, once demand is steady and faults have stopped.
 	convergenceDeadline = 3 * time.Hour
+	// mostPauses is how often a run waits out a pause that is in force at its deadline, to see whether the next try
+	// comes to rest. A move may fail once by the scheduler's choice. One that fails each time never gets there.
+	mostPauses = 2
 )
 
 // convergenceCheck says whether the cluster has come to rest, and what keeps it from that.
@@ -45,6 +48,12 @@ func (c *convergenceCheck) status() *engine.Status {
 // converged reports whether the cluster is at rest, given when the last fault ended.
 func (c *convergenceCheck) converged(calm time.Duration) bool {
 	return c.elapsed >= max(calm, c.lastAction)+quietPeriod && len(c.leaks())+len(c.unconverged()) == 0
+}
+
+// paused reports whether some move has failed, and waits for another try.
+func (c *convergenceCheck) paused() bool {
+	status := c.status()
+	return status != nil && len(c.pauses.pauses(status)) > 0
 }
 
 // timedOut reports as violations all that is not at rest when the time for it is up.

@@ -38,7 +38,7 @@ func (c *harmCheck) evicting(p *pod) {
 	if p.returned {
 		c.violate(NoHarm, "%s was evicted from %s, to which it had come when its predecessor left", p.name, n.name)
 	}
-	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.follows }) {
+	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.follows() }) {
 		c.violate(NoHarm, "the daemon %s was evicted from %s while work still ran there", p.name, n.name)
 	}
 	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.cluster.budgetsOf(p)) > 0 {
@@ -62,7 +62,9 @@ func (c *harmCheck) stopping(p *pod, ready int) {
 	excused := c.pools.escalated(n)
 	if p.ready && ready == 1 && load.want > 1 {
 		c.meter.outages++
-		if !excused {
+		// No call can ask for the replicas and evict in one step.
+		grownSinceRead := n.removal != nil && load.lastAlone >= n.removal.readAt
+		if !excused && !grownSinceRead {
 			c.violate(NoHarm, "%s was the last ready replica of %s, which wants %d, and was stopped to remove %s", p.name, load.Name, load.want, n.name)
 		}
 	}
@@ -92,11 +94,15 @@ func (c *harmCheck) terminating(n *node, work []*pod) {
 			c.violate(NoHarm, "%s was terminated with %s, whose disruption budget allows no eviction", n.name, p.name)
 		}
 	}
+	// A node that was unready at its last read has been out of service already, and its daemons could not be stopped.
+	if r := n.removal; r != nil && r.readUnready {
+		return
+	}
 	if delay := loadBalancerDelay(n.machine.pool); !c.nomad() && (n.withdrawn.IsZero() || c.now.Sub(n.withdrawn) < delay) {
 		c.violate(NoHarm, "%s was terminated before it had been out of service for %s", n.name, delay)
 	}
 	for _, p := range n.pods {
-		if p.workload.Shape.Daemon && !p.terminating && !p.follows && c.owedEviction(p) {
+		if p.workload.Shape.Daemon && !p.terminating && !p.follows() && c.owedEviction(p) {
 			c.violate(NoHarm, "%s was terminated with the daemon %s, which was never evicted", n.name, p.name)
 		}
 	}
@@ -117,9 +123,16 @@ func loadBalancerDelay(pool *v1alpha1.NodePool) time.Duration {
 	return 30 * time.Second
 }
 
+// follows reports whether a pod has come to a draining node on which one of its workload has been stopped.
+// Neap notes a workload before it evicts, as the reply may be lost, and so takes any such pod for a successor.
+func (p *pod) follows() bool {
+	n := p.node
+	return p.returned || !epoch.Add(p.bound).Before(n.withdrawn) && slices.Contains(n.stopped, p.workload)
+}
+
 // mayGoWithItsMachine reports whether a pod is a successor that no taint could keep off a node that has to go.
 func (p *pod) mayGoWithItsMachine() bool {
-	return p.follows && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
+	return p.follows() && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
 }
 
 // peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.

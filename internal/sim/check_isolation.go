@@ -132,6 +132,12 @@ func (c *isolationCheck) forgone(p *pod) string {
 		at, failed := c.failed[s]
 		return !failed || c.elapsed-at > backoff
 	}
+	// A gang that has lost one machine gives back the rest, and pauses.
+	for s := range c.failed {
+		if p.workload.Shape.Gang != "" && !sound(s) {
+			return ""
+		}
+	}
 	return c.offers.offerFor(p.workload, func(o *model.Offering) bool {
 		_, exists := c.pools.group(o.Group)
 		return sound(sourceOf(o.Key())) && (o.Group == "" || exists || sound(source{newGroupsOf: o.Pool}))

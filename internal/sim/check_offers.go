@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -136,6 +137,16 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 		return false
 	}
 	return f.stock(o.Key()) >= count
+}
+
+// soldOut reports whether the cloud has no more of a group's machines.
+func (f *offers) soldOut(g cloud.Group) bool {
+	pool := f.pools.owner(g)
+	if pool == nil {
+		return false
+	}
+	o := f.pools.market.Offering(pool.Name, model.Key{Group: g.Name})
+	return o != nil && f.stock(o.Key()) <= 0
 }
 
 // stock is how many more such machines the cloud has, over all zones if the key names none.

@@ -50,7 +50,7 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 		{"one workload's consent is taken for another's", small(t, "", plainPool, web, deployment("other", 1, "100m", "nodeSelector: {neap.dev/capacity-type: spot}")),
 			naming("neap.dev/capacity-type"), Consent, "for default/web, and nothing has agreed to spot"},
 		{"arm64 is taken for granted", withArm, naming("kubernetes.io/arch"), Consent, "another architecture"},
-		{"accelerators compete", small(t, "", plainPool, deployment("web", 1, "7", "nodeSelector: {kubernetes.io/arch: amd64}")),
+		{"accelerators compete", small(t, "demand: [{workload: web, steps: [{at: 1m, replicas: 1}]}]", plainPool, deployment("web", 0, "7", "nodeSelector: {kubernetes.io/arch: amd64}")),
 			inPools(func(p *v1alpha1.NodePoolSpec) {
 				p.Requirements = []v1alpha1.Requirement{{Key: "node.kubernetes.io/instance-type", Operator: corev1.NodeSelectorOpIn, Values: []string{"gpu-8"}}}
 			}), Consent, "which no workload needs"},

@@ -21,8 +21,9 @@ type removal struct {
 	// and fitted is the latest moment since that read at which it had.
 	read, fits bool
 	fitted     time.Time
-	// readAt is the time of the latest such read.
-	readAt time.Duration
+	// readAt is the time of the latest such read, and readUnready says that it found the node unready.
+	readAt      time.Duration
+	readUnready bool
 	// begun is set by the first drain step or by termination.
 	begun   bool
 	begunBy decision
@@ -99,6 +100,7 @@ func (c *removalCheck) nodeRead(n *node) {
 		return
 	}
 	r.readAt = c.elapsed
+	r.readUnready = !n.ready
 	if !r.read {
 		r.read = true
 		c.tryFit(r)

@@ -116,8 +116,6 @@ type pod struct {
 	evicted time.Time
 	// returned pods were made after one of their workload was evicted from their node.
 	returned bool
-	// follows says that the pod came after one was stopped there in any way. After a lost reply or a crash, the two look alike.
-	follows bool
 	// terminating pods still take room. A stuck one does not finish terminating until stuckUntil.
 	terminating bool
 	stuckUntil  time.Duration
@@ -325,7 +323,6 @@ func (c *cluster) bind(p *pod, n *node) {
 	n.pods = slices.Insert(n.pods, i, p)
 	p.count(1)
 	p.returned = slices.ContainsFunc(n.evicted, func(old *pod) bool { return old.workload == p.workload && !p.created.Before(old.evicted) })
-	p.follows = p.returned || slices.Contains(n.stopped, p.workload)
 	c.ranOn[p.name] = n.labels
 	c.runs(p.workload, 1)
 	if !p.workload.Shape.Daemon {

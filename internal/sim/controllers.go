@@ -27,6 +27,9 @@ func (c *controllers) followDemand(load *workload) {
 	}
 	if want != load.want {
 		c.log("scale", load.Name, strconv.Itoa(want))
+		if load.want == 1 {
+			load.lastAlone = c.elapsed
+		}
 		load.want = want
 		load.dirty = true
 		c.meter.demandChanged = true

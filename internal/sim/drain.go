@@ -49,7 +49,6 @@ func (n *node) restore() {
 	n.stopped = nil
 	for _, p := range n.pods {
 		p.returned = false
-		p.follows = false
 	}
 }
 

@@ -101,8 +101,10 @@ func (c *cloudPort) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.
 	if err := c.reach(); err != nil {
 		return nil, err
 	}
-	task := c.p.supervisor.task
-	task.onEnd = append(task.onEnd, func() { c.pools.catalogs[pool.Name].hear(c.p) })
+	if catalog := c.pools.catalogs[pool.Name]; catalog != nil {
+		task := c.p.supervisor.task
+		task.onEnd = append(task.onEnd, func() { catalog.hear(c.p) })
+	}
 	return c.cloud.MachineTypes(ctx, pool)
 }
 

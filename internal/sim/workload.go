@@ -33,7 +33,9 @@ type workload struct {
 	// pin is nil on Kubernetes, whose adapter pins no pod.
 	pin func(*pod) *model.Blocker
 	// missed counts the ready pods that were evicted by choice, and for which no other has become ready yet.
-	missed     int
+	missed int
+	// lastAlone is when it last ceased to want one replica.
+	lastAlone  time.Duration
 	scaleDowns []scaleDown
 	// rationed are its evictions to save money in the last day.
 	rationed []rationedEviction

@@ -176,7 +176,7 @@ func (w *World) settle(ctx context.Context) error {
 	}
 	w.pools.stopExpiry()
 	deadline := w.check.convergence.deadline()
-	for w.elapsed < deadline {
+	for pauses := 0; w.elapsed < deadline; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -184,6 +184,10 @@ func (w *World) settle(ctx context.Context) error {
 			return nil
 		}
 		w.Advance(time.Minute)
+		if w.elapsed >= deadline && pauses < mostPauses && w.check.convergence.paused() {
+			pauses++
+			deadline += w.scenario.Timers.WithDefaults().LongestVainPause()
+		}
 	}
 	w.check.convergence.timedOut()
 	return nil

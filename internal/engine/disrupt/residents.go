@@ -20,6 +20,8 @@ type residents struct {
 	returned []*model.Pod
 	// stranded are the successors that do, and that serve in the meantime.
 	stranded []*model.Pod
+	// unwelcome is the part of work that has landed since the check, and would have failed it.
+	unwelcome []*model.Pod
 }
 
 func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) residents {
@@ -51,6 +53,9 @@ func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) resi
 			r.daemons = append(r.daemons, pod)
 		default:
 			r.work = append(r.work, pod)
+			if n.reason().Optional() && protect.MayReturn(pod.Shape) && s.NeedsHome(pod) {
+				r.unwelcome = append(r.unwelcome, pod)
+			}
 		}
 	}
 	slices.SortStableFunc(r.work, func(a, b *model.Pod) int { return model.LargestFirst(a.Shape, b.Shape) })
@@ -133,6 +138,9 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 		}
 	default:
 		blockers = slices.Concat(guard.Node(node, &n.Rules), guard.Jobs(node, &n.Rules, reason))
+		for _, pod := range r.unwelcome {
+			blockers = append(blockers, protect.CouldReturn(pod))
+		}
 	}
 	if len(blockers) == 0 {
 		return objection{}

@@ -34,6 +34,8 @@ type groupSize struct {
 	*model.Group
 	// coming counts the machines that may never join. They hold up no minimum, and yet keep the group from going whole.
 	staying, coming int
+	// closing counts those of staying that a move is to remove.
+	closing int
 }
 
 type budgetUse struct {
@@ -262,6 +264,12 @@ func (a *allowance) replaces(m, old *model.Machine, uncounted int64) bool {
 	}
 	g := a.groups[old.Group]
 	return m.Pool == old.Pool && (g == nil || m.Group == old.Group || g.staying >= g.least())
+}
+
+// awaitsStandIn reports whether a machine's group is short of its minimum only until some that are on their way have joined.
+func (a *allowance) awaitsStandIn(m *model.Machine) bool {
+	g := a.groups[m.Group]
+	return g != nil && g.staying < g.least() && g.staying-g.closing+g.coming >= g.least()
 }
 
 // least is the size below which the group must not fall, short of going whole.

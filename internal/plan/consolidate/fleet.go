@@ -62,6 +62,9 @@ func newFleet(d *draft.Draft, b *budgets) *fleet {
 				g.staying--
 				g.coming++
 			}
+			if node.State == model.Closing {
+				g.closing++
+			}
 		}
 		f.all = append(f.all, c)
 		f.byIndex[n.Index] = c

@@ -29,6 +29,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 
 	b := newBudgets(s, protect.NewQueue(s))
 	var own []*model.Node
+	var closing []*fit.Node
 	// The pods of drains under way are ahead of the move's own.
 	var pods, ahead []place.Pod
 	for _, n := range state.Nodes() {
@@ -45,7 +46,7 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 			ahead = append(ahead, needHomes(node)...)
 		case node.State == model.Closing:
 			// Another move answers for these pods when its own turn comes.
-			state.RemoveNode(n)
+			closing = append(closing, n)
 		default:
 			b.allow.count(&node.Machine, 1)
 		}
@@ -55,10 +56,21 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	for _, node := range own {
 		all = append(all, b.recheck(s, node)...)
 	}
-	if len(pods) > 0 {
-		all = append(all, placer.CheckRoom(nodes, pods, ahead)...)
+	if len(pods) == 0 {
+		return distinct(all)
 	}
-	return distinct(all)
+	// The plan may have put the other moves before this one, or after it. That matters to spreads and affinities.
+	var roomless []model.Blocker
+	state.WhatIf(func() {
+		for _, n := range closing {
+			state.RemoveNode(n)
+		}
+		roomless = placer.CheckRoom(nodes, pods, ahead)
+	})
+	if len(roomless) > 0 && len(closing) > 0 && len(placer.CheckRoom(nodes, pods, ahead)) == 0 {
+		roomless = nil
+	}
+	return distinct(append(all, roomless...))
 }
 
 // recheck lists what stands against the removal of one closed node, room aside, and books its drain.

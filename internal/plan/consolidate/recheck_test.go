@@ -94,3 +94,18 @@ func TestADrainThatNeedsFreeRoomStopsOnceExpendablePodsHaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAMoveMayGoBeforeAnotherWhosePodsHoldUpItsSpread(t *testing.T) {
+	s := plantest.SimpleScene()
+	plantest.ZoneSpread(s.Running("web", 1500, s.Offering(2, "a"), s.Offering(2, "b"), s.Offering(2, "b"), s.Offering(2, "c")))
+	s.Run("roomy", s.Offering(8, "b"))
+	s.Run("full", s.Offering(2, "a")).Allocatable = model.Resources{}
+	first := s.Nodes[1]
+	for _, n := range []*model.Node{first, s.Nodes[0]} {
+		n.State = model.Closing
+		n.Going = model.Underutilized
+	}
+	if blockers := consolidate.Recheck(s.Snapshot, []string{first.Name}); len(blockers) > 0 {
+		t.Errorf("got %v", blockers)
+	}
+}

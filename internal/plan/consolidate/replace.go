@@ -85,7 +85,7 @@ func (mv *mover) standsIn(m *move, c *candidate) bool {
 
 // buyStandIn buys the cheapest machine that holds up the floors in the place of a node that has to go.
 func (mv *mover) buyStandIn(m *move, c *candidate) {
-	if mv.fleet.hasSurged(c.Pool) {
+	if mv.fleet.hasSurged(c.Pool) || mv.budgets.allow.awaitsStandIn(c.Machine) {
 		return
 	}
 	catalog := mv.draft.Catalog()

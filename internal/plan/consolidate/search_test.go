@@ -320,6 +320,45 @@ func TestAWellUsedNodeIsNotClosedForTheLowPricesOfALesserPool(t *testing.T) {
 	}
 }
 
+func TestAGroupAtItsMinimumBuysNoSecondStandIn(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Node("old", 4, "").Due = model.Drifted
+	f.Group(model.Group{Min: 1, Max: 5})
+	if p := f.Plan(t); len(p.Launch) != 1 {
+		t.Fatalf("with none on its way: %s", plantest.Outcome(p))
+	}
+	coming := f.Node("new", 4, "")
+	coming.Group = "workers"
+	coming.State = model.Upcoming
+	if p := f.Plan(t); len(p.Launch)+len(p.Remove) > 0 {
+		t.Errorf("with one: %s", plantest.Outcome(p))
+	}
+}
+
+func TestAMoveReckonsWithTheDaemonsOfItsOwnNode(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Pools[0].Disruption.Consolidation = model.WhenEmptyOrUnderutilized
+	agent := &model.Shape{Namespace: "default", Owner: "daemonset/default/agent", Daemon: true, Labels: model.Labels{"app": "gateway"}}
+	s.Daemons = []*model.Shape{agent}
+	gateway := s.Running("gateway", 100, s.Offering(8, "a"))
+	plantest.ZoneSpread(gateway)
+	gateway.NodeRules = []model.NodeRule{plantest.InZone("a")}
+	gateway.Spreads[0].IgnoreNodeRules = true
+	s.Run("b", s.Offering(2, "b")).Pool = ""
+	s.Run("c", s.Offering(2, "c")).Pool = ""
+	for _, n := range s.Nodes {
+		n.Pods = append(n.Pods, &model.Pod{Name: "default/agent-" + n.Name, Shape: agent})
+	}
+	if p := s.Plan(t); len(p.Remove) > 0 {
+		t.Errorf("zone a would have two agents and the gateway, and the others one agent: %s", plantest.Outcome(p))
+	}
+	s.Daemons = nil
+	s.Nodes[0].Pods = s.Nodes[0].Pods[:1]
+	if p := s.Plan(t); len(p.Remove) != 1 {
+		t.Errorf("with no agent in zone a: %s", plantest.Outcome(p))
+	}
+}
+
 func TestACordonedNodeIsNoDomainOfASpreadThatHonoursTaints(t *testing.T) {
 	for honours, want := range map[bool]int{false: 0, true: 3} {
 		f := plantest.NewFleet()
