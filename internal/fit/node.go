@@ -78,6 +78,9 @@ func (n *Node) take(c *Class, pods int64) {
 // Owned reports whether the node is in a pool.
 func (n *Node) Owned() bool { return n.pool != nil }
 
+// Upcoming reports whether the snapshot has the node as on its way.
+func (n *Node) Upcoming() bool { return n.Source != nil && n.Source.State == model.Upcoming }
+
 // Leaving reports whether the node's drain has begun.
 func (n *Node) Leaving() bool { return n.Source != nil && n.Source.State == model.Leaving }
 

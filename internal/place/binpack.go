@@ -43,7 +43,7 @@ func (fl *flight) mayWinOnNomad(clients []*fit.Node) []*fit.Node {
 	for _, n := range clients {
 		scores[n] = ranking.score(n)
 		// A client that a wave may not see join keeps the pod from no other.
-		if !n.Closed || n.Source == nil || n.Source.State != model.Upcoming {
+		if !n.Closed || !n.Upcoming() {
 			assured = append(assured, scores[n].least)
 		}
 	}

@@ -47,6 +47,8 @@ type flight struct {
 	company int
 	// forerunners are the successors of the replicas that have left its node already.
 	forerunners []*fit.Resident
+	// feared is the node that the latest risk was about.
+	feared *fit.Node
 }
 
 // LeftToChance returns the harm that the scheduler could do to some pods which a move has just placed, or nil.
@@ -145,6 +147,7 @@ func (fl *flight) outweighsTaint(pull fit.Pull, n *fit.Node) bool {
 // risk returns what is at stake and could be lost on a node from which the pod cannot be steered, or nil.
 func (fl *flight) risk() *model.Blocker {
 	if n := fl.unagreed(); n != nil {
+		fl.feared = n
 		return fl.notAgreed(n)
 	}
 	if fl.stakes != AllAtStake {
@@ -157,6 +160,7 @@ func (fl *flight) risk() *model.Blocker {
 	}
 	for _, n := range choices {
 		if harm := fl.harmOn(n); harm != nil && (!mayGather || harm.Reason != model.WorkloadGathered) {
+			fl.feared = n
 			return fl.byChance(harm, n)
 		}
 	}

@@ -35,6 +35,8 @@ func (p *Placer) CheckRoom(nodes []string, pods, ahead []Pod) []model.Blocker {
 	forecast.preemptAll(nodes)
 	var left []Pod
 	var harm *model.Blocker
+	// A machine on its way looks emptier than it will be. The last check of a move has all those closed.
+	final := !slices.ContainsFunc(p.state.Nodes(), func(n *fit.Node) bool { return n.Upcoming() && !n.Closed })
 	for _, strategy := range []func([]Pod) []Pod{p.AsPlanned, forecast.Place} {
 		p.state.WhatIf(func() {
 			p.state.AsScheduler(func() { p.AsPlanned(ahead) })
@@ -42,7 +44,7 @@ func (p *Placer) CheckRoom(nodes []string, pods, ahead []Pod) []model.Blocker {
 			if len(left) == 0 {
 				harm = p.state.Moves.Harm(placed, p.snap.KeepsNode)
 			}
-			if len(left) == 0 && harm == nil {
+			if len(left) == 0 && harm == nil && final {
 				harm = forecast.LeftToChance(placed, p.stakesOn, func() []*fit.Resident { return nil })
 			}
 		})

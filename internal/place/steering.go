@@ -53,7 +53,7 @@ type Drains struct {
 type Homeless struct {
 	Node    string
 	Blocker model.Blocker
-	// Coming says that a machine on its way has room for it, or that the node which could harm it is going.
+	// Coming says that a machine on its way has room for it, or that the room which could harm it may soon be gone.
 	Coming bool
 	// AtRisk says that it has room, so that no machine will be bought for it.
 	AtRisk bool

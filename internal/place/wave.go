@@ -118,7 +118,7 @@ func (s *steeringSearch) vet(step *Steering) (atRisk []Homeless) {
 		var found Homeless
 		s.inFlight(r, func(fl *flight) {
 			if n := fl.unagreed(); n != nil {
-				found = Homeless{Blocker: *fl.notAgreed(n), Coming: n.Leaving()}
+				found = Homeless{Blocker: *fl.notAgreed(n), Coming: inTransit(n)}
 			}
 		})
 		if found.Blocker.Reason == "" && s.drains.Due[r.Pod.UID] && !step.Deferred[r.Pod.UID] {
@@ -136,9 +136,13 @@ func (s *steeringSearch) vet(step *Steering) (atRisk []Homeless) {
 // vetDue returns the zero value for a mover that can go now.
 func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found Homeless) {
 	var harm *model.Blocker
+	var feared *fit.Node
 	switch {
 	case !s.forecast.steers(r.Class):
-		s.inFlight(r, func(fl *flight) { harm = fl.unsteeredHarm() })
+		s.inFlight(r, func(fl *flight) {
+			harm = fl.unsteeredHarm()
+			feared = fl.feared
+		})
 	case s.forecast.Steerable(r.Class):
 		harm = s.rehome(r, homes)
 	default:
@@ -147,12 +151,18 @@ func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found
 	if harm == nil {
 		return Homeless{}
 	}
+	if feared != nil {
+		return Homeless{Blocker: *harm, Coming: inTransit(feared)}
+	}
 	found.Blocker = *harm
 	s.inFlight(r, func(fl *flight) {
 		found.Coming = slices.ContainsFunc(s.upcoming, func(n *fit.Node) bool { return s.state.FitsIfOpen(fl.Class, n) && fl.harmOn(n) == nil })
 	})
 	return found
 }
+
+// inTransit reports whether a node's room is worth waiting out: the node is going, or has yet to get the pods that it was bought for.
+func inTransit(n *fit.Node) bool { return n.Leaving() || n.Upcoming() }
 
 // unsteeredHarm returns what stands against leaving the pod to the scheduler. Whatever its stakes, it needs a harmless place.
 func (fl *flight) unsteeredHarm() *model.Blocker {

@@ -114,6 +114,11 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.Run("other", d.Offering(2, "a"))
 			d.Run("spot", d.Spot(2))
 		}},
+		{"or waits to see whether one that is coming fills", "NotAgreed, coming: true", func(d *draining) {
+			d.onNomad()
+			d.Run("other", d.Offering(2, "a"))
+			d.Run("spot", d.Spot(2)).State = model.Upcoming
+		}},
 		{"a drifted client's pod takes its chance with its limit", "", func(d *draining) {
 			d.onNomad()
 			d.limited()

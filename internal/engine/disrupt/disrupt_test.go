@@ -236,6 +236,21 @@ func TestADrainIsRolledBackOnceItsPodsCouldLandOnSpot(t *testing.T) {
 	b.expect("rolled back: pod/web-02 could land on foreign", "0 web-01")
 }
 
+func TestADrainDoesNotWaitOutARiskUntilItIsForced(t *testing.T) {
+	b := newBed(t)
+	b.rules.Force = true
+	b.node("a", "web")
+	foreign := b.node("foreign", "")
+	foreign.Pool = ""
+	foreign.CapacityType = model.Spot
+	foreign.State = model.Upcoming
+	b.remove("a", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("")
+	b.run(time.Minute)
+	b.expect("rolled back: pod/web-01 could land on foreign")
+}
+
 func TestReplicasThatSharedANodeMayFollowEachOther(t *testing.T) {
 	b := newBed(t)
 	b.keepsApart = true

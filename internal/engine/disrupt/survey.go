@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/place"
@@ -230,7 +231,7 @@ func (v *Survey) findRoom() {
 		d.pods = nil
 		d.blockers = append([]model.Blocker{h.Blocker}, d.blockers...)
 		// One node at a time stays after all: the rest may yet go, without its pods and with its room.
-		if d.due && !h.Coming && (h.AtRisk || !d.node.waitsForRoom()) && !objected {
+		if d.due && !d.node.waitsFor(h, v.snap.Now) && !objected {
 			objected = true
 			d.objection = objection{why: Describe(d.blockers[:1])}
 		}
@@ -270,11 +271,16 @@ func (v *Survey) byChoice() place.Drains {
 	return drains
 }
 
-// waitsForRoom reports whether a drain whose pods have lost their room waits for a machine to be bought.
-// A node that has to go does. So does one whose pods the scheduler has put elsewhere than planned:
-// rolled back, it would be chosen again and again, and each time lose the same pods in vain.
-func (n *Node) waitsForRoom() bool {
-	return !n.reason().SavesMoney() || !n.Steered && len(n.Removal.Evicted) > 0
+// waitsFor reports whether a drain waits for a pod's lot to improve, and is not rolled back.
+//
+// Where the pod has lost its room, a node that has to go waits for a machine to be bought. So does one whose pods
+// the scheduler has put elsewhere than planned: rolled back, it would be chosen again and again, and each
+// time lose the same pods in vain. A pod that is at risk is not kept waiting until the drain could be forced.
+func (n *Node) waitsFor(h place.Homeless, now time.Time) bool {
+	if h.AtRisk {
+		return h.Coming && n.Removal.Deadline.Sub(now) > n.Rules.DrainDeadline/2
+	}
+	return h.Coming || !n.reason().SavesMoney() || !n.Steered && len(n.Removal.Evicted) > 0
 }
 
 // singleOutDisk gives a pod whose disk migrates a wave to itself, and lets nothing go while it or

@@ -109,7 +109,7 @@ func TestASavingIsNotLeftToChance(t *testing.T) {
 		web.Spreads = plantest.SoftSpread("web", model.LabelZone)
 		replicate(s, web, "twin-b", s.Offering(2, "b"))
 		replicate(s, web, "twin-c", s.Offering(2, "c"))
-		s.Running("other", 1000, s.Offering(4, "a"), s.Offering(2, "b"), s.Offering(2, "c"))
+		s.Running("other", 1000, s.Offering(8, "a"), s.Offering(2, "b"), s.Offering(2, "c"))
 	}
 	// preferring has an empty node in the zone that the pod prefers, and one elsewhere that is so full.
 	preferring := func(s *plantest.Scene, web *model.Shape, millicores int64) {
@@ -165,7 +165,12 @@ func TestWhatIsLeftToChanceIsCheckedAgain(t *testing.T) {
 	if blockers := consolidate.Recheck(s.Snapshot, []string{"web0"}); len(blockers) > 0 {
 		t.Errorf("with no spot node: %v", blockers)
 	}
-	s.Run("y-spot", s.Spot(2))
+	spot := s.Run("y-spot", s.Spot(2))
+	spot.State = model.Upcoming
+	if blockers := consolidate.Recheck(s.Snapshot, []string{"web0"}); len(blockers) > 0 {
+		t.Errorf("while a spot node is on its way, and may yet be filled: %v", blockers)
+	}
+	spot.State = model.Ready
 	if blockers := consolidate.Recheck(s.Snapshot, []string{"web0"}); len(blockers) != 1 || blockers[0].Reason != model.NotAgreed {
 		t.Errorf("once a spot node has room: %v", blockers)
 	}
