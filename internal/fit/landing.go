@@ -36,12 +36,9 @@ func (m *Moves) risksSoftRules(r *Resident) bool {
 	return kept != 0 && m.couldLand(c, func(n *Node) bool { return !c.SoftRules().MetBy(kept, n.Machine) })
 }
 
-// couldLand reports whether the class's hard rules about machines admit some node that passes a test, and is open or may yet be.
+// couldLand reports whether the class's hard rules about machines admit some node that passes a test. A closed one may yet open.
 func (m *Moves) couldLand(c *Class, test func(*Node) bool) bool {
-	entersClosed := tolerates(c.Shape, cordon)
-	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool {
-		return !n.Removed && (entersClosed || !n.Leaving()) && test(n) && c.Filter().AdmitsNode(n)
-	})
+	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool { return !n.Removed && test(n) && c.Filter().AdmitsNode(n) })
 }
 
 // HarmfulNodes returns the open nodes that the hard rules of a moving class admit, and that it has not agreed to or that would gather its workload.

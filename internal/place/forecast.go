@@ -115,11 +115,11 @@ func (f *Forecast) Steerable(c *fit.Class) bool {
 
 // rivals names the other nodes on which the scheduler could put one of the pods that are meant for a node. It
 // leaves out rules about other pods, whose verdicts change as the pods land. It counts the nodes that may open
-// meanwhile. It counts as free the room of pods that are ending, and takes those out of the state.
+// meanwhile, as one does whose drain is rolled back. It counts as free the room of pods that are ending, and takes those out of the state.
 func (f *Forecast) rivals(to *fit.Node, pods []*model.Pod) (names []string) {
 	f.state.AsScheduler(func() {
 		for _, n := range f.state.Nodes() {
-			if n == to || n.Leaving() || n.Source.State == model.Unready {
+			if n == to || n.Source.State == model.Unready || slices.ContainsFunc(pods, func(pod *model.Pod) bool { return f.state.Moves.From(pod) == n }) {
 				continue
 			}
 			f.endTerminating(n)

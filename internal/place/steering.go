@@ -231,7 +231,7 @@ func (s *steeringSearch) choose(step *Steering, due []*fit.Resident) {
 // are. A spread may admit a pod's twin from another zone and not the pod, and the two then swap homes.
 func (s *steeringSearch) sendTo(to *fit.Node, step *Steering, steerable map[*model.Pod]bool) {
 	send := func(r *fit.Resident) bool {
-		if !r.Present() || !steerable[r.Pod] || s.delicate[r.Pod] && s.harmIfSent(r, to) != nil {
+		if !r.Present() || !steerable[r.Pod] || s.delicate[r.Pod] && s.harmIfSent(r, to, s.placer.stakesOn(r.Node)) != nil {
 			return false
 		}
 		sent := s.state.Try(func() bool {

@@ -144,7 +144,11 @@ func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found
 			feared = fl.feared
 		})
 	case s.forecast.Steerable(r.Class):
-		harm = s.rehome(r, homes)
+		// A node that has to go takes a chance only if no home is sure.
+		harm = s.rehome(r, homes, AllAtStake)
+		if stakes := s.placer.stakesOn(r.Node); harm != nil && stakes != AllAtStake {
+			harm = s.rehome(r, homes, stakes)
+		}
 	default:
 		s.inFlight(r, func(fl *flight) { harm = fl.risk() })
 	}
@@ -193,9 +197,10 @@ func (fl *flight) seekPlaces() (assured bool, harm *model.Blocker) {
 }
 
 // harmIfSent returns what could come of steering a mover to a node.
-func (s *steeringSearch) harmIfSent(r *fit.Resident, to *fit.Node) (harm *model.Blocker) {
+func (s *steeringSearch) harmIfSent(r *fit.Resident, to *fit.Node, stakes Stakes) (harm *model.Blocker) {
 	s.inFlight(r, func(fl *flight) {
 		fl.home = to
+		fl.stakes = stakes
 		harm = fl.harmOn(to)
 		if harm == nil {
 			harm = fl.risk()
@@ -205,14 +210,14 @@ func (s *steeringSearch) harmIfSent(r *fit.Resident, to *fit.Node) (harm *model.
 }
 
 // rehome sees to it that a mover's home is harmless, or returns the harm. It takes a twin's home before the room of another pod.
-func (s *steeringSearch) rehome(r *fit.Resident, homes map[string]string) *model.Blocker {
+func (s *steeringSearch) rehome(r *fit.Resident, homes map[string]string, stakes Stakes) *model.Blocker {
 	name := r.Pod.Name
-	harm := s.harmIfSent(r, s.state.Node(homes[name]))
+	harm := s.harmIfSent(r, s.state.Node(homes[name]), stakes)
 	if harm == nil {
 		return nil
 	}
 	for _, twin := range s.movers {
-		if other := twin.Pod.Name; twin.Class == r.Class && homes[other] != homes[name] && s.harmIfSent(r, s.state.Node(homes[other])) == nil {
+		if other := twin.Pod.Name; twin.Class == r.Class && homes[other] != homes[name] && s.harmIfSent(r, s.state.Node(homes[other]), stakes) == nil {
 			homes[name], homes[other] = homes[other], homes[name]
 			return nil
 		}
@@ -222,7 +227,7 @@ func (s *steeringSearch) rehome(r *fit.Resident, homes map[string]string) *model
 		others = slices.Collect(s.state.Landings(fl.Class, func(n *fit.Node) bool { return s.state.Fits(fl.Class, n) }))
 	})
 	for _, n := range others {
-		if s.harmIfSent(r, n) == nil {
+		if s.harmIfSent(r, n, stakes) == nil {
 			homes[name] = n.Name
 			return nil
 		}

@@ -82,6 +82,18 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			_, small := d.limited()
 			small.State = model.Upcoming
 		}},
+		{"so is one whose drain may be rolled back", "web to large, not [small]", func(d *draining) {
+			_, small := d.limited()
+			small.State = model.Leaving
+		}},
+		{"a home from which soft rules could draw it to harm is the second choice", "web to sure, not [large small]", func(d *draining) {
+			large, small := d.limited()
+			d.web.Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelZone, "b")}}
+			small.Machine = d.Offering(2, "b").Machine
+			d.add(large, d.web, "twin")
+			d.Run("sure", d.Offering(4, "b"))
+			d.node.Pods[0].Nominated = "large"
+		}},
 		{"no other pod takes its room meanwhile", "web to large, not [small]; plain waits", func(d *draining) {
 			d.limited()
 			d.add(d.node, d.Want("plain", 0, 500), "plain").Nominated = "small"

@@ -22,6 +22,8 @@ type flight struct {
 	at   time.Duration
 	// saves says that its node goes to save money, and hadPlace that some node could have taken it without harm.
 	saves, hadPlace bool
+	// standards are how its workload was placed at the eviction, and when the removal was decided. To meet either is harmless.
+	standards []placement
 }
 
 // excused sums up the harm that such landings have done to a workload. Its map is replaced, never changed.
@@ -47,15 +49,21 @@ func (c *placementCheck) departing(p *pod) {
 		return
 	}
 	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney()}
-	standards := []placement{c.placementWith(load, from)}
+	f.standards = []placement{c.placementWith(load, from)}
 	if i := slices.Index(from.machine.placedBefore.workloads, load); i >= 0 {
-		standards = append(standards, from.machine.placedBefore.placements[i])
+		f.standards = append(f.standards, from.machine.placedBefore.placements[i])
 	}
-	allows := podRulesTest(load, c.cluster.nodes)
-	f.hadPlace = slices.ContainsFunc(c.cluster.nodes, func(n *node) bool {
-		return n != from && n.takes(load) && n.openTo(load.Shape) && allows(n) && slices.ContainsFunc(standards, c.placementWith(load, n).asGoodAs)
-	})
+	f.hadPlace = c.hasHarmlessPlace(load, f, func(*node) bool { return true })
 	c.flights[load] = append(c.inFlight(load), f)
+}
+
+// hasHarmlessPlace reports whether a node that passes a test could take a pod now, and meet one of its standards.
+func (c *placementCheck) hasHarmlessPlace(load *workload, f flight, test func(*node) bool) bool {
+	allows := podRulesTest(load, c.cluster.nodes)
+	return slices.ContainsFunc(c.cluster.nodes, func(n *node) bool {
+		fits := n != f.from && test(n) && n.takes(load) && n.openTo(load.Shape) && allows(n)
+		return fits && slices.ContainsFunc(f.standards, c.placementWith(load, n).asGoodAs)
+	})
 }
 
 // inFlight leaves out the flights from before a disturbance, as their pods may never get a successor.
@@ -96,7 +104,7 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	f := flights[0]
 	c.flights[load] = flights[1:]
 	byLot := c.nomad() && !comparesMany(load.Shape)
-	if !f.hadPlace || c.steerable(load.Shape, n) || f.saves && !byLot {
+	if !f.hadPlace || f.saves && !byLot || !c.beyondSteering(load, f, n) {
 		return
 	}
 	before := c.placementWith(load, f.from)
@@ -114,7 +122,10 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	c.excused[load] = e
 }
 
-// steerable reports whether Neap has a means to keep a pod off a node.
-func (c *placementCheck) steerable(shape *model.Shape, n *node) bool {
-	return !c.nomad() && n.machine.pool != nil && !tolerates(shape, discouraged)
+// beyondSteering reports whether Neap has no means to keep a pod off a node, or has used the one that it has in vain.
+func (c *placementCheck) beyondSteering(load *workload, f flight, n *node) bool {
+	if c.nomad() || n.machine.pool == nil || tolerates(load.Shape, discouraged) {
+		return true
+	}
+	return n.mark == model.Discouraged && c.hasHarmlessPlace(load, f, func(other *node) bool { return other.mark != model.Discouraged })
 }
