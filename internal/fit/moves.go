@@ -60,6 +60,8 @@ type Strictness uint8
 const (
 	// Strict moves keep all that their pods' pools ask for.
 	Strict Strictness = iota
+	// Unadventurous moves are strict, and keep each pod on the architecture and the capacity type that it has, whatever it has opted into.
+	Unadventurous
 	// Lenient moves are sought as strict ones are, but Harm does not hold them to that.
 	Lenient
 	// Begun moves keep only the rules about the machine. Some of their pods have moved already, so where
@@ -108,9 +110,12 @@ func (m *Moves) Evict(pods []*Resident, strictnessOf func(from *Node) Strictness
 		o.successor = len(r.Class.Shape.Shrunk) > 0
 		o.consent = r.Class.Consent
 		if !r.Planned() {
+			if strictness == Unadventurous {
+				o.consent = Consent{anyBurstable: o.consent.anyBurstable}
+			}
 			o.consent = o.consent.from(r.Node)
 			o.consent.keepsArch = r.Node.arch != ""
-			held := strictness == Strict || strictness == Diagnostic
+			held := strictness <= Unadventurous || strictness == Diagnostic
 			e = eviction{from: r.Node, softRules: softRules && held, apart: apart && held}
 		}
 		e.class = m.state.classes.variant(r.Class.base, o)

@@ -71,14 +71,13 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 	}
 }
 
+// limited has a memory limit that the cheapest machines do not hold.
+const limited = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 12Gi}}}]}}}}`
+
 func TestChanceExcusesNoHarmThatNeapCouldHaveAvoided(t *testing.T) {
 	t.Parallel()
-	const (
-		onNomad = ", orchestrator: Nomad"
-		// Only a machine larger than the cheapest holds this limit.
-		limited = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
-  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 12Gi}}}]}}}}`
-	)
+	const onNomad = ", orchestrator: Nomad"
 	// The pod comes up on a large on-demand machine that was bought for another, and is alone there when it drifts.
 	drifting := small(t, "demand: [{workload: web, steps: [{at: 2m, replicas: 1}]}, {workload: first, steps: [{at: 150s, replicas: 0}]}], "+newImage+onNomad,
 		"{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}, spec: {disruption: {consolidation: WhenEmpty}}}", limited,
@@ -106,5 +105,21 @@ func TestChanceExcusesNoHarmThatNeapCouldHaveAvoided(t *testing.T) {
 				t.Errorf("want a violation of %s that says %q; got %v", NoHarm, c.detail, found)
 			}
 		})
+	}
+}
+
+func TestChanceIsNoExcuseWhereSteeringWasPossible(t *testing.T) {
+	t.Parallel()
+	// The pod would rather be in the zone of a node that is too small for it, and that stays.
+	web := strings.Replace(limited, "containers:", "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: "+
+		"[{weight: 1, preference: {matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [zone-b]}]}}]}}, containers:", 1)
+	s := small(t, "demand: [{workload: web, steps: [{at: 2m, replicas: 1}]}, {workload: late, steps: [{at: 200s, replicas: 1}]}], "+newImage,
+		"{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}, spec: {disruption: {consolidation: WhenEmpty, budgets: [{nodes: 0, schedule: '0 0 * * *', duration: 8m}]}}}",
+		web, deployment("first", 1, "100m", "nodeSelector: {node.kubernetes.io/instance-type: mem-4, topology.kubernetes.io/zone: zone-a}"),
+		deployment("late", 0, "100m", "nodeSelector: {node.kubernetes.io/instance-type: std-2, topology.kubernetes.io/zone: zone-b}"))
+	mustPass(t, run(t, s, Options{Seed: 1}))
+	found := run(t, s, Options{Seed: 1, tamper: func(o *engine.Options) { o.NoSteering = true }}).Violations
+	if !slices.ContainsFunc(found, func(v Violation) bool { return strings.Contains(v.Detail, "too small for their memory limit") }) {
+		t.Errorf("want a violation for the memory limit; got %v", found)
 	}
 }

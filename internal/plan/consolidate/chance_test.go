@@ -81,6 +81,13 @@ func TestConsentIsNotLeftToChance(t *testing.T) {
 			s.Pools[0].Disruption.TerminationGracePeriod = new(time.Hour)
 			s.Nodes[0].DueSince = s.Now.Add(-time.Hour)
 		}},
+		{"no spot is bought for a neighbour where it could draw the pod", "", func(s *plantest.Scene, _ *model.Shape) {
+			onNomad(s)
+			s.Spot(8)
+			s.Nodes[0].Due = model.Drifted
+			s.Want("thrifty", 1, 6000).Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelCapacityType, "spot")}}
+			s.Nodes[0].Pods = append(s.Nodes[0].Pods, s.Take(1)...)
+		}},
 		{"a pod tolerates the taint", "not tolerate neap.dev/discouraged", func(s *plantest.Scene, web *model.Shape) {
 			drifted(s, 500)
 			web.Tolerations = []model.Toleration{{Effect: model.PreferNoSchedule, AnyValue: true}}

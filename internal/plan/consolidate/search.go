@@ -57,6 +57,10 @@ func (s *search) alone(c *candidate) {
 	}
 	m := s.mover.newMove([]*candidate{c}, withReplacements)
 	made := s.carryOut(m)
+	if !made && m.harm != nil && m.harm.Reason == model.NotAgreed && len(m.bought) > 0 && !c.mustGo(s.snap) {
+		// What is bought for one pod may be a danger to its neighbours.
+		s.mover.with(fit.Unadventurous, func() { made = s.carryOut(s.mover.newMove(m.nodes, withReplacements)) })
+	}
 	if !made && c.mustGo(s.snap) {
 		m = s.mover.newMove(m.nodes, withReplacements)
 		s.mover.with(fit.ConsentOnly, func() { made = s.carryOut(m) })
