@@ -158,7 +158,6 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 		if m := c.fleet.byID[stored.Status.ProviderID]; m != nil {
 			staying := m.reason == ""
 			m.claims++
-			m.everClaimed = true
 			m.reason = ""
 			if removal := stored.Status.Removal; removal != nil {
 				m.reason = model.Reason(removal.Reason)

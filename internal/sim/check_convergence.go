@@ -116,8 +116,6 @@ func (c *convergenceCheck) unconverged() []string {
 	for _, n := range c.cluster.nodes {
 		switch {
 		case n.machine.pool == nil:
-		case n.machine.gone && !n.machine.everClaimed && n.labels[model.LabelPool] == "":
-			// A group's machine came and went between two lists. Nothing says whose node it is, so Neap must leave it.
 		case n.machine.gone:
 			add("node %s has outlived its machine", n.name)
 		case !c.mayKeepMark(n, status.Plan):

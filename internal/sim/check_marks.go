@@ -52,7 +52,12 @@ func (c *convergenceCheck) awaitsJobs(n *node) bool {
 	if !slices.ContainsFunc(n.work(), isJob) || slices.ContainsFunc(n.work(), pinned) || slices.ContainsFunc(c.cluster.pending, wanted) {
 		return false
 	}
-	return pool.Spec.Disruption.Drain.CloseWhileProtected || c.leastWorth(n.work(), pool) < n.machine.price/2
+	// A group that spans zones has one price, whatever the zone.
+	price := n.machine.price
+	if o := c.pools.market.Offering(pool.Name, model.Key{Group: n.machine.Group}); o != nil {
+		price = max(price, o.Price)
+	}
+	return pool.Spec.Disruption.Drain.CloseWhileProtected || c.leastWorth(n.work(), pool) < price/2
 }
 
 // leastWorth is what the compute or the memory of some pods costs, whichever is more, at a pool's best price for each.

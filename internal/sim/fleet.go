@@ -54,8 +54,6 @@ type machine struct {
 	// claims counts the stored claims that name it, and reason is why the latest has it removed, if it does.
 	claims int
 	reason model.Reason
-	// everClaimed says that some stored claim has named it.
-	everClaimed bool
 	// move is the latest that has had it removed, or tried to.
 	move string
 	// placedBefore is set from the storing of a removal by choice.

@@ -340,6 +340,30 @@ func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
 			t.Errorf("the claim names %q as the pod that came back", b.returned)
 		}
 	})
+	t.Run("one that lands late keeps a node that need not go", func(t *testing.T) {
+		b := newBed(t)
+		n := b.node("a", "")
+		b.app("agent").Tolerations = toleratesAll
+		b.remove("a", model.Empty)
+		b.run(10 * time.Second)
+		n.Pods = append(n.Pods, b.pod(b.app("agent")))
+		b.run(time.Minute)
+		b.expect("rolled back: it is protected now: pod/agent-01 tolerates every taint")
+	})
+	t.Run("an expendable one stays until its budget can spare it", func(t *testing.T) {
+		b := newBed(t)
+		b.node("a", "filler")
+		b.node("b", "filler")
+		b.app("filler").Tolerations = toleratesAll
+		b.app("filler").Priority = -100
+		b.budget("filler")
+		b.successor = comeBack
+		b.remove("a", model.Empty)
+		b.run(20 * time.Second)
+		b.find("b").Pods = nil
+		b.run(2 * time.Minute)
+		b.expect("", "0 filler-01")
+	})
 	t.Run("it gives its budget nothing back", func(t *testing.T) {
 		b := newBed(t)
 		b.rules.LoadBalancerDelay = time.Minute

@@ -132,15 +132,14 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 		if hasWork(node) {
 			return objection{why: "it has work now"}
 		}
+	case len(r.unwelcome) > 0:
+		blockers = []model.Blocker{protect.CouldReturn(r.unwelcome[0])}
 	case pace == byForce || n.overrides:
 		if protect.Holds(node.Pinned, reason) {
 			blockers = []model.Blocker{*node.Pinned}
 		}
 	default:
 		blockers = slices.Concat(guard.Node(node, &n.Rules), guard.Jobs(node, &n.Rules, reason))
-		for _, pod := range r.unwelcome {
-			blockers = append(blockers, protect.CouldReturn(pod))
-		}
 	}
 	if len(blockers) == 0 {
 		return objection{}

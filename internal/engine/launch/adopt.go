@@ -37,11 +37,19 @@ func (ss *Strays) Step() {
 			ss.releases[m] = r
 			ss.release(r, n)
 		}
-		mayBeNeaps := n.Pool != "" || ss.Fleet.Terminated.Has(n.ProviderID)
+		mayBeNeaps := ss.poolOf(n) != "" || ss.Fleet.Terminated.Has(n.ProviderID)
 		if mayBeNeaps && n.ProviderID != "" && !fleet.Foreign(n) && ss.Claims.OfInstance(n.ProviderID) == nil {
 			ss.lookUp(n)
 		}
 	}
+}
+
+// poolOf returns the pool that a node names, or that has the group which it names.
+func (ss *Strays) poolOf(n *model.Node) string {
+	if g := ss.Inventory.Market().Group(n.Labels[model.LabelGroup]); g != nil && n.Pool == "" {
+		return g.Pool
+	}
+	return n.Pool
 }
 
 func (ss *Strays) release(r *nodeRelease, n *model.Node) {
@@ -120,7 +128,7 @@ func (ss *Strays) adopt(n *model.Node, instance cloud.Instance) {
 
 // forget removes a pool's node whose machine is gone.
 func (ss *Strays) forget(s *stray, n *model.Node) {
-	pool := ss.Inventory.Pool(n.Pool)
+	pool := ss.Inventory.Pool(ss.poolOf(n))
 	if pool == nil && !ss.Fleet.Terminated.Has(n.ProviderID) || ss.Fleet.Stale() != nil {
 		return
 	}

@@ -90,6 +90,21 @@ func TestADeadNodeIsForgottenOnceTheCloudMustKnowItsMachine(t *testing.T) {
 	})
 }
 
+func TestADeadNodeIsForgottenIfItNamesOnlyAGroupOfThePool(t *testing.T) {
+	b := withGroup(t, pace.Timers{Refresh: time.Second, Step: time.Second})
+	b.Boot("n1")
+	b.Change("n1", func(n *model.Node) {
+		n.State = model.Unready
+		n.Pool = ""
+		n.Labels = model.Labels{model.LabelGroup: "workers"}
+	})
+	b.ExpectAfter(b.Turn.Timers.Launch, "forgetting it", func() bool {
+		b.Strays.Step()
+		b.Run("cloud.Instance")
+		return b.Asked("cluster.Forget") > 0
+	})
+}
+
 func TestAMarkIsLiftedFromANodeWithNoClaim(t *testing.T) {
 	b := parttest.New(t, parttest.Options{Timers: pace.Timers{ViewLag: 7 * time.Second, Step: time.Second}})
 	b.Boot("n1")

@@ -65,6 +65,10 @@ func newFleet(d *draft.Draft, b *budgets) *fleet {
 			if node.State == model.Closing {
 				g.closing++
 			}
+			// A node whose machine the cloud has not confirmed may have left its group long ago.
+			if node.State == model.Unready && node.Pinned != nil && node.Pinned.Reason == model.NotAutoscaled {
+				g.staying--
+			}
 		}
 		f.all = append(f.all, c)
 		f.byIndex[n.Index] = c

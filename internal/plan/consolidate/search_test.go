@@ -335,6 +335,18 @@ func TestAGroupAtItsMinimumBuysNoSecondStandIn(t *testing.T) {
 	}
 }
 
+func TestADeadNodeWithAGroupsLabelHoldsUpNoMinimum(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Node("member", 4, "")
+	dead := f.Node("dead", 4, "")
+	f.Group(model.Group{Min: 1, Max: 5})
+	dead.Pinned = &model.Blocker{Reason: model.NotAutoscaled}
+	dead.State = model.Unready
+	if p := f.Plan(t); len(p.Remove) > 0 {
+		t.Errorf("got %s", plantest.Outcome(p))
+	}
+}
+
 func TestAMoveReckonsWithTheDaemonsOfItsOwnNode(t *testing.T) {
 	s := plantest.SimpleScene()
 	s.Pools[0].Disruption.Consolidation = model.WhenEmptyOrUnderutilized
