@@ -91,6 +91,9 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.web.Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelZone, "b")}}
 			small.Machine = d.Offering(2, "b").Machine
 			d.add(large, d.web, "twin")
+			full := d.Run("full", d.Offering(2, "c"))
+			d.add(full, d.web, "triplet")
+			d.add(full, d.Want("filler", 0, 1500), "filler")
 			d.Run("sure", d.Offering(4, "b"))
 			d.node.Pods[0].Nominated = "large"
 		}},
@@ -106,6 +109,11 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.limited()
 			d.drains.Evicted = map[string]bool{d.Want("earlier", 1, 500).Workload(): true}
 			d.Pending[0].Created = d.Now.Add(-time.Second)
+		}},
+		{"and until a replica that comes back under its own name has stopped", "web waits", func(d *draining) {
+			d.limited()
+			d.web.Owner = "statefulset/default/web"
+			d.add(d.node, d.web, "twin").Terminating = true
 		}},
 		{"a planned home that has become harmful is given up", "web to other, not [crowded]", func(d *draining) {
 			d.add(d.Run("crowded", d.Offering(2, "b")), d.web, "twin")
@@ -145,7 +153,13 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.limited()
 			d.add(d.node, d.Want("plain", 0, 500), "plain")
 		}},
-		{"and with them if it has places to spare", "", func(d *draining) {
+		{"and without its replicas", "twin waits", func(d *draining) {
+			d.onNomad()
+			d.limited()
+			d.Run("spare", d.Offering(4, "a"))
+			d.add(d.node, d.web, "twin")
+		}},
+		{"but with others if it has places to spare", "", func(d *draining) {
 			d.onNomad()
 			d.limited()
 			d.Run("spare", d.Offering(4, "a"))

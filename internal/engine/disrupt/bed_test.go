@@ -25,6 +25,7 @@ type bed struct {
 	start, now time.Time
 	rules      model.Disruption
 	keepsApart bool
+	steering   SteeringState
 	cluster    model.Cluster
 	// view, if set, is shown to the controller in the place of the cluster.
 	view *model.Cluster
@@ -183,6 +184,7 @@ func (b *bed) snapshot() *model.Snapshot {
 func (b *bed) step() {
 	s := b.snapshot()
 	in := Input{Now: b.now, Cluster: s.Cluster, Revision: uint64(b.now.Unix()), Settings: s.Settings, Trusted: true, Replanned: true, WaveStored: true}
+	in.Steering = b.steering
 	for i, n := range cmp.Or(b.view, &b.cluster).Nodes {
 		if removal := b.removals[n.Name]; removal != nil {
 			in.Nodes = append(in.Nodes, Node{Claim: n.Name, Removal: *removal, Seen: copyOf(n), Shown: s.Nodes[i], Rules: b.rules, Closed: true, Idle: true})

@@ -251,6 +251,17 @@ func TestADrainDoesNotWaitOutARiskUntilItIsForced(t *testing.T) {
 	b.expect("rolled back: pod/web-01 could land on foreign")
 }
 
+func TestNoWaveBeginsWhileAnotherIsSteered(t *testing.T) {
+	b := newBed(t)
+	b.node("a", "web")
+	b.remove("a", model.Drifted)
+	b.steering = Landing
+	b.run(10 * time.Second)
+	b.steering = Unsteered
+	b.run(time.Minute)
+	b.expect("gone", "10 web-01")
+}
+
 func TestReplicasThatSharedANodeMayFollowEachOther(t *testing.T) {
 	b := newBed(t)
 	b.keepsApart = true
