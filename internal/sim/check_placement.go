@@ -150,11 +150,32 @@ func (c *placementCheck) leaving(m *machine, decided time.Duration) {
 	for _, p := range m.node.work() {
 		if load := p.workload; !expendable(load) && !slices.Contains(d.workloads, load) {
 			d.workloads = append(d.workloads, load)
-			d.placements = append(d.placements, c.placementOf(load, actual))
+			d.placements = append(d.placements, c.standardOf(load))
 			d.excused = append(d.excused, c.excused[load])
 		}
 	}
 	m.placedBefore = d
+}
+
+// standardOf is how a workload is placed now, less what it owes to drains that are half done. Replicas that
+// leave one node for another are apart for a while, and the next removal does not answer for their meeting again.
+func (c *placementCheck) standardOf(load *workload) placement {
+	s := c.placementOf(load, actual)
+	for _, n := range c.cluster.nodes {
+		d := n.machine.placedBefore
+		i := slices.Index(d.workloads, load)
+		halfDone := slices.Contains(n.stopped, load) && n.running[load.index] > 0
+		if i < 0 || !halfDone || d.placements[i].pods != s.pods {
+			continue
+		}
+		earlier := d.placements[i]
+		s.nodes = min(s.nodes, earlier.nodes)
+		s.zones = min(s.zones, earlier.zones)
+		for rule, unmet := range earlier.unmet {
+			s.unmet[rule] = max(s.unmet[rule], unmet)
+		}
+	}
+	return s
 }
 
 // left judges a removal once its pods have landed.
