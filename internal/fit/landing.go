@@ -78,8 +78,10 @@ func (s *State) Landings(c *Class, test func(*Node) bool) iter.Seq[*Node] {
 }
 
 // couldTake gives no weight to a spread or an affinity that refuses the pod, as that can change with each pod that lands.
+// A label that is not known yet may turn out to be the one that the pod needs.
 func (s *State) couldTake(c *Class, n *Node) bool {
-	if !s.FitsIfOpen(c, n) || Clash(c.Shape.Ports, n.ports) != nil {
+	admits := c.Filter().AdmitsNode(n) || len(n.Uncertain) > 0 && mayRun(c.Shape, n.Machine)
+	if n.Removed || !admits || s.lacks(c, n) >= 0 || Clash(c.Shape.Ports, n.ports) != nil {
 		return false
 	}
 	rule := c.compiled().check(c, n, everywhere).Rule

@@ -135,6 +135,9 @@ func (u *spreadUse) valueOn(n *fit.Node) (value string, ok bool) {
 }
 
 func (r *ranking) score(n *fit.Node) span {
+	if slices.ContainsFunc(n.Uncertain, r.scoresBy) {
+		return span{math.Inf(-1), math.Inf(1)}
+	}
 	compute, memory := r.placer.gauge.free(r.Class, n, 1)
 	sum := exactly((20 - math.Pow(10, compute) - math.Pow(10, memory)) / 18)
 	if r.company > 0 {
@@ -158,6 +161,13 @@ func (r *ranking) score(n *fit.Node) span {
 	add(exactly(r.affinity(n)), len(r.Shape.Preferences) > 0)
 	add(r.spread(n), false)
 	return span{min(sum.least/fewest, sum.least/most), max(sum.most/fewest, sum.most/most)}
+}
+
+func (r *ranking) scoresBy(key string) bool {
+	names := func(p model.Preference) bool {
+		return slices.ContainsFunc(p.Selector, func(term model.Requirement) bool { return term.Key == key })
+	}
+	return slices.ContainsFunc(r.Shape.Preferences, names) || slices.ContainsFunc(r.spreads, func(use spreadUse) bool { return use.TopologyKey == key })
 }
 
 func (r *ranking) affinity(n *fit.Node) float64 {

@@ -1,6 +1,7 @@
 package consolidate_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +47,14 @@ func runChanceCases(t *testing.T, cases []chanceCase) {
 func onNomad(s *plantest.Scene) {
 	s.SteersMoves = false
 	s.Packs = true
+}
+
+// anywhere makes a node one that is on its way, to a zone that is not known yet.
+func anywhere(n *model.Node) {
+	n.State = model.Upcoming
+	n.Uncertain = []string{model.LabelZone}
+	n.Labels = maps.Clone(n.Labels)
+	delete(n.Labels, model.LabelZone)
 }
 
 // replicate runs one more pod of a workload on a new node.
@@ -136,6 +145,16 @@ func TestASavingIsNotLeftToChance(t *testing.T) {
 			onNomad(s)
 			limited(s, web)
 			s.Pools[0].Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 1900}, Count: 1}}
+		}},
+		{"a machine of unknown zone may be in the one that it needs", "limit of 12 GiB", func(s *plantest.Scene, web *model.Shape) {
+			onNomad(s)
+			web.NodeRules = plantest.Requiring(model.LabelZone, "a")
+			anywhere(limited(s, web))
+		}},
+		{"or in the one that it prefers", "limit of 12 GiB", func(s *plantest.Scene, web *model.Shape) {
+			onNomad(s)
+			web.Preferences = []model.Preference{{Weight: 50, Selector: plantest.Having(model.LabelZone, "a")}}
+			anywhere(limited(s, web))
 		}},
 		{"a drifted node takes the chance", "", func(s *plantest.Scene, web *model.Shape) {
 			onNomad(s)
