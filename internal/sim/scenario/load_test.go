@@ -181,7 +181,7 @@ func TestWhatAnOrchestratorLacksIsRefused(t *testing.T) {
 }
 
 func TestSeedsDrawEveryKindOfWork(t *testing.T) {
-	s := parse(t, "duration: 30m, random: {pools: 3, workloads: 8, faults: 10, wishes: true, nomad: 0.25}")
+	s := parse(t, "duration: 30m, random: {pools: 3, workloads: 8, faults: 10, nomad: 0.25}")
 	drawn := map[string]bool{}
 	for seed := range uint64(50) {
 		d := s.Draw(seed + 1)

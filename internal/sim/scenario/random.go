@@ -23,9 +23,6 @@ type Random struct {
 	Pools     int `json:"pools"`
 	Workloads int `json:"workloads"`
 	Faults    int `json:"faults"`
-	// Wishes holds for every seed what otherwise holds for half: some workloads have soft rules, memory limits and missing
-	// requests, and most pools buy nothing that a pod has not asked for. In the other half, pools opt into all that the catalog has.
-	Wishes bool `json:"wishes"`
 	// Nomad is the share of seeds whose orchestrator is Nomad, whatever the scenario says.
 	Nomad float64 `json:"nomad"`
 }
@@ -51,7 +48,8 @@ func (s *Scenario) Draw(seed uint64) *Scenario {
 	part(1, s.Random.Pools, generator.pool)
 	part(2, s.Random.Workloads, generator.workload)
 	wishes := generator{rand.New(rand.NewPCG(seed, 4)), &drawn}
-	wishful := wishes.chance(0.5) || s.Random.Wishes
+	// In half of the seeds some workloads have soft rules, and most pools buy nothing unasked. In the rest, pools opt into all.
+	wishful := wishes.chance(0.5)
 	for _, load := range drawn.Workloads[len(s.Workloads):] {
 		if wishful && load.Kind != DaemonSet {
 			wishes.wishes(load.Shape)
