@@ -14,7 +14,7 @@ import (
 //   - soft rules, memory limits and gathering, for the pods of a node that has to go;
 //   - gathering alone on a node that goes to save money, and only where Nomad draws the clients that it compares by lot.
 //
-// Consent is never excused.
+// Nor does Neap answer for the soft rules of a pod that its pool has had forced out. Consent is never excused.
 
 // flight is a pod that was evicted by choice.
 type flight struct {
@@ -22,6 +22,8 @@ type flight struct {
 	at   time.Duration
 	// saves says that its node goes to save money, and hadPlace that some node could have taken it without harm.
 	saves, hadPlace bool
+	// forced says that its drain had run out of time, in a pool that wants the node emptied all the same.
+	forced bool
 	// standards are how its workload was placed at the eviction, and when the removal was decided. To meet either is harmless.
 	standards []placement
 }
@@ -42,13 +44,13 @@ func (e excused) since(earlier excused) excused {
 }
 
 // departing follows the eviction of a pod, or the surge that makes its successor.
-func (c *placementCheck) departing(p *pod) {
+func (c *placementCheck) departing(p *pod, forced bool) {
 	load := p.workload
 	from := p.node
 	if !from.chosen() || load.Shape.Daemon || expendable(load) {
 		return
 	}
-	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney()}
+	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney(), forced: forced && c.pools.escalated(from)}
 	f.standards = []placement{c.placementWith(load, from)}
 	if i := slices.Index(from.machine.placedBefore.workloads, load); i >= 0 {
 		f.standards = append(f.standards, from.machine.placedBefore.placements[i])
@@ -104,7 +106,8 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	f := flights[0]
 	c.flights[load] = flights[1:]
 	byLot := c.nomad() && !comparesMany(load.Shape)
-	if !f.hadPlace || f.saves && !byLot || !c.beyondSteering(load, f, n) {
+	byChance := f.hadPlace && (!f.saves || byLot) && c.beyondSteering(load, f, n)
+	if !byChance && !f.forced {
 		return
 	}
 	before := c.placementWith(load, f.from)
@@ -113,7 +116,7 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	if after.gathers(before) {
 		e.gatherings++
 	}
-	if !f.saves {
+	if !f.saves || f.forced {
 		e.unmet = maps.Collect(maps.All(e.unmet))
 		for rule, unmet := range after.unmet {
 			e.unmet[rule] += max(unmet-before.unmet[rule], 0)

@@ -33,14 +33,14 @@ func (a *evictionAPI) evict(n *node, eviction disrupt.Eviction) disrupt.Outcome 
 		case !eviction.Force && a.cluster.overBudget(p):
 			blocked(model.NotEnoughPdb, "has a disruption budget that allows no eviction")
 		default:
-			a.evictPod(p, n)
+			a.evictPod(p, n, eviction.Force)
 			outcome.Evicted = append(outcome.Evicted, target)
 		}
 	}
 	return outcome
 }
 
-func (a *evictionAPI) evictPod(p *pod, n *node) {
+func (a *evictionAPI) evictPod(p *pod, n *node, forced bool) {
 	a.log("evict", p.name, n.name)
 	if !n.chosen() {
 		a.cluster.disturb()
@@ -57,7 +57,7 @@ func (a *evictionAPI) evictPod(p *pod, n *node) {
 	n.evicted = append(n.evicted, p)
 	a.cluster.stopPod(p)
 	if !p.surged {
-		a.check.placement.departing(p)
+		a.check.placement.departing(p, forced)
 	}
 	// Successors reach the scheduler in the order of the evictions.
 	a.controllers.reconcileOne(p.workload)
@@ -72,7 +72,7 @@ func (a *evictionAPI) surges(p *pod) bool {
 	if !p.surged {
 		a.log("surge", p.name, "")
 		p.surged = true
-		a.check.placement.departing(p)
+		a.check.placement.departing(p, false)
 		load.dirty = true
 	}
 	return load.ready < 2
