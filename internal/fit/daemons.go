@@ -123,12 +123,12 @@ func (s *State) startDaemons(n *Node) {
 	})
 }
 
-// mayRun gives a daemon the benefit of the doubt, so that room is kept for it.
-func mayRun(daemon *model.Shape, m *model.Machine) bool {
-	for i := range daemon.NodeRules {
-		if !holds(&daemon.NodeRules[i], m, true) {
+// mayRun gives a pod the benefit of the doubt: room is kept for such a daemon, and a moving pod could land there.
+func mayRun(shape *model.Shape, m *model.Machine) bool {
+	for i := range shape.NodeRules {
+		if !holds(&shape.NodeRules[i], m, true) {
 			return false
 		}
 	}
-	return Untolerated(daemon, m) == nil
+	return Untolerated(shape, m) == nil
 }

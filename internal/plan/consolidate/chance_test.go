@@ -113,16 +113,17 @@ func TestConsentIsNotLeftToChance(t *testing.T) {
 }
 
 func TestASavingIsNotLeftToChance(t *testing.T) {
-	// limited has one node that holds the pod's limit, and one that does not.
+	// limited has two nodes that hold the pod's limit, and one that does not.
 	limited := func(s *plantest.Scene, web *model.Shape) (small *model.Node) {
 		web.MemoryLimit = 12 * plantest.GiB
-		s.Running("large", 7000, s.Offering(8, "a"))
+		s.Running("large", 7000, s.Offering(8, "a"), s.Offering(8, "a"))
 		return s.Run("small", s.Offering(2, "a"))
 	}
 	// spread has replicas in two other zones, and room in all three.
 	spread := func(s *plantest.Scene, web *model.Shape) {
 		onNomad(s)
 		web.Spreads = plantest.SoftSpread("web", model.LabelZone)
+		web.Spreads[0].Weight = 50
 		replicate(s, web, "twin-b", s.Offering(2, "b"))
 		replicate(s, web, "twin-c", s.Offering(2, "c"))
 		s.Running("other", 1000, s.Offering(8, "a"), s.Offering(2, "b"), s.Offering(2, "c"))
