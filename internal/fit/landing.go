@@ -38,7 +38,12 @@ func (m *Moves) risksSoftRules(r *Resident) bool {
 
 // couldLand reports whether the class's hard rules about machines admit some node that passes a test. A closed one may yet open.
 func (m *Moves) couldLand(c *Class, test func(*Node) bool) bool {
-	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool { return !n.Removed && test(n) && c.Filter().AdmitsNode(n) })
+	return slices.ContainsFunc(m.state.Nodes(), func(n *Node) bool { return !n.Removed && test(n) && c.mayBeAdmitted(n) })
+}
+
+// mayBeAdmitted allows that a label which is not known yet turns out to be the one that the class needs.
+func (c *Class) mayBeAdmitted(n *Node) bool {
+	return c.Filter().AdmitsNode(n) || len(n.Uncertain) > 0 && mayRun(c.Shape, n.Machine)
 }
 
 // HarmfulNodes returns the open nodes that the hard rules of a moving class admit, and that it has not agreed to or that would gather its workload.
@@ -78,10 +83,8 @@ func (s *State) Landings(c *Class, test func(*Node) bool) iter.Seq[*Node] {
 }
 
 // couldTake gives no weight to a spread or an affinity that refuses the pod, as that can change with each pod that lands.
-// A label that is not known yet may turn out to be the one that the pod needs.
 func (s *State) couldTake(c *Class, n *Node) bool {
-	admits := c.Filter().AdmitsNode(n) || len(n.Uncertain) > 0 && mayRun(c.Shape, n.Machine)
-	if n.Removed || !admits || s.lacks(c, n) >= 0 || Clash(c.Shape.Ports, n.ports) != nil {
+	if n.Removed || !c.mayBeAdmitted(n) || s.lacks(c, n) >= 0 || Clash(c.Shape.Ports, n.ports) != nil {
 		return false
 	}
 	rule := c.compiled().check(c, n, everywhere).Rule
