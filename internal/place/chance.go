@@ -124,13 +124,17 @@ func (fl *flight) beyondSteering(test func(*fit.Node) bool) iter.Seq[*fit.Node] 
 		return fl.state.Landings(fl.Class, test)
 	}
 	if fl.home == nil || !fl.Steerable(fl.Class) {
-		return fl.state.Landings(fl.Class, func(n *fit.Node) bool { return !n.Owned() && test(n) })
+		return fl.state.Landings(fl.Class, func(n *fit.Node) bool { return unmarkable(n) && test(n) })
 	}
 	pull := fl.Class.PullFrom(fl.home)
 	return fl.state.Landings(fl.Class, func(n *fit.Node) bool {
-		return n != fl.home && test(n) && (!n.Owned() || fl.outweighsTaint(pull, n))
+		return n != fl.home && test(n) && (unmarkable(n) || fl.outweighsTaint(pull, n))
 	})
 }
+
+// unmarkable reports whether a node can take pods before Neap can mark it. A group's machine joins with no taint of Neap's.
+// That bears only on a wave, which has closed the nodes on their way: a plan's evictions come later.
+func unmarkable(n *fit.Node) bool { return !n.Owned() || n.Group != "" && n.Upcoming() && n.Closed }
 
 // The weights of kube-scheduler's default profile. Each of its two scores for resources has the weight 1.
 const taintWeight, softRuleWeight = 3, 2
@@ -252,6 +256,8 @@ func (fl *flight) whyUnsteered(n *fit.Node) (cause, remedy string) {
 		return "the pod tolerates the taint that steers", "have the pod not tolerate " + model.TaintDiscouraged
 	case !n.Owned():
 		return "that node is in no pool", "taint that node"
+	case unmarkable(n):
+		return "that node will be open as soon as it joins", "wait"
 	default:
 		return "the pod's soft rules outweigh steering", hardRule
 	}

@@ -133,30 +133,30 @@ func (s *steeringSearch) vet(step *Steering) (atRisk []Homeless) {
 	return atRisk
 }
 
-// vetDue returns the zero value for a mover that can go now.
+// vetDue returns the zero value for a mover that can go now. Whatever its stakes, it needs a harmless place.
 func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found Homeless) {
+	steers := s.forecast.steers(r.Class)
 	var harm *model.Blocker
-	var feared *fit.Node
-	switch {
-	case !s.forecast.steers(r.Class):
-		s.inFlight(r, func(fl *flight) {
-			harm = fl.unsteeredHarm()
-			feared = fl.feared
-		})
-	case s.forecast.Steerable(r.Class):
+	s.inFlight(r, func(fl *flight) {
+		harm = fl.risk()
+		if harm != nil {
+			found = Homeless{Blocker: *harm, Coming: inTransit(fl.feared)}
+		} else if !steers {
+			_, harm = fl.seekPlaces()
+		}
+	})
+	if found.Blocker.Reason != "" {
+		return found
+	}
+	if steers && s.forecast.Steerable(r.Class) {
 		// A node that has to go takes a chance only if no home is sure.
 		harm = s.rehome(r, homes, AllAtStake)
 		if stakes := s.placer.stakesOn(r.Node); harm != nil && stakes != AllAtStake {
 			harm = s.rehome(r, homes, stakes)
 		}
-	default:
-		s.inFlight(r, func(fl *flight) { harm = fl.risk() })
 	}
 	if harm == nil {
 		return Homeless{}
-	}
-	if feared != nil {
-		return Homeless{Blocker: *harm, Coming: inTransit(feared)}
 	}
 	found.Blocker = *harm
 	s.inFlight(r, func(fl *flight) {
@@ -167,18 +167,6 @@ func (s *steeringSearch) vetDue(r *fit.Resident, homes map[string]string) (found
 
 // inTransit reports whether a node's room is worth waiting out: the node is going, or has yet to get the pods that it was bought for.
 func inTransit(n *fit.Node) bool { return n.Leaving() || n.Upcoming() }
-
-// unsteeredHarm returns what stands against leaving the pod to the scheduler. Whatever its stakes, it needs a harmless place.
-func (fl *flight) unsteeredHarm() *model.Blocker {
-	if harm := fl.risk(); harm != nil {
-		return harm
-	}
-	assured, harm := fl.seekPlaces()
-	if assured {
-		return nil
-	}
-	return harm
-}
 
 // seekPlaces reports whether the pod has more harmless places than its company can take. If not, it returns the harm of another place, if any.
 func (fl *flight) seekPlaces() (assured bool, harm *model.Blocker) {

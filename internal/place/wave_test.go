@@ -82,7 +82,19 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			_, small := d.limited()
 			small.State = model.Upcoming
 		}},
-		{"so is one whose drain may be rolled back", "web to large, not [small]", func(d *draining) {
+		{"a group's machine joins open, so it is waited for", "NotAgreed, coming: true", func(d *draining) {
+			d.Run("other", d.Offering(2, "a"))
+			joining := d.Run("spot", d.Spot(2))
+			joining.State = model.Upcoming
+			joining.Group = "workers"
+		}},
+		{"also where a saving is at stake", "SoftRuleWorsened, coming: true", func(d *draining) {
+			_, small := d.limited()
+			small.State = model.Upcoming
+			small.Group = "workers"
+			d.node.Going = model.Underutilized
+		}},
+		{"a node whose drain may be rolled back is a rival", "web to large, not [small]", func(d *draining) {
 			_, small := d.limited()
 			small.State = model.Leaving
 		}},

@@ -127,7 +127,9 @@ func (c *placementCheck) landing(p *pod, n *node) {
 
 // beyondSteering reports whether Neap has no means to keep a pod off a node, or has used the one that it has in vain.
 func (c *placementCheck) beyondSteering(load *workload, f flight, n *node) bool {
-	if c.nomad() || n.machine.pool == nil || tolerates(load.Shape, discouraged) {
+	// A group's machine is open from the moment that it joins.
+	justJoined := n.machine.Group != "" && n.created.After(epoch.Add(f.at-waveLag))
+	if c.nomad() || n.machine.pool == nil || justJoined || tolerates(load.Shape, discouraged) {
 		return true
 	}
 	return n.mark == model.Discouraged && c.hasHarmlessPlace(load, f, func(other *node) bool { return other.mark != model.Discouraged })
