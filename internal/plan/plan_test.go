@@ -140,7 +140,7 @@ func TestRandomPlansLeaveNoPodThatCouldRun(t *testing.T) {
 			if at < 0 || u.Reason != model.NoOfferingFits && u.Reason != model.LimitReached {
 				continue
 			}
-			if explain.New(d).CouldBuy(d.State.Class(s.Pending[at].Shape)) {
+			if len(explain.New(d).Pools(s.Pending[at])) < len(s.Pools) {
 				t.Errorf("seed %d: a machine could be bought for %s, which is refused: %s", seed, u.Pod, u.Detail)
 				break
 			}

@@ -303,6 +303,23 @@ func TestAnIdleNodeIsClosedForItsJobsAndReopenedForWorkThatFillsIt(t *testing.T)
 	}
 }
 
+func TestAnIdleNodeIsReopenedForAPodThatItsSpreadAllowsNowhereElse(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main").Disruption.Consolidation = model.WhenEmptyOrUnderutilized
+	soldOut := s.Sell("main", 16, "a", 16)
+	soldOut.Available = new(0)
+	other := s.Sell("main", 2, "b", 2)
+	idle := s.Run("idle", soldOut)
+	s.Want("report", 1, 500).Guards.Job = true
+	idle.Pods = s.Take(1)
+	idle.Mark = model.Closed
+	plantest.ZoneSpread(s.Want("web", 2, 1500))
+	s.Run("full", other).Pods = s.Take(1)
+	if p := s.Plan(t); !slices.Equal(p.Reopen, []string{"idle"}) || len(p.Unschedulable) > 0 {
+		t.Errorf("got %s, and reopens %v", plantest.Outcome(p), p.Reopen)
+	}
+}
+
 func TestAWellUsedNodeIsNotClosedForTheLowPricesOfALesserPool(t *testing.T) {
 	for weight, want := range map[int32][]string{0: {"full"}, 10: nil} {
 		s := plantest.NewScene()

@@ -71,9 +71,6 @@ func (e *Explainer) Limited(pods []*model.Pod) bool {
 	return slices.ContainsFunc(e.draft.Placer.Batches(pods), func(b *place.Batch) bool { return e.furthest(b.Class).stage >= wrongNeighbours })
 }
 
-// CouldBuy reports whether a machine could be bought for one more pod of the class.
-func (e *Explainer) CouldBuy(c *fit.Class) bool { return e.furthest(c).stage == passed }
-
 // furthest returns the verdict of the pool that gets furthest with the class.
 func (e *Explainer) furthest(c *fit.Class) verdict {
 	if cause := e.storage(c.Shape); cause != nil {

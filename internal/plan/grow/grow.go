@@ -49,6 +49,7 @@ func (g *Grower) Run() {
 	floors.fillGroups()
 	g.placer.Waiting(d.booked)
 	g.unmet = g.serve(d.units)
+	g.reopenForUnmet()
 	g.buyAhead()
 	floors.keepHeadroom()
 	floors.fillPools()
@@ -67,16 +68,7 @@ func (g *Grower) UseFreedLimits() {
 	if len(g.unmet) == 0 || len(g.plan.Remove) == 0 {
 		return
 	}
-	var units []*unit
-	for _, left := range g.unmet {
-		if left.gang != "" {
-			units = append(units, left.unit)
-		} else {
-			placed := func(pod *model.Pod) bool { return left.causes[pod].Reason == "" }
-			units = append(units, unitsOf(slices.DeleteFunc(slices.Clone(left.pods), placed))...)
-		}
-	}
-	sortUnits(units)
+	units := g.unmetUnits()
 	causes := map[*model.Pod]model.Blocker{}
 	for _, left := range g.unmet {
 		maps.Copy(causes, left.causes)
@@ -92,6 +84,21 @@ func (g *Grower) UseFreedLimits() {
 			g.unmet = append(g.unmet, shortfall{u, causesOf(u, causes)})
 		}
 	}
+}
+
+// unmetUnits returns the work that has found no room, in the order in which it is served.
+func (g *Grower) unmetUnits() []*unit {
+	var units []*unit
+	for _, left := range g.unmet {
+		if left.gang != "" {
+			units = append(units, left.unit)
+		} else {
+			placed := func(pod *model.Pod) bool { return left.causes[pod].Reason == "" }
+			units = append(units, unitsOf(slices.DeleteFunc(slices.Clone(left.pods), placed))...)
+		}
+	}
+	sortUnits(units)
+	return units
 }
 
 // Report says why work stays without room, and what became of capacity requests.

@@ -47,34 +47,49 @@ func (g *Grower) reopenClosing(d *demand) {
 	g.reopen(reopened)
 }
 
-// reopenIdle takes back the nodes that were closed to let their jobs run out, where waiting work would
-// make good use of them, or can have no other.
-func (g *Grower) reopenIdle(d *demand) {
-	closed := slices.DeleteFunc(slices.Clone(g.state.Nodes()), func(n *fit.Node) bool {
-		return n.Source.State != model.Ready || n.Source.Mark != model.Closed || n.Source.Due != ""
-	})
-	if len(closed) == 0 || len(d.units) == 0 {
-		return
+// reopenIdle takes back the nodes that were closed to let their jobs run out, where waiting work would make good use of them.
+func (g *Grower) reopenIdle(d *demand) { g.reopen(g.idleFor(d.units, g.earnsItsPrice)) }
+
+// reopenForUnmet takes back more of those, for the work that can have no other.
+func (g *Grower) reopenForUnmet() {
+	units := g.unmetUnits()
+	// A gang is of no use in part, and has had its chance as a job.
+	loose := slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.gang != "" })
+	if reopened := g.idleFor(loose, func(*fit.Node) bool { return true }); len(reopened) > 0 {
+		g.reopen(reopened)
+		g.unmet = g.serve(units)
 	}
-	var reopened []*fit.Node
+}
+
+// idleFor returns the idle nodes that would take some of the work, and then pass a test.
+func (g *Grower) idleFor(units []*unit, worthIt func(*fit.Node) bool) (wanted []*fit.Node) {
+	if len(units) == 0 {
+		return nil
+	}
+	closed := slices.DeleteFunc(slices.Clone(g.state.Nodes()), func(n *fit.Node) bool {
+		return !n.Closed || n.Source == nil || n.Source.State != model.Ready || n.Source.Mark != model.Closed || n.Source.Due != ""
+	})
+	if len(closed) == 0 {
+		return nil
+	}
 	g.state.WhatIf(func() {
-		left := g.placer.Waiting(podsOf(d.units))
+		left := g.placer.Waiting(podsOf(units))
 		for _, n := range closed {
-			wanted := len(left) > 0 && g.state.Try(func() bool {
+			takes := len(left) > 0 && g.state.Try(func() bool {
 				g.state.SetClosed(n, false)
 				rest := g.placer.Waiting(left)
-				if len(rest) == len(left) || !g.earnsItsPrice(n) {
+				if len(rest) == len(left) || !worthIt(n) {
 					return false
 				}
 				left = rest
 				return true
 			})
-			if wanted {
-				reopened = append(reopened, n)
+			if takes {
+				wanted = append(wanted, n)
 			}
 		}
 	})
-	g.reopen(reopened)
+	return wanted
 }
 
 func (g *Grower) reopen(nodes []*fit.Node) {
@@ -93,7 +108,7 @@ func (g *Grower) earnsItsPrice(n *fit.Node) bool {
 		case !g.snap.KeepsNode(r.Pod):
 		case !r.Planned():
 			running += g.draft.Catalog().Estimate.Share(g.state.Moves.ClassIfLost(r))
-		case r.Pod.Shape.Finite(), !g.explainer.CouldBuy(r.Class):
+		case r.Pod.Shape.Finite():
 			return true
 		default:
 			arriving += g.draft.Catalog().Estimate.Share(r.Class)
