@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neap/neap/cloud"
@@ -107,7 +108,7 @@ func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *s
 	c.claims = &claimCheck{
 		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store,
 		limits: c.limits, consent: c.consent, placement: c.placement, isolation: c.isolation, pauses: pauses,
-		spare: map[string]int{}, tokens: map[string]string{}, orders: map[string]order{}, promised: map[string][]string{},
+		spare: map[string]int{}, tokens: map[string]string{}, orders: map[string]order{},
 	}
 	c.removals = &removalCheck{
 		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store, watch: watch, supervisor: supervisor, limits: c.limits, harm: c.harm,
@@ -127,12 +128,14 @@ func (c *checker) joined(n *node) {
 	c.isolation.joined(n)
 }
 
-func (c *checker) recorded(event effect.Event) {
+func (c *checker) recorded(by *process, event effect.Event) {
 	switch event.Kind {
 	case effect.ProtectionOverride:
 		c.removals.overrides[event.Object] = true
 	case effect.TriggeredScaleUp:
-		c.claims.told(event)
+		if claim, ok := strings.CutPrefix(event.Object, "nodeclaim/"); ok {
+			c.claims.buying(by, claim, event.Pods)
+		}
 	case effect.PlanRejected:
 		c.violate(Limits, "the verifier dropped a plan: %s", event.Message)
 	}

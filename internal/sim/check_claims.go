@@ -1,12 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -25,14 +25,12 @@ type claimCheck struct {
 	pauses    *pauseCheck
 	// orders are by claim.
 	orders map[string]order
-	// promised are the pods that were told of each claim before its first write, which an outage may hold up.
-	promised map[string][]string
 	// spare is, by token, how many of a launch's claims got no machine from it; tokens is each claim's last.
 	spare  map[string]int
 	tokens map[string]string
 }
 
-// order is the decision to buy one machine, as the first write of its claim shows it.
+// order is the decision to buy one machine.
 type order struct {
 	decision
 	pods []orderedPod
@@ -46,33 +44,26 @@ type orderedPod struct {
 	from     model.Labels
 }
 
-// told follows each event that tells a pod of the claim that is coming for it.
-func (c *claimCheck) told(event effect.Event) {
-	pod, aboutPod := strings.CutPrefix(event.Object, "pod/")
-	object, _, _ := strings.Cut(event.Message, " ")
-	claim := strings.TrimPrefix(object, "nodeclaim/")
-	if _, written := c.orders[claim]; aboutPod && !written && claim != object {
-		c.promised[claim] = append(c.promised[claim], pod)
-	}
-}
-
-// storing precedes every write of a claim, also one that will fail.
-func (c *claimCheck) storing(by *process, claim *v1alpha1.NodeClaim) {
-	if _, known := c.orders[claim.Name]; known {
-		return
-	}
-	o := order{decision: by.supervisor.task.decision(), move: claim.Status.Replaces}
-	pods := slices.Concat(c.promised[claim.Name], claim.Status.Pods)
-	delete(c.promised, claim.Name)
+// buying follows the event with which a process says that it has made a claim.
+func (c *claimCheck) buying(by *process, claim string, pods []string) {
+	o := order{decision: decision{by: by, at: c.elapsed}}
 	for _, name := range pods {
 		// The pod may be gone by now.
 		owner := name[:max(0, strings.LastIndex(name, "-"))]
-		i := slices.IndexFunc(c.cluster.workloads, func(load *workload) bool { return load.Name == owner })
-		if i < 0 {
-			continue
+		if i := slices.IndexFunc(c.cluster.workloads, func(load *workload) bool { return load.Name == owner }); i >= 0 {
+			o.pods = append(o.pods, orderedPod{workload: c.cluster.workloads[i], from: c.cluster.ranOn[name]})
 		}
-		o.pods = append(o.pods, orderedPod{workload: c.cluster.workloads[i], from: c.cluster.ranOn[name]})
 	}
+	c.orders[claim] = o
+}
+
+// storing precedes every write of a claim, also one that will fail. A claim that no event has told of is taken to be for no pod.
+func (c *claimCheck) storing(by *process, claim *v1alpha1.NodeClaim) {
+	o, told := c.orders[claim.Name]
+	if !told {
+		o.decision = by.supervisor.task.decision()
+	}
+	o.move = cmp.Or(o.move, claim.Status.Replaces)
 	c.orders[claim.Name] = o
 }
 

@@ -38,7 +38,8 @@ func (c *harmCheck) evicting(p *pod) {
 	if p.returned {
 		c.violate(NoHarm, "%s was evicted from %s, to which it had come when its predecessor left", p.name, n.name)
 	}
-	if load.Shape.Daemon && slices.ContainsFunc(n.work(), func(other *pod) bool { return !other.follows() }) {
+	known := func(other *pod) bool { return !other.follows() && (n.removal == nil || other.bound < n.removal.readAt) }
+	if load.Shape.Daemon && slices.ContainsFunc(n.work(), known) {
 		c.violate(NoHarm, "the daemon %s was evicted from %s while work still ran there", p.name, n.name)
 	}
 	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.cluster.budgetsOf(p)) > 0 {

@@ -125,7 +125,9 @@ func (c *isolationCheck) forgone(p *pod) string {
 	shown := !p.created.After(epoch.Add(c.watch.shows))
 	braked := !p.created.After(c.spoiled) && c.now.Sub(c.spoiled) < backoff
 	provided := slices.ContainsFunc(c.offers.coming(), func(n *node) bool { return n.takes(p.workload) })
-	if !shown || braked || provided || p.nominated != "" {
+	// Only a fresh view shows that the scheduler goes on refusing a pod for which there seems to be room.
+	doubted := p.workload.Filter != scenario.NoFilter && c.faults.find(scenario.StaleView) != nil
+	if !shown || doubted || braked || provided || p.nominated != "" {
 		return ""
 	}
 	sound := func(s source) bool {

@@ -9,7 +9,7 @@ import (
 
 // observer is an engine's Observer. It traces and checks each event, and passes all on to next, if that is set.
 type observer struct {
-	*env
+	*process
 	check *checker
 	next  engine.Observer
 }
@@ -21,7 +21,7 @@ func (o *observer) Event(event effect.Event) {
 		detail = string(event.Reason) + ": " + detail
 	}
 	o.remark("  "+string(event.Kind), event.Object, detail)
-	o.check.recorded(event)
+	o.check.recorded(o.process, event)
 	if o.next != nil {
 		o.next.Event(event)
 	}

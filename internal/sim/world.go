@@ -128,7 +128,7 @@ func (w *World) connect(p *process) engine.Options {
 			p: p, cloud: w.cloud, lists: &w.lists, pools: w.pools, fleet: w.fleet, meter: w.meter, check: w.check,
 			upcoming: map[string]bool{},
 		},
-		Observer: &observer{env: w.env, check: w.check, next: w.options.Observer},
+		Observer: &observer{process: p, check: w.check, next: w.options.Observer},
 		Pools:    w.pools, Clock: w.clock, Executor: p, Log: w.engineLog(), Timers: w.scenario.Timers, Seed: w.options.Seed,
 	}
 	if w.nomad() {
@@ -174,8 +174,10 @@ func (w *World) settle(ctx context.Context) error {
 		w.Advance(time.Second)
 		calm = w.elapsed
 	}
-	w.pools.stopExpiry()
 	deadline := w.check.convergence.deadline()
+	// A change of the pools has Neap believe its latest list, so that must be one from after the faults.
+	w.Advance(w.scenario.Timers.WithDefaults().ListLag)
+	w.pools.stopExpiry()
 	for pauses := 0; w.elapsed < deadline; {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -57,4 +57,6 @@ type Event struct {
 	Reason  model.Reason `json:"reason,omitempty"`
 	Message string       `json:"message"`
 	Warning bool         `json:"warning,omitempty"`
+	// Pods are those that a claim's machine is planned for.
+	Pods []string `json:"-"`
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,7 +135,7 @@ func (c *Claim) Describe() string {
 func (c *Claim) Tell(kind effect.EventKind, reason model.Reason, format string, args ...any) {
 	event := effect.Event{
 		Kind: kind, Object: c.Object(), UID: string(c.UID), Pool: c.Spec.Pool, Reason: reason,
-		Message: fmt.Sprintf(format, args...),
+		Message: fmt.Sprintf(format, args...), Pods: slices.Clone(c.Status.Pods),
 	}
 	switch kind {
 	case effect.ScaleUpFailed, effect.ScaleUpTimedOut, effect.ScaleDownFailed, effect.ProtectionOverride, effect.ClaimRestored:

@@ -30,6 +30,13 @@ func (s *Scenario) toNomad() (*Scenario, []string) {
 	for _, pool := range s.Pools {
 		out.Pools = append(out.Pools, t.pool(pool))
 	}
+	out.Groups = nil
+	for _, group := range s.Groups {
+		untainted := *group
+		t.lose(len(group.Spec.Taints) > 0, "NodeGroup "+group.Metadata.Name, "taints")
+		untainted.Spec.Taints = nil
+		out.Groups = append(out.Groups, &untainted)
+	}
 	for _, load := range s.Workloads {
 		out.Workloads = append(out.Workloads, t.job(load))
 	}

@@ -142,7 +142,8 @@ func (d generator) pool(i int) {
 	switch d.IntN(5) {
 	case 0, 1:
 		for j := range d.between(1, 4) {
-			d.group(fmt.Sprintf("%s-%d", pool.Name, j), pool.Name)
+			// Neap cannot put a pool's taints on a group that it has not created.
+			d.group(fmt.Sprintf("%s-%d", pool.Name, j), pool.Name).Taints = spec.Taints
 		}
 	case 2:
 		spec.Groups.AutoProvision = &v1alpha1.AutoProvision{MaxGroups: int32(d.between(2, 6))}
