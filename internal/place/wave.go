@@ -24,6 +24,8 @@ func (s *steeringSearch) compose(step *Steering) []Homeless {
 	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.awaitsReplica(r) }))
 	atRisk := s.vet(step)
 	s.dropNodesOf(atRisk)
+	preempting := s.preempting()
+	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !preempting[step.Homes[r.Pod.Name]] }))
 	due := s.due(step)
 	if slices.ContainsFunc(due, s.takesItsChance) {
 		s.limitCompany(step, due)
@@ -84,6 +86,19 @@ func (s *steeringSearch) awaitsReplica(r *fit.Resident) bool {
 		n := s.state.Node(name)
 		return n != nil && slices.ContainsFunc(n.Source.Pods, stopping)
 	})
+}
+
+// preempting has the nodes on which the scheduler keeps room for a waiting pod, until its victims have stopped.
+func (s *steeringSearch) preempting() map[string]bool {
+	snap := s.placer.snap
+	stopping := func(pod *model.Pod) bool { return pod.Terminating && !protect.Overstayed(pod, snap.Now) }
+	nodes := map[string]bool{}
+	for _, pod := range snap.Pending {
+		if n := s.state.Node(pod.Nominated); n != nil && slices.ContainsFunc(n.Source.Pods, stopping) {
+			nodes[n.Name] = true
+		}
+	}
+	return nodes
 }
 
 // inFlight runs a trial in which a mover has left its node.

@@ -127,6 +127,12 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.web.Owner = "statefulset/default/web"
 			d.add(d.node, d.web, "twin").Terminating = true
 		}},
+		{"and while the scheduler keeps its home for a pod that is preempting there", "web waits", func(d *draining) {
+			large, _ := d.limited()
+			d.add(large, d.Want("victim", 0, 1000), "victim").Terminating = true
+			d.Want("urgent", 1, 3500)
+			d.Pending[0].Nominated = "large"
+		}},
 		{"a planned home that has become harmful is given up", "web to other, not [crowded]", func(d *draining) {
 			d.add(d.Run("crowded", d.Offering(2, "b")), d.web, "twin")
 			d.Run("other", d.Offering(2, "c"))
