@@ -76,7 +76,7 @@ func (c *placementCheck) placementOf(load *workload, at whereabouts) placement {
 				continue
 			}
 			s.exposed[r.name]++
-			if !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r, decision{at: c.elapsed})) {
+			if c.unasked(load, n, r) {
 				s.unasked[r.name]++
 			}
 		}
@@ -103,6 +103,11 @@ func (c *placementCheck) placementOf(load *workload, at whereabouts) placement {
 	s.nodes = len(nodes)
 	s.zones = len(zones)
 	return s
+}
+
+// unasked reports whether a node has a risk that neither its pool nor the workload has opted into.
+func (c *placementCheck) unasked(load *workload, n *node, r risk) bool {
+	return r.on(n.labels) && !load.has(r.asks) && (n.machine.pool == nil || !c.pools.takes(n.machine.pool, r, decision{at: c.elapsed}))
 }
 
 // neighbours counts the other selected pods in the domain of a workload's pod on a node.
@@ -208,7 +213,7 @@ func (c *placementCheck) compare(node string, load *workload, before, after plac
 		return
 	}
 	for _, r := range risks {
-		if after.unasked[r.name] > before.exposed[r.name] {
+		if after.unasked[r.name] > max(before.exposed[r.name], before.unasked[r.name]+chance.carried[r.name]) {
 			c.violate(NoHarm, "with the removal of %s, %s has %d pods on %s, and had %d", node, load.Name, after.unasked[r.name], r.name, before.exposed[r.name])
 		}
 	}

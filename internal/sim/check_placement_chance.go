@@ -28,16 +28,22 @@ type flight struct {
 	standards []placement
 }
 
-// excused sums up the harm that such landings have done to a workload. Its map is replaced, never changed.
+// excused sums up the harm that such landings have done to a workload. Its maps are replaced, never changed.
 type excused struct {
 	unmet      map[string]int
 	gatherings int
+	// carried counts, by risk, the pods that took it along from a pool that has opted in to one that has not.
+	carried map[string]int
 }
 
 func (e excused) since(earlier excused) excused {
 	e.unmet = maps.Clone(e.unmet)
 	for rule := range e.unmet {
 		e.unmet[rule] -= earlier.unmet[rule]
+	}
+	e.carried = maps.Clone(e.carried)
+	for name := range e.carried {
+		e.carried[name] -= earlier.carried[name]
 	}
 	e.gatherings -= earlier.gatherings
 	return e
@@ -105,6 +111,7 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	}
 	f := flights[0]
 	c.flights[load] = flights[1:]
+	c.noteCarried(load, f.from, n)
 	byLot := c.nomad() && !comparesMany(load.Shape)
 	byChance := f.hadPlace && (!f.saves || byLot) && c.beyondSteering(load, f, n)
 	if !byChance && !f.forced {
@@ -123,6 +130,18 @@ func (c *placementCheck) landing(p *pod, n *node) {
 		}
 	}
 	c.excused[load] = e
+}
+
+// noteCarried sees to it that a pod which keeps a risk that it has is not held against an earlier removal, which gave it that risk with consent.
+func (c *placementCheck) noteCarried(load *workload, from, to *node) {
+	for _, r := range risks {
+		if r.on(from.labels) && !c.unasked(load, from, r) && c.unasked(load, to, r) {
+			e := c.excused[load]
+			e.carried = maps.Collect(maps.All(e.carried))
+			e.carried[r.name]++
+			c.excused[load] = e
+		}
+	}
 }
 
 // beyondSteering reports whether Neap has no means to keep a pod off a node, or has used the one that it has in vain.
