@@ -24,8 +24,7 @@ func (s *steeringSearch) compose(step *Steering) []Homeless {
 	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.awaitsReplica(r) }))
 	atRisk := s.vet(step)
 	s.dropNodesOf(atRisk)
-	preempting := s.preempting()
-	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !preempting[step.Homes[r.Pod.Name]] }))
+	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.preemptingOn(step.Homes[r.Pod.Name]) }))
 	due := s.due(step)
 	if slices.ContainsFunc(due, s.takesItsChance) {
 		s.limitCompany(step, due)
@@ -88,17 +87,17 @@ func (s *steeringSearch) awaitsReplica(r *fit.Resident) bool {
 	})
 }
 
-// preempting has the nodes on which the scheduler keeps room for a waiting pod, until its victims have stopped.
-func (s *steeringSearch) preempting() map[string]bool {
+// preemptingOn reports whether the scheduler may be keeping a node's room for a waiting pod, until its victims have stopped.
+// The pod's nomination does not tell, as the snapshot has in its place the machine that is coming for it.
+func (s *steeringSearch) preemptingOn(node string) bool {
 	snap := s.placer.snap
-	stopping := func(pod *model.Pod) bool { return pod.Terminating && !protect.Overstayed(pod, snap.Now) }
-	nodes := map[string]bool{}
-	for _, pod := range snap.Pending {
-		if n := s.state.Node(pod.Nominated); n != nil && slices.ContainsFunc(n.Source.Pods, stopping) {
-			nodes[n.Name] = true
+	n := s.state.Node(node)
+	return n != nil && slices.ContainsFunc(n.Source.Pods, func(victim *model.Pod) bool {
+		outranks := func(pod *model.Pod) bool {
+			return pod.Shape.Priority > victim.Shape.Priority && !pod.Shape.NeverPreempts
 		}
-	}
-	return nodes
+		return victim.Terminating && !protect.Overstayed(victim, snap.Now) && slices.ContainsFunc(snap.Pending, outranks)
+	})
 }
 
 // inFlight runs a trial in which a mover has left its node.

@@ -130,8 +130,7 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 		{"and while the scheduler keeps its home for a pod that is preempting there", "web waits", func(d *draining) {
 			large, _ := d.limited()
 			d.add(large, d.Want("victim", 0, 1000), "victim").Terminating = true
-			d.Want("urgent", 1, 3500)
-			d.Pending[0].Nominated = "large"
+			d.Want("urgent", 1, 3500).Priority = 1
 		}},
 		{"a planned home that has become harmful is given up", "web to other, not [crowded]", func(d *draining) {
 			d.add(d.Run("crowded", d.Offering(2, "b")), d.web, "twin")
