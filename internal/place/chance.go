@@ -77,7 +77,7 @@ func (f *Forecast) LeftToChance(placed []*fit.Resident, stakesOn func(from *fit.
 }
 
 // rehearse puts a move's pods back where they came from. It judges each delicate one as the first to go,
-// when there is the most room to go wrong in, and then in its turn.
+// when there is the most room to go wrong in, then in its turn, and then as the last, as the turns may be others.
 func (f *Forecast) rehearse(placed []*fit.Resident, delicate map[*model.Pod]bool, stakesOn func(*fit.Node) Stakes) (harm *model.Blocker) {
 	flights := make([]flight, len(placed))
 	waiting := make([]*fit.Resident, len(placed))
@@ -86,22 +86,7 @@ func (f *Forecast) rehearse(placed []*fit.Resident, delicate map[*model.Pod]bool
 		flights[i] = flight{Pod: pod, Forecast: f, stakes: stakesOn(from), home: placed[i].Node}
 		waiting[i] = f.state.Add(pod.Pod, from)
 	}
-	type kind struct {
-		class *fit.Class
-		from  *fit.Node
-	}
-	judged := map[kind]bool{}
-	for i, first := range flights {
-		k := kind{first.Class, waiting[i].Node}
-		if harm != nil || !delicate[first.Pod.Pod] || judged[k] {
-			continue
-		}
-		judged[k] = true
-		f.state.WhatIf(func() {
-			f.state.Remove(waiting[i])
-			harm = first.risk()
-		})
-	}
+	harm = f.judgeEach(flights, waiting, delicate)
 	for i, next := range flights {
 		if harm != nil {
 			break
@@ -110,7 +95,31 @@ func (f *Forecast) rehearse(placed []*fit.Resident, delicate map[*model.Pod]bool
 		if i > 0 && delicate[next.Pod.Pod] {
 			harm = next.risk()
 		}
-		f.state.Add(next.Pod.Pod, next.home)
+		waiting[i] = f.state.Add(next.Pod.Pod, next.home)
+	}
+	if harm == nil && len(flights) > 1 {
+		harm = f.judgeEach(flights, waiting, delicate)
+	}
+	return harm
+}
+
+// judgeEach returns the first risk to a delicate pod, were it to fly while all others stay where they are.
+func (f *Forecast) judgeEach(flights []flight, at []*fit.Resident, delicate map[*model.Pod]bool) (harm *model.Blocker) {
+	type kind struct {
+		class *fit.Class
+		from  *fit.Node
+	}
+	judged := map[kind]bool{}
+	for i, fl := range flights {
+		k := kind{fl.Class, at[i].Node}
+		if harm != nil || !delicate[fl.Pod.Pod] || judged[k] {
+			continue
+		}
+		judged[k] = true
+		f.state.WhatIf(func() {
+			f.state.Remove(at[i])
+			harm = fl.risk()
+		})
 	}
 	return harm
 }

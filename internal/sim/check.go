@@ -103,7 +103,10 @@ func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *s
 	c.consent = &consentCheck{findings: f, pools: pools, fleet: fleet, cluster: cluster, offers: c.offers}
 	c.harm = &harmCheck{findings: f, pools: pools, cluster: cluster, meter: meter}
 	c.placement = &placementCheck{findings: f, pools: pools, cluster: cluster, watch: watch, flights: map[*workload][]flight{}, excused: map[*workload]excused{}}
-	c.isolation = &isolationCheck{findings: f, cluster: cluster, watch: watch, pools: pools, offers: c.offers, failed: map[source]time.Duration{}}
+	c.isolation = &isolationCheck{
+		findings: f, cluster: cluster, watch: watch, pools: pools, offers: c.offers,
+		failed: map[source]time.Duration{}, spoiled: map[*workload][]time.Duration{},
+	}
 	pauses := &pauseCheck{cluster: cluster, offers: c.offers, soldOut: map[string]bool{}, latest: map[string]string{}, excusedMisses: map[string]int{}}
 	c.claims = &claimCheck{
 		findings: f, pools: pools, fleet: fleet, cluster: cluster, store: store,

@@ -101,7 +101,7 @@ func (c *claimCheck) launched(req cloud.LaunchRequest, delivered int) {
 	c.consent.ordering(req.Pool.Name, req.Choices, orders)
 	if delivered < req.Count {
 		for _, choice := range req.Choices {
-			c.isolation.fail(market.Key(choice))
+			c.isolation.refused(market.Key(choice))
 		}
 	}
 	c.spare[req.Token] = claims - delivered

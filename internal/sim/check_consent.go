@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
@@ -81,10 +82,13 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
-	if forNoPod || c.keepsMinimum(o) {
+	if c.keepsMinimum(o) {
 		return
 	}
 	for _, order := range orders {
+		if forNoPod && len(order.pods) == 0 {
+			continue
+		}
 		if !slices.ContainsFunc(c.workloadsOf(order), func(load *workload) bool { return c.offers.needs(load, o, order.decision) }) {
 			c.violate(Consent, "pool %s orders a %s, which no workload needs that it is for", o.Pool, o.InstanceType)
 		}
@@ -103,12 +107,17 @@ func (c *consentCheck) workloadsOf(o order) []*workload {
 	return workloads
 }
 
-// keepsMinimum reports whether a group needs all that it has been asked for, once its machines that are on their way out have gone.
+// keepsMinimum reports whether a group needs all that it has been asked for, once its machines that are on their way out or given up have gone.
 func (c *consentCheck) keepsMinimum(o *model.Offering) bool {
 	g, grouped := c.pools.group(o.Group)
 	staying := g.Target
 	for _, m := range c.fleet.machines {
 		if m.Group == g.Name && m.running() && m.reason != "" {
+			staying--
+		}
+	}
+	for _, claim := range c.offers.store.claims {
+		if claim.Spec.Group == g.Name && claim.Status.Phase == v1alpha1.Terminating && claim.Status.ProviderID == "" {
 			staying--
 		}
 	}

@@ -45,6 +45,12 @@ func (c *harmCheck) evicting(p *pod) {
 	if !p.ready || load.Shape.Daemon || expendable(load) || len(c.cluster.budgetsOf(p)) > 0 {
 		return
 	}
+	// A replica that has become ready since the eviction was decided makes up for it.
+	load.forgetGains(c.elapsed)
+	if len(load.gains) > 0 {
+		load.gains = load.gains[1:]
+		return
+	}
 	// Replicas that are no longer wanted are no longer missed.
 	load.missed = min(load.missed, max(0, load.want-load.ready)) + 1
 	if most := cmp.Or(load.Shape.Guards.MaxParallel, max(1, load.peakWithin(decisionLag, c.elapsed)/4)); load.missed > most {
@@ -134,6 +140,25 @@ func (p *pod) follows() bool {
 // mayGoWithItsMachine reports whether a pod is a successor that no taint could keep off a node that has to go.
 func (p *pod) mayGoWithItsMachine() bool {
 	return p.follows() && slices.Contains([]model.Reason{model.Drifted, model.Expired, model.Retired}, p.node.machine.reason)
+}
+
+// grantLag is how long an eviction is taken to trail the count of ready replicas that allowed it.
+const grantLag = 2 * time.Second
+
+// readied notes that one of the workload's pods has become ready.
+func (load *workload) readied(now time.Duration) {
+	if load.missed > 0 {
+		load.missed--
+		return
+	}
+	load.forgetGains(now)
+	load.gains = append(load.gains, now)
+}
+
+func (load *workload) forgetGains(now time.Duration) {
+	for len(load.gains) > 0 && now-load.gains[0] > grantLag {
+		load.gains = load.gains[1:]
+	}
 }
 
 // peakWithin is the most replicas that the workload has wanted of late. The lag is no more than drainLag.

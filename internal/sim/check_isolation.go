@@ -16,23 +16,21 @@ const (
 	isolationStep = 30 * time.Second
 )
 
-// hindrances are the faults under which Neap cannot be sure to read what is on offer, or to store a claim.
-var hindrances = []scenario.FaultKind{
-	scenario.Throttling, scenario.LaggingLists, scenario.PartialLists, scenario.OrchestratorDown, scenario.LostReply, scenario.Crash, scenario.TwoLeaders,
-}
-
-// source is what fails as one: a group, the single machines of one capacity type, or the groups that a pool has yet to create.
+// source is what fails as one. Just one of its fields is set.
 type source struct {
-	group        string
+	// offering is a group, or one kind of single machine.
+	offering model.Key
+	// capacityType stands for all its single machines, as the refusal of one may be that of a quota.
 	capacityType model.CapacityType
-	newGroupsOf  string
+	// newGroupsOf names the pool whose groups cannot be created, and gang one that has lost a machine.
+	newGroupsOf, gang string
 }
 
 func sourceOf(key model.Key) source {
 	if key.Group != "" {
-		return source{group: key.Group}
+		key = model.Key{Group: key.Group}
 	}
-	return source{capacityType: key.CapacityType}
+	return source{offering: key}
 }
 
 // isolationCheck demands growth for each workload by itself, all through the run. Nothing that another
@@ -48,13 +46,20 @@ type isolationCheck struct {
 	neglected map[*workload]time.Duration
 	// failed is when the cloud last refused, lost or spoiled a machine of each source. Neap may back off from that.
 	failed map[source]time.Duration
-	// spoiled is when a node last joined with a foreign taint. Neap may put the brake on pods that waited then.
-	spoiled time.Time
+	// spoiled has the times at which a node joined with a foreign taint while a workload waited. Neap may put the brake on it.
+	spoiled map[*workload][]time.Duration
+	// struck is the count of struck calls as of the last step.
+	struck int
 }
 
 func (c *isolationCheck) fail(key model.Key) { c.failed[sourceOf(key)] = c.elapsed }
 
-// groupCreated follows every call that creates a group. One that vanishes cannot be told from one that lists hide, and counts against its pool's cap.
+// refused follows a launch that has fallen short.
+func (c *isolationCheck) refused(key model.Key) {
+	c.failed[source{capacityType: key.CapacityType}] = c.elapsed
+}
+
+// groupCreated follows every call that creates a group.
 func (c *isolationCheck) groupCreated(pool string) {
 	if c.faults.find(scenario.FailedGroupCreation) != nil {
 		c.failed[source{newGroupsOf: pool}] = c.elapsed
@@ -69,9 +74,14 @@ func (c *isolationCheck) groupWritten(group string) {
 }
 
 func (c *isolationCheck) joined(n *node) {
-	if slices.Contains(n.taints, foreignTaint) {
-		c.spoiled = c.now
-		c.fail(model.Key{Group: n.machine.Group, CapacityType: model.CapacityType(n.machine.CapacityType)})
+	if !slices.Contains(n.taints, foreignTaint) {
+		return
+	}
+	c.fail(model.Key{Group: n.machine.Group, InstanceType: n.machine.MachineType})
+	for _, load := range c.cluster.workloads {
+		if slices.ContainsFunc(load.pods, func(p *pod) bool { return p.node == nil }) {
+			c.spoiled[load] = append(c.spoiled[load], c.elapsed)
+		}
 	}
 }
 
@@ -84,6 +94,9 @@ func (c *isolationCheck) changed(old, stored *v1alpha1.NodeClaim, m *machine) {
 	if undelivered && (old.Status.Phase != v1alpha1.Requested || old.Status.Attempt != nil || old.Status.AwaitsGroup) || !undelivered && m.excused() {
 		c.fail(keyOf(old))
 	}
+	for _, gang := range old.Status.Gangs {
+		c.failed[source{gang: gang}] = c.elapsed
+	}
 }
 
 // step looks at each workload that has a pod waiting, and does so again after isolationStep.
@@ -94,7 +107,7 @@ func (c *isolationCheck) step() {
 	c.after(isolationStep, c.step)
 	before := c.neglected
 	c.neglected = map[*workload]time.Duration{}
-	if slices.ContainsFunc(c.faults.active, func(f *scenario.Fault) bool { return slices.Contains(hindrances, f.Kind) }) {
+	if c.hindered() {
 		return
 	}
 	seen := map[*workload]bool{}
@@ -119,29 +132,56 @@ func (c *isolationCheck) step() {
 	}
 }
 
+// hindered reports whether Neap may have been unable, since the last step, to read what is on offer or to store a claim.
+func (c *isolationCheck) hindered() bool {
+	struck := c.faults.struck != c.struck
+	c.struck = c.faults.struck
+	return struck || c.faults.find(scenario.OrchestratorDown) != nil || c.faults.find(scenario.TwoLeaders) != nil
+}
+
 // forgone names an offering that Neap could be buying for a pod and is not, or returns "".
 func (c *isolationCheck) forgone(p *pod) string {
-	backoff := c.scenario.Timers.WithDefaults().BackoffMax
-	shown := !p.created.After(epoch.Add(c.watch.shows))
-	braked := !p.created.After(c.spoiled) && c.now.Sub(c.spoiled) < backoff
-	provided := slices.ContainsFunc(c.offers.coming(), func(n *node) bool { return n.takes(p.workload) })
+	load := p.workload
+	timers := c.scenario.Timers.WithDefaults()
+	within := func(pause time.Duration, s source) bool {
+		at, failed := c.failed[s]
+		return failed && c.elapsed-at <= pause
+	}
 	// Only a fresh view shows that the scheduler goes on refusing a pod for which there seems to be room.
-	doubted := p.workload.Filter != scenario.NoFilter && c.faults.find(scenario.StaleView) != nil
-	if !shown || doubted || braked || provided || p.nominated != "" {
+	doubted := load.Filter != scenario.NoFilter && c.faults.find(scenario.StaleView) != nil
+	spoiled := c.spoiled[load]
+	braked := len(spoiled) > 0 && c.elapsed-spoiled[len(spoiled)-1] <= timers.Backoff<<min(len(spoiled)-1, 3)
+	if !c.shown(p) || doubted || braked || c.provided(load) || p.nominated != "" || within(timers.BackoffMax, source{gang: load.Shape.Gang}) {
 		return ""
 	}
-	sound := func(s source) bool {
-		at, failed := c.failed[s]
-		return !failed || c.elapsed-at > backoff
+	return c.offers.offerFor(load, func(o *model.Offering) bool {
+		_, exists := c.pools.group(o.Group)
+		switch {
+		case within(timers.BackoffMax, sourceOf(o.Key())):
+			return false
+		case o.Group == "":
+			// The taint of one node is expected of its type in every zone.
+			tainted := within(timers.BackoffMax, sourceOf(model.Key{InstanceType: o.InstanceType}))
+			return !tainted && !within(timers.Avoid, source{capacityType: o.CapacityType})
+		default:
+			return exists || !within(timers.BackoffMax, source{newGroupsOf: o.Pool})
+		}
+	})
+}
+
+func (c *isolationCheck) shown(p *pod) bool { return !p.created.After(epoch.Add(c.watch.shows)) }
+
+// provided reports whether the machines on their way could hold a workload's waiting pods. Where those have rules
+// about each other, the first may have to land before more can be bought for.
+func (c *isolationCheck) provided(load *workload) bool {
+	waiting := 1
+	if rules := &load.rules; len(rules.spreads)+len(rules.near)+len(rules.apart) == 0 {
+		waiting = len(slices.DeleteFunc(slices.Clone(load.pods), func(p *pod) bool { return p.node != nil || !c.shown(p) }))
 	}
-	// A gang that has lost one machine gives back the rest, and pauses.
-	for s := range c.failed {
-		if p.workload.Shape.Gang != "" && !sound(s) {
-			return ""
+	for _, n := range c.offers.coming() {
+		for used := slices.Clone(n.used); waiting > 0 && n.admits(load) && n.holds(load.requests, used); used.add(load.requests, 1) {
+			waiting--
 		}
 	}
-	return c.offers.offerFor(p.workload, func(o *model.Offering) bool {
-		_, exists := c.pools.group(o.Group)
-		return sound(sourceOf(o.Key())) && (o.Group == "" || exists || sound(source{newGroupsOf: o.Pool}))
-	})
+	return waiting == 0
 }

@@ -23,6 +23,8 @@ type placement struct {
 	unmet map[string]int
 	// exposed counts, by risk, the pods that have it, and unasked those of them for which nothing has opted in.
 	exposed, unasked map[string]int
+	// pools are those whose nodes run its pods.
+	pools []*v1alpha1.NodePool
 }
 
 func (s placement) gathers(before placement) bool {
@@ -70,6 +72,9 @@ func (c *placementCheck) placementOf(load *workload, at whereabouts) placement {
 	for _, n := range at(load) {
 		s.pods++
 		nodes[n] = true
+		if pool := n.machine.pool; pool != nil && !slices.Contains(s.pools, pool) {
+			s.pools = append(s.pools, pool)
+		}
 		zones[n.labels[model.LabelZone]] = true
 		for _, r := range risks {
 			if !r.on(n.labels) {
@@ -201,10 +206,10 @@ func (c *placementCheck) left(m *machine) {
 	})
 }
 
-// compare lets a workload off a rule if any pool does, or has orders that go before it: several removals may have overlapped.
+// compare lets a workload off a rule if any pool that ran it does, or has orders that go before it: several removals may have overlapped.
 func (c *placementCheck) compare(node string, load *workload, before, after placement, chance excused) {
 	all := func(keeps func(v1alpha1.Placement) bool) bool {
-		return !slices.ContainsFunc(c.pools.config.Pools, func(pool *v1alpha1.NodePool) bool {
+		return !slices.ContainsFunc(before.pools, func(pool *v1alpha1.NodePool) bool {
 			grace := pool.Spec.Disruption.TerminationGracePeriod
 			return !keeps(pool.Spec.Placement) || pool.Spec.Replicas != nil || grace != nil && c.elapsed >= grace.Duration.Duration
 		})

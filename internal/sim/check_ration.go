@@ -29,7 +29,7 @@ func (c *harmCheck) withinRation(p *pod) {
 	if load.Kind == scenario.Job && load.Shape.Guards.Job && ptr.Deref(spec.Disruption.Protect.Jobs, true) {
 		c.violate(NoHarm, "the job %s was evicted from %s to save money", p.name, n.name)
 	}
-	if spec.Replicas != nil || n.machine.everSilent {
+	if spec.Replicas != nil || n.machine.failed() {
 		return
 	}
 	replicas := load.peakWithin(drainLag, c.elapsed)

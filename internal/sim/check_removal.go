@@ -33,7 +33,16 @@ type removal struct {
 func (r *removal) over() bool { return r.node.removal != r || !r.node.machine.running() }
 
 // excused reports whether a machine has to go whatever Neap would choose: it is interrupted, or it has failed.
-func (m *machine) excused() bool { return !m.Ends.IsZero() || m.everSilent || m.gone }
+func (m *machine) excused() bool { return !m.Ends.IsZero() || m.gone || m.failed() }
+
+// failed reports whether a machine has been silent, unless its removal by choice began well after it had recovered.
+func (m *machine) failed() bool {
+	if !m.everSilent {
+		return false
+	}
+	n := m.node
+	return n.silent || n.removal == nil || !slices.Contains(byChoice, m.reason) || n.removal.closed.Before(n.since.Add(decisionLag))
+}
 
 // removalCheck follows each removal from the cordon to the termination, and holds it to fresh
 // reads, to room elsewhere, to budgets and to protections.

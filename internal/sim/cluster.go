@@ -373,7 +373,7 @@ func (c *cluster) setPodReady(p *pod, ready bool) {
 		p.started = true
 		p.workload.dirty = p.workload.dirty || p.workload.rolling
 		p.workload.ready++
-		p.workload.missed = max(0, p.workload.missed-1)
+		p.workload.readied(c.elapsed)
 	} else {
 		p.workload.ready--
 	}
@@ -416,6 +416,10 @@ func (c *cluster) removePod(p *pod) {
 	}
 	c.setPodReady(p, false)
 	p.gone = true
+	// The successor of a pod that a fault has kept from stopping comes when nobody expects it.
+	if p.stuckUntil > 0 && p.workload.Kind == scenario.StatefulSet {
+		c.disturb()
+	}
 	p.workload.dirty = true
 	c.schedulingDue = true
 	delete(c.pods, p.name)

@@ -15,6 +15,8 @@ type faultSet struct {
 	// active are in the order in which they began, and calmSince is when the last one ended.
 	active    []*scenario.Fault
 	calmSince time.Duration
+	// struck counts the calls that faults have struck, those that only go unanswered aside.
+	struck int
 }
 
 // find returns a fault of that kind that is in force, or nil.
@@ -30,7 +32,13 @@ func (s *faultSet) find(kind scenario.FaultKind) *scenario.Fault {
 // strikes draws whether a fault of that kind strikes this time.
 func (s *faultSet) strikes(kind scenario.FaultKind) bool {
 	f := s.find(kind)
-	return f != nil && s.rng.Float64() < f.Rate
+	if f == nil || s.rng.Float64() >= f.Rate {
+		return false
+	}
+	if kind != scenario.CallTimeout {
+		s.struck++
+	}
+	return true
 }
 
 // strikesMachine draws whether a fault of that kind strikes one of Neap's machines, and returns the fault if so.

@@ -41,6 +41,8 @@ type task struct {
 	stale  bool
 	// shown is the moment whose state that view had.
 	shown time.Duration
+	// refused says that the cloud has turned one of its calls down, so that the engine drops all that it has read.
+	refused bool
 	// onEnd is called once the engine can have what the effect has read.
 	onEnd []func()
 }
@@ -68,7 +70,9 @@ func (p *process) Go(_ string, work func(context.Context) func()) {
 		}
 		p.supervisor.tasks--
 		for _, f := range t.onEnd {
-			f()
+			if !t.refused {
+				f()
+			}
 		}
 	}
 	p.supervisor.tasks++

@@ -60,6 +60,7 @@ func (c *cloudPort) reach() error {
 		return err
 	}
 	if c.p.faults.strikes(scenario.Throttling) {
+		c.p.supervisor.task.refused = true
 		return &cloud.Error{Kind: cloud.Throttled, Message: "request limit exceeded"}
 	}
 	return nil

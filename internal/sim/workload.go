@@ -34,6 +34,8 @@ type workload struct {
 	pin func(*pod) *model.Blocker
 	// missed counts the ready pods that were evicted by choice, and for which no other has become ready yet.
 	missed int
+	// gains has the latest times at which a pod became ready while none was missed.
+	gains []time.Duration
 	// lastAlone is when it last ceased to want one replica.
 	lastAlone  time.Duration
 	scaleDowns []scaleDown

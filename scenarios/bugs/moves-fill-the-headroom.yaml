@@ -10,7 +10,11 @@ spec:
   demand:
   - {workload: shop, steps: [{at: 3m, replicas: 1}]}
   - {workload: import, steps: [{at: 8m, replicas: 0}]}
-  expect: {minLaunched: 3, maxLaunched: 3, maxEvictions: 0}
+  expect:
+    minLaunched: 3
+    maxLaunched: 3
+    maxEvictions: 0
+    trace: [{line: TriggeredScaleUp Headroom, min: 2, max: 2}, {line: DisruptionBlocked node-00002 Headroom, min: 2}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -1,5 +1,5 @@
-# A pod that tolerates the steering taint lands in a pool's headroom, which is bought again. The move must be
-# charged for that machine, or it would be repeated until the ration ran out.
+# A pod that tolerates the steering taint lands in a pool's headroom, which is bought again. It must not be
+# moved, as nothing can keep it out of the new headroom.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
 metadata: {name: moves-into-the-headroom}
@@ -7,7 +7,9 @@ spec:
   duration: 20m
   catalog: ../catalogs/small.csv
   demand: [{workload: shop, steps: [{at: 3m, replicas: 1}]}]
-  expect: {maxEvictions: 10}
+  expect:
+    maxEvictions: 0
+    trace: [{line: TriggeredScaleUp Headroom, min: 2, max: 2}, {line: DisruptionBlocked node-00002 Headroom}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

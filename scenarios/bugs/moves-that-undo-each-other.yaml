@@ -8,7 +8,9 @@ spec:
   catalog: ../catalogs/small.csv
   demand: [{workload: import, steps: [{at: 5m, replicas: 0}]}]
   seed: 2
-  expect: {maxEvictions: 40}
+  expect:
+    maxEvictions: 40
+    trace: [{line: Consolidated 0.074 -0.022, min: 2}, {line: ScaleDown Underutilized 2 nodes, min: 2}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -9,7 +9,11 @@ spec:
   duration: 20m
   catalog: ../catalogs/small.csv
   demand: [{workload: shop, steps: [{at: 3m, replicas: 1}]}]
-  expect: {minLaunched: 3, maxLaunched: 3, maxEvictions: 0}
+  expect:
+    minLaunched: 3
+    maxLaunched: 3
+    maxEvictions: 0
+    trace: [{line: TriggeredScaleUp Headroom, min: 2, max: 2}, {line: DisruptionBlocked node-00002 Headroom}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -8,7 +8,11 @@ spec:
   duration: 20m
   catalog: ../catalogs/small.csv
   demand: [{workload: shop, steps: [{at: 3m, replicas: 3}]}]
-  expect: {minLaunched: 4, maxLaunched: 4, maxEvictions: 0}
+  expect:
+    minLaunched: 4
+    maxLaunched: 4
+    maxEvictions: 0
+    trace: [{line: TriggeredScaleUp Headroom, min: 2, max: 2}, {line: DisruptionBlocked node-00001 Headroom}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

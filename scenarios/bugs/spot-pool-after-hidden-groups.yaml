@@ -8,7 +8,10 @@ spec:
   duration: 40m
   demand: [{workload: shop, steps: [{at: 6m, replicas: 1}]}]
   faults: [{kind: PartialLists, at: 1m, for: 2m, rate: 1}]
-  expect: {maxWaitP99: 3m, maxEvictions: 0, minLaunched: 1}
+  expect:
+    maxWaitP99: 3m
+    maxEvictions: 0
+    trace: [{line: fault PartialLists ends, before: 6m}, {line: TriggeredScaleUp buying spot, before: 7m}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool

@@ -48,18 +48,15 @@ func (b *Backoffs) ExceedQuota(planned *model.Offering, alternatives []*model.Of
 
 // Quota says why a quota stands against a single machine now, or returns nil. A group is backed off by itself, as its operator chose it.
 func (b *Backoffs) Quota(o *model.Offering) *model.Blocker {
-	if len(b.quotas) == 0 || o.Group != "" {
-		return nil
-	}
-	q := b.quotas[quotaKind{o.CapacityType, o.Resort}]
-	if q == nil || !b.turn.Now.Before(q.until) {
+	q := b.quotaOn(o)
+	if q == nil {
 		return nil
 	}
 	var detail string
 	switch smallest, refused := q.smallest[b.QuotaOf(o.InstanceType)]; {
 	case refused && sizeOf(o) >= smallest:
 		detail = "counts against a quota that is used up"
-	case o.Price > dearer*q.price || o.Price/float64(sizeOf(o)) > dearer*q.pricePerSize:
+	case o.Resort != model.Ordinary && o.Price > dearer*q.price || o.Price/float64(sizeOf(o)) > dearer*q.pricePerSize:
 		detail = "costs far more than the machines that a quota has refused"
 	default:
 		return nil
@@ -69,6 +66,24 @@ func (b *Backoffs) Quota(o *model.Offering) *model.Blocker {
 		Detail: detail + ": " + q.refusal + "; not tried again before " + q.until.UTC().Format(time.TimeOnly+" MST"),
 		Remedy: "raise the quota of the cloud account",
 	}
+}
+
+// Oversized reports whether an ordinary machine costs far more than those that a quota has refused, if only for its size.
+// It must not stand in for them, and yet may be bought for a pod that none of them would hold.
+func (b *Backoffs) Oversized(o *model.Offering) bool {
+	q := b.quotaOn(o)
+	return q != nil && o.Resort == model.Ordinary && o.Price > dearer*q.price
+}
+
+// quotaOn returns the refusals in force for a machine's kind, or nil.
+func (b *Backoffs) quotaOn(o *model.Offering) *quota {
+	if len(b.quotas) == 0 || o.Group != "" {
+		return nil
+	}
+	if q := b.quotas[quotaKind{o.CapacityType, o.Resort}]; q != nil && b.turn.Now.Before(q.until) {
+		return q
+	}
+	return nil
 }
 
 // sizeOf is in processor time, which is what quotas count.

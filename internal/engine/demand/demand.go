@@ -6,7 +6,6 @@ package demand
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +32,8 @@ type Demand struct {
 
 	// waiting has the pending pods and those of capacity requests. A stale view takes none out.
 	waiting map[string]*waitingPod
+	// unserved has, by workload, the latest pod that went away after new nodes had not taken it. Its successors go on from its count.
+	unserved map[string]*waitingPod
 	// views counts those that have been observed.
 	views int
 	// destinations is where the running pods of nodes on their way out are planned to go.
@@ -56,13 +57,15 @@ type waitingPod struct {
 	// has left it pending there for so long that the scheduler is believed, for as long as the pod waits.
 	roomSince time.Time
 	overruled bool
+	// gone is when it ceased to wait, if it is among the unserved.
+	gone time.Time
 	// told is the latest reason, given in an event, for which it cannot run.
 	told model.Reason
 }
 
 // New returns a demand in which nothing waits.
 func New(parts Parts) *Demand {
-	d := &Demand{Parts: parts, waiting: map[string]*waitingPod{}, destinations: map[string]*store.Claim{}}
+	d := &Demand{Parts: parts, waiting: map[string]*waitingPod{}, unserved: map[string]*waitingPod{}, destinations: map[string]*store.Claim{}}
 	parts.Claims.OnDrop(func(*store.Claim) {
 		// What the claim held of a limit is free again.
 		if len(d.unschedulable) > 0 {
@@ -95,14 +98,14 @@ func (d *Demand) Observe() {
 		}
 	}
 	if view.Stale == nil {
-		maps.DeleteFunc(d.waiting, func(_ string, w *waitingPod) bool { return w.seen != d.views })
+		d.forgetGone()
 	}
 }
 
 func (d *Demand) observe(pod *model.Pod) {
 	w := d.waiting[pod.Name]
 	if w == nil || w.pod != nil && w.pod.UID != pod.UID {
-		w = &waitingPod{}
+		w = d.successor(pod)
 		d.waiting[pod.Name] = w
 	}
 	if w.pod == nil || w.pod.Refused != nil && pod.Refused == nil {

@@ -66,6 +66,30 @@ func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T)
 	}
 }
 
+func TestAPodGoesOnFromTheCountOfOneThatWentAwayWithoutANode(t *testing.T) {
+	for _, ran := range []bool{false, true} {
+		b := parttest.New(t, parttest.Options{})
+		for _, name := range []string{"n1", "n2", "n3"} {
+			pod := parttest.Pod("web", 1)
+			pod.UID = name
+			pod.Shape.Owner = "deployment/default/web"
+			b.SetPending(pod)
+			c := b.Launched(name)
+			b.Demand.Assign(pod.Name, c)
+			b.Boot(name)
+			b.Change(name, func(n *model.Node) { n.Taints = []model.Taint{{Key: "broken", Effect: model.NoSchedule}} })
+			c.ReadyAt = b.Turn.Now
+			c.Enter(v1alpha1.Ready)
+			b.Pass(b.Turn.Timers.Settle)
+			b.Expect("refused after "+name, nominated(b).Refused != nil, name == "n3" && !ran)
+			if ran {
+				b.Change(name, func(n *model.Node) { n.Pods = []*model.Pod{pod} })
+			}
+			b.SetPending()
+		}
+	}
+}
+
 func TestThePauseGrowsLongerForAPodThatTheSchedulerKeepsOffSoundNodes(t *testing.T) {
 	for _, overruled := range []bool{false, true} {
 		b := parttest.New(t, parttest.Options{})

@@ -2,18 +2,13 @@ package demand
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
-
-// patience is how many ready nodes may fail to take a pod before Neap stops buying for it.
-const patience = 3
 
 // NominateWaiting returns waiting pods with what is remembered of them: the machine that each is planned
 // for, that it needs a new one, or why nothing may be bought for it. It changes neither the slice nor a pod.
@@ -71,37 +66,6 @@ func (d *Demand) followClaim(w *waitingPod, pod *model.Pod) (hopeful bool) {
 	return false
 }
 
-// brake says why nothing is bought for a pod that node after node has not taken, or returns nil once the pause is over.
-func (d *Demand) brake(w *waitingPod) *model.Blocker {
-	tried := w.misses + 1
-	longest := d.Turn.Timers.BackoffMax
-	if w.overruled {
-		// The nodes were sound, so the next is likely to be bought in vain too.
-		longest = d.Turn.Timers.LongestVainPause()
-	}
-	pause := min(d.Turn.Timers.Backoff<<min(tried-patience, 16), longest)
-	until := w.claim.ReadyAt.Add(pause)
-	if !d.Turn.Now.Before(until) {
-		return nil
-	}
-	blocker := &model.Blocker{
-		Reason: model.NewNodesNotTaken, Object: w.claim.Object(),
-		Detail: fmt.Sprintf("is the last of %d nodes in a row that were bought for the pod and did not take it; no more before %s", tried, until.UTC().Format(time.TimeOnly+" MST")),
-		Remedy: "compare the new nodes' taints, labels and allocatable with what the pod needs",
-	}
-	if w.pod.Unschedulable != "" {
-		blocker.Detail += "; the scheduler says: " + w.pod.Unschedulable
-	}
-	return blocker
-}
-
-// PoolsChanged takes the brake off, as the change may be the cure.
-func (d *Demand) PoolsChanged() {
-	for _, w := range d.waiting {
-		w.misses = 0
-	}
-}
-
 // Suits reports whether a node has turned out such that a pod could run on it, if it had only its daemons.
 func Suits(n *model.Node, pod *model.Pod) bool {
 	daemons := requestsOn(n, func(p *model.Pod) bool { return p.Shape.Daemon })
@@ -136,34 +100,4 @@ func (d *Demand) NominateLeaving(nodes []*model.Node) []*model.Node {
 	}
 	d.destinations = kept
 	return nodes
-}
-
-// missed reports whether a machine became a ready node, and did not take a pod for which it had room.
-func missed(c *store.Claim, pod *model.Pod) bool {
-	return (!c.ReadyAt.IsZero() || c.NodeReady()) && !crowded(c.Node, pod)
-}
-
-// crowded reports whether other work took the room that the node had for the pod, which is no
-// fault of the node's.
-func crowded(n *model.Node, pod *model.Pod) bool {
-	if n == nil || !Suits(n, pod) {
-		return false
-	}
-	all := requestsOn(n, func(*model.Pod) bool { return true })
-	for name, amount := range pod.Shape.Requests {
-		if all[name]+amount > n.Allocatable.Supply(name) {
-			return true
-		}
-	}
-	return int64(len(n.Pods)) >= n.Allocatable.Supply(model.Pods)
-}
-
-func requestsOn(n *model.Node, counts func(*model.Pod) bool) model.Resources {
-	total := model.Resources{}
-	for _, p := range n.Pods {
-		if counts(p) {
-			total.Add(p.Shape.Requests, 1)
-		}
-	}
-	return total
 }

@@ -37,6 +37,8 @@ type group struct {
 	target int
 	known  bool
 	wrote  time.Time
+	// unclaimed says that the target is above what the claims add up to, and that they could not be made to follow yet.
+	unclaimed bool
 	// missing is since when listings have lacked the group, and gone says that this has lasted for Timers.Unlisted.
 	missing time.Time
 	gone    bool
@@ -264,7 +266,7 @@ func (gs *Groups) MayTerminate(name string) bool {
 func (gs *Groups) Accounted(name string) bool {
 	g := gs.byName[name]
 	released := gs.Inventory.Listing().Group(name) != nil && gs.Inventory.Market().Group(name) == nil
-	return g == nil || g.known || g.gone || released
+	return g == nil || g.known && !g.unclaimed || g.gone || released
 }
 
 // Termination keeps a group from growing while one of its members is terminated. For a machine of no group it does nothing.

@@ -158,6 +158,7 @@ func (gs *Groups) reconcile(g *group, listed *cloud.Group, began time.Time, clai
 	}
 	g.target = listed.Target
 	g.known = true
+	g.unclaimed = count.unsure && listed.Target > count.expected
 	if !count.unsure && foreign == 0 {
 		gs.follow(g, listed.Target-count.expected, claims, count.undelivered)
 	}

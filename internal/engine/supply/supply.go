@@ -72,10 +72,15 @@ func (s *Supply) Now(settings model.Settings, starved bool) model.Supply {
 			avoid = s.Backoffs.Interruptions(o.Key())
 		}
 		depleted := o.Available != nil && taken[o.Key()] > 0
-		if avoid == nil && !depleted {
+		oversized := s.Backoffs.Oversized(o)
+		if avoid == nil && !depleted && !oversized {
 			continue
 		}
 		changed := *o
+		if oversized {
+			// As bare metal is, it is then bought only for a pod that no ordinary machine holds, whether or not that can be had.
+			changed.Resort = model.Metal
+		}
 		changed.Avoid = cmp.Or(avoid, o.Avoid)
 		if depleted {
 			changed.Available = new(max(0, *o.Available-taken[o.Key()]))

@@ -33,7 +33,7 @@ func (h *harmCheck) judge(m *move, placed []*fit.Resident) {
 		m.harm = crowdsDaemons(m.bought)
 	}
 	if m.harm == nil && m.reason().SavesMoney() {
-		m.harm = cmp.Or(h.needless(m.bought), h.concentration(m.bought), h.besideOldDaemons(m, placed))
+		m.harm = cmp.Or(h.needless(m.bought), h.concentration(m.bought))
 	}
 }
 
@@ -86,28 +86,6 @@ func (h *harmCheck) contested(m *move, placed []*fit.Resident) *model.Blocker {
 		Reason: model.RoomContested, Object: "pod/" + rival.Name, Remedy: remedy,
 		Detail: "is waiting and would take the room on the replacement, and pods that have to preempt may land where they are worse off",
 	}
-}
-
-// besideOldDaemons objects to a move whose pods fit only once its nodes have gone. The daemons of those run until the
-// work has left, and the scheduler counts them.
-func (h *harmCheck) besideOldDaemons(m *move, placed []*fit.Resident) (harm *model.Blocker) {
-	exposed := slices.DeleteFunc(slices.Clone(placed), func(r *fit.Resident) bool { return !h.state.Exposed(r.Class) })
-	if len(exposed) == 0 {
-		return nil
-	}
-	h.state.WhatIf(func() {
-		for _, c := range m.nodes {
-			h.state.AddNode("", c.Machine)
-		}
-		if unsettled := h.draft.Unsettled(exposed); len(unsettled) > 0 {
-			harm = &model.Blocker{
-				Reason: model.NoPlaceToMovePods, Object: "pod/" + unsettled[0].Pod.Name,
-				Detail: "has a rule that counts the daemons of its node, which run until the node is empty",
-				Remedy: "narrow the rule to the workload's own pods",
-			}
-		}
-	})
-	return harm
 }
 
 // needless objects to a last resort that none of its pods needs.

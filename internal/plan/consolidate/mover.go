@@ -134,7 +134,11 @@ func (mv *mover) relocate(m *move) {
 	bought := m.bought
 	pods := mv.clear(m)
 	movesPlaceholders := slices.ContainsFunc(pods, mv.draft.Placeholder)
+	lingering := mv.lingeringDaemons(m, pods)
 	left := mv.placer.WithAffinity(pods, func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
+	for _, n := range lingering {
+		mv.state.RemoveNode(n)
+	}
 	m.left = append(m.left, left...)
 	if len(m.left) > 0 || m.reason().Forced() {
 		return
@@ -174,6 +178,20 @@ func (mv *mover) clear(m *move) []*model.Pod {
 		mv.count(c.Machine, -1)
 	}
 	return pods
+}
+
+// lingeringDaemons adds a closed machine for each node of a move, if some of its pods have rules that count daemons.
+// Those run until the work has left, and the scheduler counts them.
+func (mv *mover) lingeringDaemons(m *move, pods []*model.Pod) (nodes []*fit.Node) {
+	if m.reason().Forced() || !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return mv.state.Exposed(mv.state.ClassOf(pod)) }) {
+		return nil
+	}
+	for _, c := range m.nodes {
+		n := mv.state.AddNode("", c.Machine)
+		mv.state.SetClosed(n, true)
+		nodes = append(nodes, n)
+	}
+	return nodes
 }
 
 // evict gives the pods of a move the classes as which they are placed.

@@ -3,6 +3,7 @@ package scenario
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -164,6 +165,9 @@ func decode(text []byte) (*document, error) {
 	}
 	doc := &document{Spec: spec{Orchestrator: Kubernetes, Cloud: DefaultCloud(), Seed: 1}}
 	strict, err := strictjson.UnmarshalStrict(data, doc)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s: cannot be of the type %s", mistyped.Field, mistyped.Value)
+	}
 	err = errors.Join(append(strict, err)...)
 	if err != nil {
 		return nil, err

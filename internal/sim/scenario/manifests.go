@@ -72,6 +72,8 @@ func (s *Scenario) takeObjects(in *manifest.Input) {
 			} else {
 				s.Workloads = append(s.Workloads, Workload{Name: name, Kind: Pod, Shape: translator.Pod(translator.Admit(o)).Shape, Demand: steady(1)})
 			}
+		case *corev1.ResourceQuota:
+			s.Warnings = append(s.Warnings, "ResourceQuota "+name+" is left out: a simulation enforces none")
 		case *translate.ProvisioningRequest:
 			s.Warnings = append(s.Warnings, "ProvisioningRequest "+name+" is left out: a simulation has none")
 		}
