@@ -105,7 +105,7 @@ func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *s
 	c.placement = &placementCheck{findings: f, pools: pools, cluster: cluster, watch: watch, flights: map[*workload][]flight{}, excused: map[*workload]excused{}}
 	c.isolation = &isolationCheck{
 		findings: f, cluster: cluster, watch: watch, pools: pools, offers: c.offers,
-		failed: map[source]time.Duration{}, spoiled: map[*workload][]time.Duration{},
+		failed: map[source]time.Duration{}, spoiled: map[*workload][]time.Duration{}, waited: map[*workload]time.Duration{},
 	}
 	pauses := &pauseCheck{cluster: cluster, offers: c.offers, soldOut: map[string]bool{}, latest: map[string]string{}, excusedMisses: map[string]int{}}
 	c.claims = &claimCheck{

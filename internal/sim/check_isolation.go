@@ -46,8 +46,10 @@ type isolationCheck struct {
 	neglected map[*workload]time.Duration
 	// failed is when the cloud last refused, lost or spoiled a machine of each source. Neap may back off from that.
 	failed map[source]time.Duration
-	// spoiled has the times at which a node joined with a foreign taint while a workload waited. Neap may put the brake on it.
+	// spoiled has the times at which a node joined with a foreign taint while a workload waited, or lately had. Neap may put the brake on it.
 	spoiled map[*workload][]time.Duration
+	// waited is when each workload was last seen to wait.
+	waited map[*workload]time.Duration
 	// struck is the count of struck calls as of the last step.
 	struck int
 }
@@ -79,7 +81,7 @@ func (c *isolationCheck) joined(n *node) {
 	}
 	c.fail(model.Key{Group: n.machine.Group, InstanceType: n.machine.MachineType})
 	for _, load := range c.cluster.workloads {
-		if slices.ContainsFunc(load.pods, func(p *pod) bool { return p.node == nil }) {
+		if waited, ever := c.waited[load]; ever && c.elapsed-waited < decisionLag {
 			c.spoiled[load] = append(c.spoiled[load], c.elapsed)
 		}
 	}
@@ -107,6 +109,9 @@ func (c *isolationCheck) step() {
 	c.after(isolationStep, c.step)
 	before := c.neglected
 	c.neglected = map[*workload]time.Duration{}
+	for _, p := range c.cluster.pending {
+		c.waited[p.workload] = c.elapsed
+	}
 	if c.hindered() {
 		return
 	}

@@ -32,7 +32,7 @@ func (c *convergenceCheck) spare() bool {
 			work = append(work, n.work()...)
 		}
 	}
-	return hasRoom(work, c.cluster.nodes, func(n *node) bool { return n.mark != model.Open })
+	return findRoom(work, c.cluster.nodes, func(n *node) bool { return n.mark != model.Open }) == enoughRoom
 }
 
 // awaitsGrace reports whether a node has to go once its pool's hard lifetime overrides its protections.

@@ -139,21 +139,41 @@ func (c *removalCheck) step() {
 }
 
 func (c *removalCheck) tryFit(r *removal) {
-	r.fits = c.couldFit(r.node)
+	r.fits = c.roomFor(r.node) == enoughRoom
 	if r.fits {
 		r.fitted = c.now
 	}
 }
 
-// couldFit reports whether a node's work has room on the nodes that are not closed: in truth or, while the
+// roomFor looks for room for a node's work on the nodes that are not closed: in truth or, while the
 // view lags and does not say so, in the view.
-func (c *removalCheck) couldFit(from *node) bool {
+func (c *removalCheck) roomFor(from *node) room {
 	leaves := func(n *node) bool { return n.mark == model.Closed || n.name == from.name }
-	if hasRoom(from.work(), c.cluster.nodes, leaves) {
-		return true
+	found := findRoom(from.work(), c.cluster.nodes, leaves)
+	if view := c.watch.view; found != enoughRoom && c.faults.viewLag() > 0 && view.Stale == nil {
+		found = max(found, findRoom(from.work(), c.cluster.asShown(view.Nodes), leaves))
 	}
-	view := c.watch.view
-	return c.faults.viewLag() > 0 && view.Stale == nil && hasRoom(from.work(), c.cluster.asShown(view.Nodes), leaves)
+	return found
+}
+
+// demandRoom objects to a wave from a node whose work has no room. Where the search cannot tell, the scheduler does:
+// the wave's successors must all get nodes.
+func (c *removalCheck) demandRoom(n *node, wave []*model.Pod) {
+	switch c.roomFor(n) {
+	case enoughRoom:
+	case noRoom:
+		c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
+	case undecided:
+		evicted := c.now
+		c.after(landingTime, func() {
+			for _, p := range c.cluster.pending {
+				ofWave := slices.ContainsFunc(wave, func(old *model.Pod) bool { return old.Shape == p.workload.Shape })
+				if ofWave && !p.created.Before(evicted) && c.now.Sub(p.created) > landingTime/2 && !expendable(p.workload) {
+					c.violate(WorkFits, "%s was drained, and %s has found no room elsewhere", n.name, p.name)
+				}
+			}
+		})
+	}
 }
 
 // waveLag is the longest before its evictions are asked for that a wave may have seen room.
@@ -174,8 +194,8 @@ func (c *removalCheck) draining(n *node, eviction disrupt.Eviction) {
 	case r == nil || eviction.Pods[0].Shape.Daemon || c.pools.escalated(n):
 	case !r.read:
 		c.violate(WorkFits, "%s was drained without being read again after it was closed", n.name)
-	case r.fitted.Before(c.supervisor.task.issued.Add(-waveLag)) && !c.couldFit(n):
-		c.violate(WorkFits, "%s was drained, and its %d pods have no room elsewhere", n.name, len(n.work()))
+	case r.fitted.Before(c.supervisor.task.issued.Add(-waveLag)):
+		c.demandRoom(n, eviction.Pods)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // searchBudget bounds one search for room, in nodes tried.
-const searchBudget = 200_000
+const searchBudget = 50_000
 
 // roomSearch tries every assignment of some pods to the nodes that stay. It counts as free the room of
 // pods that are terminating or could be preempted.
@@ -28,12 +28,21 @@ type roomSearch struct {
 	censuses map[*podRule]map[string]int
 }
 
-// hasRoom reports whether an assignment of the work to the other ready nodes was found. A search that
-// runs out is made again in another order, and if all do, the answer is no.
-func hasRoom(work []*pod, nodes []*node, leaves func(*node) bool) bool {
+// room is the outcome of a search, the better the higher.
+type room int
+
+const (
+	noRoom room = iota
+	// undecided searches have run out. A packing can be too tight to be found again.
+	undecided
+	enoughRoom
+)
+
+// findRoom looks for an assignment of the work to the other ready nodes. A search that runs out is made again in another order.
+func findRoom(work []*pod, nodes []*node, leaves func(*node) bool) room {
 	work = slices.DeleteFunc(work, func(p *pod) bool { return expendable(p.workload) || p.surged })
 	if len(work) == 0 {
-		return true
+		return enoughRoom
 	}
 	s := newRoomSearch(work, nodes, leaves)
 	orders := []func(*workload) int64{
@@ -45,13 +54,13 @@ func hasRoom(work []*pod, nodes []*node, leaves func(*node) bool) bool {
 		s.sort(rank)
 		s.budget = searchBudget
 		if s.place(0) {
-			return true
+			return enoughRoom
 		}
 		if s.budget > 0 {
-			break
+			return noRoom
 		}
 	}
-	return false
+	return undecided
 }
 
 func newRoomSearch(work []*pod, nodes []*node, leaves func(*node) bool) *roomSearch {

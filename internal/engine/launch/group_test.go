@@ -144,6 +144,16 @@ func TestADeliveredMachineGoesToAClaimThatStillWantsIt(t *testing.T) {
 	b.Expect("its machine", wanted.Status.ProviderID, delivered[0].ID)
 }
 
+func TestAMachineThatAGroupStartsByItselfServesAClaimThatHasYetToAsk(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	c := requestMember(b)
+	setTarget(b, 1)
+	b.Cloud.Deliver("workers", 1)
+	b.List()
+	b.Expect("claims", len(b.Claims.All()), 1)
+	b.Expect("has the machine", c.Status.ProviderID != "", true)
+}
+
 func TestAListingDuringAnUnansweredGrowthIsNotFollowed(t *testing.T) {
 	b := withGroup(t, pace.Timers{})
 	requestMember(b)

@@ -222,7 +222,7 @@ func (gs *Groups) deliver(instance cloud.Instance) bool {
 	c := gs.nextInLine(g.Name)
 	switch listed := gs.Inventory.Listing().Group(g.Name); {
 	case c == nil:
-		c = gs.newFound(g.Pool, model.Key{Group: g.Name})
+		c = gs.unasked(g)
 	case c.Status.Attempt != nil && (listed == nil || listed.Target < int(c.Status.Attempt.To)):
 		// The machine may be one that the group started in the place of a failed one. If it took a
 		// claim from a growth that is yet to happen, that growth would buy a machine for nobody.
@@ -235,6 +235,16 @@ func (gs *Groups) deliver(instance cloud.Instance) bool {
 		gs.Removals.GiveUp(c, cancelledFor)
 	}
 	return true
+}
+
+// unasked returns the claim for a machine that a group has started by itself. One that has yet to ask need not any more.
+func (gs *Groups) unasked(g *model.Group) *store.Claim {
+	for _, c := range gs.Claims.Awake() {
+		if c.Spec.Group == g.Name && c.Unattempted() && !c.Status.AwaitsGroup && len(c.Status.Gangs) == 0 {
+			return c
+		}
+	}
+	return gs.newFound(g.Pool, model.Key{Group: g.Name})
 }
 
 // nextInLine returns the claim that a group's next machine belongs to, or nil.

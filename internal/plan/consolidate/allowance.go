@@ -262,6 +262,9 @@ func (a *allowance) replaces(m, old *model.Machine, uncounted int64) bool {
 			return false
 		}
 	}
+	if p := a.pools[old.Pool]; p != nil && m.CapacityType == model.Spot && old.CapacityType != model.Spot && p.steady < p.OnDemandFloor {
+		return false
+	}
 	g := a.groups[old.Group]
 	return m.Pool == old.Pool && (g == nil || m.Group == old.Group || g.staying >= g.least())
 }

@@ -134,15 +134,17 @@ func (mv *mover) relocate(m *move) {
 	bought := m.bought
 	pods := mv.clear(m)
 	movesPlaceholders := slices.ContainsFunc(pods, mv.draft.Placeholder)
-	lingering := mv.lingeringDaemons(m, pods)
-	left := mv.placer.WithAffinity(pods, func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
-	for _, n := range lingering {
-		mv.state.RemoveNode(n)
-	}
-	m.left = append(m.left, left...)
-	if len(m.left) > 0 || m.reason().Forced() {
-		return
-	}
+	mv.besideOldDaemons(m, pods, func() {
+		left := mv.placer.WithAffinity(pods, func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
+		m.left = append(m.left, left...)
+		if len(m.left) == 0 && !m.reason().Forced() {
+			mv.keepFloors(m, movesPlaceholders)
+		}
+	})
+}
+
+// keepFloors buys what the floors need in the place of the nodes that have to go, and notes those that stand in the way.
+func (mv *mover) keepFloors(m *move, movesPlaceholders bool) {
 	for _, c := range m.nodes {
 		if !c.reason.SavesMoney() && len(mv.budgets.allow.floors(c.Machine)) > 0 && !mv.standsIn(m, c) {
 			mv.buyStandIn(m, c)
@@ -180,18 +182,24 @@ func (mv *mover) clear(m *move) []*model.Pod {
 	return pods
 }
 
-// lingeringDaemons adds a closed machine for each node of a move, if some of its pods have rules that count daemons.
-// Those run until the work has left, and the scheduler counts them.
-func (mv *mover) lingeringDaemons(m *move, pods []*model.Pod) (nodes []*fit.Node) {
+// besideOldDaemons places a move's pods while a closed machine stands for each of its nodes, if some of them have rules
+// that count daemons. Those run until the work has left, and the scheduler counts them.
+func (mv *mover) besideOldDaemons(m *move, pods []*model.Pod, placePods func()) {
 	if m.reason().Forced() || !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return mv.state.Exposed(mv.state.ClassOf(pod)) }) {
-		return nil
+		placePods()
+		return
 	}
+	var old []*fit.Node
 	for _, c := range m.nodes {
 		n := mv.state.AddNode("", c.Machine)
 		mv.state.SetClosed(n, true)
-		nodes = append(nodes, n)
+		old = append(old, n)
 	}
-	return nodes
+	arrivals := mv.resettle(m, mv.state.Arrivals(placePods))
+	m.left = append(m.left, place.Unwrap(mv.placer.Lift(mv.draft.Unsettled(arrivals)))...)
+	for _, n := range old {
+		mv.state.RemoveNode(n)
+	}
 }
 
 // evict gives the pods of a move the classes as which they are placed.
