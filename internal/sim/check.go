@@ -137,7 +137,7 @@ func (c *checker) recorded(by *process, event effect.Event) {
 		c.removals.overrides[event.Object] = true
 	case effect.TriggeredScaleUp:
 		if claim, ok := strings.CutPrefix(event.Object, "nodeclaim/"); ok {
-			c.claims.buying(by, claim, event.Pods)
+			c.claims.buying(by, claim, event)
 		}
 	case effect.PlanRejected:
 		c.violate(Limits, "the verifier dropped a plan: %s", event.Message)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -34,6 +35,8 @@ type claimCheck struct {
 type order struct {
 	decision
 	pods []orderedPod
+	// forFloor says that the machine is bought for a floor or for headroom, and its pods only use the room.
+	forFloor bool
 	// move is the one for which the machine is a replacement, if any.
 	move string
 }
@@ -45,9 +48,9 @@ type orderedPod struct {
 }
 
 // buying follows the event with which a process says that it has made a claim.
-func (c *claimCheck) buying(by *process, claim string, pods []string) {
-	o := order{decision: decision{by: by, at: c.elapsed}}
-	for _, name := range pods {
+func (c *claimCheck) buying(by *process, claim string, event effect.Event) {
+	o := order{decision: decision{by: by, at: c.elapsed}, forFloor: event.Reason == model.BelowFloor || event.Reason == model.ForHeadroom}
+	for _, name := range event.Pods {
 		// The pod may be gone by now.
 		owner := name[:max(0, strings.LastIndex(name, "-"))]
 		if i := slices.IndexFunc(c.cluster.workloads, func(load *workload) bool { return load.Name == owner }); i >= 0 {

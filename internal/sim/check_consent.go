@@ -86,7 +86,7 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	for _, order := range orders {
-		if forNoPod && len(order.pods) == 0 {
+		if forNoPod && (order.forFloor || len(order.pods) == 0) {
 			continue
 		}
 		if !slices.ContainsFunc(c.workloadsOf(order), func(load *workload) bool { return c.offers.needs(load, o, order.decision) }) {

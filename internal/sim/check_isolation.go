@@ -183,6 +183,12 @@ func (c *isolationCheck) provided(load *workload) bool {
 	if rules := &load.rules; len(rules.spreads)+len(rules.near)+len(rules.apart) == 0 {
 		waiting = len(slices.DeleteFunc(slices.Clone(load.pods), func(p *pod) bool { return p.node != nil || !c.shown(p) }))
 	}
+	for _, claim := range c.offers.store.claims {
+		// A pool with groups has no offering for a single machine that it bought while lists hid them.
+		if claim.Status.Phase == v1alpha1.Launched && c.offers.ofClaim(claim) == nil {
+			return true
+		}
+	}
 	for _, n := range c.offers.coming() {
 		for used := slices.Clone(n.used); waiting > 0 && n.admits(load) && n.holds(load.requests, used); used.add(load.requests, 1) {
 			waiting--
