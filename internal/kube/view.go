@@ -46,7 +46,8 @@ func (m *mirror) rebuild() {
 	if m.outdated.namespaces {
 		m.whole.Namespaces = maps.Clone(m.namespaces)
 	}
-	if m.outdated.daemons {
+	// A daemon may be waiting for a claim.
+	if m.outdated.daemons || m.outdated.allClaims || len(m.outdated.claims) > 0 {
 		quotas := translate.NewQuotas(slices.Collect(maps.Values(m.quotas)))
 		m.whole.Daemons, m.daemonsLeftOut = m.translator.Daemons(inOrder(m.daemonSets), quotas)
 	}

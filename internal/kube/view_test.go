@@ -214,3 +214,50 @@ func TestADaemonIsOverheadOnlyWhileItsQuotaHasRoom(t *testing.T) {
 		t.Error("a quota that was deleted still counts")
 	}
 }
+
+func TestADaemonIsOverheadOnlyWhileItsPodsCouldBeScheduled(t *testing.T) {
+	m := newMirror()
+	expect := func(when string, daemons int) {
+		t.Helper()
+		if view := m.View(); len(view.Daemons) != daemons || len(view.LeftOut) != 1-daemons {
+			t.Errorf("%s: %d daemons, and %v left out", when, len(view.Daemons), view.LeftOut)
+		}
+	}
+	set := &appsv1.DaemonSet{ObjectMeta: named("default", "agent")}
+	set.Spec.Template.Spec.Volumes = []corev1.Volume{{
+		Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}},
+	}}
+	m.setDaemonSet(keyOf(set), set)
+	expect("with no claim", 0)
+
+	volume := &corev1.PersistentVolume{ObjectMeta: named("", "disk")}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("default", "data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}
+	referent[corev1.PersistentVolume](m)(keyOf(volume), volume)
+	referent[corev1.PersistentVolumeClaim](m)(keyOf(claim), claim)
+	expect("with its claim", 1)
+
+	gated := set.DeepCopy()
+	gated.Generation++
+	gated.Spec.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "later"}}
+	m.setDaemonSet(keyOf(gated), gated)
+	expect("with a gate", 0)
+}
+
+func TestARefusedPodOfADaemonWaitsForItsNode(t *testing.T) {
+	m := newMirror()
+	node := testNode("full")
+	m.setNode(keyOf(node), node)
+	pod := testPod("agent-x", "")
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: "agent", Controller: new(true)}}
+	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{"full"}}},
+		}}},
+	}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	m.setPod(keyOf(pod), pod)
+	view := m.View()
+	if seen := view.Nodes[0]; len(seen.WaitingDaemons) != 1 || len(seen.Pods)+len(view.Pending) > 0 {
+		t.Errorf("%d pods wait for the node, %d are on it, and %d are pending", len(seen.WaitingDaemons), len(seen.Pods), len(view.Pending))
+	}
+}

@@ -20,13 +20,15 @@ func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
 	slices.SortFunc(sets, byName)
 	var live []*appsv1.DaemonSet
 	for _, set := range sets {
-		shape := b.translator.Daemon(set)
+		shape, blocker := b.translator.Daemon(set)
 		delete(b.daemonPods, shape.Owner)
 		if set.DeletionTimestamp != nil {
 			continue
 		}
 		live = append(live, set)
-		b.startDaemon(set, shape)
+		if blocker == nil {
+			b.startDaemon(set, shape)
+		}
 		if b.pods > MaxPods {
 			return b.in.blame("DaemonSet", set, fmt.Errorf("takes the input past the limit of %d pods", MaxPods))
 		}
@@ -63,12 +65,11 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 			s := pod.Shape
 			return s.Owner == shape.Owner || s.Owner == "" && s.Namespace == shape.Namespace && len(selector) > 0 && selector.Matches(s.Labels)
 		})
-		waiting := slices.IndexFunc(node.WaitingDaemons, func(pod *model.Pod) bool { return pod.Shape.Owner == shape.Owner })
+		own := func(pod *model.Pod) bool { return pod.Shape.Owner == shape.Owner }
 		switch {
-		case waiting >= 0:
-			if pod := node.WaitingDaemons[waiting]; unsized(node) || hasRoom(node, pod.Shape) {
-				node.Pods = append(node.Pods, pod)
-				node.WaitingDaemons = slices.Delete(node.WaitingDaemons, waiting, waiting+1)
+		case slices.ContainsFunc(node.WaitingDaemons, own):
+			if !unsized(node) {
+				startWaiting(node, own)
 			}
 		case i >= 0 && node.Pods[i].Shape.Owner == "":
 			adopted := *node.Pods[i].Shape
@@ -90,6 +91,19 @@ func (b *builder) startDaemon(set *appsv1.DaemonSet, shape *model.Shape) {
 			b.pods++
 		}
 	}
+}
+
+// startWaiting puts on a node those of its waiting daemons that pass a test and have room. It changes no slice in place.
+func startWaiting(node *model.Node, test func(*model.Pod) bool) {
+	var waiting []*model.Pod
+	for _, pod := range node.WaitingDaemons {
+		if test(pod) && pod.Refused == nil && hasRoom(node, pod.Shape) {
+			node.Pods = append(slices.Clip(node.Pods), pod)
+		} else {
+			waiting = append(waiting, pod)
+		}
+	}
+	node.WaitingDaemons = waiting
 }
 
 func admits(node *model.Node, shape *model.Shape) bool {

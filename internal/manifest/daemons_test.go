@@ -63,3 +63,16 @@ func TestDaemonsThatAQuotaRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitingDaemonStartsOnANodeWithNoStatusOnlyIfItsTypeHasRoom(t *testing.T) {
+	const bare = "{apiVersion: v1, kind: Node, metadata: {name: a, labels: {node.kubernetes.io/instance-type: std-4, topology.kubernetes.io/zone: zone-a}}}"
+	for cpu, waiting := range map[string]int{"1": 0, "100": 1} {
+		tied := "{apiVersion: v1, kind: Pod, metadata: {name: agent-x, " + owner("DaemonSet", "agent") + "}, spec: {" +
+			"containers: [{name: c, resources: {requests: {cpu: " + cpu + "}}}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"{nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [a]}]}]}}}}}"
+		s, _ := snapshotOf(t, bare, tied, controller("DaemonSet", "agent", "agent", "", ""))
+		if n := s.Nodes[0]; len(n.WaitingDaemons) != waiting || len(n.Pods) != 1-waiting {
+			t.Errorf("with %s CPUs: %d pods wait, and %d run", cpu, len(n.WaitingDaemons), len(n.Pods))
+		}
+	}
+}

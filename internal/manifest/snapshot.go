@@ -9,6 +9,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 )
@@ -87,6 +88,8 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 			settle(node, m.Pool(node.Pool), pools[node.Pool], now)
 			if unsized(node) {
 				size(node, offer.Types[node.Pool])
+				startWaiting(node, func(pod *model.Pod) bool { return admits(node, pod.Shape) })
+				node.Pods = slices.SortedFunc(slices.Values(node.Pods), translate.ByName)
 			}
 		}
 		if node.Unpriced || offer.Implied && node.Pool == "" && !node.ControlPlane {

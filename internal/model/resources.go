@@ -62,6 +62,8 @@ func (name Resource) Format(amount int64) string {
 			return fmt.Sprintf("%s MiB of %s", number(float64(amount)/(1<<20)), name)
 		}
 		return fmt.Sprintf("%s GiB of %s", number(float64(amount)/(1<<30)), name)
+	case name == Pods && amount == 1:
+		return "1 pod"
 	default:
 		return fmt.Sprintf("%d %s", amount, name)
 	}

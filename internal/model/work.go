@@ -217,19 +217,22 @@ const criticalPriority = 2_000_000_000
 // Critical pods are the last to leave a node, as the rest may need them in order to stop.
 func (s *Shape) Critical() bool { return s.Priority >= criticalPriority }
 
-// agentSize is more than any agent of a node asks for. The clock rate is that of as many cores.
-var agentSize = Resources{CPU: 8000, Memory: 32 << 30, Cores: 8, MHz: 24_000}
+// agentSize is more than all the agents of a node ask for. The clock rate is that of as many cores.
+var agentSize = Resources{CPU: 8000, Memory: 32 << 30, Cores: 8, MHz: 24_000, Pods: 32}
 
-// Outsized reports whether a daemon asks for more than an agent would, and is not critical. Everyone's
-// machines would have to be many times larger for its sake.
-func (s *Shape) Outsized() bool {
+// BeyondAgents returns a resource of which some daemons ask for more than a node's agents would, or "".
+// Everyone's machines would have to be many times larger for their sake.
+func BeyondAgents(requests Resources) (beyond Resource) {
 	for name, most := range agentSize {
-		if s.Requests[name] > most {
-			return !s.Critical()
+		if requests[name] > most && (beyond == "" || name < beyond) {
+			beyond = name
 		}
 	}
-	return false
+	return beyond
 }
+
+// Outsized reports whether a daemon is beyond the size of agents all by itself, and is not critical.
+func (s *Shape) Outsized() bool { return !s.Critical() && BeyondAgents(s.Requests) != "" }
 
 // Finite reports whether pods of the shape are expected to end by themselves.
 func (s *Shape) Finite() bool { return s.Guards.Job || s.Guards.RunToCompletion }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 	"github.com/neap/neap/internal/plan/explain"
 )
 
-// refuseWaitingDaemons lists the pods of daemons that lack room on a node which the plan keeps.
+// refuseWaitingDaemons lists the pods of daemons that cannot start on a node which the plan keeps.
 func refuseWaitingDaemons(d *draft.Draft) {
 	if !slices.ContainsFunc(d.Snap.Nodes, func(n *model.Node) bool { return len(n.WaitingDaemons) > 0 }) {
 		return
@@ -21,6 +20,10 @@ func refuseWaitingDaemons(d *draft.Draft) {
 	for _, keep := range d.Plan.Keep {
 		node := d.State.Node(keep.Node).Source
 		for _, pod := range node.WaitingDaemons {
+			if pod.Refused != nil {
+				d.Refuse(pod, *pod.Refused)
+				continue
+			}
 			shortage := explain.Shortage(node, pod)
 			if shortage == "" {
 				continue
@@ -36,7 +39,7 @@ func (w *warnings) ofWaitingDaemons() {
 	shortages := map[string][]string{}
 	for _, node := range w.draft.Snap.Nodes {
 		for _, pod := range node.WaitingDaemons {
-			if shortage := explain.Shortage(node, pod); shortage != "" {
+			if shortage := explain.Shortage(node, pod); shortage != "" && pod.Refused == nil {
 				shortages[pod.Subject()] = append(shortages[pod.Subject()], pod.Name+" "+shortage)
 			}
 		}
@@ -46,36 +49,66 @@ func (w *warnings) ofWaitingDaemons() {
 	}
 }
 
-// ofLargeDaemons names each daemon that gets no room on some of the machines on offer, and the pools of those.
+// ofLargeDaemons names each daemon that gets no room on machines that may be bought, once for each cause.
 func (w *warnings) ofLargeDaemons() {
 	snap := w.draft.Snap
 	if len(snap.Daemons) == 0 {
 		return
 	}
-	pools := make([]map[string]bool, len(snap.Daemons))
-	for _, o := range snap.Offerings {
-		for _, i := range w.draft.State.Daemons.LeftOut(&o.Machine) {
-			if pools[i] == nil {
-				pools[i] = map[string]bool{}
+	daemons := w.draft.State.Daemons
+	pools := make([][]string, len(snap.Daemons))
+	note := func(m *model.Machine, insisted bool) {
+		for _, i := range daemons.LeftOut(m) {
+			if !slices.Contains(pools[i], m.Pool) && daemons.Insists(m.Pool, i) == insisted {
+				pools[i] = append(pools[i], m.Pool)
 			}
-			pools[i][o.Pool] = true
 		}
+	}
+	for _, o := range snap.Offerings {
+		note(&o.Machine, false)
+	}
+	// Most catalogs have some machine that is too small for an agent. That is news only if one is bought.
+	for _, l := range w.draft.Launches() {
+		note(l.Node.Machine, true)
 	}
 	for i, daemon := range snap.Daemons {
-		if pools[i] == nil {
-			continue
+		byCause := map[string][]string{}
+		for _, pool := range slices.Sorted(slices.Values(pools[i])) {
+			cause := w.whyLeftOut(pool, i)
+			byCause[cause] = append(byCause[cause], pool)
 		}
-		var requests []string
-		for _, name := range slices.Sorted(maps.Keys(daemon.Requests)) {
-			requests = append(requests, name.Format(daemon.Requests[name]))
+		for cause, pools := range byCause {
+			w.add(model.DaemonTooLarge, daemon.Owner, "asks for %s, %s; in pool %s its pods will stay pending on the machines that are too small for it, and take their room on the others",
+				spellRequests(daemon), cause, strings.Join(pools, ", "))
 		}
-		cause := "which no ordinary machine has in pool %s"
-		if daemon.Outsized() {
-			cause = "and no larger machine is bought for so large a daemon in pool %s"
-		}
-		w.add(model.DaemonTooLarge, daemon.Owner, "asks for %s, %s; its pods will stay pending on the machines that are too small for it",
-			strings.Join(requests, " and "), fmt.Sprintf(cause, strings.Join(slices.Sorted(maps.Keys(pools[i])), ", ")))
 	}
+}
+
+func (w *warnings) whyLeftOut(pool string, place int) string {
+	daemons := w.draft.State.Daemons
+	daemon := w.draft.Snap.Daemons[place]
+	excess := daemons.Excess(pool, place)
+	switch {
+	case daemons.Insists(pool, place):
+		return "and no machine can be had that holds the work beside all its daemons"
+	case excess != nil:
+		name := model.BeyondAgents(excess)
+		return "and the pool's daemons for " + name.Format(excess[name]) + " together, which is too much to rule small machines out"
+	case daemon.Outsized():
+		return "which is too much to rule small machines out"
+	case daemons.Expendable(daemon):
+		return "at a priority too low to rule small machines out"
+	default:
+		return "which no ordinary machine has"
+	}
+}
+
+func spellRequests(daemon *model.Shape) string {
+	var requests []string
+	for _, name := range slices.Sorted(maps.Keys(daemon.Requests)) {
+		requests = append(requests, name.Format(daemon.Requests[name]))
+	}
+	return cmp.Or(strings.Join(requests, " and "), model.Pods.Format(1))
 }
 
 // explainWaitingDaemon says what becomes of a daemon's pod that waits for its node, and reports whether the name is that of one.
@@ -87,6 +120,12 @@ func explainWaitingDaemon(s *model.Snapshot, p *model.Plan, name string, e *mode
 		}
 		pod := node.WaitingDaemons[at]
 		e.Node = node.Name
+		if pod.Refused != nil {
+			e.Reason = pod.Refused.Reason
+			e.Summary = "It is a daemon's, and could not run on its node " + node.Name + " whatever room that had."
+			e.Blockers = append(e.Blockers, *pod.Refused)
+			return true
+		}
 		shortage := explain.Shortage(node, pod)
 		if shortage == "" {
 			e.Reason = model.RoomExists
@@ -95,8 +134,11 @@ func explainWaitingDaemon(s *model.Snapshot, p *model.Plan, name string, e *mode
 		}
 		e.Reason = model.DaemonWithoutRoom
 		e.Summary = "It is a daemon's, and " + shortage + "."
-		if slices.ContainsFunc(p.Remove, func(r model.Removal) bool { return r.Node == node.Name }) {
+		goes := slices.IndexFunc(p.Remove, func(r model.Removal) bool { return r.Node == node.Name })
+		if goes >= 0 && p.Remove[goes].Reason == model.DaemonWithoutRoom {
 			e.Summary += " That node goes, and new machines keep room for their daemons."
+		} else if goes >= 0 {
+			e.Summary += " That node goes as " + string(p.Remove[goes].Reason) + ", and the pod with it."
 		} else if against := consolidate.AgainstMakingRoom(draft.New(s), node, pod); against != nil {
 			e.Blockers = append(e.Blockers, *against)
 		} else if i := slices.IndexFunc(p.Keep, func(k model.Keep) bool { return k.Node == node.Name }); i >= 0 {

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,12 @@ func whyPod(t *testing.T, s *model.Snapshot, p *model.Plan, name string) string 
 	return text
 }
 
+func namedAgent(name string, millicores int64) *model.Shape {
+	daemon := agentOf(name, millicores)
+	daemon.Owner = "daemonset/default/" + name
+	return daemon
+}
+
 func TestWhichMachinesADaemonMakesLarger(t *testing.T) {
 	for name, test := range map[string]struct {
 		millicores int64
@@ -40,6 +47,29 @@ func TestWhichMachinesADaemonMakesLarger(t *testing.T) {
 			s.Offerings[1].Resort = model.Metal
 			s.Offerings[2].Resort = model.Metal
 		}, "c2a DaemonTooLarge"},
+		"none if they are too large together": {8000, func(s *plantest.Scene) { s.Daemons = append(s.Daemons, namedAgent("other", 3000)) },
+			"c2a DaemonTooLarge DaemonTooLarge"},
+		"none that leave the work no room": {7500, func(s *plantest.Scene) { s.Offerings = s.Offerings[:2] }, "c2a DaemonTooLarge"},
+		"none that cannot be had": {6000, func(s *plantest.Scene) {
+			s.Offerings[1].Available = new(0)
+			s.Offerings[2].Avoid = &model.Blocker{Reason: model.LimitReached}
+		}, "c2a DaemonTooLarge"},
+		"none past a limit": {6000, func(s *plantest.Scene) { s.Pools[0].Limits.Resources = model.Resources{model.CPU: 4000} }, "c2a DaemonTooLarge"},
+		"none past a limit, unless it is critical": {6000, func(s *plantest.Scene) {
+			s.Pools[0].Limits.Resources = model.Resources{model.CPU: 4000}
+			s.Daemons[0].Priority = 2_000_000_000
+		}, "?1"},
+		"none that the work preempts": {1500, func(s *plantest.Scene) { s.Daemons[0].Priority = -100 }, "c2a"},
+		"unless the work never does": {1500, func(s *plantest.Scene) {
+			s.Daemons[0].Priority = -100
+			s.Pending[0].Shape.NeverPreempts = true
+		}, "c8a"},
+		"only as many count as would start": {900, func(s *plantest.Scene) {
+			s.Pending[0].Shape.Requests[model.CPU] = 150
+			for i := range 20 {
+				s.Daemons = append(s.Daemons, namedAgent(fmt.Sprint("other", i), 900))
+			}
+		}, "c2a" + strings.Repeat(" DaemonTooLarge", 19)},
 		"none that it does not run on": {100_000, func(s *plantest.Scene) { s.Daemons[0].NodeRules = plantest.Requiring(model.LabelZone, "b") }, "c2a"},
 	} {
 		s := plantest.NewScene()
@@ -61,21 +91,30 @@ func TestWhichMachinesADaemonMakesLarger(t *testing.T) {
 func TestWhyNamesTheDaemonsThatCrowdAMachineOut(t *testing.T) {
 	s := plantest.SimpleScene()
 	for i, name := range []string{"tiny", "small", "logs", "mesh", "scanner"} {
-		daemon := agentOf(name, []int64{100, 200, 1000, 2000, 4000}[i])
-		daemon.Owner = "daemonset/default/" + name
-		s.Daemons = append(s.Daemons, daemon)
+		s.Daemons = append(s.Daemons, namedAgent(name, []int64{100, 200, 1000, 2000, 4000}[i]))
 	}
 	s.Want("web", 1, 1000)
 	s.Want("huge", 1, 9000)
 	p := s.Plan(t)
 	const want = "needs 1 CPU; the largest has 0.7 CPUs left beside its daemons: daemonset/default/scanner takes 4 CPUs, " +
-		"daemonset/default/mesh takes 2 CPUs, daemonset/default/logs takes 1 CPU, and there are 2 smaller daemons " +
+		"daemonset/default/mesh takes 2 CPUs, daemonset/default/logs takes 1 CPU, and so on for 2 more daemons " +
 		"lower the requests of daemonset/default/scanner"
 	if got := whyPod(t, s.Snapshot, p, "default/web-0"); !strings.Contains(got, want) {
 		t.Errorf("got %q, want %q in it", got, want)
 	}
 	if got := whyPod(t, s.Snapshot, p, "default/huge-0"); strings.Contains(got, "daemonset/") {
 		t.Errorf("daemons are blamed for a pod that no empty machine holds: %q", got)
+	}
+}
+
+func TestWhyNamesTheDaemonThatHoldsAPort(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Daemons = []*model.Shape{namedAgent("proxy", 100)}
+	s.Daemons[0].Ports = []model.Port{{Protocol: "TCP", Number: 80}}
+	s.Want("web", 1, 1000)
+	s.Pending[0].Shape.Ports = s.Daemons[0].Ports
+	if got := whyPod(t, s.Snapshot, s.Plan(t), "default/web-0"); !strings.Contains(got, "host port 80, which daemonset/default/proxy takes") {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -105,6 +144,7 @@ func TestALateDaemonIsReportedWhereItsNodeStays(t *testing.T) {
 		"belongs to no pool":           func(f *plantest.Fleet) { f.Nodes[0].Pool = "" },
 		"was itself bought":            func(f *plantest.Fleet) { f.Nodes[0].MadeRoom = true },
 		"does not buy larger machines": func(f *plantest.Fleet) { f.Daemons[0].Requests[model.CPU] = 12_000 },
+		"so low a priority":            func(f *plantest.Fleet) { f.Daemons[0].Priority = -100 },
 		"new machines keep less room":  func(f *plantest.Fleet) { f.Daemons[0] = agentOf("agent", 100) },
 		"still runs an earlier pod": func(f *plantest.Fleet) {
 			f.Nodes[0].Pods = append(f.Nodes[0].Pods, &model.Pod{Name: "ns/agent-old", Shape: agentOf("agent", 0)})
@@ -139,6 +179,24 @@ func TestALateDaemonWaitsForAPodThatIsEnding(t *testing.T) {
 	f.Nodes[0].Pods[0].Terminating = true
 	p := f.Plan(t)
 	if got := plantest.Summary(p) + whyPod(t, f.Snapshot, p, "ns/agent"); !strings.HasPrefix(got, string(model.RoomExists)) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestNoNodeIsReplacedForADaemonThatCouldNotRun(t *testing.T) {
+	f := lateDaemon()
+	f.Nodes[0].WaitingDaemons[0].Refused = &model.Blocker{Reason: model.VolumeUnavailable, Detail: "volume claim data was not found"}
+	p := f.Plan(t)
+	if got := whyPod(t, f.Snapshot, p, "ns/agent"); len(p.Remove) > 0 || !strings.HasPrefix(got, string(model.VolumeUnavailable)) {
+		t.Errorf("got %s and %q", plantest.Outcome(p), got)
+	}
+}
+
+func TestADaemonIsPromisedNoRoomWhenItsNodeGoesForAnotherReason(t *testing.T) {
+	f := lateDaemon()
+	f.Daemons[0].Requests[model.CPU] = 100_000
+	f.Nodes[0].Due = model.Retired
+	if got := whyPod(t, f.Snapshot, f.Plan(t), "ns/agent"); !strings.Contains(got, "goes as Retired") || strings.Contains(got, "keep room") {
 		t.Errorf("got %q", got)
 	}
 }

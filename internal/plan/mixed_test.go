@@ -241,7 +241,7 @@ func (m *mixer) addDaemon() {
 	name := m.name("agent")
 	daemon := &model.Shape{
 		Namespace: "default", Owner: "daemonset/default/" + name, Daemon: true, Labels: model.Labels{"app": name, "tier": pick(m, "x", "x", "y", "none")},
-		Requests: model.Resources{model.CPU: pick[int64](m, 50, 100, 100, 100, 200, 200, 500, 2500, 12_000, 100_000)},
+		Requests: model.Resources{model.CPU: pick[int64](m, 50, 100, 100, 100, 200, 200, 500, 2500, 2500, 7000, 12_000, 100_000)},
 	}
 	if m.one(2) {
 		daemon.Tolerations = []model.Toleration{{AnyValue: true}}
@@ -254,6 +254,9 @@ func (m *mixer) addDaemon() {
 	}
 	if m.one(15) {
 		daemon.AntiAffinity = []model.PodRule{{Selector: plantest.OfApp("app0"), TopologyKey: m.topologyKey()}}
+	}
+	if m.one(8) {
+		daemon.Priority = pick[int32](m, -100, 2_000_000_000)
 	}
 	m.Daemons = append(m.Daemons, daemon)
 }

@@ -1,19 +1,79 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
 
-// daemonsOn returns the daemons for which a machine must have room: those that it will run, or may run for all that is
-// known of it. One that the machine could not hold even alone stays pending, and counts only where its pool can do better.
+// daemonsOn returns the daemons for which a machine must have room.
 func (ls *loads) daemonsOn(m *model.Machine) []*model.Shape {
-	absent := func(d *model.Shape) bool { return barred(d, m) || ls.tooSmall(m, d) && !ls.catersFor(m.Pool, d) }
-	if !slices.ContainsFunc(ls.s.Daemons, absent) {
-		return ls.s.Daemons
+	starting, _ := ls.sortDaemons(m)
+	return starting
+}
+
+// sortDaemons divides the daemons that a machine will run, or may run for all that is known of it, into those that
+// start and those that stay pending for want of room. A critical one never may, where its pool can do better.
+func (ls *loads) sortDaemons(m *model.Machine) (starting, pending []*model.Shape) {
+	if ls.allDaemons == nil {
+		ls.queueDaemons()
 	}
-	return slices.DeleteFunc(slices.Clone(ls.s.Daemons), absent)
+	absent := func(d *model.Shape) bool { return barred(d, m) }
+	if !overfills(m, &load{}, ls.allDaemons.amounts) {
+		if !slices.ContainsFunc(ls.daemonQueue, absent) {
+			return ls.daemonQueue, nil
+		}
+		return slices.DeleteFunc(slices.Clone(ls.daemonQueue), absent), nil
+	}
+	used := &load{}
+	for _, d := range ls.daemonQueue {
+		switch {
+		case absent(d):
+		case !overfills(m, used, requested(ls.need(d), d)) || d.Critical() && ls.catersFor(m.Pool, d):
+			ls.add(used, d, 1, nil)
+			starting = append(starting, d)
+		default:
+			pending = append(pending, d)
+		}
+	}
+	return starting, pending
+}
+
+// queueDaemons puts the daemons in the order in which they are taken to start, without those that all work could preempt.
+func (ls *loads) queueDaemons() {
+	ls.daemonQueue = slices.Clone(ls.s.Daemons)
+	if slices.ContainsFunc(ls.daemonQueue, ls.lowly) && !ls.someNeverPreempt() {
+		ls.daemonQueue = slices.DeleteFunc(ls.daemonQueue, ls.lowly)
+	}
+	slices.SortStableFunc(ls.daemonQueue, func(a, b *model.Shape) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), model.LargestFirst(a, b))
+	})
+	ls.allDaemons = &load{}
+	for _, d := range ls.daemonQueue {
+		ls.add(ls.allDaemons, d, 1, nil)
+	}
+}
+
+// lowly reports whether a daemon's priority is that of expendable pods.
+func (ls *loads) lowly(d *model.Shape) bool { return d.Priority < ls.s.Settings.ExpendableBelow }
+
+func (ls *loads) someNeverPreempt() bool {
+	never := func(pod *model.Pod) bool { return pod.Shape.NeverPreempts && ls.matters(pod) }
+	return slices.ContainsFunc(ls.s.Pending, never) ||
+		slices.ContainsFunc(ls.s.Nodes, func(n *model.Node) bool { return slices.ContainsFunc(n.Pods, never) })
+}
+
+func overfills(m *model.Machine, used *load, more []amount) bool {
+	return slices.ContainsFunc(more, func(a amount) bool { return used.of(a.name)+a.value > m.Allocatable.Supply(a.name) })
+}
+
+// requested leaves the slots of a daemon's volumes out of its need.
+func requested(need []amount, d *model.Shape) []amount {
+	if len(d.Volumes) == 0 {
+		return need
+	}
+	return slices.DeleteFunc(slices.Clone(need), func(a amount) bool { return a.name != model.Pods && d.Requests[a.name] == 0 })
 }
 
 func barred(d *model.Shape, m *model.Machine) bool {
@@ -48,14 +108,30 @@ func (ls *loads) catersFor(pool string, d *model.Shape) bool {
 			}
 		}
 	}
-	caters = !d.Outsized() && len(holding) > 0 && slices.Min(holding) == slices.Min(offered)
+	caters = !d.Outsized() && !ls.lowly(d) && len(holding) > 0 && slices.Min(holding) == slices.Min(offered)
 	ls.catered[poolDaemon{pool, d}] = caters
 	return caters
 }
 
+// cramped reports whether a machine leaves pending a daemon that its pool caters for, unless those are too large together.
+func (ls *loads) cramped(m *model.Machine) bool {
+	_, pending := ls.sortDaemons(m)
+	if !slices.ContainsFunc(pending, func(d *model.Shape) bool { return ls.catersFor(m.Pool, d) }) {
+		return false
+	}
+	total := model.Resources{}
+	for _, d := range ls.s.Daemons {
+		if !d.Critical() && ls.catersFor(m.Pool, d) {
+			total.Add(d.Requests, 1)
+			total[model.Pods]++
+		}
+	}
+	return model.BeyondAgents(total) == ""
+}
+
 // holdsDaemons reports whether a new machine has room for all its daemons together.
 func (ls *loads) holdsDaemons(m *model.Machine) bool {
-	return holds(m, &load{}, ls.overhead(m), nil) == nil
+	return !ls.cramped(m) && holds(m, &load{}, ls.overhead(m), nil) == nil
 }
 
 // checkRoomMaking holds the removal of a node for a daemon's sake to its purpose: a daemon's pod lacks room
@@ -68,7 +144,7 @@ func (c *removalCheck) checkRoomMaking(rm removal, loads *loads) {
 	lacksRoom := slices.ContainsFunc(rm.node.WaitingDaemons, func(pod *model.Pod) bool {
 		own := &load{}
 		loads.add(own, pod.Shape, 1, nil)
-		return holds(&rm.node.Machine, used, own, nil) != nil
+		return pod.Refused == nil && !loads.lowly(pod.Shape) && holds(&rm.node.Machine, used, own, nil) != nil
 	})
 	if !lacksRoom || rm.node.MadeRoom {
 		c.fail(Policy, blameRemoval(rm.Node), "node %s has no daemon that lacks room, or was itself bought to make room for one", rm.Node)

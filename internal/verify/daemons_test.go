@@ -29,6 +29,31 @@ func TestADaemonThatAMachineCannotHoldCountsOnlyIfItsPoolCanDoBetter(t *testing.
 	}
 }
 
+func TestAMachineMayBeTooSmallForADaemonOnlyForWantOfABetter(t *testing.T) {
+	for name, test := range map[string]struct {
+		want   Kind
+		change func(w *world)
+	}{
+		"a better one is on sale":    {Resources, func(*world) {}},
+		"it is sold out":             {"", func(w *world) { w.large.Available = new(0) }},
+		"it would hold no pod":       {"", func(w *world) { w.Daemons[0] = daemon(3500) }},
+		"the daemons are too many":   {"", func(w *world) { w.Daemons = append(w.Daemons, daemon(3000), daemon(3000)) }},
+		"the work preempts a daemon": {"", func(w *world) { w.Daemons[0].Priority = -100 }},
+		"the daemon is critical": {Resources, func(w *world) {
+			w.large.Available = new(0)
+			w.Daemons[0].Priority = 2_000_000_000
+		}},
+	} {
+		w := newWorld()
+		w.Daemons = []*model.Shape{daemon(3000)}
+		w.Launch[0].Alternatives = nil
+		test.change(w)
+		if got := firstFault(w); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
 func TestANodeGoesForADaemonOnlyOnceAndIfThatLacksRoom(t *testing.T) {
 	for name, test := range map[string]struct {
 		want   Kind
@@ -37,6 +62,8 @@ func TestANodeGoesForADaemonOnlyOnceAndIfThatLacksRoom(t *testing.T) {
 		"it lacks room":              {"", func(*world) {}},
 		"it has room":                {Policy, func(w *world) { w.goes.WaitingDaemons[0].Shape = daemon(100) }},
 		"the node was bought for it": {Policy, func(w *world) { w.goes.MadeRoom = true }},
+		"it could not run":           {Policy, func(w *world) { w.goes.WaitingDaemons[0].Refused = &model.Blocker{Reason: model.VolumeUnavailable} }},
+		"it is expendable":           {Policy, func(w *world) { w.goes.WaitingDaemons[0].Shape.Priority = -100 }},
 		"a job would be lost":        {Protection, func(w *world) { w.api.Guards.Job = true }},
 	} {
 		w := newWorld()

@@ -54,6 +54,7 @@ func (c *hostCheck) checkHost(h *host) {
 		c.fail(f.Kind, c.blameHost(h), "on %s, %s", h.name, f.Detail)
 	}
 	if h.launch != nil {
+		c.checkCramped(h)
 		c.checkAlternatives(h, arriving)
 		return
 	}
@@ -151,6 +152,9 @@ func (c *hostCheck) checkAlternatives(h *host, arriving *load) {
 		h.alternatives = append(h.alternatives, o)
 		if f := holds(&o.Machine, c.loads.overhead(&o.Machine), arriving, work); f != nil {
 			c.fail(Alternative, c.blameHost(h), "launch %s as %s: %s", h.name, alt.InstanceType, f.Detail)
+		}
+		if c.loads.cramped(&o.Machine) {
+			c.fail(Alternative, c.blameHost(h), "launch %s as %s would leave a daemon pending", h.name, alt.InstanceType)
 		}
 		// With no pods to ask for anything, a machine is of use only if its daemons fit.
 		if len(h.arriving) == 0 && c.loads.holdsDaemons(h.Machine) && !c.loads.holdsDaemons(&o.Machine) {

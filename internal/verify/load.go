@@ -53,6 +53,9 @@ type loads struct {
 	needs map[*model.Shape][]amount
 	// catered remembers the answers of catersFor.
 	catered map[poolDaemon]bool
+	// daemonQueue is set by queueDaemons, and allDaemons is its load.
+	daemonQueue []*model.Shape
+	allDaemons  *load
 	// lastOverhead is the load of lastDaemons, which are those of the machine last asked about.
 	lastDaemons  []*model.Shape
 	lastOverhead *load

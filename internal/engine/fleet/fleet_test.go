@@ -21,6 +21,15 @@ func TestOnlyWhatHasChangedIsShownAnew(t *testing.T) {
 	b.Expect("the node before and after", []model.NodeState{before[1].State, after[1].State}, []model.NodeState{model.Ready, model.Closing})
 }
 
+func TestANodeThatWasBoughtForADaemonSaysSo(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	c := b.Ready("n1")
+	b.Expect("an ordinary node made room", b.Fleet.Show(c).MadeRoom, false)
+	c.Spec.Reason = string(model.DaemonWithoutRoom)
+	b.Fleet.Reshow(c)
+	b.Expect("a replacement made room", b.Fleet.Show(c).MadeRoom, true)
+}
+
 func TestAMachineCountsAsComingUntilItIsOverdue(t *testing.T) {
 	b := parttest.New(t, parttest.Options{})
 	c := b.Launched("n1")

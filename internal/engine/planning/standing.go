@@ -27,6 +27,7 @@ var eventKinds = map[model.Reason]effect.EventKind{
 	model.PlanRejected:      effect.SetAside,
 	model.PlannerFailed:     effect.SetAside,
 	model.DaemonTooLarge:    effect.DaemonCannotRun,
+	model.DaemonBlocked:     effect.DaemonCannotRun,
 	model.DaemonWithoutRoom: effect.DaemonCannotRun,
 }
 

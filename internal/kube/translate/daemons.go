@@ -7,12 +7,18 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// Daemons returns the shapes of the pods that a new node would get. It leaves out, with a warning, each
-// DaemonSet for which the quotas have no room once the earlier ones have had a pod each.
+// Daemons returns the shapes of the pods that a new node would get. It leaves out, with a warning, each DaemonSet whose
+// pods no node could run, and each for which the quotas have no room once the earlier ones have had a pod each.
 func (t *Translator) Daemons(sets []*appsv1.DaemonSet, quotas Quotas) (daemons []*model.Shape, leftOut []model.Warning) {
 	for _, set := range sets {
 		pod := t.DaemonPod(set)
-		shape, _ := t.shape(pod, nil)
+		shape, blocker := t.Daemon(set)
+		if blocker != nil {
+			leftOut = append(leftOut, model.Warning{
+				Reason: model.DaemonBlocked, Object: shape.Owner, Detail: "gets no room on new nodes, as its pods cannot be scheduled: " + blocker.Detail,
+			})
+			continue
+		}
 		refusal := quotas.Take(pod, 1)
 		if refusal == "" {
 			daemons = append(daemons, shape)
@@ -25,10 +31,15 @@ func (t *Translator) Daemons(sets []*appsv1.DaemonSet, quotas Quotas) (daemons [
 	return daemons, leftOut
 }
 
-// Daemon returns the shape of the pod that a DaemonSet puts on each node.
-func (t *Translator) Daemon(set *appsv1.DaemonSet) *model.Shape {
-	shape, _ := t.shape(t.DaemonPod(set), nil)
-	return shape
+// Daemon returns the shape of the pod that a DaemonSet puts on each node, and what keeps that from being scheduled, if anything.
+// The name of another scheduler is no such thing: nothing shows whether that one runs.
+func (t *Translator) Daemon(set *appsv1.DaemonSet) (*model.Shape, *model.Blocker) {
+	pod := t.DaemonPod(set)
+	shape, volumes := t.shape(pod, nil)
+	if len(pod.Spec.SchedulingGates) > 0 {
+		return shape, refusal(pod, volumes)
+	}
+	return shape, volumes
 }
 
 // DaemonPod returns that pod as the API server would store it.

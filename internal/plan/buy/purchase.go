@@ -78,6 +78,16 @@ func (u *purchase) placeTheRest(batches []*place.Batch) {
 	}
 }
 
+// buyCramped serves the pods for which no machine can be had that holds all its daemons. The work comes before those.
+func (u *purchase) buyCramped(batches []*place.Batch) {
+	if len(batches) == 0 || len(u.catalog.Cramped) == 0 {
+		return
+	}
+	u.tiers = slices.Concat(u.catalog.Tiers, u.catalog.Cramped)
+	u.place(batches)
+	u.buyAsRequested(place.Unfinished(batches))
+}
+
 // useSpare places pods in the room that the terms allow.
 func (u *purchase) useSpare(batches []*place.Batch) {
 	if u.terms.UseRoom {

@@ -32,6 +32,10 @@ func AgainstMakingRoom(d *draft.Draft, node *model.Node, pod *model.Pod) *model.
 	const byHand = "lower the daemon's requests, or give it a priority with which it preempts other pods"
 	at := slices.IndexFunc(d.Snap.Daemons, func(daemon *model.Shape) bool { return daemon.Owner == owner })
 	switch {
+	case pod.Refused != nil:
+		return pod.Refused
+	case d.State.Daemons.Expendable(pod.Shape):
+		return against("is not replaced for a daemon of so low a priority", "raise the daemon's priority, or lower --expendable-below")
 	case d.Pool(node.Pool) == nil:
 		return against("belongs to no pool", byHand)
 	case node.State != model.Ready:
@@ -42,8 +46,8 @@ func AgainstMakingRoom(d *draft.Draft, node *model.Node, pod *model.Pod) *model.
 		return against("still runs an earlier pod of "+owner, "roll the daemon out with maxSurge 0")
 	case at < 0 || !fit.HoldsAlone(&model.Machine{Allocatable: d.Snap.Daemons[at].Requests}, pod.Shape):
 		return against("is not replaced, as new machines keep less room than this pod asks for", "make the requests in the template of "+owner+" those of its pods")
-	case !d.State.Daemons.Insists(node.Pool, d.Snap.Daemons[at]):
-		return against("is not replaced, as its pool does not buy larger machines for a daemon of this size", byHand)
+	case !d.State.Daemons.Insists(node.Pool, at):
+		return against("is not replaced, as its pool does not buy larger machines for daemons of this size", byHand)
 	case !d.Snap.Destination && d.Snap.Now.Sub(pod.Created) < daemonPatience:
 		return against("is replaced only once the pod has waited for "+daemonPatience.String(), "wait")
 	default:
@@ -54,7 +58,7 @@ func AgainstMakingRoom(d *draft.Draft, node *model.Node, pod *model.Pod) *model.
 // crowdsDaemons objects to a machine that is bought to make room for a daemon, and is too small for its own.
 func crowdsDaemons(bought []*draft.Launch) *model.Blocker {
 	for _, l := range bought {
-		if !l.Offer.HoldsDaemons() {
+		if l.Offer.Profile.Cramped || !l.Offer.HoldsDaemons() {
 			return &model.Blocker{
 				Reason: model.NoPlaceToMovePods, Object: "nodepool/" + l.Node.Pool, Detail: "would buy " + l.Node.InstanceType + ", which is too small for its daemons",
 				Remedy: "lower the daemons' requests, or allow only larger machines in the pool",

@@ -95,7 +95,7 @@ func (mv *mover) buyStandIn(m *move, c *candidate) {
 		alike := o.Group != "" && o.Group == c.Group || o.Resort > model.Ordinary && o.Key() == c.Key()
 		return (alike || usual.Has(o.Profile)) && mv.budgets.allow.replaces(&o.Machine, c.Machine, 1) && o.HoldsDaemons()
 	}}
-	for _, t := range catalog.Tiers {
+	for _, t := range slices.Concat(catalog.Tiers, catalog.Cramped) {
 		if o := mv.buyer.Choose(t.Offers, want); o != nil {
 			mv.adopt(m, []*draft.Launch{mv.draft.Launch(o)})
 			return

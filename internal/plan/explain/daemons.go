@@ -22,7 +22,7 @@ func (q query) crowdedOut(offers []*supply.Offer) (v verdict, crowded bool) {
 	var short int
 	for _, o := range offers {
 		dim := o.LacksAlone(q.class)
-		if fit.HoldsAlone(&o.Machine, q.class.Shape) && o.Profile.Overhead[dim] > 0 && (roomiest == nil || dim == short && o.Room[dim] > roomiest.Room[dim]) {
+		if fit.HoldsAlone(&o.Machine, q.class.Shape) && o.Profile.Overhead[dim] > 0 && (roomiest == nil || dim == short && roomier(o, roomiest, dim)) {
 			roomiest = o
 			short = dim
 		}
@@ -38,7 +38,7 @@ func (q query) crowdedOut(offers []*supply.Offer) (v verdict, crowded bool) {
 		named = append(named, fmt.Sprintf("%s takes %s", cmp.Or(c.Shape.Owner, "a daemon"), name.Format(c.Demand(short))))
 	}
 	if rest := len(daemons) - len(named); rest > 0 {
-		named = append(named, "and there are "+model.Counted(rest, "smaller daemon"))
+		named = append(named, "and so on for "+model.Counted(rest, "more daemon"))
 	}
 	need := q.class.Demand(short)
 	detail := fmt.Sprintf("needs %s; the largest has %s left beside its daemons: %s",
@@ -48,6 +48,32 @@ func (q query) crowdedOut(offers []*supply.Offer) (v verdict, crowded bool) {
 		remedy = "lower its requests or those of the daemons, or allow larger machines in a pool"
 	}
 	return q.unfit(tooSmall, detail, remedy), true
+}
+
+// roomier reports whether one offer has more left than another or, if both have the same, is the larger.
+func roomier(a, b *supply.Offer, dim int) bool {
+	return cmp.Or(cmp.Compare(a.Room[dim], b.Room[dim]), cmp.Compare(a.Profile.Overhead[dim], b.Profile.Overhead[dim])) > 0
+}
+
+// portHeld describes offers on each of which a daemon would take a host port that the class needs.
+func (q query) portHeld(offers []*supply.Offer) verdict {
+	holder, port := q.portHolder(offers[0].Profile)
+	name := cmp.Or(holder.Owner, "a daemon")
+	detail := fmt.Sprintf("needs host port %d, which %s takes on every new node", port.Number, name)
+	return q.unfit(wrongNeighbours, detail, "use another port, or keep "+name+" off the nodes of this pool")
+}
+
+// portHolder returns a daemon of the profile's machines that takes one of the class's host ports, and that port, or nil.
+func (q query) portHolder(pr *supply.Profile) (*model.Shape, *model.Port) {
+	if len(q.class.Shape.Ports) == 0 {
+		return nil, nil
+	}
+	for _, daemon := range q.state.DaemonsOn(pr.Machine) {
+		if port := fit.Clash(q.class.Shape.Ports, daemon.Shape.Ports); port != nil {
+			return daemon.Shape, port
+		}
+	}
+	return nil, nil
 }
 
 // Shortage says what a node lacks for a daemon's pod that waits for it, or returns "" if it has room, or will once ending pods are gone.

@@ -78,7 +78,7 @@ func (q query) byProfile(passes func(*supply.Profile) bool) func(*supply.Offer) 
 	}
 }
 
-// machineFilters test the pool's machines by the class's hard rules and its size.
+// machineFilters test the pool's machines by the class's hard rules, its size and its host ports.
 func (q query) machineFilters() []filter {
 	shape := q.class.Shape
 	filters := []filter{{
@@ -110,6 +110,12 @@ func (q query) machineFilters() []filter {
 			}
 			return q.unfit(tooSmall, q.shortOf(offers), "lower its requests, or allow larger machines in a pool")
 		},
+	}, filter{
+		q.byProfile(func(pr *supply.Profile) bool {
+			holder, _ := q.portHolder(pr)
+			return holder == nil
+		}),
+		q.portHeld,
 	})
 }
 

@@ -89,7 +89,7 @@ func (f floors) fillPools() {
 		catalog := f.draft.Catalog()
 		want := f.buyer.FloorOrder(pool.Name)
 		exposed := slices.DeleteFunc(f.draft.Starting(), func(r *fit.Resident) bool { return !f.draft.State.Exposed(r.Class) })
-		for _, t := range catalog.Tiers {
+		for _, t := range slices.Concat(catalog.Tiers, catalog.Cramped) {
 			for ; deficit > 0; deficit-- {
 				o := f.chooseHarmless(t.Offers, want, exposed)
 				if o == nil {

@@ -121,6 +121,10 @@ func (x *relaxation) addOffers() {
 		cellOf[i] = x.profileOf(func(c restriction) bool { return c.offers.Has(pr) })
 	}
 	anyone := x.restrictions[len(x.restrictions)-1].offers
+	// What could be saved by leaving daemons pending is no saving, unless the plan has had to.
+	if !slices.ContainsFunc(x.draft.Launches(), func(l *draft.Launch) bool { return l.Offer.Profile.Cramped }) {
+		anyone = x.catalog.Profiles.Narrow(anyone, func(pr *supply.Profile) bool { return !pr.Cramped })
+	}
 	for cell := range len(x.profiles) {
 		inCell := x.catalog.Profiles.Narrow(anyone, func(pr *supply.Profile) bool { return cellOf[pr.Index] == cell })
 		for _, o := range x.catalog.Listed.Frontier(inCell) {

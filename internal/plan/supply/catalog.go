@@ -15,7 +15,9 @@ type Catalog struct {
 	Profiles Profiles
 	// Tiers are tried in order. Within one, offers compete on price.
 	Tiers []*Tier
-	// OnSale is the tiers as one, for when only the price counts.
+	// Cramped are the tiers of the offers whose profiles are. They are not among Tiers, and are tried only when those have failed.
+	Cramped []*Tier
+	// OnSale is Tiers as one, for when only the price counts.
 	OnSale *Tier
 	// Listed has all the offers, those that cannot be bought now too.
 	Listed *Tier

@@ -47,7 +47,7 @@ func (o *Offer) LacksAlone(c *fit.Class) int {
 	return -1
 }
 
-// HoldsDaemons reports whether the offer has room for the daemons that would run on it.
+// HoldsDaemons reports whether the offer has room for the daemons that count as its overhead.
 func (o *Offer) HoldsDaemons() bool { return slices.Min(o.Room) >= 0 }
 
 // NeedsNewGroup reports whether buying the offer would create a group.

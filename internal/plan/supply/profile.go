@@ -16,6 +16,8 @@ type Profile struct {
 	Overhead  []int64
 	Resort    model.Resort
 	Burstable bool
+	// Cramped machines are too small for a daemon that their pool insists on.
+	Cramped bool
 
 	// assumed is the part of Overhead that stands in for the daemons' missing requests.
 	assumed []int64

@@ -69,7 +69,7 @@ func (p *profiler) newProfile(o *model.Offering) *Profile {
 	dims := len(p.state.Resources())
 	pr := &Profile{
 		Machine: &o.Machine, Index: len(p.profiles), Overhead: make([]int64, dims), assumed: make([]int64, dims),
-		Resort: o.Resort, Burstable: o.Burstable,
+		Resort: o.Resort, Burstable: o.Burstable, Cramped: p.state.Daemons.Cramped(&o.Machine),
 	}
 	for _, daemon := range p.state.DaemonsOn(pr.Machine) {
 		pr.ports = append(pr.ports, daemon.Shape.Ports...)

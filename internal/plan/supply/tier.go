@@ -80,7 +80,15 @@ func (c *Catalog) RankOf(m *model.Machine, pool *model.Pool, group *model.Group)
 // TierOf returns the tier of an offer that is on sale.
 func (c *Catalog) TierOf(o *Offer) *Tier {
 	own := c.RankOf(&o.Machine, o.Usage.Pool, o.NodeGroup)
-	return c.Tiers[slices.IndexFunc(c.Tiers, func(t *Tier) bool { return t.Rank == own })]
+	tiers := *c.tiersFor(o)
+	return tiers[slices.IndexFunc(tiers, func(t *Tier) bool { return t.Rank == own })]
+}
+
+func (c *Catalog) tiersFor(o *Offer) *[]*Tier {
+	if o.Profile.Cramped {
+		return &c.Cramped
+	}
+	return &c.Tiers
 }
 
 // arrange sorts the offers that are not avoided into tiers.
@@ -97,16 +105,19 @@ func (c *Catalog) arrange(groups []*model.Group) {
 			continue
 		}
 		r := c.RankOf(&o.Machine, o.Usage.Pool, o.NodeGroup)
-		at, found := slices.BinarySearchFunc(c.Tiers, r, func(t *Tier, r Rank) int { return t.Rank.Compare(r) })
+		tiers := c.tiersFor(o)
+		at, found := slices.BinarySearchFunc(*tiers, r, func(t *Tier, r Rank) int { return t.Rank.Compare(r) })
 		if !found {
-			c.Tiers = slices.Insert(c.Tiers, at, &Tier{Rank: r})
+			*tiers = slices.Insert(*tiers, at, &Tier{Rank: r})
 		}
-		t := c.Tiers[at]
+		t := (*tiers)[at]
 		t.IgnoresSoftRules = t.IgnoresSoftRules || !o.Usage.KeepsSoftRules
 		if o.AllOrNone() {
 			t.Whole = append(t.Whole, o)
-		} else {
-			t.Offers = append(t.Offers, o)
+			continue
+		}
+		t.Offers = append(t.Offers, o)
+		if !o.Profile.Cramped {
 			c.OnSale.Offers = append(c.OnSale.Offers, o)
 		}
 	}

@@ -59,7 +59,9 @@ func (s *Scenario) takeObjects(in *manifest.Input) {
 		case *corev1.Namespace:
 			s.Namespaces[o.Name] = translate.Namespace(o.Name, o.Labels)
 		case *appsv1.DaemonSet:
-			s.Workloads = append(s.Workloads, Workload{Name: name, Kind: DaemonSet, Shape: translator.Daemon(o)})
+			if shape, blocker := translator.Daemon(o); blocker == nil {
+				s.Workloads = append(s.Workloads, Workload{Name: name, Kind: DaemonSet, Shape: shape})
+			}
 		case *policyv1.PodDisruptionBudget:
 			s.Budgets = append(s.Budgets, Budget{
 				Name: name, Selector: translate.Budget(o).Selector, MinAvailable: o.Spec.MinAvailable, MaxUnavailable: o.Spec.MaxUnavailable,
