@@ -8,7 +8,6 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/effect"
-	"github.com/neap/neap/internal/model"
 )
 
 // Invariant names one of the promises that every run is held to.
@@ -98,7 +97,7 @@ type checker struct {
 func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *store, watch *watch, supervisor *supervisor, meter *meter) *checker {
 	f := &findings{env: e}
 	c := &checker{findings: f, pools: pools}
-	c.offers = &offers{env: e, pools: pools, fleet: fleet, cluster: cluster, store: store, nodes: map[*model.Offering]*node{}, tainted: map[string]bool{}}
+	c.offers = &offers{env: e, pools: pools, fleet: fleet, cluster: cluster, store: store, nodes: map[offeringWith]*node{}, tainted: map[string]bool{}}
 	c.limits = newLimitCheck(f, pools, fleet)
 	c.consent = &consentCheck{findings: f, pools: pools, fleet: fleet, cluster: cluster, offers: c.offers}
 	c.harm = &harmCheck{findings: f, pools: pools, cluster: cluster, meter: meter}

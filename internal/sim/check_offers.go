@@ -18,7 +18,7 @@ type offers struct {
 	cluster *cluster
 	store   *store
 	// nodes remembers what nodeOf has made.
-	nodes map[*model.Offering]*node
+	nodes map[offeringWith]*node
 	// tainted are the groups whose latest node joined with a taint that their template lacks.
 	tainted map[string]bool
 }
@@ -32,20 +32,27 @@ func (f *offers) bareNodeOf(o *model.Offering) *node {
 	return n
 }
 
-// nodeOf returns the node that an offering would become. A daemon that fits no machine on offer never runs, and takes no room.
+// nodeOf returns the node that an offering would become, with the daemons that the scheduler would start on it.
+// Those that work can preempt take no room.
 func (f *offers) nodeOf(o *model.Offering) *node {
-	if f.nodes[o] != nil {
-		return f.nodes[o]
+	key := offeringWith{o, len(f.cluster.daemons)}
+	if f.nodes[key] != nil {
+		return f.nodes[key]
 	}
 	n := f.bareNodeOf(o)
 	for _, daemon := range f.cluster.daemons {
-		runsOn := func(other *model.Offering) bool { return f.bareNodeOf(other).takes(daemon) }
-		if n.admits(daemon) && (n.takes(daemon) || slices.ContainsFunc(f.all(), runsOn)) {
+		if n.takes(daemon) && !expendable(daemon) {
 			(&pod{workload: daemon, node: n}).occupy(1)
 		}
 	}
-	f.nodes[o] = n
+	f.nodes[key] = n
 	return n
+}
+
+// offeringWith is an offering, while the cluster has so many daemons. Their number only grows.
+type offeringWith struct {
+	offering *model.Offering
+	daemons  int
 }
 
 // ofClaim returns the offering that a claim was planned as, or nil.

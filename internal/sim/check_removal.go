@@ -218,7 +218,7 @@ func (c *removalCheck) beginRemoval(n *node) {
 	c.withinBudgets(r)
 }
 
-var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired, model.Retired}
+var byChoice = []model.Reason{model.Empty, model.Underutilized, model.Drifted, model.Expired, model.Retired, model.DaemonWithoutRoom}
 
 func (c *removalCheck) withinBudgets(r *removal) {
 	pool := r.node.machine.pool
@@ -242,13 +242,13 @@ func (c *removalCheck) withinBudgets(r *removal) {
 		if len(reasons) == 0 {
 			reasons = byChoice
 		}
-		if !slices.Contains(reasons, r.reason) || !slices.ContainsFunc(earlier, func(b model.Budget) bool { return reflect.DeepEqual(b, budget) }) {
+		if !slices.Contains(reasons, r.reason.Listed()) || !slices.ContainsFunc(earlier, func(b model.Budget) bool { return reflect.DeepEqual(b, budget) }) {
 			continue
 		}
 		atOnce := 0
 		inHour := 0
 		for _, other := range peers {
-			if !slices.Contains(reasons, cmp.Or(other.reason, other.node.machine.reason)) {
+			if !slices.Contains(reasons, cmp.Or(other.reason, other.node.machine.reason).Listed()) {
 				continue
 			}
 			if !other.over() && !other.node.machine.excused() {

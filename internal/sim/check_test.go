@@ -46,6 +46,22 @@ func deployment(name string, replicas int, cpu, podSpec string) string {
   template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, resources: {requests: {cpu: %[3]s}}}], %s}}}}`, name, replicas, cpu, podSpec)
 }
 
+const anyType = "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: main}}"
+
+func daemonSet(name, cpu string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, resources: {requests: {cpu: %[2]s}}}]}}}}`, name, cpu)
+}
+
+// daemonsMadeCritical has the planner rule out every machine that is too small for a daemon.
+func daemonsMadeCritical(view *adapter.View) {
+	view.Daemons = slices.Clone(view.Daemons)
+	for i, daemon := range view.Daemons {
+		view.Daemons[i] = new(*daemon)
+		view.Daemons[i].Priority = 2_000_000_000
+	}
+}
+
 // A bug is planted by giving the engine a port that misleads it, or that does other than it asks.
 type (
 	buggyPools struct {
@@ -255,6 +271,8 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 			inCluster(buggyCluster{view: eachNode(doubled)}), Convergence, "still discouraged"},
 		{"a full node is closed for its jobs", small(t, "", pool, job),
 			reshaped(func(s *model.Shape) { s.Requests = model.Resources{model.CPU: 1} }), Convergence, "still closed"},
+		{"a daemon is charged to machines that are too small for it", small(t, "", anyType, web, daemonSet("big", "7.9")),
+			inCluster(buggyCluster{view: daemonsMadeCritical}), Isolation, "default/web-0 has waited"},
 		{"one pod stops all buying for a while", small(t, "demand: [{workload: giant, steps: [{at: 10m, replicas: 0}]}]", pool, web, deployment("giant", 1, "900", "")),
 			inCluster(buggyCluster{view: stalledByGiant}), Isolation, "default/web-0 has waited"},
 		{"a pool claims another's group", small(t, "", pool, groupOf("theirs", "other", 1)),

@@ -78,6 +78,8 @@ type node struct {
 	silent                      bool
 	created, since, podsChanged time.Time
 	pods                        []*pod
+	// waiting are the pods of late daemons that have found no room on it.
+	waiting []*model.Pod
 
 	capacity, used amounts
 	// yielding is the part of used that terminating and expendable pods hold.
@@ -155,7 +157,7 @@ func newCluster(e *env, m *meter) *cluster {
 			load.pin = (*pod).nomadPin
 		}
 		c.workloads = append(c.workloads, load)
-		if spec.Kind == scenario.DaemonSet {
+		if spec.Kind == scenario.DaemonSet && len(spec.Rollouts) == 0 {
 			c.daemons = append(c.daemons, load)
 		}
 	}
@@ -466,9 +468,29 @@ func (c *cluster) startDaemons(n *node) {
 	}
 	for _, load := range c.daemons {
 		running := slices.ContainsFunc(n.pods, func(p *pod) bool { return p.workload == load })
-		if !running && n.takes(load) {
+		if !running && n.takes(load) && !c.preemptedFrom(n, load) {
+			n.waiting = slices.DeleteFunc(slices.Clone(n.waiting), func(p *model.Pod) bool { return p.Shape == load.Shape })
 			c.bind(c.newPod(load, load.made), n)
 		}
+	}
+}
+
+// preemptedFrom reports whether the room that a daemon would take is kept for a pod that outranks it.
+func (c *cluster) preemptedFrom(n *node, daemon *workload) bool {
+	return expendable(daemon) && slices.ContainsFunc(c.pending, func(p *pod) bool { return p.nominated == n.name && p.workload.outranks(daemon) })
+}
+
+// addDaemon creates a DaemonSet late. As on Kubernetes, its pods wait for the nodes that are full.
+func (c *cluster) addDaemon(load *workload) {
+	c.log("rollout", load.Name, "")
+	c.daemons = append(c.daemons, load)
+	c.disturb()
+	c.touch(nil)
+	for _, n := range c.nodes {
+		if !c.nomad() && n.admits(load) && !n.takes(load) {
+			n.waiting = append(slices.Clip(n.waiting), &model.Pod{Name: load.Name + "-" + n.name, Shape: load.Shape, Created: c.now})
+		}
+		c.nodeChanged(n)
 	}
 }
 

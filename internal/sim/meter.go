@@ -9,7 +9,6 @@ import (
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/lowerbound"
-	"github.com/neap/neap/internal/sim/scenario"
 )
 
 // samples is about how many points a run's series have.
@@ -85,10 +84,10 @@ func (a *accounts) sample() Sample {
 func (a *accounts) bound() (float64, int) {
 	s := &model.Snapshot{Now: a.now, Destination: true, Settings: model.DefaultSettings(), Supply: a.pools.market.Supply(a.now)}
 	s.Namespaces = a.scenario.Namespaces
+	for _, load := range a.cluster.daemons {
+		s.Daemons = append(s.Daemons, load.Shape)
+	}
 	for _, load := range a.cluster.workloads {
-		if load.Kind == scenario.DaemonSet {
-			s.Daemons = append(s.Daemons, load.Shape)
-		}
 		for len(load.nominal) < load.want {
 			load.nominal = append(load.nominal, &model.Pod{Name: fmt.Sprintf("%s-%06d", load.Name, len(load.nominal)), Shape: load.Shape})
 		}

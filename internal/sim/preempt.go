@@ -35,7 +35,7 @@ func (s *scheduler) preempt(p *pod, allows func(*node) bool) {
 }
 
 func (load *workload) outranks(other *workload) bool {
-	return other.Shape.Priority < load.Shape.Priority && !other.Shape.Daemon
+	return other.Shape.Priority < load.Shape.Priority && (!other.Shape.Daemon || expendable(other))
 }
 
 // victimsOf returns the pods that must leave the node to make room for p, the most important first.

@@ -4,6 +4,10 @@ import "slices"
 
 // beginRollout gives a workload a new version, of the same size as the last.
 func (c *controllers) beginRollout(load *workload) {
+	if load.Shape.Daemon {
+		c.cluster.addDaemon(load)
+		return
+	}
 	c.log("rollout", load.Name, "")
 	load.version++
 	load.rolledAt = c.elapsed

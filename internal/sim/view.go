@@ -79,7 +79,7 @@ func (n *node) show() *model.Node {
 		Name:    n.name, UID: n.uid, ProviderID: n.machine.ID, State: model.Ready, Mark: n.mark,
 		Since: n.since, Created: n.created, PodsChanged: n.podsChanged,
 		Conditions: []model.Condition{{Type: "Ready", Status: "True", Since: n.since}},
-		Pods:       make([]*model.Pod, len(n.pods)),
+		Pods:       make([]*model.Pod, len(n.pods)), WaitingDaemons: n.waiting,
 	}
 	if !n.ready {
 		n.seen.State = model.Unready

@@ -127,8 +127,10 @@ func (s *Scenario) setRollouts(specs []rolloutSpec) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("spec.rollouts[%d]: %w", i, err)
-		case load.Kind != Deployment:
-			return fmt.Errorf("spec.rollouts[%d]: %s is a %s, and only a Deployment is rolled out", i, load.Name, load.Kind)
+		case load.Kind == DaemonSet && len(load.Rollouts) > 0:
+			return fmt.Errorf("spec.rollouts[%d]: %s is a DaemonSet, and is rolled out only once", i, load.Name)
+		case load.Kind != Deployment && load.Kind != DaemonSet:
+			return fmt.Errorf("spec.rollouts[%d]: %s is a %s, and only a Deployment or a DaemonSet is rolled out", i, load.Name, load.Kind)
 		case time.Duration(spec.At) >= s.Duration:
 			return fmt.Errorf("spec.rollouts[%d]: at is %s, and the scenario ends at %s", i, spec.At, s.Duration)
 		}

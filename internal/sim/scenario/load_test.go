@@ -196,7 +196,7 @@ func TestSeedsDrawEveryKindOfWork(t *testing.T) {
 			}
 		}
 	}
-	for _, kind := range strings.Fields("Kubernetes Nomad rollout cron limit preference tolerant tenant/giant-daemon tenant/gateway tenant/giant tenant/refused tenant/frozen") {
+	for _, kind := range strings.Fields("Kubernetes Nomad rollout cron limit preference tolerant tenant/large-daemon-0 tenant/gateway tenant/giant tenant/refused tenant/frozen") {
 		if !drawn[kind] {
 			t.Errorf("no seed drew %s", kind)
 		}

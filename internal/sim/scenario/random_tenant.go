@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"maps"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -16,7 +17,7 @@ func (d generator) hostileTenant() {
 	namespaces := map[string]model.Labels{tenant: {"kubernetes.io/metadata.name": tenant}}
 	maps.Copy(namespaces, d.s.Namespaces)
 	d.s.Namespaces = namespaces
-	tricks := []func(){d.giantDaemon, d.spreadOverDaemons, d.giantPods, d.refusedPods, d.frozenPods}
+	tricks := []func(){d.largeDaemons, d.spreadOverDaemons, d.giantPods, d.refusedPods, d.frozenPods}
 	for _, i := range d.Perm(len(tricks))[:d.between(1, 2)] {
 		tricks[i]()
 	}
@@ -43,8 +44,12 @@ func (d generator) tenantWorkload(app string, kind Kind) *Workload {
 // giantCPU is more than any machine has.
 const giantCPU = 10_000_000
 
-func (d generator) giantDaemon() {
-	d.tenantWorkload("giant-daemon", DaemonSet).Shape.Requests[model.CPU] = giantCPU
+// largeDaemons adds a DaemonSet that fits no machine, or some that fit and leave little or nothing for the work.
+func (d generator) largeDaemons() {
+	millicores := pick[int64](d, giantCPU, 1200, 3000, 7000)
+	for i := range pick(d, 1, 1, 2, 12) {
+		d.tenantWorkload(fmt.Sprint("large-daemon-", i), DaemonSet).Shape.Requests[model.CPU] = millicores
+	}
 }
 
 // spreadOverDaemons is one release whose Deployment spreads by a label that its DaemonSet has too.

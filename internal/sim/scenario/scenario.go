@@ -88,7 +88,7 @@ type Workload struct {
 	Shape *model.Shape
 	// Demand is nil for a DaemonSet.
 	Demand Demand
-	// Rollouts are the times at which a Deployment gets a new version.
+	// Rollouts are the times at which a Deployment gets a new version. A DaemonSet that has one does not exist before it.
 	Rollouts []Duration
 	Filter   Filter
 }
