@@ -10,13 +10,14 @@ import (
 type marketCheck struct {
 	*endState
 	*report
+	loads *loads
 }
 
 // checkMarkets checks the share of its pool's spot bill of each market in which the plan buys. Growth may
 // go beyond the cap if the plan says so, and no other market plainly has room. A saving may not,
 // unless the pool has too few markets to keep it.
-func checkMarkets(end *endState, faults *report) {
-	c := &marketCheck{end, faults}
+func checkMarkets(end *endState, loads *loads, faults *report) {
+	c := &marketCheck{end, faults, loads}
 	for _, pool := range c.s.Pools {
 		if pool.MarketPercent <= 0 || len(c.p.Launch) == 0 {
 			continue
@@ -98,7 +99,8 @@ func (c *marketCheck) twinOf(of *model.Offering, test func(*model.Offering) bool
 				alike = alike && o.Allocatable.Supply(name) >= of.Allocatable.Supply(name)
 			}
 		}
-		if alike {
+		// A daemon that starts only on the larger machine may leave it with less room.
+		if alike && slices.Equal(c.loads.daemonsOn(&o.Machine), c.loads.daemonsOn(&of.Machine)) {
 			return o
 		}
 	}

@@ -41,14 +41,18 @@ func TestAWarningDoesNotExcuseAFailureToSpread(t *testing.T) {
 	}
 
 	for name, excuse := range map[string]func(*world, *model.Offering){
-		"is too small":         func(_ *world, twin *model.Offering) { twin.Allocatable[model.CPU] = 1000 },
-		"would pass the cap":   func(_ *world, twin *model.Offering) { twin.Price = 4 },
-		"is avoided":           func(_ *world, twin *model.Offering) { twin.Avoid = &model.Blocker{} },
-		"is scarce":            func(_ *world, twin *model.Offering) { twin.Available = new(0) },
-		"is burstable":         func(_ *world, twin *model.Offering) { twin.Burstable = true },
-		"is arm64":             func(_ *world, twin *model.Offering) { twin.Labels[model.LabelArch] = "arm64" },
-		"is tainted":           func(_ *world, twin *model.Offering) { twin.Taints = []model.Taint{{Key: "special"}} },
-		"is ruled out":         func(w *world, _ *model.Offering) { w.web.NodeRules = on(model.LabelInstanceType, model.In, "small") },
+		"is too small":       func(_ *world, twin *model.Offering) { twin.Allocatable[model.CPU] = 1000 },
+		"would pass the cap": func(_ *world, twin *model.Offering) { twin.Price = 4 },
+		"is avoided":         func(_ *world, twin *model.Offering) { twin.Avoid = &model.Blocker{} },
+		"is scarce":          func(_ *world, twin *model.Offering) { twin.Available = new(0) },
+		"is burstable":       func(_ *world, twin *model.Offering) { twin.Burstable = true },
+		"is arm64":           func(_ *world, twin *model.Offering) { twin.Labels[model.LabelArch] = "arm64" },
+		"is tainted":         func(_ *world, twin *model.Offering) { twin.Taints = []model.Taint{{Key: "special"}} },
+		"is ruled out":       func(w *world, _ *model.Offering) { w.web.NodeRules = on(model.LabelInstanceType, model.In, "small") },
+		"would start a daemon": func(w *world, twin *model.Offering) {
+			twin.Allocatable[model.CPU] = 13_000
+			w.Daemons = []*model.Shape{daemon(12_000)}
+		},
 		"may be beyond limits": func(w *world, _ *model.Offering) { w.pool.Limits.HourlyCost = new(20.0) },
 	} {
 		w, twin := crowdedWorld()

@@ -93,7 +93,7 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	checkPurchases(end, faults)
 	checkConsent(end, loads, faults)
 	checkRelaxations(end, faults)
-	checkMarkets(end, faults)
+	checkMarkets(end, loads, faults)
 	checkRemovals(end, loads, faults)
 	checkSoftRules(end, faults)
 	checkGathering(end, faults)
