@@ -114,7 +114,7 @@ func newCore(opts *Options, turn *effect.Turn, ledger *store.Ledger) *core {
 	}
 	c.inventory = inventory.New(inventory.Parts{Turn: turn, Claims: c.claims, Config: opts.Pools, Cloud: opts.Cloud, Dialect: dialect, Shadow: ledger == nil})
 	c.fleet = fleet.New(fleet.Parts{Turn: turn, Claims: c.claims, Inventory: c.inventory, Backoffs: c.backoffs, Growth: c.growth, Scan: scans})
-	c.demand = demand.New(demand.Parts{Turn: turn, Claims: c.claims, Fleet: c.fleet, Backoffs: c.backoffs, Growth: c.growth})
+	c.demand = demand.New(demand.Parts{Turn: turn, Claims: c.claims, Fleet: c.fleet, Backoffs: c.backoffs, Growth: c.growth, Settings: settings})
 	c.supply = &supply.Supply{Turn: turn, Claims: c.claims, Inventory: c.inventory, Backoffs: c.backoffs, Growth: c.growth, Scan: scans, Floors: opts.Floors}
 	c.planner = &planning.Planner{
 		Turn: turn, Inventory: c.inventory, Fleet: c.fleet, Demand: c.demand, Supply: c.supply,

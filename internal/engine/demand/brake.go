@@ -85,17 +85,20 @@ func (d *Demand) successor(pod *model.Pod) *waitingPod {
 }
 
 // missed reports whether a machine became a ready node, and did not take a pod for which it had room.
-func missed(c *store.Claim, pod *model.Pod) bool {
-	return (!c.ReadyAt.IsZero() || c.NodeReady()) && !crowded(c.Node, pod)
+func (d *Demand) missed(c *store.Claim, pod *model.Pod) bool {
+	return (!c.ReadyAt.IsZero() || c.NodeReady()) && !d.crowded(c.Node, pod)
 }
 
 // crowded reports whether other work took the room that the node had for the pod, which is no
-// fault of the node's.
-func crowded(n *model.Node, pod *model.Pod) bool {
+// fault of the node's. Expendable pods are no excuse for a pod that would preempt them.
+func (d *Demand) crowded(n *model.Node, pod *model.Pod) bool {
 	if n == nil || !Suits(n, pod) {
 		return false
 	}
-	all := requestsOn(n, func(*model.Pod) bool { return true })
+	stays := func(p *model.Pod) bool {
+		return pod.Shape.NeverPreempts || p.Shape.Priority >= min(pod.Shape.Priority, d.Settings.ExpendableBelow)
+	}
+	all := requestsOn(n, stays)
 	for name, amount := range pod.Shape.Requests {
 		if all[name]+amount > n.Allocatable.Supply(name) {
 			return true

@@ -24,6 +24,7 @@ type Parts struct {
 	Fleet    *fleet.Fleet
 	Backoffs *backoff.Backoffs
 	Growth   *pace.Growth
+	Settings *model.Settings
 }
 
 // Demand is the work that waits for a node, or will once it has been evicted. Pods go by their names.
@@ -178,7 +179,7 @@ func (d *Demand) Assign(name string, c *store.Claim) {
 	if w == nil || w.pod == nil || w.claim == c {
 		return
 	}
-	if before := w.claim; before != nil && missed(before, w.pod) {
+	if before := w.claim; before != nil && d.missed(before, w.pod) {
 		w.misses++
 	}
 	w.claim = c

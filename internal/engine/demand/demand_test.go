@@ -43,7 +43,10 @@ func TestAPodStaysPlannedForItsMachineUnderTheNextLeader(t *testing.T) {
 }
 
 func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T) {
-	for _, crowded := range []bool{false, true} {
+	expendable := parttest.Pod("scavenger", 4)
+	expendable.Shape.Priority = -100
+	for _, other := range []*model.Pod{nil, parttest.Pod("other", 4), expendable} {
+		crowded := other != nil && other != expendable
 		b := parttest.New(t, parttest.Options{})
 		pod := parttest.Pod("web", 1)
 		b.SetPending(pod)
@@ -52,8 +55,8 @@ func TestBuyingPausesAfterThreeNodesThatHadRoomAndDidNotTakeThePod(t *testing.T)
 			c := b.Launched(name)
 			b.Demand.Assign(pod.Name, c)
 			b.Boot(name)
-			if crowded {
-				b.Change(name, func(n *model.Node) { n.Pods = []*model.Pod{parttest.Pod(name, 4)} })
+			if other != nil {
+				b.Change(name, func(n *model.Node) { n.Pods = []*model.Pod{other} })
 			}
 			c.ReadyAt = b.Turn.Now
 			c.Enter(v1alpha1.Ready)

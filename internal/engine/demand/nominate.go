@@ -48,7 +48,7 @@ func (d *Demand) followClaim(w *waitingPod, pod *model.Pod) (hopeful bool) {
 	if opened.IsZero() {
 		return false
 	}
-	lastTry := w.misses+1 >= patience && !crowded(c.Node, pod)
+	lastTry := w.misses+1 >= patience && !d.crowded(c.Node, pod)
 	settled := opened.Add(d.Turn.Timers.Settle)
 	switch {
 	case d.Turn.Now.Before(settled):

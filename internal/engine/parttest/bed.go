@@ -125,7 +125,7 @@ func (b *Bed) wire(provider cloud.Provider) {
 	b.Moves = disrupt.New(disrupt.Timers{Step: timers.Step, Lag: timers.ViewLag, Abandoned: timers.Undo, RolledBack: timers.Backoff, Force: timers.Force})
 	b.Inventory = inventory.New(inventory.Parts{Turn: turn, Claims: b.Claims, Config: b.Cluster, Cloud: provider})
 	b.Fleet = fleet.New(fleet.Parts{Turn: turn, Claims: b.Claims, Inventory: b.Inventory, Backoffs: b.Backoffs, Growth: b.Growth, Scan: b.Scan})
-	b.Demand = demand.New(demand.Parts{Turn: turn, Claims: b.Claims, Fleet: b.Fleet, Backoffs: b.Backoffs, Growth: b.Growth})
+	b.Demand = demand.New(demand.Parts{Turn: turn, Claims: b.Claims, Fleet: b.Fleet, Backoffs: b.Backoffs, Growth: b.Growth, Settings: new(model.DefaultSettings())})
 	b.Marks = mark.New(turn, b.Claims, b.Cluster)
 	b.Removals = &removal.Removals{
 		Turn: turn, Ledger: b.Ledger, Claims: b.Claims, Inventory: b.Inventory, Fleet: b.Fleet, Backoffs: b.Backoffs, Savings: b.Savings, Growth: b.Growth,
