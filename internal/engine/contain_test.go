@@ -40,7 +40,7 @@ func refusedPod(t *testing.T, refusing int) *world {
 	w := newWorld(t, "{disruption: {consolidation: Never}}")
 	w.submit(1, shape("web", 0.5))
 	w.run(time.Minute)
-	w.refuses = func(pod *model.Pod, n *model.Node) bool { return n.Name <= fmt.Sprintf("node-%04d", refusing) }
+	w.refuses = func(_ *model.Pod, n *model.Node) bool { return n.Name <= fmt.Sprintf("node-%04d", refusing) }
 	w.submit(1, shape("db", 0.5))
 	w.pending[0].Unschedulable = "1 node(s) did not have enough free storage"
 	return w

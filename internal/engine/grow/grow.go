@@ -111,8 +111,8 @@ func (g *Grower) reopen(nodes []string) {
 	for _, name := range nodes {
 		switch c := g.Fleet.ClaimNamed(name); {
 		case c == nil:
-		case !c.NodeReady():
-			// A plan cannot tell that a closing node is not ready. Reopened, it would keep the work waiting.
+		case c.Is(v1alpha1.Draining) && !c.RemovalReason().Planned() && !c.NodeReady():
+			// A plan cannot tell that a closing node is not ready. One that was given up would count as starting again.
 		case c.Is(v1alpha1.Draining):
 			g.Removals.Abandon(c.Status.Removal.Move, 0, "waiting work needs the node")
 		case c.Status.WindingDown:

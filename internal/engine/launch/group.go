@@ -115,10 +115,20 @@ func (gs *Groups) Step() {
 		case !g.known || gs.changing(g):
 		case len(unwanted) > 0 && g.target > listed.Min && gs.Turn.Open(&g.gate) && gs.Fleet.Stale() == nil:
 			gs.cancel(g, unwanted[:min(len(unwanted), g.target-listed.Min)])
+		case !slices.ContainsFunc(wanted, notForMinimum) && gs.mayRefill(name):
 		case len(wanted) > 0 && gs.attempts.room() > 0:
 			gs.beginGrowth(g, listed, wanted)
 		}
 	}
+}
+
+func notForMinimum(c *store.Claim) bool { return c.Spec.Reason != string(model.BelowFloor) }
+
+// mayRefill reports whether a group has lost a member, which it may be about to replace by itself.
+func (gs *Groups) mayRefill(name string) bool {
+	return slices.ContainsFunc(gs.Claims.Awake(), func(c *store.Claim) bool {
+		return c.Spec.Group == name && c.Is(v1alpha1.Terminating) && c.Status.ProviderID != "" && c.Machine.TerminatedAt.IsZero()
+	})
 }
 
 // expire gives up the machines for which the group could not even be asked in time.

@@ -154,6 +154,21 @@ func TestAMachineThatAGroupStartsByItselfServesAClaimThatHasYetToAsk(t *testing.
 	b.Expect("has the machine", c.Status.ProviderID != "", true)
 }
 
+func TestAGroupIsNotGrownForAFloorWhileItMayReplaceALostMember(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	setTarget(b, 1)
+	lost := b.Cloud.Deliver("workers", 1)[0]
+	b.List()
+	b.Removals.Terminate(b.Claims.OfInstance(lost.ID), model.InstanceGone)
+	c := requestMember(b)
+	c.Spec.Reason = string(model.BelowFloor)
+	b.Groups.Step()
+	b.Expect("asks for a floor", c.Status.Attempt != nil, false)
+	c.Spec.Reason = ""
+	b.Groups.Step()
+	b.Expect("asks for pods", c.Status.Attempt != nil, true)
+}
+
 func TestAListingDuringAnUnansweredGrowthIsNotFollowed(t *testing.T) {
 	b := withGroup(t, pace.Timers{})
 	requestMember(b)

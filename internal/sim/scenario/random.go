@@ -290,17 +290,21 @@ func (d generator) workload(i int) {
 		load.Rollouts = []Duration{d.moment()}
 	}
 	if d.chance(0.3) && load.Kind != Job {
-		budget := Budget{Name: load.Name, Selector: own, MaxUnavailable: new(intstr.FromInt32(pick[int32](d, 1, 1, 2)))}
-		if d.chance(0.4) {
-			budget.MaxUnavailable = nil
-			budget.MinAvailable = new(intstr.FromString("60%"))
-		}
-		d.s.Budgets = append(d.s.Budgets, budget)
+		d.budget(load.Name, own)
 	}
 	if load.Demand == nil {
 		load.Demand = d.steps(most)
 	}
 	d.s.Workloads = append(d.s.Workloads, load)
+}
+
+func (d generator) budget(name string, pods model.PodSelector) {
+	budget := Budget{Name: name, Selector: pods, MaxUnavailable: new(intstr.FromInt32(pick[int32](d, 1, 1, 2)))}
+	if d.chance(0.4) {
+		budget.MaxUnavailable = nil
+		budget.MinAvailable = new(intstr.FromString("60%"))
+	}
+	d.s.Budgets = append(d.s.Budgets, budget)
 }
 
 // cron is the demand of a CronJob: a few pods, for a part of each period.
