@@ -31,8 +31,8 @@ type scope struct {
 	// expected are the domains of expected machines; endless says that each such machine is one of its own.
 	expected []int32
 	endless  bool
-	// relied says that a pod was admitted that an empty domain would have kept out.
-	relied bool
+	// relied says that a pod was admitted that an empty domain would have kept out. waived says that this holds no machine back for now.
+	relied, waived bool
 }
 
 func (sp *scope) takes(m *model.Machine) bool {

@@ -1,6 +1,10 @@
 package fit
 
-import "github.com/neap/neap/internal/model"
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
 
 // Spreads knows the nodes, and so the domains, over which each topology spread is measured.
 type Spreads struct {
@@ -85,11 +89,32 @@ func (s *Spreads) NotePlacement(c *Class, n *Node) {
 	}
 }
 
+// Relied reports whether WouldSkew can be true of any machine.
+func (s *Spreads) Relied() bool {
+	return slices.ContainsFunc(s.scopes, func(sp *scope) bool { return sp.relied })
+}
+
+// OnlyOwn runs a step in which WouldSkew heeds the spreads of some classes, and no others.
+func (s *Spreads) OnlyOwn(classes []*Class, step func()) {
+	for _, sp := range s.scopes {
+		sp.waived = true
+	}
+	for _, c := range classes {
+		for _, own := range c.compiled().spreads {
+			own.scope.waived = false
+		}
+	}
+	step()
+	for _, sp := range s.scopes {
+		sp.waived = false
+	}
+}
+
 // WouldSkew reports whether adding the machine would open an empty domain, and so put a pod noted by
 // NotePlacement beyond its skew if the machine joined before the pod was bound.
 func (s *Spreads) WouldSkew(m *model.Machine) bool {
 	for _, sp := range s.scopes {
-		if !sp.relied || !sp.takes(m) {
+		if !sp.relied || sp.waived || !sp.takes(m) {
 			continue
 		}
 		if unnamed(m, sp.topology.key) {

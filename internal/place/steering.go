@@ -6,6 +6,7 @@ import (
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/protect"
 )
 
 // Steered reports whether the pods of a node that goes to save money are guided to their planned homes.
@@ -85,6 +86,8 @@ type steeringSearch struct {
 	upcoming []*fit.Node
 	// expected are their daemons. They are out of the state, as no spread or affinity counts them yet.
 	expected []*fit.Resident
+	// stopping are the pods of all nodes that are ending, and have not overstayed.
+	stopping []*fit.Resident
 	// unsettled says that the successors of some evicted pods are about to land.
 	unsettled bool
 	// delicate has the movers whose landing decides whether something is left worse off.
@@ -96,6 +99,7 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 	state.IgnoreTerminating()
 	placer := New(snap, state)
 	s := &steeringSearch{drains: drains, state: state, placer: placer, forecast: placer.Forecast()}
+	s.findStopping()
 	s.forecast.preemptAll(drains.Nodes)
 	stays := func(r *fit.Resident) bool { return !snap.NeedsHome(r.Pod) || drains.Surged[r.Pod.UID] }
 	for _, n := range state.Nodes() {
@@ -122,6 +126,16 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 	s.unsettled = drains.Unseen || slices.ContainsFunc(successors, landsSoon)
 	placer.EvictGoing(s.movers, fit.Begun)
 	return s
+}
+
+func (s *steeringSearch) findStopping() {
+	for _, n := range s.state.Nodes() {
+		for _, r := range n.Residents {
+			if r.Pod.Terminating && !protect.Overstayed(r.Pod, s.placer.snap.Now) {
+				s.stopping = append(s.stopping, r)
+			}
+		}
+	}
 }
 
 // withCordons returns the snapshot with Neap's own cordons shown as such, for the spreads that honour taints.

@@ -24,7 +24,7 @@ func (s *steeringSearch) compose(step *Steering) []Homeless {
 	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.awaitsReplica(r) }))
 	atRisk := s.vet(step)
 	s.dropNodesOf(atRisk)
-	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.preemptingOn(step.Homes[r.Pod.Name]) }))
+	step.postpone(slices.DeleteFunc(s.due(step), func(r *fit.Resident) bool { return !delicate(r) || !s.homeNotFree(r, step.Homes) }))
 	due := s.due(step)
 	if slices.ContainsFunc(due, s.takesItsChance) {
 		s.limitCompany(step, due)
@@ -78,25 +78,44 @@ func (s *steeringSearch) takesItsChance(r *fit.Resident) bool {
 
 // awaitsReplica reports whether a replica of the mover is still stopping, and has no successor until it has.
 func (s *steeringSearch) awaitsReplica(r *fit.Resident) bool {
-	stopping := func(pod *model.Pod) bool {
-		return pod.Terminating && pod.Shape.Owner == r.Pod.Shape.Owner && !protect.Overstayed(pod, s.placer.snap.Now)
-	}
-	return turn(r.Pod.Shape) > 0 && slices.ContainsFunc(s.drains.Nodes, func(name string) bool {
-		n := s.state.Node(name)
-		return n != nil && slices.ContainsFunc(n.Source.Pods, stopping)
+	return turn(r.Pod.Shape) > 0 && slices.ContainsFunc(s.stopping, func(other *fit.Resident) bool {
+		return other.Pod.Shape.Owner == r.Pod.Shape.Owner && slices.Contains(s.drains.Nodes, other.Node.Name)
 	})
+}
+
+// homeNotFree reports whether a mover's home will be open to it only once some pods have stopped.
+func (s *steeringSearch) homeNotFree(r *fit.Resident, homes map[string]string) bool {
+	home := s.state.Node(homes[r.Pod.Name])
+	return home != nil && (s.preemptingOn(home) || s.repelledFrom(r.Pod.Shape, home))
+}
+
+// repelledFrom reports whether a pod that is stopping keeps a shape off a node, by the hard anti-affinity of either.
+// The state leaves such pods out, but the scheduler counts them until they are gone.
+func (s *steeringSearch) repelledFrom(shape *model.Shape, home *fit.Node) bool {
+	snap := s.placer.snap
+	repels := func(own, other *model.Shape, n *model.Node) bool {
+		return slices.ContainsFunc(own.AntiAffinity, func(rule model.PodRule) bool {
+			domain := n.Labels[rule.TopologyKey]
+			shared := n == home.Source || domain != "" && domain == home.Labels[rule.TopologyKey]
+			return !rule.Soft && shared && rule.Selector.Matches(other, snap.Namespaces[other.Namespace])
+		})
+	}
+	for _, stopping := range s.stopping {
+		if other, n := stopping.Pod.Shape, stopping.Node.Source; repels(shape, other, n) || repels(other, shape, n) {
+			return true
+		}
+	}
+	return false
 }
 
 // preemptingOn reports whether the scheduler may be keeping a node's room for a waiting pod, until its victims have stopped.
 // The pod's nomination does not tell, as the snapshot has in its place the machine that is coming for it.
-func (s *steeringSearch) preemptingOn(node string) bool {
-	snap := s.placer.snap
-	n := s.state.Node(node)
-	return n != nil && slices.ContainsFunc(n.Source.Pods, func(victim *model.Pod) bool {
+func (s *steeringSearch) preemptingOn(n *fit.Node) bool {
+	return slices.ContainsFunc(s.stopping, func(victim *fit.Resident) bool {
 		outranks := func(pod *model.Pod) bool {
-			return pod.Shape.Priority > victim.Shape.Priority && !pod.Shape.NeverPreempts
+			return pod.Shape.Priority > victim.Pod.Shape.Priority && !pod.Shape.NeverPreempts
 		}
-		return victim.Terminating && !protect.Overstayed(victim, snap.Now) && slices.ContainsFunc(snap.Pending, outranks)
+		return victim.Node == n && slices.ContainsFunc(s.placer.snap.Pending, outranks)
 	})
 }
 

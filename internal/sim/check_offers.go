@@ -21,6 +21,8 @@ type offers struct {
 	nodes map[offeringWith]*node
 	// tainted are the groups whose latest node joined with a taint that their template lacks.
 	tainted map[string]bool
+	// deleting has the pool of each group whose deletion the cloud has not answered.
+	deleting map[string]string
 }
 
 func (f *offers) all() []*model.Offering { return f.pools.market.Supply(f.now).Offerings }
@@ -140,10 +142,21 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 		if g.Target+count > g.Max || g.Options.ZeroOrMax && pool.Spec.Limits.Nodes != nil {
 			return false
 		}
-	} else if o.Group != "" && f.pools.createdGroups(o.Pool) >= maxGroups(pool) {
+	} else if o.Group != "" && f.pools.createdGroups(o.Pool)+f.unconfirmedDeletions(o.Pool) >= maxGroups(pool) {
 		return false
 	}
 	return f.stock(o.Key()) >= count
+}
+
+// unconfirmedDeletions counts a pool's groups that are gone, while calls time out and nothing has said so. To create
+// another then could pass the cap.
+func (f *offers) unconfirmedDeletions(pool string) (count int) {
+	for name, owner := range f.deleting {
+		if _, exists := f.pools.group(name); owner == pool && !exists && f.faults.find(scenario.CallTimeout) != nil {
+			count++
+		}
+	}
+	return count
 }
 
 // soldOut reports whether the cloud has no more of a group's machines.

@@ -32,8 +32,9 @@ type drain struct {
 	// lost counts, by workload, the pods that this leader has evicted.
 	lost map[string]int
 
-	// found is what the latest visit has found.
+	// found is what the latest visit has found, and read the pods that it saw. The view may not show them all yet.
 	found finding
+	read  []*model.Pod
 	// blockers are what the drain last waited for, and objection is a cause to roll it back.
 	blockers  []model.Blocker
 	objection objection
@@ -118,7 +119,7 @@ func (s *step) stepDrain(n *Node, d *drain) {
 		s.save(n, "")
 	default:
 		// A record that is news has to be stored first, and until then the node does not count as Closed.
-		s.record(n, s.upNext(n, d), n.Seen)
+		s.record(n, s.upNext(n, d), slices.Concat(n.Seen.Pods, d.read))
 		if n.Closed && n.Idle && s.wantsVisit(n, d) {
 			s.visit(n, d)
 		}
@@ -137,6 +138,9 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 		// What the drain was waiting for says more than that time has run out.
 		s.override(n, d, slices.Concat(d.blockers, visit.overrode))
 	}
+	if visit.fresh != nil {
+		d.read = visit.fresh.Pods
+	}
 	if visit.found != unknown {
 		d.found = visit.found
 		d.blockers = visit.blockers
@@ -146,12 +150,12 @@ func (s *step) noteVisit(n *Node, d *drain, visit *Visit) {
 		d.next = s.Now.Add(s.timers.Step)
 	}
 	// A drain that cannot wait for the store has its evictions recorded after the fact.
-	s.record(n, visit.attempted, visit.fresh)
+	s.record(n, visit.attempted, d.read)
 }
 
 // record notes in the claim which workloads lose pods on the node, so that any leader can tell
-// their successors.
-func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) {
+// their successors from the pods that are present now.
+func (s *step) record(n *Node, pods, present []*model.Pod) {
 	news := map[string]metav1.MicroTime{}
 	for _, pod := range pods {
 		workload := pod.Shape.Workload()
@@ -159,7 +163,7 @@ func (s *step) record(n *Node, pods []*model.Pod, node *model.Node) {
 			continue
 		}
 		newest := pod.Created
-		for _, other := range node.Pods {
+		for _, other := range present {
 			if other.Shape.Workload() == workload && other.Created.After(newest) {
 				newest = other.Created
 			}

@@ -18,7 +18,7 @@ type residents struct {
 	daemons, stoppingDaemons []*model.Pod
 	// returned are successors that must not go with the machine, and so cannot be got rid of.
 	returned []*model.Pod
-	// stranded are the successors that do, and that serve in the meantime.
+	// stranded are the successors that do. One that is not ready yet may be so by the time that the machine ends.
 	stranded []*model.Pod
 	// unwelcome is the part of work that has landed since the check, and would have failed it.
 	unwelcome []*model.Pod
@@ -46,7 +46,7 @@ func sortResidents(node *model.Node, n *Node, pace pace, s *model.Snapshot) resi
 				r.stranded = append(r.stranded, pod)
 			case !foreseen && !n.overrides:
 				r.returned = append(r.returned, pod)
-			case foreseen && pod.Ready:
+			case foreseen:
 				r.stranded = append(r.stranded, pod)
 			}
 		case daemon:
@@ -87,9 +87,12 @@ func (n *Node) succeeds(pod *model.Pod) bool {
 // turn orders the pods of a node. One whose disk migrates goes first, before the successors of
 // others can take its room. Expendable pods wait for the work whose room theirs would take, and
 // critical pods for all that may need them in order to stop. Those that may come back go last,
-// so that their successors do not run here for long.
-func turn(pod *model.Pod, s *model.Snapshot) int {
+// so that their successors do not run here for long. Only on a node whose work may not preempt do
+// expendable pods wait even for those, as they would never give the room back.
+func (n *Node) turn(pod *model.Pod, s *model.Snapshot) int {
 	switch {
+	case !pod.Shape.Daemon && s.Expendable(pod.Shape) && n.Removal.NeedsFreeRoom:
+		return 4
 	case !pod.Shape.Daemon && protect.MayReturn(pod.Shape):
 		return 3
 	case pod.Shape.Guards.MigratesDisk:
@@ -104,12 +107,12 @@ func turn(pod *model.Pod, s *model.Snapshot) int {
 }
 
 // inTurn returns those of some pods that need wait for no other, running or stopping.
-func inTurn(pods, stopping []*model.Pod, s *model.Snapshot) []*model.Pod {
+func (n *Node) inTurn(pods, stopping []*model.Pod, s *model.Snapshot) []*model.Pod {
 	now := math.MaxInt
 	for _, pod := range slices.Concat(pods, stopping) {
-		now = min(now, turn(pod, s))
+		now = min(now, n.turn(pod, s))
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return turn(pod, s) > now })
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return n.turn(pod, s) > now })
 }
 
 func stillStopping(pods []*model.Pod) []model.Blocker {

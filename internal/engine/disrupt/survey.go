@@ -145,7 +145,7 @@ func (v *Survey) choose(d *surveyed) {
 	})
 	// A pod that cannot go must not hold those of a later turn until all are forced out together.
 	if !n.escalates() || n.Removal.Deadline.Sub(v.snap.Now) > n.Rules.DrainDeadline/2 {
-		work = inTurn(work, r.stopping, v.snap)
+		work = n.inTurn(work, r.stopping, v.snap)
 	}
 	work = slices.DeleteFunc(work, func(pod *model.Pod) bool { return v.lingering[pod.UID] })
 	for _, pods := range units(work, func(pod *model.Pod) bool { return protect.MayReturn(pod.Shape) }) {

@@ -205,7 +205,7 @@ func (v *Visit) leave(ctx context.Context, cluster Cluster, r residents, guard *
 	}
 	daemons := r.daemons
 	if v.pace != byForce {
-		daemons = inTurn(daemons, r.stoppingDaemons, v.snap)
+		daemons = v.node.inTurn(daemons, r.stoppingDaemons, v.snap)
 	}
 	err = v.evict(ctx, cluster, daemons, guard)
 	if len(v.blockers) == 0 {

@@ -102,9 +102,15 @@ func (f *Fleet) Show(c *store.Claim) *model.Node {
 	f.showPhase(c, &n)
 
 	shown := f.Inventory.Market().Own(&n)
-	if shown.Price == 0 && c.Spec.Price > 0 {
+	// While lists hide its group, a member goes on counting at the group's price, which is that of its dearest zone.
+	hidden := shown.Group != c.Spec.Group
+	if (shown.Price == 0 || hidden) && c.Spec.Price > shown.Price {
 		shown.Price = c.Spec.Price
 		shown.Unpriced = false
+	}
+	// The claim of a machine that is gone may wait long for a fresh view. It must not use up its pool's limits meanwhile.
+	if c.Machine.Gone && c.Is(v1alpha1.Terminating) && c.Spec.Group == "" {
+		disown(shown)
 	}
 	shown.Pinned = cmp.Or(n.Pinned, f.pin(c))
 	if !c.Dropped() {

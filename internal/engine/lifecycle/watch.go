@@ -49,7 +49,8 @@ func (l *Lifecycle) inDoubt(c *store.Claim) bool {
 	switch listed := l.Inventory.Listing().Began; {
 	case c.Status.ProviderID == "", c.Dropped(), m.Gone:
 		return false
-	case c.Is(v1alpha1.Terminating):
+	case c.Is(v1alpha1.Terminating) && (!m.TerminatedAt.IsZero() || l.Fleet.Stale() == nil):
+		// While a stale view holds its termination back, it is watched like any other.
 		return !m.TerminatedAt.IsZero()
 	case m.ListedAt.IsZero():
 		// The list holds no adopted machine, and may not hold a new one yet.
@@ -143,6 +144,7 @@ func (u *lookUp) notFound() {
 // loseMachine takes in that a machine has stopped, or is stopping. That is no news if Neap is terminating it.
 func (l *Lifecycle) loseMachine(c *store.Claim) {
 	if c.Is(v1alpha1.Terminating) {
+		l.Fleet.Reshow(c)
 		return
 	}
 	c.Tell(effect.ScaleDown, model.InstanceGone, "%s has been stopped or taken away", c.Describe())

@@ -134,7 +134,7 @@ func (mv *mover) relocate(m *move) {
 	bought := m.bought
 	pods := mv.clear(m)
 	movesPlaceholders := slices.ContainsFunc(pods, mv.draft.Placeholder)
-	mv.besideOldDaemons(m, pods, func() {
+	mv.besideWhatLingers(m, pods, func() {
 		left := mv.placer.WithAffinity(pods, func(pods []*model.Pod) []*model.Pod { return mv.placePods(m, pods) }, func() { m.bought = bought })
 		m.left = append(m.left, left...)
 		if len(m.left) == 0 && !m.reason().Forced() {
@@ -182,10 +182,12 @@ func (mv *mover) clear(m *move) []*model.Pod {
 	return pods
 }
 
-// besideOldDaemons places a move's pods while a closed machine stands for each of its nodes, if some of them have rules
-// that count daemons. Those run until the work has left, and the scheduler counts them.
-func (mv *mover) besideOldDaemons(m *move, pods []*model.Pod, placePods func()) {
-	if m.reason().Forced() || !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return mv.state.Exposed(mv.state.ClassOf(pod)) }) {
+// besideWhatLingers places a move's pods while a closed machine stands for each of its nodes, if their rules count pods
+// that the scheduler will still see there. Daemons run until the work has left, and a surged pod until its successor is ready.
+func (mv *mover) besideWhatLingers(m *move, pods []*model.Pod, placePods func()) {
+	countsLingering := func(pod *model.Pod) bool { return mv.state.Exposed(mv.state.ClassOf(pod)) }
+	surges := func(c *candidate) bool { return len(mv.surgedApart(c)) > 0 }
+	if m.reason().Forced() || !slices.ContainsFunc(pods, countsLingering) && !slices.ContainsFunc(m.nodes, surges) {
 		placePods()
 		return
 	}
@@ -193,6 +195,9 @@ func (mv *mover) besideOldDaemons(m *move, pods []*model.Pod, placePods func()) 
 	for _, c := range m.nodes {
 		n := mv.state.AddNode("", c.Machine)
 		mv.state.SetClosed(n, true)
+		for _, pod := range mv.surgedApart(c) {
+			mv.state.Add(new(*pod), n)
+		}
 		old = append(old, n)
 	}
 	arrivals := mv.resettle(m, mv.state.Arrivals(placePods))
@@ -200,6 +205,23 @@ func (mv *mover) besideOldDaemons(m *move, pods []*model.Pod, placePods func()) 
 	for _, n := range old {
 		mv.state.RemoveNode(n)
 	}
+}
+
+// surgedApart lists the pods of a node that are surged, and whose hard rules could keep the second pod from the domain of the first.
+func (mv *mover) surgedApart(c *candidate) (pods []*model.Pod) {
+	rules := &c.pool.Disruption
+	if !rules.Surge {
+		return nil
+	}
+	spreads := func(rule model.Spread) bool { return !rule.Soft && !fit.PerNode(rule.TopologyKey) }
+	repels := func(rule model.PodRule) bool { return !rule.Soft && !fit.PerNode(rule.TopologyKey) }
+	for _, pod := range c.Source.Pods {
+		ruled := slices.ContainsFunc(pod.Shape.Spreads, spreads) || slices.ContainsFunc(pod.Shape.AntiAffinity, repels)
+		if ruled && mv.budgets.guard.Surges(pod, rules) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // evict gives the pods of a move the classes as which they are placed.

@@ -52,6 +52,13 @@ func (rf *refusals) whyNot(c *candidate, m *move) []model.Blocker {
 	if harm := rf.harmAvoided(m); harm != nil {
 		return []model.Blocker{*harm}
 	}
+	if slices.Contains(rf.mover.surgedApart(c), pod) {
+		return []model.Blocker{{
+			Reason: model.NoPlaceToMovePods, Object: "pod/" + pod.Name,
+			Detail: "is to be surged, and no place was found for a second pod that its spread and anti-affinity allow beside the first",
+			Remedy: "loosen those rules, let a pool buy in another zone, or switch drain.surgeSingleReplicas off",
+		}}
+	}
 	if harm := rf.harmOfReplacing(m); harm != nil {
 		return []model.Blocker{*harm}
 	}

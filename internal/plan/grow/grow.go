@@ -50,6 +50,7 @@ func (g *Grower) Run() {
 	g.placer.Waiting(d.booked)
 	g.unmet = g.serve(d.units)
 	g.reopenForUnmet()
+	g.serveDespiteSpreads()
 	g.buyAhead()
 	floors.keepHeadroom()
 	floors.fillPools()

@@ -35,6 +35,28 @@ func (g *Grower) settle() {
 	}
 }
 
+// serveDespiteSpreads buys for the work that went without because a new machine would upset the spread of other pods.
+// Those may wait long for machines of their own, and settle finds them other places.
+func (g *Grower) serveDespiteSpreads() {
+	if !g.state.Spreads.Relied() {
+		return
+	}
+	limited := func(left shortfall) bool {
+		return slices.ContainsFunc(left.pods, func(pod *model.Pod) bool { return left.causes[pod].Reason == model.LimitReached })
+	}
+	others := slices.DeleteFunc(slices.Clone(g.unmet), limited)
+	g.unmet = slices.DeleteFunc(g.unmet, func(left shortfall) bool { return !limited(left) })
+	units := g.byClass(g.unmetUnits())
+	g.unmet = others
+	for _, u := range units {
+		var classes []*fit.Class
+		for _, b := range g.placer.Batches(u.pods) {
+			classes = append(classes, b.Class)
+		}
+		g.state.Spreads.OnlyOwn(classes, func() { g.unmet = append(g.unmet, g.serve([]*unit{u})...) })
+	}
+}
+
 // placeSettled is for pods that come after settle and buy nothing. It returns those that have no room, or
 // only a place that rests on the pods of a booked request, which do not exist yet.
 func (g *Grower) placeSettled(pods []*model.Pod) (left []*model.Pod) {
