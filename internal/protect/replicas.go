@@ -90,14 +90,14 @@ func (r Replicas) Outlives(evictions int, short model.Shortfall) bool {
 }
 
 // Availability lists the workloads for whose sake the drain of a node could not finish as things stand.
-func (g *Guard) Availability(node *model.Node, reason model.Reason) []model.Blocker {
+func (g *Guard) Availability(node *model.Node, rules *model.Disruption, reason model.Reason) []model.Blocker {
 	var all []model.Blocker
 	var seen []*model.Shape
 	for _, pod := range node.Pods {
 		if !g.snap.NeedsHome(pod) || pod.Shape.Owner == "" {
 			continue
 		}
-		b, blocked := g.availability(pod, node, reason)
+		b, blocked := g.availability(pod, node, rules, reason)
 		if blocked && !slices.Contains(seen, pod.Shape) {
 			seen = append(seen, pod.Shape)
 			all = append(all, b)
@@ -113,7 +113,7 @@ func CouldReturn(pod *model.Pod) model.Blocker {
 	return blocker(pod, model.ToleratesCordon, "tolerates every taint, so its successor could come straight back", narrow)
 }
 
-func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reason) (b model.Blocker, blocked bool) {
+func (g *Guard) availability(pod *model.Pod, node *model.Node, rules *model.Disruption, reason model.Reason) (b model.Blocker, blocked bool) {
 	returns := MayReturn(pod.Shape)
 	if returns && reason.Optional() {
 		return CouldReturn(pod), true
@@ -134,6 +134,8 @@ func (g *Guard) availability(pod *model.Pod, node *model.Node, reason model.Reas
 		return Recovering(pod, replicas, short), true
 	case !returns:
 		return b, false
+	case g.Surges(pod, rules):
+		return blocker(pod, model.ToleratesCordon, "is to be surged and tolerates every taint, so its second pod could start on this very node", narrow), true
 	}
 	// None of these can wait for the successor of another.
 	together := 0

@@ -82,7 +82,7 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
-	if c.keepsMinimum(o) {
+	if c.keepsMinimum(o) || c.restoresHeadroom(pool, o) {
 		return
 	}
 	for _, order := range orders {
@@ -122,6 +122,33 @@ func (c *consentCheck) keepsMinimum(o *model.Offering) bool {
 		}
 	}
 	return grouped && staying <= g.Min
+}
+
+// restoresHeadroom reports whether a pool that sells nothing plainer lacks its headroom, on the nodes that stay and the others that
+// are coming. It then needs the machine, whichever pods share it.
+func (c *consentCheck) restoresHeadroom(pool *v1alpha1.NodePool, o *model.Offering) bool {
+	plainer := func(other *model.Offering) bool { return other.Pool == o.Pool && other.Resort < o.Resort }
+	if len(pool.Spec.Headroom.Resources) == 0 || slices.ContainsFunc(c.offers.all(), plainer) {
+		return false
+	}
+	free := model.Resources{}
+	for _, m := range c.fleet.machines {
+		if m.pool != pool || !m.running() || m.reason != "" {
+			continue
+		}
+		free.Add(m.allocatable, 1)
+		if m.node != nil {
+			for _, p := range m.node.pods {
+				free.Add(p.workload.Shape.Requests, -1)
+			}
+		}
+	}
+	for name, wanted := range market.Resources(pool.Spec.Headroom.Resources) {
+		if free[name] < wanted {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *consentCheck) agreed(o *model.Offering, r risk, orders []order) {

@@ -223,7 +223,7 @@ func (v *Visit) missed(stranded []*model.Pod, guard *protect.Guard) []model.Bloc
 	node := *v.fresh
 	node.Pods = stranded
 	disruptions := guard.Disruptions(&node, &v.node.Rules)
-	return append(protect.NewQueue(v.snap).Overdrawn(disruptions), guard.Availability(&node, v.node.reason())...)
+	return append(protect.NewQueue(v.snap).Overdrawn(disruptions), guard.Availability(&node, &v.node.Rules, v.node.reason())...)
 }
 
 func (v *Visit) evict(ctx context.Context, cluster Cluster, pods []*model.Pod, guard *protect.Guard) error {

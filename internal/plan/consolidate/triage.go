@@ -83,7 +83,7 @@ func (t *triage) obstruct(c *candidate, reason model.Reason) {
 	node := c.Source
 	rules := &c.pool.Disruption
 	c.reason = reason
-	c.blockers = slices.Concat(t.budgets.guard.Node(node, rules), t.budgets.guard.Jobs(node, rules, reason), t.budgets.tally.Overdrawn(c.disruptions), t.budgets.guard.Availability(node, reason))
+	c.blockers = slices.Concat(t.budgets.guard.Node(node, rules), t.budgets.guard.Jobs(node, rules, reason), t.budgets.tally.Overdrawn(c.disruptions), t.budgets.guard.Availability(node, rules, reason))
 	c.overrides = nil
 	c.overriding = t.snap.Overrides(node, rules, reason)
 	if c.overriding {
