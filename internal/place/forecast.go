@@ -21,18 +21,20 @@ func (p *Placer) Forecast() *Forecast { return &Forecast{placer: p, snap: p.snap
 
 // Place places pods as the scheduler will: as they come back, each on the emptiest node or, if it packs,
 // on the fullest. A discouraged node is its last choice. It returns the pods that find no room.
-func (f *Forecast) Place(pods []Pod) []Pod {
+func (f *Forecast) Place(pods []Pod) []Pod { return f.placeAmong(pods, anyNode) }
+
+func (f *Forecast) placeAmong(pods []Pod, among func(*fit.Node) bool) []Pod {
 	pods = slices.SortedFunc(slices.Values(pods), func(a, b Pod) int {
 		return cmp.Or(turn(a.Shape)-turn(b.Shape), cmp.Compare(a.Name, b.Name))
 	})
-	return f.placer.greedy(pods, f.choose, false)
+	return f.placer.greedy(pods, func(c *fit.Class) *fit.Node { return f.choose(c, among) }, false)
 }
 
-func (f *Forecast) choose(c *fit.Class) *fit.Node {
+func (f *Forecast) choose(c *fit.Class, among func(*fit.Node) bool) *fit.Node {
 	var best *fit.Node
 	top := 0.0
 	for n := range f.state.WithRoom(c, 0) {
-		if score := f.score(c, n); (best == nil || score > top) && f.state.Fits(c, n) {
+		if score := f.score(c, n); (best == nil || score > top) && among(n) && f.state.Fits(c, n) {
 			best = n
 			top = score
 		}
@@ -66,13 +68,16 @@ func turn(shape *model.Shape) int {
 //
 // Room that is kept free draws pods, by more rules than are modelled here. So they are taken to use all of it that they can.
 func (f *Forecast) Replay(moved, placeholders []*fit.Resident) []Pod {
-	var keepers []*fit.Node
+	keepers := map[*fit.Node]bool{}
 	for _, r := range placeholders {
-		keepers = append(keepers, r.Node)
+		keepers[r.Node] = true
 	}
 	pods := f.placer.Lift(moved)
 	reserved := f.placer.Lift(placeholders)
-	stranded := f.Place(f.placer.Onto(slices.Compact(keepers), pods))
+	if len(keepers) > 0 {
+		pods = f.placeAmong(pods, func(n *fit.Node) bool { return keepers[n] })
+	}
+	stranded := f.Place(pods)
 	return append(stranded, f.placer.Tightly(reserved)...)
 }
 

@@ -60,7 +60,7 @@ func TestAvailability(t *testing.T) {
 	} {
 		s := newScene(test.here, test.elsewhere)
 		test.change(s)
-		if got := reasons(New(s.Snapshot).Availability(s.node, test.reason)); got != test.want {
+		if got := reasons(New(s.Snapshot).Availability(s.node, &model.Disruption{}, test.reason)); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -136,12 +137,15 @@ func (c *consentCheck) restoresHeadroom(pool *v1alpha1.NodePool, o *model.Offeri
 		if m.pool != pool || !m.running() || m.reason != "" {
 			continue
 		}
-		free.Add(m.allocatable, 1)
+		own := maps.Clone(m.allocatable)
 		if m.node != nil {
 			for _, p := range m.node.pods {
-				free.Add(p.workload.Shape.Requests, -1)
+				own.Add(p.workload.Shape.Requests, -1)
 			}
 		}
+		// Headroom is kept in whole CPUs.
+		own[model.CPU] -= own[model.CPU] % 1000
+		free.Add(own, 1)
 	}
 	for name, wanted := range market.Resources(pool.Spec.Headroom.Resources) {
 		if free[name] < wanted {
