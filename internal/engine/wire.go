@@ -83,7 +83,7 @@ func New(opts Options) *Engine {
 	}
 	e.shrinker = &shrink.Shrinker{
 		Turn: turn, Ledger: ledger, Claims: c.claims, Inventory: c.inventory, Fleet: c.fleet, Demand: c.demand, Planner: c.planner,
-		Scanner: c.scanner, Grower: e.grower, Removals: removals, Moves: e.moves, Savings: e.savings, Growth: c.growth,
+		Scanner: c.scanner, Grower: e.grower, Removals: removals, Moves: e.moves, Steering: e.evictions, Savings: e.savings, Growth: c.growth,
 	}
 	e.drainer = &drain.Drainer{
 		Turn: turn, Cluster: opts.Cluster, Ledger: ledger, Claims: c.claims, Inventory: c.inventory, Fleet: c.fleet, Demand: c.demand,

@@ -36,6 +36,8 @@ type Input struct {
 	Upcoming func(group string) bool
 	// Observed, if set, corrects the catalog and the templates.
 	Observed *Observed
+	// Doubted are the groups whose observed taints are left out, if they have a template.
+	Doubted []string
 	// Describe, if set, rewrites each offering as the orchestrator will see it.
 	Describe func(*v1alpha1.NodePool, *model.Machine)
 }

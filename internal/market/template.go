@@ -39,7 +39,7 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 	o.Zone = cmp.Or(o.Zone, fromCloud[model.LabelZone], seen.labels[model.LabelZone])
 	o.CapacityType = cmp.Or(o.CapacityType, model.OnDemand)
 	// One node's taint may be an accident, or someone's passing whim.
-	if seen.nodes > 1 || template == nil {
+	if seen.nodes > 1 && !slices.Contains(m.in.Doubted, o.Group) || template == nil {
 		o.Taints = append(o.Taints, seen.taints...)
 	}
 	o.Taints = p.lastingTaints(o.Taints)

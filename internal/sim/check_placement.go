@@ -130,11 +130,17 @@ func neighbours(own *workload, n *node, rule podRule, at whereabouts) (others in
 	return others
 }
 
-// beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
+// beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last
+// node goes, and over those of the nodes that are not Neap's.
 func (c *placementCheck) beyondSkew(rule softSpread, at whereabouts) (beyond int) {
 	pods := map[string]int{}
 	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		pods[o.Labels[rule.key]] = 0
+	}
+	for _, n := range c.cluster.nodes {
+		if n.machine.pool == nil {
+			pods[n.labels[rule.key]] = 0
+		}
 	}
 	for _, load := range rule.selected {
 		for _, n := range at(load) {

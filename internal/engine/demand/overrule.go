@@ -42,11 +42,24 @@ func (d *Demand) declined(w *waitingPod, node string) bool {
 	if w.overruled || w.pod == nil || w.pod.Unschedulable == "" || w.pod.Nominated != "" || d.Fleet.View().Stale != nil {
 		return false
 	}
-	if w.pod.Shape.RunsAlone() && d.predecessorEnding(w.pod) {
+	if w.pod.Shape.RunsAlone() && d.predecessorEnding(w.pod) || d.awaitsPeers(w.pod) {
 		return false
 	}
 	m := d.Fleet.Member(node)
 	return m != nil && d.Fleet.ShowMember(m).State == model.Ready && (m.Node.Mark == model.Open || m.Node.Mark == model.Discouraged)
+}
+
+// awaitsPeers reports whether a pod's spread may admit it only once others of its workload have the machines that are coming for them.
+func (d *Demand) awaitsPeers(pod *model.Pod) bool {
+	if !slices.ContainsFunc(pod.Shape.Spreads, func(rule model.Spread) bool { return !rule.Soft }) {
+		return false
+	}
+	for _, w := range d.waiting {
+		if w.pod != nil && w.pod.UID != pod.UID && w.pod.Shape.Owner == pod.Shape.Owner && w.claim != nil && w.claim.Coming() && !w.claim.Dropped() {
+			return true
+		}
+	}
+	return false
 }
 
 // predecessorEnding reports whether a pod of the same workload is still ending, and may hold a volume that admits only one.

@@ -165,7 +165,14 @@ func (c *Controller) noteSurvey(found surveyed, now time.Time) {
 func (s *step) withLiveWitnesses(batches []batch) []batch {
 	doomed := func(w witness) bool {
 		_, going := s.waves.going[w.pod.UID]
-		return going || slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Seen != nil && n.Seen.Name == w.node && s.paceOf(&n) != inWaves })
+		if going {
+			return true
+		}
+		if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seen != nil && n.Seen.Name == w.node }); i >= 0 {
+			return s.paceOf(&s.Nodes[i]) != inWaves
+		}
+		// A node that leaves without a drain has lost its machine, though its pods may still look ready.
+		return slices.ContainsFunc(s.snapshot().Nodes, func(n *model.Node) bool { return n.Name == w.node && n.State == model.Leaving })
 	}
 	var live []batch
 	for _, b := range batches {

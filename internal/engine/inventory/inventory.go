@@ -57,6 +57,8 @@ type Inventory struct {
 	// observed is what real nodes have taught, and describedAt how many there were when the Dialect last described the offerings.
 	observed    *market.Observed
 	describedAt int
+	// doubted are the groups whose nodes' taints are not expected of the next.
+	doubted []string
 }
 
 // lists is the cloud's machines and groups.
@@ -131,6 +133,14 @@ func (inv *Inventory) Market() *market.Market { return inv.market }
 // Outdate has the market made again. It is for a change of which groups the claims wait for.
 func (inv *Inventory) Outdate() { inv.outdated = true }
 
+// DoubtTaints has some groups offered with the taints of their templates alone, from the next market on.
+func (inv *Inventory) DoubtTaints(groups []string) {
+	if !slices.Equal(groups, inv.doubted) {
+		inv.doubted = groups
+		inv.outdated = true
+	}
+}
+
 // Learn corrects the catalog by what real nodes turn out to have. joined of the nodes are in the cluster.
 func (inv *Inventory) Learn(nodes []*model.Node, joined int) {
 	if observed := inv.observed.Learn(nodes); observed != inv.observed {
@@ -189,6 +199,7 @@ func (inv *Inventory) marketInput() market.Input {
 	in := newInput(inv.Cloud, l)
 	in.Implied = len(inv.pools) > 0 && inv.pools[0].implied
 	in.Observed = inv.observed
+	in.Doubted = inv.doubted
 	in.Upcoming = func(group string) bool { return l.Upcoming[group] || awaited[group] && l.Group(group) == nil }
 	if inv.Dialect != nil {
 		in.Describe = inv.Dialect.Describe

@@ -187,7 +187,12 @@ func (as *Attempts) step(a *attempt) {
 		}
 	case as.Turn.Past(a.Began.Time, timers.Launch):
 		// The last call may have worked unheard. If so, a list that has had time to catch up shows it.
-		if a.stage < armed || as.Inventory.Listing().Began.Sub(a.Began.Time) >= timers.Launch+timers.ListLag {
+		caughtUp := as.Inventory.Listing().Began.Sub(a.Began.Time) >= timers.Launch+timers.ListLag
+		listed := as.Inventory.Listing().Group(a.group)
+		switch {
+		case a.stage == armed && caughtUp && listed != nil && listed.Target == int(a.To):
+			as.groups.grown(a)
+		case a.stage < armed || caughtUp:
 			a.fail(effect.ScaleUpTimedOut, fmt.Sprintf("no definite answer within %s", timers.Launch))
 		}
 	case a.stage == storing:

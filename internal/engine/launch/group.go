@@ -209,13 +209,7 @@ func (r *growGroup) Finish(err error) {
 	gs.wrote(r.group)
 	switch _, definite := cloud.Definite(err); {
 	case err == nil:
-		a.answered = true
-		r.group.target = r.to
-		r.group.known = true
-		gs.Turn.Log.Info("grew a group", "object", "group/"+r.name, "from", r.from, "to", r.to)
-		for _, c := range a.unfilled() {
-			c.Enter(v1alpha1.Launched)
-		}
+		gs.grown(a)
 	case errors.Is(err, cloud.ErrConflict):
 		// The target has been moved. If that was this very call, unheard, the next listing says so.
 		a.answered = true
@@ -224,6 +218,18 @@ func (r *growGroup) Finish(err error) {
 	case definite, errors.Is(err, cloud.ErrNotFound):
 		gs.Backoffs.FailOffering(model.Key{Group: r.name}, err.Error())
 		a.fail(effect.ScaleUpFailed, err.Error())
+	}
+}
+
+// grown takes in that an attempt has raised its group's target.
+func (gs *Groups) grown(a *attempt) {
+	a.answered = true
+	g := gs.get(a.group)
+	g.target = int(a.To)
+	g.known = true
+	gs.Turn.Log.Info("grew a group", "object", "group/"+a.group, "from", a.From, "to", a.To)
+	for _, c := range a.unfilled() {
+		c.Enter(v1alpha1.Launched)
 	}
 }
 

@@ -99,6 +99,9 @@ func (gs *Groups) forget(g *group, late bool) {
 	switch {
 	case g.gate.Busy() || g.terminations > 0:
 	case g.deleting, late && (g.madeFor == "" || !creates):
+		if g.madeFor != "" {
+			gs.Ledger.Change()
+		}
 		delete(gs.byName, g.name)
 	case late:
 		gs.delete(g, g.madeFor)

@@ -46,7 +46,7 @@ func (l *Lifecycle) spared(c *store.Claim) bool {
 }
 
 func (l *Lifecycle) join(c *store.Claim) {
-	mark := model.Open
+	mark := l.Marks.WhenOpen(c)
 	if l.Holds.Wanted(c) {
 		mark = model.Held
 	}
@@ -103,7 +103,7 @@ func (l *Lifecycle) awaitReadiness(c *store.Claim) {
 		if l.Fleet.Stale() == nil {
 			l.failToJoin(c, lack)
 		}
-	case lack == "" && !c.Status.Held && l.Marks.Current(c) == model.Open:
+	case lack == "" && !c.Status.Held && (l.Marks.Current(c) == model.Open || l.Marks.Current(c) == model.Discouraged):
 		l.open(c)
 	}
 }

@@ -85,7 +85,13 @@ func (m *Marks) Wanted(c *store.Claim) model.Mark {
 		return model.Earmarked
 	case c.Status.Held:
 		return model.Held
-	case m.roles[c] == Rival, c.Spare && m.roles[c] != Target:
+	}
+	return m.WhenOpen(c)
+}
+
+// WhenOpen is the mark that the claim calls for while nothing closes or holds its node.
+func (m *Marks) WhenOpen(c *store.Claim) model.Mark {
+	if m.roles[c] == Rival || c.Spare && m.roles[c] != Target {
 		return model.Discouraged
 	}
 	return model.Open

@@ -21,6 +21,7 @@ import (
 	"github.com/neap/neap/internal/engine/removal"
 	"github.com/neap/neap/internal/engine/savings"
 	"github.com/neap/neap/internal/engine/scan"
+	"github.com/neap/neap/internal/engine/steer"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/engine/supply"
 	"github.com/neap/neap/internal/model"
@@ -39,6 +40,7 @@ type Shrinker struct {
 	Grower    *grow.Grower
 	Removals  *removal.Removals
 	Moves     *disrupt.Controller
+	Steering  *steer.Evictions
 	Savings   *savings.Book
 	Growth    *pace.Growth
 
@@ -60,6 +62,7 @@ func (sh *Shrinker) Step() {
 	}
 	sh.yielding = time.Time{}
 
+	sh.Inventory.DoubtTaints(sh.Demand.DoubtedGroups())
 	d := sh.Scanner.Begin()
 	sh.Savings.Keep(func(pool string) bool { return sh.Inventory.Pool(pool) != nil })
 	d.Snapshot.Unbounded = true
@@ -146,12 +149,12 @@ func limited(s *model.Snapshot, l model.Launch) bool {
 	return l.Group != "" || supply.SizeLimited(s, l.Pool) || s.Settings.Ceiling.Nodes != nil || supply.PoolIn(s, l.Pool).Limits.Nodes != nil
 }
 
-// begin does nothing unless the move's nodes are still as its plan saw them.
+// begin does nothing unless the move's nodes are still as its plan saw them, and no evicted pod is on its way to one.
 func (sh *Shrinker) begin(s *model.Snapshot, m move) {
 	claims := make([]*store.Claim, len(m.removals))
 	for i, r := range m.removals {
 		c := sh.Fleet.ClaimNamed(r.Node)
-		if c == nil || !c.Is(v1alpha1.Ready) || c.Node == nil {
+		if c == nil || !c.Is(v1alpha1.Ready) || c.Node == nil || sh.Steering.Awaits(c) {
 			return
 		}
 		claims[i] = c

@@ -68,6 +68,12 @@ func (e *Evictions) State() disrupt.SteeringState {
 	}
 }
 
+// Awaits reports whether a node is the target of a wave whose pods have yet to land. Some have no successor
+// until they have stopped, so no plan can see that the node is needed.
+func (e *Evictions) Awaits(c *store.Claim) bool {
+	return e.wave != nil && e.wave.Node != "" && e.Fleet.ClaimNamed(e.wave.Node) == c
+}
+
 // Begin has the marks set for a wave.
 func (e *Evictions) Begin(next place.Steering) {
 	e.wave = &wave{Steering: next, began: e.Turn.Now, counted: map[*model.Node]int{}}
