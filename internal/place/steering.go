@@ -37,7 +37,7 @@ type Drains struct {
 	Nodes []string
 	// Evicted has the workloads that have lost pods on them. Their waiting pods have first call on room.
 	Evicted map[string]bool
-	// Lost counts, by node and then by workload, the pods that are known to have been evicted.
+	// Lost counts, by node and then by workload, the evicted pods whose successors are the newest of the workload.
 	Lost map[string]map[string]int
 	// Surged has the UIDs of the pods whose successors exist already.
 	Surged map[string]bool

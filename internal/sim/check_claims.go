@@ -158,6 +158,7 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 				m.move = removal.Move
 			}
 			if staying {
+				m.poolSize = poolSize(c.fleet, c.store, m.pool)
 				c.placement.leaving(m, stored.Status.Since.Sub(epoch))
 			}
 			if m.pool == nil {

@@ -59,7 +59,13 @@ func (c *placementCheck) departing(p *pod, forced bool) {
 	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney(), forced: forced && c.pools.escalated(from)}
 	f.standards = []placement{c.placementWith(load, from)}
 	if i := slices.Index(from.machine.placedBefore.workloads, load); i >= 0 {
-		f.standards = append(f.standards, from.machine.placedBefore.placements[i])
+		// What chance has done since cannot be taken back by this pod.
+		standard := from.machine.placedBefore.placements[i]
+		standard.unmet = maps.Clone(standard.unmet)
+		for rule, unmet := range c.excused[load].since(from.machine.placedBefore.excused[i]).unmet {
+			standard.unmet[rule] += unmet
+		}
+		f.standards = append(f.standards, standard)
 	}
 	f.hadPlace = c.hasHarmlessPlace(load, f, func(*node) bool { return true })
 	c.flights[load] = append(c.inFlight(load), f)

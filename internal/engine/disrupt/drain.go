@@ -29,7 +29,8 @@ type drain struct {
 	grant *grant
 	// surged has the UIDs of the pods whose successors exist already.
 	surged map[string]bool
-	// lost counts, by workload, the pods that this leader has evicted.
+	// lost counts, by workload, the pods that this leader has evicted since it last evicted one elsewhere. So their
+	// successors are the workload's newest pods.
 	lost map[string]int
 
 	// found is what the latest visit has found, and read the pods that it saw. The view may not show them all yet.

@@ -94,7 +94,12 @@ func (c *Controller) Visited(v *Visit, now time.Time) {
 		d.lost = map[string]int{}
 	}
 	for _, pod := range v.Evicted {
-		d.lost[pod.Shape.Workload()]++
+		workload := pod.Shape.Workload()
+		lost := d.lost[workload] + 1
+		for _, other := range c.drains {
+			delete(other.lost, workload)
+		}
+		d.lost[workload] = lost
 	}
 }
 

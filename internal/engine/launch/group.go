@@ -37,6 +37,8 @@ type group struct {
 	target int
 	known  bool
 	wrote  time.Time
+	// refused says that the latest cancellation was, so that its machines are still part of the target.
+	refused bool
 	// unclaimed says that the target is above what the claims add up to, and that they could not be made to follow yet.
 	unclaimed bool
 	// missing is since when listings have lacked the group, and gone says that this has lasted for Timers.Unlisted.
@@ -259,6 +261,7 @@ func (r *cancelGrowth) Run(ctx context.Context) error {
 func (r *cancelGrowth) Finish(err error) {
 	r.groups.wrote(r.group)
 	r.group.known = err == nil
+	r.group.refused = errors.Is(err, cloud.ErrConflict)
 	if err != nil {
 		return
 	}

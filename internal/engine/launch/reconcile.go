@@ -155,12 +155,17 @@ func (gs *Groups) reconcile(g *group, listed *cloud.Group, began time.Time, clai
 	if !g.known && g.wrote.IsZero() {
 		g.inheritWrite(count)
 	}
-	lagging := g.known && listed.Target != g.target || !g.known && listed.Target < count.staying
+	least := count.staying
+	if g.refused {
+		least = count.expected
+	}
+	lagging := g.known && listed.Target != g.target || !g.known && listed.Target < least
 	if lagging && began.Sub(g.wrote) < gs.Turn.Timers.ListLag {
 		return
 	}
 	g.target = listed.Target
 	g.known = true
+	g.refused = false
 	g.unclaimed = count.unsure && listed.Target > count.expected
 	if !count.unsure && foreign == 0 {
 		gs.follow(g, listed.Target-count.expected, claims, count.undelivered)

@@ -29,7 +29,11 @@ func (cl closer) closeAll(candidates []*candidate) {
 		}
 	}
 	for _, c := range candidates {
-		if len(c.blockers) > 0 && cl.awaitsItsEnd(c) || cl.waitsForJobs(c) {
+		closes := len(c.blockers) > 0 && cl.awaitsItsEnd(c) || cl.waitsForJobs(c)
+		if wasClosed := c.Source.Mark == model.Closed; closes != wasClosed && c.pool != nil && c.Source.State == model.Ready {
+			cl.reserves.recount(c, closes)
+		}
+		if closes {
 			cl.draft.State.SetClosed(c.Node, true)
 			cl.draft.Plan.Close = append(cl.draft.Plan.Close, c.Name)
 		}

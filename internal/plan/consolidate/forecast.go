@@ -6,6 +6,7 @@ import (
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/place"
+	"github.com/neap/neap/internal/plan/draft"
 )
 
 // applyForecast holds a move to the forecast of the scheduler, as far as that has the last word. It returns the pods as they will land.
@@ -43,7 +44,10 @@ func (mv *mover) provideForStranded(m *move, arrivals, moved []*fit.Resident) []
 		if len(m.left) > 0 {
 			m.bought = m.bought[:bought]
 		}
-		if len(m.left) > 0 && !m.reason().SavesMoney() {
+		// A machine that is too small for its daemons is bought only for the pods that can have no other.
+		cramped := slices.ContainsFunc(m.bought, func(l *draft.Launch) bool { return mv.state.Daemons.Cramped(l.Node.Machine) })
+		if (len(m.left) > 0 || cramped) && !m.reason().SavesMoney() {
+			m.bought = m.bought[:bought]
 			m.left = nil
 			return false
 		}

@@ -12,7 +12,7 @@ const scatter = 1.5
 type reserve struct {
 	load  []int64
 	worth float64
-	// shares is how many times over the pool had room for it before any move.
+	// shares is how many times over the pool has room for it before any move, on the nodes that the plan leaves open.
 	shares float64
 }
 
@@ -71,6 +71,18 @@ func (rs *reserves) inDemand(c *candidate) float64 {
 		others -= own
 	}
 	return r.held(others+own) - r.held(others)
+}
+
+// recount takes in that the plan closes or reopens a node. Two nodes must not each close because the other has room.
+func (rs *reserves) recount(c *candidate, closes bool) {
+	r := rs.of(c.pool)
+	switch {
+	case r == nil:
+	case !closes:
+		r.shares += shareHeld(c.Node, r.load)
+	case takesWork(c.Source):
+		r.shares -= shareHeld(c.Node, r.load)
+	}
 }
 
 // shareHeld is the part of a load for which a node has room. Room in one dimension alone is of no use.
