@@ -281,10 +281,7 @@ func (s *steeringSearch) limitCompany(step *Steering, due []*fit.Resident) {
 	going := 0
 	// went says for each workload whether its first pod goes.
 	went := map[string]bool{}
-	for _, r := range due {
-		if !s.takesItsChance(r) {
-			continue
-		}
+	for _, r := range s.fewestPlacesFirst(due) {
 		workload := r.Pod.Shape.Workload()
 		goes, decided := went[workload]
 		if decided {
@@ -313,6 +310,26 @@ func (s *steeringSearch) limitCompany(step *Steering, due []*fit.Resident) {
 			step.Deferred[r.Pod.UID] = true
 		}
 	}
+}
+
+// fewestPlacesFirst lists the pods that take their chance, so that none takes the only harmless place of one that comes after it.
+func (s *steeringSearch) fewestPlacesFirst(due []*fit.Resident) []*fit.Resident {
+	pods := slices.DeleteFunc(slices.Clone(due), func(r *fit.Resident) bool { return !s.takesItsChance(r) })
+	hasChoice := map[*fit.Class]int{}
+	for _, r := range pods {
+		if _, known := hasChoice[r.Class]; known {
+			continue
+		}
+		hasChoice[r.Class] = 0
+		s.inFlight(r, func(fl *flight) {
+			fl.company = 1
+			if several, _ := fl.seekPlaces(); several {
+				hasChoice[r.Class] = 1
+			}
+		})
+	}
+	slices.SortStableFunc(pods, func(a, b *fit.Resident) int { return hasChoice[a.Class] - hasChoice[b.Class] })
+	return pods
 }
 
 // companyBorne returns a number of other pods, up to most, that can land before a mover without harm to it.

@@ -141,14 +141,14 @@ func (gs *Groups) deleteIfEmpty(g *group, listed *cloud.Group, machines int) {
 	case upcoming:
 		wait = gs.Turn.Timers.CreateGroup
 	}
-	if gs.Turn.Past(g.empty, wait) {
+	if gs.Turn.Past(g.empty, wait) && gs.Fleet.Stale() == nil {
 		gs.delete(g, listed.Pool)
 	}
 }
 
 func (gs *Groups) delete(g *group, pool string) {
 	// A plan in the making may be about to buy from it.
-	if !gs.Turn.Open(&g.gate) || gs.Fleet.Stale() != nil || gs.Growth.Gate.Busy() {
+	if !gs.Turn.Open(&g.gate) || gs.Growth.Gate.Busy() {
 		return
 	}
 	g.deleting = true

@@ -104,6 +104,7 @@ func (gs *Groups) forget(g *group, late bool) {
 		}
 		delete(gs.byName, g.name)
 	case late:
+		// No view of the cluster bears on that, so a stale one must not keep the cap used up.
 		gs.delete(g, g.madeFor)
 	}
 }

@@ -128,21 +128,25 @@ func podsOf(units []*unit) []*model.Pod {
 
 // dropGoing takes out the nodes on their way out that are not reopened, and returns their pods that may buy a machine.
 func (g *Grower) dropGoing() []*model.Pod {
-	var pods []*model.Pod
+	var pods, spread []*model.Pod
 	for _, n := range g.state.Nodes() {
 		going := n.Source.State == model.Closing || n.Source.State == model.Leaving
 		if !going || !n.Closed {
 			continue
 		}
 		for _, pod := range g.vacate(n) {
-			if blocker := explain.Barred(pod); blocker != nil {
+			switch blocker := explain.Barred(pod); {
+			case blocker != nil:
 				g.draft.Refuse(pod, *blocker)
-			} else {
+			case n.Source.Going.SavesMoney() && len(pod.Shape.Spreads) > 0:
+				spread = append(spread, pod)
+			default:
 				pods = append(pods, pod)
 			}
 		}
 	}
-	return pods
+	// A purchase would spread these over every zone on offer. Their move has found them homes, and is to save money.
+	return append(pods, g.placer.Nominated(spread)...)
 }
 
 // vacate takes a node out of the state, and returns the pods that need another. Limits still count it.
