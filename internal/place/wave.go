@@ -86,7 +86,7 @@ func (s *steeringSearch) awaitsReplica(r *fit.Resident) bool {
 // homeNotFree reports whether a mover's home will be open to it only once some pods have stopped.
 func (s *steeringSearch) homeNotFree(r *fit.Resident, homes map[string]string) bool {
 	home := s.state.Node(homes[r.Pod.Name])
-	return home != nil && (s.preemptingOn(home) || s.repelledFrom(r.Pod.Shape, home))
+	return home != nil && (s.contested(home) || s.repelledFrom(r.Pod.Shape, home))
 }
 
 // repelledFrom reports whether a pod that is stopping keeps a shape off a node, by the hard anti-affinity of either.
@@ -108,15 +108,22 @@ func (s *steeringSearch) repelledFrom(shape *model.Shape, home *fit.Node) bool {
 	return false
 }
 
-// preemptingOn reports whether the scheduler may be keeping a node's room for a waiting pod, until its victims have stopped.
-// The pod's nomination does not tell, as the snapshot has in its place the machine that is coming for it.
-func (s *steeringSearch) preemptingOn(n *fit.Node) bool {
-	return slices.ContainsFunc(s.stopping, func(victim *fit.Resident) bool {
-		outranks := func(pod *model.Pod) bool {
-			return pod.Shape.Priority > victim.Pod.Shape.Priority && !pod.Shape.NeverPreempts
-		}
-		return victim.Node == n && slices.ContainsFunc(s.placer.snap.Pending, outranks)
+// contested reports whether a waiting pod may take a node's room, once the pods that are stopping there have gone.
+// Its nomination does not tell, as the snapshot has in its place the machine that is coming for it.
+func (s *steeringSearch) contested(n *fit.Node) (contested bool) {
+	victims := slices.DeleteFunc(slices.Clone(s.stopping), func(r *fit.Resident) bool { return r.Node != n })
+	if len(victims) == 0 {
+		return false
+	}
+	s.state.WhatIf(func() {
+		s.forecast.endTerminating(n)
+		contested = slices.ContainsFunc(s.placer.snap.Pending, func(pod *model.Pod) bool {
+			outranks := func(victim *fit.Resident) bool { return pod.Shape.Priority > victim.Pod.Shape.Priority }
+			preempts := !pod.Shape.NeverPreempts && slices.ContainsFunc(victims, outranks)
+			return preempts || s.state.FitsNode(s.state.Class(pod.Shape), n)
+		})
 	})
+	return contested
 }
 
 // inFlight runs a trial in which a mover has left its node.

@@ -144,8 +144,7 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 	used := f.fleet.usage(pool)
 	used.add(count, o.Price, o.Allocatable)
 	for _, claim := range f.store.claims {
-		unanswered := claim.Status.Phase == v1alpha1.Terminating && f.fleet.byID[claim.Status.ProviderID] == nil && f.faults.find(scenario.CallTimeout) != nil
-		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && (claim.Status.Phase == v1alpha1.Requested || unanswered) {
+		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && (claim.Status.Phase == v1alpha1.Requested || f.goneUnknown(claim)) {
 			price, size := f.mostOf(claim, planned)
 			used.add(1, price, size)
 		}
@@ -161,6 +160,17 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 		return false
 	}
 	return f.stock(o.Key()) >= count
+}
+
+// goneUnknown reports whether a claim's machine is gone, and nothing could have shown that. Calls may time out, and a cloud
+// may deny for a while a machine that it has only just started.
+func (f *offers) goneUnknown(claim *v1alpha1.NodeClaim) bool {
+	status := &claim.Status
+	if status.Phase != v1alpha1.Terminating || f.fleet.byID[status.ProviderID] != nil {
+		return false
+	}
+	young := status.ProviderID != "" && status.Node == "" && f.now.Sub(status.Since.Time) <= f.scenario.Timers.WithDefaults().Launch
+	return young || f.faults.find(scenario.CallTimeout) != nil
 }
 
 // mostOf is the most that a claim may turn out to cost and to have, given what its unanswered launch lets the cloud deliver.

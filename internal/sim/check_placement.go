@@ -181,7 +181,7 @@ func (c *placementCheck) standardOf(load *workload) placement {
 		d := n.machine.placedBefore
 		i := slices.Index(d.workloads, load)
 		halfDone := slices.Contains(n.stopped, load) && n.running[load.index] > 0
-		if i < 0 || !halfDone || d.placements[i].pods != s.pods {
+		if i < 0 || !halfDone {
 			continue
 		}
 		earlier := d.placements[i]

@@ -14,8 +14,22 @@ import (
 // patience is how many ready nodes may fail to take a pod before Neap stops buying for it.
 const patience = 3
 
+// latestTries has, by shape, when the latest node became ready that did not take a pod which is under the brake.
+// What one such pod has shown holds for its twins, so they are tried together.
+type latestTries map[*model.Shape]time.Time
+
+func (d *Demand) latestTries() latestTries {
+	tries := latestTries{}
+	for _, w := range d.waiting {
+		if w.pod != nil && w.claim != nil && w.misses+1 >= patience && w.claim.ReadyAt.After(tries[w.pod.Shape]) {
+			tries[w.pod.Shape] = w.claim.ReadyAt
+		}
+	}
+	return tries
+}
+
 // brake says why nothing is bought for a pod that node after node has not taken, or returns nil once the pause is over.
-func (d *Demand) brake(w *waitingPod) *model.Blocker {
+func (d *Demand) brake(w *waitingPod, pod *model.Pod, tries latestTries) *model.Blocker {
 	tried := w.misses + 1
 	longest := d.Turn.Timers.BackoffMax
 	if w.overruled {
@@ -24,6 +38,9 @@ func (d *Demand) brake(w *waitingPod) *model.Blocker {
 	}
 	pause := min(d.Turn.Timers.Backoff<<min(tried-patience, 16), longest)
 	until := w.claim.ReadyAt.Add(pause)
+	if latest := tries[pod.Shape]; latest.After(w.claim.ReadyAt) {
+		until = latest.Add(pause)
+	}
 	if !d.Turn.Now.Before(until) {
 		return nil
 	}

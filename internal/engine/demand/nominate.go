@@ -15,6 +15,7 @@ import (
 func (d *Demand) NominateWaiting(pods []*model.Pod) []*model.Pod {
 	out := slices.Clone(pods)
 	newOnly := newNodesOnly{}
+	tries := d.latestTries()
 	for i, pod := range pods {
 		w := d.waiting[pod.Name]
 		if w == nil || pod.Refused != nil {
@@ -22,7 +23,7 @@ func (d *Demand) NominateWaiting(pods []*model.Pod) []*model.Pod {
 		}
 		shown := *pod
 		shown.Refused = d.Backoffs.Gang(pod.Shape.Gang)
-		hopeful := w.claim != nil && d.followClaim(w, &shown)
+		hopeful := w.claim != nil && d.followClaim(w, &shown, tries)
 		if w.overruled && !hopeful {
 			shown.Shape = newOnly.of(pod.Shape)
 		}
@@ -35,7 +36,7 @@ func (d *Demand) NominateWaiting(pods []*model.Pod) []*model.Pod {
 
 // followClaim adds to a pod what follows from the latest machine that it was planned for. It reports
 // whether that has only just become a node, on which the scheduler may yet put the pod.
-func (d *Demand) followClaim(w *waitingPod, pod *model.Pod) (hopeful bool) {
+func (d *Demand) followClaim(w *waitingPod, pod *model.Pod, tries latestTries) (hopeful bool) {
 	c := w.claim
 	if c.Coming() && (!c.NodeReady() || Suits(d.Fleet.Show(c), pod)) {
 		pod.Nominated = d.Fleet.Show(c).Name
@@ -61,7 +62,7 @@ func (d *Demand) followClaim(w *waitingPod, pod *model.Pod) (hopeful bool) {
 		}
 		return true
 	case lastTry:
-		pod.Refused = cmp.Or(d.brake(w), pod.Refused)
+		pod.Refused = cmp.Or(d.brake(w, pod, tries), pod.Refused)
 	}
 	return false
 }
