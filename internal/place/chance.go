@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -56,6 +57,8 @@ type flight struct {
 func (f *Forecast) LeftToChance(placed []*fit.Resident, stakesOn func(from *fit.Node) Stakes, placeholders func() []*fit.Resident) (harm *model.Blocker) {
 	moves := f.state.Moves
 	placed = slices.DeleteFunc(slices.Clone(placed), func(r *fit.Resident) bool { return !r.Class.MovesByChoice() })
+	// A plan and its check must come to one verdict, in whichever order they have placed the pods.
+	slices.SortFunc(placed, func(a, b *fit.Resident) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	exposed := func(r *fit.Resident) bool {
 		stakes := stakesOn(moves.From(r.Pod))
 		return stakes == AllAtStake && moves.Delicate(r) || stakes == ConsentAtStake && moves.RisksConsent(r)

@@ -100,7 +100,6 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 	placer := New(snap, state)
 	s := &steeringSearch{drains: drains, state: state, placer: placer, forecast: placer.Forecast()}
 	s.findStopping()
-	s.forecast.preemptAll(drains.Nodes)
 	stays := func(r *fit.Resident) bool { return !snap.NeedsHome(r.Pod) || drains.Surged[r.Pod.UID] }
 	for _, n := range state.Nodes() {
 		if n.Source.State == model.Upcoming && !n.Closed {
@@ -112,8 +111,13 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 			s.movers = append(s.movers, slices.DeleteFunc(slices.Clone(n.Residents), stays)...)
 		}
 	}
+	if !placer.preemptible || !s.needsFreeRoom() {
+		s.forecast.preemptAll(drains.Nodes)
+	}
 	for _, r := range s.expected {
-		state.Remove(r)
+		if r.Present() {
+			state.Remove(r)
+		}
 	}
 	var successors []Pod
 	for _, pod := range snap.Pending {
@@ -126,6 +130,13 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 	s.unsettled = drains.Unseen || slices.ContainsFunc(successors, landsSoon)
 	placer.EvictGoing(s.movers, fit.Begun)
 	return s
+}
+
+// needsFreeRoom reports whether a mover must not count on preemption. It may have become delicate since its move was
+// planned, as other moves have taken its replicas away. An operator's order waits for no expendable pod.
+func (s *steeringSearch) needsFreeRoom() bool {
+	s.findDelicate()
+	return slices.ContainsFunc(s.movers, func(r *fit.Resident) bool { return s.delicate[r.Pod] && r.Node.Source.Going != model.Retired })
 }
 
 func (s *steeringSearch) findStopping() {

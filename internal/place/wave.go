@@ -157,6 +157,10 @@ func (s *steeringSearch) vet(step *Steering) (atRisk []Homeless) {
 		}
 		var found Homeless
 		s.inFlight(r, func(fl *flight) {
+			// Their room may be free by the time that the pod lands.
+			for _, stopping := range s.stopping {
+				s.forecast.endTerminating(stopping.Node)
+			}
 			if n := fl.unagreed(); n != nil {
 				found = Homeless{Blocker: *fl.notAgreed(n), Coming: inTransit(n)}
 			}

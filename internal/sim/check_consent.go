@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -125,8 +124,8 @@ func (c *consentCheck) keepsMinimum(o *model.Offering) bool {
 	return grouped && staying <= g.Min
 }
 
-// restoresHeadroom reports whether a pool that sells nothing plainer lacks its headroom, on the nodes that stay and the others that
-// are coming. It then needs the machine, whichever pods share it.
+// restoresHeadroom reports whether a pool that sells nothing plainer lacks its headroom, if its work is put on the machines that
+// stay. It then needs the machine, whichever pods share it.
 func (c *consentCheck) restoresHeadroom(pool *v1alpha1.NodePool, o *model.Offering) bool {
 	plainer := func(other *model.Offering) bool { return other.Pool == o.Pool && other.Resort < o.Resort }
 	if len(pool.Spec.Headroom.Resources) == 0 || slices.ContainsFunc(c.offers.all(), plainer) {
@@ -134,10 +133,13 @@ func (c *consentCheck) restoresHeadroom(pool *v1alpha1.NodePool, o *model.Offeri
 	}
 	free := model.Resources{}
 	for _, m := range c.fleet.machines {
-		if m.pool != pool || !m.running() || m.reason != "" {
+		if m.pool != pool || !m.running() {
 			continue
 		}
-		own := maps.Clone(m.allocatable)
+		own := model.Resources{}
+		if m.reason == "" {
+			own.Add(m.allocatable, 1)
+		}
 		if m.node != nil {
 			for _, p := range m.node.pods {
 				own.Add(p.workload.Shape.Requests, -1)

@@ -180,8 +180,9 @@ func (c *placementCheck) standardOf(load *workload) placement {
 	for _, n := range c.cluster.nodes {
 		d := n.machine.placedBefore
 		i := slices.Index(d.workloads, load)
-		halfDone := slices.Contains(n.stopped, load) && n.running[load.index] > 0
-		if i < 0 || !halfDone {
+		lost := slices.Contains(n.stopped, load) || slices.ContainsFunc(n.evicted, func(p *pod) bool { return p.workload == load })
+		halfDone := lost && n.running[load.index] > 0
+		if i < 0 || !halfDone || d.placements[i].pods != s.pods {
 			continue
 		}
 		earlier := d.placements[i]

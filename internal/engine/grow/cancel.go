@@ -1,6 +1,7 @@
 package grow
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/neap/neap/internal/engine/effect"
@@ -27,7 +28,7 @@ func (g *Grower) cancelUnneeded(s *model.Snapshot) {
 	}
 }
 
-// rollBackGangs gives up every machine that was bought for a gang that can no longer be whole.
+// rollBackGangs gives up every machine that was bought for a gang that can no longer be whole, and for no other pod.
 func (g *Grower) rollBackGangs(d *planning.Decision) {
 	unmet := g.unmetGangs(d)
 	if len(unmet) == 0 {
@@ -43,6 +44,12 @@ func (g *Grower) rollBackGangs(d *planning.Decision) {
 			g.Backoffs.FailGang(gang, model.Blocker{
 				Reason: model.GangIncomplete, Object: "gang/" + strings.TrimPrefix(gang, "gang/"), Detail: "gave its machines back, as not all could be had: " + why,
 			})
+			// Other pods must not lose their machine, again and again, to a gang that shares it.
+			if slices.ContainsFunc(g.Demand.WaitingFor(c), func(pod *model.Pod) bool { return pod.Shape.Gang == "" }) {
+				c.Status.Gangs = slices.DeleteFunc(slices.Clone(c.Status.Gangs), func(other string) bool { return other == gang })
+				c.Touch()
+				continue
+			}
 			c.Tell(effect.ScaleUpFailed, model.GangIncomplete, "giving back %s: gang %s cannot have all its machines", c.Describe(), gang)
 			g.Removals.GiveUp(c, model.GangIncomplete)
 		}
