@@ -3,6 +3,7 @@ package place
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -126,7 +127,8 @@ func (r *ranking) useOf(spread *model.Spread) spreadUse {
 func (u *spreadUse) valueOn(n *fit.Node) (value string, ok bool) {
 	value, ok = n.Labels[u.TopologyKey]
 	if u.TopologyKey == model.LabelHostname && !ok {
-		return n.Name, true
+		// A machine that the plan buys has no name yet.
+		return "#" + strconv.Itoa(n.Index), true
 	}
 	if _, targeted := u.Targets[value]; u.Targets != nil && !targeted {
 		return "*", ok
