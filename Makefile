@@ -25,6 +25,8 @@ test:
 e2e: tools
 	go test -tags e2e -v -count=1 -timeout 30m -parallel 4 -run '$(RUN)' ./e2e
 
+# The linter's cache holds the paths of files, and gives wrong findings to a second clone that shares it.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: tools
 	go vet -tags e2e ./...
 	golangci-lint run ./...
