@@ -119,17 +119,29 @@ func newSteeringSearch(snap *model.Snapshot, drains Drains) *steeringSearch {
 			state.Remove(r)
 		}
 	}
-	var successors []Pod
-	for _, pod := range snap.Pending {
-		if pod.Refused == nil && snap.KeepsNode(pod) && drains.Evicted[pod.Shape.Workload()] {
-			successors = append(successors, Pod{pod, state.Class(pod.Shape)})
-		}
-	}
-	roomless := placer.AsPlanned(successors)
-	landsSoon := func(pod Pod) bool { return snap.Now.Sub(pod.Created) < landingTime && !slices.Contains(roomless, pod) }
-	s.unsettled = drains.Unseen || slices.ContainsFunc(successors, landsSoon)
+	s.placeWaiting()
 	placer.EvictGoing(s.movers, fit.Begun)
 	return s
+}
+
+// placeWaiting gives first call on room to the successors of evicted pods, and then to the pods that the scheduler has had to
+// turn down. Those take any room that has opened since, though a machine may be coming for them.
+func (s *steeringSearch) placeWaiting() {
+	snap := s.placer.snap
+	var successors, turnedDown []Pod
+	for _, pod := range snap.Pending {
+		switch {
+		case pod.Refused != nil || !snap.KeepsNode(pod):
+		case s.drains.Evicted[pod.Shape.Workload()]:
+			successors = append(successors, Pod{pod, s.state.Class(pod.Shape)})
+		case pod.Unschedulable != "":
+			turnedDown = append(turnedDown, Pod{pod, s.state.Class(pod.Shape)})
+		}
+	}
+	roomless := s.placer.AsPlanned(successors)
+	landsSoon := func(pod Pod) bool { return snap.Now.Sub(pod.Created) < landingTime && !slices.Contains(roomless, pod) }
+	s.unsettled = s.drains.Unseen || slices.ContainsFunc(successors, landsSoon)
+	s.forecast.Place(turnedDown)
 }
 
 // needsFreeRoom reports whether a mover must not count on preemption. It may have become delicate since its move was

@@ -100,12 +100,9 @@ func (s *steeringSearch) repelledFrom(shape *model.Shape, home *fit.Node) bool {
 			return !rule.Soft && shared && rule.Selector.Matches(other, snap.Namespaces[other.Namespace])
 		})
 	}
-	for _, stopping := range s.stopping {
-		if other, n := stopping.Pod.Shape, stopping.Node.Source; repels(shape, other, n) || repels(other, shape, n) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.stopping, func(r *fit.Resident) bool {
+		return repels(shape, r.Pod.Shape, r.Node.Source) || repels(r.Pod.Shape, shape, r.Node.Source)
+	})
 }
 
 // contested reports whether a waiting pod may take a node's room, once the pods that are stopping there have gone.

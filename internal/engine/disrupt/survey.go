@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/place"
+	"github.com/neap/neap/internal/plan/consolidate"
 	"github.com/neap/neap/internal/protect"
 )
 
@@ -37,6 +39,8 @@ type Survey struct {
 	census protect.Census
 	// byNode finds the drains by the names of their nodes.
 	byNode map[string]*surveyed
+	// floors has, by node, the floors that need it after all.
+	floors map[string][]model.Blocker
 	// lingering has those of the going pods that are still to be remembered.
 	lingering map[string]bool
 	// stopping has the workloads that have a terminating pod.
@@ -81,6 +85,7 @@ func (v *Survey) Run(ctx context.Context, cluster Cluster, s *model.Snapshot) {
 	for i := range v.drains {
 		v.byNode[v.drains[i].node.Seen.Name] = &v.drains[i]
 	}
+	v.floors = consolidate.Floors(s)
 	v.findLingering()
 	v.census = protect.Count(&s.Cluster, v.doomed)
 	v.countForced()
@@ -134,7 +139,7 @@ func (v *Survey) choose(d *surveyed) {
 	n := &d.node
 	node := n.Seen
 	r := sortResidents(node, n, inWaves, v.snap)
-	d.objection = object(node, n, r, inWaves, v.guard)
+	d.objection = cmp.Or(object(node, n, r, inWaves, v.guard), objection{why: Describe(v.floors[node.Name])})
 	if d.objection.why != "" {
 		return
 	}

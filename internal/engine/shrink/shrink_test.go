@@ -15,7 +15,7 @@ import (
 func newShrinker(b *parttest.Bed) *shrink.Shrinker {
 	return &shrink.Shrinker{
 		Turn: b.Turn, Ledger: b.Ledger, Claims: b.Claims, Inventory: b.Inventory, Fleet: b.Fleet, Demand: b.Demand, Planner: b.Planner,
-		Scanner: b.Scanner, Grower: b.Grower, Removals: b.Removals, Moves: b.Moves, Savings: b.Savings, Growth: b.Growth,
+		Scanner: b.Scanner, Grower: b.Grower, Removals: b.Removals, Moves: b.Moves, Steering: b.Evictions, Savings: b.Savings, Growth: b.Growth,
 	}
 }
 

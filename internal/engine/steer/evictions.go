@@ -131,10 +131,14 @@ func (e *Evictions) give(node string, role mark.Role) {
 // marksShow reports whether the view has the marks of all roles, and so the scheduler most likely has too.
 func (e *Evictions) marksShow() bool {
 	return !slices.ContainsFunc(e.marked, func(c *store.Claim) bool {
-		if !c.Is(v1alpha1.Ready) || c.Node == nil {
+		if c.Node == nil || c.Dropped() || c.Machine.Gone {
 			return false
 		}
 		wanted := e.Marks.Wanted(c)
+		if !c.Is(v1alpha1.Ready) {
+			// A node that is joining or closing may take pods whatever its claim says. Any mark keeps them off.
+			return c.Node.Mark == model.Open && wanted != model.Open
+		}
 		return c.Gate.Busy() || e.Marks.Current(c) != wanted || c.Node.Mark != wanted
 	})
 }

@@ -73,6 +73,29 @@ func Recheck(s *model.Snapshot, nodes []string) []model.Blocker {
 	return distinct(append(all, roomless...))
 }
 
+// Floors says, by node, which floors have come to need the nodes that are being drained to save money.
+// Other machines may be lost, or a minimum raised, at any time after the check.
+func Floors(s *model.Snapshot) map[string][]model.Blocker {
+	allow := newAllowance(s)
+	var draining []*model.Node
+	for _, node := range s.Nodes {
+		switch {
+		case node.State != model.Leaving:
+			allow.count(&node.Machine, 1)
+		case node.Going.SavesMoney():
+			draining = append(draining, node)
+		}
+	}
+	needed := map[string][]model.Blocker{}
+	for _, node := range draining {
+		if floors := allow.floors(&node.Machine); len(floors) > 0 {
+			needed[node.Name] = floors
+			allow.count(&node.Machine, 1)
+		}
+	}
+	return needed
+}
+
 // recheck lists what stands against the removal of one closed node, room aside, and books its drain.
 func (b *budgets) recheck(s *model.Snapshot, node *model.Node) []model.Blocker {
 	if node.Going.Forced() {
