@@ -132,6 +132,30 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.add(large, d.Want("victim", 0, 1000), "victim").Terminating = true
 			d.Want("urgent", 1, 3500).Priority = 1
 		}},
+		{"or a waiting pod could take what a stopping one frees there", "web waits", func(d *draining) {
+			large, _ := d.limited()
+			d.add(large, d.Want("ending", 0, 1000), "ending").Terminating = true
+			d.Want("waiting", 1, 4000)
+		}},
+		{"and while a stopping pod repels it from there", "web waits", func(d *draining) {
+			large, _ := d.limited()
+			d.web.AntiAffinity = plantest.OnHost("ending")
+			d.add(large, d.Want("ending", 0, 100), "ending").Terminating = true
+		}},
+		{"it does not count on preemption, even if its plan did", "NoPlaceToMovePods, coming: false", func(d *draining) {
+			large, _ := d.limited()
+			d.add(large, d.Want("filler", 0, 4000), "filler").Shape.Priority = -100
+		}},
+		{"a pod that the scheduler has turned down takes room that opens", "NoPlaceToMovePods, coming: false", func(d *draining) {
+			d.Run("reopened", d.Offering(2, "a"))
+			d.Want("waiting", 1, 2000)
+			d.Pending[0].Unschedulable = "no room"
+		}},
+		{"room on spot counts though a stopping pod still has it", "NotAgreed, coming: false", func(d *draining) {
+			d.onNomad()
+			d.Run("other", d.Offering(2, "a"))
+			d.add(d.Run("spot", d.Spot(2)), d.Want("ending", 0, 2000), "ending").Terminating = true
+		}},
 		{"a planned home that has become harmful is given up", "web to other, not [crowded]", func(d *draining) {
 			d.add(d.Run("crowded", d.Offering(2, "b")), d.web, "twin")
 			d.Run("other", d.Offering(2, "c"))
@@ -169,6 +193,16 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.onNomad()
 			d.limited()
 			d.add(d.node, d.Want("plain", 0, 500), "plain")
+		}},
+		{"also of a delicate pod that has other places", "another waits", func(d *draining) {
+			d.onNomad()
+			d.limited()
+			d.Run("spare", d.Offering(2, "b"))
+			another := d.Want("another", 0, 500)
+			another.MemoryLimit = 6 * plantest.GiB
+			d.Run("tiny", d.Sell("main", 1, "a", 1))
+			d.add(d.node, another, "another")
+			slices.Reverse(d.node.Pods)
 		}},
 		{"and without its replicas", "twin waits", func(d *draining) {
 			d.onNomad()

@@ -38,6 +38,13 @@ func TestMovesOfPodsThatCompete(t *testing.T) {
 		changes    []func(*plantest.Fleet)
 	}{
 		{"a surge satisfies a budget", "-a:", []func(*plantest.Fleet){surging}},
+		{"but not where its second pod has no zone to go to", "a:NoPlaceToMovePods", []func(*plantest.Fleet){surging, func(f *plantest.Fleet) {
+			f.App("web").AntiAffinity = []model.PodRule{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelZone}}
+		}}},
+		{"nor where that could start on the same node", "ToleratesCordon", []func(*plantest.Fleet){surging, func(f *plantest.Fleet) {
+			f.App("web").Tolerations = []model.Toleration{{AnyValue: true}}
+			f.Nodes[0].Due = model.Drifted
+		}}},
 		{"a pod that runs alone gets none", "NotEnoughPdb", []func(*plantest.Fleet){surging, onePod}},
 		{"it moves without one", "-a:", []func(*plantest.Fleet){surging, onePod, func(f *plantest.Fleet) { f.Budgets = nil }}},
 		{"a pod can win back its new room", "-a:", []func(*plantest.Fleet){contested}},

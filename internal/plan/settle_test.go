@@ -161,3 +161,27 @@ func TestAMoveLeavesNoTwoPodsWaitingForEachOther(t *testing.T) {
 		t.Errorf("got %v", p.Place)
 	}
 }
+
+func TestASpreadThatANewZoneWouldUpsetHoldsUpNoOtherPodsMachine(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main")
+	s.Sell("main", 4, "a", 4)
+	s.Sell("main", 8, "b", 8).Taints = []model.Taint{{Key: "dedicated", Effect: model.NoSchedule}}
+	spread := s.Want("spread", 3, 1000)
+	spread.Priority = 10
+	plantest.ZoneSpread(spread)
+	s.Want("large", 1, 6000).Tolerations = []model.Toleration{{Key: "dedicated", AnyValue: true}}
+	if got := plantest.Bought(s.Plan(t)); got != "c4a c8b" {
+		t.Errorf("bought %q", got)
+	}
+}
+
+func TestHeadroomMayTakeACrampedMachineThatAnExpendablePodThenFills(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Pools[0].Headroom = []model.Headroom{{Requests: model.Resources{model.CPU: 1900}, Count: 1}}
+	s.Daemons = []*model.Shape{agentOf("agent", 7000)}
+	s.Want("filler", 1, 100).Priority = -100
+	if got := plantest.Bought(s.Plan(t)); got != "c2a" {
+		t.Errorf("bought %q", got)
+	}
+}

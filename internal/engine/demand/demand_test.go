@@ -3,8 +3,11 @@ package demand_test
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/cloud/fake"
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/engine/parttest"
 	"github.com/neap/neap/internal/model"
@@ -139,4 +142,59 @@ func TestAPodIsToldEachReasonOnce(t *testing.T) {
 		b.Demand.SetUnschedulable([]model.Unschedulable{{Pod: "default/web", Reason: reason}})
 	}
 	b.Expect("events", b.Told(effect.NotTriggerScaleUp), 2)
+}
+
+func TestPodsOfOneShapeThatAreUnderTheBrakeAreTriedTogether(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	first := parttest.Pod("web", 1)
+	second := parttest.Pod("twin", 1)
+	second.Shape = first.Shape
+	b.SetPending(first, second)
+	for _, pod := range []*model.Pod{first, second} {
+		for i := range 3 {
+			name := pod.UID + strconv.Itoa(i)
+			c := b.Launched(name)
+			b.Demand.Assign(pod.Name, c)
+			b.Boot(name)
+			c.ReadyAt = b.Turn.Now
+			c.Enter(v1alpha1.Ready)
+		}
+		b.Pass(b.Turn.Timers.Settle)
+	}
+	b.ExpectAfter(b.Turn.Timers.Backoff-b.Turn.Timers.Settle, "the next try of the first", func() bool { return nominated(b).Refused == nil })
+}
+
+func TestASpreadPodIsNotOverruledWhileMachinesAreComingForItsPeers(t *testing.T) {
+	for _, coming := range []bool{false, true} {
+		b := parttest.New(t, parttest.Options{})
+		pod := parttest.Pod("web", 1)
+		pod.Unschedulable = "the spread does not allow it"
+		pod.Shape.Spreads = []model.Spread{{TopologyKey: model.LabelZone, MaxSkew: 1}}
+		peer := parttest.Pod("peer", 1)
+		peer.Shape = pod.Shape
+		b.SetPending(pod, peer)
+		b.Ready("n1")
+		if coming {
+			b.Demand.Assign(peer.Name, b.Launched("n2"))
+		}
+		for range 2 {
+			b.Demand.NoteRoom([]model.Placement{{Pod: pod.Name, Node: "n1"}})
+			b.Pass(5 * time.Minute)
+		}
+		b.Expect("kept to new nodes", nominated(b).Shape != pod.Shape, !coming)
+	}
+}
+
+func TestTheTaintsOfAGroupAreDoubtedOnceItsNewestNodeIsOldAndAPodGoesWithout(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	medium := fake.Default()[1]
+	b.Cloud.AddGroup(cloud.Group{Name: "workers", Pool: "a", Max: 3, Template: fake.TemplateOf(medium, medium.Offerings[0])})
+	b.List()
+	b.Ready("n1").Spec.Group = "workers"
+	b.Change("n1", func(n *model.Node) { n.Taints = []model.Taint{{Key: "broken", Effect: model.NoSchedule}} })
+	b.SetPending(parttest.Pod("web", 1))
+	doubted := func() bool { return len(b.Demand.DoubtedGroups()) > 0 }
+	b.ExpectAfter(b.Turn.Timers.BackoffMax, "the doubt", doubted)
+	b.SetPending(parttest.Pod("huge", 100))
+	b.Expect("for a pod that the node could not hold anyway", doubted(), false)
 }

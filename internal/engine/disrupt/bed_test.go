@@ -25,6 +25,7 @@ type bed struct {
 	start, now time.Time
 	rules      model.Disruption
 	keepsApart bool
+	floor      int
 	steering   SteeringState
 	cluster    model.Cluster
 	// view, if set, is shown to the controller in the place of the cluster.
@@ -169,7 +170,7 @@ func (b *bed) freeze() { b.view = &b.snapshot().Cluster }
 
 func (b *bed) snapshot() *model.Snapshot {
 	s := &model.Snapshot{Now: b.now, Settings: model.DefaultSettings(), Cluster: *cmp.Or(b.view, &b.cluster)}
-	s.Pools = []*model.Pool{{Name: "pool", Disruption: b.rules, KeepsApart: b.keepsApart}}
+	s.Pools = []*model.Pool{{Name: "pool", Disruption: b.rules, KeepsApart: b.keepsApart, MinNodes: b.floor}}
 	s.Nodes = slices.Clone(s.Nodes)
 	for i, n := range s.Nodes {
 		s.Nodes[i] = copyOf(n)

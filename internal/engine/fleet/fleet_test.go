@@ -83,3 +83,22 @@ func TestATombstoneLastsForAsLongAsTheMachineMayShow(t *testing.T) {
 		return !b.Fleet.Terminated.Has("n1")
 	})
 }
+
+func TestAMachineThatIsGoneTakesNothingOfItsPoolsLimits(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	c := b.Ready("n1")
+	b.Removals.Terminate(c, model.Empty)
+	b.Expect("its pool while it runs", b.Fleet.Show(c).Pool, "a")
+	c.Machine.Gone = true
+	b.Fleet.Reshow(c)
+	b.Expect("its pool once it is gone", b.Fleet.Show(c).Pool, "")
+}
+
+func TestAMemberOfAGroupThatListsHideKeepsThePriceAtWhichItWasBought(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	c := b.Ready("n1")
+	c.Spec.Group = "hidden"
+	c.Spec.Price = 9
+	b.Fleet.Reshow(c)
+	b.Expect("its price", b.Fleet.Show(c).Price, 9.0)
+}

@@ -68,6 +68,27 @@ func TestAMachineForThePodsOfAClosingNodeBelongsToItsMove(t *testing.T) {
 	b.Expect("replaces", b.Claims.All()[1].Status.Replaces, c.Status.Removal.Move)
 }
 
+func TestAGangThatCannotBeWholeGivesBackOnlyTheMachinesThatNoOtherPodWaitsFor(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		b := parttest.New(t, parttest.Options{})
+		member := parttest.Pod("member", 1)
+		member.Shape.Gang = "default/job"
+		huge := parttest.Pod("huge", 100)
+		huge.Shape.Gang = "default/job"
+		web := parttest.Pod("web", 1)
+		c := b.Launched("n1")
+		c.Status.Gangs = []string{"default/job"}
+		b.SetPending(huge, member)
+		b.Demand.Assign(member.Name, c)
+		if shared {
+			b.SetPending(huge, member, web)
+			b.Demand.Assign(web.Name, c)
+		}
+		b.Expect("planned", plans(b), true)
+		b.Expect("kept", c.Coming(), shared)
+	}
+}
+
 // answering is a cluster that has capacity requests.
 type answering struct{ adapter.Cluster }
 

@@ -61,6 +61,18 @@ func TestAGrowthIsRepeatedAsItWasAndTheNextWaitsForIt(t *testing.T) {
 	b.Expect("may terminate", b.Groups.MayTerminate("workers"), true)
 }
 
+func TestAGrowthThatIsNeverAnsweredIsRecognisedInTheList(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	c := requestMember(b)
+	b.Cloud.LoseNextReply(fake.OpGrow)
+	settle(b)
+	b.Pass(b.Turn.Timers.Launch + b.Turn.Timers.ListLag)
+	b.List()
+	settle(b)
+	b.Expect("phase", c.Status.Phase, v1alpha1.Launched)
+	b.Expect("calls", resizes(b), "0>1")
+}
+
 func TestAGroupGrowsFromWhereATerminationLeftIt(t *testing.T) {
 	b := withGroup(t, pace.Timers{})
 	setTarget(b, 2)
@@ -131,6 +143,18 @@ func TestAMachineIsCancelledOnlyOnceThatIsStoredAndTheViewIsTrusted(t *testing.T
 	settle(b)
 	b.Expect("calls", resizes(b), "0>1 1>0")
 	b.Expect("claims", len(b.Store.Kept), 0)
+}
+
+func TestAListThatLagsDoesNotUndoARefusedCancellation(t *testing.T) {
+	b := withGroup(t, pace.Timers{})
+	c := requestMember(b)
+	settle(b)
+	b.Removals.GiveUp(c, model.NoLongerNeeded)
+	b.Cloud.FailNext(fake.OpCancel, cloud.ErrConflict)
+	settle(b)
+	setTarget(b, 0)
+	b.List()
+	b.Expect("dropped", c.Dropped(), false)
 }
 
 func TestADeliveredMachineGoesToAClaimThatStillWantsIt(t *testing.T) {

@@ -124,6 +124,23 @@ func TestAReadyNodeWhoseMachineIsNotFoundHasTheBenefitOfOneDoubt(t *testing.T) {
 	}
 }
 
+func TestAMachineWhoseTerminationAStaleViewHoldsBackIsStillWatched(t *testing.T) {
+	b := newBed(t, pace.Timers{})
+	c := b.Ready("n1")
+	b.List()
+	b.Removals.Terminate(c, model.Empty)
+	b.StoreClaims()
+	b.SetStale(parttest.ErrNoAnswer)
+	b.Cloud.RemoveInstance("n1")
+	for range 2 {
+		b.Pass(b.Turn.Timers.Poll)
+		b.List()
+		b.lifecycle.Step()
+		b.TryAll("cloud.Instance")
+	}
+	b.Expect("gone", c.Machine.Gone, true)
+}
+
 func TestAFoundMachineIsSparedWhileNoNodeMatchesAnyMachine(t *testing.T) {
 	b := newBed(t, pace.Timers{})
 	c := b.Launched("known-to-the-cloud")

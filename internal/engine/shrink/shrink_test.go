@@ -10,6 +10,7 @@ import (
 	"github.com/neap/neap/internal/engine/shrink"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/place"
 )
 
 func newShrinker(b *parttest.Bed) *shrink.Shrinker {
@@ -39,6 +40,9 @@ func TestAMoveDoesNotBeginIfTheWorldHasChangedDuringTheSearch(t *testing.T) {
 		"a stale view":      {func(b *parttest.Bed, _ *store.Claim) { b.SetStale(parttest.ErrNoAnswer) }, false},
 		"a change of pools": {func(b *parttest.Bed, _ *store.Claim) { b.Cluster.SetPools(b.T, "{}") }, false},
 		"an interruption":   {func(b *parttest.Bed, c *store.Claim) { b.Removals.Interrupt(c, b.Turn.Now) }, false},
+		"a wave that is sent to it": {func(b *parttest.Bed, _ *store.Claim) {
+			b.Evictions.Begin(place.Steering{Node: "n1"})
+		}, false},
 		"a purchase under the same limit": {func(b *parttest.Bed, _ *store.Claim) {
 			b.Grower.Buy(model.Launch{Pool: "a", Key: parttest.Medium})
 		}, false},

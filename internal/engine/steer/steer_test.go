@@ -114,3 +114,20 @@ func TestARivalThatIsStillHeldOpensDiscouraged(t *testing.T) {
 	rival.Status.Held = false
 	b.Expect("once it opens", b.Marks.Wanted(rival), model.Discouraged)
 }
+
+func TestAWaveWaitsForARivalThatIsOpenBeforeItsClaimIsReady(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Steered: true})
+	pod := parttest.Pod("web", 1)
+	draining := b.Ready("n1", pod)
+	b.Ready("target")
+	b.Launched("rival")
+	b.Boot("rival")
+	b.Removals.BeginAlone(draining, model.Underutilized)
+	draining.Status.Removal.Phase = v1alpha1.Evicting
+	b.Evictions.Begin(place.Steering{Node: "target", Pods: []*model.Pod{pod}, Rivals: []string{"rival"}})
+	b.Evictions.Step()
+	b.Expect("while it is open", b.Evictions.State(), disrupt.Marking)
+	b.Change("rival", func(n *model.Node) { n.Mark = model.Discouraged })
+	b.Evictions.Step()
+	b.Expect("once it has its mark", b.Evictions.State(), disrupt.Landing)
+}

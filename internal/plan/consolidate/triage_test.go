@@ -175,3 +175,15 @@ func TestADestinationLetsAllThePodsOfABudgetGo(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoNodesDoNotEachCloseBecauseTheOtherHasRoomForTheReserve(t *testing.T) {
+	f := plantest.NewFleet()
+	f.App("job").Guards.RunToCompletion = true
+	f.App("job").Guards.Job = true
+	f.Node("a", 16, "job")
+	f.Node("b", 16, "job")
+	f.Expect(model.Outlook{Drift: 1, Reserve: model.Resources{model.CPU: 9000}})
+	if p := f.Plan(t); len(p.Close) != 1 {
+		t.Errorf("closes %v", p.Close)
+	}
+}
