@@ -15,6 +15,20 @@ func (m *Moves) Delicate(r *Resident) bool {
 	return m.evictions[r.Pod].apart && r.Class.gatherable() || m.risksSoftRules(r) || m.RisksConsent(r)
 }
 
+// ApartOnceOthersLand reports whether a pod's workload is to be kept apart, and has replicas on their way elsewhere
+// that are not among some pods. Until those have landed, the pod may be delicate though it does not seem so.
+func (m *Moves) ApartOnceOthersLand(r *Resident, along []*Resident) bool {
+	if !m.evictions[r.Pod].apart {
+		return false
+	}
+	for other := range r.Class.Replicas() {
+		if other.Planned() && !slices.Contains(along, other) {
+			return true
+		}
+	}
+	return false
+}
+
 // RisksConsent reports whether a pod that moves by choice could land on a node that it has not agreed to.
 func (m *Moves) RisksConsent(r *Resident) bool {
 	c := r.Class

@@ -49,6 +49,18 @@ func TestMovesOfPodsThatCompete(t *testing.T) {
 		{"it moves without one", "-a:", []func(*plantest.Fleet){surging, onePod, func(f *plantest.Fleet) { f.Budgets = nil }}},
 		{"a pod can win back its new room", "-a:", []func(*plantest.Fleet){contested}},
 		{"unless it never preempts", "RoomContested", []func(*plantest.Fleet){contested, func(f *plantest.Fleet) { f.App("web").NeverPreempts = true }}},
+		{"or could gather its workload before another move is done", "RoomContested", []func(*plantest.Fleet){contested, func(f *plantest.Fleet) {
+			f.Pool.KeepsApart = true
+			f.App("web").AntiAffinity = []model.PodRule{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelHostname}}
+			for _, name := range []string{"stays", "goes"} {
+				n := f.Node(name, 1, "web")
+				n.Zone = "b"
+				n.Labels[model.LabelZone] = "b"
+			}
+			f.Nodes[2].State = model.Leaving
+			f.Nodes[2].Going = model.Drifted
+			f.Node("coming", 1, "").State = model.Upcoming
+		}}},
 		{"one free volume lets one pod move", "-a:Underutilized b:NoPlaceToMovePods", []func(*plantest.Fleet){func(f *plantest.Fleet) {
 			f.Node("a", 8, "web")
 			f.Node("b", 4, "cache")

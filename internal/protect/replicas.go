@@ -156,6 +156,11 @@ func LastReady(pod *model.Pod) model.Blocker {
 	return blocker(pod, model.LastReadyReplica, "is the last ready replica of "+pod.Shape.Workload(), "wait for the others to be ready, or find out why they are not")
 }
 
+// Starting says that a pod stays because it may be about to be the only ready replica of its workload.
+func Starting(pod *model.Pod) model.Blocker {
+	return blocker(pod, model.LastReadyReplica, "may be starting, and "+pod.Shape.Workload()+" has no ready replica", "wait")
+}
+
 // Recovering says that a pod stays until the successors of earlier ones are ready.
 func Recovering(pod *model.Pod, replicas Replicas, short model.Shortfall) model.Blocker {
 	detail := fmt.Sprintf("belongs to %s, which has %d ready of the %d that it had before its last evictions", pod.Shape.Workload(), replicas.Ready, short.Ready)

@@ -198,6 +198,18 @@ func TestTheLastReadyReplicaStays(t *testing.T) {
 	}
 }
 
+func TestAPodThatHasJustLandedIsGivenTimeIfItsWorkloadHasNoReadyReplica(t *testing.T) {
+	b := newBed(t)
+	b.successor = neverReady
+	for _, name := range []string{"a", "b"} {
+		b.node(name, "web").Pods[0].Ready = false
+	}
+	b.find("a").PodsChanged = b.now
+	b.remove("a", model.Drifted)
+	b.run(2 * time.Minute)
+	b.expect("gone", "60 web-01")
+}
+
 func TestAViewThatLagsGetsNoSecondWave(t *testing.T) {
 	b := newBed(t)
 	b.node("a", "web web web web")

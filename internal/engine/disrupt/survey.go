@@ -154,7 +154,7 @@ func (v *Survey) choose(d *surveyed) {
 	}
 	work = slices.DeleteFunc(work, func(pod *model.Pod) bool { return v.lingering[pod.UID] })
 	for _, pods := range units(work, func(pod *model.Pod) bool { return protect.MayReturn(pod.Shape) }) {
-		if blocker := v.take(pods, &n.Rules); blocker != nil {
+		if blocker := v.take(pods, n); blocker != nil {
 			d.blockers = append(d.blockers, *blocker)
 		} else {
 			d.pods = append(d.pods, pods...)
@@ -180,7 +180,7 @@ func units(pods []*model.Pod, together func(*model.Pod) bool) [][]*model.Pod {
 }
 
 // take draws some pods of one workload on what it and its budgets can spare, or else says why not.
-func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker {
+func (v *Survey) take(pods []*model.Pod, n *Node) *model.Blocker {
 	first := pods[0]
 	charges := map[int]int{}
 	ready := 0
@@ -188,7 +188,7 @@ func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker
 		if v.serves(pod) {
 			ready++
 		}
-		for _, i := range v.guard.Charged(pod, rules) {
+		for _, i := range v.guard.Charged(pod, &n.Rules) {
 			charges[i]++
 			if budget := &v.snap.Budgets[i]; v.spent[i]+charges[i] > budget.Allowed {
 				return &model.Blocker{
@@ -198,6 +198,9 @@ func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker
 		}
 	}
 	workload := first.Shape.Workload()
+	if ready == 0 && v.aboutToServe(first, n.Seen) {
+		return new(protect.Starting(first))
+	}
 	if ready > 0 {
 		short, inherited := v.shortfallOf(workload)
 		replicas := *v.census.Of(workload)
@@ -220,6 +223,18 @@ func (v *Survey) take(pods []*model.Pod, rules *model.Disruption) *model.Blocker
 // serves reports whether a pod is a ready replica of a workload. Expendable work has agreed to be without any.
 func (v *Survey) serves(pod *model.Pod) bool {
 	return pod.Ready && pod.Shape.Owner != "" && v.snap.NeedsHome(pod)
+}
+
+// startingTime is how long after it has come to its node a pod that is not ready is expected to be so at any moment.
+const startingTime = time.Minute
+
+// aboutToServe reports whether a pod that is not ready may be the only ready one of several replicas by the time that it is evicted.
+func (v *Survey) aboutToServe(pod *model.Pod, node *model.Node) bool {
+	if pod.Shape.Owner == "" || !v.snap.NeedsHome(pod) || v.snap.Now.Sub(node.PodsChanged) >= startingTime {
+		return false
+	}
+	replicas := v.census.Of(pod.Shape.Workload())
+	return replicas.Ready == 0 && replicas.Live > 1
 }
 
 // paced reports whether it is for Neap to say how many of a pod's replicas go at a time.

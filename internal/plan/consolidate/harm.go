@@ -52,7 +52,9 @@ func (h *harmCheck) needsFreeRoom(m *move, placed []*fit.Resident) bool {
 	if slices.ContainsFunc(m.nodes, func(c *candidate) bool { return c.reason == model.Retired || c.mustGo(h.snap) }) {
 		return slices.ContainsFunc(placed, h.state.Moves.RisksConsent)
 	}
-	return slices.ContainsFunc(placed, h.state.Moves.Delicate)
+	return slices.ContainsFunc(placed, func(r *fit.Resident) bool {
+		return h.state.Moves.Delicate(r) || h.state.Moves.ApartOnceOthersLand(r, placed)
+	})
 }
 
 // contested objects to a move that needs free room, if waiting expendable pods would take the room that it buys.
