@@ -5,6 +5,7 @@ go 1.26.8
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/jedib0t/go-pretty/v6 v6.9.2
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/neap/neap v0.0.0
 	github.com/spf13/pflag v1.0.10
 	k8s.io/api v0.35.1
