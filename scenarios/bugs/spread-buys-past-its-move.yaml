@@ -1,16 +1,16 @@
-# A move needs one more node than was planned, and the next gives that node back. The second must not
-# count as a success, or the two would take turns until the rations ran out.
+# A move that is to save money must not end with one more node than was planned.
+# Its spread pods have homes already, and a plan for growth must not buy for them again in another zone.
 apiVersion: neap.dev/v1alpha1
 kind: Scenario
-metadata: {name: moves-that-undo-each-other}
+metadata: {name: spread-buys-past-its-move}
 spec:
   duration: 10m
   catalog: ../catalogs/small.csv
   demand: [{workload: import, steps: [{at: 5m, replicas: 0}]}]
   seed: 2
   expect:
-    maxEvictions: 40
-    trace: [{line: Consolidated 0.074 -0.022, min: 2}, {line: ScaleDown Underutilized 2 nodes, min: 2}]
+    maxEvictions: 12
+    trace: [{line: Consolidated 0.074, min: 2, max: 2}, {line: TriggeredScaleUp buying std-2, min: 2, max: 2}]
 ---
 apiVersion: neap.dev/v1alpha1
 kind: NodePool
