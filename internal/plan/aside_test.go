@@ -6,6 +6,7 @@ import (
 
 	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/plantest"
 )
 
 // Setting something aside is of no use if the plan without it is rejected in turn.
@@ -42,4 +43,18 @@ func (m *mixer) culprit() model.Culprit {
 		culprits = append(culprits, model.Culprit{Kind: model.RemovalCulprit, Name: pick(m, m.Nodes...).Name})
 	}
 	return pick(m, culprits...)
+}
+
+func TestAWorkloadThatNeverPreemptsHasOthersKeepRoomForExpendableDaemonsThoughItIsAside(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Daemons = []*model.Shape{agentOf("agent", 1500)}
+	s.Daemons[0].Priority = -100
+	s.Want("web", 1, 1000)
+	culprit := s.Want("culprit", 1, 100)
+	culprit.NeverPreempts = true
+	s.History.Aside = []model.Aside{{Culprit: model.Culprit{Kind: model.WorkloadCulprit, Name: culprit.Owner}, Reason: model.PlanRejected, Until: s.Now.Add(time.Minute)}}
+	outcome, err := contain.Plan(s.Snapshot)
+	if err != nil || outcome.Fault != nil || plantest.Bought(outcome.Plan) != "c4a" {
+		t.Errorf("got %+v and %v", outcome, err)
+	}
 }

@@ -200,3 +200,12 @@ func TestADaemonIsPromisedNoRoomWhenItsNodeGoesForAnotherReason(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAPodThatShunsADaemonGetsAMachineTooSmallToStartIt(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Daemons = []*model.Shape{agentOf("agent", 2500)}
+	s.Want("web", 1, 100).AntiAffinity = plantest.OnHost("agent")
+	if got := plantest.Bought(s.Plan(t)); got != "c2a" {
+		t.Errorf("bought %q", got)
+	}
+}

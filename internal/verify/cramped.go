@@ -23,7 +23,7 @@ func (c *hostCheck) checkCramped(h *host) {
 func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 	alone := []batch{{pod, 1}}
 	repels := func(d *model.Shape) bool { return len(d.AntiAffinity) > 0 }
-	if len(topologyKeys(alone)) > 0 || slices.ContainsFunc(c.s.Daemons, repels) {
+	if len(topologyKeys(alone)) > 0 || slices.ContainsFunc(c.s.Daemons, repels) || c.avoidsDaemons(pod.Shape) {
 		return false
 	}
 	// A pod that moves is held to its soft rules too.
@@ -43,6 +43,16 @@ func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 		plentiful := o.Group == "" && o.Avoid == nil && o.Available == nil
 		return alike && plentiful && o.Resort == model.Ordinary && !o.Burstable && c.loads.holdsDaemons(&o.Machine) &&
 			holds(&o.Machine, c.loads.overhead(&o.Machine), own, alone) == nil && !c.mayOpenDomain(&o.Machine, h.Machine)
+	})
+}
+
+// avoidsDaemons reports whether a daemon could keep a shape off any machine that is large enough to start it.
+func (c *hostCheck) avoidsDaemons(shape *model.Shape) bool {
+	return slices.ContainsFunc(c.s.Daemons, func(d *model.Shape) bool {
+		selects := func(selector model.PodSelector) bool { return selector.Matches(d, c.s.Namespaces[d.Namespace]) }
+		return slices.ContainsFunc(shape.AntiAffinity, func(rule model.PodRule) bool { return !rule.Soft && selects(rule.Selector) }) ||
+			slices.ContainsFunc(shape.Spreads, func(rule model.Spread) bool { return !rule.Soft && selects(rule.Selector) }) ||
+			slices.ContainsFunc(shape.DomainCaps, func(rule model.DomainCap) bool { return selects(rule.Selector) })
 	})
 }
 
