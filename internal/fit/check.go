@@ -161,7 +161,7 @@ func (s *State) lacks(c *Class, n *Node) int {
 		}
 		requested := amount - c.assumed[dim]
 		// A stand-in is a guess, and must not keep a pod off a machine that it has to itself.
-		if requested > 0 && requested > n.Free[dim]+n.assumed[dim] || s.own.applyTo(c, n) && n.busy() {
+		if requested > 0 && requested > n.Free[dim]+n.assumed[dim] || s.own.countStandIns(c, n) && n.busy() {
 			return dim
 		}
 	}

@@ -1,6 +1,10 @@
 package fit
 
-import "github.com/neap/neap/internal/model"
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
 
 // ownRules are the rules that Neap adds to the scheduler's. They are off at first, and within AsScheduler.
 type ownRules struct{ on bool }
@@ -30,6 +34,13 @@ func (s *State) LacksOnlyStandIns(c *Class, n *Node) (only bool) {
 // node which is up is put there by the scheduler, whatever Neap would have chosen.
 func (own ownRules) applyTo(c *Class, n *Node) bool {
 	return own.on && (c.origin.chosen || n.Source == nil || n.Source.State == model.Upcoming)
+}
+
+// countStandIns reports whether a pod needs room on the node for the requests that it and its neighbours lack.
+// Even a waiting pod does where moved ones have been given that room.
+func (own ownRules) countStandIns(c *Class, n *Node) bool {
+	moved := func(r *Resident) bool { return r.Planned() && r.Class.origin.chosen }
+	return own.applyTo(c, n) || own.on && slices.ContainsFunc(n.Residents, moved)
 }
 
 // objection is a refusal by one of Neap's own rules. Most are never shown, so it is not spelled out.

@@ -137,9 +137,24 @@ func (a audit) supported(r *Resident, asked map[site]bool) bool {
 	rules := r.Class.compiled()
 	return !slices.ContainsFunc(rules.affinity, func(t *tally) bool {
 		d := t.topology.domain(r.Node)
-		first := rules.selfAffine && t.total == a.plannedIn(t).total
+		first := rules.selfAffine && t.total == a.plannedIn(t).total && !a.outrun(t, d)
 		return d < 0 || !first && !a.starts(site{t, d}, asked)
 	})
+}
+
+// outrun reports whether the pods of a domain could start only as the first of all, and so could those of an earlier one.
+func (a audit) outrun(t *tally, domain int32) bool {
+	planned := a.plannedIn(t)
+	onlyAsFirst := func(d int32) bool {
+		drawn := planned.drawn[d]
+		return int(t.at(d)) == len(drawn) && !slices.ContainsFunc(drawn, func(r *Resident) bool { return !r.Class.compiled().reads(t) })
+	}
+	for other := range planned.drawn {
+		if other < domain && onlyAsFirst(other) {
+			return onlyAsFirst(domain)
+		}
+	}
+	return false
 }
 
 // starts reports whether some pod of a site runs, or can start.

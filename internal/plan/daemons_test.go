@@ -209,3 +209,17 @@ func TestAPodThatShunsADaemonGetsAMachineTooSmallToStartIt(t *testing.T) {
 		t.Errorf("bought %q", got)
 	}
 }
+
+func TestOnlyTheOnDemandFloorIsCrampedWhereSpotHasRoomForDaemons(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main").OnDemandFloor = 1
+	s.Sell("main", 2, "a", 2)
+	small := s.Sell("main", 2, "b", 1)
+	small.CapacityType = model.Spot
+	s.Sell("main", 8, "b", 7).CapacityType = model.Spot
+	s.Daemons = []*model.Shape{agentOf("agent", 2500)}
+	s.Want("web", 3, 1500)
+	if got := plantest.Bought(s.Plan(t)); got != "c2a c8b" {
+		t.Errorf("bought %q", got)
+	}
+}

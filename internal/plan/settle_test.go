@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/plantest"
 )
@@ -183,5 +184,55 @@ func TestHeadroomMayTakeACrampedMachineThatAnExpendablePodThenFills(t *testing.T
 	s.Want("filler", 1, 100).Priority = -100
 	if got := plantest.Bought(s.Plan(t)); got != "c2a" {
 		t.Errorf("bought %q", got)
+	}
+}
+
+func TestAWholeGroupIsNotStartedAgainWhileAMemberIsGoing(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Destination = true
+	f.Node("a", 4, "web").Due = model.Expired
+	f.Node("b", 4, "db db db db")
+	leaving := f.Node("c", 4, "")
+	leaving.State = model.Leaving
+	leaving.Going = model.Underutilized
+	f.Group(model.Group{Max: 3, Options: model.GroupOptions{ZeroOrMax: true}})
+	if p := f.Plan(t); len(p.Launch) > 0 {
+		t.Errorf("got %s", plantest.Outcome(p))
+	}
+}
+
+func TestOnlyOnePodStartsAsTheFirstOfThoseThatItIsDrawnTo(t *testing.T) {
+	s := plantest.SimpleScene()
+	tier := model.PodSelector{Namespaces: []string{"default"}, Labels: plantest.Having("tier", "x")}
+	loner := s.Want("loner", 1, 1300)
+	loner.Labels["tier"] = "x"
+	loner.DomainCaps = []model.DomainCap{{Selector: tier, TopologyKey: model.LabelHostname, Max: 1}}
+	drawn := s.Want("drawn", 2, 400)
+	drawn.Labels["tier"] = "x"
+	drawn.Affinity = []model.PodRule{{Selector: tier, TopologyKey: model.LabelHostname}}
+	drawn.AntiAffinity = []model.PodRule{{Selector: plantest.OfApp("drawn"), TopologyKey: model.LabelZone}}
+	state := fit.New(s.Snapshot)
+	var placed []*fit.Resident
+	for i, pod := range s.Pending {
+		placed = append(placed, state.Add(pod, state.AddNode("", &s.Offering(2, plantest.Zones[i]).Machine)))
+	}
+	if unsettled := state.Unsettled(placed); len(unsettled) != 1 || unsettled[0].Pod.Shape != drawn {
+		t.Errorf("%d pods are unsettled", len(unsettled))
+	}
+}
+
+func TestAWaitingPodLeavesAMovedOneTheRoomOfItsStandIn(t *testing.T) {
+	s := plantest.SimpleScene()
+	s.Running("moved", 600, s.Offering(2, "a")).Assumed = model.Resources{model.CPU: 400}
+	s.Run("target", s.Offering(2, "a"))
+	waiting := s.Want("waiting", 1, 1200)
+	state := fit.New(s.Snapshot)
+	state.ApplyOwnRules()
+	moved := state.Node("moved0").Residents[0]
+	state.Moves.Evict([]*fit.Resident{moved}, func(*fit.Node) fit.Strictness { return fit.Strict })
+	state.Remove(moved)
+	state.Add(moved.Pod, state.Node("target"))
+	if state.Fits(state.Class(waiting), state.Node("target")) {
+		t.Error("it fits")
 	}
 }

@@ -23,7 +23,7 @@ func (c *hostCheck) checkCramped(h *host) {
 func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 	alone := []batch{{pod, 1}}
 	repels := func(d *model.Shape) bool { return len(d.AntiAffinity) > 0 }
-	if len(topologyKeys(alone)) > 0 || slices.ContainsFunc(c.s.Daemons, repels) || c.avoidsDaemons(pod.Shape) {
+	if len(topologyKeys(alone)) > 0 || slices.ContainsFunc(c.s.Daemons, repels) || c.avoidsDaemons(pod.Shape, h.launch.Move > 0) {
 		return false
 	}
 	// A pod that moves is held to its soft rules too.
@@ -47,11 +47,12 @@ func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 }
 
 // avoidsDaemons reports whether a daemon could keep a shape off any machine that is large enough to start it.
-func (c *hostCheck) avoidsDaemons(shape *model.Shape) bool {
+// A pod that moves is held to its soft rules too.
+func (c *hostCheck) avoidsDaemons(shape *model.Shape, moves bool) bool {
 	return slices.ContainsFunc(c.s.Daemons, func(d *model.Shape) bool {
 		selects := func(selector model.PodSelector) bool { return selector.Matches(d, c.s.Namespaces[d.Namespace]) }
-		return slices.ContainsFunc(shape.AntiAffinity, func(rule model.PodRule) bool { return !rule.Soft && selects(rule.Selector) }) ||
-			slices.ContainsFunc(shape.Spreads, func(rule model.Spread) bool { return !rule.Soft && selects(rule.Selector) }) ||
+		return slices.ContainsFunc(shape.AntiAffinity, func(rule model.PodRule) bool { return (moves || !rule.Soft) && selects(rule.Selector) }) ||
+			slices.ContainsFunc(shape.Spreads, func(rule model.Spread) bool { return (moves || !rule.Soft) && selects(rule.Selector) }) ||
 			slices.ContainsFunc(shape.DomainCaps, func(rule model.DomainCap) bool { return selects(rule.Selector) })
 	})
 }

@@ -86,6 +86,27 @@ func (u *purchase) buyCramped(batches []*place.Batch) {
 	u.tiers = slices.Concat(u.catalog.Tiers, u.catalog.Cramped)
 	u.place(batches)
 	u.buyAsRequested(place.Unfinished(batches))
+	u.rebuyCrampedSpot()
+}
+
+// rebuyCrampedSpot chooses spot machines again where cramped ones have met an on-demand floor. No roomy one could be had before that.
+func (u *purchase) rebuyCrampedSpot() {
+	u.state.Try(func() bool {
+		var pods []*model.Pod
+		for _, l := range u.bought() {
+			if o := l.Offer; o.Profile.Cramped && o.CapacityType == model.Spot && o.Usage.OnDemandFloor > 0 && !o.AllOrNone() {
+				planned := slices.DeleteFunc(slices.Clone(l.Node.Residents), func(r *fit.Resident) bool { return !r.Planned() })
+				pods = append(pods, place.Unwrap(u.placer.Lift(planned))...)
+				u.draft.Cancel(l)
+			}
+		}
+		if len(pods) == 0 {
+			return false
+		}
+		batches := u.placer.Batches(pods)
+		u.place(batches)
+		return place.Count(batches) == 0
+	})
 }
 
 // useSpare places pods in the room that the terms allow.
@@ -168,7 +189,9 @@ func (u *purchase) buyWholeGroups(t *supply.Tier, batches []*place.Batch) {
 	for _, o := range t.Whole {
 		wants := func(b *place.Batch) bool { return len(b.Pods) > 0 && u.catalog.Eligible.For(b.Class).Has(o.Profile) }
 		lacking := o.NodeGroup.Max - u.catalog.Limits.Peers(o)
-		if lacking <= 0 || !u.sells(o.Pool) || !slices.ContainsFunc(batches, wants) {
+		// A member that is going still counts against the maximum, so the group could not be made whole.
+		going := func(n *fit.Node) bool { return n.Removed && n.Source != nil && n.Group == o.Group }
+		if lacking <= 0 || !u.sells(o.Pool) || !slices.ContainsFunc(batches, wants) || slices.ContainsFunc(u.state.Nodes(), going) {
 			continue
 		}
 		start := func() bool {
