@@ -187,7 +187,7 @@ func TestHeadroomMayTakeACrampedMachineThatAnExpendablePodThenFills(t *testing.T
 	}
 }
 
-func TestAWholeGroupIsNotStartedAgainWhileAMemberIsGoing(t *testing.T) {
+func TestANodeThatIsBeingReplacedIsNoPartOfItsWholeGroup(t *testing.T) {
 	f := plantest.NewFleet()
 	f.Destination = true
 	f.Node("a", 4, "web").Due = model.Expired
@@ -196,7 +196,8 @@ func TestAWholeGroupIsNotStartedAgainWhileAMemberIsGoing(t *testing.T) {
 	leaving.State = model.Leaving
 	leaving.Going = model.Underutilized
 	f.Group(model.Group{Max: 3, Options: model.GroupOptions{ZeroOrMax: true}})
-	if p := f.Plan(t); len(p.Launch) > 0 {
+	f.App("web").Spreads = []model.Spread{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelZone, MaxSkew: 1, MinDomains: 2}}
+	if p := f.Plan(t); len(p.Launch) == 1 {
 		t.Errorf("got %s", plantest.Outcome(p))
 	}
 }

@@ -189,9 +189,7 @@ func (u *purchase) buyWholeGroups(t *supply.Tier, batches []*place.Batch) {
 	for _, o := range t.Whole {
 		wants := func(b *place.Batch) bool { return len(b.Pods) > 0 && u.catalog.Eligible.For(b.Class).Has(o.Profile) }
 		lacking := o.NodeGroup.Max - u.catalog.Limits.Peers(o)
-		// A member that is going still counts against the maximum, so the group could not be made whole.
-		going := func(n *fit.Node) bool { return n.Removed && n.Source != nil && n.Group == o.Group }
-		if lacking <= 0 || !u.sells(o.Pool) || !slices.ContainsFunc(batches, wants) || slices.ContainsFunc(u.state.Nodes(), going) {
+		if lacking <= 0 || !u.sells(o.Pool) || !slices.ContainsFunc(batches, wants) {
 			continue
 		}
 		start := func() bool {

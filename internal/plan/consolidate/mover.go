@@ -193,7 +193,10 @@ func (mv *mover) besideWhatLingers(m *move, pods []*model.Pod, placePods func())
 	}
 	var old []*fit.Node
 	for _, c := range m.nodes {
-		n := mv.state.AddNode("", c.Machine)
+		// It is in no pool, so that it counts towards no floor and no group's size.
+		lingering := *c.Machine
+		lingering.Pool = ""
+		n := mv.state.AddNode("", &lingering)
 		mv.state.SetClosed(n, true)
 		for _, pod := range mv.surgedApart(c) {
 			mv.state.Add(new(*pod), n)
