@@ -223,3 +223,19 @@ func TestOnlyTheOnDemandFloorIsCrampedWhereSpotHasRoomForDaemons(t *testing.T) {
 		t.Errorf("bought %q", got)
 	}
 }
+
+func TestACrampedMachineIsNotBoughtForThePodsThatOnlyFilledItUp(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main")
+	s.Sell("main", 2, "a", 2)
+	s.Sell("main", 16, "a", 16)
+	s.Daemons = []*model.Shape{agentOf("agent", 2500)}
+	shy := s.Want("shy", 1, 100)
+	shy.Priority = 10
+	shy.DomainCaps = []model.DomainCap{{Selector: plantest.OfApp("agent"), TopologyKey: model.LabelZone, Max: 1}}
+	s.Want("small", 1, 1000)
+	s.Want("large", 1, 8000)
+	if p := s.Plan(t); slices.ContainsFunc(p.Launch, func(l model.Launch) bool { return slices.Equal(l.Pods, []string{"default/small-0"}) }) {
+		t.Errorf("got %s", plantest.Summary(p))
+	}
+}

@@ -12,8 +12,9 @@ func (c *hostCheck) checkCramped(h *host) {
 		return
 	}
 	mayNeedIt := func(b batch) bool { return !c.surelyHasBetter(h, b.pod) }
-	// Pods only fill up a machine that is bought for headroom.
-	needless := len(h.arriving) > 0 && h.launch.Reason != model.ForHeadroom && !slices.ContainsFunc(h.arriving, mayNeedIt)
+	// Pods only fill up a machine that is bought for headroom or a floor.
+	forPods := h.launch.Reason != model.ForHeadroom && h.launch.Reason != model.BelowFloor
+	needless := forPods && len(h.arriving) > 0 && !slices.ContainsFunc(h.arriving, mayNeedIt)
 	if needless || h.launch.Reason.SavesMoney() {
 		c.fail(Resources, c.blameHost(h), "launch %s is too small for its daemons, and need not be", h.name)
 	}

@@ -74,8 +74,10 @@ func (g *Grower) placeSettled(pods []*model.Pod) (left []*model.Pod) {
 func (g *Grower) liftUnsettled() []*unit {
 	var lifted []*model.Pod
 	gangs := map[string]bool{}
+	left := map[*fit.Node]bool{}
 	lift := func(r *fit.Resident) {
 		g.state.Remove(r)
+		left[r.Node] = true
 		lifted = append(lifted, r.Pod)
 	}
 	for _, r := range slices.Backward(g.draft.Unsettled(g.draft.Starting())) {
@@ -95,9 +97,10 @@ func (g *Grower) liftUnsettled() []*unit {
 			lift(r)
 		}
 	}
-	// A last resort is not bought for the pods that only filled it up.
+	// Neither a last resort nor a machine too small for its daemons is bought for the pods that only filled it up.
 	for _, l := range g.draft.LaunchesSince(0) {
-		if l.Reason == "" && !l.Offer.AllOrNone() && !g.draft.Catalog().Eligible.Justifies(l.Offer, l.Node) {
+		doubtful := l.Offer.Profile.Cramped && left[l.Node] || !g.draft.Catalog().Eligible.Justifies(l.Offer, l.Node)
+		if l.Reason == "" && !l.Offer.AllOrNone() && doubtful {
 			for _, r := range slices.Clone(l.Node.Residents) {
 				if g.draft.Starts(r) && !g.draft.InGang(r.Pod) {
 					lift(r)
