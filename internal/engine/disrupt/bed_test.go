@@ -188,7 +188,8 @@ func (b *bed) step() {
 	in.Steering = b.steering
 	for i, n := range cmp.Or(b.view, &b.cluster).Nodes {
 		if removal := b.removals[n.Name]; removal != nil {
-			in.Nodes = append(in.Nodes, Node{Claim: n.Name, Removal: *removal, Seen: copyOf(n), Shown: s.Nodes[i], Rules: b.rules, Closed: true, Idle: true})
+			closed := b.find(n.Name).Mark == model.Closed
+			in.Nodes = append(in.Nodes, Node{Claim: n.Name, Removal: *removal, Seen: copyOf(n), Shown: s.Nodes[i], Rules: b.rules, Closed: closed, Idle: true})
 		}
 	}
 	effects := b.controller.Step(in)

@@ -3,6 +3,7 @@ package disrupt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,10 +59,12 @@ func (c *Check) Read(ctx context.Context, cluster Cluster) {
 	}
 }
 
+var errNotClosed = errors.New("is not closed")
+
 func readClosed(ctx context.Context, cluster Cluster, node *model.Node) (*model.Node, error) {
 	fresh, err := cluster.ReadNode(ctx, node)
 	if err == nil && fresh.Mark != model.Closed {
-		return nil, fmt.Errorf("node %s is not closed", node.Name)
+		return nil, fmt.Errorf("node %s %w", node.Name, errNotClosed)
 	}
 	return fresh, err
 }

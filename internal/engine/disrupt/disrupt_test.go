@@ -342,6 +342,18 @@ func TestDaemonsGoLastAndLoadBalancersHaveTheirTime(t *testing.T) {
 	b.expect("gone at 40", "0 web-05", "5 dns-04", "30 logs-02", "35 proxy-01")
 }
 
+func TestANodeThatSomeoneReopensDuringItsDrainGivesLoadBalancersTheirTimeAgain(t *testing.T) {
+	b := newBed(t)
+	n := b.node("a", "")
+	b.remove("a", model.Empty)
+	b.run(20 * time.Second)
+	n.Mark = model.Open
+	b.run(time.Second)
+	n.Mark = model.Closed
+	b.run(time.Minute)
+	b.expect("gone at 51")
+}
+
 func TestAnEmptyNodeWaitsForLoadBalancersAndVolumes(t *testing.T) {
 	b := newBed(t)
 	b.node("a", "")

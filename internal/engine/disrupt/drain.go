@@ -25,6 +25,8 @@ type drain struct {
 	// quiet is when load balancers will have noticed.
 	withdrawn bool
 	quiet     time.Time
+	// seenClosed says that the view showed the node closed at the latest step.
+	seenClosed bool
 	// grant is the node's part of the present wave, until a visit takes it.
 	grant *grant
 	// surged has the UIDs of the pods whose successors exist already.
@@ -95,6 +97,11 @@ func (s *step) stepDrain(n *Node, d *drain) {
 	if visit != nil {
 		s.noteVisit(n, d, visit)
 	}
+	// Whoever has reopened the node, a deposed leader perhaps, has put it back in service too.
+	if n.Seen.Mark != model.Closed && d.seenClosed || visit != nil && visit.reopened {
+		d.withdrawn = false
+	}
+	d.seenClosed = n.Seen.Mark == model.Closed
 	if n.Removal.Phase == v1alpha1.RolledBack {
 		s.finishRollBack(n, d, visit)
 		return

@@ -34,6 +34,8 @@ type Visit struct {
 	withdrew, balanced, undrained bool
 	objection                     objection
 	blockers, overrode            []model.Blocker
+	// reopened says that the node was not closed when it was read.
+	reopened bool
 	// attempted are the pods that were to be evicted, and doubted those of a call that failed, which may have been all the same.
 	attempted, doubted, surged []*model.Pod
 }
@@ -114,6 +116,7 @@ func (v *Visit) Run(ctx context.Context, cluster Cluster) error {
 		return err
 	}
 	fresh, err := readClosed(ctx, cluster, v.node.Seen)
+	v.reopened = errors.Is(err, errNotClosed)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,11 @@ func newFleet(d *draft.Draft, b *budgets) *fleet {
 		if !n.Removed {
 			b.allow.count(n.Machine, 1)
 		}
+		coming := !n.Removed && (node == nil || node.State == model.Upcoming)
+		if g := b.allow.groups[n.Group]; g != nil && coming && !snap.Destination {
+			g.staying--
+			g.coming++
+		}
 		if node == nil {
 			continue
 		}
@@ -58,10 +63,6 @@ func newFleet(d *draft.Draft, b *budgets) *fleet {
 		*c = candidate{Node: n, pool: b.allow.pools[n.Pool], options: noOptions}
 		if g := b.allow.groups[n.Group]; g != nil {
 			c.options = &g.Options
-			if node.State == model.Upcoming && !snap.Destination {
-				g.staying--
-				g.coming++
-			}
 			if node.State == model.Closing {
 				g.closing++
 			}

@@ -187,3 +187,17 @@ func TestTwoNodesDoNotEachCloseBecauseTheOtherHasRoomForTheReserve(t *testing.T)
 		t.Errorf("closes %v", p.Close)
 	}
 }
+
+func TestAMachineThatThePlanItselfBuysHoldsUpNoGroupsMinimum(t *testing.T) {
+	f := plantest.NewFleet()
+	f.Node("a", 4, "web")
+	f.Group(model.Group{Min: 1, Max: 9})
+	f.App("large").Requests[model.CPU] = 4000
+	f.App("large").NodeRules = plantest.Requiring(model.LabelPool, "general")
+	f.Pending = []*model.Pod{f.Pod("large")}
+	f.Node("foreign", 100, "").Pool = ""
+	f.Nodes[1].Labels[model.LabelPool] = "none"
+	if p := f.Plan(t); len(p.Launch) != 1 || len(p.Remove) > 0 {
+		t.Errorf("got %s", plantest.Outcome(p))
+	}
+}
