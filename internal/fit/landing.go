@@ -82,9 +82,14 @@ func (m *Moves) HarmfulNodes(c *Class) []*Node {
 // Landings yields the nodes that pass a test, and on which the scheduler could put a pod of the class. Those that
 // a search has closed are among them, as the scheduler knows nothing of that. It must be called within AsScheduler.
 func (s *State) Landings(c *Class, test func(*Node) bool) iter.Seq[*Node] {
+	return s.LandingsAmong(s.nodes.all, c, test)
+}
+
+// LandingsAmong is Landings for some of the nodes.
+func (s *State) LandingsAmong(nodes []*Node, c *Class, test func(*Node) bool) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		entersClosed := tolerates(c.Shape, cordon)
-		for _, n := range s.nodes.all {
+		for _, n := range nodes {
 			// The index of room spares a look at a full node, and knows only the open ones.
 			if !n.Closed && !s.HasRoom(c, n) || !test(n) || !entersClosed && takesNoWork(n.Source) {
 				continue

@@ -48,6 +48,31 @@ func (p Pull) Towards(n *Node) (scores int) {
 	return scores
 }
 
+// Most is a bound on what Towards returns for any node.
+func (p Pull) Most() (scores int) {
+	ahead := func(kinds ...softKind) bool {
+		return slices.ContainsFunc(p.class.SoftRules(), func(rule softRule) bool { return slices.Contains(kinds, rule.kind) && rule.mayFavourOver(p.home) })
+	}
+	if ahead(preference) {
+		scores++
+	}
+	if ahead(softAffinity, softAvoid, softRepelled) {
+		scores++
+	}
+	if ahead(softSpread) || p.onNode[p.home] > 0 || p.inZone[p.home.zone] > 0 {
+		scores++
+	}
+	return scores
+}
+
+func (r *softRule) mayFavourOver(n *Node) bool {
+	if r.tally == nil {
+		return !r.metBy(n.Machine)
+	}
+	there, _ := r.on(n)
+	return r.kind == softAffinity || there > 0
+}
+
 func (r *softRule) favours(n, over *Node) bool {
 	if r.tally == nil {
 		return r.metBy(n.Machine) && !r.metBy(over.Machine)

@@ -135,13 +135,26 @@ func (fl *flight) beyondSteering(test func(*fit.Node) bool) iter.Seq[*fit.Node] 
 	if !fl.steers(fl.Class) {
 		return fl.state.Landings(fl.Class, test)
 	}
-	if fl.home == nil || !fl.Steerable(fl.Class) {
-		return fl.state.Landings(fl.Class, func(n *fit.Node) bool { return unmarkable(n) && test(n) })
+	if fl.home != nil {
+		if pull := fl.Class.PullFrom(fl.home); fl.mayOutweighTaint(pull) && fl.Steerable(fl.Class) {
+			return fl.state.Landings(fl.Class, func(n *fit.Node) bool {
+				return n != fl.home && test(n) && (unmarkable(n) || fl.outweighsTaint(pull, n))
+			})
+		}
 	}
-	pull := fl.Class.PullFrom(fl.home)
-	return fl.state.Landings(fl.Class, func(n *fit.Node) bool {
-		return n != fl.home && test(n) && (unmarkable(n) || fl.outweighsTaint(pull, n))
-	})
+	// The pod is meant for its home, so that is no matter of chance where it can be steered there.
+	meant := func(n *fit.Node) bool { return n == fl.home && fl.Steerable(fl.Class) }
+	return fl.state.LandingsAmong(fl.placer.mayBeUnmarkable(), fl.Class, func(n *fit.Node) bool { return unmarkable(n) && !meant(n) && test(n) })
+}
+
+// mayBeUnmarkable lists, in order, the few of the snapshot's nodes that can be so, and those that have been added since.
+func (p *Placer) mayBeUnmarkable() []*fit.Node {
+	nodes := p.state.Nodes()
+	known := len(p.snap.Nodes)
+	if p.unmarked == nil {
+		p.unmarked = slices.DeleteFunc(slices.Clone(nodes[:known]), func(n *fit.Node) bool { return n.Owned() && !n.Upcoming() })
+	}
+	return slices.Concat(p.unmarked, nodes[known:])
 }
 
 // unmarkable reports whether a node can take pods before Neap can mark it. A group's machine joins with no taint of Neap's.
@@ -153,11 +166,18 @@ const taintWeight, softRuleWeight = 3, 2
 
 // outweighsTaint reports whether kube-scheduler could like a discouraged node better than the pod's home.
 func (fl *flight) outweighsTaint(pull fit.Pull, n *fit.Node) bool {
-	resources := func(n *fit.Node) float64 {
-		compute, memory := fl.placer.gauge.free(fl.Class, n, 1)
-		return (compute+memory)/2 - math.Abs(compute-memory)/2
-	}
-	return softRuleWeight*float64(pull.Towards(n))+resources(n)-resources(fl.home) >= taintWeight
+	return softRuleWeight*float64(pull.Towards(n))+fl.resourceScore(n)-fl.resourceScore(fl.home) >= taintWeight
+}
+
+// mayOutweighTaint is false where that is so of no node, however empty. It saves a look at each.
+func (fl *flight) mayOutweighTaint(pull fit.Pull) bool {
+	return softRuleWeight*float64(pull.Most())+1-fl.resourceScore(fl.home) >= taintWeight
+}
+
+// resourceScore is at most 1.
+func (fl *flight) resourceScore(n *fit.Node) float64 {
+	compute, memory := fl.placer.gauge.free(fl.Class, n, 1)
+	return (compute+memory)/2 - math.Abs(compute-memory)/2
 }
 
 // risk returns what is at stake and could be lost on a node from which the pod cannot be steered, or nil.

@@ -23,7 +23,9 @@ type Placer struct {
 	// receivers are those of the snapshot's nodes that Tightly may use, best first. admitting has them by filter, once asked for.
 	receivers []*fit.Node
 	admitting map[*fit.Filter][]*fit.Node
-	searches  int
+	// unmarked are those of the snapshot's nodes that may be beyond steering, once asked for.
+	unmarked []*fit.Node
+	searches int
 }
 
 // New returns the placer of a state that was compiled from the snapshot.
