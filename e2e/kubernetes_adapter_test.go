@@ -337,6 +337,9 @@ func (b *adapterBed) surge(t *testing.T) {
 
 	b.Patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "spare"}}, `{"metadata": {"labels": {"surge": "true"}}}`)
 	b.finish(t, drain)
+	// A third pod may be ready before the Deployment has shown the eviction. The drain's next step then ends the surge.
+	_, err := b.adapter.Lingering(t.Context(), b.node(t, "surge"))
+	testbed.Must(t, err)
 	replicas(1)
 	testbed.Must(t, testbed.Equal(len(b.node(t, "spare").Pods) > 0, true))
 }
