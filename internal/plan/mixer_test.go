@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan"
 	"github.com/neap/neap/internal/plan/plantest"
 )
 
