@@ -200,6 +200,8 @@ func TestAvailabilityWhenOperatorsRemoveNodes(t *testing.T) {
 		}
 		return testbed.Equal(slices.ContainsFunc(nodes, func(n corev1.Node) bool { return slices.Contains(old, n.Name) }), false)
 	})
+	// A node may have been replaced by two in different zones, one of which consolidation then gives back.
+	testbed.Eventually(t, "two nodes are left", func() error { return testbed.Equal(len(s.Nodes()), 2) })
 	s.WaitReady("web", 4)
 	s.WaitSettled()
 	if fewest := fewestReady(); fewest != 3 {
