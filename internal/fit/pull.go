@@ -32,26 +32,27 @@ func (c *Class) PullFrom(home *Node) Pull {
 }
 
 // Towards counts the scores, of the three, in which a node may be ahead of the pod's home.
-func (p Pull) Towards(n *Node) (scores int) {
-	ahead := func(kinds ...softKind) bool {
-		return slices.ContainsFunc(p.class.SoftRules(), func(rule softRule) bool { return slices.Contains(kinds, rule.kind) && rule.favours(n, p.home) })
-	}
-	if ahead(preference) {
-		scores++
-	}
-	if ahead(softAffinity, softAvoid, softRepelled) {
-		scores++
-	}
-	if ahead(softSpread) || p.onNode[n] < p.onNode[p.home] || p.inZone[n.zone] < p.inZone[p.home.zone] {
-		scores++
-	}
-	return scores
+func (p Pull) Towards(n *Node) int {
+	byDefault := p.onNode[n] < p.onNode[p.home] || p.inZone[n.zone] < p.inZone[p.home.zone]
+	return p.scores(func(rule *softRule) bool { return rule.favours(n, p.home) }, byDefault)
 }
 
 // Most is a bound on what Towards returns for any node.
-func (p Pull) Most() (scores int) {
+func (p Pull) Most() int {
+	byDefault := p.onNode[p.home] > 0 || p.inZone[p.home.zone] > 0
+	return p.scores(func(rule *softRule) bool { return rule.mayFavourOver(p.home) }, byDefault)
+}
+
+// scores counts those in which some rule draws the pod away. byDefault says that the scheduler's default spread does.
+func (p Pull) scores(draws func(*softRule) bool, byDefault bool) (scores int) {
 	ahead := func(kinds ...softKind) bool {
-		return slices.ContainsFunc(p.class.SoftRules(), func(rule softRule) bool { return slices.Contains(kinds, rule.kind) && rule.mayFavourOver(p.home) })
+		rules := p.class.SoftRules()
+		for i := range rules {
+			if slices.Contains(kinds, rules[i].kind) && draws(&rules[i]) {
+				return true
+			}
+		}
+		return false
 	}
 	if ahead(preference) {
 		scores++
@@ -59,7 +60,7 @@ func (p Pull) Most() (scores int) {
 	if ahead(softAffinity, softAvoid, softRepelled) {
 		scores++
 	}
-	if ahead(softSpread) || p.onNode[p.home] > 0 || p.inZone[p.home.zone] > 0 {
+	if ahead(softSpread) || byDefault {
 		scores++
 	}
 	return scores

@@ -11,6 +11,13 @@ var toleratesAll = []model.Toleration{{AnyValue: true}}
 
 func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
 	comeBack := func(_ *model.Pod, from string) string { return from }
+	drainBoth := func(b *bed) {
+		b.app("agent").Tolerations = toleratesAll
+		b.successor = comeBack
+		b.remove("a", model.Drifted)
+		b.remove("b", model.Drifted)
+		b.run(2 * time.Minute)
+	}
 	t.Run("foreseen, it goes last and then with the machine", func(t *testing.T) {
 		b := newBed(t)
 		b.node("a", "agent web")
@@ -66,11 +73,7 @@ func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
 			b.node(name, "agent")
 		}
 		b.budget("agent")
-		b.app("agent").Tolerations = toleratesAll
-		b.successor = comeBack
-		b.remove("a", model.Drifted)
-		b.remove("b", model.Drifted)
-		b.run(2 * time.Minute)
+		drainBoth(b)
 		b.expect("gone at 60", "0 agent-01")
 	})
 	t.Run("it keeps the machine while its workload has no other", func(t *testing.T) {
@@ -92,11 +95,7 @@ func TestNoSuccessorIsEvictedFromTheNodeThatItsPredecessorLeft(t *testing.T) {
 		b.rules.LoadBalancerDelay = time.Minute
 		b.node("a", "agent")
 		b.node("b", "agent")
-		b.app("agent").Tolerations = toleratesAll
-		b.successor = comeBack
-		b.remove("a", model.Drifted)
-		b.remove("b", model.Drifted)
-		b.run(2 * time.Minute)
+		drainBoth(b)
 		b.expect("gone at 60", "0 agent-01")
 	})
 }
