@@ -97,10 +97,7 @@ type checker struct {
 func newChecker(e *env, pools *poolSet, fleet *fleet, cluster *cluster, store *store, watch *watch, supervisor *supervisor, meter *meter) *checker {
 	f := &findings{env: e}
 	c := &checker{findings: f, pools: pools}
-	c.offers = &offers{
-		env: e, pools: pools, fleet: fleet, cluster: cluster, store: store,
-		nodes: map[offeringWith]*node{}, tainted: map[string]bool{}, deleting: map[string]string{},
-	}
+	c.offers = &offers{env: e, pools: pools, fleet: fleet, cluster: cluster, store: store, nodes: map[offeringWith]*node{}, tainted: map[string]bool{}}
 	c.limits = newLimitCheck(f, pools, fleet)
 	c.consent = &consentCheck{findings: f, pools: pools, fleet: fleet, cluster: cluster, offers: c.offers}
 	c.harm = &harmCheck{findings: f, pools: pools, cluster: cluster, meter: meter}
@@ -163,7 +160,6 @@ func (c *checker) groupTouched(g cloud.Group) {
 }
 
 func (c *checker) deletingGroup(g cloud.Group) {
-	c.offers.deleting[g.Name] = g.Pool
 	if !g.Created {
 		c.violate(Ownership, "group %s was to be deleted, and Neap did not create it", g.Name)
 	}

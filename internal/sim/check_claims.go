@@ -83,12 +83,6 @@ func latest(orders []order) (last decision) {
 // launched follows every call to Launch, which has delivered that many machines so far.
 func (c *claimCheck) launched(req cloud.LaunchRequest, delivered int) {
 	c.acted()
-	// A refusal whose first answer was lost is news when it is repeated.
-	if delivered < req.Count {
-		for _, choice := range req.Choices {
-			c.isolation.refused(market.Key(choice))
-		}
-	}
 	if _, repeated := c.spare[req.Token]; repeated {
 		return
 	}
@@ -108,6 +102,11 @@ func (c *claimCheck) launched(req cloud.LaunchRequest, delivered int) {
 	}
 	claims := len(orders)
 	c.consent.ordering(req.Pool.Name, req.Choices, orders)
+	if delivered < req.Count {
+		for _, choice := range req.Choices {
+			c.isolation.refused(market.Key(choice))
+		}
+	}
 	c.spare[req.Token] = claims - delivered
 	if delivered > claims {
 		c.violate(NoLeaks, "%d machines were launched under token %s, for which %d claims are stored", delivered, req.Token, claims)
@@ -159,7 +158,6 @@ func (c *claimCheck) changed(old, stored *v1alpha1.NodeClaim) {
 				m.move = removal.Move
 			}
 			if staying {
-				m.poolSize = poolSize(c.fleet, c.store, m.pool)
 				c.placement.leaving(m, stored.Status.Since.Sub(epoch))
 			}
 			if m.pool == nil {

@@ -82,7 +82,7 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 		return
 	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
-	if c.keepsMinimum(o) || c.restoresHeadroom(pool, o) {
+	if c.keepsMinimum(o) {
 		return
 	}
 	for _, order := range orders {
@@ -122,39 +122,6 @@ func (c *consentCheck) keepsMinimum(o *model.Offering) bool {
 		}
 	}
 	return grouped && staying <= g.Min
-}
-
-// restoresHeadroom reports whether a pool that sells nothing plainer lacks its headroom, if its work is put on the machines that
-// stay. It then needs the machine, whichever pods share it.
-func (c *consentCheck) restoresHeadroom(pool *v1alpha1.NodePool, o *model.Offering) bool {
-	plainer := func(other *model.Offering) bool { return other.Pool == o.Pool && other.Resort < o.Resort }
-	if len(pool.Spec.Headroom.Resources) == 0 || slices.ContainsFunc(c.offers.all(), plainer) {
-		return false
-	}
-	free := model.Resources{}
-	for _, m := range c.fleet.machines {
-		if m.pool != pool || !m.running() {
-			continue
-		}
-		own := model.Resources{}
-		if m.reason == "" {
-			own.Add(m.allocatable, 1)
-		}
-		if m.node != nil {
-			for _, p := range m.node.pods {
-				own.Add(p.workload.Shape.Requests, -1)
-			}
-		}
-		// Headroom is kept in whole CPUs.
-		own[model.CPU] -= own[model.CPU] % 1000
-		free.Add(own, 1)
-	}
-	for name, wanted := range market.Resources(pool.Spec.Headroom.Resources) {
-		if free[name] < wanted {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *consentCheck) agreed(o *model.Offering, r risk, orders []order) {

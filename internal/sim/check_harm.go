@@ -97,9 +97,7 @@ func (c *harmCheck) terminating(n *node, work []*pod) {
 		return
 	}
 	for _, p := range work {
-		// A budget does not cover a pod that has yet to start, and no call can look at a pod and end its machine in one step.
-		startedSinceRead := n.removal != nil && n.removal.read && p.bound+podStartTime >= n.removal.readAt
-		if p.ready && !startedSinceRead && c.cluster.overBudget(p) {
+		if p.ready && c.cluster.overBudget(p) {
 			c.violate(NoHarm, "%s was terminated with %s, whose disruption budget allows no eviction", n.name, p.name)
 		}
 	}

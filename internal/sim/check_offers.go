@@ -1,14 +1,11 @@
 package sim
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim/scenario"
 )
@@ -24,8 +21,6 @@ type offers struct {
 	nodes map[offeringWith]*node
 	// tainted are the groups whose latest node joined with a taint that their template lacks.
 	tainted map[string]bool
-	// deleting has the pool of each group whose deletion the cloud has not answered.
-	deleting map[string]string
 }
 
 func (f *offers) all() []*model.Offering { return f.pools.market.Supply(f.now).Offerings }
@@ -51,17 +46,6 @@ func (f *offers) nodeOf(o *model.Offering) *node {
 		}
 	}
 	f.nodes[key] = n
-	return n
-}
-
-// besideLargestDaemons is nodeOf, had the largest daemons started first. Their order is chance, and matters where not all have room.
-func (f *offers) besideLargestDaemons(o *model.Offering) *node {
-	n := f.bareNodeOf(o)
-	for _, daemon := range slices.SortedStableFunc(slices.Values(f.cluster.daemons), func(a, b *workload) int { return model.LargestFirst(a.Shape, b.Shape) }) {
-		if n.takes(daemon) && !expendable(daemon) {
-			(&pod{workload: daemon, node: n}).occupy(1)
-		}
-	}
 	return n
 }
 
@@ -129,7 +113,7 @@ func (f *offers) offerFor(load *workload, test func(*model.Offering) bool) strin
 			continue
 		}
 		n := f.nodeOf(o)
-		if n.takes(load) && f.besideLargestDaemons(o).takes(load) && test(o) && f.buyable(o, count) && podRulesTest(load, append(nodes, n))(n) &&
+		if n.takes(load) && test(o) && f.buyable(o, count) && podRulesTest(load, append(nodes, n))(n) &&
 			f.pools.agrees(load, o) && f.needs(load, o, decision{at: f.elapsed}) {
 			return fmt.Sprintf("%s %s %s of pool %s", o.CapacityType, o.InstanceType, o.Zone, o.Pool)
 		}
@@ -144,9 +128,9 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 	used := f.fleet.usage(pool)
 	used.add(count, o.Price, o.Allocatable)
 	for _, claim := range f.store.claims {
-		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && (claim.Status.Phase == v1alpha1.Requested || f.goneUnknown(claim)) {
-			price, size := f.mostOf(claim, planned)
-			used.add(1, price, size)
+		unanswered := claim.Status.Phase == v1alpha1.Terminating && f.fleet.byID[claim.Status.ProviderID] == nil && f.faults.find(scenario.CallTimeout) != nil
+		if planned := f.ofClaim(claim); planned != nil && planned.Pool == o.Pool && (claim.Status.Phase == v1alpha1.Requested || unanswered) {
+			used.add(1, planned.Price, planned.Allocatable)
 		}
 	}
 	if used.excess(pool.Spec.Limits) != "" || pool.Spec.Replicas != nil {
@@ -156,51 +140,10 @@ func (f *offers) buyable(o *model.Offering, count int) bool {
 		if g.Target+count > g.Max || g.Options.ZeroOrMax && pool.Spec.Limits.Nodes != nil {
 			return false
 		}
-	} else if o.Group != "" && f.pools.createdGroups(o.Pool)+f.unconfirmedDeletions(o.Pool) >= maxGroups(pool) {
+	} else if o.Group != "" && f.pools.createdGroups(o.Pool) >= maxGroups(pool) {
 		return false
 	}
 	return f.stock(o.Key()) >= count
-}
-
-// goneUnknown reports whether a claim's machine is gone, and nothing could have shown that. Calls may time out, and a cloud
-// may deny for a while a machine that it has only just started.
-func (f *offers) goneUnknown(claim *v1alpha1.NodeClaim) bool {
-	status := &claim.Status
-	if status.Phase != v1alpha1.Terminating || f.fleet.byID[status.ProviderID] != nil {
-		return false
-	}
-	young := status.ProviderID != "" && status.Node == "" && f.now.Sub(status.Since.Time) <= f.scenario.Timers.WithDefaults().Launch
-	return young || f.faults.find(scenario.CallTimeout) != nil
-}
-
-// mostOf is the most that a claim may turn out to cost and to have, given what its unanswered launch lets the cloud deliver.
-func (f *offers) mostOf(claim *v1alpha1.NodeClaim, planned *model.Offering) (price float64, size model.Resources) {
-	price = planned.Price
-	size = maps.Clone(planned.Allocatable)
-	var request cloud.LaunchRequest
-	if a := claim.Status.Attempt; a == nil || json.Unmarshal([]byte(a.Request), &request) != nil {
-		return price, size
-	}
-	for _, choice := range request.Choices {
-		if o := f.pools.market.Offering(planned.Pool, market.Key(choice)); o != nil {
-			price = max(price, o.Price)
-			for name, amount := range o.Allocatable {
-				size[name] = max(size[name], amount)
-			}
-		}
-	}
-	return price, size
-}
-
-// unconfirmedDeletions counts a pool's groups that are gone, while calls time out and nothing has said so. To create
-// another then could pass the cap.
-func (f *offers) unconfirmedDeletions(pool string) (count int) {
-	for name, owner := range f.deleting {
-		if _, exists := f.pools.group(name); owner == pool && !exists && f.faults.find(scenario.CallTimeout) != nil {
-			count++
-		}
-	}
-	return count
 }
 
 // soldOut reports whether the cloud has no more of a group's machines.

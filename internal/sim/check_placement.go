@@ -130,17 +130,11 @@ func neighbours(own *workload, n *node, rule podRule, at whereabouts) (others in
 	return others
 }
 
-// beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last
-// node goes, and over those of the nodes that are not Neap's.
+// beyondSkew measures a spread over all the domains that machines are sold in, so that one does not stop counting when its last node goes.
 func (c *placementCheck) beyondSkew(rule softSpread, at whereabouts) (beyond int) {
 	pods := map[string]int{}
 	for _, o := range c.pools.market.Supply(c.now).Offerings {
 		pods[o.Labels[rule.key]] = 0
-	}
-	for _, n := range c.cluster.nodes {
-		if n.machine.pool == nil {
-			pods[n.labels[rule.key]] = 0
-		}
 	}
 	for _, load := range rule.selected {
 		for _, n := range at(load) {
@@ -180,8 +174,7 @@ func (c *placementCheck) standardOf(load *workload) placement {
 	for _, n := range c.cluster.nodes {
 		d := n.machine.placedBefore
 		i := slices.Index(d.workloads, load)
-		lost := slices.Contains(n.stopped, load) || slices.ContainsFunc(n.evicted, func(p *pod) bool { return p.workload == load })
-		halfDone := lost && n.running[load.index] > 0
+		halfDone := slices.Contains(n.stopped, load) && n.running[load.index] > 0
 		if i < 0 || !halfDone || d.placements[i].pods != s.pods {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 //   - soft rules, memory limits and gathering, for the pods of a node that has to go;
 //   - gathering alone on a node that goes to save money, and only where Nomad draws the clients that it compares by lot.
 //
-// Nor does Neap answer for the landing of a pod that its pool has had forced out. Nothing else excuses a lack of consent.
+// Nor does Neap answer for the soft rules of a pod that its pool has had forced out. Consent is never excused.
 
 // flight is a pod that was evicted by choice.
 type flight struct {
@@ -32,7 +32,7 @@ type flight struct {
 type excused struct {
 	unmet      map[string]int
 	gatherings int
-	// carried counts, by risk, the pods that took it along from a pool that has opted in to one that has not, or were forced into it.
+	// carried counts, by risk, the pods that took it along from a pool that has opted in to one that has not.
 	carried map[string]int
 }
 
@@ -59,13 +59,7 @@ func (c *placementCheck) departing(p *pod, forced bool) {
 	f := flight{from: from, at: c.elapsed, saves: from.machine.reason.SavesMoney(), forced: forced && c.pools.escalated(from)}
 	f.standards = []placement{c.placementWith(load, from)}
 	if i := slices.Index(from.machine.placedBefore.workloads, load); i >= 0 {
-		// What chance has done since cannot be taken back by this pod.
-		standard := from.machine.placedBefore.placements[i]
-		standard.unmet = maps.Clone(standard.unmet)
-		for rule, unmet := range c.excused[load].since(from.machine.placedBefore.excused[i]).unmet {
-			standard.unmet[rule] += unmet
-		}
-		f.standards = append(f.standards, standard)
+		f.standards = append(f.standards, from.machine.placedBefore.placements[i])
 	}
 	f.hadPlace = c.hasHarmlessPlace(load, f, func(*node) bool { return true })
 	c.flights[load] = append(c.inFlight(load), f)
@@ -117,7 +111,7 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	}
 	f := flights[0]
 	c.flights[load] = flights[1:]
-	c.noteCarried(load, f, n)
+	c.noteCarried(load, f.from, n)
 	byLot := c.nomad() && !comparesMany(load.Shape)
 	byChance := f.hadPlace && (!f.saves || byLot) && c.beyondSteering(load, f, n)
 	if !byChance && !f.forced {
@@ -138,11 +132,10 @@ func (c *placementCheck) landing(p *pod, n *node) {
 	c.excused[load] = e
 }
 
-// noteCarried sees to it that a pod which keeps a risk that it has is not held against an earlier removal, which gave it that
-// risk with consent. Nor is one that was forced out held against any.
-func (c *placementCheck) noteCarried(load *workload, f flight, to *node) {
+// noteCarried sees to it that a pod which keeps a risk that it has is not held against an earlier removal, which gave it that risk with consent.
+func (c *placementCheck) noteCarried(load *workload, from, to *node) {
 	for _, r := range risks {
-		if (r.on(f.from.labels) || f.forced) && !c.unasked(load, f.from, r) && c.unasked(load, to, r) {
+		if r.on(from.labels) && !c.unasked(load, from, r) && c.unasked(load, to, r) {
 			e := c.excused[load]
 			e.carried = maps.Collect(maps.All(e.carried))
 			e.carried[r.name]++

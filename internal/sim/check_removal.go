@@ -74,22 +74,22 @@ func (c *removalCheck) marked(n *node, mark model.Mark) {
 		return
 	}
 	c.acted()
-	n.removal = &removal{node: n, closed: c.now, poolSize: max(n.machine.poolSize, poolSize(c.fleet, c.store, n.machine.pool))}
+	n.removal = &removal{node: n, closed: c.now, poolSize: c.poolSize(n.machine)}
 	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.over() && c.now.Sub(r.closed) > time.Hour })
 	c.removals = append(c.removals, n.removal)
 }
 
 // poolSize is the larger of the pool's machines and its claims, which take in those on their way.
-func poolSize(fleet *fleet, store *store, pool *v1alpha1.NodePool) int {
+func (c *removalCheck) poolSize(of *machine) int {
 	machines := 0
 	claims := 0
-	for _, m := range fleet.machines {
-		if m.pool == pool {
+	for _, m := range c.fleet.machines {
+		if m.pool == of.pool {
 			machines++
 		}
 	}
-	for _, claim := range store.claims {
-		if pool != nil && claim.Spec.Pool == pool.Name {
+	for _, claim := range c.store.claims {
+		if claim.Spec.Pool == of.pool.Name {
 			claims++
 		}
 	}
@@ -228,7 +228,7 @@ func (c *removalCheck) withinBudgets(r *removal) {
 	if pool.Spec.Disruption.Paused {
 		c.violate(Limits, "%s was removed as %s while pool %s is paused", r.node.name, r.reason, pool.Name)
 	}
-	size := poolSize(c.fleet, c.store, pool)
+	size := c.poolSize(r.node.machine)
 	peers := slices.DeleteFunc(slices.Clone(c.removals), func(other *removal) bool {
 		return other.node.machine.pool != pool || !other.begun && other.over()
 	})

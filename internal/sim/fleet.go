@@ -56,8 +56,6 @@ type machine struct {
 	reason model.Reason
 	// move is the latest that has had it removed, or tried to.
 	move string
-	// poolSize is that of its pool when its removal was stored.
-	poolSize int
 	// placedBefore is set from the storing of a removal by choice.
 	placedBefore placedBefore
 }

@@ -26,10 +26,6 @@ func (s *scheduler) preempt(p *pod, allows func(*node) bool) {
 	if chosen == nil {
 		return
 	}
-	// A pod that a disturbance has left waiting carries it on.
-	if !p.created.After(epoch.Add(s.cluster.disturbed)) {
-		s.cluster.disturb()
-	}
 	p.nominated = chosen[0].node.name
 	for _, victim := range chosen {
 		s.log("preempt", victim.name, p.name)

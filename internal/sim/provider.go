@@ -231,14 +231,10 @@ func (c *cloudPort) CreateGroup(ctx context.Context, spec cloud.GroupSpec) error
 }
 
 func (c *cloudPort) DeleteGroup(ctx context.Context, name string) error {
-	err := c.write("delete group", name, "", func() error {
+	return c.write("delete group", name, "", func() error {
 		if g, ok := c.pools.group(name); ok {
 			c.check.deletingGroup(g)
 		}
 		return c.cloud.DeleteGroup(ctx, name)
 	})
-	if err == nil || errors.Is(err, cloud.ErrNotFound) {
-		delete(c.check.offers.deleting, name)
-	}
-	return err
 }

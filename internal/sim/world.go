@@ -174,10 +174,6 @@ func (w *World) settle(ctx context.Context) error {
 		w.Advance(time.Second)
 		calm = w.elapsed
 	}
-	// After a crash, the pauses that the faults have left are known only once the next process has made a plan.
-	for w.check.convergence.status() == nil && w.elapsed < calm+time.Minute {
-		w.Advance(time.Second)
-	}
 	deadline := w.check.convergence.deadline()
 	// A change of the pools has Neap believe its latest list, so that must be one from after the faults.
 	w.Advance(w.scenario.Timers.WithDefaults().ListLag)
