@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // It has no status subresource, so that each step is stored by one write.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=neap
+// +kubebuilder:resource:scope=Cluster,categories=neap,shortName=neapclaim;neapclaims
 // +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.instanceType`
 // +kubebuilder:printcolumn:name="Zone",type=string,JSONPath=`.spec.zone`

@@ -9,7 +9,7 @@ import (
 // NodePool says which machines Neap may buy, and when it may give them back.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=neap
+// +kubebuilder:resource:scope=Cluster,categories=neap,shortName=neappool;neappools
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name is a label value, so at most 63 characters"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
@@ -71,6 +71,7 @@ type NodePoolSpec struct {
 	// +kubebuilder:validation:Maximum=100000
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Floors keep a number of nodes, always or on a schedule. The highest in force counts.
+	// +kubebuilder:validation:MaxItems=200
 	Floors []Floor `json:"floors,omitempty"`
 	// Headroom keeps room free for work that has not arrived.
 	Headroom Headroom `json:"headroom,omitempty,omitzero"`
@@ -96,6 +97,7 @@ type NodeClassRef struct {
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)",message="In and NotIn need at least one value"
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",message="Exists and DoesNotExist take no values"
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Gt', 'Lt']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",message="Gt and Lt need one whole number"
+// +kubebuilder:validation:XValidation:rule="!(self.key in ['neap.dev/capacity-type', 'karpenter.sh/capacity-type']) || !has(self.values) || self.values.all(v, v in ['on-demand', 'spot', 'reserved'])",message="a capacity type is on-demand, spot or reserved, in lower case"
 type Requirement struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
@@ -181,6 +183,8 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) == has(self.duration)",message="schedule and duration go together"
 type Window struct {
 	// Schedule is when the window opens: five cron fields, or a word such as @daily.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="self.matches('^ *(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|(?i:([*?]|0*[1-5]?[0-9])((-|,)([*?]|0*[1-5]?[0-9])|/0*[1-9][0-9]*)* +([*?]|0*(1?[0-9]|2[0-3]))((-|,)([*?]|0*(1?[0-9]|2[0-3]))|/0*[1-9][0-9]*)* +([*?]|0*([1-9]|[12][0-9]|3[01]))((-|,)([*?]|0*([1-9]|[12][0-9]|3[01]))|/0*[1-9][0-9]*)* +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)* +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*)) *$')",message="must be five cron fields (minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6), as in '0 9 * * mon-fri', or a word such as @daily; a zone goes in timeZone"
 	Schedule string `json:"schedule,omitempty"`
 	// Duration is how long it stays open.
 	Duration *Duration `json:"duration,omitempty"`

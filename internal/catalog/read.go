@@ -85,7 +85,9 @@ func Read(r io.Reader) ([]cloud.MachineType, error) {
 	if len(catalog.types) == 0 {
 		return nil, errors.New("the catalog has a header but no rows")
 	}
-	return catalog.finish(), nil
+	types := catalog.finish()
+	LabelByName(types)
+	return types, nil
 }
 
 // findHeader passes over titles to the first row that names several known columns, under any of

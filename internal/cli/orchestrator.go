@@ -15,6 +15,8 @@ type orchestrator struct {
 	store    adapter.Store
 	pools    adapter.Pools
 	reviewer web.Reviewer
+	// leader returns who held the lease when it was last read, or else why it could not be.
+	leader func() (string, error)
 	// watch keeps all of the above up to date until the context ends. It runs on every replica.
 	watch func(ctx context.Context) error
 	// lead waits to be elected, and then calls work with a context that ends when leadership does.

@@ -1,20 +1,29 @@
 package cli
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/neap/neap/internal/contain"
+	"github.com/neap/neap/internal/lever"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/report"
 )
+
+type planFlags struct {
+	sources *sourceFlags
+	output  *outputFlag
+	levers  bool
+	page    string
+}
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -25,47 +34,105 @@ times and rate budgets count as passed, and protections hold. It writes nothing.
 
 The exit status is 3 if the plan was printed but some work cannot run.`,
 		Example: `  neap plan -f manifests/
+  neap plan -f dump.json --report saving.html
   helm template shop ./chart | neap plan -f - --catalog prices.csv
   neap plan --kubeconfig ~/.kube/config --cloud aws -o json
   neap plan --nomad http://127.0.0.1:4646 -f pools.yaml -f new-job.nomad
   neap plan -f snapshot.json`,
 	}
-	sources := addSourceFlags(cmd)
-	output := addOutputFlag(cmd, "table", "json", "yaml")
+	f := &planFlags{sources: addSourceFlags(cmd), output: addOutputFlag(cmd, "table", "json", "yaml")}
+	cmd.Flags().BoolVar(&f.levers, "levers", false, "also say what arm64, spot and lifting each protection would save; each takes a plan of its own")
+	cmd.Flags().StringVar(&f.page, "report", "", "write one self-contained HTML page, with the levers, to this `file`")
 	// A shell turns -f *.yaml into one flag and further arguments.
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 && len(sources.files) == 0 {
+		if len(args) > 0 && len(f.sources.files) == 0 {
 			return fmt.Errorf("files are given with -f, as in: neap plan -f %s", args[0])
 		}
-		sources.files = append(sources.files, args...)
+		f.sources.files = append(f.sources.files, args...)
 		return nil
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		source, err := sources.read(cmd)
-		if err != nil {
-			return err
-		}
-		started := time.Now()
-		snap, outcome, err := source.plan(cmd.ErrOrStderr())
-		if err != nil {
-			return err
-		}
-		made := outcome.Plan
-		result := struct {
-			*model.Plan
-			Seconds float64 `json:"seconds"`
-		}{made, time.Since(started).Seconds()}
-
-		source.disclose(cmd.ErrOrStderr(), output)
-		if err := output.print(cmd.OutOrStdout(), result, func() string { return report.Plan(snap, made, source.simulated()) }); err != nil {
-			return err
-		}
-		if len(made.Unschedulable) > 0 {
-			return errIncomplete
-		}
-		return nil
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }
 	return cmd
+}
+
+func (f *planFlags) run(cmd *cobra.Command) error {
+	reporting := cmd.Flags().Changed("report")
+	if reporting {
+		if err := checkReportPath(f.page); err != nil {
+			return err
+		}
+	}
+	source, err := f.sources.read(cmd)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	snap, outcome, err := source.plan(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	made := outcome.Plan
+	result := struct {
+		*model.Plan
+		Seconds float64 `json:"seconds"`
+	}{made, time.Since(started).Seconds()}
+
+	if f.levers || reporting {
+		made.Further = source.weighLevers(cmd.ErrOrStderr(), snap, made)
+	}
+	if f.output.format != "table" {
+		source.disclose(cmd.ErrOrStderr(), made)
+	}
+	if err := f.output.print(cmd.OutOrStdout(), result, func() string { return report.Plan(snap, made, source.prices) }); err != nil {
+		return err
+	}
+	if reporting {
+		page := report.Page{Snapshot: snap, Plan: made, Prices: source.prices, Notes: source.notes(), Version: version()}
+		if err := writeReport(f.page, page.WriteHTML); err != nil {
+			return err
+		}
+	}
+	if len(made.Unschedulable) > 0 {
+		return errIncomplete
+	}
+	return nil
+}
+
+// checkReportPath keeps a long run from ending with nowhere to put its report, and a slip from overwriting the input.
+func checkReportPath(path string) error {
+	if extension := strings.ToLower(filepath.Ext(path)); path == "" || slices.Contains([]string{".json", ".yaml", ".yml", ".csv", ".gz"}, extension) {
+		return fmt.Errorf("--report takes the name of the HTML file to write, such as saving.html, and not %q", path)
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("--report: %w", err)
+	}
+	return nil
+}
+
+func writeReport(path string, write func(io.Writer) error) error {
+	var page bytes.Buffer
+	if err := write(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(path, page.Bytes(), 0o666)
+}
+
+func (s *source) weighLevers(errOut io.Writer, snap *model.Snapshot, plan *model.Plan) []model.Lever {
+	bar := newProgress(errOut)
+	defer bar.clear()
+	levers := []model.Lever{}
+	steps := lever.Steps(snap, plan, s.market)
+	for i, step := range steps {
+		bar.show(fmt.Sprintf("weighing lever %d of %d", i+1, len(steps)))
+		weighed, err := step.Weigh(snap)
+		if err != nil {
+			fmt.Fprintf(errOut, "warning: the lever %s is left out, as no plan for it passed the verifier: %v\n", weighed.Lever, err)
+			continue
+		}
+		levers = append(levers, weighed)
+	}
+	lever.Sort(levers)
+	return levers
 }
 
 func (s *source) plan(warnings io.Writer) (*model.Snapshot, *contain.Outcome, error) {
@@ -84,53 +151,12 @@ func (s *source) plan(warnings io.Writer) (*model.Snapshot, *contain.Outcome, er
 	return snap, outcome, nil
 }
 
-// disclose says that the prices are made up, where the output has no place to.
-func (s *source) disclose(w io.Writer, output *outputFlag) {
-	if s.simulated() && output.format != "table" {
-		fmt.Fprintln(w, report.Simulated)
-	}
-}
-
-// outputFlag is -o. Its first format, the default, is for people.
-type outputFlag struct {
-	format  string
-	formats []string
-}
-
-func addOutputFlag(cmd *cobra.Command, formats ...string) *outputFlag {
-	o := &outputFlag{format: formats[0], formats: formats}
-	cmd.Flags().VarP(o, "output", "o", "one of "+strings.Join(formats, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-	return o
-}
-
-func (o *outputFlag) String() string { return o.format }
-func (o *outputFlag) Type() string   { return "format" }
-
-func (o *outputFlag) Set(format string) error {
-	o.format = strings.ToLower(format)
-	if !slices.Contains(o.formats, o.format) {
-		return fmt.Errorf("it must be one of %s", strings.Join(o.formats, ", "))
-	}
-	return nil
-}
-
-func (o *outputFlag) print(w io.Writer, value any, text func() string) (err error) {
-	var data []byte
-	switch o.format {
-	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
-	case "yaml":
-		data, err = yaml.Marshal(value)
-		if err != nil {
-			return err
+// disclose says what the figures leave out or make up, beside an output that people may not read.
+func (s *source) disclose(w io.Writer, plan *model.Plan) {
+	for _, warning := range plan.Warnings {
+		if slices.Contains([]model.Reason{model.WorkNotCounted, model.NodeNotCounted, model.PriceEstimated}, warning.Reason) {
+			fmt.Fprintln(w, "warning:", report.Printable(warning.Object+": "+warning.Detail))
 		}
-	default:
-		data = []byte(text())
 	}
-	_, err = w.Write(data)
-	return err
+	fmt.Fprint(w, s.prices.Text(plan.Cost))
 }

@@ -124,7 +124,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	site := web.New(web.Options{
-		Version: version(), Simulated: f.cloud.name == "sim", Reviewer: platform.reviewer, DistrustLoopback: !f.trustLoopback, Log: log,
+		Version: version(), Simulated: f.cloud.name == "sim", Leader: platform.leader,
+		Reviewer: platform.reviewer, DistrustLoopback: !f.trustLoopback, Log: log,
 	})
 	c := &controller{platform: platform, site: site, dryRun: f.dryRun, options: engine.Options{
 		Cluster: platform.cluster, Store: platform.store, Cloud: provider,

@@ -40,7 +40,7 @@ func (f *kubeRunFlags) connect(ctx context.Context, config *rest.Config, env orc
 		return nil, err
 	}
 	return &orchestrator{
-		cluster: cluster, store: cluster.Store(), pools: cluster, reviewer: cluster, watch: cluster.Watch,
+		cluster: cluster, store: cluster.Store(), pools: cluster, reviewer: cluster, leader: cluster.Leader, watch: cluster.Watch,
 		lead: func(ctx context.Context, work func(context.Context) error) error {
 			return cluster.Lead(ctx, env.identity, env.leaseDuration, work)
 		},

@@ -49,6 +49,7 @@ func connectNomad(ctx context.Context, address string, env orchestratorEnv) (*or
 		store:    cluster.Store(),
 		pools:    env.pools,
 		reviewer: cluster,
+		leader:   cluster.Leader,
 		watch: func(ctx context.Context) error {
 			cluster.Watch(ctx)
 			return nil

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/sim"
@@ -82,9 +81,10 @@ func (c *simCommand) load(path string) (*scenario.Scenario, error) {
 	if c.output != "table" && c.output != "json" {
 		return nil, fmt.Errorf("--output must be table or json, not %q", c.output)
 	}
-	// A long run should not end by finding that its report has nowhere to go.
-	if _, err := os.Stat(filepath.Dir(c.page)); err != nil {
-		return nil, fmt.Errorf("--report: %w", err)
+	if c.page != "" {
+		if err := checkReportPath(c.page); err != nil {
+			return nil, err
+		}
 	}
 	var machines []cloud.MachineType
 	if c.catalog != "" {
@@ -139,7 +139,7 @@ func (c *simCommand) run(ctx context.Context, s *scenario.Scenario) error {
 		}
 		variants = append(variants, other)
 	}
-	summary := report.Report{Scenario: s.Name, Duration: s.Duration}
+	summary := report.Report{Scenario: s.Name, Duration: s.Duration, Expects: !reflect.ValueOf(s.Expect).IsZero()}
 	for i, variant := range variants {
 		result, err := c.play(ctx, variant)
 		if err != nil {
@@ -185,11 +185,7 @@ func (c *simCommand) present(summary report.Report) error {
 	if err != nil || c.page == "" {
 		return err
 	}
-	var page bytes.Buffer
-	if err := summary.WriteHTML(&page); err != nil {
-		return err
-	}
-	return os.WriteFile(c.page, page.Bytes(), 0o666)
+	return writeReport(c.page, summary.WriteHTML)
 }
 
 func (c *simCommand) writeJSON(value any) error {
@@ -222,50 +218,4 @@ func (c *simCommand) sweep(ctx context.Context, s *scenario.Scenario) error {
 		return errIncomplete
 	}
 	return err
-}
-
-// progress reports on a long run: in place on a terminal, and as an occasional line elsewhere.
-type progress struct {
-	out   io.Writer
-	live  bool
-	every time.Duration
-	next  time.Time
-}
-
-func newProgress(out io.Writer) *progress {
-	p := &progress{out: out, every: 10 * time.Second}
-	_, _, p.live = terminalSize(out)
-	if p.live {
-		p.every = 250 * time.Millisecond
-	}
-	p.next = time.Now().Add(max(time.Second, p.every))
-	return p
-}
-
-func (p *progress) show(text string) {
-	if time.Now().Before(p.next) {
-		return
-	}
-	p.next = time.Now().Add(p.every)
-	if p.live {
-		fmt.Fprint(p.out, "\r\x1b[K", text)
-	} else {
-		fmt.Fprintln(p.out, text)
-	}
-}
-
-func (p *progress) clear() {
-	if p.live {
-		fmt.Fprint(p.out, "\r\x1b[K")
-	}
-}
-
-// terminalSize reports whether out is a terminal that can be redrawn, and its size if so.
-func terminalSize(out io.Writer) (columns, rows int, ok bool) {
-	file, ok := out.(*os.File)
-	if !ok || os.Getenv("TERM") == "dumb" {
-		return 0, 0, false
-	}
-	columns, rows, err := term.GetSize(int(file.Fd()))
-	return columns, rows, err == nil && columns > 0
 }

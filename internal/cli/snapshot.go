@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/report"
 	"github.com/neap/neap/internal/snapshot"
 )
 
@@ -45,10 +44,9 @@ func (f *sourceFlags) snapshot(cmd *cobra.Command) (*model.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if source.simulated() {
-		fmt.Fprintln(cmd.ErrOrStderr(), report.Simulated)
-	}
-	return source.snapshot(cmd.ErrOrStderr())
+	snap, err := source.snapshot(cmd.ErrOrStderr())
+	fmt.Fprint(cmd.ErrOrStderr(), source.prices.Text(model.Cost{}))
+	return snap, err
 }
 
 // snapshot reads what the controller sends, so that one that cannot be replayed is noticed now.

@@ -8,13 +8,13 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/inventory"
 	"github.com/neap/neap/internal/kube"
@@ -39,7 +39,7 @@ type sourceFlags struct {
 func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	f := &sourceFlags{all: pflag.NewFlagSet("source", pflag.ContinueOnError)}
 	f.all.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` to manifests, Nomad jobs or a snapshot: a file, a folder or -; may be repeated")
-	f.all.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices; the default is simulated")
+	f.all.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices; without one, the prices are estimated or simulated")
 	f.all.StringVar(&f.kubeconfig, "kubeconfig", "", "read the live cluster of this kubeconfig `file`")
 	addNomadFlag(f.all, &f.nomad, "read the live Nomad cluster at this `address`")
 	f.all.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
@@ -90,11 +90,10 @@ type source struct {
 	catalog []cloud.MachineType
 	// cloud is set if the supply comes from --cloud.
 	cloud *inventory.Reading
-}
 
-// simulated reports whether the machines and prices are made up.
-func (s *source) simulated() bool {
-	return s.saved == nil && s.flags.catalog == "" && (s.cloud == nil || s.flags.cloud.name == "sim")
+	// market and prices are set with the snapshot. A saved one has no market.
+	market *market.Market
+	prices report.Prices
 }
 
 func (f *sourceFlags) read(cmd *cobra.Command) (*source, error) {
@@ -221,29 +220,39 @@ func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider clou
 	return nil
 }
 
+// notes say what was passed over or assumed in the input.
+func (s *source) notes() []string {
+	if s.preview == nil {
+		return s.in.Warnings
+	}
+	return slices.Concat(s.in.Warnings, s.preview.Warnings)
+}
+
 // snapshot builds the model, and prints what had to be assumed on the way.
 func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
 	if s.saved != nil {
 		return s.saved, nil
 	}
 	defer func() {
-		for _, warning := range slices.Concat(s.in.Warnings, s.preview.Warnings) {
+		for _, warning := range s.notes() {
 			fmt.Fprintln(warnings, "warning:", report.Printable(warning))
 		}
 	}()
 	now := time.Now().UTC().Truncate(time.Second)
-	offer, err := s.offer()
+	settings := s.flags.tuning.settings
+	cluster := sync.OnceValues(func() (model.Cluster, error) { return s.buildCluster(now, &settings) })
+	offer, err := s.offer(cluster)
 	if err != nil {
 		return nil, err
 	}
 	if s.dialect != nil {
 		offer.Describe = s.dialect.Describe
 	}
-	settings := s.flags.tuning.settings
-	snap, err := s.in.Join(func() (model.Cluster, error) { return s.buildCluster(now, &settings) }, offer, now)
+	snap, joined, err := s.in.Join(cluster, offer, now)
 	if err != nil {
 		return nil, err
 	}
+	s.market = joined
 	snap.Settings = settings
 	snap.Seed = s.flags.tuning.seed
 	return snap, nil
@@ -263,14 +272,4 @@ func (s *source) buildCluster(now time.Time, settings *model.Settings) (model.Cl
 		applyReading(s.cloud, s.cluster, settings)
 	}
 	return *s.cluster, nil
-}
-
-func (s *source) offer() (market.Input, error) {
-	if s.cloud != nil {
-		return s.cloud.Offer, nil
-	}
-	if s.catalog == nil {
-		s.catalog = catalog.Simulated()
-	}
-	return s.in.Offer(s.preview.Catalog(s.catalog, s.in.Pools))
 }

@@ -14,7 +14,7 @@ import (
 
 func newWhyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why node/NAME | pod/NAMESPACE/NAME | alloc/ID | job/NAME",
+		Use:   "why node/NAME | pod/NAMESPACE/NAME | KIND/NAMESPACE/NAME | alloc/ID | job/NAME",
 		Short: "Explain why a node stays or a pod waits",
 		Long: `Why lists all that keeps a node, with what it costs and what would free it. For a pod it tells
 what is coming for it, or why each pool was ruled out.
@@ -35,15 +35,12 @@ It takes the inputs of plan, or asks the running controller, which also knows it
 	server := addServerFlag(cmd, sources)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		subject := args[0]
-		if name, ok := strings.CutPrefix(subject, "pod/"); ok && name != "" && !strings.Contains(name, "/") {
-			subject = "pod/default/" + name
-		}
 		var answer model.Explanation
 		var err error
 		if server.address != "" {
 			answer, err = server.why(cmd, subject)
 		} else {
-			answer, err = sources.why(cmd, subject, output)
+			answer, err = sources.why(cmd, subject)
 		}
 		if err != nil {
 			return err
@@ -53,7 +50,7 @@ It takes the inputs of plan, or asks the running controller, which also knows it
 	return cmd
 }
 
-func (f *sourceFlags) why(cmd *cobra.Command, subject string, output *outputFlag) (model.Explanation, error) {
+func (f *sourceFlags) why(cmd *cobra.Command, subject string) (model.Explanation, error) {
 	source, err := f.read(cmd)
 	if err != nil {
 		return model.Explanation{}, err
@@ -62,15 +59,15 @@ func (f *sourceFlags) why(cmd *cobra.Command, subject string, output *outputFlag
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	source.disclose(cmd.ErrOrStderr(), output)
-	if node, ok := strings.CutPrefix(subject, "node/"); ok {
-		return outcome.WhyNode(node)
-	}
-	pod, err := snap.PodFor(subject)
+	fmt.Fprint(cmd.ErrOrStderr(), source.prices.Text(model.Cost{}))
+	subject, err = snap.Resolve(subject)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	return outcome.WhyPod(pod)
+	if node, ok := strings.CutPrefix(subject, "node/"); ok {
+		return outcome.WhyNode(node)
+	}
+	return outcome.WhyPod(strings.TrimPrefix(subject, "pod/"))
 }
 
 func (s *serverFlag) why(cmd *cobra.Command, subject string) (answer model.Explanation, err error) {

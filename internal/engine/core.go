@@ -78,6 +78,7 @@ func (c *core) newStatus(trouble error) *Status {
 		s.Stale = cmp.Or(s.Stale, "still reading the cluster and the cloud")
 		return s
 	}
+	s.Observed = true
 	s.Nodes = c.fleet.Nodes()
 	s.Pending = c.fleet.View().Pending
 	s.Unschedulable = c.demand.Unschedulable()
@@ -92,6 +93,7 @@ func (c *core) newStatus(trouble error) *Status {
 	}
 	if d := c.planner.Scanned(); d != nil {
 		s.Plan = d.Plan
+		s.Planned = d.Snapshot
 	}
 	report := c.reporter.Step(s.Plan, s.Stale)
 	s.Pools = report.Pools
@@ -117,11 +119,12 @@ func (c *core) Snapshot() *model.Snapshot {
 	return nil
 }
 
-// Why explains "node/NAME", or work as model.Cluster.PodFor names it, as of the latest plan.
+// Why explains a node, a pod, a workload, a pool or a group, as planning.Planner.Why names it.
 func (c *core) Why(subject string) (model.Explanation, error) {
-	var waits map[string][]model.Blocker
+	var now planning.Present
 	if status := c.Status(); status != nil {
-		waits = status.Waits
+		cluster := model.Cluster{Nodes: status.Nodes, Pending: status.Pending}
+		now = planning.Present{Cluster: cluster, Pools: status.Pools, Groups: status.Groups, Waits: status.Waits}
 	}
-	return c.planner.Why(subject, waits)
+	return c.planner.Why(subject, now)
 }

@@ -67,6 +67,7 @@ func (e *Engine) Tick() {
 	status := e.newStatus(e.ledger.Err())
 	status.Waits = e.moves.Waits()
 	status.Savings = e.savings.Accounts()
+	status.Moves = e.savings.Moves()
 	e.endTick(status)
 }
 

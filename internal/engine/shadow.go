@@ -17,6 +17,7 @@ const hoursInMonth = 730
 // Status, Snapshot and Why are safe from any goroutine; the rest belongs to the loop.
 type Shadow struct {
 	*core
+	levers *planning.Levers
 	// told is the latest that has been reported of each subject. Nothing is reported again while that stays the same.
 	told map[string]string
 }
@@ -33,6 +34,7 @@ func (s *Shadow) Tick() {
 	}
 	status := s.newStatus(nil)
 	status.DryRun = true
+	status.Levers = s.levers.Latest()
 	s.endTick(status)
 }
 
@@ -43,6 +45,7 @@ func (s *Shadow) step() {
 		s.fleet.SetGroups(listing.GroupsByInstance())
 	}
 	s.bound.Step()
+	s.levers.Step()
 	if s.scanner.Due() {
 		d := s.scanner.Begin()
 		// No move is ever made, so the plan shows where all of them would end.

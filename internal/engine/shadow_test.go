@@ -26,7 +26,7 @@ func TestShadowModeWritesNothingAndShowsTheSaving(t *testing.T) {
 
 	expect(t, "writes", w.Writes-writes, 0)
 	for _, name := range w.effects {
-		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full", "plan.bound"}, name), true)
+		expect(t, name+" only reads", slices.Contains([]string{"cloud.Instances", "cloud.Limits", "cloud.MachineTypes", "plan.full", "plan.bound", "plan.lever"}, name), true)
 	}
 	cost := w.shadow.Status().Plan.Cost
 	expect(t, "cost", fmt.Sprintf("%.2f to %.2f", cost.Before, cost.After), "0.84 to 0.00")

@@ -16,6 +16,8 @@ type Status struct {
 	DryRun bool
 	// Stale, if set, is why the engine does not trust what it sees.
 	Stale string
+	// Observed says that the cluster has been read. Until then the rest is empty.
+	Observed bool
 	// Nodes include the machines on their way, with owners, prices and states.
 	Nodes   []*model.Node
 	Pending []*model.Pod
@@ -32,8 +34,13 @@ type Status struct {
 	LowerBound float64
 	// Savings has, by pool, what its moves were planned to save and did.
 	Savings map[string]savings.Account
-	// Plan is the latest plan that weighed removals too, or nil before the first.
-	Plan *model.Plan
+	// Moves are those to save money that are under way, and then the latest that are over.
+	Moves []savings.Outcome
+	// Levers are set in shadow mode, once they have been weighed.
+	Levers []model.Lever
+	// Plan is the latest plan that weighed removals too, or nil before the first. Planned is its snapshot.
+	Plan    *model.Plan
+	Planned *model.Snapshot
 	// Unschedulable is what the latest plan of either kind could not place.
 	Unschedulable []model.Unschedulable
 	// Waits has, by node, what each drain waits for.

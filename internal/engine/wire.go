@@ -33,7 +33,8 @@ import (
 
 // NewShadow returns a shadow that has seen nothing yet.
 func NewShadow(opts Options) *Shadow {
-	return &Shadow{core: newCore(&opts, newTurn(&opts), nil)}
+	c := newCore(&opts, newTurn(&opts), nil)
+	return &Shadow{core: c, levers: &planning.Levers{Planner: c.planner}}
 }
 
 // New returns an engine that has done nothing yet.

@@ -144,6 +144,9 @@ func (c *Cluster) Watch(ctx context.Context) error {
 	return nil
 }
 
+// Leader returns who held the lease when it was last read, or else why it could not be.
+func (c *Cluster) Leader() (string, error) { return c.lease.seen.Leader() }
+
 // Lead waits to be elected, and then calls work with a context that ends when leadership does.
 // Meanwhile it does what else only a leader may: it publishes events, and tidies up after requests and surges.
 func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {

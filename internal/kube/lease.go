@@ -25,6 +25,7 @@ type lease struct {
 	namespace string
 	// until is when the present term ends unless it is renewed. It is nil before the first.
 	until atomic.Pointer[time.Time]
+	seen  adapter.Election
 }
 
 func (l *lease) lapsed() bool {
@@ -40,6 +41,16 @@ type timedLock struct {
 	resourcelock.Interface
 	lease *lease
 	term  time.Duration
+}
+
+func (l timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.lease.seen.Saw(record.HolderIdentity, nil)
+	} else if !errors.Is(err, context.Canceled) {
+		l.lease.seen.Saw("", ignoreGone(err))
+	}
+	return record, raw, err
 }
 
 func (l timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ func (in *Input) newBuilder() *builder {
 	}
 	b.cluster.Namespaces = map[string]model.Labels{}
 	var all []*workload
-	expected := 0
+	var customs []*custom
 	for _, object := range in.Objects {
 		b.translator.Put(object)
 		if name := object.GetNamespace(); name != "" && b.cluster.Namespaces[name] == nil {
@@ -49,18 +48,32 @@ func (in *Input) newBuilder() *builder {
 			b.cluster.Namespaces[o.Name] = translate.Namespace(o.Name, o.Labels)
 		case *corev1.PersistentVolumeClaim:
 			b.claims[o.Namespace+"/"+o.Name] = true
+		case *custom:
+			customs = append(customs, o)
 		case *corev1.Pod:
 		default:
 			if w := workloadOf(object); w != nil {
 				all = append(all, w)
-				expected += max(w.replicas, 0)
 			}
 		}
+	}
+	scalers := scalersOf(in)
+	all = append(all, b.weighCustom(customs, scalers)...)
+	expected := 0
+	for _, w := range all {
+		if s := scalers[w.key()]; s != nil {
+			w.replicas = s.bound(w.replicas)
+		}
+		expected += max(w.replicas, 0)
 	}
 	b.workloads = indexWorkloads(all)
 	b.quotas = translate.NewQuotas(each[*corev1.ResourceQuota](in))
 	b.taken = make(map[string]bool, min(expected, MaxPods/4))
 	return b
+}
+
+func (b *builder) leaveOut(reason model.Reason, object, detail string) {
+	b.cluster.LeftOut = append(b.cluster.LeftOut, model.Warning{Reason: reason, Object: object, Detail: detail})
 }
 
 // each returns the input's objects of one type.
@@ -84,6 +97,7 @@ func (in *Input) Cluster(now time.Time) (model.Cluster, error) {
 	}
 	slices.SortFunc(b.cluster.Nodes, byName)
 	b.addPods()
+	b.doubtDump()
 	runs := [][]*model.Pod{b.cluster.Pending}
 	for _, w := range b.workloads.all {
 		pods, err := b.expand(w)
@@ -164,17 +178,26 @@ func (b *builder) addPods() {
 		}
 	}
 	if len(strays) > 0 {
-		b.in.warn("pods on nodes that the input lacks are planned as waiting: %s", some(strays))
+		b.in.warn("pods on nodes that the input lacks are planned as waiting: %s", model.Some(strays))
 	}
 }
 
-// some lists the first few of many names.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
+// doubtDump warns of nodes that were dumped without their pods, and would seem to be there for nothing.
+func (b *builder) doubtDump() {
+	if !slices.ContainsFunc(b.cluster.Nodes, func(n *model.Node) bool { return n.UID != "" }) {
+		return
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	namespaces := map[string]bool{}
+	for _, pod := range each[*corev1.Pod](b.in) {
+		namespaces[pod.Namespace] = true
+	}
+	const advice = ", so the nodes may run more than is counted; dump the pods of all namespaces, with kubectl get -A"
+	switch {
+	case len(namespaces) == 0:
+		b.leaveOut(model.WorkNotCounted, "cluster", "the input has Nodes and no Pods"+advice)
+	case len(namespaces) == 1:
+		b.leaveOut(model.WorkNotCounted, "cluster", "the input has the Pods of only one namespace"+advice)
+	}
 }
 
 func (b *builder) addRequests(now time.Time) error {

@@ -177,12 +177,12 @@ func TestWhoOwnsNodes(t *testing.T) {
 		}
 		return got
 	}
-	s, warnings := snapshotOf(t, nodes...)
+	s, _ := snapshotOf(t, nodes...)
 	if diff := cmp.Diff([]string{"control  0", "labelled default 0.096", "odd  0", "plain default 0.096"}, owners(s)); diff != "" {
 		t.Error(diff)
 	}
-	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], ": odd (unknown, on-demand)") {
-		t.Errorf("got warnings %q", warnings)
+	if len(s.LeftOut) != 1 || !strings.HasSuffix(s.LeftOut[0].Detail, ": odd (unknown)") {
+		t.Errorf("got warnings %q", s.LeftOut)
 	}
 	s, _ = snapshotOf(t, append(nodes, "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: p}}")...)
 	if diff := cmp.Diff([]string{"control  0", "labelled p 0.096", "odd  0", "plain  0"}, owners(s)); diff != "" {

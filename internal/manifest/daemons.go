@@ -38,7 +38,9 @@ func (b *builder) addDaemons(sets []*appsv1.DaemonSet) error {
 		live = append(live, daemonSetOf(pod))
 	}
 	slices.SortFunc(live, byName)
-	b.cluster.Daemons, b.cluster.LeftOut = b.translator.Daemons(live, b.quotas)
+	daemons, leftOut := b.translator.Daemons(live, b.quotas)
+	b.cluster.Daemons = daemons
+	b.cluster.LeftOut = append(b.cluster.LeftOut, leftOut...)
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -54,6 +53,8 @@ var kinds = []kind{
 	kindOf[appsv1.StatefulSet]("apps", "StatefulSet", true),
 	kindOf[appsv1.DaemonSet]("apps", "DaemonSet", true),
 	kindOf[batchv1.Job]("batch", "Job", true),
+	kindOf[scaler]("autoscaling", "HorizontalPodAutoscaler", true),
+	kindOf[scaler]("keda.sh", "ScaledObject", true),
 	kindOf[policyv1.PodDisruptionBudget]("policy", "PodDisruptionBudget", true),
 	kindOf[storagev1.StorageClass]("storage.k8s.io", "StorageClass", false),
 	kindOf[storagev1.CSINode]("storage.k8s.io", "CSINode", false),
@@ -81,6 +82,8 @@ func (p *parser) object(h *header, data []byte) error {
 	switch {
 	case err != nil:
 		err = fmt.Errorf("apiVersion: %w", err)
+	case version.Group == "kustomize.config.k8s.io":
+		err = errKustomization("FOLDER")
 	case version.Group == v1alpha1.GroupVersion.Group || (h.Kind == "NodePool" || h.Kind == "NodeGroup") && isMeantForNeap(version):
 		err = p.ownDocument(&o, h, data)
 	case strings.HasPrefix(version.Group, "karpenter.") || h.Kind == "ConfigMap" && h.Metadata.Name == "cluster-autoscaler-priority-expander":
@@ -142,8 +145,13 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 		if h.APIVersion != "" && len(validation.IsDNS1035Label(strings.ToLower(h.Kind))) > 0 {
 			return errors.New("kind: may hold only the letters A to Z, digits and hyphens")
 		}
-		if h.Kind != "CronJob" && h.Kind != "ControllerRevision" && h.Kind != "CustomResourceDefinition" && bytes.Contains(data, []byte(`"containers":`)) {
-			p.warn("%s: its pods are not counted, as Neap does not know how many that kind runs", o.title)
+		if c := customOf(h, group, data); c != nil {
+			c.Name = cmp.Or(h.Metadata.Name, strings.TrimRight(h.Metadata.GenerateName, "-"))
+			c.Namespace = cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault)
+			c.ManagedFields = nil
+			o.title = title(schema.GroupKind{Group: group, Kind: h.Kind}.String(), c)
+			o.kubernetes = c
+			return check(c)
 		}
 		return nil
 	}
@@ -176,7 +184,7 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 	value.SetManagedFields(nil)
 	if written {
 		// What an API server stored is sound, and a field of it that is unknown here is merely newer.
-		if _, partial := value.(*translate.ProvisioningRequest); !partial && unknown != nil {
+		if unknown != nil && !isPartial(value) {
 			p.warn("%s: %v", o.title, unknown)
 		}
 		if p.repeated != nil {
@@ -196,6 +204,16 @@ func (p *parser) kubernetesObject(o *object, h *header, group string, data []byt
 	}
 	o.kubernetes = value
 	return nil
+}
+
+// isPartial reports whether an object's type has only those of its fields that Neap reads.
+func isPartial(object metav1.Object) bool {
+	switch object.(type) {
+	case *translate.ProvisioningRequest, *scaler:
+		return true
+	default:
+		return false
+	}
 }
 
 // findKind accepts a kind in any built-in group, as they have moved between those, but not in a

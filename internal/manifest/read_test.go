@@ -177,9 +177,8 @@ func TestRefusesAHugeFileUnread(t *testing.T) {
 }
 
 func TestWarnsOfWhatItPassesOver(t *testing.T) {
-	in := parse(t, podYAML("a")+"    resorces: {}\n", podYAML("b"), podYAML("b"),
-		"{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: r}, spec: {template: {spec: {containers: []}}}}")
-	for _, want := range []string{`unknown field "spec.containers[0].resorces"`, "Pod default/b replaces", "Rollout r: its pods are not counted"} {
+	in := parse(t, podYAML("a")+"    resorces: {}\n", podYAML("b"), podYAML("b"))
+	for _, want := range []string{`unknown field "spec.containers[0].resorces"`, "Pod default/b replaces"} {
 		if !slices.ContainsFunc(in.Warnings, func(w string) bool { return strings.Contains(w, want) }) {
 			t.Errorf("no warning %q in %q", want, in.Warnings)
 		}

@@ -21,7 +21,8 @@ func (in *Input) Snapshot(catalog []cloud.MachineType, now time.Time) (*model.Sn
 	if err != nil {
 		return nil, err
 	}
-	return in.Join(func() (model.Cluster, error) { return in.Cluster(now) }, offer, now)
+	s, _, err := in.Join(func() (model.Cluster, error) { return in.Cluster(now) }, offer, now)
+	return s, err
 }
 
 // Offer returns the input's pools, or else the implied one, with its groups and one catalog for all.
@@ -58,13 +59,13 @@ const maxMachines = 100_000
 // which knows from its claims what is worked out here from the nodes. The cluster may be a live one.
 //
 // With a real catalog, the market takes as long to build as thousands of pods do, so the two are built side by side.
-func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, now time.Time) (*model.Snapshot, error) {
+func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, now time.Time) (*model.Snapshot, *market.Market, error) {
 	opened := make(chan *market.Market, 1)
 	go func() { opened <- market.New(offer) }()
 	cluster, err := build()
 	m := <-opened
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s := &model.Snapshot{Now: now, Destination: true, Settings: model.DefaultSettings(), Cluster: cluster, Supply: m.Supply(now)}
 	// An orchestrator that describes machines in its own way is Nomad, which takes no steering.
@@ -81,7 +82,7 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 	}
 	s.Nodes = make([]*model.Node, len(cluster.Nodes))
 	members := map[string]int{}
-	var unpriced []string
+	var unknown []string
 	for i, seen := range cluster.Nodes {
 		node := m.Own(seen)
 		if node.Pool != "" {
@@ -92,14 +93,15 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 				node.Pods = slices.SortedFunc(slices.Values(node.Pods), translate.ByName)
 			}
 		}
-		if node.Unpriced || offer.Implied && node.Pool == "" && !node.ControlPlane {
-			unpriced = append(unpriced, fmt.Sprintf("%s (%s, %s)", node.Name, cmp.Or(node.InstanceType, "no instance type"), node.CapacityType))
+		if offer.Implied && node.Pool == "" && !node.ControlPlane {
+			unknown = append(unknown, fmt.Sprintf("%s (%s)", node.Name, cmp.Or(node.InstanceType, "no instance type")))
 		}
 		s.Nodes[i] = node
 		members[node.Group]++
 	}
-	if len(unpriced) > 0 {
-		in.warn("the catalog has no price for these nodes, so the costs leave them out: %s", some(unpriced))
+	if len(unknown) > 0 {
+		detail := "the catalog has no price for these nodes, so they stay, and are in neither the cost before nor the cost after: " + model.Some(unknown)
+		s.LeftOut = append(slices.Clip(s.LeftOut), model.Warning{Reason: model.NodeNotCounted, Object: "cluster", Detail: detail})
 	}
 	for _, group := range offer.Groups {
 		if owned := m.Group(group.Name); owned != nil {
@@ -107,7 +109,7 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 		}
 	}
 	slices.SortFunc(s.Nodes, byName)
-	return s, nil
+	return s, m, nil
 }
 
 // bootTime is how long after its creation a node that is not ready is taken to be still starting.

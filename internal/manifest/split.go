@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/neap/neap/internal/alias"
 )
 
 // A dump is one List of a gigabyte or more, and a parser's tree of it would take twenty times
@@ -144,8 +146,7 @@ func itemType(list metav1.TypeMeta) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: list.APIVersion, Kind: strings.TrimSuffix(list.Kind, "List")}
 }
 
-// cutListsAt is the size from which a YAML List is cut between its items. A smaller one stays
-// whole, so that anchors, which only people write, reach from one item to the next.
+// cutListsAt is the size from which a YAML List is cut between its items. A smaller one is parsed faster whole.
 const cutListsAt = 256 << 10
 
 type yamlSplitter struct {
@@ -155,6 +156,17 @@ type yamlSplitter struct {
 	itemStart []byte
 	inItems   bool
 	wasCut    bool
+	aliases   alias.File
+}
+
+// finish emits the current chunk. continued says that the next is of the same document.
+func (s *yamlSplitter) finish(continued bool) (err error) {
+	c := s.current
+	c.text, err = s.aliases.Resolve(c.text, continued)
+	if err != nil {
+		return fmt.Errorf("the YAML at line %d: %w", c.line, err)
+	}
+	return s.emit(c)
 }
 
 func splitYAML(file io.Reader, emit func(chunk) error) error {
@@ -165,7 +177,7 @@ func splitYAML(file io.Reader, emit func(chunk) error) error {
 	for {
 		part, more, err := reader.ReadLine()
 		if errors.Is(err, io.EOF) && len(line) == 0 {
-			return emit(s.current)
+			return s.finish(false)
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
@@ -189,7 +201,7 @@ func splitYAML(file io.Reader, emit func(chunk) error) error {
 func (s *yamlSplitter) line(number int, line []byte) error {
 	var err error
 	cut := func(first string, firstLine int) {
-		err = s.emit(s.current)
+		err = s.finish(first != "")
 		s.current = chunk{text: []byte(first), line: firstLine}
 	}
 	content := bytes.TrimLeft(line, " ")

@@ -64,6 +64,14 @@ func workloadOf(object metav1.Object) *workload {
 		if len(o.Spec.Selector) > 0 {
 			w.selector = &metav1.LabelSelector{MatchLabels: o.Spec.Selector}
 		}
+	case *custom:
+		if o.template == nil {
+			return nil
+		}
+		w.kind = o.kind
+		w.replicas = count(o.replicas)
+		w.selector = o.selector
+		w.template = o.template
 	default:
 		return nil
 	}
@@ -81,9 +89,7 @@ func (w *workload) replicasField() string {
 }
 
 // key is the workload as Shape.Owner names it.
-func (w *workload) key() string {
-	return strings.ToLower(w.kind) + "/" + w.GetNamespace() + "/" + w.GetName()
-}
+func (w *workload) key() string { return ownerKey(w.kind, w.GetNamespace(), w.GetName()) }
 
 // wanted is how many pods the workload would run now.
 func (w *workload) wanted() int {
@@ -114,23 +120,27 @@ func (w *workload) wanted() int {
 // the input holds for that ordinal, and new ones from its templates for the rest.
 func (w *workload) pod(claimed func(template string) (claim string, found bool)) *corev1.Pod {
 	pod := translate.FromTemplate(w.kind, w, w.template)
+	var claims []corev1.PersistentVolumeClaim
 	switch o := w.Object.(type) {
 	case *batchv1.Job:
 		pod.Labels = map[string]string{"job-name": o.Name, batchv1.JobNameLabel: o.Name}
 		maps.Copy(pod.Labels, w.template.Labels)
 	case *appsv1.StatefulSet:
-		pod.Spec.Volumes = slices.Clone(pod.Spec.Volumes)
-		for _, template := range o.Spec.VolumeClaimTemplates {
-			volume := corev1.Volume{Name: template.Name}
-			if claim, found := claimed(template.Name); found {
-				volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}
-			} else {
-				volume.Ephemeral = &corev1.EphemeralVolumeSource{
-					VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
-				}
+		claims = o.Spec.VolumeClaimTemplates
+	case *custom:
+		claims = o.claims
+	}
+	for _, template := range claims {
+		volume := corev1.Volume{Name: template.Name}
+		if claim, found := claimed(template.Name); found {
+			volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}
+		} else {
+			volume.Ephemeral = &corev1.EphemeralVolumeSource{
+				VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
 			}
-			pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }), volume)
 		}
+		others := slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Name == volume.Name })
+		pod.Spec.Volumes = append(others, volume)
 	}
 	return pod
 }
@@ -194,15 +204,17 @@ func (x *workloads) deploymentOf(w *workload) *workload {
 		return nil
 	}
 	if owner := metav1.GetControllerOfNoCopy(w); owner != nil {
-		return x.byKey[strings.ToLower(owner.Kind)+"/"+w.GetNamespace()+"/"+owner.Name]
+		return x.byKey[ownerKey(owner.Kind, w.GetNamespace(), owner.Name)]
 	}
 	return x.selecting(w.GetNamespace(), w.template.Labels, "Deployment")
 }
 
 // selecting returns the first workload that selects the labels and is of the kind, if one is given.
+// One of a custom kind may make its pods through ReplicaSets, as a Deployment does.
 func (x *workloads) selecting(namespace string, labels model.Labels, kind string) *workload {
 	for _, w := range x.byNamespace[namespace] {
-		if (kind == "" || w.kind == kind) && len(w.matches) > 0 && w.matches.Matches(labels) {
+		_, isCustom := w.Object.(*custom)
+		if (kind == "" || w.kind == kind || isCustom && kind != "Job") && len(w.matches) > 0 && w.matches.Matches(labels) {
 			return w
 		}
 	}
@@ -304,7 +316,7 @@ func (b *builder) expand(w *workload) ([]*model.Pod, error) {
 	return waiting, nil
 }
 
-// Workload is a Deployment, ReplicaSet, StatefulSet, ReplicationController or Job.
+// Workload is a Deployment, ReplicaSet, StatefulSet, ReplicationController or Job, or an object of a custom kind that is like one.
 type Workload struct {
 	Kind, Namespace, Name string
 	// Replicas is how many pods it would run now, whatever pods the input holds.
@@ -312,9 +324,12 @@ type Workload struct {
 	Shape    *model.Shape
 }
 
-// Workloads lists the input's workloads, for a caller that scales them itself.
+// Workloads lists the input's workloads, for a caller that scales them itself. What it cannot count is added to Warnings.
 func (in *Input) Workloads() []Workload {
 	b := in.newBuilder()
+	for _, w := range b.cluster.LeftOut {
+		in.warn("%s: %s", w.Object, w.Detail)
+	}
 	var out []Workload
 	for _, w := range b.workloads.all {
 		out = append(out, Workload{

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,8 @@ type Input struct {
 	Implied bool
 	// Types is the catalog of each pool, by name.
 	Types map[string][]cloud.MachineType
+	// Estimated says that the prices in Types are guesses.
+	Estimated bool
 	// GroupsOnly says that the provider launches no single machines.
 	GroupsOnly bool
 	// CreatesGroups says that the provider can create groups.
@@ -68,6 +71,8 @@ type pool struct {
 	groups          []*group
 	offerings       []*model.Offering
 	onRequest       onRequest
+	// priceLevel is levelOf the pool's catalog.
+	priceLevel func() float64
 }
 
 // New works out every pool's offerings.
@@ -81,6 +86,7 @@ func New(in Input) *Market {
 	slices.SortFunc(m.pools, func(a, b *pool) int { return cmp.Compare(a.Name, b.Name) })
 	m.assignGroups()
 	for _, p := range m.pools {
+		m.doubtCapacityTypes(p)
 		m.stock(p)
 		p.onRequest = p.weighRisks()
 		m.supply.Offerings = append(m.supply.Offerings, p.offerings...)
@@ -99,6 +105,8 @@ func newPool(spec *v1alpha1.NodePool, types []cloud.MachineType) *pool {
 		types:    make(map[string]*cloud.MachineType, len(types)),
 		selector: Selector(spec),
 		taints:   ModelTaints(CloudTaints(spec.Spec.Taints)),
+
+		priceLevel: sync.OnceValue(func() float64 { return levelOf(types) }),
 	}
 	for i := range types {
 		p.types[types[i].Name] = &types[i]
@@ -152,7 +160,7 @@ func (m *Market) Problem(name string) error {
 	return nil
 }
 
-// Warnings are what the operator should know about groups.
+// Warnings are what the operator should know about pools and groups.
 func (m *Market) Warnings() []string { return m.warnings }
 
 // Offering returns what a pool buys under a key, or nil.

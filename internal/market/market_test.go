@@ -140,7 +140,7 @@ func TestOwn(t *testing.T) {
 		"implied, in another zone": {implied, node(model.Labels{model.LabelInstanceType: "y", model.LabelZone: "z"}), owned{"default", 2, false}},
 		"implied, unknown type":    {implied, node(model.Labels{model.LabelInstanceType: "z"}), owned{}},
 		"implied, control plane":   {implied, controlPlane, owned{}},
-		"spot with no spot price":  {implied, node(model.Labels{model.LabelInstanceType: "x", model.LabelKarpenterCapacityType: "spot"}), owned{"default", 0, true}},
+		"spot with no spot price":  {implied, node(model.Labels{model.LabelInstanceType: "x", model.LabelKarpenterCapacityType: "spot"}), owned{"default", 0.4, true}},
 		"labelled":                 {explicit, node(model.Labels{model.LabelInstanceType: "x", model.LabelPool: "general"}), owned{"general", 2, false}},
 		"unlabelled":               {explicit, node(model.Labels{model.LabelInstanceType: "x"}), owned{}},
 		"unknown pool":             {explicit, node(model.Labels{model.LabelInstanceType: "x", model.LabelPool: "gone"}), owned{}},

@@ -52,7 +52,13 @@ func (m *Market) Own(node *model.Node) *model.Node {
 		n.Unpriced = g.offering.Unpriced
 	case known:
 		n.Price = p.bill(list)
+		n.Unpriced = m.in.Estimated
 	default:
+		sized := n.Machine
+		if t := p.types[n.InstanceType]; t != nil && sized.Allocatable[model.CPU] == 0 {
+			sized.Allocatable = Resources(t.Allocatable)
+		}
+		n.Price = p.bill(p.guessPrice(&sized))
 		n.Unpriced = true
 	}
 	return &n

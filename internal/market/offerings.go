@@ -63,6 +63,7 @@ func (m *Market) onSale(p *pool, machine model.Machine, sale cloud.Offering) mod
 	machine.Zone = sale.Zone
 	machine.CapacityType = model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand))
 	machine.Price = p.bill(sale.Price)
+	machine.Unpriced = m.in.Estimated
 	machine.Labels = maps.Clone(machine.Labels)
 	if len(sale.Labels) > 0 {
 		p.overlay(&machine, sale.Labels)

@@ -60,6 +60,7 @@ func (m *Market) groupOffering(p *pool, g *group) *model.Offering {
 	for _, key := range o.Uncertain {
 		delete(o.Labels, key)
 	}
+	o.Unpriced = m.in.Estimated
 	p.priceGroup(&o.Machine)
 	// Whoever made the group has named its type, so it is not held back as burstable.
 	o.Resort = p.resortOf(o.InstanceType, o.Labels, o.Allocatable)
@@ -88,24 +89,14 @@ func (p *pool) objection(o *model.Offering) string {
 	return ""
 }
 
-// Notional hourly prices for groups that have none. Only their ratio matters: it is near that of
-// the large clouds, so that the cheapest plan is the one that wastes least.
-const (
-	notionalCore = 0.03
-	notionalGiB  = 0.004
-	notionalGPU  = 0.7
-)
-
 func (p *pool) priceGroup(machine *model.Machine) {
 	list := machine.Price
 	if list == 0 {
 		var known bool
 		list, known = p.listPrice(machine.Key())
 		if !known {
-			size := machine.Allocatable
 			machine.Unpriced = true
-			list = float64(size[model.CPU])/1000*notionalCore + float64(size[model.Memory])/(1<<30)*notionalGiB +
-				float64(size[model.GPU])*notionalGPU
+			list = p.guessPrice(machine)
 		}
 	}
 	machine.Price = p.bill(list)

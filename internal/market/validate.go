@@ -1,6 +1,7 @@
 package market
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -233,4 +234,16 @@ func (c *checker) disruption(at *field.Path, d *v1alpha1.Disruption) {
 func (c *checker) share(at *field.Path, value *intstr.IntOrString) {
 	_, err := share(value)
 	c.failure(at, value.String(), err)
+}
+
+// doubtCapacityTypes warns of what the CRD refuses. A pool that was stored with such a value still buys by its others.
+func (m *Market) doubtCapacityTypes(p *pool) {
+	known := []model.CapacityType{model.OnDemand, model.Spot, model.Reserved}
+	for _, r := range p.selector {
+		for _, value := range r.Values {
+			if (r.Key == model.LabelCapacityType || r.Key == model.LabelKarpenterCapacityType) && !slices.Contains(known, model.CapacityType(value)) {
+				m.warnings = append(m.warnings, fmt.Sprintf("NodePool %s: %q matches nothing; a capacity type is on-demand, spot or reserved", p.Name, value))
+			}
+		}
+	}
 }

@@ -3,11 +3,7 @@ package migrate
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -76,23 +72,8 @@ func (p *Preview) Adopt(cluster *model.Cluster) {
 
 const awsLabel = "karpenter.k8s.aws/instance-"
 
-var awsTypeName = regexp.MustCompile(`^(([a-z]+)(?:-[0-9]+tb)?([0-9]+)[-a-z0-9]*)\.([-a-z0-9]+)$`)
-
-// Catalog prepares a CSV catalog for pools that select on Karpenter's AWS labels. It adds those that
-// follow from an instance type's name and size. A Karpenter pool's requirement on a label that the
-// catalog still lacks would leave nothing to buy, so it is dropped with a warning.
-func (p *Preview) Catalog(types []cloud.MachineType, pools []*v1alpha1.NodePool) []cloud.MachineType {
-	if slices.ContainsFunc(pools, func(pool *v1alpha1.NodePool) bool {
-		return slices.ContainsFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool { return strings.HasPrefix(r.Key, awsLabel) })
-	}) {
-		types = slices.Clone(types)
-		for i, t := range types {
-			if parts := awsTypeName.FindStringSubmatch(t.Name); parts != nil {
-				types[i].Labels = awsLabels(parts, t)
-				maps.Copy(types[i].Labels, t.Labels)
-			}
-		}
-	}
+// Narrow drops, with a warning, each requirement of a Karpenter pool on a label that a catalog lacks. It would leave nothing to buy.
+func (p *Preview) Narrow(types []cloud.MachineType) {
 	for _, pool := range p.pools {
 		pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool {
 			if r.Key == model.LabelKarpenterCapacityType || wellKnown[r.Key] != "" || hasLabel(types, r.Key) {
@@ -103,21 +84,6 @@ func (p *Preview) Catalog(types []cloud.MachineType, pools []*v1alpha1.NodePool)
 			return true
 		})
 	}
-	return types
-}
-
-func awsLabels(name []string, t cloud.MachineType) map[string]string {
-	labels := map[string]string{
-		awsLabel + "family": name[1], awsLabel + "category": name[2], awsLabel + "generation": name[3], awsLabel + "size": name[4],
-	}
-	// The kubelet keeps 70 millicores of two cores and 2.5 of each further one.
-	cores := t.Allocatable.Cpu().AsApproximateFloat64()
-	labels[awsLabel+"cpu"] = strconv.Itoa(int(math.Round((cores + 0.07) / 0.9975)))
-	if gpus, ok := t.Allocatable["nvidia.com/gpu"]; ok {
-		labels[awsLabel+"gpu-count"] = gpus.String()
-		labels[awsLabel+"gpu-manufacturer"] = "nvidia"
-	}
-	return labels
 }
 
 func hasLabel(types []cloud.MachineType, key string) bool {

@@ -14,6 +14,8 @@ type Explanation struct {
 	// Node is where a pod runs, or the node or launch that is coming for it.
 	Node string `json:"node,omitempty"`
 	// HourlyCost is the price of keeping a node, or of the machine that is to be bought for a pod.
-	HourlyCost float64   `json:"hourlyCost,omitempty"`
-	NextCheck  time.Time `json:"nextCheck,omitzero"`
+	HourlyCost float64 `json:"hourlyCost,omitempty"`
+	// Estimated says that HourlyCost is a guess.
+	Estimated bool      `json:"estimated,omitempty"`
+	NextCheck time.Time `json:"nextCheck,omitzero"`
 }

@@ -22,8 +22,7 @@ type Machine struct {
 	CapacityType CapacityType `json:"capacityType,omitempty"`
 	// Price is the hourly bill, after the pool's fee and discount.
 	Price float64 `json:"price,omitempty"`
-	// Unpriced marks a machine whose price nobody knows. Its Price is then 0 or, in a group,
-	// a figure in proportion to its size, which makes the cheapest plan the least wasteful.
+	// Unpriced marks a machine whose price nobody knows. Its Price is then an estimate.
 	Unpriced bool `json:"unpriced,omitempty"`
 
 	// Labels and Taints are final: start-up taints and Neap's own marks are left out.
@@ -85,10 +84,12 @@ const (
 // Node is a machine that exists or is on its way, with the work on it.
 type Node struct {
 	Machine
-	Name       string    `json:"name"`
-	UID        string    `json:"uid,omitempty"`
-	ProviderID string    `json:"providerID,omitempty"`
-	State      NodeState `json:"state"`
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+	ProviderID string `json:"providerID,omitempty"`
+	// Claim is the name of the machine's claim, if a controller has one. No decision rests on it.
+	Claim string    `json:"claim,omitempty"`
+	State NodeState `json:"state"`
 	// Since is when the node last became ready or unready.
 	Since   time.Time `json:"since,omitzero"`
 	Created time.Time `json:"created,omitzero"`
@@ -126,6 +127,16 @@ type Node struct {
 	Going Reason `json:"going,omitempty"`
 	// NeedsFreeRoom is that of the Removal which chose such a node.
 	NeedsFreeRoom bool `json:"needsFreeRoom,omitempty"`
+}
+
+// CountWork counts the pods that would have to move if the node went.
+func (n *Node) CountWork() (count int) {
+	for _, pod := range n.Pods {
+		if pod.IsWork() {
+			count++
+		}
+	}
+	return count
 }
 
 // Mark is a reason for which Neap keeps new work off a node, or would rather have it elsewhere.

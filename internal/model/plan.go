@@ -12,7 +12,9 @@ type Plan struct {
 	Keep          []Keep          `json:"keep"`
 	Unschedulable []Unschedulable `json:"unschedulable"`
 	Warnings      []Warning       `json:"warnings"`
-	Cost          Cost            `json:"cost"`
+	// Further is empty unless someone has weighed the levers, which the planner does not.
+	Further []Lever `json:"further"`
+	Cost    Cost    `json:"cost"`
 
 	// Reopen lists closed nodes that waiting work needs back.
 	Reopen []string `json:"reopen,omitempty"`
@@ -22,6 +24,34 @@ type Plan struct {
 	Discourage []string `json:"discourage,omitempty"`
 	// Requests answers each CapacityRequest that is not booked yet.
 	Requests []RequestAnswer `json:"requests,omitempty"`
+}
+
+// Destinations gives the node or the launch for each pod that starts or moves.
+func (p *Plan) Destinations() map[string]string {
+	to := make(map[string]string, len(p.Place))
+	for _, placed := range p.Place {
+		to[placed.Pod] = placed.Node
+	}
+	for _, launch := range p.Launch {
+		for _, pod := range launch.Pods {
+			to[pod] = launch.Name
+		}
+	}
+	return to
+}
+
+// Evictions counts the work on the nodes that the plan removes. The snapshot must be the plan's.
+func (p *Plan) Evictions(s *Snapshot) (count int) {
+	removed := make(map[string]bool, len(p.Remove))
+	for _, removal := range p.Remove {
+		removed[removal.Node] = true
+	}
+	for _, node := range s.Nodes {
+		if removed[node.Name] {
+			count += node.CountWork()
+		}
+	}
+	return count
 }
 
 // Launch is one machine to buy.
@@ -121,4 +151,25 @@ type Cost struct {
 	After  float64 `json:"after"`
 	// LowerBound is a cost under which no fleet can run the work that the plan runs.
 	LowerBound float64 `json:"lowerBound"`
+	// Estimated says that some price was guessed.
+	Estimated bool `json:"estimated"`
+}
+
+// The levers that opt into a risk. Each other one is named by the reason of the blocker that it lifts.
+const (
+	Arm64Lever Reason = "Arm64"
+	SpotLever  Reason = "Spot"
+)
+
+// Lever is a further step, and what it would add to a plan by itself.
+type Lever struct {
+	Lever Reason `json:"lever"`
+	// Saving is by the hour. Evictions are those beyond the plan's own, and may be fewer than none.
+	Saving    float64 `json:"saving"`
+	Evictions int     `json:"evictions"`
+	// Workloads are the objects that the protection is for, or that would bear the risk. The weightiest come first.
+	Workloads []string `json:"workloads"`
+	// Configuration is the line that takes the step, and Where is where it goes.
+	Configuration string `json:"configuration"`
+	Where         string `json:"where"`
 }

@@ -36,6 +36,8 @@ type Pool struct {
 	Fixed bool `json:"fixed,omitempty"`
 	// Headroom is room that stays free on the pool's nodes.
 	Headroom []Headroom `json:"headroom,omitempty"`
+	// Deleted pools stand in for one whose document is gone. They buy nothing, and give each node back once it is empty.
+	Deleted bool `json:"deleted,omitempty"`
 	// MaxNewGroups is how many more groups may be created for the pool.
 	MaxNewGroups int `json:"maxNewGroups,omitempty"`
 

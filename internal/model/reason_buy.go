@@ -26,6 +26,16 @@ const (
 	DaemonOverQuota Reason = "DaemonOverQuota"
 	// RequestCapReached capacity requests are not planned for, as too much is requested at once.
 	RequestCapReached Reason = "RequestCapReached"
+	// WorkNotCounted objects run pods that the plan knows nothing of.
+	WorkNotCounted Reason = "WorkNotCounted"
+	// PriceEstimated machines are counted at a price that was guessed.
+	PriceEstimated Reason = "PriceEstimated"
+	// NodeNotCounted nodes are in no pool because their type is unknown, so the costs leave them out.
+	NodeNotCounted Reason = "NodeNotCounted"
+	// ServiceOnOneNode workloads have several replicas, and would lose them all with one node.
+	ServiceOnOneNode Reason = "ServiceOnOneNode"
+	// DueNodeStays nodes have expired, drifted or been retired, and the plan cannot replace them.
+	DueNodeStays Reason = "DueNodeStays"
 	// SpotConcentrated markets hold more of a pool's spot bill than it wants. It also keeps a node.
 	SpotConcentrated Reason = "SpotConcentrated"
 )

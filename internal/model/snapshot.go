@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"iter"
+	"time"
+)
 
 // Snapshot is everything that a decision depends on. The same snapshot always gives the same plan.
 type Snapshot struct {
@@ -35,6 +38,24 @@ type Cluster struct {
 	LeftOut []Warning `json:"leftOut,omitempty"`
 	// Packs says that the scheduler prefers the fullest node that has room. Otherwise it prefers the emptiest.
 	Packs bool `json:"packs,omitempty"`
+}
+
+// Work yields the pods that wait, and then those on nodes.
+func (c *Cluster) Work() iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for _, pod := range c.Pending {
+			if !yield(pod) {
+				return
+			}
+		}
+		for _, node := range c.Nodes {
+			for _, pod := range node.Pods {
+				if !yield(pod) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Expendable reports whether pods of the shape are work that buys nothing, and whose room others may take.

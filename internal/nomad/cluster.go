@@ -45,6 +45,7 @@ type Cluster struct {
 	watcher *watcher
 	store   *store
 	vars    variables
+	seen    adapter.Election
 	log     *slog.Logger
 }
 
@@ -120,10 +121,13 @@ func (c *Cluster) ReadNode(ctx context.Context, node *model.Node) (*model.Node, 
 	return c.mirror.freshNode(fresh, jobs), nil
 }
 
+// Leader returns who held the lease when it was last read, or else why it could not be.
+func (c *Cluster) Leader() (string, error) { return c.seen.Leader() }
+
 // Lead calls work each time that this replica becomes the leader, with a context that ends before
 // another can take over. It returns when ctx ends, or with what work returns while it still leads.
 func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
-	e := &election{vars: c.vars, log: c.log, mine: lease{Holder: identity, Duration: duration}}
+	e := &election{vars: c.vars, log: c.log, seen: &c.seen, mine: lease{Holder: identity, Duration: duration}}
 	return e.run(ctx, func(term context.Context) error {
 		// The last leader's notes send no events. A failure here leaves the view stale, which is safe.
 		_ = c.watcher.list(term)

@@ -30,6 +30,7 @@ type election struct {
 	vars variables
 	log  *slog.Logger
 	mine lease
+	seen *adapter.Election
 	// version is the lease's as last seen, which was first at since.
 	version uint64
 	since   time.Time
@@ -67,6 +68,7 @@ func (e *election) acquire(ctx context.Context) (won bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, e.mine.Duration)
 	defer cancel()
 	held, version, err := e.read(ctx)
+	e.seen.Saw(held.Holder, err)
 	if err != nil {
 		return false, err
 	}

@@ -75,12 +75,14 @@ func costOf(d *draft.Draft) (cost model.Cost) {
 			continue
 		}
 		cost.Before += n.Price
+		cost.Estimated = cost.Estimated || n.Unpriced
 		if !n.Removed || d.Snap.GrowOnly {
 			cost.After += n.Price
 		}
 	}
 	for _, l := range d.LaunchesSince(0) {
 		cost.After += l.Node.Price
+		cost.Estimated = cost.Estimated || l.Node.Unpriced
 	}
 	return cost
 }

@@ -28,6 +28,10 @@ func warningsOf(d *draft.Draft) []model.Warning {
 	}
 	if d.Snap.Destination {
 		w.ofDisagreements()
+		w.ofGuessedPrices()
+		w.ofLoneNodes()
+		w.ofDueNodes()
+		w.ofConcentratedFleets()
 	}
 	slices.SortFunc(w.list, func(a, b model.Warning) int {
 		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Detail, b.Detail))

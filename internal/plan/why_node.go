@@ -23,10 +23,7 @@ func WhyNode(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, 
 		return model.Explanation{}, fmt.Errorf("node %s: %w", name, ErrUnknown)
 	}
 	node := s.Nodes[i]
-	e := model.Explanation{Subject: "node/" + name, Blockers: []model.Blocker{}}
-	if !node.Unpriced {
-		e.HourlyCost = node.Price
-	}
+	e := model.Explanation{Subject: "node/" + name, Blockers: []model.Blocker{}, HourlyCost: node.Price, Estimated: node.Unpriced}
 	listed := explainNode(s, p, node, &e)
 	if !listed {
 		return e, fmt.Errorf("node %s is not in the plan: %w", name, ErrUnknown)

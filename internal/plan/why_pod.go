@@ -69,6 +69,7 @@ func explainPlanned(s *model.Snapshot, p *model.Plan, name string, e *model.Expl
 			e.Reason = model.NodeComing
 			e.Node = l.Name
 			e.HourlyCost = l.Price
+			e.Estimated = slices.ContainsFunc(s.Offerings, func(o *model.Offering) bool { return o.Unpriced && o.Key() == l.Key })
 			e.Summary = fmt.Sprintf("A machine is to be bought for it: %s %s in %s, from pool %s.", l.CapacityType, l.InstanceType, cmp.Or(l.Zone, "any zone"), l.Pool)
 			return true
 		}

@@ -14,14 +14,15 @@ const maxRows = 40
 
 type planPage struct {
 	page
+	snap  *model.Snapshot
 	plan  *model.Plan
 	nodes map[string]*model.Node
 	pods  map[string]*model.Pod
 }
 
 // Plan says what to buy and for whom, what goes and what stays, what cannot run, and the cost.
-func Plan(s *model.Snapshot, plan *model.Plan, simulated bool) string {
-	p := planPage{plan: plan, nodes: map[string]*model.Node{}, pods: map[string]*model.Pod{}}
+func Plan(s *model.Snapshot, plan *model.Plan, prices Prices) string {
+	p := planPage{snap: s, plan: plan, nodes: map[string]*model.Node{}, pods: map[string]*model.Pod{}}
 	pods := slices.Clone(s.Pending)
 	for _, node := range s.Nodes {
 		p.nodes[node.Name] = node
@@ -44,9 +45,13 @@ func Plan(s *model.Snapshot, plan *model.Plan, simulated bool) string {
 	p.requests()
 	p.unschedulable()
 	p.warnings()
-	p.cost()
-	if simulated {
-		p.section(Simulated)
+	p.protections()
+	bill := BillOf(s, plan)
+	p.pools(bill)
+	p.cost(bill)
+	p.levers()
+	if note := prices.Text(plan.Cost); note != "" {
+		p.WriteString("\n" + note)
 	}
 	return p.String()
 }
@@ -128,8 +133,10 @@ func (p *planPage) placements() {
 func (p *planPage) describe(name string) []string {
 	node := p.nodes[name]
 	price := hourly(node.Price)
-	if node.Pool == "" || node.Unpriced {
+	if node.Pool == "" {
 		price = "-"
+	} else if node.Unpriced {
+		price = "~" + price
 	}
 	return []string{name, cmp.Or(node.InstanceType, "-"), price}
 }
@@ -230,29 +237,13 @@ func (p *planPage) warnings() {
 		return
 	}
 	p.section("%s", model.Counted(len(warnings), "warning"))
-	for _, w := range warnings[:min(len(warnings), maxRows)] {
-		p.line("  %s: %s", w.Object, w.Reason)
-		p.line("    %s", w.Detail)
+	for _, c := range caveatsOf(warnings) {
+		for _, w := range c.Examples {
+			p.line("  %s: %s", w.Object, w.Reason)
+			p.line("    %s", w.Detail)
+		}
+		if c.More > 0 {
+			p.line("  and %d more with %s; -o json lists everything", c.More, c.Reason)
+		}
 	}
-	p.rest(len(warnings))
-}
-
-func (p *planPage) cost() {
-	cost := p.plan.Cost
-	row := func(name string, amount float64, note string) []string {
-		return []string{name, hourly(amount), monthly(amount), note}
-	}
-	rows := [][]string{row("Before", cost.Before, ""), row("After", cost.After, "")}
-	// Sums of the same prices in another order differ in their last bits.
-	switch change := cost.After - cost.Before; {
-	case change < -1e-9:
-		rows = append(rows, row("Saving", -change, strconv.FormatFloat(-100*change/cost.Before, 'f', 0, 64)+"%"))
-	case change > 1e-9 && cost.Before > 0:
-		rows = append(rows, row("Increase", change, ""))
-	}
-	if cost.LowerBound > 0 {
-		rows = append(rows, row("Lower bound", cost.LowerBound, "no fleet runs this work for less"))
-	}
-	p.section("Cost")
-	p.table([]string{"", ">PER HOUR", ">PER MONTH", ""}, rows)
 }

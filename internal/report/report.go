@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,10 +12,9 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
-)
 
-// Simulated is what is said of the built-in catalog wherever its prices are shown.
-const Simulated = "The machines and prices are simulated. For real ones, give --catalog CSV or --cloud."
+	"github.com/neap/neap/internal/model"
+)
 
 const hoursPerMonth = 730
 
@@ -40,6 +40,14 @@ func (p *page) section(format string, args ...any) {
 
 func (p *page) line(format string, args ...any) {
 	p.WriteString(strings.TrimRight(Printable(fmt.Sprintf(format, args...)), " ") + "\n")
+}
+
+// paragraph wraps text that is too long for a terminal's line.
+func (p *page) paragraph(words string) {
+	const width = 110
+	for line := range strings.SplitSeq(text.WrapSoft(Printable(words), width), "\n") {
+		p.line("%s", line)
+	}
 }
 
 // table writes indented columns. A heading that starts with ">" is that of a column of numbers.
@@ -78,18 +86,21 @@ func hourly(amount float64) string  { return money(amount, 3) }
 func monthly(amount float64) string { return money(amount*hoursPerMonth, 0) }
 
 func money(amount float64, decimals int) string {
-	whole, fraction, _ := strings.Cut(strconv.FormatFloat(amount, 'f', decimals, 64), ".")
+	whole, fraction, _ := strings.Cut(strconv.FormatFloat(math.Abs(amount), 'f', decimals, 64), ".")
 	for i := len(whole) - 3; i > 0; i -= 3 {
 		whole = whole[:i] + "," + whole[i:]
 	}
-	return strings.TrimSuffix("$"+whole+"."+fraction, ".")
+	spelled := strings.TrimSuffix("$"+whole+"."+fraction, ".")
+	if amount < 0 && strings.ContainsAny(spelled, "123456789") {
+		return "-" + spelled
+	}
+	return spelled
 }
 
 // tally counts names, to list the most frequent.
 type tally map[string]int
 
 func (t tally) String() string {
-	const shown = 3
 	names := make([]string, 0, len(t))
 	for name := range t {
 		names = append(names, name)
@@ -100,10 +111,7 @@ func (t tally) String() string {
 			names[i] = fmt.Sprintf("%s ×%d", name, t[name])
 		}
 	}
-	if len(names) > shown+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return model.Some(names)
 }
 
 // grouped splits items by key, in the order in which each key first appears.

@@ -19,7 +19,7 @@ func TestMoney(t *testing.T) {
 func TestNamesCannotActOnATerminal(t *testing.T) {
 	const name = "a\x1b[2J\nb"
 	s := &model.Snapshot{Cluster: model.Cluster{Nodes: []*model.Node{{Name: name}}}}
-	text := Plan(s, &model.Plan{Keep: []model.Keep{{Node: name}}}, false) + Why(model.Explanation{Subject: name})
+	text := Plan(s, &model.Plan{Keep: []model.Keep{{Node: name}}}, Prices{}) + Why(model.Explanation{Subject: name})
 	if strings.Count(text, "a\uFFFD[2J\uFFFDb") != 2 {
 		t.Errorf("got %q", text)
 	}
@@ -37,7 +37,7 @@ func TestALargeClusterIsSummedUp(t *testing.T) {
 			plan.Keep = append(plan.Keep, model.Keep{Node: node.Name, Reason: model.Paused})
 		}
 	}
-	text := Plan(s, plan, false)
+	text := Plan(s, plan, Prices{})
 	if !strings.Contains(text, "and 60 more rows") || !strings.Contains(text, "900  $450.000  Paused") || strings.Count(text, "\n") > 60 {
 		t.Error(text)
 	}

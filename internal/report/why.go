@@ -16,7 +16,11 @@ func Why(e model.Explanation) string {
 	}
 	p.line("%s", e.Summary)
 	if e.HourlyCost > 0 {
-		p.line("It costs %s an hour, or %s a month.", hourly(e.HourlyCost), monthly(e.HourlyCost))
+		costs := "It costs"
+		if e.Estimated {
+			costs = "By an estimate, it costs"
+		}
+		p.line("%s %s an hour, or %s a month.", costs, hourly(e.HourlyCost), monthly(e.HourlyCost))
 	}
 	if !e.NextCheck.IsZero() {
 		p.line("The next check is at %s.", e.NextCheck.UTC().Format(time.RFC3339))

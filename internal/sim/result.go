@@ -33,6 +33,8 @@ type Result struct {
 	NodesAtEnd     int `json:"nodesAtEnd"`
 	PeakNodes      int `json:"peakNodes"`
 	PeakPods       int `json:"peakPods"`
+	// Pods counts all that have waited for a node, however briefly.
+	Pods int `json:"pods"`
 	// Unmet lists the scenario's expectations that did not hold.
 	Unmet []string `json:"unmet"`
 
@@ -85,7 +87,7 @@ func (w *World) result() *Result {
 		PendingAtEnd: len(w.cluster.pending), PlaceableAtEnd: len(w.check.convergence.placeable()), Leaked: len(w.check.convergence.leaks()),
 		WaitP50: percentile(0.5), WaitP99: percentile(0.99), TraceHash: hex.EncodeToString(w.hash.Sum(nil)[:16]),
 		Harm: a.harm(),
-		Seed: w.options.Seed, NodesAtEnd: m.machines, PeakNodes: a.peakNodes, PeakPods: a.peakPods,
+		Seed: w.options.Seed, NodesAtEnd: m.machines, PeakNodes: a.peakNodes, PeakPods: a.peakPods, Pods: len(waits),
 		Series: a.series, Faults: w.scenario.Faults,
 	}
 	r.Unmet = append(r.unmet(w.scenario.Expect), w.script.unmet()...)

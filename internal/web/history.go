@@ -28,7 +28,8 @@ func (h *history) add(status *engine.Status) {
 	if n := len(h.points); status.Plan == nil || n > 0 && status.At.Sub(h.points[n-1].At) <= h.step {
 		return
 	}
-	h.points = append(h.points, point{status.At, status.HourlyCost, status.LowerBound})
+	bill, _ := billOf(status.Nodes)
+	h.points = append(h.points, point{status.At, bill, status.LowerBound})
 	switch {
 	case len(h.points) <= maxPoints:
 	case h.step >= maxStep:

@@ -16,20 +16,42 @@ import (
 type overview struct {
 	Version   string `json:"version"`
 	Simulated bool   `json:"simulated"`
-	Leading   bool   `json:"leading"`
 	DryRun    bool   `json:"dryRun"`
-	Stale     string `json:"stale"`
+	// Notice says why the figures are missing, or may be out of date.
+	Notice string `json:"notice"`
+	// Known says that there are figures. Without it, the rest is empty.
+	Known bool `json:"known"`
 
-	At      time.Time   `json:"at"`
-	Cost    float64     `json:"cost"`
-	Planned *model.Cost `json:"planned"`
-	History []point     `json:"history"`
+	At   time.Time `json:"at"`
+	Cost float64   `json:"cost"`
+	// Estimated says that some price in Cost is a guess.
+	Estimated bool    `json:"estimated"`
+	Bound     float64 `json:"bound"`
+	History   []point `json:"history"`
+	// Saved is set for a controller that acts, and Prospect in shadow mode.
+	Saved    *saved    `json:"saved"`
+	Prospect *prospect `json:"prospect"`
 
-	Nodes     []tile         `json:"nodes"`
-	Pending   int            `json:"pending"`
-	Waiting   []waiting      `json:"waiting"`
+	Nodes   []tile `json:"nodes"`
+	Pending int    `json:"pending"`
+	// Stuck counts the pending pods that cannot run, and Evictions those of the last day. Neither is cut short, as the lists are.
+	Stuck     int            `json:"stuck"`
+	Evictions int            `json:"evictions"`
+	Waiting   list[waiting]  `json:"waiting"`
+	Evicted   list[evicted]  `json:"evicted"`
 	Upcoming  []upcoming     `json:"upcoming"`
 	Decisions []effect.Event `json:"decisions"`
+}
+
+// list is the first rows of what may be many.
+type list[T any] struct {
+	Rows []T `json:"rows"`
+	More int `json:"more"`
+}
+
+func listOf[T any](rows []T) list[T] {
+	const most = 100
+	return list[T]{Rows: rows[:min(len(rows), most)], More: max(0, len(rows)-most)}
 }
 
 type tile struct {
@@ -40,7 +62,9 @@ type tile struct {
 	State model.NodeState `json:"state"`
 	Spot  bool            `json:"spot,omitempty"`
 	Price float64         `json:"price"`
-	Pods  int             `json:"pods"`
+	// Estimated says that Price is a guess. A node that is in no pool has none at all.
+	Estimated bool `json:"estimated,omitempty"`
+	Pods      int  `json:"pods"`
 	// Full is the percentage requested of the resource that is scarcest on the node.
 	Full int `json:"full"`
 }
@@ -63,18 +87,32 @@ type upcoming struct {
 func (s *Server) overview() overview {
 	out := overview{Version: s.options.Version, Simulated: s.options.Simulated}
 	status := s.observe()
-	if status == nil {
+	switch {
+	case status == nil && s.current() == nil:
+		out.Notice = s.standing()
 		return out
+	case status == nil:
+		out.Notice = "The controller is starting."
+		return out
+	case !status.Observed:
+		out.Notice = "There are no figures yet: " + status.Stale
+		return out
+	case status.Stale != "":
+		out.Notice = "These figures may be out of date, and nothing is removed meanwhile: " + status.Stale
 	}
-	out.Leading = true
+	if err := s.stuck(unreadyAfter); err != nil {
+		out.Notice = "These figures are out of date: " + err.Error()
+	}
+	out.Known = true
 	out.DryRun = status.DryRun
-	out.Stale = status.Stale
 	out.At = status.At
-	out.Cost = status.HourlyCost
+	out.Bound = status.LowerBound
 	out.Pending = len(status.Pending)
-	if status.Plan != nil {
-		out.Planned = new(status.Plan.Cost)
-		out.Planned.LowerBound = status.LowerBound
+	out.Cost, out.Estimated = billOf(status.Nodes)
+	if status.DryRun {
+		out.Prospect = prospectOf(status)
+	} else {
+		out.Saved = savedOf(status)
 	}
 	inGroup := map[string]int{}
 	for _, node := range status.Nodes {
@@ -86,20 +124,37 @@ func (s *Server) overview() overview {
 			out.Upcoming = append(out.Upcoming, upcoming{g.Name, g.Pool, inGroup[g.Name]})
 		}
 	}
-	out.Waiting = waitingOf(status)
+	rows := waitingOf(status)
+	for _, row := range rows {
+		if row.Reason != "" {
+			out.Stuck += row.Count
+		}
+	}
+	out.Waiting = listOf(rows)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	out.History = slices.Clone(s.history.points)
-	out.Decisions = slices.Clone(s.decisions)
+	out.Evicted = listOf(s.journal.evictedBy(status.At))
+	out.Evictions = len(s.journal.evictions)
+	out.Decisions = slices.Clone(s.journal.decisions)
 	slices.Reverse(out.Decisions)
 	return out
+}
+
+// billOf counts estimates too, as the lower bound beside it does.
+func billOf(nodes []*model.Node) (hourly float64, estimated bool) {
+	for _, node := range nodes {
+		hourly += node.Price
+		estimated = estimated || node.Unpriced
+	}
+	return hourly, estimated
 }
 
 func tileOf(node *model.Node) tile {
 	t := tile{
 		Name: node.Name, Pool: node.Pool, Zone: node.Zone, Type: node.InstanceType, State: node.State,
-		Spot: node.CapacityType == model.Spot, Price: node.Price, Pods: len(node.Pods),
+		Spot: node.CapacityType == model.Spot, Price: node.Price, Estimated: node.Unpriced, Pods: len(node.Pods),
 	}
 	for _, g := range gaugesOf(node) {
 		t.Full = max(t.Full, g.Percent)
@@ -133,8 +188,6 @@ func gaugesOf(node *model.Node) []gauge {
 	return gauges
 }
 
-const maxWaitingRows = 100
-
 func waitingOf(status *engine.Status) []waiting {
 	refusals := map[string]model.Unschedulable{}
 	for _, refusal := range status.Unschedulable {
@@ -149,10 +202,9 @@ func waitingOf(status *engine.Status) []waiting {
 		rows[key] = row
 	}
 	// What cannot run comes first.
-	sorted := slices.SortedFunc(maps.Values(rows), func(a, b waiting) int {
+	return slices.SortedFunc(maps.Values(rows), func(a, b waiting) int {
 		return cmp.Or(cmp.Compare(b.Reason, a.Reason), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Workload, b.Workload))
 	})
-	return sorted[:min(len(sorted), maxWaitingRows)]
 }
 
 // detail is what the page shows beside a node's explanation.

@@ -7,12 +7,11 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +37,8 @@ type Options struct {
 	Version string
 	// Simulated says that the machines and their prices are not real.
 	Simulated bool
+	// Leader, if set, returns who holds the lease, or else why that is not known.
+	Leader func() (string, error)
 	// Public says that nothing is secret, so that every caller is served.
 	Public bool
 	// Reviewer decides on the callers that are not on loopback. With none, they are all refused.
@@ -53,11 +54,11 @@ type Server struct {
 	metrics *metrics.Metrics
 	reviews *reviews
 
-	mu        sync.Mutex
-	source    Source
-	pulse     pulse
-	history   history
-	decisions []effect.Event
+	mu      sync.Mutex
+	source  Source
+	pulse   pulse
+	history history
+	journal journal
 }
 
 // New returns a server that has no engine yet.
@@ -86,19 +87,12 @@ func (s *Server) current() Source {
 	return s.source
 }
 
-const maxDecisions = 200
-
-// Event counts an event, and lists it unless it is routine: about one of many pods, a node that
-// stays, or the delivery of a purchase that is listed already.
+// Event counts an event, and keeps what the page needs of it.
 func (s *Server) Event(event effect.Event) {
 	s.metrics.Event(event)
-	routine := strings.HasPrefix(event.Object, "pod/") || event.Kind == effect.DisruptionBlocked || event.Kind == effect.MachineLaunched
-	if routine && !event.Warning || event.Kind == effect.NotTriggerScaleUp {
-		return
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.decisions = append(s.decisions[max(0, len(s.decisions)+1-maxDecisions):], event)
+	s.journal.add(event)
 }
 
 // Effect times a call or a search.
@@ -148,7 +142,7 @@ func (s *Server) handler() http.Handler {
 	page, _ := fs.Sub(assets, "assets") // The name is a valid constant.
 	private := http.NewServeMux()
 	private.Handle("GET /", http.FileServerFS(page))
-	private.HandleFunc("GET /api/why", s.leading(why))
+	private.HandleFunc("GET /api/why", s.leading(s.why))
 	private.HandleFunc("GET /api/snapshot", s.leading(saveSnapshot))
 	private.HandleFunc("GET /ui/state", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.overview()) })
 	private.HandleFunc("GET /ui/node", s.leading(nodeDetail))
@@ -165,22 +159,46 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-var errNotLeading = errors.New("this replica is not leading, or has not planned yet; ask the leader")
-
-func (s *Server) leading(serve func(http.ResponseWriter, *http.Request, Source)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		source := s.current()
-		if source == nil || source.Status() == nil || source.Snapshot() == nil {
-			http.Error(w, errNotLeading.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		serve(w, r, source)
+// standing says why this replica has no engine.
+func (s *Server) standing() string {
+	var leader string
+	var err error
+	if s.options.Leader != nil {
+		leader, err = s.options.Leader()
+	}
+	switch {
+	case err != nil:
+		return fmt.Sprintf("This replica is not leading, because it cannot reach the lease: %v", err)
+	case leader != "":
+		return "This replica is not leading. The leader is " + leader + "; ask that one."
+	default:
+		return "This replica is not leading, and knows of no leader yet."
 	}
 }
 
-func why(w http.ResponseWriter, r *http.Request, source Source) {
-	explanation, err := source.Why(r.URL.Query().Get("subject"))
-	if err != nil {
+func (s *Server) leading(serve func(http.ResponseWriter, *http.Request, Source)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch source := s.current(); {
+		case source == nil:
+			http.Error(w, s.standing(), http.StatusServiceUnavailable)
+		case source.Status() == nil || source.Snapshot() == nil:
+			http.Error(w, "This replica has not planned yet.", http.StatusServiceUnavailable)
+		default:
+			serve(w, r, source)
+		}
+	}
+}
+
+func (s *Server) why(w http.ResponseWriter, r *http.Request, source Source) {
+	subject := r.URL.Query().Get("subject")
+	explanation, err := source.Why(subject)
+	found := err == nil
+	if !found {
+		s.mu.Lock()
+		explanation, found = s.journal.whyGone(subject)
+		s.mu.Unlock()
+	}
+	if !found {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
 	}

@@ -75,7 +75,7 @@ func TestRoutes(t *testing.T) {
 
 func TestDecisionsIncludePurchasesButNotEachPod(t *testing.T) {
 	s := New(Options{})
-	s.Watch(&stub{&engine.Status{}})
+	s.Watch(&stub{&engine.Status{Observed: true}})
 	wouldBuy := effect.Event{Kind: effect.TriggeredScaleUp, Object: "nodepool/general"}
 	s.Event(wouldBuy)
 	s.Event(effect.Event{Kind: effect.TriggeredScaleUp, Object: "pod/shop/web"})

@@ -13,6 +13,9 @@ spec:
     kind: NodeClaim
     listKind: NodeClaimList
     plural: nodeclaims
+    shortNames:
+    - neapclaim
+    - neapclaims
     singular: nodeclaim
   scope: Cluster
   versions:

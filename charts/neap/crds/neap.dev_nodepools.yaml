@@ -13,6 +13,9 @@ spec:
     kind: NodePool
     listKind: NodePoolList
     plural: nodepools
+    shortNames:
+    - neappool
+    - neappools
     singular: nodepool
   scope: Cluster
   versions:
@@ -116,7 +119,18 @@ spec:
                         schedule:
                           description: 'Schedule is when the window opens: five cron
                             fields, or a word such as @daily.'
+                          maxLength: 256
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be five cron fields (minute 0-59, hour 0-23,
+                              day 1-31, month 1-12, weekday 0-6), as in '0 9 * * mon-fri',
+                              or a word such as @daily; a zone goes in timeZone
+                            rule: self.matches('^ *(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|(?i:([*?]|0*[1-5]?[0-9])((-|,)([*?]|0*[1-5]?[0-9])|/0*[1-9][0-9]*)*
+                              +([*?]|0*(1?[0-9]|2[0-3]))((-|,)([*?]|0*(1?[0-9]|2[0-3]))|/0*[1-9][0-9]*)*
+                              +([*?]|0*([1-9]|[12][0-9]|3[01]))((-|,)([*?]|0*([1-9]|[12][0-9]|3[01]))|/0*[1-9][0-9]*)*
+                              +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*
+                              +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*))
+                              *$')
                         timeZone:
                           description: TimeZone is an IANA name such as Europe/Berlin.
                             The default is UTC.
@@ -239,7 +253,18 @@ spec:
                     schedule:
                       description: 'Schedule is when the window opens: five cron fields,
                         or a word such as @daily.'
+                      maxLength: 256
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields (minute 0-59, hour 0-23,
+                          day 1-31, month 1-12, weekday 0-6), as in '0 9 * * mon-fri',
+                          or a word such as @daily; a zone goes in timeZone
+                        rule: self.matches('^ *(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|(?i:([*?]|0*[1-5]?[0-9])((-|,)([*?]|0*[1-5]?[0-9])|/0*[1-9][0-9]*)*
+                          +([*?]|0*(1?[0-9]|2[0-3]))((-|,)([*?]|0*(1?[0-9]|2[0-3]))|/0*[1-9][0-9]*)*
+                          +([*?]|0*([1-9]|[12][0-9]|3[01]))((-|,)([*?]|0*([1-9]|[12][0-9]|3[01]))|/0*[1-9][0-9]*)*
+                          +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*
+                          +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*))
+                          *$')
                     timeZone:
                       description: TimeZone is an IANA name such as Europe/Berlin.
                         The default is UTC.
@@ -250,6 +275,7 @@ spec:
                   x-kubernetes-validations:
                   - message: schedule and duration go together
                     rule: has(self.schedule) == has(self.duration)
+                maxItems: 200
                 type: array
               groups:
                 description: Groups makes the pool buy through node groups.
@@ -583,6 +609,11 @@ spec:
                   - message: Gt and Lt need one whole number
                     rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values)
                       && self.values.size() == 1 && self.values[0].matches(''^-?[0-9]+$''))'
+                  - message: a capacity type is on-demand, spot or reserved, in lower
+                      case
+                    rule: '!(self.key in [''neap.dev/capacity-type'', ''karpenter.sh/capacity-type''])
+                      || !has(self.values) || self.values.all(v, v in [''on-demand'',
+                      ''spot'', ''reserved''])'
                 maxItems: 100
                 type: array
               spot:

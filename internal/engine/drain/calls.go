@@ -143,7 +143,8 @@ func (v *visitNode) Finish(error) {
 			continue
 		}
 		d.Turn.Record(effect.Event{
-			Kind: effect.Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: v.claim.Spec.Pool, Reason: v.reason, Message: "evicted from node " + v.node,
+			Kind: effect.Evicted, Object: "pod/" + pod.Name, UID: pod.UID, Pool: v.claim.Spec.Pool, Reason: v.reason,
+			Workload: pod.Subject(), Message: "evicted from node " + v.node,
 		})
 		d.Savings.Evicted(v.move, pod.Shape.Workload())
 		if v.reason.Optional() && !d.charged[eviction{move: v.move, pod: pod.UID}] {

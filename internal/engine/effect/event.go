@@ -57,6 +57,9 @@ type Event struct {
 	Reason  model.Reason `json:"reason,omitempty"`
 	Message string       `json:"message"`
 	Warning bool         `json:"warning,omitempty"`
+	// Claim is the name of the claim that Object stands for, and Workload that of its pod, as model.Pod.Subject spells it.
+	Claim    string `json:"-"`
+	Workload string `json:"-"`
 	// Pods are those that a claim's machine is planned for.
 	Pods []string `json:"-"`
 }

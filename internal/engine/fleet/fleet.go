@@ -156,7 +156,7 @@ func (f *Fleet) Unclaimed() iter.Seq[*Member] {
 func (f *Fleet) Bind(c *store.Claim, instance cloud.Instance) {
 	c.Node = f.byInstance[instance.ID]
 	c.Bind(instance)
-	c.Spec.Price = f.Show(c).Price
+	c.Spec.Price = knownPrice(f.Show(c))
 	if !c.Spec.Found {
 		c.Tell(effect.MachineLaunched, "", "launched %s as %s", c.Describe(), instance.ID)
 	}

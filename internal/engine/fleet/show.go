@@ -71,10 +71,19 @@ func (f *Fleet) ShowMember(m *Member) *model.Node {
 	return n
 }
 
+// knownPrice is what a claim may store of a node's price. A guess for a single machine would pass for a fact there.
+func knownPrice(n *model.Node) float64 {
+	if n.Unpriced && n.Group == "" {
+		return 0
+	}
+	return n.Price
+}
+
 func disown(n *model.Node) {
 	n.Pool = ""
 	n.Group = ""
 	n.Price = 0
+	n.Unpriced = false
 }
 
 // Show returns a claim as plans see it: its node or, until it has one, the machine that was ordered.
@@ -88,6 +97,7 @@ func (f *Fleet) Show(c *store.Claim) *model.Node {
 		n.Due = f.byName[n.Name].due
 		n.DueSince = c.Status.DueSince.Time
 	}
+	n.Claim = c.Name
 	n.Pool = c.Spec.Pool
 	n.Group = c.Spec.Group
 	n.MadeRoom = c.Spec.Reason == string(model.DaemonWithoutRoom)
@@ -104,7 +114,8 @@ func (f *Fleet) Show(c *store.Claim) *model.Node {
 	shown := f.Inventory.Market().Own(&n)
 	// While lists hide its group, a member goes on counting at the group's price, which is that of its dearest zone.
 	hidden := shown.Group != c.Spec.Group
-	if (shown.Price == 0 || hidden) && c.Spec.Price > shown.Price {
+	known := knownPrice(shown)
+	if (known == 0 || hidden) && c.Spec.Price > known {
 		shown.Price = c.Spec.Price
 		shown.Unpriced = false
 	}

@@ -179,11 +179,19 @@ func (g *Grower) chargeMoves(l model.Launch, replaces string) {
 	if l.Reason == model.ForHeadroom {
 		g.Savings.BoughtForHeadroom(l.Price)
 	}
+	growth := l.Price
 	for _, name := range l.Pods {
-		if pod := g.Demand.Pod(name); pod != nil {
-			g.Savings.BoughtFor(pod.Shape.Workload(), l.Price/float64(len(l.Pods)))
+		pod := g.Demand.Pod(name)
+		if pod == nil {
+			continue
+		}
+		share := l.Price / float64(len(l.Pods))
+		answered := g.Savings.BoughtFor(pod.Shape.Workload(), share)
+		if answered {
+			growth -= share
 		}
 	}
+	g.Savings.Grown(l.Pool, growth, g.Turn.Now)
 }
 
 // Buy makes the claim for a launch. Package launch calls the cloud for it, once it is stored.

@@ -4,9 +4,7 @@ package planning
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/neap/neap/internal/contain"
@@ -129,28 +127,3 @@ func (p *Planner) Overtaken(d *Decision) bool { return !p.Inventory.Current(d.co
 
 // Scanned returns the latest decision that weighed removals, or nil before the first.
 func (p *Planner) Scanned() *Decision { return p.scanned.Load() }
-
-// Why explains "node/NAME", or work as model.Cluster.PodFor names it, as of the latest plan. waits is what each drain waits for, by node.
-func (p *Planner) Why(subject string, waits map[string][]model.Blocker) (model.Explanation, error) {
-	scanned := p.scanned.Load()
-	if scanned == nil {
-		return model.Explanation{}, errors.New("no plan has been made yet")
-	}
-	if kind, name, _ := strings.Cut(subject, "/"); kind == "node" {
-		explanation, err := scanned.WhyNode(name)
-		if len(waits[name]) > 0 {
-			explanation.Blockers = waits[name]
-		}
-		return explanation, err
-	}
-	latest := p.latest.Load()
-	pod, err := latest.Snapshot.PodFor(subject)
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	// What becomes of a daemon's pod is decided by scans alone.
-	if scanned.Snapshot.AwaitsItsNode(pod) && latest.Snapshot.AwaitsItsNode(pod) {
-		latest = scanned
-	}
-	return latest.WhyPod(pod)
-}

@@ -63,8 +63,23 @@ func TestAPodIsExplainedByTheNewestSnapshotThoughASlowScanEndsLater(t *testing.T
 	decide(b, b.Planner.ForGrowth(&pace.Gate{}))
 	b.Expect("a plan for growth counts as a scan", b.Planner.Scanned() != nil, false)
 	decide(b, slow)
-	_, err := b.Planner.Why("pod/default/web", nil)
+	_, err := b.Planner.Why("pod/default/web", planning.Present{})
 	b.Expect("error", err, nil)
+}
+
+func TestThePresentHasTheLastWordOnANode(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	decide(b, b.Planner.ForScan(&pace.Gate{}))
+	for state, want := range map[model.NodeState]model.Reason{
+		model.Upcoming: model.NotReadyYet, model.Ready: model.NotUnneededLongEnough, model.Leaving: model.CurrentlyBeingDeleted,
+	} {
+		node := &model.Node{Name: "new", Claim: "general-x", State: state, Machine: model.Machine{Pool: "general", Price: 0.5}}
+		why, err := b.Planner.Why("nodeclaim/general-x", planning.Present{Cluster: model.Cluster{Nodes: []*model.Node{node}}})
+		b.Expect("error", err, nil)
+		b.Expect("subject", why.Subject, "node/new")
+		b.Expect("reason", why.Reason, want)
+		b.Expect("price", why.HourlyCost, 0.5)
+	}
 }
 
 func TestTheBoundIsProvedAgainOnlyAfterAChange(t *testing.T) {

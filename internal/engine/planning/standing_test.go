@@ -47,7 +47,7 @@ func TestACulpritIsToldOnceAndGrowthGoesOn(t *testing.T) {
 
 	blame(b, b.Planner.ForScan(&pace.Gate{}))
 	b.Expect("events once a scan has found the same", b.Told(effect.SetAside), 1)
-	why, err := b.Planner.Why("pod/default/bad", nil)
+	why, err := b.Planner.Why("pod/default/bad", planning.Present{})
 	b.Expect("error", err, nil)
 	b.Expect("why", why.Reason, model.PlannerFailed)
 

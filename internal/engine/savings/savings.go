@@ -3,6 +3,7 @@
 package savings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -31,13 +32,20 @@ type Account struct {
 	Until  time.Time `json:"until,omitzero"`
 	// Owed is what later moves must still save before Misses starts over: at first, by how much the latest miss fell short.
 	// So a move that only takes back the one before it, as in a cycle, does not count as a success.
-	Owed float64 `json:"owed,omitempty"`
+	Owed  float64 `json:"owed,omitempty"`
+	Total Total   `json:"total,omitzero"`
 }
 
 // Outcome is a move, and what it has saved by the hour.
 type Outcome struct {
 	Move, Pool        string
 	Planned, Realised float64
+	Began             time.Time
+	// Nodes are those that it removes.
+	Nodes     []string
+	Evictions int
+	// Over says that Realised is final.
+	Over bool
 	// Undone says that one of its nodes stays after all.
 	Undone bool
 }
@@ -54,7 +62,12 @@ type Book struct {
 	// accounts is replaced and never changed, so that it can be handed out.
 	accounts map[string]Account
 	open     map[string]*move
+	// over are the latest moves that are, newest first. It is replaced and never changed.
+	over []Outcome
 }
+
+// keptMoves is how many a Book remembers once they are over.
+const keptMoves = 100
 
 type move struct {
 	Outcome
@@ -62,6 +75,8 @@ type move struct {
 	going int
 	// evicted counts, by workload, the pods for whose successors no machine has been bought.
 	evicted map[string]int
+	// outgrown is the part of its saving that growth has taken back already.
+	outgrown float64
 	// seen is when one of its nodes was last on its way out.
 	seen time.Time
 }
@@ -72,9 +87,10 @@ func New(timers Timers) *Book { return &Book{timers: timers, open: map[string]*m
 // Inherit carries on from stored accounts, by pool, which must not be changed afterwards.
 func (b *Book) Inherit(accounts map[string]Account) { b.accounts = accounts }
 
-// Begin opens a move of so many nodes.
-func (b *Book) Begin(id, pool string, nodes int, planned float64, now time.Time) {
-	b.open[id] = &move{Outcome: Outcome{Move: id, Pool: pool, Planned: planned, Realised: planned}, going: nodes, evicted: map[string]int{}, seen: now}
+// Begin opens a move of the named nodes.
+func (b *Book) Begin(id, pool string, nodes []string, planned float64, now time.Time) {
+	outcome := Outcome{Move: id, Pool: pool, Planned: planned, Realised: planned, Began: now, Nodes: nodes}
+	b.open[id] = &move{Outcome: outcome, going: len(nodes), evicted: map[string]int{}, seen: now}
 }
 
 // Cancel forgets a move that was called off before it had cost anything.
@@ -84,6 +100,7 @@ func (b *Book) Cancel(id string) { delete(b.open, id) }
 func (b *Book) Evicted(id, workload string) {
 	if m := b.open[id]; m != nil {
 		m.evicted[workload]++
+		m.Evictions++
 	}
 }
 
@@ -103,15 +120,17 @@ func (b *Book) Added(id string, price float64) {
 	}
 }
 
-// BoughtFor notes that a waiting pod of a workload takes that much of a new machine's price. It may succeed an evicted one.
-func (b *Book) BoughtFor(workload string, price float64) {
+// BoughtFor notes that a waiting pod of a workload takes that much of a new machine's price. It may succeed an evicted one,
+// and then a move answers for it.
+func (b *Book) BoughtFor(workload string, price float64) (answered bool) {
 	for _, id := range slices.Sorted(maps.Keys(b.open)) {
 		if m := b.open[id]; m.evicted[workload] > 0 {
 			m.evicted[workload]--
 			m.Realised -= price
-			return
+			return true
 		}
 	}
+	return false
 }
 
 // BoughtForHeadroom notes that a machine restores a pool's headroom. Evicted pods may have taken that.
@@ -126,7 +145,7 @@ func (b *Book) BoughtForHeadroom(price float64) {
 
 // Step closes and returns the moves that are over, given those that have a node on its way out.
 func (b *Book) Step(underWay map[string]bool, now time.Time) []Outcome {
-	var over []Outcome
+	var ended []*move
 	for id, m := range b.open {
 		switch {
 		case underWay[id]:
@@ -136,19 +155,38 @@ func (b *Book) Step(underWay map[string]bool, now time.Time) []Outcome {
 				// Its replacements were never had, or are empty and go.
 				m.Realised = 0
 			}
-			over = append(over, m.Outcome)
+			m.Over = true
+			ended = append(ended, m)
 			delete(b.open, id)
 		}
 	}
-	slices.SortFunc(over, func(x, y Outcome) int { return strings.Compare(x.Move, y.Move) })
-	for _, outcome := range over {
-		b.settle(outcome, now)
+	slices.SortFunc(ended, func(x, y *move) int { return strings.Compare(x.Move, y.Move) })
+	var over []Outcome
+	for _, m := range ended {
+		b.settle(m, now)
+		over = append(over, m.Outcome)
+		b.over = slices.Concat([]Outcome{m.Outcome}, b.over[:min(len(b.over), keptMoves-1)])
 	}
 	return over
 }
 
-func (b *Book) settle(outcome Outcome, now time.Time) {
+// Moves returns those that are under way and then the latest that are over, each newest first. They are immutable.
+func (b *Book) Moves() []Outcome {
+	if len(b.open) == 0 {
+		return b.over
+	}
+	moves := make([]Outcome, 0, len(b.open)+len(b.over))
+	for _, m := range b.open {
+		moves = append(moves, m.Outcome)
+	}
+	slices.SortFunc(moves, func(x, y Outcome) int { return cmp.Or(y.Began.Compare(x.Began), strings.Compare(x.Move, y.Move)) })
+	return append(moves, b.over...)
+}
+
+func (b *Book) settle(m *move, now time.Time) {
+	outcome := m.Outcome
 	a := b.accounts[outcome.Pool]
+	a.Total = a.Total.at(now, a.Total.Hourly+outcome.Realised-min(m.outgrown, max(0, outcome.Realised)))
 	a.Planned += outcome.Planned
 	a.Realised += outcome.Realised
 	switch {
@@ -172,9 +210,13 @@ func (b *Book) settle(outcome Outcome, now time.Time) {
 			a.Until = soon
 		}
 	}
+	b.put(outcome.Pool, a)
+}
+
+func (b *Book) put(pool string, a Account) {
 	accounts := map[string]Account{}
 	maps.Copy(accounts, b.accounts)
-	accounts[outcome.Pool] = a
+	accounts[pool] = a
 	b.accounts = accounts
 }
 

@@ -10,7 +10,7 @@ var timers = Timers{Settle: time.Minute, Pause: time.Minute, LongestPause: 20 * 
 // play runs one move that is to save 1, and returns what it did save and when it was over.
 func play(t *testing.T, b *Book, now time.Time, meanwhile func()) (float64, time.Time) {
 	t.Helper()
-	b.Begin("move", "general", 2, 1, now)
+	b.Begin("move", "general", []string{"a", "b"}, 1, now)
 	b.Evicted("move", "web")
 	if over := b.Step(map[string]bool{"move": true}, now.Add(time.Hour)); len(over) > 0 {
 		t.Fatalf("%+v is over while its node drains", over)
@@ -71,7 +71,7 @@ func TestAMoveThatPaysDuringABackOffEndsIt(t *testing.T) {
 		b := New(timers)
 		now := time.Unix(0, 0)
 		b.Inherit(map[string]Account{"general": {Misses: 3, Owed: 1, Until: now.Add(timers.LongestPause)}})
-		b.Begin("move", "general", 1, planned, now)
+		b.Begin("move", "general", []string{"a"}, planned, now)
 		now = now.Add(timers.Settle)
 		b.Step(nil, now)
 		if halts := b.Halts(now.Add(timers.Pause)); len(halts) == 0 != lifted {
@@ -100,5 +100,28 @@ func TestAMoveThatOnlyTakesBackAMissDoesNotShortenTheNextBackOff(t *testing.T) {
 			t.Errorf("cycle %d: backs off for %s", i, got)
 		}
 		_, now = play(t, b, now, func() {})
+	}
+}
+
+func TestASavingLastsUntilItsRoomWouldHaveBeenUsedOrEmptied(t *testing.T) {
+	b := New(timers)
+	_, now := play(t, b, time.Unix(0, 0), func() { b.Grown("general", 0.2, time.Unix(0, 0)) })
+	after := func(hours int, want float64) {
+		t.Helper()
+		now = now.Add(time.Duration(hours) * time.Hour)
+		if got := b.Accounts()["general"].Total.By(now); got < want-1e-9 || got > want+1e-9 {
+			t.Errorf("saved %v, want %v", got, want)
+		}
+	}
+	after(10, 8)
+	b.Grown("other", 5, now)
+	b.Grown("general", 0.3, now)
+	after(2, 9)
+	b.Emptied("general", 0.5, now)
+	after(4, 10)
+	b.Grown("general", 7, now)
+	after(100, 10)
+	if moves := b.Moves(); len(moves) != 1 || !moves[0].Over || moves[0].Evictions != 1 {
+		t.Errorf("the moves are %+v", moves)
 	}
 }

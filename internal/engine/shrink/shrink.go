@@ -185,8 +185,27 @@ func (sh *Shrinker) begin(s *model.Snapshot, m move) {
 		})
 		c.CountRemoval()
 	}
-	if pool := supply.PoolIn(s, claims[0].Spec.Pool); m.removals[0].Reason == model.Underutilized && !pool.Fixed {
-		sh.Savings.Begin(id, pool.Name, len(claims), saving, sh.Turn.Now)
+	sh.account(s, id, claims[0].Spec.Pool, m, saving)
+}
+
+// account enters a move that has begun in the book of savings.
+func (sh *Shrinker) account(s *model.Snapshot, id, pool string, m move, saving float64) {
+	switch reason := m.removals[0].Reason; {
+	case supply.PoolIn(s, pool).Fixed:
+	case reason == model.Underutilized:
+		nodes := make([]string, len(m.removals))
+		for i, r := range m.removals {
+			nodes[i] = r.Node
+		}
+		sh.Savings.Begin(id, pool, nodes, saving, sh.Turn.Now)
+	case reason == model.Empty && saving > 0:
+		bill := 0.0
+		for _, node := range s.Nodes {
+			if node.Pool == pool {
+				bill += node.Price
+			}
+		}
+		sh.Savings.Emptied(pool, saving/bill, sh.Turn.Now)
 	}
 }
 

@@ -135,7 +135,7 @@ func (c *Claim) Describe() string {
 func (c *Claim) Tell(kind effect.EventKind, reason model.Reason, format string, args ...any) {
 	event := effect.Event{
 		Kind: kind, Object: c.Object(), UID: string(c.UID), Pool: c.Spec.Pool, Reason: reason,
-		Message: fmt.Sprintf(format, args...), Pods: slices.Clone(c.Status.Pods),
+		Message: fmt.Sprintf(format, args...), Claim: c.Name, Pods: slices.Clone(c.Status.Pods),
 	}
 	switch kind {
 	case effect.ScaleUpFailed, effect.ScaleUpTimedOut, effect.ScaleDownFailed, effect.ProtectionOverride, effect.ClaimRestored:

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/engine/effect"
@@ -78,6 +80,7 @@ func (cs *Claims) New(pool, poolHash string, key model.Key, phase v1alpha1.Phase
 	prefix := strings.Trim(fmt.Sprintf("%.40s", strings.ReplaceAll(pool, ".", "-")), "-")
 	c := &Claim{Born: cs.turn.Now}
 	c.Name = prefix + "-" + cs.ledger.NewID(10)
+	c.Labels = map[string]string{model.LabelPool: pool}
 	c.Spec = v1alpha1.NodeClaimSpec{
 		Format: v1alpha1.ClaimFormat, Pool: pool, PoolHash: poolHash, Group: key.Group,
 		InstanceType: key.InstanceType, Zone: key.Zone, CapacityType: string(key.CapacityType),
@@ -110,6 +113,10 @@ func (cs *Claims) Resume(left *Inheritance) {
 			disrupt.Migrate(c.Status.Removal)
 		}
 		cs.add(c)
+		if !c.dropped && c.Labels[model.LabelPool] != c.Spec.Pool {
+			metav1.SetMetaDataLabel(&c.ObjectMeta, model.LabelPool, c.Spec.Pool)
+			c.Touch()
+		}
 	}
 	// A write of the deposed leader may still be on its way.
 	cs.audit.Next = cs.turn.Now.Add(cs.turn.Timers.ViewLag)

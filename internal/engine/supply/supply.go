@@ -97,6 +97,7 @@ func (s *Supply) adjust(p *model.Pool) {
 		p.MaxNewGroups = max(0, p.MaxNewGroups-s.Groups.Unlisted(p.Name))
 	}
 	pool := s.Inventory.Pool(p.Name)
+	p.Deleted = pool.Deleted()
 	pool.KeepOnRequest(p, s.unlistedSince())
 	floor, ok := s.floors[p.Name]
 	if !ok || p.Fixed || pool.Deleted() {

@@ -79,15 +79,35 @@ func protectedUntil(pod *corev1.Pod) time.Time {
 	return time.Time{}
 }
 
+// sidecarVolumes are the emptyDirs that Istio, Linkerd and Kuma inject for sockets, certificates and locks. The sidecar of
+// a pod's successor fills them again.
+var sidecarVolumes = []string{
+	"workload-socket", "credential-socket", "workload-certs", "istio-data", "istio-envoy", "istio-certs",
+	"linkerd-proxy-init-xtables-lock", "kuma-init-tmp", "kuma-sidecar-tmp",
+}
+
+// agentVolumes start the names of the emptyDirs into which an init container copies a tracing library.
+var agentVolumes = []string{"opentelemetry-auto-instrumentation", "datadog-auto-instrumentation"}
+
+// localStorage names a volume whose data would go with the pod.
 func localStorage(pod *corev1.Pod) string {
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
-		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
-		if local && !slices.ContainsFunc(strings.Split(pod.Annotations[annotationSafeVolumes], ","), func(name string) bool {
+		if holdsData(v) && !slices.ContainsFunc(strings.Split(pod.Annotations[annotationSafeVolumes], ","), func(name string) bool {
 			return strings.TrimSpace(name) == v.Name
 		}) {
 			return v.Name
 		}
 	}
 	return ""
+}
+
+func holdsData(v *corev1.Volume) bool {
+	// An API server makes an emptyDir of a volume that names no source.
+	onDisk := v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory || v.VolumeSource == corev1.VolumeSource{}
+	if !onDisk {
+		return v.HostPath != nil
+	}
+	ofAgent := slices.ContainsFunc(agentVolumes, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) })
+	return !ofAgent && !slices.Contains(sidecarVolumes, v.Name)
 }

@@ -63,7 +63,7 @@ func (by *Buyer) cheapest(offers []*supply.Offer, want Order) *supply.Offer {
 		if len(equals) > 0 && o.Price > equals[0].Price*likeSize+1e-9 {
 			break
 		}
-		if len(equals) > 0 && o.Price > equals[0].Price+1e-9 && !o.Unpriced {
+		if len(equals) > 0 && o.Price > equals[0].Price+1e-9 && (!o.Unpriced || o.Group == "") {
 			continue
 		}
 		switch {

@@ -103,7 +103,7 @@ func (b *budgets) recheck(s *model.Snapshot, node *model.Node) []model.Blocker {
 	}
 	pool := b.allow.pools[node.Pool]
 	if pool == nil {
-		return []model.Blocker{unowned(node)}
+		return []model.Blocker{unowned(node, s.Pools)}
 	}
 	rules := &pool.Disruption
 	all := b.allow.halts(pool.Pool, node.Going)

@@ -30,7 +30,7 @@ func (t *triage) examine(c *candidate) {
 		c.blockers = []model.Blocker{*node.Pinned}
 		return
 	case c.pool == nil:
-		c.blockers = []model.Blocker{unowned(node)}
+		c.blockers = []model.Blocker{unowned(node, t.snap.Pools)}
 		return
 	case node.State == model.Upcoming:
 		c.blockers = []model.Blocker{{Reason: model.NotReadyYet, Object: "node/" + c.Name, Detail: "is still starting"}}
@@ -148,6 +148,8 @@ func (t *triage) applyPolicy(c *candidate) {
 	case rules.Consolidation == model.Never:
 		disabled("never consolidates", enable)
 	case c.pods == 0:
+	case c.pool.Deleted:
+		disabled("has been deleted, and its nodes go only once they are empty", "create the pool again, or drain the node")
 	case rules.Consolidation == model.WhenEmpty:
 		disabled("removes only empty nodes", enable)
 	case rules.Order == "empty" || rules.Order == "empty_ignore_system":

@@ -51,7 +51,13 @@ func receiving(c *candidate, what string) model.Blocker {
 	return model.Blocker{Reason: model.ReceivesPods, Object: "node/" + c.Name, Detail: "is needed for " + what}
 }
 
-func unowned(node *model.Node) model.Blocker {
+func unowned(node *model.Node, pools []*model.Pool) model.Blocker {
+	if pool := node.Labels[model.LabelPool]; pool != "" && !slices.ContainsFunc(pools, func(p *model.Pool) bool { return p.Name == pool }) {
+		return model.Blocker{
+			Reason: model.NotAutoscaled, Object: "node/" + node.Name, Detail: "is labelled for the pool " + pool + ", which does not exist",
+			Remedy: "create the pool again, or adopt the node into another",
+		}
+	}
 	return model.Blocker{
 		Reason: model.NotAutoscaled, Object: "node/" + node.Name, Detail: "belongs to no pool", Remedy: "adopt it into a pool",
 	}

@@ -42,7 +42,7 @@ func New(s *model.Snapshot) *Draft {
 		Snap: s, State: state, Placer: place.New(s, state),
 		Plan: &model.Plan{
 			Launch: []model.Launch{}, Place: []model.Placement{}, Remove: []model.Removal{},
-			Keep: []model.Keep{}, Unschedulable: []model.Unschedulable{}, Warnings: []model.Warning{},
+			Keep: []model.Keep{}, Unschedulable: []model.Unschedulable{}, Warnings: []model.Warning{}, Further: []model.Lever{},
 		},
 		pools: make(map[string]*model.Pool, len(s.Pools)), placeholders: map[*model.Pod]bool{}, ganged: map[*model.Pod]bool{},
 	}

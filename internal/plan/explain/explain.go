@@ -93,6 +93,12 @@ func (e *Explainer) furthest(c *fit.Class) verdict {
 // judge says how far a pool gets with a class. Where the machines that it has agreed to cannot be
 // had, and others could, it says that too: to agree is often the easier remedy.
 func (e *Explainer) judge(pool *model.Pool, c *fit.Class) verdict {
+	if pool.Deleted {
+		return verdict{model.Blocker{
+			Reason: model.NoOfferingFits, Object: "nodepool/" + pool.Name, Detail: "pool " + pool.Name + " has been deleted, and buys nothing",
+			Remedy: "create it again, or another",
+		}, noOfferings}
+	}
 	q := query{state: e.state, catalog: e.draft.Catalog(), pool: pool, class: c}
 	v, _ := q.filter(func(pr *supply.Profile) bool { return e.state.MissingConsent(c.Consent, pr.Machine) == "" })
 	if v.stage < notAgreed || v.stage == passed || !pool.ArchOnRequest && !pool.SpotOnRequest {

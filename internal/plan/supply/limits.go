@@ -99,7 +99,7 @@ func (l *Limits) meters(limits model.Limits, object, lead, remedy string) []mete
 		add(float64(*limits.Nodes), model.Counted(*limits.Nodes, "node"), func(*model.Machine) float64 { return 1 })
 	}
 	if limits.HourlyCost != nil {
-		add(*limits.HourlyCost, fmt.Sprintf("%v an hour", *limits.HourlyCost), func(m *model.Machine) float64 { return m.Price })
+		add(*limits.HourlyCost, fmt.Sprintf("%.9g an hour", *limits.HourlyCost), func(m *model.Machine) float64 { return m.Price })
 	}
 	for _, name := range slices.Sorted(maps.Keys(limits.Resources)) {
 		amount := limits.Resources[name]

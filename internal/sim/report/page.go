@@ -61,7 +61,7 @@ func (r Report) WriteHTML(out io.Writer) error {
 		Charts []chart
 		Bands  []band
 	}{r, []chart{
-		r.chart("Cost per hour",
+		r.chart("Cost per hour, in dollars",
 			measure{"bill", "", func(s sim.Sample) float64 { return s.Hourly }},
 			measure{"lower bound", "bound", func(s sim.Sample) float64 { return s.Bound }}),
 		r.chart("Nodes", measure{"nodes", "", func(s sim.Sample) float64 { return float64(s.Nodes) }}),

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/sim"
 )
 
@@ -17,7 +19,9 @@ import (
 type Report struct {
 	Scenario string
 	Duration time.Duration
-	Runs     []Run
+	// Expects says that the scenario has expectations of its own.
+	Expects bool
+	Runs    []Run
 }
 
 // Run is a result, named after the pools that gave it.
@@ -36,7 +40,6 @@ type Row struct {
 // Rows returns the measures that a summary shows.
 func (r Report) Rows() []Row {
 	count := func(v float64) string { return strconv.Itoa(int(v)) }
-	money := func(v float64) string { return fmt.Sprintf("%.2f", v) }
 	rate := func(v float64) string { return fmt.Sprintf("%.2f", v) }
 	wait := func(v float64) string { return fmt.Sprintf("%.1f s", v) }
 	row := func(name string, format func(float64) string, of func(*sim.Result) float64) Row {
@@ -45,16 +48,16 @@ func (r Report) Rows() []Row {
 			row.Values = append(row.Values, format(of(run.Result)))
 		}
 		if len(r.Runs) == 2 {
-			if first, second := of(r.Runs[0].Result), of(r.Runs[1].Result); first > 0 && first != second {
-				row.Change = fmt.Sprintf("%+.1f%%", 100*(second/first-1))
-			}
+			row.Change = change(of(r.Runs[0].Result), of(r.Runs[1].Result), format)
 		}
 		return row
 	}
 	over := row("Bill above the bound", func(v float64) string { return fmt.Sprintf("%.1f%%", v) }, (*sim.Result).OverBoundPercent)
-	over.Change = ""
+	if len(r.Runs) == 2 && over.Change != unchanged {
+		over.Change = fmt.Sprintf("%+.1f points", r.Runs[1].OverBoundPercent()-r.Runs[0].OverBoundPercent())
+	}
 	return []Row{
-		row("Bill", money, func(r *sim.Result) float64 { return r.Cost }),
+		row("Bill for the run", money, func(r *sim.Result) float64 { return r.Cost }),
 		row("Lower bound", money, func(r *sim.Result) float64 { return r.LowerBound }),
 		over,
 		row("Median wait", wait, func(r *sim.Result) float64 { return r.WaitP50 }),
@@ -72,6 +75,68 @@ func (r Report) Rows() []Row {
 		row("Pending at the end", count, func(r *sim.Result) float64 { return float64(r.PendingAtEnd) }),
 		row("Leaked", count, func(r *sim.Result) float64 { return float64(r.Leaked) }),
 	}
+}
+
+func money(amount float64) string { return fmt.Sprintf("$%.2f", amount) }
+
+const unchanged = "none"
+
+// change is a percentage, or the difference itself where the first figure is too near nothing for one.
+func change(first, second float64, format func(float64) string) string {
+	switch {
+	case format(first) == format(second):
+		return unchanged
+	case format(first) == format(0):
+		return "+" + format(second)
+	default:
+		return fmt.Sprintf("%+.1f%%", 100*(second/first-1))
+	}
+}
+
+// Comparison says in a sentence which of two runs is the cheaper, and at what harm. It is empty for one run.
+func (r Report) Comparison() string {
+	if len(r.Runs) != 2 {
+		return ""
+	}
+	runs := slices.SortedStableFunc(slices.Values(r.Runs), func(a, b Run) int { return cmp.Compare(a.Cost, b.Cost) })
+	cheap := runs[0]
+	dear := runs[1]
+	evictions := fmt.Sprintf("%s against %d", model.Counted(cheap.Evictions, "eviction"), dear.Evictions)
+	if money(cheap.Cost) == money(dear.Cost) {
+		return fmt.Sprintf("Both cost %s; %s makes %s.", money(cheap.Cost), cheap.Name, evictions)
+	}
+	sentence := fmt.Sprintf("The run with %s is cheaper by %s, or %.1f%%, with %s", cheap.Name, money(dear.Cost-cheap.Cost), 100*(1-cheap.Cost/dear.Cost), evictions)
+	if unserved(cheap) > unserved(dear) {
+		return sentence + ", but it runs less of the work, so the bills do not compare."
+	}
+	return sentence + "."
+}
+
+// unserved counts the pods that never had a node.
+func unserved(run Run) int { return run.NeverRan + run.PendingAtEnd }
+
+// Shortfalls says of each run that left work undone how much. No invariant forbids that, where a limit is the cause.
+func (r Report) Shortfalls() []string {
+	var lines []string
+	for _, run := range r.Runs {
+		if unserved(run) == 0 {
+			continue
+		}
+		line := fmt.Sprintf("%d of %s never ran", unserved(run), model.Counted(run.Pods, "pod"))
+		if len(r.Runs) > 1 {
+			line = "With " + run.Name + ", " + line
+		}
+		lines = append(lines, line+".")
+	}
+	return lines
+}
+
+// Held says what held, if nothing failed.
+func (r Report) Held() string {
+	if r.Expects {
+		return "All eight invariants and every expectation held."
+	}
+	return "All eight invariants held."
 }
 
 // Failures lists the invariants and the expectations that a result breaks.
@@ -141,12 +206,17 @@ func (r Report) WriteText(out io.Writer) error {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	fmt.Fprintln(table)
+	for _, line := range append(r.Shortfalls(), r.Comparison()) {
+		if line != "" {
+			fmt.Fprintln(table, line)
+		}
+	}
 	failures := r.Failures()
 	for _, failure := range failures {
 		fmt.Fprintln(table, "FAILED", failure)
 	}
 	if len(failures) == 0 {
-		fmt.Fprintln(table, "All eight invariants and every expectation held.")
+		fmt.Fprintln(table, r.Held())
 	}
 	return table.Flush()
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/alias"
 	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/manifest"
 )
@@ -159,6 +160,9 @@ func cutScenario(data []byte) (own, rest []byte, err error) {
 }
 
 func decode(text []byte) (*document, error) {
+	if err := alias.Check(text); err != nil {
+		return nil, err
+	}
 	data, err := yaml.YAMLToJSONStrict(text)
 	if err != nil {
 		return nil, err

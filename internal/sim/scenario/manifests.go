@@ -19,11 +19,12 @@ import (
 )
 
 func (s *Scenario) takeManifests(in *manifest.Input) error {
+	workloads := in.Workloads()
 	s.Warnings = in.Warnings
 	if err := s.takePools(in); err != nil {
 		return err
 	}
-	for _, w := range in.Workloads() {
+	for _, w := range workloads {
 		kind := Kind(w.Kind)
 		if kind != StatefulSet && kind != Job {
 			kind = Deployment

@@ -1,4 +1,4 @@
-import {clock, money} from './dom.js';
+import {clock, dated, day, money} from './dom.js';
 
 function shape(tag, attributes, text = '') {
   const node = document.createElementNS('http://www.w3.org/2000/svg', tag);
@@ -13,10 +13,10 @@ function roundStep(x) {
   return power * [1, 2, 5, 10].find(factor => power * factor >= x);
 }
 
-export function drawChart(svg, points) {
+export function drawChart(svg, points, empty) {
   const {width, height} = svg.getBoundingClientRect();
   if (points.length < 2) {
-    svg.replaceChildren(shape('text', {x: width / 2, y: height / 2, 'text-anchor': 'middle'}, 'Gathering figures'));
+    svg.replaceChildren(shape('text', {x: width / 2, y: height / 2, 'text-anchor': 'middle'}, empty));
     return;
   }
   const left = 58, right = width - 4, top = 8, bottom = height - 22;
@@ -32,9 +32,11 @@ export function drawChart(svg, points) {
     parts.push(shape('path', {class: 'grid', d: `M${left},${y(i * step)}H${right}`}),
       shape('text', {x: left - 8, y: y(i * step) + 4, 'text-anchor': 'end'}, money(i * step)));
   }
+  const label = span > 6 * 3600e3 || day(start) !== day(start + span) ? dated : clock;
   for (const [share, anchor] of [[0, 'start'], [0.5, 'middle'], [1, 'end']]) {
+    if (anchor === 'middle' && width < 480) continue;
     const time = start + span * share;
-    parts.push(shape('text', {x: x(time), y: height - 4, 'text-anchor': anchor}, clock(time)));
+    parts.push(shape('text', {x: x(time), y: height - 4, 'text-anchor': anchor}, label(time)));
   }
   svg.replaceChildren(...parts,
     shape('path', {class: 'area', d: `${path('cost')}V${bottom}H${left}Z`}),

@@ -1,17 +1,23 @@
-import {count, el, money, redraw} from './dom.js';
+import {addressOf, count, el, money, redraw} from './dom.js';
 
 // Thousands of tiles are kept between updates, and touched only when they change.
 let tiles = new Map();
 const zoneBoxes = new Map(), poolBoxes = new Map();
 
+function priceOf(node) {
+  if (!node.pool) return 'price unknown';
+  return `${node.estimated ? 'about ' : ''}${money(node.price)}/h`;
+}
+
 function tileOf(node, next) {
-  const tile = tiles.get(node.name) ?? el('button');
+  const tile = tiles.get(node.name) ?? el('a');
   next.set(node.name, tile);
-  const title = `${node.name}\n${node.type} ${node.spot ? 'spot' : ''} · ${money(node.price)}/h\n` +
+  const title = `${node.name}\n${node.type} ${node.spot ? 'spot' : ''} · ${priceOf(node)}\n` +
     `${node.state} · ${count(node.pods, 'pod')} · ${node.full}% requested`;
   if (tile.title !== title) {
     tile.title = title;
-    tile.dataset.subject = 'node/' + node.name;
+    tile.ariaLabel = title;
+    tile.href = addressOf('node/' + node.name);
     tile.className = `tile ${node.state} ${node.spot ? 'spot' : ''}`;
     tile.style.setProperty('--full', node.full + '%');
   }
@@ -41,7 +47,7 @@ function box(boxes, key, className, heading, children) {
 const sortedGroups = (nodes, field) =>
   [...Map.groupBy(nodes, node => node[field])].sort(([a], [b]) => !a - !b || a.localeCompare(b));
 
-export function drawFleet(parent, nodes) {
+export function drawFleet(parent, nodes, empty) {
   const next = new Map();
   parent.dataset.density = nodes.length > 1200 ? 'high' : nodes.length > 200 ? 'medium' : 'low';
   const pools = sortedGroups(nodes, 'pool').map(([pool, inPool]) => {
@@ -51,5 +57,5 @@ export function drawFleet(parent, nodes) {
     return box(poolBoxes, pool, 'pool', [pool || 'Not owned by Neap', count(inPool.length, 'node') + bill], zones);
   });
   tiles = next;
-  arrange(parent, pools.length ? pools : [el('p', 'quiet', 'No nodes.')]);
+  arrange(parent, pools.length ? pools : [el('p', 'quiet', empty)]);
 }

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/catalog"
+	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/report"
+)
+
+// offer returns what may be bought, and notes where its prices come from. Only with neither a cloud nor a catalog does it need the cluster.
+func (s *source) offer(cluster func() (model.Cluster, error)) (market.Input, error) {
+	if s.cloud != nil {
+		s.prices.Simulated = s.flags.cloud.name == "sim" && s.catalog == nil
+		return s.cloud.Offer, nil
+	}
+	if s.catalog == nil {
+		c, err := cluster()
+		if err != nil {
+			return market.Input{}, err
+		}
+		s.catalog, s.prices = catalogFor(c.Nodes)
+	}
+	s.preview.Narrow(s.catalog)
+	offer, err := s.in.Offer(s.catalog)
+	offer.Estimated = s.prices.FromNodes
+	return offer, err
+}
+
+// catalogFor returns the types of a real cluster's nodes at estimated prices, and otherwise the simulated catalog.
+func catalogFor(nodes []*model.Node) ([]cloud.MachineType, report.Prices) {
+	simulated := catalog.Simulated()
+	own := market.CatalogOf(nodes)
+	isSimulated := func(t cloud.MachineType) bool {
+		return slices.ContainsFunc(simulated, func(other cloud.MachineType) bool { return other.Name == t.Name })
+	}
+	if len(own) == 0 || slices.ContainsFunc(own, isSimulated) {
+		return simulated, report.Prices{Simulated: true}
+	}
+	catalog.LabelByName(own)
+	return own, report.Prices{FromNodes: true, Fetch: fetchCommand(nodes)}
+}
+
+// awsZone matches a zone or a region, and nothing that a shell would read as more than a word.
+var awsZone = regexp.MustCompile(`^([a-z]{2,4}(?:-[a-z]+)+-[0-9])(?:[a-z]|-[-a-z0-9]+)?$`)
+
+// fetchCommand returns the command that prints the real prices of the nodes' cloud, or "" if there is none.
+func fetchCommand(nodes []*model.Node) string {
+	for _, node := range nodes {
+		if !strings.HasPrefix(node.ProviderID, "aws:") && (node.ProviderID != "" || !catalog.NamedAsOnAWS(node.InstanceType)) {
+			continue
+		}
+		region := "REGION"
+		for _, place := range []string{node.Zone, node.Labels[model.LabelRegion]} {
+			if match := awsZone.FindStringSubmatch(place); match != nil {
+				region = match[1]
+			}
+		}
+		return "neap catalog --cloud aws --aws-region " + region + " > prices.csv"
+	}
+	return ""
+}
