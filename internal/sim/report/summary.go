@@ -54,7 +54,7 @@ func (r Report) Rows() []Row {
 	}
 	over := row("Bill above the bound", func(v float64) string { return fmt.Sprintf("%.1f%%", v) }, (*sim.Result).OverBoundPercent)
 	if len(r.Runs) == 2 && over.Change != unchanged {
-		over.Change = fmt.Sprintf("%+.1f points", r.Runs[1].OverBoundPercent()-r.Runs[0].OverBoundPercent())
+		over.Change = fmt.Sprintf("%+.1f pts", r.Runs[1].OverBoundPercent()-r.Runs[0].OverBoundPercent())
 	}
 	return []Row{
 		row("Bill for the run", money, func(r *sim.Result) float64 { return r.Cost }),
