@@ -24,7 +24,10 @@ func newImportCommand() *cobra.Command {
 line with its priority ConfigMap, or Nomad Autoscaler's cluster policies.
 
 It prints NodePools and node classes. Comments above them list every setting that was not carried
-over or works otherwise, and the flags for neap run. It reads no cluster and changes nothing.`,
+over or works otherwise, and the flags for neap run. It reads no cluster and changes nothing.
+
+Where a lost setting would change a node's image, its bootstrap or where work runs, the document gets an
+annotation that kubectl and Neap refuse until it is deleted, and the exit status is 1.`,
 		Example: `  kubectl get nodepools.karpenter.sh,ec2nodeclasses -o yaml | neap import -f - > pools.yaml
   kubectl -n kube-system get deployments,configmaps -o yaml | neap import -f - > pools.yaml
   neap import -- --cloud-provider=aws --nodes=1:20:workers --scale-down-unneeded-time=5m
@@ -42,11 +45,17 @@ over or works otherwise, and the flags for neap run. It reads no cluster and cha
 			return err
 		}
 		for _, note := range result.Notes {
-			if !note.Changed {
+			switch {
+			case note.Refused:
+				fmt.Fprintln(cmd.ErrOrStderr(), "unresolved:", report.Printable(note.String()))
+			case !note.Changed:
 				fmt.Fprintln(cmd.ErrOrStderr(), "not carried over:", report.Printable(note.String()))
 			}
 		}
-		return result.Write(cmd.OutOrStdout())
+		if err := result.Write(cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		return result.Err()
 	}
 	return cmd
 }

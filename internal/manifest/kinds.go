@@ -106,6 +106,9 @@ func isMeantForNeap(version schema.GroupVersion) bool {
 }
 
 func (p *parser) ownDocument(o *object, h *header, data []byte) error {
+	if err := refuseUnresolved(data); err != nil {
+		return err
+	}
 	switch {
 	case h.APIVersion != v1alpha1.GroupVersion.String():
 		return fmt.Errorf("apiVersion: must be %s, not %q", v1alpha1.GroupVersion, h.APIVersion)

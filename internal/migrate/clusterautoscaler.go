@@ -45,12 +45,17 @@ func (r *Result) ClusterAutoscaler(args []string, documents []manifest.Document)
 	a.removal(&pool.Spec.Disruption)
 	a.totals()
 	for _, name := range slices.Sorted(maps.Keys(a.flags)) {
-		a.drop("--"+name+"="+strings.Join(a.flags[name], ","), cmp.Or(whyNot[name], noEquivalent))
+		setting := "--" + name + "=" + strings.Join(a.flags[name], ",")
+		if remedy, ok := decisive[name]; ok {
+			a.refuse(setting, remedy)
+		} else {
+			a.drop(setting, cmp.Or(whyNot[name], noEquivalent))
+		}
 	}
 	if a.err != nil {
 		return fmt.Errorf("%s: %w", a.object, a.err)
 	}
-	return r.addPool(pool)
+	return a.addPool(pool)
 }
 
 const (
@@ -72,9 +77,19 @@ var whyNot = map[string]string{
 	"write-status-configmap":                 "the status is in each NodePool's conditions",
 	"max-graceful-termination-sec":           "each pod gets its own grace period, within disruption.drain.deadline",
 	"new-pod-scale-up-delay":                 "annotate pods with cluster-autoscaler.kubernetes.io/pod-scale-up-delay, or set --timer batch-idle",
-	"gpu-total":                              "Neap caps GPUs by resource, not by type: --max-resources nvidia.com/gpu=N",
 	"skip-nodes-with-custom-controller-pods": "Neap evicts a pod that has any controller; annotate those that must stay",
 }
+
+// decisive has the remedies for the flags that are not carried over, and without which other machines would be bought.
+var decisive = map[string]string{
+	"gpu-total":             "Neap caps GPUs by resource, not by type: add --max-resources nvidia.com/gpu=N to neap run",
+	"scheduler-config-file": "Neap plans by the default scheduler's filters; check that the profile has no others",
+	"startup-taint-prefix":  "list each taint that has the prefix in spec.startupTaints",
+	"status-taint":          "give the taint a key under status-taint.cluster-autoscaler.kubernetes.io/, or Neap takes it for one that new nodes have too",
+}
+
+// choosing are the flags that say which groups there are, and which of them grows.
+var choosing = []string{"nodes", "node-group-auto-discovery", "expander"}
 
 // parseFlags takes --name=value, --name value and a bare --name, with one dash or two.
 func (a *autoscaler) parseFlags(args []string) map[string][]string {
@@ -95,8 +110,13 @@ func (a *autoscaler) parseFlags(args []string) map[string][]string {
 			}
 		}
 		name = strings.ReplaceAll(name, "_", "-")
-		if strings.Contains(value, "$") {
-			a.drop("--"+name+"="+value, "the variable's value is not in the input; fill it in")
+		const unexpanded = "the variable's value is not in the input; fill it in"
+		switch {
+		case !strings.Contains(value, "$"):
+		case slices.Contains(choosing, name):
+			a.refuse("--"+name+"="+value, unexpanded)
+		default:
+			a.drop("--"+name+"="+value, unexpanded)
 		}
 		flags[name] = append(flags[name], strings.Trim(value, `"'`))
 	}
@@ -142,7 +162,7 @@ func (a *autoscaler) wiring() {
 		a.discovery("asg:tag=", "aws-discovery-tags")
 	case "clusterapi":
 		a.flag("cloud", provider)
-		a.pass("cloud-config", "clusterapi-kubeconfig")
+		a.managementCluster()
 		a.discovery("clusterapi:", "clusterapi-discovery")
 	case "externalgrpc":
 		a.flag("cloud", provider)
@@ -173,6 +193,20 @@ func (a *autoscaler) wiring() {
 	}
 }
 
+// managementCluster follows Cluster Autoscaler, for which an empty --cloud-config means the scaled cluster or, if it is authoritative, its own.
+func (a *autoscaler) managementCluster() {
+	kubeconfig := a.take("cloud-config", "")
+	if takeAs(a, "clusterapi-cloud-config-authoritative", "false", strconv.ParseBool) {
+		kubeconfig = cmp.Or(kubeconfig, InCluster)
+	}
+	if kubeconfig != "" {
+		a.flag("clusterapi-kubeconfig", kubeconfig)
+	}
+}
+
+// InCluster, in place of a kubeconfig, stands for the cluster in which Neap's own pod runs.
+const InCluster = "in-cluster"
+
 func parseFloat(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
 
 func (a *autoscaler) discovery(prefix, as string) {
@@ -180,7 +214,7 @@ func (a *autoscaler) discovery(prefix, as string) {
 	for i, value := range a.takeAll(name) {
 		spec, ok := strings.CutPrefix(value, prefix)
 		if !ok || i > 0 && as == "clusterapi-discovery" {
-			a.drop("--"+name+"="+value, "Neap cannot discover groups in this way")
+			a.refuse("--"+name+"="+value, "Neap cannot discover groups in this way, and would leave them unscaled; change --"+as+" to find them")
 			continue
 		}
 		a.flag(as, spec)
@@ -207,9 +241,12 @@ func (a *autoscaler) choice(spec *v1alpha1.NodePoolSpec, documents []manifest.Do
 			a.err = errors.Join(a.err, fmt.Errorf("%s: ConfigMap %s: data.priorities: %w", documents[i].File, documents[i].Name, err))
 		}
 	case byPriority:
-		a.drop("--expander=priority", "its ConfigMap, cluster-autoscaler-priority-expander, was not among the files")
+		a.refuse("--expander=priority", "its ConfigMap, cluster-autoscaler-priority-expander, was not among the files; import that too, or write spec.groups.priorities")
 	case i >= 0:
 		a.drop("ConfigMap "+documents[i].Name, "it is not in force, as --expander does not name priority")
+	}
+	if slices.Contains(strings.Split(expanders, ","), "grpc") {
+		a.refuse("--expander=grpc", "Neap asks no server which group to grow; write its rules as spec.groups.priorities")
 	}
 	a.change("--expander="+cmp.Or(expanders, "least-waste (random before 1.33)"),
 		"among groups of equal priority Neap buys the cheapest or, with no prices, the least wasteful")

@@ -118,8 +118,7 @@ func (n notebook) ec2NodeClass(doc manifest.Document) error {
 	n.images(&spec, from, status)
 	n.disks(&spec, from)
 	n.flag("cloud", "aws")
-	n.Classes = append(n.Classes, &v1alpha1.AWSNodeClass{TypeMeta: typeMeta("AWSNodeClass"), ObjectMeta: metav1.ObjectMeta{Name: doc.Name}, Spec: spec})
-	return nil
+	return n.addClass(&v1alpha1.AWSNodeClass{TypeMeta: typeMeta("AWSNodeClass"), ObjectMeta: metav1.ObjectMeta{Name: doc.Name}, Spec: spec})
 }
 
 func (n notebook) selectors(field string, terms []selectorTerm) []v1alpha1.AWSSelector {

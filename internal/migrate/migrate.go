@@ -4,7 +4,6 @@ package migrate
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -15,11 +14,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/market"
+	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -30,28 +28,9 @@ type Result struct {
 	// RunFlags are the settings that belong on the command line of `neap run`.
 	RunFlags []string
 	Notes    []Note
-}
 
-// Note is about a setting that was not carried over or, if Changed, that works otherwise in Neap.
-type Note struct {
-	Object, Setting, Detail string
-	Changed                 bool
-}
-
-func (n Note) String() string { return n.Object + ": " + n.Setting + ": " + n.Detail }
-
-// notebook takes notes about one object.
-type notebook struct {
-	*Result
-	object string
-}
-
-func (n notebook) drop(setting, why string) {
-	n.Notes = append(n.Notes, Note{Object: n.object, Setting: setting, Detail: why})
-}
-
-func (n notebook) change(setting, how string) {
-	n.Notes = append(n.Notes, Note{Object: n.object, Setting: setting, Detail: how, Changed: true})
+	// sources has, for each document, the objects of the notes that are about it.
+	sources map[metav1.Object][]string
 }
 
 // growAnyGroup writes out that an autoscaler of groups grows them whatever their machines are. With
@@ -67,36 +46,12 @@ func (n notebook) growAnyGroup(spec *v1alpha1.NodePoolSpec) {
 	}
 }
 
-const noEquivalent = "Neap has no such setting"
-
-// decodeSpec decodes a document's spec, and notes each field for which the type has no place.
-func decodeSpec[T any](n notebook, document []byte) (*T, error) {
-	var doc struct {
-		Spec T `json:"spec"`
-	}
-	unknown, err := kjson.UnmarshalStrict(document, &doc, kjson.DisallowUnknownFields)
-	for _, err := range unknown {
-		if field, ok := errors.AsType[kjson.FieldError](err); ok && strings.HasPrefix(field.FieldPath(), "spec.") {
-			n.drop(field.FieldPath(), noEquivalent)
-		}
-	}
-	return &doc.Spec, err
-}
-
 func newPool(name string) *v1alpha1.NodePool {
 	return &v1alpha1.NodePool{TypeMeta: typeMeta("NodePool"), ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
 func typeMeta(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}
-}
-
-func (r *Result) addPool(pool *v1alpha1.NodePool) error {
-	if slices.ContainsFunc(r.Pools, func(other *v1alpha1.NodePool) bool { return other.Name == pool.Name }) {
-		return fmt.Errorf("there is already a pool named %s", pool.Name)
-	}
-	r.Pools = append(r.Pools, pool)
-	return market.Validate(pool)
 }
 
 // flag adds a flag of `neap run`, unless it is there already.
@@ -123,22 +78,34 @@ func (r *Result) Write(w io.Writer) error {
 			out.WriteString("#\n")
 		}
 	}
-	notes := map[bool][]string{}
+	var refused, dropped, changed []string
 	for _, note := range r.Notes {
-		notes[note.Changed] = append(notes[note.Changed], note.String())
+		switch {
+		case note.Refused:
+			refused = append(refused, note.String())
+		case note.Changed:
+			changed = append(changed, note.String())
+		default:
+			dropped = append(dropped, note.String())
+		}
 	}
-	comment("Not carried over:", notes[false])
-	comment("Works otherwise in Neap:", notes[true])
+	comment("Refused until you have settled these, and deleted their "+manifest.Unresolved+"annotations:", refused)
+	comment("Not carried over:", dropped)
+	comment("Works otherwise in Neap:", changed)
 	if len(r.RunFlags) > 0 {
 		comment("Try it beside the present autoscaler, with this file as pools.yaml:", []string{r.command()})
 	}
 	for _, pool := range r.Pools {
-		if err := writeDocument(&out, pool); err != nil {
+		marked := *pool
+		marked.Annotations = r.annotationsOf(pool)
+		if err := writeDocument(&out, &marked); err != nil {
 			return err
 		}
 	}
 	for _, class := range r.Classes {
-		if err := writeDocument(&out, class); err != nil {
+		marked := *class
+		marked.Annotations = r.annotationsOf(class)
+		if err := writeDocument(&out, &marked); err != nil {
 			return err
 		}
 	}

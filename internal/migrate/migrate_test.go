@@ -30,11 +30,7 @@ func wantSpec(t *testing.T, r *Result, want string) {
 	if err := yaml.UnmarshalStrict([]byte(want), &spec); err != nil {
 		t.Fatal(err)
 	}
-	var out strings.Builder
-	if err := r.Write(&out); err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(spec, read(t, out.String()).Pools[0].Spec); diff != "" {
+	if diff := cmp.Diff(spec, read(t, settled(t, r)).Pools[0].Spec); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -248,7 +244,7 @@ scaling "REGION" {
 			t.Fatal(err)
 		}
 	}
-	wantDropped(t, &r, "aws_region = west")
+	wantRefused(t, &r, "aws_region = west")
 	if got := r.command(); !strings.Contains(got, "--prometheus=") || !strings.Contains(got, "--aws-region=east") || strings.Contains(got, "--aws-region=west") {
 		t.Errorf("got %s", got)
 	}

@@ -69,7 +69,7 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 			region, ok := strings.CutPrefix(flag, "--aws-region=")
 			return ok && region != cmp.Or(t.Region, region)
 		}) {
-			n.drop("aws_region = "+t.Region, "one Neap serves one region; import this policy by itself, and run another Neap for it")
+			n.refuse("aws_region = "+t.Region, "one Neap serves one region; import this policy by itself, and run another Neap for it")
 		} else if t.Region != "" {
 			n.flag("aws-region", t.Region)
 		}
@@ -77,7 +77,12 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 		n.drop(fmt.Sprintf("target %q", t.Plugin), "Neap has no such provider; serve the group through Cluster Autoscaler's gRPC wrapper, with --cloud externalgrpc")
 	}
 	if t.DryRun {
-		n.drop("dry-run", "--dry-run holds for all pools or for none")
+		n.refuse("dry-run", "--dry-run holds for all pools or for none, so this one would really be scaled")
+	}
+	for _, check := range p.Checks {
+		if !slices.Contains([]string{"", policy.SourceNomad, policy.SourcePrometheus}, check.Source) {
+			n.refuse(fmt.Sprintf("check %q", check.Name), "Neap cannot read its source, so it holds no client; rewrite it, or state its room as spec.headroom")
+		}
 	}
 	for _, note := range p.Notes {
 		n.drop("policy", note)
