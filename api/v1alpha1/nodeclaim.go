@@ -45,6 +45,8 @@ type NodeClaimSpec struct {
 	Zone         string  `json:"zone,omitempty"`
 	CapacityType string  `json:"capacityType,omitempty"`
 	Price        float64 `json:"price,omitempty"`
+	// Labels are the values that were chosen for the machine, where its pool allows several.
+	Labels map[string]string `json:"labels,omitempty"`
 	// PoolHash digests what the pool stamped on the machine. When the pool's changes, the machine has drifted.
 	PoolHash string `json:"poolHash,omitempty"`
 	// Reason is why the machine was bought, if not for waiting work.

@@ -46,10 +46,13 @@ type NodePoolSpec struct {
 	NodeClassRef *NodeClassRef `json:"nodeClassRef,omitempty"`
 	// Requirements narrow the catalog by the labels that a node would have. To name kubernetes.io/arch
 	// opts into other architectures than amd64, and to name neap.dev/capacity-type opts into spot.
+	// One on a label that no machine has by itself gives each node whichever allowed value its pods ask for.
 	// +kubebuilder:validation:MaxItems=100
 	Requirements []Requirement `json:"requirements,omitempty"`
 	// Labels are put on every node.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are put on every Kubernetes node.
+	Annotations map[string]string `json:"annotations,omitempty"`
 	// Taints are put on every node.
 	Taints []Taint `json:"taints,omitempty"`
 	// StartupTaints are put on every node for something else to remove. Pods need not tolerate
@@ -62,6 +65,9 @@ type NodePoolSpec struct {
 	Limits Limits `json:"limits,omitempty,omitzero"`
 	// Price turns list prices into the real bill.
 	Price Price `json:"price,omitempty,omitzero"`
+	// Overrides correct the catalog's prices and resources. For the price and for each resource, the first that matches counts.
+	// +kubebuilder:validation:MaxItems=40
+	Overrides []Override `json:"overrides,omitempty"`
 	// Spot limits the harm that losing spot machines can do.
 	Spot Spot `json:"spot,omitempty,omitzero"`
 	// Placement opts out of the care that Neap takes over where pods run.
@@ -98,6 +104,7 @@ type NodeClassRef struct {
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",message="Exists and DoesNotExist take no values"
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Gt', 'Lt']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",message="Gt and Lt need one whole number"
 // +kubebuilder:validation:XValidation:rule="!(self.key in ['neap.dev/capacity-type', 'karpenter.sh/capacity-type']) || !has(self.values) || self.values.all(v, v in ['on-demand', 'spot', 'reserved'])",message="a capacity type is on-demand, spot or reserved, in lower case"
+// +kubebuilder:validation:XValidation:rule="self.operator != 'In' || !has(self.minValues) || !has(self.values) || self.values.size() >= self.minValues",message="minValues is more than the values listed"
 type Requirement struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
@@ -107,6 +114,10 @@ type Requirement struct {
 	// +kubebuilder:validation:MaxItems=2000
 	// +kubebuilder:validation:items:MaxLength=63
 	Values []string `json:"values,omitempty"`
+	// MinValues is how many values of the label each launch lets the cloud choose among.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=50
+	MinValues int32 `json:"minValues,omitempty"`
 }
 
 // Taint keeps pods that do not tolerate it off a node.

@@ -7,9 +7,8 @@ import (
 	"strconv"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 )
-
-const awsLabel = "karpenter.k8s.aws/instance-"
 
 var awsTypeName = regexp.MustCompile(`^(([a-z]+)(?:-[0-9]+tb)?([0-9]+)[-a-z0-9]*)\.([-a-z0-9]+)$`)
 
@@ -22,14 +21,14 @@ func LabelByName(types []cloud.MachineType) {
 			continue
 		}
 		labels := map[string]string{
-			awsLabel + "family": name[1], awsLabel + "category": name[2], awsLabel + "generation": name[3], awsLabel + "size": name[4],
+			awslabels.Family: name[1], awslabels.Category: name[2], awslabels.Generation: name[3], awslabels.Size: name[4],
 		}
 		// The kubelet keeps 70 millicores of two cores and 2.5 of each further one.
 		cores := t.Allocatable.Cpu().AsApproximateFloat64()
-		labels[awsLabel+"cpu"] = strconv.Itoa(int(math.Round((cores + 0.07) / 0.9975)))
+		labels[awslabels.CPU] = strconv.Itoa(int(math.Round((cores + 0.07) / 0.9975)))
 		if gpus, ok := t.Allocatable[gpu]; ok {
-			labels[awsLabel+"gpu-count"] = gpus.String()
-			labels[awsLabel+"gpu-manufacturer"] = "nvidia"
+			labels[awslabels.GPUCount] = gpus.String()
+			labels[awslabels.GPUManufacturer] = "nvidia"
 		}
 		maps.Copy(labels, t.Labels)
 		types[i].Labels = labels

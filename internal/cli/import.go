@@ -102,5 +102,5 @@ func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) 
 		return nil, errors.New("there is nothing to import: give Karpenter's NodePools, Cluster Autoscaler's Deployment or " +
 			"Nomad Autoscaler's policies with -f, or Cluster Autoscaler's flags after --")
 	}
-	return result, nil
+	return result, result.Buffers(&in)
 }

@@ -345,10 +345,10 @@ func (w *world) ReadNode(_ context.Context, n *model.Node) (*model.Node, error) 
 }
 
 func (w *world) Mark(ctx context.Context, n *model.Node, mark model.Mark) error {
-	return w.Join(ctx, n, nil, mark)
+	return w.Join(ctx, n, nil, nil, mark)
 }
 
-func (w *world) Join(_ context.Context, n *model.Node, labels model.Labels, mark model.Mark) error {
+func (w *world) Join(_ context.Context, n *model.Node, labels, _ model.Labels, mark model.Mark) error {
 	defer w.lock()()
 	w.Writes++
 	return w.change(n.Name, func(n *model.Node) {

@@ -21,12 +21,15 @@ func (m *marker) Mark(ctx context.Context, node *model.Node, mark model.Mark) er
 }
 
 // Join implements adapter.Labeler.
-func (m *marker) Join(ctx context.Context, node *model.Node, labels model.Labels, mark model.Mark) error {
+func (m *marker) Join(ctx context.Context, node *model.Node, labels, annotations model.Labels, mark model.Mark) error {
 	return m.nodes.edit(ctx, node.Name, node.UID, func(n *corev1.Node) {
 		for key, value := range labels {
 			if key != model.LabelNodeName {
 				metav1.SetMetaDataLabel(&n.ObjectMeta, key, value)
 			}
+		}
+		for key, value := range annotations {
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, key, value)
 		}
 		setMark(n, mark)
 		dropTaint(n, translate.TaintJoining)

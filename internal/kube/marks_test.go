@@ -126,10 +126,13 @@ func TestJoinLabelsAndLiftsTheJoiningTaintInOneWrite(t *testing.T) {
 	node := testNode("a")
 	node.Spec.Taints = []corev1.Taint{{Key: c.JoinTaints()[0].Key}}
 	s.put("nodes", node)
-	must(t, c.Join(t.Context(), nodeA, model.Labels{"team": "shop", model.LabelNodeName: "planned"}, model.Held))
+	must(t, c.Join(t.Context(), nodeA, model.Labels{"team": "shop", model.LabelNodeName: "planned"}, model.Labels{"owner": "shop"}, model.Held))
 	labels := stored[corev1.Node](s, "nodes/a").Labels
 	if got := obstacles(s); got != "cordon" || len(labels) != 1 || labels["team"] != "shop" || len(s.writes) != 1 {
 		t.Errorf("after %v the node has %q and the labels %v", s.writes, got, labels)
+	}
+	if annotations := stored[corev1.Node](s, "nodes/a").Annotations; annotations["owner"] != "shop" {
+		t.Errorf("the node has the annotations %v", annotations)
 	}
 }
 
@@ -155,7 +158,7 @@ func TestNoWriteReachesANamesake(t *testing.T) {
 	for _, node := range []*model.Node{{Name: "a", UID: "earlier"}, {Name: "deleted", UID: "earlier"}} {
 		for call, err := range map[string]error{
 			"Mark":         c.Mark(ctx, node, model.Closed),
-			"Join":         c.Join(ctx, node, nil, model.Held),
+			"Join":         c.Join(ctx, node, nil, nil, model.Held),
 			"SetFinalizer": c.SetFinalizer(ctx, node, true),
 			"Withdraw":     c.Withdraw(ctx, node),
 			"Forget":       c.Forget(ctx, node, nil),

@@ -63,8 +63,8 @@ func (in *Input) DropObjects() {
 type Document struct {
 	File string
 	metav1.TypeMeta
-	Name string
-	JSON []byte
+	Namespace, Name string
+	JSON            []byte
 }
 
 // origin is where an object came from, and its index in Objects.

@@ -86,8 +86,9 @@ func (p *parser) object(h *header, data []byte) error {
 		err = errKustomization("FOLDER")
 	case version.Group == v1alpha1.GroupVersion.Group || (h.Kind == "NodePool" || h.Kind == "NodeGroup") && isMeantForNeap(version):
 		err = p.ownDocument(&o, h, data)
-	case strings.HasPrefix(version.Group, "karpenter.") || h.Kind == "ConfigMap" && h.Metadata.Name == "cluster-autoscaler-priority-expander":
-		o.peer = &Document{TypeMeta: h.TypeMeta, Name: h.Metadata.Name, JSON: data}
+	case strings.HasPrefix(version.Group, "karpenter."), version.Group == "autoscaling.x-k8s.io" && h.Kind == "CapacityBuffer",
+		h.Kind == "ConfigMap" && h.Metadata.Name == "cluster-autoscaler-priority-expander":
+		o.peer = &Document{TypeMeta: h.TypeMeta, Name: h.Metadata.Name, Namespace: h.Metadata.Namespace, JSON: data}
 	default:
 		err = p.kubernetesObject(&o, h, version.Group, data)
 	}

@@ -324,6 +324,17 @@ type Workload struct {
 	Shape    *model.Shape
 }
 
+// Template returns the shape of the pods of a PodTemplate, or nil if the input lacks it.
+func (in *Input) Template(namespace, name string) *model.Shape {
+	for _, t := range each[*corev1.PodTemplate](in) {
+		if t.Namespace == namespace && t.Name == name {
+			translator := in.newBuilder().translator
+			return translator.Pod(translator.Admit(translate.FromTemplate("PodTemplate", t, &t.Template))).Shape
+		}
+	}
+	return nil
+}
+
 // Workloads lists the input's workloads, for a caller that scales them itself. What it cannot count is added to Warnings.
 func (in *Input) Workloads() []Workload {
 	b := in.newBuilder()

@@ -67,10 +67,13 @@ func ModelTaints(taints []corev1.Taint) []model.Taint {
 }
 
 // Selector returns a pool's requirements.
-func Selector(pool *v1alpha1.NodePool) model.Selector {
+func Selector(pool *v1alpha1.NodePool) model.Selector { return selectorOf(pool.Spec.Requirements) }
+
+// selectorOf reads a CSI driver's key for the zone as the zone, and a deprecated key as its successor.
+func selectorOf(requirements []v1alpha1.Requirement) model.Selector {
 	var out model.Selector
-	for _, r := range pool.Spec.Requirements {
-		out = append(out, model.Requirement{Key: r.Key, Operator: model.Operator(r.Operator), Values: r.Values})
+	for _, r := range requirements {
+		out = append(out, model.Requirement{Key: model.StandardKey(r.Key), Operator: model.Operator(r.Operator), Values: r.Values})
 	}
 	return out
 }

@@ -129,7 +129,9 @@ func digest(pool *v1alpha1.NodePool, auto *v1alpha1.AutoProvision) string {
 		StartupTaints []v1alpha1.Taint       `json:"startupTaints,omitempty"`
 		Extra         model.Resources        `json:"extra,omitempty"`
 		Nomad         *v1alpha1.NomadPool    `json:"nomad,omitempty"`
+		Annotations   map[string]string      `json:"annotations,omitempty"`
 	}{Class: pool.Spec.NodeClassRef, Labels: pool.Spec.Labels, Taints: sortedTaints(pool.Spec.Taints), StartupTaints: sortedTaints(pool.Spec.StartupTaints)}
+	stamped.Annotations = pool.Spec.Annotations
 	stamped.Nomad = toldOnNomad(pool.Spec.Nomad)
 	if auto != nil {
 		stamped.Extra = Resources(auto.ExtraResources)

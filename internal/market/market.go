@@ -5,7 +5,9 @@ package market
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,6 +41,8 @@ type Input struct {
 	Upcoming func(group string) bool
 	// Observed, if set, corrects the catalog and the templates.
 	Observed *Observed
+	// Wanted are the values to offer of the labels that pools choose.
+	Wanted Wanted
 	// Doubted are the groups whose observed taints are left out, if they have a template.
 	Doubted []string
 	// Describe, if set, rewrites each offering as the orchestrator will see it.
@@ -67,10 +71,13 @@ type pool struct {
 	invalid, barren error
 	types           map[string]*cloud.MachineType
 	selector        model.Selector
-	taints          []model.Taint
-	groups          []*group
-	offerings       []*model.Offering
-	onRequest       onRequest
+	// own are the keys of the labels whose values it chooses.
+	own       []string
+	overrides []override
+	taints    []model.Taint
+	groups    []*group
+	offerings []*model.Offering
+	onRequest onRequest
 	// priceLevel is levelOf the pool's catalog.
 	priceLevel func() float64
 }
@@ -108,6 +115,9 @@ func newPool(spec *v1alpha1.NodePool, types []cloud.MachineType) *pool {
 
 		priceLevel: sync.OnceValue(func() float64 { return levelOf(types) }),
 	}
+	if p.invalid == nil {
+		p.overrides = overridesOf(&spec.Spec)
+	}
 	for i := range types {
 		p.types[types[i].Name] = &types[i]
 	}
@@ -129,7 +139,23 @@ func (m *Market) stock(p *pool) {
 	case len(rules.Match) > 0 || m.in.GroupsOnly:
 		p.barren = errors.New("no node group belongs to the pool; see spec.groups.match")
 	default:
-		p.offerings, p.barren = m.catalogOfferings(p, nil)
+		m.addSingleMachines(p)
+	}
+}
+
+func (m *Market) addSingleMachines(p *pool) {
+	// On Nomad, requirements are on attributes, which only a Dialect knows.
+	if m.in.Describe == nil {
+		p.own = p.ownKeys(m.in.Types[p.Name])
+	}
+	p.offerings, p.barren = m.catalogOfferings(p, nil)
+	markInflexible(p.offerings, p.minValues())
+	if len(p.own) == 0 || p.barren != nil {
+		return
+	}
+	p.offerings = m.withChoices(p, p.offerings)
+	if len(p.offerings) == 0 {
+		p.barren = fmt.Errorf("spec.requirements: no value of %s meets them all", strings.Join(p.own, " or "))
 	}
 }
 
@@ -163,7 +189,7 @@ func (m *Market) Problem(name string) error {
 // Warnings are what the operator should know about pools and groups.
 func (m *Market) Warnings() []string { return m.warnings }
 
-// Offering returns what a pool buys under a key, or nil.
+// Offering returns what a pool buys under a key, or nil. Of those that differ only in what is Chosen, it is the first.
 func (m *Market) Offering(pool string, key model.Key) *model.Offering {
 	if key.Group != "" {
 		if g := m.groups[key.Group]; g != nil && g.model.Pool == pool {

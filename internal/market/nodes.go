@@ -46,20 +46,21 @@ func (m *Market) Own(node *model.Node) *model.Node {
 		n.Pinned = nil
 	}
 	list, known := p.listPrice(n.Key())
+	asSold := p.labelsAsSold(&n)
 	switch {
 	case g != nil && (!known || n.InstanceType == g.offering.InstanceType && n.CapacityType == g.offering.CapacityType):
 		n.Price = g.offering.Price
 		n.Unpriced = g.offering.Unpriced
 	case known:
-		n.Price = p.bill(list)
+		n.Price = p.price(list, asSold)
 		n.Unpriced = m.in.Estimated
 	default:
 		sized := n.Machine
 		if t := p.types[n.InstanceType]; t != nil && sized.Allocatable[model.CPU] == 0 {
 			sized.Allocatable = Resources(t.Allocatable)
 		}
-		n.Price = p.bill(p.guessPrice(&sized))
-		n.Unpriced = true
+		n.Price = p.price(p.guessPrice(&sized), asSold)
+		n.Unpriced = !p.statesPrice(asSold)
 	}
 	return &n
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/model"
@@ -32,7 +33,10 @@ func (m *Market) catalogOfferings(p *pool, extra model.Resources) ([]*model.Offe
 		for k, sale := range t.Offerings {
 			o := &slab[k]
 			*o = model.Offering{Machine: m.onSale(p, like, sale), Available: sale.Available, Resort: resort, Burstable: burstable}
-			met := firstUnmet(p.selector, o.Labels)
+			if len(p.overrides) > 0 {
+				o.Resort = p.resortOf(t.Name, t.Labels, o.Allocatable)
+			}
+			met := p.firstUnmet(o.Labels)
 			reached = max(reached, met)
 			if met == len(p.selector) {
 				o.Allocatable = m.in.Observed.sample(&o.Machine).correct(o.Allocatable)
@@ -62,13 +66,13 @@ func (p *pool) machineOf(t *cloud.MachineType, allocatable model.Resources) mode
 func (m *Market) onSale(p *pool, machine model.Machine, sale cloud.Offering) model.Machine {
 	machine.Zone = sale.Zone
 	machine.CapacityType = model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand))
-	machine.Price = p.bill(sale.Price)
-	machine.Unpriced = m.in.Estimated
 	machine.Labels = maps.Clone(machine.Labels)
 	if len(sale.Labels) > 0 {
 		p.overlay(&machine, sale.Labels)
 	}
 	m.finish(p, &machine)
+	machine.Price = p.price(sale.Price, machine.Labels)
+	machine.Unpriced = m.in.Estimated
 	return machine
 }
 
@@ -84,13 +88,14 @@ func (m *Market) Withdrawn(pool string, key model.Key) *model.Offering {
 	return &model.Offering{Machine: m.onSale(p, p.machineOf(t, Resources(t.Allocatable)), sale)}
 }
 
-func firstUnmet(selector model.Selector, labels model.Labels) int {
-	for i, r := range selector {
-		if !r.Matches(labels) {
+// firstUnmet passes over the requirements on the pool's own labels, which get their values later.
+func (p *pool) firstUnmet(labels model.Labels) int {
+	for i, r := range p.selector {
+		if !r.Matches(labels) && !slices.Contains(p.own, r.Key) {
 			return i
 		}
 	}
-	return len(selector)
+	return len(p.selector)
 }
 
 // overlay adds labels from the cloud to a machine's, and over them the pool's and those that say what the machine is.
@@ -108,7 +113,7 @@ func setLabel(machine *model.Machine, key, value string) {
 	}
 }
 
-// finish adds the labels that say where a machine is and on which terms, and has the orchestrator describe it.
+// finish adds the labels that say where a machine is and on which terms, has the orchestrator describe it, and adds what overrides give it.
 func (m *Market) finish(p *pool, machine *model.Machine) {
 	setLabel(machine, model.LabelZone, machine.Zone)
 	setLabel(machine, model.LabelCapacityType, string(machine.CapacityType))
@@ -120,6 +125,7 @@ func (m *Market) finish(p *pool, machine *model.Machine) {
 		m.in.Describe(p.NodePool, &described)
 		*machine = described
 	}
+	p.addResources(machine)
 }
 
 // bill turns a list price into what the pool pays. Rounding keeps float noise out of plans.
@@ -155,7 +161,7 @@ func (p *pool) listPrice(key model.Key) (price float64, known bool) {
 }
 
 // merged returns a new map, never nil, with the entries of base overlaid by those of over.
-func merged[M ~map[K]V, K comparable, V comparable](base, over M) M {
+func merged[M ~map[K]V, K comparable, V any](base, over M) M {
 	out := make(M, len(base)+len(over))
 	maps.Copy(out, base)
 	maps.Copy(out, over)

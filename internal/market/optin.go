@@ -3,6 +3,8 @@ package market
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
 )
@@ -27,7 +29,7 @@ func (m *Market) Requiring(r model.Requirement) *Market {
 		}
 		pool = pool.DeepCopy()
 		others := slices.DeleteFunc(pool.Spec.Requirements, func(own v1alpha1.Requirement) bool { return subject(own.Key) == r.Key })
-		pool.Spec.Requirements = append(others, v1alpha1.Requirement{Key: r.Key, Operator: "In", Values: r.Values})
+		pool.Spec.Requirements = append(others, v1alpha1.Requirement{Key: r.Key, Operator: corev1.NodeSelectorOpIn, Values: r.Values})
 		in.Pools[i] = pool
 	}
 	return New(in)

@@ -95,11 +95,11 @@ func (p *pool) priceGroup(machine *model.Machine) {
 		var known bool
 		list, known = p.listPrice(machine.Key())
 		if !known {
-			machine.Unpriced = true
+			machine.Unpriced = !p.statesPrice(machine.Labels)
 			list = p.guessPrice(machine)
 		}
 	}
-	machine.Price = p.bill(list)
+	machine.Price = p.price(list, machine.Labels)
 }
 
 // passingTaints are the prefixes of taints that describe one node's moment, not its kind.

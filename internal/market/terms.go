@@ -47,6 +47,7 @@ func (p *pool) at(now time.Time) *model.Pool {
 		OnDemandFloor:  int(spec.Spot.OnDemandFloor),
 		SpotTypes:      int(spec.Spot.MinTypes),
 		MarketPercent:  int(ptr.Deref(spec.Spot.MaxMarketPercent, defaultMarketPercent)),
+		MinValues:      p.minValues(),
 		ArchOnRequest:  p.onRequest.arch,
 		KeepsArch:      !p.namesArch(),
 		SpotOnRequest:  p.onRequest.spot,

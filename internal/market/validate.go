@@ -5,9 +5,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -37,6 +39,8 @@ func Validate(pool *v1alpha1.NodePool) error {
 	}
 	c.requirements(at.Child("requirements"), spec.Requirements)
 	c.labels(at.Child("labels"), spec.Labels)
+	c.annotations(at.Child("annotations"), spec)
+	c.overrides(at.Child("overrides"), spec.Overrides)
 	c.taints(at.Child("taints"), spec.Taints)
 	c.taints(at.Child("startupTaints"), spec.StartupTaints)
 	c.require(spec.Weight >= 0, at.Child("weight"), spec.Weight, "must not be negative")
@@ -121,7 +125,10 @@ func (c *checker) resources(at *field.Path, list corev1.ResourceList) {
 func (c *checker) requirements(at *field.Path, requirements []v1alpha1.Requirement) {
 	for i, r := range requirements {
 		c.require(r.Key != model.LabelHostname, at.Index(i).Child("key"), r.Key, "is not known before a machine is bought")
-		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{corev1.NodeSelectorRequirement(r)}}
+		c.require(r.MinValues >= 0 && r.MinValues <= 50, at.Index(i).Child("minValues"), r.MinValues, "must be from 1 to 50")
+		listed := r.Operator != corev1.NodeSelectorOpIn || len(r.Values) >= int(r.MinValues)
+		c.require(listed, at.Index(i).Child("minValues"), r.MinValues, "is more than the values listed")
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: r.Key, Operator: r.Operator, Values: r.Values}}}
 		if _, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}); err != nil {
 			c.require(false, at.Index(i), r.Key, libraryPath.ReplaceAllString(err.Error(), ""))
 		}
@@ -140,6 +147,14 @@ func (c *checker) labels(at *field.Path, labels map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		c.errs = append(c.errs, metavalidation.ValidateLabels(map[string]string{key: labels[key]}, at)...)
 		c.require(!slices.Contains(ownLabels, key), at, key, "comes from the machine itself; to choose machines by it, use a requirement")
+	}
+}
+
+func (c *checker) annotations(at *field.Path, spec *v1alpha1.NodePoolSpec) {
+	c.errs = append(c.errs, apivalidation.ValidateAnnotations(spec.Annotations, at)...)
+	c.require(len(spec.Annotations) == 0 || spec.Nomad == nil, at, field.OmitValueType{}, "are for Kubernetes; a Nomad client has none")
+	for _, key := range slices.Sorted(maps.Keys(spec.Annotations)) {
+		c.require(!strings.HasPrefix(key, "neap.dev/"), at, key, "is Neap's own to set")
 	}
 }
 

@@ -137,7 +137,7 @@ func (n notebook) selectors(field string, terms []selectorTerm) []v1alpha1.AWSSe
 }
 
 // accelerators are told by the label that Karpenter requires of an image's instance types.
-var accelerators = map[string]string{awsLabel + "gpu-count": "nvidia", awsLabel + "accelerator-count": "neuron"}
+var accelerators = map[string]string{"karpenter.k8s.aws/instance-" + "gpu-count": "nvidia", "karpenter.k8s.aws/instance-" + "accelerator-count": "neuron"}
 
 func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass, status *ec2Status) {
 	family := from.AMIFamily

@@ -3,9 +3,6 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -58,7 +55,7 @@ type karpenterBudget struct {
 	Reasons  []string            `json:"reasons"`
 }
 
-// Karpenter adds the NodePools and EC2NodeClasses among the documents.
+// Karpenter adds the NodePools, NodeOverlays and EC2NodeClasses among the documents.
 func (r *Result) Karpenter(documents []manifest.Document) error {
 	for _, doc := range documents {
 		n := notebook{r, doc.Kind + " " + doc.Name}
@@ -69,15 +66,15 @@ func (r *Result) Karpenter(documents []manifest.Document) error {
 		case doc.Kind == "EC2NodeClass":
 			err = n.ec2NodeClass(doc)
 		case doc.Kind == "Provisioner" || doc.Kind == "AWSNodeTemplate":
-			n.drop("all of it", "convert it to a current kind first, with karpenter-convert")
-		case strings.HasPrefix(doc.APIVersion, "karpenter.") && doc.Kind != "NodeClaim":
+			n.refuse("all of it", "convert it to a current kind first, with karpenter-convert")
+		case strings.HasPrefix(doc.APIVersion, "karpenter.") && doc.Kind != "NodeClaim" && doc.Kind != "NodeOverlay":
 			n.drop("all of it", "Neap has no such kind")
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", doc.File, n.object, err)
 		}
 	}
-	return nil
+	return r.overlays(documents)
 }
 
 func isKarpenterPool(doc manifest.Document) bool {
@@ -97,20 +94,15 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 		Taints: node.Taints, StartupTaints: node.StartupTaints, Weight: from.Weight, Replicas: from.Replicas,
 	}
 	n.requirements(&pool.Spec, from.Template.Metadata.Labels, node.Requirements)
-	for _, key := range slices.Sorted(maps.Keys(from.Template.Metadata.Annotations)) {
-		setting := "spec.template.metadata.annotations." + key
-		if key == "karpenter.sh/do-not-disrupt" && from.Template.Metadata.Annotations[key] == "true" {
-			pool.Spec.Disruption.Paused = true
-			n.change(setting, "becomes disruption.paused, which holds up expiry too")
-		} else {
-			n.drop(setting, "Neap puts no annotations on nodes")
-		}
+	pool.Spec.Annotations = from.Template.Metadata.Annotations
+	if pool.Spec.Annotations["karpenter.sh/do-not-disrupt"] == "true" {
+		n.change("spec.template.metadata.annotations", "karpenter.sh/do-not-disrupt holds up expiry too")
 	}
 	switch ref := node.NodeClassRef; {
 	case ref.Name != "" && (ref.Kind == "EC2NodeClass" || ref.Kind == ""):
 		pool.Spec.NodeClassRef = &v1alpha1.NodeClassRef{Kind: "AWSNodeClass", Name: ref.Name}
 	case ref.Name != "":
-		n.drop("spec.template.spec.nodeClassRef", "Neap has no counterpart of "+ref.Kind)
+		n.refuse("spec.template.spec.nodeClassRef", "Neap has no counterpart of "+ref.Kind+"; name a node class of Neap's in spec.nodeClassRef")
 	}
 	if nodes, ok := from.Limits["nodes"]; ok {
 		pool.Spec.Limits.Nodes = new(int32(min(nodes.AsApproximateFloat64(), 1e9)))
@@ -124,80 +116,6 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 		return err
 	}
 	return n.addPool(pool)
-}
-
-// requirements sorts out Karpenter's labels and requirements, of which either may choose the machine or name the node.
-func (n notebook) requirements(spec *v1alpha1.NodePoolSpec, labels map[string]string, from []v1alpha1.Requirement) {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if known, ok := machineLabel(key); ok {
-			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: known, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}})
-		} else {
-			spec.Labels[key] = labels[key]
-		}
-	}
-	for i, r := range from {
-		if bound, err := strconv.Atoi(strings.Join(r.Values, ",")); err == nil {
-			switch r.Operator {
-			case "Gte":
-				r.Operator = corev1.NodeSelectorOpGt
-				r.Values = []string{strconv.Itoa(bound - 1)}
-			case "Lte":
-				r.Operator = corev1.NodeSelectorOpLt
-				r.Values = []string{strconv.Itoa(bound + 1)}
-			}
-		}
-		if known, ok := machineLabel(r.Key); ok {
-			r.Key = known
-			spec.Requirements = append(spec.Requirements, r)
-			continue
-		}
-		// Karpenter puts any other label on the node, with whichever allowed value a pod asks for.
-		setting := fmt.Sprintf("spec.template.spec.requirements[%d]", i)
-		if r.Operator != corev1.NodeSelectorOpIn || len(r.Values) == 0 {
-			n.drop(setting, "a pool's nodes all have the same value of "+r.Key+"; set it in spec.labels")
-			continue
-		}
-		spec.Labels[r.Key] = cmp.Or(spec.Labels[r.Key], r.Values[0])
-		if len(r.Values) > 1 {
-			n.drop(setting, fmt.Sprintf("nodes get only %s=%s; make a pool for each other value", r.Key, spec.Labels[r.Key]))
-		}
-	}
-	n.allowAll(spec, model.LabelArch, "amd64", "arm64")
-	n.allowAll(spec, model.LabelKarpenterCapacityType, string(model.OnDemand), string(model.Spot), string(model.Reserved))
-	n.change("spec.template.spec.requirements", "bare metal and accelerators are bought only for pods that need them, and burstable types "+
-		"only if a requirement lists them; set placement.specialTypes to Compete to let them compete on price")
-}
-
-// allowAll writes out what Karpenter means by a key that no requirement names. To Neap that would mean amd64, or no spot.
-func (n notebook) allowAll(spec *v1alpha1.NodePoolSpec, key string, values ...string) {
-	if slices.ContainsFunc(spec.Requirements, func(r v1alpha1.Requirement) bool { return r.Key == key }) {
-		return
-	}
-	spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
-	n.change("spec.template.spec.requirements", "nothing restricts "+key+", so it is written out as any of "+strings.Join(values, ", ")+
-		"; remove that requirement for Neap's safer default")
-}
-
-// wellKnown pairs Kubernetes' labels for a machine with the older names that Karpenter takes for them.
-var wellKnown = map[string]string{
-	corev1.LabelArchStable: "beta.kubernetes.io/arch", corev1.LabelOSStable: "beta.kubernetes.io/os",
-	corev1.LabelTopologyZone: corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion: corev1.LabelFailureDomainBetaRegion,
-	corev1.LabelInstanceTypeStable: corev1.LabelInstanceType,
-}
-
-// machineLabel returns the catalog's name for a label, and false for one that is the user's to set.
-func machineLabel(key string) (string, bool) {
-	for current, old := range wellKnown {
-		if key == current || key == old {
-			return current, true
-		}
-	}
-	// EKS Auto Mode has Karpenter's labels under a domain of its own.
-	if name, ok := strings.CutPrefix(key, "eks.amazonaws.com/instance-"); ok {
-		return awsLabel + name, true
-	}
-	domain, _, _ := strings.Cut(key, "/")
-	return key, strings.HasPrefix(domain, "karpenter.") && key != translate.LabelKarpenterPool || domain == "topology.k8s.aws"
 }
 
 func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err error) {

@@ -92,22 +92,23 @@ func TestKarpenter(t *testing.T) {
 	wantSpec(t, &r, `
 nodeClassRef: {kind: AWSNodeClass, name: c}
 weight: 5
-labels: {team: red, node.kubernetes.io/lifecycle: normal, karpenter.sh/nodepool: p}
+annotations: {karpenter.sh/do-not-disrupt: "true", owner: me}
+labels: {node.kubernetes.io/lifecycle: normal, karpenter.sh/nodepool: p}
 taints: [{key: a, effect: NoSchedule}]
 requirements:
 - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
-- {key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["3"]}
+- {key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["3"], minValues: 2}
+- {key: team, operator: In, values: [red, blue]}
 - {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
 limits: {nodes: 10, resources: {cpu: 100}}
 disruption:
-  paused: true
   consolidation: Never
   expireAfter: 720h
   budgets: [{nodes: "3", reasons: [Drifted]}]
   protect: {localStorage: false, systemPods: false}
   terminationGracePeriod: 1h`)
 	wantDropped(t, &r, "spec.amiFamily", "spec.amiSelectorTerms[0]", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
-		"spec.securityGroupSelectorTerms[0]", "spec.template.metadata.annotations.owner", "spec.template.spec.requirements[0].minValues", "spec.template.spec.requirements[1]")
+		"spec.securityGroupSelectorTerms[0]")
 	if class := r.Classes[0].Spec; class.Disks[0].SizeGiB != 94 || class.Kubelet.MaxPods != 50 || class.Bootstrap != v1alpha1.BootstrapCustom {
 		t.Errorf("got %+v", class)
 	}
@@ -279,7 +280,7 @@ func TestWhatKarpenterLeavesOpenIsWrittenOut(t *testing.T) {
 	if err := r.Karpenter(read(t, "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}, spec: {}}").Peers); err != nil {
 		t.Fatal(err)
 	}
-	const want = "[{kubernetes.io/arch In [amd64 arm64]} {karpenter.sh/capacity-type In [on-demand spot reserved]}]"
+	const want = "[{kubernetes.io/arch In [amd64 arm64] 0} {karpenter.sh/capacity-type In [on-demand spot reserved] 0}]"
 	if got := fmt.Sprint(r.Pools[0].Spec.Requirements); got != want {
 		t.Errorf("got the requirements %s, want %s", got, want)
 	}

@@ -10,7 +10,9 @@ import (
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 )
 
 // Preview lets a plan take Karpenter's documents as they are, and show what Neap would do in its place.
@@ -26,10 +28,18 @@ func NewPreview(in *manifest.Input) (*Preview, error) {
 	if err := result.Karpenter(in.Peers); err != nil {
 		return nil, err
 	}
+	if err := result.Buffers(in); err != nil {
+		return nil, err
+	}
 	p := &Preview{}
 	for _, note := range result.Notes {
-		if !note.Changed && strings.HasPrefix(note.Object, "NodePool ") {
+		kind, _, _ := strings.Cut(note.Object, " ")
+		switch {
+		case note.Changed:
+		case kind == "NodePool" || kind == "NodeOverlay":
 			p.Warnings = append(p.Warnings, "Karpenter "+note.String())
+		case kind == "CapacityBuffer":
+			p.Warnings = append(p.Warnings, note.String())
 		}
 	}
 	for _, pool := range result.Pools {
@@ -70,13 +80,12 @@ func (p *Preview) Adopt(cluster *model.Cluster) {
 	}
 }
 
-const awsLabel = "karpenter.k8s.aws/instance-"
-
-// Narrow drops, with a warning, each requirement of a Karpenter pool on a label that a catalog lacks. It would leave nothing to buy.
+// Narrow drops, with a warning, each requirement of a Karpenter pool on a label that AWS gives and a catalog lacks.
+// It would leave nothing to buy.
 func (p *Preview) Narrow(types []cloud.MachineType) {
 	for _, pool := range p.pools {
 		pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool {
-			if r.Key == model.LabelKarpenterCapacityType || wellKnown[r.Key] != "" || hasLabel(types, r.Key) {
+			if !awslabels.Known(r.Key) || market.HasLabel(types, r.Key) {
 				return false
 			}
 			p.Warnings = append(p.Warnings, fmt.Sprintf(
@@ -84,10 +93,4 @@ func (p *Preview) Narrow(types []cloud.MachineType) {
 			return true
 		})
 	}
-}
-
-func hasLabel(types []cloud.MachineType, key string) bool {
-	return slices.ContainsFunc(types, func(t cloud.MachineType) bool {
-		return t.Labels[key] != "" || slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool { return o.Labels[key] != "" })
-	})
 }

@@ -1,9 +1,35 @@
 package model
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Labels describe a machine, a pod or a namespace.
 type Labels map[string]string
+
+// Include reports whether the labels have all of some others.
+func (l Labels) Include(others Labels) bool {
+	for key, value := range others {
+		if own, has := l[key]; !has || own != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Spelled returns text that is the same for equal labels, and for no others that are valid.
+func (l Labels) Spelled() string {
+	if len(l) == 0 {
+		return ""
+	}
+	pairs := slices.Sorted(maps.Keys(l))
+	for i, key := range pairs {
+		pairs[i] = key + "=" + l[key]
+	}
+	return strings.Join(pairs, ",")
+}
 
 // Label keys that Neap sets or reads.
 const (

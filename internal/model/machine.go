@@ -48,6 +48,10 @@ type Offering struct {
 	Resort Resort `json:"resort,omitempty"`
 	// Burstable is set on a burstable type that the pool does not name. It is bought only for a pod that does.
 	Burstable bool `json:"burstable,omitempty"`
+	// Inflexible is set if too few others are as large for the pool's MinValues. It is bought only for a pod that nothing else holds.
+	Inflexible bool `json:"inflexible,omitempty"`
+	// Chosen are those of its Labels for which the pool allows several values. Offerings that differ in them alone share a Key.
+	Chosen Labels `json:"chosen,omitempty"`
 }
 
 // Key identifies what the cloud sells, apart from the pool that buys it.

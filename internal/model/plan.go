@@ -62,6 +62,8 @@ type Launch struct {
 	Key
 	Price float64  `json:"price"`
 	Pods  []string `json:"pods"`
+	// Labels are the Chosen of its offering, and of every alternative.
+	Labels Labels `json:"labels,omitempty"`
 	// Alternatives hold the same pods within every rule, best first. Limits on cost and on resources
 	// hold whichever alternative each of the plan's launches takes.
 	Alternatives []Alternative `json:"alternatives,omitempty"`

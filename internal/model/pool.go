@@ -17,6 +17,9 @@ type Pool struct {
 	// MarketPercent, if positive, is the most of the pool's spot bill that one Market should hold.
 	MarketPercent int `json:"marketPercent,omitempty"`
 
+	// MinValues has, by label, how many values a launch and its alternatives are to have between them.
+	MinValues map[string]int `json:"minValues,omitempty"`
+
 	// ArchOnRequest says that the pool offers several architectures and has opted into none. A pod
 	// that names none gets the one that it runs on, or else DefaultArch.
 	ArchOnRequest bool `json:"archOnRequest,omitempty"`

@@ -36,6 +36,8 @@ const (
 	ServiceOnOneNode Reason = "ServiceOnOneNode"
 	// DueNodeStays nodes have expired, drifted or been retired, and the plan cannot replace them.
 	DueNodeStays Reason = "DueNodeStays"
+	// TooFewValues launches leave the cloud fewer choices than their pool's minValues.
+	TooFewValues Reason = "TooFewValues"
 	// SpotConcentrated markets hold more of a pool's spot bill than it wants. It also keeps a node.
 	SpotConcentrated Reason = "SpotConcentrated"
 )

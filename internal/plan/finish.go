@@ -39,8 +39,8 @@ func listLaunches(d *draft.Draft) {
 			numbers[n.Pool]++
 			n.Name = n.Pool + "-" + strconv.Itoa(numbers[n.Pool])
 		}
+		l.Alternatives = alternatives[i]
 		d.Plan.Launch[i] = describeLaunch(d, l)
-		d.Plan.Launch[i].Alternatives = alternatives[i]
 	}
 }
 
@@ -48,6 +48,11 @@ func describeLaunch(d *draft.Draft, l *draft.Launch) model.Launch {
 	n := l.Node
 	out := model.Launch{
 		Name: n.Name, Pool: n.Pool, Key: n.Key(), Price: n.Price, Pods: make([]string, 0, len(n.Residents)), Reason: l.Reason, Move: l.Move,
+	}
+	out.Labels = l.Offer.Chosen
+	out.Alternatives = slices.Grow(out.Alternatives, len(l.Alternatives))
+	for _, o := range l.Alternatives {
+		out.Alternatives = append(out.Alternatives, model.Alternative{Key: o.Key(), Price: o.Price})
 	}
 	wanted := false
 	for _, r := range n.Residents {

@@ -20,6 +20,7 @@ func warningsOf(d *draft.Draft) []model.Warning {
 	w := warnings{draft: d, list: append([]model.Warning{}, d.Snap.LeftOut...)}
 	w.ofRelaxations()
 	w.ofConcentration()
+	w.ofFewValues()
 	if !d.Snap.GrowOnly {
 		w.ofLargeDaemons()
 		w.ofWaitingDaemons()
@@ -97,6 +98,32 @@ func (w *warnings) ofConcentration() {
 		}
 		w.add(model.SpotConcentrated, "nodepool/"+usage.Name, "%s holds %.0f%% of the spot bill, over the cap of %d%%, as %s",
 			l.Offer.MarketName(), 100*l.Offer.MarketBill()/usage.SpotBill(), usage.MarketPercent, cause)
+	}
+}
+
+// ofFewValues names the labels of which some launches have fewer values than their pool asks for. A reservation is there to be had.
+func (w *warnings) ofFewValues() {
+	type shortfall struct{ pool, key string }
+	launches := map[shortfall]int{}
+	for _, l := range w.draft.LaunchesSince(0) {
+		least := l.Offer.Usage.MinValues
+		if len(least) == 0 || l.Offer.CapacityType == model.Reserved {
+			continue
+		}
+		variety := model.NewVariety(least)
+		variety.Add(l.Offer.Labels)
+		for _, o := range l.Alternatives {
+			if o.CapacityType == l.Offer.CapacityType {
+				variety.Add(o.Labels)
+			}
+		}
+		for _, key := range variety.Short() {
+			launches[shortfall{l.Node.Pool, key}]++
+		}
+	}
+	for short, count := range launches {
+		w.add(model.TooFewValues, "nodepool/"+short.pool, "for %s, the cloud can choose among fewer than %d values of %s, as no more would do",
+			model.Counted(count, "machine"), w.draft.Pool(short.pool).MinValues[short.key], short.key)
 	}
 }
 

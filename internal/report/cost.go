@@ -24,7 +24,7 @@ func (p *planPage) protections() {
 }
 
 func (p *planPage) pools(bill Bill) {
-	if bill.NodesBefore == 0 && len(bill.Pools) < 2 {
+	if bill.NodesBefore == 0 {
 		return
 	}
 	var rows [][]string

@@ -19,9 +19,18 @@ var pageSource string
 var htmlPage = template.Must(template.New("page").Funcs(template.FuncMap{
 	"hourly": hourly, "monthly": monthly, "counted": model.Counted, "some": model.Some, "abs": math.Abs,
 	"yearly": func(amount float64) string { return monthly(12 * amount) },
+	"change": signedChange,
 	"step":   lever.Title, "risk": lever.Risk, "meaning": meaningOf, "headline": headlineOf,
 	"share": func(part, whole float64) string { return fmt.Sprintf("%.1f", 100*part/max(whole, 1e-9)) },
 }).Parse(pageSource))
+
+// signedChange spells a saving as what it does to a month's bill.
+func signedChange(saving float64) string {
+	if saving < 0 {
+		return "+" + monthly(-saving)
+	}
+	return monthly(-saving)
+}
 
 // Page is a plan as one document to send on.
 type Page struct {
@@ -98,6 +107,7 @@ var headlines = map[model.Reason]string{
 	model.DueNodeStays:        "Some nodes should be replaced, and stay",
 	model.SoftRuleRelaxed:     "Some pods run against their preferences",
 	model.SpotConcentrated:    "Spot machines are concentrated",
+	model.TooFewValues:        "Some launches have fewer choices than their pool asks for",
 	model.SchedulerDisagrees:  "The scheduler sees less room than this plan does",
 }
 

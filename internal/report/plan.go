@@ -80,10 +80,11 @@ func (p *planPage) launches() {
 		return
 	}
 	type kind struct {
-		pool string
-		key  model.Key
+		pool   string
+		key    model.Key
+		labels string
 	}
-	groups := grouped(p.plan.Launch, func(l model.Launch) kind { return kind{l.Pool, l.Key} })
+	groups := grouped(p.plan.Launch, func(l model.Launch) kind { return kind{l.Pool, l.Key, l.Labels.Spelled()} })
 	total := func(launches []model.Launch) float64 { return float64(len(launches)) * launches[0].Price }
 	slices.SortStableFunc(groups, func(a, b []model.Launch) int {
 		return cmp.Or(cmp.Compare(total(b), total(a)), cmp.Compare(a[0].InstanceType, b[0].InstanceType), cmp.Compare(a[0].Zone, b[0].Zone))
@@ -101,8 +102,8 @@ func (p *planPage) launches() {
 			}
 		}
 		pool := first.Pool
-		if first.Group != "" {
-			pool += " (" + first.Group + ")"
+		if within := cmp.Or(first.Group, first.Labels.Spelled()); within != "" {
+			pool += " (" + within + ")"
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(len(launches)), first.InstanceType, cmp.Or(first.Zone, "any"), string(first.CapacityType), pool,

@@ -26,7 +26,7 @@ func (c clusterPort) Report(context.Context, string, v1alpha1.NodePoolStatus) er
 	return c.p.read()
 }
 
-func (c clusterPort) Join(_ context.Context, target *model.Node, labels model.Labels, mark model.Mark) error {
+func (c clusterPort) Join(_ context.Context, target *model.Node, labels, _ model.Labels, mark model.Mark) error {
 	return c.change("labelled", target, func(n *node) {
 		n.labels = merged(n.labels, labels)
 		c.setMark(n, mark)

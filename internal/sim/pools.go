@@ -37,7 +37,12 @@ func newPoolSet(e *env, provider *simcloud.Cloud) (*poolSet, error) {
 	if e.nomad() {
 		in.Describe = nomadDialect{}.Describe
 	}
+	var everyKind []*model.Pod
+	for _, load := range e.scenario.Workloads {
+		everyKind = append(everyKind, &model.Pod{Shape: load.Shape})
+	}
 	m := market.New(in)
+	m = m.Wanting(m.Wanted(everyKind, nil))
 	for _, pool := range pools {
 		if err := m.Problem(pool.Name); err != nil {
 			return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)

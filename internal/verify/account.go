@@ -22,7 +22,7 @@ func account(s *model.Snapshot, p *model.Plan, faults *report) *accountant {
 	if len(p.Launch) > 0 {
 		end.offerings = make(map[offeringID]*model.Offering, len(s.Offerings))
 		for _, o := range s.Offerings {
-			end.offerings[offeringID{o.Pool, o.Key()}] = o
+			end.offerings[offeringID{o.Pool, o.Key(), o.Chosen.Spelled()}] = o
 		}
 	}
 	c := &accountant{end, faults}
@@ -89,7 +89,7 @@ func (c *accountant) accountLaunches() {
 		names[l.Name] = true
 		hosts[i] = host{name: l.Name, launch: l}
 		c.hosts = append(c.hosts, &hosts[i])
-		if o := c.offerings[offeringID{l.Pool, l.Key}]; o != nil && c.pools[l.Pool] != nil {
+		if o := c.offerings[offeringID{l.Pool, l.Key, l.Labels.Spelled()}]; o != nil && c.pools[l.Pool] != nil {
 			hosts[i].Machine = &o.Machine
 			hosts[i].offering = o
 		} else {

@@ -23,6 +23,8 @@ type endState struct {
 type offeringID struct {
 	pool string
 	key  model.Key
+	// chosen is model.Offering.Chosen, spelled.
+	chosen string
 }
 
 func (e *endState) launches() []*host { return e.hosts[len(e.staying):] }

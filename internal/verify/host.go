@@ -142,9 +142,10 @@ func (c *hostCheck) checkAlternatives(h *host, arriving *load) {
 	}
 	keys := topologyKeys(h.arriving)
 	work := c.distinctRules(h.arriving)
+	chosen := h.launch.Labels.Spelled()
 	h.alternatives = make([]*model.Offering, 0, len(h.launch.Alternatives))
 	for _, alt := range h.launch.Alternatives {
-		o := c.offerings[offeringID{h.Pool, alt.Key}]
+		o := c.offerings[offeringID{h.Pool, alt.Key, chosen}]
 		if o == nil || !near(alt.Price, o.Price) {
 			c.fail(Alternative, c.blameHost(h), "launch %s: pool %s has no offering %v at %v", h.name, h.Pool, alt.Key, alt.Price)
 			continue

@@ -117,11 +117,27 @@ func checkPurchases(end *endState, faults *report) {
 				c.fail(Alternative, c.blameHost(h), "launch %s as %s: %s", h.name, o.InstanceType, f.Detail)
 			}
 		}
+		c.checkMinValues(h)
 	}
 	c.checkPoolMakeUp()
 	c.checkWorstCase("the cluster", &c.usage.cluster, func(*host) bool { return true })
 	for _, pool := range c.s.Pools {
 		c.checkWorstCase("pool "+pool.Name, c.usage.pools[pool.Name], func(h *host) bool { return h.Pool == pool.Name })
+	}
+}
+
+// checkMinValues checks that a launch leaves the cloud as much choice as its pool asks, or that the plan says otherwise.
+func (c *purchaseCheck) checkMinValues(h *host) {
+	for key, least := range c.pools[h.Pool].MinValues {
+		values := map[string]bool{}
+		for _, o := range append(slices.Clip(h.alternatives), h.offering) {
+			if value, has := o.Labels[key]; has && o.CapacityType == h.CapacityType {
+				values[value] = true
+			}
+		}
+		if len(values) < least && h.CapacityType != model.Reserved && !c.warns(model.TooFewValues, "nodepool/"+h.Pool) {
+			c.fail(Alternative, c.blameHost(h), "launch %s has %d of the %d values of %s that its pool asks for", h.name, len(values), least, key)
+		}
 	}
 }
 

@@ -220,6 +220,8 @@ func TestPlantedFaults(t *testing.T) {
 		{"group shrunk in part", Group, func(w *world) { w.removeFrom(model.Group{Max: 2, Options: model.GroupOptions{ZeroOrMax: true}}) }},
 		{"group minimum", Group, func(w *world) { w.removeFrom(model.Group{Min: 2, Max: 5}) }},
 		{"alternative too small", Alternative, func(w *world) { w.large.Allocatable[model.CPU] = 1000 }},
+		{"too few values", Alternative, func(w *world) { w.pool.MinValues = map[string]int{model.LabelZone: 3} }},
+		{"a label that no offering has chosen", Purchase, func(w *world) { w.Launch[0].Labels = model.Labels{"team": "red"} }},
 		{"alternative mispriced", Alternative, func(w *world) { w.Launch[0].Alternatives[0].Price = 3 }},
 		{"alternative over a limit", Alternative, func(w *world) { w.pool.Limits.HourlyCost = new(10.0) }},
 		{"alternative in another zone", Alternative, func(w *world) { w.large.Labels[model.LabelZone] = "c"; w.spreadWeb(2) }},

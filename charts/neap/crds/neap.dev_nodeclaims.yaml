@@ -83,6 +83,12 @@ spec:
                 type: string
               instanceType:
                 type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels are the values that were chosen for the machine,
+                  where its pool allows several.
+                type: object
               pool:
                 type: string
               poolHash:

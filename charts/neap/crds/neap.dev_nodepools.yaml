@@ -73,6 +73,11 @@ spec:
             description: NodePoolSpec is what the operator asks for. Every field is
               optional.
             properties:
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations are put on every Kubernetes node.
+                type: object
               disruption:
                 description: Disruption says when and how nodes are removed.
                 properties:
@@ -514,6 +519,103 @@ spec:
                         type: string
                     type: object
                 type: object
+              overrides:
+                description: Overrides correct the catalog's prices and resources.
+                  For the price and for each resource, the first that matches counts.
+                items:
+                  description: Override corrects what the catalog says of some machines.
+                  properties:
+                    price:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: Price takes the place of the hourly list price.
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    priceAdjustment:
+                      description: PriceAdjustment changes the list price by an amount
+                        or a percentage, such as +0.05 or -30%.
+                      pattern: ^[-+][0-9]{0,9}\.?[0-9]{1,9}%?$
+                      type: string
+                    requirements:
+                      description: Requirements pick the machines, by the labels that
+                        their nodes would have. With none, it is for all.
+                      items:
+                        description: Requirement is a condition on one label of a
+                          node.
+                        properties:
+                          key:
+                            maxLength: 317
+                            minLength: 1
+                            type: string
+                          minValues:
+                            description: MinValues is how many values of the label
+                              each launch lets the cloud choose among.
+                            format: int32
+                            maximum: 50
+                            minimum: 1
+                            type: integer
+                          operator:
+                            description: |-
+                              A node selector operator is the set of operators that can be used in
+                              a node selector requirement.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            - Gt
+                            - Lt
+                            type: string
+                          values:
+                            items:
+                              maxLength: 63
+                              type: string
+                            maxItems: 2000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: In and NotIn need at least one value
+                          rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                            && self.values.size() > 0)'
+                        - message: Exists and DoesNotExist take no values
+                          rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                            || !has(self.values) || self.values.size() == 0'
+                        - message: Gt and Lt need one whole number
+                          rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values)
+                            && self.values.size() == 1 && self.values[0].matches(''^-?[0-9]+$''))'
+                        - message: a capacity type is on-demand, spot or reserved,
+                            in lower case
+                          rule: '!(self.key in [''neap.dev/capacity-type'', ''karpenter.sh/capacity-type''])
+                            || !has(self.values) || self.values.all(v, v in [''on-demand'',
+                            ''spot'', ''reserved''])'
+                        - message: minValues is more than the values listed
+                          rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
+                            || self.values.size() >= self.minValues
+                      maxItems: 10
+                      type: array
+                    resources:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: |-
+                        Resources are what the nodes advertise beyond their type, such as huge pages or slices of a GPU.
+                        Neap plans with them. It is for the node class, or a device plugin, to provide them.
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: takes price or priceAdjustment, not both
+                    rule: '!(has(self.price) && has(self.priceAdjustment))'
+                  - message: needs price, priceAdjustment or resources
+                    rule: has(self.price) || has(self.priceAdjustment) || has(self.resources)
+                maxItems: 40
+                type: array
               placement:
                 description: Placement opts out of the care that Neap takes over where
                   pods run.
@@ -570,6 +672,7 @@ spec:
                 description: |-
                   Requirements narrow the catalog by the labels that a node would have. To name kubernetes.io/arch
                   opts into other architectures than amd64, and to name neap.dev/capacity-type opts into spot.
+                  One on a label that no machine has by itself gives each node whichever allowed value its pods ask for.
                 items:
                   description: Requirement is a condition on one label of a node.
                   properties:
@@ -577,6 +680,13 @@ spec:
                       maxLength: 317
                       minLength: 1
                       type: string
+                    minValues:
+                      description: MinValues is how many values of the label each
+                        launch lets the cloud choose among.
+                      format: int32
+                      maximum: 50
+                      minimum: 1
+                      type: integer
                     operator:
                       description: |-
                         A node selector operator is the set of operators that can be used in
@@ -614,6 +724,9 @@ spec:
                     rule: '!(self.key in [''neap.dev/capacity-type'', ''karpenter.sh/capacity-type''])
                       || !has(self.values) || self.values.all(v, v in [''on-demand'',
                       ''spot'', ''reserved''])'
+                  - message: minValues is more than the values listed
+                    rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
+                      || self.values.size() >= self.minValues
                 maxItems: 100
                 type: array
               spot:

@@ -10,8 +10,8 @@ import (
 
 // Labeler is a Cluster whose nodes get labels once they have joined, and not only from their own configuration.
 type Labeler interface {
-	// Join gives a new node its labels and its mark, and lifts any taint that a Steerer had it register with.
-	Join(ctx context.Context, node *model.Node, labels model.Labels, mark model.Mark) error
+	// Join gives a new node its labels, its annotations and its mark, and lifts any taint that a Steerer had it register with.
+	Join(ctx context.Context, node *model.Node, labels, annotations model.Labels, mark model.Mark) error
 }
 
 // Steerer is a Cluster whose scheduler can be guided to the nodes that a plan has chosen.

@@ -39,7 +39,7 @@ func (f *Finder) drifted(c *store.Claim, p *inventory.Pool, requirements model.S
 		// The pool does not set a group's machines up, so a new one would be no different.
 		return ""
 	case c.Spec.PoolHash != "" && c.Spec.PoolHash != p.Hash:
-		return "its pool's labels, taints or node class have changed"
+		return "its pool's labels, annotations, taints or node class have changed"
 	case !c.Spec.Found && slices.ContainsFunc(requirements, broken):
 		return "it no longer meets its pool's requirements"
 	}

@@ -176,6 +176,12 @@ func (f *Fleet) Learn() {
 	f.RefreshMarket()
 }
 
+// OfferWantedLabels has the market offer each value of a pool's own label that a waiting pod names, or a node has.
+func (f *Fleet) OfferWantedLabels() {
+	f.Inventory.Want(f.view.Pending, f.Nodes())
+	f.RefreshMarket()
+}
+
 // NodeOpened notes that there is a new ready node to learn from.
 func (f *Fleet) NodeOpened() { f.unlearned = true }
 

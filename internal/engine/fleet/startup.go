@@ -58,10 +58,21 @@ func (s *Startup) expect(c *store.Claim) model.Machine {
 			o = s.inventory.Market().Withdrawn(c.Spec.Pool, key)
 		}
 		if o != nil && !c.Dropped() {
-			s.expected[c] = o.Machine
+			s.expected[c] = asChosen(o, c.Spec.Labels)
 		}
 	}
 	return s.expected[c]
+}
+
+// asChosen returns an offering's machine with a claim's values in the place of those that the offering has chosen.
+func asChosen(o *model.Offering, chosen model.Labels) model.Machine {
+	machine := o.Machine
+	if !maps.Equal(o.Chosen, chosen) {
+		machine.Labels = maps.Clone(o.Labels)
+		maps.DeleteFunc(machine.Labels, func(key, _ string) bool { return o.Chosen[key] != "" })
+		maps.Copy(machine.Labels, chosen)
+	}
+	return machine
 }
 
 // JoinTime is how long the claim's machine has to become a ready node.

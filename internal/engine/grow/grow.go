@@ -5,6 +5,7 @@ package grow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -198,6 +199,7 @@ func (g *Grower) chargeMoves(l model.Launch, replaces string) {
 func (g *Grower) Buy(l model.Launch) *store.Claim {
 	c := g.Claims.New(l.Pool, g.Inventory.PoolHash(l.Pool), l.Key, v1alpha1.Requested)
 	c.Spec.Price = l.Price
+	c.Spec.Labels = maps.Clone(l.Labels)
 	c.Spec.Reason = string(l.Reason)
 	c.Status.Gangs = l.Gangs
 	if group := g.Inventory.Market().Group(l.Group); group != nil && group.State != model.GroupExisting {

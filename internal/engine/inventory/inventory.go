@@ -59,6 +59,8 @@ type Inventory struct {
 	describedAt int
 	// doubted are the groups whose nodes' taints are not expected of the next.
 	doubted []string
+	// wanted are the values of the pools' own labels that the cluster has a use for.
+	wanted market.Wanted
 }
 
 // lists is the cloud's machines and groups.
@@ -141,6 +143,14 @@ func (inv *Inventory) DoubtTaints(groups []string) {
 	}
 }
 
+// Want has the next market offer the values of the pools' own labels that some pods and nodes call for.
+func (inv *Inventory) Want(pending []*model.Pod, nodes []*model.Node) {
+	if wanted := inv.market.Wanted(pending, nodes); !wanted.Equal(inv.wanted) {
+		inv.wanted = wanted
+		inv.outdated = true
+	}
+}
+
 // Learn corrects the catalog by what real nodes turn out to have. joined of the nodes are in the cluster.
 func (inv *Inventory) Learn(nodes []*model.Node, joined int) {
 	if observed := inv.observed.Learn(nodes); observed != inv.observed {
@@ -200,6 +210,7 @@ func (inv *Inventory) marketInput() market.Input {
 	in.Implied = len(inv.pools) > 0 && inv.pools[0].implied
 	in.Observed = inv.observed
 	in.Doubted = inv.doubted
+	in.Wanted = inv.wanted
 	in.Upcoming = func(group string) bool { return l.Upcoming[group] || awaited[group] && l.Group(group) == nil }
 	if inv.Dialect != nil {
 		in.Describe = inv.Dialect.Describe

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/inventory"
@@ -29,10 +30,15 @@ type batch struct {
 	alternatives []model.Key
 }
 
-func (b *batch) suits(c *store.Claim) bool {
+// suits reports whether a claim may join the batch. If its pool has minValues, that must cost it none of its alternatives.
+func (b *batch) suits(c *store.Claim, hasMinValues bool) bool {
 	first := b.claims[0]
-	return first.Spec.Pool == c.Spec.Pool && first.Key() == c.Key() && len(b.claims) < mostPerLaunch &&
-		len(b.sharedWith(c)) >= min(max(len(b.alternatives), len(c.Alternatives)), sharedChoices)
+	kept := max(len(b.alternatives), len(c.Alternatives))
+	if !hasMinValues {
+		kept = min(kept, sharedChoices)
+	}
+	return first.Spec.Pool == c.Spec.Pool && first.Key() == c.Key() && maps.Equal(first.Spec.Labels, c.Spec.Labels) &&
+		len(b.claims) < mostPerLaunch && len(b.sharedWith(c)) >= kept
 }
 
 func (b *batch) sharedWith(c *store.Claim) []model.Key {
@@ -43,13 +49,15 @@ func (b *batch) sharedWith(c *store.Claim) []model.Key {
 }
 
 // batches gathers the claims for single machines that have no attempt into as few calls as it can.
-func batches(claims []*store.Claim) []*batch {
+func (as *Attempts) batches(claims []*store.Claim) []*batch {
 	var all []*batch
 	for _, c := range claims {
 		if !c.Unattempted() || c.Spec.Group != "" {
 			continue
 		}
-		i := slices.IndexFunc(all, func(b *batch) bool { return b.suits(c) })
+		pool := as.Inventory.Pool(c.Spec.Pool)
+		hasMinValues := pool != nil && slices.ContainsFunc(pool.Spec.Requirements, func(r v1alpha1.Requirement) bool { return r.MinValues > 1 })
+		i := slices.IndexFunc(all, func(b *batch) bool { return b.suits(c, hasMinValues) })
 		if i < 0 {
 			all = append(all, &batch{claims: []*store.Claim{c}, alternatives: c.Alternatives})
 			continue
@@ -61,7 +69,7 @@ func batches(claims []*store.Claim) []*batch {
 }
 
 func (as *Attempts) beginLaunches() {
-	all := batches(as.Claims.Awake())
+	all := as.batches(as.Claims.Awake())
 	for _, b := range all[:min(len(all), as.room())] {
 		pool := as.Inventory.Pool(b.claims[0].Spec.Pool)
 		if pool == nil || pool.Objection != nil {
@@ -90,6 +98,7 @@ func (as *Attempts) request(pool *inventory.Pool, token string, b *batch) cloud.
 		request.Choices = append(request.Choices, market.Choice(key))
 	}
 	maps.Copy(request.Labels, pool.Spec.Labels)
+	maps.Copy(request.Labels, b.claims[0].Spec.Labels)
 	request.Labels[model.LabelPool] = pool.Name
 	if dialect, able := as.Cluster.(adapter.Dialect); able {
 		maps.Copy(request.Labels, dialect.LaunchLabels(pool.NodePool))

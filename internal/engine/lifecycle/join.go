@@ -56,20 +56,23 @@ func (l *Lifecycle) join(c *store.Claim) {
 		return
 	}
 	call := &joinNode{lifecycle: l, claim: c, labeler: labeler, node: c.Node, labels: l.Fleet.Startup.MissingLabels(c), mark: mark}
+	if pool := l.Inventory.Pool(c.Spec.Pool); pool != nil {
+		call.annotations = pool.Spec.Annotations
+	}
 	l.Turn.Ask(effect.Request{Name: "cluster.Join", Object: c.Object(), Gate: &c.Gate, Call: call})
 }
 
 type joinNode struct {
-	lifecycle *Lifecycle
-	claim     *store.Claim
-	labeler   adapter.Labeler
-	node      *model.Node
-	labels    model.Labels
-	mark      model.Mark
+	lifecycle           *Lifecycle
+	claim               *store.Claim
+	labeler             adapter.Labeler
+	node                *model.Node
+	labels, annotations model.Labels
+	mark                model.Mark
 }
 
 func (j *joinNode) Run(ctx context.Context) error {
-	return j.labeler.Join(ctx, j.node, j.labels, j.mark)
+	return j.labeler.Join(ctx, j.node, j.labels, j.annotations, j.mark)
 }
 
 func (j *joinNode) Finish(err error) {

@@ -102,7 +102,7 @@ func (c *Cluster) Changed() <-chan struct{} { return nil }
 
 // Mark implements adapter.Cluster.
 func (c *Cluster) Mark(ctx context.Context, n *model.Node, m model.Mark) error {
-	return c.Join(ctx, n, nil, m)
+	return c.Join(ctx, n, nil, nil, m)
 }
 
 // Forget implements adapter.Cluster.
@@ -144,7 +144,7 @@ func (c *Cluster) Lingering(context.Context, *model.Node) ([]model.Blocker, erro
 func (c *Cluster) Undrain(context.Context, *model.Node) error { return nil }
 
 // Join implements adapter.Labeler.
-func (c *Cluster) Join(_ context.Context, n *model.Node, labels model.Labels, m model.Mark) error {
+func (c *Cluster) Join(_ context.Context, n *model.Node, labels, _ model.Labels, m model.Mark) error {
 	c.Change(n.Name, func(n *model.Node) {
 		maps.Copy(n.Labels, labels)
 		n.Mark = m

@@ -1,6 +1,7 @@
 package buy
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
@@ -12,12 +13,14 @@ import (
 const (
 	// mostAlternatives is how many alternatives a launch has, besides one that is not spot.
 	mostAlternatives = 40
+	// mostVaried is the same where the pool has MinValues. One call to a cloud takes no more.
+	mostVaried = 59
 	// priceBand is how many times the price of a launch an alternative of its own capacity type may cost.
 	priceBand = 2
 )
 
 // Alternatives lists, for each launch of a finished plan, other offerings of its pool that would do as well, best first.
-func (by *Buyer) Alternatives(launches []*draft.Launch) [][]model.Alternative {
+func (by *Buyer) Alternatives(launches []*draft.Launch) [][]*supply.Offer {
 	catalog := by.draft.Catalog()
 	var classes []*fit.Class
 	for _, c := range by.state.Classes() {
@@ -35,7 +38,7 @@ func (by *Buyer) Alternatives(launches []*draft.Launch) [][]model.Alternative {
 	}
 	slack := catalog.Limits.Slack(offers)
 
-	all := make([][]model.Alternative, len(launches))
+	all := make([][]*supply.Offer, len(launches))
 	// Most launches ask the same of an alternative.
 	allowed := map[string]supply.ProfileSet{}
 	for i, l := range launches {
@@ -101,7 +104,7 @@ func sameDomains(a, b *model.Machine, keys []string) bool {
 }
 
 // alternativesTo lists the offers of some profiles that hold a launch's pods, and that limits allow in its place.
-func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.ProfileSet, slack supply.Slack, starts func(*fit.Resident) bool) []model.Alternative {
+func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.ProfileSet, slack supply.Slack, starts func(*fit.Resident) bool) []*supply.Offer {
 	load := catalog.LoadOf(l.Node)
 	pool := l.Offer.Usage
 	steady := l.Node.CapacityType != model.Spot
@@ -109,7 +112,11 @@ func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.Pro
 	spotAllowed := !steady || pool.OnDemandNodes() > pool.OnDemandFloor
 	// With no pods to ask for anything, a machine is of use only if its daemons fit.
 	needsDaemons := l.Reason == model.DaemonWithoutRoom || !slices.ContainsFunc(l.Node.Residents, starts)
-	list := make([]model.Alternative, 0, mostAlternatives+1)
+	couldStandIn := func(o *supply.Offer) bool {
+		return allowed.Has(o.Profile) && o.Holds(load) && (!needsDaemons || o.HoldsDaemons()) && o != l.Offer && !o.NeedsNewGroup() &&
+			slack.Allows(o, l.Offer) && maps.Equal(o.Chosen, l.Offer.Chosen)
+	}
+	list := make([]*supply.Offer, 0, mostAlternatives+1)
 	for _, t := range catalog.Tiers {
 		offers := t.Offers
 		if len(catalog.Tiers) == 1 && pool.OnDemandFloor == 0 {
@@ -120,18 +127,46 @@ func alternativesTo(catalog *supply.Catalog, l *draft.Launch, allowed supply.Pro
 			if enough && (steady || pool.AllSpot) || l.MaxPrice > 0 && o.Price > l.MaxPrice {
 				break
 			}
-			if !allowed.Has(o.Profile) || !o.Holds(load) || needsDaemons && !o.HoldsDaemons() || o == l.Offer || o.NeedsNewGroup() || !slack.Allows(o, l.Offer) {
-				continue
-			}
 			spot := o.CapacityType == model.Spot
-			if !spot || spotAllowed && !enough && !o.Concentrated() {
-				list = append(list, model.Alternative{Key: o.Key(), Price: o.Price})
+			if couldStandIn(o) && (!spot || spotAllowed && !enough && !o.Concentrated()) {
+				list = append(list, o)
 				steady = steady || !spot
 			}
 		}
 	}
-	if len(list) == 0 {
-		return nil
+	if len(pool.MinValues) > 0 {
+		return varied(catalog, l, list, couldStandIn)
 	}
 	return list
+}
+
+// varied adds to a launch's alternatives the cheapest that bring the values which its pool's MinValues still lack.
+func varied(catalog *supply.Catalog, l *draft.Launch, list []*supply.Offer, couldStandIn func(*supply.Offer) bool) []*supply.Offer {
+	variety := model.NewVariety(l.Offer.Usage.MinValues)
+	variety.Add(l.Offer.Labels)
+	// One call to the cloud is for one capacity type.
+	adds := func(o *supply.Offer) bool { return o.CapacityType == l.Offer.CapacityType && variety.Adds(o.Labels) }
+	needed := map[*supply.Offer]bool{}
+	for _, o := range list {
+		needed[o] = adds(o)
+		if needed[o] {
+			variety.Add(o.Labels)
+		}
+	}
+	for _, o := range catalog.OnSale.Offers {
+		if variety.Met() || l.MaxPrice > 0 && o.Price > l.MaxPrice {
+			break
+		}
+		if adds(o) && couldStandIn(o) {
+			variety.Add(o.Labels)
+			needed[o] = true
+			list = append(list, o)
+		}
+	}
+	for i := len(list) - 1; i >= 0 && len(list) > mostVaried; i-- {
+		if !needed[list[i]] {
+			list = slices.Delete(list, i, i+1)
+		}
+	}
+	return list[:min(len(list), mostVaried)]
 }

@@ -120,7 +120,7 @@ func (s *search) trim(m *move) []*candidate {
 	nodes := slices.Clone(m.nodes)
 	for _, l := range m.bought {
 		for i, c := range slices.Backward(nodes) {
-			if c.Pool == l.Node.Pool && c.Key() == l.Node.Key() {
+			if c.Pool == l.Node.Pool && c.Key() == l.Node.Key() && c.Labels.Include(l.Offer.Chosen) {
 				nodes = slices.Delete(nodes, i, i+1)
 				break
 			}

@@ -17,6 +17,8 @@ type Launch struct {
 	Move   int
 	// MaxPrice, if positive, is the most that an alternative may cost.
 	MaxPrice float64
+	// Alternatives are set once the plan is finished.
+	Alternatives []*supply.Offer
 }
 
 // Idle reports whether the plan has put no pod on the launch.

@@ -51,11 +51,12 @@ func (g *Grower) planWithout(empty []*fit.Node, pods []*model.Pod) (assignments 
 		twins := map[*fit.Node]*fit.Node{}
 		for _, l := range bought {
 			k := kind{l.Node.Pool, l.Node.Key()}
-			if len(spare[k]) == 0 {
+			i := slices.IndexFunc(spare[k], func(n *fit.Node) bool { return n.Labels.Include(l.Offer.Chosen) })
+			if i < 0 {
 				return
 			}
-			twins[l.Node] = spare[k][0]
-			spare[k] = spare[k][1:]
+			twins[l.Node] = spare[k][i]
+			spare[k] = slices.Delete(spare[k], i, i+1)
 		}
 		for _, r := range arrivals {
 			assignments = append(assignments, place.Assignment{Pod: place.Pod{Pod: r.Pod, Class: r.Class}, Node: cmp.Or(twins[r.Node], r.Node)})

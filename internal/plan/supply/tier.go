@@ -25,13 +25,14 @@ type Tier struct {
 type Rank struct {
 	weight     int64
 	unreserved int
+	inflexible int
 	// behind counts the higher priorities among the pool's groups.
 	behind int
 }
 
 // Compare is negative if a is tried before b.
 func (a Rank) Compare(b Rank) int {
-	return cmp.Or(cmp.Compare(b.weight, a.weight), a.unreserved-b.unreserved, a.behind-b.behind)
+	return cmp.Or(cmp.Compare(b.weight, a.weight), a.unreserved-b.unreserved, a.inflexible-b.inflexible, a.behind-b.behind)
 }
 
 // Frontier lists, cheapest first, the tier's offers of some profiles that no plentiful offer of their pool matches for the money.
@@ -77,9 +78,17 @@ func (c *Catalog) RankOf(m *model.Machine, pool *model.Pool, group *model.Group)
 	return r
 }
 
+func (c *Catalog) rankOfOffer(o *Offer) Rank {
+	r := c.RankOf(&o.Machine, o.Usage.Pool, o.NodeGroup)
+	if o.Inflexible {
+		r.inflexible = 1
+	}
+	return r
+}
+
 // TierOf returns the tier of an offer that is on sale.
 func (c *Catalog) TierOf(o *Offer) *Tier {
-	own := c.RankOf(&o.Machine, o.Usage.Pool, o.NodeGroup)
+	own := c.rankOfOffer(o)
 	tiers := *c.tiersFor(o)
 	return tiers[slices.IndexFunc(tiers, func(t *Tier) bool { return t.Rank == own })]
 }
@@ -104,7 +113,7 @@ func (c *Catalog) arrange(groups []*model.Group) {
 		if o.Avoid != nil {
 			continue
 		}
-		r := c.RankOf(&o.Machine, o.Usage.Pool, o.NodeGroup)
+		r := c.rankOfOffer(o)
 		tiers := c.tiersFor(o)
 		at, found := slices.BinarySearchFunc(*tiers, r, func(t *Tier, r Rank) int { return t.Rank.Compare(r) })
 		if !found {
