@@ -11,7 +11,7 @@ import (
 
 // Where a line of configuration goes.
 const (
-	inPool   = "the NodePool's spec"
+	inPool   = "each NodePool's spec"
 	onPods   = "the pods' annotations"
 	inPatch  = "a patch of the pod template's annotations"
 	inBudget = "the PodDisruptionBudget's spec"
