@@ -57,5 +57,6 @@ type Instance struct {
 	Group   string
 	Created time.Time
 	// Revision identifies the node class and image that the machine started from, for a Drifter's own use.
+	// If a machine that Neap has adopted has one, the Drifter is asked about that machine too.
 	Revision string
 }

@@ -30,6 +30,9 @@ type Disruption struct {
 	TerminationGracePeriod *Duration `json:"terminationGracePeriod,omitempty"`
 	// Paused stops every removal by choice.
 	Paused bool `json:"paused,omitempty"`
+	// Repair replaces a node that has been unhealthy for as long as the provider tolerates, in spite of
+	// its protections, the budgets and a pause. It is on by default.
+	Repair *bool `json:"repair,omitempty"`
 	// Budgets limit the rate of removals. The default is one: 10% of the pool at once.
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`

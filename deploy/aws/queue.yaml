@@ -23,11 +23,22 @@ Resources:
           - AWS Health Event
           - EC2 Capacity Reservation Instance Interruption Warning
           - EC2 Instance Rebalance Recommendation
-          - EC2 Instance State-change Notification
           - EC2 Spot Instance Interruption Warning
+      Targets:
+        - Id: neap
+          Arn: {"Fn::GetAtt": [Queue, Arn]}
+
+  # A rule of its own can filter by state without "exists", whose boolean CloudFormation has been known to turn into a string.
+  StopRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.ec2]
+        detail-type:
+          - EC2 Instance State-change Notification
         # Every launch and termination in the region would otherwise queue up ahead of a two-minute warning.
         detail:
-          state: [stopping, stopped, {exists: false}]
+          state: [stopping, stopped]
       Targets:
         - Id: neap
           Arn: {"Fn::GetAtt": [Queue, Arn]}
@@ -44,4 +55,5 @@ Resources:
             Action: sqs:SendMessage
             Resource: {"Fn::GetAtt": [Queue, Arn]}
             Condition:
-              ArnEquals: {"aws:SourceArn": {"Fn::GetAtt": [Rule, Arn]}}
+              ArnEquals:
+                "aws:SourceArn": [{"Fn::GetAtt": [Rule, Arn]}, {"Fn::GetAtt": [StopRule, Arn]}]

@@ -17,6 +17,7 @@ func (o *awsOption) addFlags(flags *pflag.FlagSet) {
 		"find the Auto Scaling groups that have all of these tags, as `KEY[=VALUE],...`; may be repeated (default: Cluster Autoscaler's two tags)")
 	flags.StringArrayVar(&o.Groups, "aws-group", nil, "use this Auto Scaling group, as `[MIN:MAX:]NAME`; may be repeated")
 	flags.StringVar(&o.Queue, "aws-interruption-queue", "", "the name or URL of the SQS queue with interruption notices")
+	flags.BoolVar(&o.Rebalance, "aws-replace-on-rebalance", false, "replace a spot node when EC2 recommends that, ahead of any interruption")
 }
 
 func (o *awsOption) open(ctx context.Context, env cloudEnv) (cloud.Provider, error) {

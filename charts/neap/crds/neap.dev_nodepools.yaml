@@ -232,6 +232,11 @@ spec:
                           no PodDisruptionBudget covers.
                         type: boolean
                     type: object
+                  repair:
+                    description: |-
+                      Repair replaces a node that has been unhealthy for as long as the provider tolerates, in spite of
+                      its protections, the budgets and a pause. It is on by default.
+                    type: boolean
                   terminationGracePeriod:
                     description: |-
                       TerminationGracePeriod makes expireAfter a hard lifetime. A node that has expired or drifted, or

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -26,6 +27,7 @@ type clients struct {
 	ec2     *ec2.Client
 	scaling *autoscaling.Client
 	eks     *eks.Client
+	iam     *iam.Client
 	pricing *pricing.Client
 	sqs     *sqs.Client
 	ssm     *ssm.Client
@@ -36,6 +38,7 @@ func newClients(cfg aws.Config) clients {
 		ec2:     ec2.NewFromConfig(cfg),
 		scaling: autoscaling.NewFromConfig(cfg),
 		eks:     eks.NewFromConfig(cfg),
+		iam:     iam.NewFromConfig(cfg),
 		pricing: pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = pricingRegion(cfg.Region) }),
 		sqs:     sqs.NewFromConfig(cfg),
 		ssm:     ssm.NewFromConfig(cfg),
@@ -65,6 +68,15 @@ func collect[Page, Option, Item any](ctx context.Context, pages pager[Page, Opti
 		all = append(all, items(page)...)
 	}
 	return all, nil
+}
+
+// ifSet leaves a zero out of a request.
+func ifSet[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
 }
 
 func filter(name string, values ...string) ec2types.Filter {

@@ -44,6 +44,18 @@ func (r *recent[V]) get(key string) (value V, ok bool) {
 	return value, false
 }
 
+// values returns what has not been forgotten, in no order.
+func (r *recent[V]) values() (values []V) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, entry := range r.entries {
+		if time.Since(entry.at) <= r.ttl {
+			values = append(values, entry.value)
+		}
+	}
+	return values
+}
+
 func (r *recent[V]) forget(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

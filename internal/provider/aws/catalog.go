@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -10,19 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-)
-
-// reservedShare prices a reservation, which is paid for whether or not it is used, at next to
-// nothing, yet keeps the smaller of two reserved types the cheaper.
-const reservedShare = 0.001
-
-const (
-	// labelEBSZone is what older volumes select on. The EBS driver puts it on every node.
-	labelEBSZone = "topology.ebs.csi.aws.com/zone"
-	labelZoneID  = "topology.k8s.aws/zone-id"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 )
 
 type typeInZone struct{ name, zone string }
@@ -44,6 +34,8 @@ type catalog struct {
 	hardware cache[hardware]
 	// reserved must be expired after a launch into a reservation, which changes what is left of it.
 	reserved cache[[]ec2types.CapacityReservation]
+	// blocks are the Capacity Blocks that were lately active, by id.
+	blocks recent[reservation]
 }
 
 func newCatalog(opts Options, api clients, classes *classResolver, prices *priceSource) *catalog {
@@ -51,6 +43,7 @@ func newCatalog(opts Options, api clients, classes *classResolver, prices *price
 		region: opts.Region, nomad: opts.Nomad, ec2: api.ec2, classes: classes, prices: prices,
 		hardware: cache[hardware]{ttl: 6 * time.Hour, stale: opts.Log},
 		reserved: cache[[]ec2types.CapacityReservation]{ttl: time.Minute},
+		blocks:   recent[reservation]{ttl: time.Hour},
 	}
 }
 
@@ -87,14 +80,14 @@ func (cat *catalog) readHardware(ctx context.Context) (hardware, error) {
 // the default class would set it up.
 func (cat *catalog) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.MachineType, error) {
 	var c *class
-	var reservations []ec2types.CapacityReservation
+	var held reservations
 	var err error
 	if pool.Class.Kind != "" {
 		c, err = cat.classes.resolve(ctx, pool)
 		if err != nil {
 			return nil, err
 		}
-		reservations, err = cat.reservations(ctx, c)
+		held, err = cat.reservationsOf(ctx, c)
 		if err != nil {
 			return nil, err
 		}
@@ -110,10 +103,13 @@ func (cat *catalog) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.
 	var types []cloud.MachineType
 	for _, name := range slices.Sorted(maps.Keys(all.types)) {
 		machine, ok := cat.machineType(all.types[name], c)
-		for _, zone := range all.zones[name] {
-			machine.Offerings = append(machine.Offerings, offerings(typeInZone{name, zone}, c, list, reservations)...)
+		if !ok {
+			continue
 		}
-		if ok && len(machine.Offerings) > 0 {
+		for _, zone := range all.zones[name] {
+			machine.Offerings = append(machine.Offerings, offerings(all.types[name], zone, c, list, held)...)
+		}
+		if len(machine.Offerings) > 0 {
 			types = append(types, machine)
 		}
 	}
@@ -123,76 +119,46 @@ func (cat *catalog) MachineTypes(ctx context.Context, pool cloud.Pool) ([]cloud.
 func (cat *catalog) machineType(t instanceType, c *class) (cloud.MachineType, bool) {
 	machine := cloud.MachineType{Name: t.name, Labels: cat.wellKnownLabels(t)}
 	maps.Copy(machine.Labels, t.labels)
-	kubelet := v1alpha1.AWSKubelet{}
-	rootGiB := int32(defaultRootGiB)
-	if c != nil {
-		image, ok := c.imageFor(t)
-		if !ok {
-			return machine, false
-		}
-		kubelet = c.Kubelet
-		rootGiB = c.disks(image)[0].SizeGiB
+	if c == nil {
+		machine.Allocatable = cat.allocatable(t, &class{}, plainDisks(defaultDiskGiB))
+	} else if image, ok := c.setUp(t); ok {
+		machine.Allocatable = cat.allocatable(t, c, c.disks(image))
+		c.label(machine.Labels)
 	}
-	machine.Allocatable = cat.allocatable(t, kubelet, rootGiB)
 	return machine, machine.Allocatable.Cpu().Sign() > 0 && machine.Allocatable.Memory().Sign() > 0
 }
 
-func offerings(where typeInZone, c *class, list prices, reservations []ec2types.CapacityReservation) []cloud.Offering {
-	labels := map[string]string{labelEBSZone: where.zone}
+// label adds the labels that follow from the class.
+func (c *class) label(labels map[string]string) {
+	if len(validation.IsValidLabelValue(c.name)) == 0 {
+		labels[awslabels.NodeClass] = c.name
+	}
+	if id := c.placement.GroupId; id != nil {
+		labels[awslabels.PlacementGroup] = *id
+	}
+}
+
+// offerings takes a nil class for the whole region.
+func offerings(t instanceType, zone string, c *class, list prices, held reservations) []cloud.Offering {
+	where := typeInZone{t.name, zone}
+	labels := map[string]string{awslabels.EBSZone: zone}
 	if c != nil {
-		subnet, ok := c.subnets[where.zone]
-		if !ok {
+		subnets := c.subnets[zone]
+		if len(subnets) == 0 {
 			return nil
 		}
-		if subnet.AvailabilityZoneId != nil {
-			labels[labelZoneID] = *subnet.AvailabilityZoneId
+		if id := subnets[0].AvailabilityZoneId; id != nil {
+			labels[awslabels.ZoneID] = *id
 		}
 	}
 	var found []cloud.Offering
 	for _, capacity := range []cloud.CapacityType{cloud.OnDemand, cloud.Spot} {
 		if price := list.of(where, capacity); price > 0 {
-			found = append(found, cloud.Offering{Zone: where.zone, CapacityType: capacity, Price: price, Labels: labels})
+			found = append(found, cloud.Offering{Zone: zone, CapacityType: capacity, Price: price, Labels: labels})
 		}
 	}
-	if held := reservationsOf(reservations, where); len(held) > 0 && list.onDemand[where.name] > 0 {
-		available := 0
-		for _, reservation := range held {
-			available += int(aws.ToInt32(reservation.AvailableInstanceCount))
-		}
-		found = append(found, cloud.Offering{
-			Zone: where.zone, CapacityType: cloud.Reserved, Price: list.onDemand[where.name] * reservedShare, Available: &available, Labels: labels,
-		})
+	if reserved, ok := held.at(where).offering(t, list.onDemand[t.name], labels); ok {
+		found = append(found, reserved)
 	}
 	return found
-}
-
-func reservationsOf(all []ec2types.CapacityReservation, where typeInZone) []ec2types.CapacityReservation {
-	return slices.DeleteFunc(slices.Clone(all), func(r ec2types.CapacityReservation) bool {
-		return typeInZone{aws.ToString(r.InstanceType), aws.ToString(r.AvailabilityZone)} != where
-	})
-}
-
-// reservations returns the class's active On-Demand Capacity Reservations that a Linux node can use.
-// The API has no filter by tag and fails on an id that has expired, so all are read and matched here.
-func (cat *catalog) reservations(ctx context.Context, c *class) ([]ec2types.CapacityReservation, error) {
-	if len(c.CapacityReservations) == 0 {
-		return nil, nil
-	}
-	active, err := cat.reserved.get(ctx, "", func(ctx context.Context) ([]ec2types.CapacityReservation, error) {
-		return collect(ctx, ec2.NewDescribeCapacityReservationsPaginator(cat.ec2, &ec2.DescribeCapacityReservationsInput{
-			Filters: []ec2types.Filter{filter("state", "active"), filter("instance-platform", "Linux/UNIX"), filter("tenancy", "default")},
-		}), func(page *ec2.DescribeCapacityReservationsOutput) []ec2types.CapacityReservation {
-			return page.CapacityReservations
-		})
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", classKind, c.name, err)
-	}
-	return slices.DeleteFunc(slices.Clone(active), func(r ec2types.CapacityReservation) bool {
-		picks := func(s v1alpha1.AWSSelector) bool {
-			return s.ID == aws.ToString(r.CapacityReservationId) || s.ID == "" && hasTags(tagMap(r.Tags), s.Tags)
-		}
-		return r.ReservationType == ec2types.CapacityReservationTypeCapacityBlock || aws.ToBool(r.Interruptible) ||
-			!slices.ContainsFunc(c.CapacityReservations, picks)
-	}), nil
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 )
 
 func catalogOf(t *testing.T, p *provider, pool cloud.Pool) map[string]cloud.MachineType {
@@ -42,14 +43,20 @@ func TestCatalog(t *testing.T) {
 	region := catalogOf(t, p, cloud.Pool{})
 	equal(t, "types, with no Mac", len(region), 4)
 	// 8192 MiB less 7.5%, less 255 + 11 * 29 reserved, less 100 for eviction.
-	equal(t, "allocatable", amounts(region["m5.large"].Allocatable), map[corev1.ResourceName]string{"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17Gi"})
-	equal(t, "allocatable", amounts(region["m5.xlarge"].Allocatable), map[corev1.ResourceName]string{"cpu": "3920m", "memory": "14162Mi", "pods": "58", "ephemeral-storage": "17Gi"})
+	equal(t, "allocatable", amounts(region["m5.large"].Allocatable), map[corev1.ResourceName]string{
+		"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17Gi",
+		resourceEBSVolumes: "25", resourcePodENI: "9",
+	})
+	equal(t, "allocatable", amounts(region["m5.xlarge"].Allocatable), map[corev1.ResourceName]string{
+		"cpu": "3920m", "memory": "14162Mi", "pods": "58", "ephemeral-storage": "17Gi",
+		resourcePodENI: "18",
+	})
 	equal(t, "GPUs", amounts(region["g4dn.xlarge"].Allocatable)["nvidia.com/gpu"], "1")
 	for label, want := range map[string]string{
 		"category": "g", "family": "g4dn", "generation": "4", "size": "xlarge", "cpu": "4", "memory": "16384",
 		"gpu-name": "t4", "gpu-manufacturer": "nvidia", "gpu-count": "1", "gpu-memory": "16384", "local-nvme": "125",
 	} {
-		equal(t, label, region["g4dn.xlarge"].Labels[labelPrefix+label], want)
+		equal(t, label, region["g4dn.xlarge"].Labels[awslabels.Instance+label], want)
 	}
 	equal(t, "offerings", offers(region["m5.large"]), []string{
 		"eu-west-1a on-demand 0.107", "eu-west-1a spot 0.04", "eu-west-1b on-demand 0.107", "eu-west-1b spot 0.05", "eu-west-1c on-demand 0.107",
@@ -61,7 +68,10 @@ disks: [{sizeGiB: 100}]
 kubelet: {maxPods: 110, kubeReserved: {memory: 1Gi}, systemReserved: {cpu: 100m}}
 capacityReservations: [{id: cr-ours}]`))
 	equal(t, "types that the image suits", len(narrow), 2)
-	equal(t, "allocatable", amounts(narrow["m5.large"].Allocatable), map[corev1.ResourceName]string{"cpu": "1830m", "memory": "6453Mi", "pods": "110", "ephemeral-storage": "89Gi"})
+	equal(t, "allocatable", amounts(narrow["m5.large"].Allocatable), map[corev1.ResourceName]string{
+		"cpu": "1830m", "memory": "6453Mi", "pods": "110", "ephemeral-storage": "89Gi",
+		resourceEBSVolumes: "25", resourcePodENI: "9",
+	})
 	equal(t, "offerings", offers(narrow["m5.large"]), []string{"eu-west-1a on-demand 0.107", "eu-west-1a spot 0.04", "eu-west-1a reserved 0.000107"})
 	equal(t, "reserved stock", *narrow["m5.large"].Offerings[2].Available, 3)
 
@@ -80,13 +90,10 @@ func TestPricesOutOfReach(t *testing.T) {
 	denied := fault{http.StatusForbidden, "AccessDeniedException"}
 	s.fail("GetProducts", denied)
 	p := s.open(Options{})
-	if _, err := p.MachineTypes(t.Context(), cloud.Pool{}); err == nil || !strings.Contains(err.Error(), "--catalog") {
-		t.Errorf("got %v, want an error that says what to do", err)
-	}
+	equal(t, "the built-in price", offers(catalogOf(t, p, cloud.Pool{})["m5.large"])[:2], []string{"eu-west-1a on-demand 0.096", "eu-west-1a spot 0.04"})
 
 	s.addGroup(stubGroup{name: "g"})
-	g := groupsOf(t, p)["g"]
-	equal(t, "a group with a template and a warning", g.Template != nil && len(g.Warnings) == 1, true)
+	equal(t, "a group's price", groupsOf(t, p)["g"].Template.Price, 0.096)
 	equal(t, "calls to the Pricing API", len(s.requests("GetProducts")), 1)
 
 	p = s.open(Options{})
@@ -96,7 +103,7 @@ func TestPricesOutOfReach(t *testing.T) {
 		entry.reading = make(chan struct{})
 		p.catalog.prices.onDemand.fill(t.Context(), "prices", entry, p.catalog.prices.readOnDemand)
 	}
-	equal(t, "types with the last known prices", len(catalogOf(t, p, cloud.Pool{})), 4)
+	equal(t, "the last known price", offers(catalogOf(t, p, cloud.Pool{})["m5.large"])[0], "eu-west-1a on-demand 0.107")
 
 	calls := len(s.requests("GetProducts"))
 	given := []cloud.MachineType{{Name: "m5.large", Offerings: []cloud.Offering{
@@ -111,20 +118,22 @@ func TestPricesOutOfReach(t *testing.T) {
 	equal(t, "calls to the Pricing API", len(s.requests("GetProducts")), calls)
 }
 
+func TestBuiltInPricesAreInTheRegionsCurrency(t *testing.T) {
+	for region, want := range map[string]float64{"sa-east-1": 0.096, "us-gov-west-1": 0.121, "cn-northwest-1": 1.013} {
+		byType, _ := builtInPrices(region)
+		equal(t, region, byType["m5.large"], want)
+	}
+}
+
 func TestBadClasses(t *testing.T) {
 	p := newStub(t).open(Options{})
 	for spec, want := range map[string]string{
-		"{}":                                          "instanceProfile is required",
-		baseClass + "amiFamily: AL2":                  `unknown field "amiFamily"`,
-		baseClass + "bootstrap: Nomad":                "bootstrap must be AL2023 or Custom",
-		baseClass + "bootstrap: Custom":               "needs images",
-		baseClass + "images: [{}]":                    "either id or ssmParameter",
+		"{}":                         "role or instanceProfile is required",
+		baseClass + "amiFamily: AL2": `unknown field "amiFamily"`,
 		baseClass + "images: [{ssmParameter: /x}]":    "/x",
-		baseClass + "capacityReservations: [{}]":      "either id or tags",
-		baseClass + "tags: {neap.dev/pool: x}":        "reserved",
-		baseClass + "disks: [{}]":                     "sizeGiB",
-		baseClass + "userData: echo hello":            "userData must begin with",
-		baseClass + "eks: {version: '1.2'}":           "no recommended image for EKS 1.2",
+		baseClass + "images: [{name: nothing}]":       "no image in eu-west-1 matches",
+		baseClass + "placementGroup: {name: loose}":   "InvalidPlacementGroup.Unknown",
+		baseClass + "eks: {version: '1.2'}":           "no image al2023@latest for EKS 1.2",
 		baseClass + "eks: {name: other}":              "DescribeCluster",
 		strings.Replace(baseClass, "prod", "test", 1): "no subnet",
 	} {

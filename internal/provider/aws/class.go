@@ -1,14 +1,10 @@
 package aws
 
 import (
-	"cmp"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,19 +13,24 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/aws/awsclass"
 )
 
 const classKind = "AWSNodeClass"
 
-// class is a node class with its selectors resolved.
+// class is a node class with its selectors resolved. Its zero value describes a plain EKS node.
 type class struct {
 	v1alpha1.AWSNodeClassSpec
 	name string
 	// revision changes with the spec as it was written, and with nothing that was resolved.
-	revision       string
-	subnets        map[string]ec2types.Subnet // by zone
+	revision string
+	// subnets are by zone, each zone's in the order of their ids.
+	subnets        map[string][]ec2types.Subnet
 	securityGroups []string
-	images         []image
+	// images are in the order in which a type tries them.
+	images []image
+	// placement is the zero value if the class has no placement group.
+	placement ec2types.PlacementGroup
 }
 
 func digest(value any) string {
@@ -50,59 +51,33 @@ func decodeClass(document cloud.NodeClass, nomad bool) (*class, error) {
 	}
 	lasting := c.AWSNodeClassSpec
 	lasting.CapacityReservations = nil
+	lasting.CapacityReservationTypes = nil
 	c.revision = digest(lasting)
 
-	native := v1alpha1.BootstrapAL2023
-	if nomad {
-		native = v1alpha1.BootstrapNomad
-	}
-	c.Bootstrap = cmp.Or(c.Bootstrap, native)
-	if c.Bootstrap != native && c.Bootstrap != v1alpha1.BootstrapCustom {
-		return nil, fmt.Errorf("bootstrap must be %s or Custom for this orchestrator, not %q", native, c.Bootstrap)
-	}
-	return c, c.check(nomad)
+	c.Bootstrap = awsclass.Bootstrap(&c.AWSNodeClassSpec, nomad)
+	return c, awsclass.Check(&c.AWSNodeClassSpec, nomad)
 }
 
-// check repeats the rules of the CRD, which a class in a file has not been through.
-func (c *class) check(nomad bool) error {
-	var faults []error
-	require := func(ok bool, format string, args ...any) {
-		if !ok {
-			faults = append(faults, fmt.Errorf(format, args...))
-		}
+func (c *class) ipv6() bool { return strings.Contains(c.EKS.ServiceCIDR, ":") }
+
+// suits reports whether a type has what the class asks of it, an image aside.
+func (c *class) suits(t instanceType) bool {
+	// The VPC CNI gives pods IPv6 addresses only from prefixes.
+	needsNitro := c.ipv6() || c.Network.PrefixDelegation || c.Network.PrefixCount > 0 || c.Network.ConnectionTracking != v1alpha1.AWSConnectionTracking{}
+	strategy := ec2types.PlacementGroupStrategy(c.placement.Strategy)
+	switch {
+	case needsNitro && t.xen:
+		return false
+	case c.NestedVirtualization && !t.nestsMachines:
+		return false
+	case strategy != "" && !slices.Contains(t.placementStrategies, strategy):
+		return false
 	}
-	require(len(c.Subnets) > 0, "subnets is required")
-	require(len(c.SecurityGroups) > 0, "securityGroups is required")
-	require(c.InstanceProfile != "", "instanceProfile is required")
-	require(len(c.Images) > 0 || c.Bootstrap == v1alpha1.BootstrapAL2023, "the %s bootstrap needs images", c.Bootstrap)
-	require(c.EKS == v1alpha1.AWSCluster{} || c.Bootstrap == v1alpha1.BootstrapAL2023, "eks is for the AL2023 bootstrap")
-	require(nomad || len(c.Nomad.Servers) == 0, "nomad.servers is for Nomad")
-	require(c.Nomad.ConfigDir == "" || c.Bootstrap == v1alpha1.BootstrapNomad, "nomad.configDir is for the Nomad bootstrap")
-	require(!nomad || c.Kubelet.MaxPods == 0 && len(c.Kubelet.KubeReserved)+len(c.Kubelet.SystemReserved) == 0, "kubelet is for Kubernetes")
-	require(c.Kubelet.MaxPods >= 0, "kubelet.maxPods must be positive")
-	require(c.Metadata.HopLimit >= 0 && c.Metadata.HopLimit <= 64, "metadataOptions.hopLimit must be from 1 to 64")
-	for _, s := range slices.Concat(c.Subnets, c.SecurityGroups, c.CapacityReservations) {
-		require((s.ID == "") != (len(s.Tags) == 0), "a selector needs either id or tags")
-	}
-	for _, i := range c.Images {
-		require((i.ID == "") != (i.SSMParameter == ""), "an image needs either id or ssmParameter")
-		require(slices.Contains([]string{"", "nvidia", "amd", "neuron"}, i.Accelerator), "accelerator must be nvidia, amd or neuron, not %q", i.Accelerator)
-	}
-	devices := map[string]bool{}
-	for _, d := range c.Disks {
-		require(d.SizeGiB > 0, "a disk needs sizeGiB")
-		require(!devices[d.Device], "two disks have the device %q", d.Device)
-		devices[d.Device] = true
-	}
-	for _, key := range slices.Sorted(maps.Keys(c.Tags)) {
-		require(!strings.HasPrefix(key, "neap.dev/") && !strings.HasPrefix(key, "aws:") && !strings.HasPrefix(key, tagOwnedPrefix), "the tag %s is reserved", key)
-	}
-	if _, err := base64.StdEncoding.DecodeString(c.EKS.CertificateAuthority); err != nil {
-		faults = append(faults, fmt.Errorf("eks.certificateAuthority: %w", err))
-	}
-	if c.Bootstrap != v1alpha1.BootstrapCustom {
-		_, err := splitUserData(c.UserData)
-		faults = append(faults, err)
-	}
-	return errors.Join(faults...)
+	return c.hasRoomForInterfaces(t) && c.maxPods(t) > 0
+}
+
+// setUp returns the image of a type that the class can launch.
+func (c *class) setUp(t instanceType) (image, bool) {
+	i, bootable := c.imageFor(t)
+	return i, bootable && c.suits(t)
 }

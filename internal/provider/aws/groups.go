@@ -25,8 +25,6 @@ const (
 	clockSlack = 2 * time.Second
 	// priceWait is how long a listing of groups waits for the first prices.
 	priceWait = 10 * time.Second
-	// maxProtected is the most instances that one call can protect.
-	maxProtected = 50
 )
 
 // scalingGroups reads and resizes the cluster's Auto Scaling groups. It is the provider's cloud.Grouper.
@@ -45,14 +43,17 @@ type scalingGroups struct {
 	// Auto Scaling is eventually consistent, so what was just done is remembered.
 	removed recent[struct{}]  // members terminated, by EC2 id
 	grown   recent[time.Time] // by group
+	// protected has what Neap has protected from scale-in and not yet released, by group. An entry changes only under its group's lock.
+	protected recent[protection]
 }
 
 func newScalingGroups(opts Options, api clients, found discovery, prices *priceSource, templates *groupTemplates) *scalingGroups {
 	return &scalingGroups{
 		region: opts.Region, discovery: found, log: opts.Log, scaling: api.scaling, prices: prices, templates: templates,
-		missed:  recent[struct{}]{ttl: time.Hour},
-		removed: recent[struct{}]{ttl: consistencyLag},
-		grown:   recent[time.Time]{ttl: failureWindow},
+		missed:    recent[struct{}]{ttl: time.Hour},
+		removed:   recent[struct{}]{ttl: consistencyLag},
+		grown:     recent[time.Time]{ttl: failureWindow},
+		protected: recent[protection]{ttl: unusedLife},
 	}
 }
 
@@ -77,6 +78,7 @@ func (s *scalingGroups) Groups(ctx context.Context) ([]cloud.Group, error) {
 	var groups []cloud.Group
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		g := found[name]
+		s.release(ctx, name)
 		group := g.sizes
 		group.Pool = g.tags[tagPool]
 		group.Options, group.Warnings = nodegroup.ParseOptions(nodegroup.WithPrefix(g.tags, templateTagPrefix+"autoscaling-options/"))
@@ -203,7 +205,7 @@ func (s *scalingGroups) Grow(ctx context.Context, group string, from, to int) er
 
 // Cancel has no compare-and-set to rely on. If an instance lands as the target falls, the group
 // picks a victim by its own policy, often the oldest. So every instance in service is protected
-// first, and stays so: a launch can show up late, and Terminate is not hindered by it.
+// first, and stays so for a while: a launch can show up late, and Terminate is not hindered by it.
 func (s *scalingGroups) Cancel(ctx context.Context, group string, from, to int) error {
 	return s.withGroup(ctx, group, func(g *scalingGroup) error {
 		if must, err := nodegroup.MustCancel(g.sizes, s.delivered(g), from, to); !must {
@@ -234,24 +236,6 @@ func (s *scalingGroups) Cancel(ctx context.Context, group string, from, to int) 
 		}
 		return fmt.Errorf("an instance joined %s during the call: %w", group, cloud.ErrConflict)
 	})
-}
-
-func (s *scalingGroups) protect(ctx context.Context, g *scalingGroup) error {
-	var exposed []string
-	for _, member := range g.Instances {
-		if state, _ := s.memberState(member); state == cloud.Running && member.LifecycleState == asgtypes.LifecycleStateInService && !aws.ToBool(member.ProtectedFromScaleIn) {
-			exposed = append(exposed, aws.ToString(member.InstanceId))
-		}
-	}
-	for ids := range slices.Chunk(exposed, maxProtected) {
-		_, err := s.scaling.SetInstanceProtection(ctx, &autoscaling.SetInstanceProtectionInput{
-			AutoScalingGroupName: g.AutoScalingGroupName, InstanceIds: ids, ProtectedFromScaleIn: new(true),
-		})
-		if err != nil {
-			return classify(err)
-		}
-	}
-	return nil
 }
 
 func (s *scalingGroups) terminateMember(ctx context.Context, group, id string) error {

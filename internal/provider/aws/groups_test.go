@@ -46,7 +46,7 @@ func TestDiscovery(t *testing.T) {
 	}
 	var log strings.Builder
 	p := s.open(Options{Groups: []string{"0:5:d", "typo"}})
-	p.log = slog.New(slog.NewTextHandler(&log, nil))
+	p.scalingGroups.log = slog.New(slog.NewTextHandler(&log, nil))
 	groupsOf(t, p)
 	d := groupsOf(t, p)["d"]
 	equal(t, "warnings, and those of the missing group", []int{strings.Count(log.String(), "WARN"), strings.Count(log.String(), "group=typo")}, []int{1, 1})
@@ -94,7 +94,10 @@ func TestGroupTemplates(t *testing.T) {
 	}
 
 	g = groups["mixed"]
-	equal(t, "the least of each", amounts(g.Template.Allocatable), map[corev1.ResourceName]string{"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17Gi"})
+	equal(t, "the least of each", amounts(g.Template.Allocatable), map[corev1.ResourceName]string{
+		"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17Gi",
+		resourceEBSVolumes: "25", resourcePodENI: "9",
+	})
 	equal(t, "uncertain", g.Template.Uncertain, []string{
 		corev1.LabelInstanceTypeStable, "topology.ebs.csi.aws.com/zone", "topology.k8s.aws/zone-id", corev1.LabelFailureDomainBetaZone,
 		"neap.dev/capacity-type", "karpenter.sh/capacity-type",
@@ -158,6 +161,30 @@ func TestCancelSparesBusyInstances(t *testing.T) {
 			equal(t, "target and instances", []int{g.desired, s.running()}, []int{62, 61})
 		})
 	}
+}
+
+func TestOnlyNeapsOwnProtectionIsLiftedAndOnlyLater(t *testing.T) {
+	s := newStub(t)
+	g := s.addGroup(stubGroup{name: "g", desired: 2})
+	g.desired = 3
+	g.failure = "sold out"
+	s.instances[0].protected = true
+	p := s.open(Options{})
+	protectedAfterAListing := func() (protected []bool) {
+		groupsOf(t, p)
+		s.do(func() { protected = []bool{s.instances[0].protected, s.instances[1].protected} })
+		return protected
+	}
+	must(t, p.Cancel(t.Context(), "g", 3, 2))
+	equal(t, "at first", protectedAfterAListing(), []bool{true, true})
+
+	given, _ := p.protected.get("g")
+	given.since = given.since.Add(-2 * consistencyLag)
+	p.protected.put("g", given)
+	s.do(func() { g.desired = 1 })
+	equal(t, "with an instance too many", protectedAfterAListing(), []bool{true, true})
+	s.do(func() { g.desired = 2 })
+	equal(t, "later", protectedAfterAListing(), []bool{true, false})
 }
 
 func TestTerminatingAMemberLowersTheTargetOnce(t *testing.T) {

@@ -23,6 +23,7 @@ import (
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
@@ -64,14 +65,14 @@ func (gt *groupTemplates) describe(ctx context.Context, g *scalingGroup, list pr
 	if err != nil {
 		return nil, err
 	}
-	t := gt.smallest(types, cmp.Or(plan.rootGiB, defaultRootGiB))
+	t := gt.smallest(types, plainDisks(plan.rootGiB))
 	t.Zones = slices.Sorted(slices.Values(g.AvailabilityZones))
 	t.CapacityType = cloud.OnDemand
 	if len(t.Zones) == 1 {
-		t.Labels[labelEBSZone] = t.Zones[0]
+		t.Labels[awslabels.EBSZone] = t.Zones[0]
 	} else {
 		// These name the zone too, and would otherwise be learned from the group's first node.
-		t.Uncertain = append(t.Uncertain, labelEBSZone, labelZoneID, corev1.LabelFailureDomainBetaZone)
+		t.Uncertain = append(t.Uncertain, awslabels.EBSZone, awslabels.ZoneID, corev1.LabelFailureDomainBetaZone)
 	}
 	if plan.spot {
 		t.CapacityType = cloud.Spot
@@ -178,10 +179,10 @@ func (gt *groupTemplates) groupTypes(ctx context.Context, g *scalingGroup, plan 
 }
 
 // smallest describes what every one of the types has.
-func (gt *groupTemplates) smallest(types []instanceType, rootGiB int32) *cloud.Template {
-	t := &cloud.Template{MachineType: types[0].name, Labels: gt.catalog.wellKnownLabels(types[0]), Allocatable: gt.catalog.allocatable(types[0], v1alpha1.AWSKubelet{}, rootGiB)}
+func (gt *groupTemplates) smallest(types []instanceType, disks []v1alpha1.AWSDisk) *cloud.Template {
+	t := &cloud.Template{MachineType: types[0].name, Labels: gt.catalog.wellKnownLabels(types[0]), Allocatable: gt.catalog.allocatable(types[0], &class{}, disks)}
 	for _, other := range types[1:] {
-		room := gt.catalog.allocatable(other, v1alpha1.AWSKubelet{}, rootGiB)
+		room := gt.catalog.allocatable(other, &class{}, disks)
 		labels := gt.catalog.wellKnownLabels(other)
 		for name, amount := range t.Allocatable {
 			if theirs, ok := room[name]; !ok {

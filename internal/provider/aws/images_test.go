@@ -49,3 +49,34 @@ func TestEveryDiskOfTheImageIsNamed(t *testing.T) {
 		{Device: "/dev/xvda", SizeGiB: 30}, {Device: "/dev/xvdb", SizeGiB: 10, Type: "gp2"}, {Device: "/dev/xvdc", SizeGiB: 50},
 	})
 }
+
+func TestWhichImageATypeTakes(t *testing.T) {
+	p := newStub(t).open(Options{})
+	all, err := p.readHardware(t.Context())
+	must(t, err)
+	// Each has the images of m5.large, c6g.large and g4dn.xlarge.
+	for class, want := range map[string][3]string{
+		"images: [{alias: al2023@v20250915}]": {
+			"ami-amazon-eks-node-al2023-x86_64-standard-1.34-v20250915", "ami-amazon-eks-node-al2023-arm64-standard-1.34-v20250915",
+			"ami-amazon-eks-node-al2023-x86_64-nvidia-1.34-v20250915",
+		},
+		"images: [{alias: bottlerocket@v1.46.0}]":                       {"ami-aws-k8s-1.34-x86_64-1.46.0", "ami-aws-k8s-1.34-arm64-1.46.0", "ami-aws-k8s-1.34-nvidia-x86_64-1.46.0"},
+		"bootstrap: Bottlerocket":                                       {"ami-aws-k8s-1.34-x86_64-latest", "ami-aws-k8s-1.34-arm64-latest", "ami-aws-k8s-1.34-nvidia-x86_64-latest"},
+		"bootstrap: Custom\nimages: [{alias: bottlerocket@latest}]":     {"ami-aws-k8s-1.34-x86_64-latest", "ami-aws-k8s-1.34-arm64-latest", "ami-aws-k8s-1.34-nvidia-x86_64-latest"},
+		"images: [{name: 'node-*'}]":                                    {"ami-new", "ami-arm", ""},
+		"images: [{name: 'node-*', owner: '999'}]":                      {"ami-stranger", "", ""},
+		"images: [{name: node-3}]":                                      {"ami-deprecated", "", ""},
+		"images: [{tags: {team: shop}, accelerator: any}]":              {"ami-new", "ami-arm", "ami-new"},
+		"images: [{name: gone}, {name: node-1}, {name: node-2}]":        {"ami-old", "", ""},
+		"images: [{name: node-1}, {name: node-2}]\nimageChoice: Newest": {"ami-new", "", ""},
+	} {
+		c, err := p.launcher.classes.resolve(t.Context(), poolOf(t, baseClass+class))
+		must(t, err)
+		var got [3]string
+		for i, name := range []string{"m5.large", "c6g.large", "g4dn.xlarge"} {
+			taken, _ := c.imageFor(all.types[name])
+			got[i] = taken.id
+		}
+		equal(t, class, got, want)
+	}
+}

@@ -44,7 +44,11 @@ func newInventory(opts Options, api clients, groups *scalingGroups) *inventory {
 }
 
 func (inv *inventory) describe(ctx context.Context, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
-	return collect(ctx, ec2.NewDescribeInstancesPaginator(inv.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)}),
+	return describeInstances(ctx, inv.ec2, filters...)
+}
+
+func describeInstances(ctx context.Context, client *ec2.Client, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
+	return collect(ctx, ec2.NewDescribeInstancesPaginator(client, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)}),
 		func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
 			for _, reservation := range page.Reservations {
 				instances = append(instances, reservation.Instances...)
@@ -67,6 +71,10 @@ func stateOf(described ec2types.Instance) ec2types.InstanceStateName {
 	return cmp.Or(described.State, &ec2types.InstanceState{}).Name
 }
 
+func zoneOf(described ec2types.Instance) string {
+	return aws.ToString(cmp.Or(described.Placement, &ec2types.Placement{}).AvailabilityZone)
+}
+
 func gone(described ec2types.Instance) bool {
 	return stateOf(described) == ec2types.InstanceStateNameTerminated
 }
@@ -74,7 +82,7 @@ func gone(described ec2types.Instance) bool {
 func (inv *inventory) instance(described ec2types.Instance) cloud.Instance {
 	id := aws.ToString(described.InstanceId)
 	tags := tagMap(described.Tags)
-	zone := aws.ToString(cmp.Or(described.Placement, &ec2types.Placement{}).AvailabilityZone)
+	zone := zoneOf(described)
 	listedIn, _ := inv.members.get(id)
 	instance := cloud.Instance{
 		ID: providerID(zone, id), Group: cmp.Or(tags[tagGroup], listedIn), Created: aws.ToTime(described.LaunchTime),
@@ -92,12 +100,21 @@ func (inv *inventory) instance(described ec2types.Instance) cloud.Instance {
 	} else if described.CapacityReservationId != nil && tags[tagCapacityType] == string(cloud.Reserved) {
 		instance.CapacityType = cloud.Reserved
 	}
-	if tags[tagCluster] == inv.cluster && tags[tagToken] != "" && instance.Group == "" {
+	switch {
+	case instance.Group != "":
+	case tags[tagCluster] == inv.cluster && tags[tagToken] != "":
 		instance.Pool = tags[tagPool]
 		instance.Token = tags[tagToken]
-		instance.Revision = tags[tagRevision] + "/" + aws.ToString(described.ImageId)
+		instance.Revision = revisionOf(tags[tagRevision], aws.ToString(described.ImageId))
+	default:
+		instance.Revision = revisionOf("", aws.ToString(described.ImageId))
 	}
 	return instance
+}
+
+// tagged reports whether Neap launched an instance, or its tags say that it is a node of the cluster.
+func (inv *inventory) tagged(instance cloud.Instance, tags map[string]string) bool {
+	return instance.Token != "" || tags[tagOwnedPrefix+inv.cluster] != ""
 }
 
 func (inv *inventory) Instances(ctx context.Context) ([]cloud.Instance, error) {

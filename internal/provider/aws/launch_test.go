@@ -2,6 +2,7 @@ package aws
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -111,6 +112,18 @@ func TestLaunchParameters(t *testing.T) {
 			"BlockDeviceMapping.1.Ebs.VolumeSize": "80", "BlockDeviceMapping.1.Ebs.KmsKeyId": "k", "BlockDeviceMapping.1.Ebs.Iops": "4000", "BlockDeviceMapping.2.Ebs.Encrypted": "false",
 			"SecurityGroupId.1": "", "NetworkInterface.1.SecurityGroupId.1": "sg-1", "NetworkInterface.1.AssociatePublicIpAddress": "false",
 		}, map[string]string{"TargetCapacitySpecification.DefaultTargetCapacityType": "spot", "SpotOptions.AllocationStrategy": "capacity-optimized-prioritized"}},
+		"extras": {"detailedMonitoring: true\nnestedVirtualization: true\nplacementGroup: {name: tight}\nmetadataOptions: {ipv6: true}\ntags: {team: shop}", cloud.OnDemand, map[string]string{
+			"Monitoring.Enabled": "true", "CpuOptions.NestedVirtualization": "enabled", "Placement.GroupId": "pg-1", "MetadataOptions.HttpProtocolIpv6": "enabled",
+			"TagSpecification.1.ResourceType": "network-interface", "TagSpecification.1.Tag.1.Key": tagCluster, "TagSpecification.1.Tag.3.Value": "shop",
+		}, nil},
+		"Bottlerocket": {"bootstrap: Bottlerocket\ndisks: [{snapshotID: snap-1, initializationRate: 200}]", cloud.OnDemand, map[string]string{
+			"BlockDeviceMapping.1.Ebs.VolumeSize": "4", "BlockDeviceMapping.2.DeviceName": "/dev/xvdb", "BlockDeviceMapping.2.Ebs.VolumeSize": "",
+			"BlockDeviceMapping.2.Ebs.SnapshotId": "snap-1", "BlockDeviceMapping.2.Ebs.VolumeInitializationRate": "200",
+		}, nil},
+		"prefixes": {"network: {prefixCount: 2, connectionTracking: {udpTimeout: 40}}", cloud.OnDemand, map[string]string{
+			"NetworkInterface.1.DeviceIndex": "0", "NetworkInterface.1.Ipv4PrefixCount": "2", "NetworkInterface.1.ConnectionTrackingSpecification.UdpTimeout": "40",
+			"NetworkInterface.1.ConnectionTrackingSpecification.TcpEstablishedTimeout": "",
+		}, nil},
 		"reserved": {"capacityReservations: [{tags: {discovery: prod}}]", cloud.Reserved, nil, map[string]string{
 			"TargetCapacitySpecification.DefaultTargetCapacityType":                     "reserved-capacity",
 			"ReservedCapacityOptions.CapacityReservationTarget.CapacityReservationId.1": "cr-ours",
@@ -127,6 +140,25 @@ func TestLaunchParameters(t *testing.T) {
 				equal(t, key, s.requests("CreateFleet")[0].Get(key), want)
 			}
 		})
+	}
+}
+
+func TestElasticFabricAdapters(t *testing.T) {
+	for network, want := range map[string][]string{
+		"{efa: true}": {"/0/efa/false", "1/1/efa/false"},
+		"{interfaces: [{}, {card: 1, device: 0, type: efa-only}]}": {"/0//false", "1/0/efa-only/"},
+	} {
+		s := newStub(t)
+		launch(t, s.open(Options{}), baseClass+"publicIP: false\nnetwork: "+network, 1, choice("g4dn.xlarge", zoneA, cloud.OnDemand))
+		template := s.requests("CreateLaunchTemplate")[0]
+		var got []string
+		for i := range values(template, "LaunchTemplateData.NetworkInterface", ".SecurityGroupId.1") {
+			field := func(name string) string {
+				return template.Get(fmt.Sprintf("LaunchTemplateData.NetworkInterface.%d.%s", i+1, name))
+			}
+			got = append(got, strings.Join([]string{field("NetworkCardIndex"), field("DeviceIndex"), field("InterfaceType"), field("AssociatePublicIpAddress")}, "/"))
+		}
+		equal(t, network, got, want)
 	}
 }
 
@@ -313,7 +345,23 @@ func TestDrift(t *testing.T) {
 	equal(t, "new disk", drift(baseClass+"disks: [{sizeGiB: 50}]", listed), "AWSNodeClass default has changed")
 	s.do(func() { s.image = "2" })
 	equal(t, "new image", drift(baseClass, listed), "the image is now ami-x86_64-standard-2, not ami-x86_64-standard-1")
-	equal(t, "adopted", drift(baseClass, cloud.Instance{Choice: largeA}), "")
+}
+
+func TestAnAdoptedInstanceDriftsByItsImageAlone(t *testing.T) {
+	s := newStub(t)
+	theirs := s.start("m5.large", zoneA, map[string]string{"kubernetes.io/cluster/prod": "owned"})
+	theirs.image = "ami-x86_64-standard-1"
+	adopted, err := s.open(Options{}).Instance(t.Context(), providerID(zoneA, theirs.id))
+	must(t, err)
+	drift := func(pool cloud.Pool) string {
+		reason, err := s.open(Options{}).Drift(t.Context(), pool, adopted)
+		must(t, err)
+		return reason
+	}
+	equal(t, "with the class's image", drift(poolOf(t, baseClass+"disks: [{sizeGiB: 50}]")), "")
+	s.do(func() { s.image = "2" })
+	equal(t, "with another", drift(poolOf(t, baseClass)), "the image is now ami-x86_64-standard-2, not ami-x86_64-standard-1")
+	equal(t, "in a pool with no class", drift(cloud.Pool{Name: "groups"}), "")
 }
 
 func TestLaunchTemplatesAreSharedRemadeAndSwept(t *testing.T) {
@@ -325,7 +373,7 @@ func TestLaunchTemplatesAreSharedRemadeAndSwept(t *testing.T) {
 	req := prepared(t, p, baseClass, 2, largeB)
 	equal(t, "templates", len(s.templates), 3)
 
-	p.launcher.templates.started = time.Now().Add(-2 * time.Hour)
+	p.launcher.templates.sweeper.started = time.Now().Add(-2 * time.Hour)
 	prepared(t, p, baseClass, 1, largeA)
 	equal(t, "templates left, ours in use and the other cluster's", len(s.templates), 2)
 
@@ -333,7 +381,7 @@ func TestLaunchTemplatesAreSharedRemadeAndSwept(t *testing.T) {
 	_, err := p.Launch(t.Context(), req)
 	equal(t, "a new template that is not found", kind(err), cloud.Throttled)
 	for name := range p.launcher.templates.inUse.entries {
-		p.launcher.templates.inUse.put(name, p.launcher.templates.started)
+		p.launcher.templates.inUse.put(name, p.launcher.templates.sweeper.started)
 	}
 	_, err = p.Launch(t.Context(), req)
 	equal(t, "an old template that is not found", kind(err), cloud.Invalid)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"log/slog"
+	"maps"
 	"strings"
 	"time"
 
@@ -13,12 +14,10 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/aws/userdata"
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
-
-// templateLife is how long a launch template outlasts its last use. It is far longer than a
-// stored request is retried.
-const templateLife = 24 * time.Hour
 
 // launchTemplates makes the templates that fleets launch from, and deletes those that are out of use.
 type launchTemplates struct {
@@ -29,25 +28,39 @@ type launchTemplates struct {
 
 	// inUse has, by name, when each template was made. None of these is ever deleted.
 	inUse   recent[time.Time]
-	sweeps  cache[struct{}]
-	started time.Time
+	sweeper sweeper
 }
 
 func newLaunchTemplates(opts Options, api clients) *launchTemplates {
 	return &launchTemplates{
 		cluster: opts.Cluster, nomad: opts.Nomad, log: opts.Log, ec2: api.ec2,
-		inUse: recent[time.Time]{ttl: templateLife}, sweeps: cache[struct{}]{ttl: time.Hour}, started: time.Now(),
+		inUse: recent[time.Time]{ttl: unusedLife}, sweeper: newSweeper(),
 	}
+}
+
+// blueprint is how a class sets up instances of one type.
+type blueprint struct {
+	*class
+	machine instanceType
+	image   image
+	// profile is a name or an ARN.
+	profile string
 }
 
 // ensure makes sure of a template, and returns its name. The name follows from the
 // contents, so a template is never changed and any process can make it again.
-func (t *launchTemplates) ensure(ctx context.Context, c *class, i image, req cloud.LaunchRequest) (string, error) {
-	userData, err := c.userData(req, t.nomad)
-	if err != nil {
-		return "", nodegroup.Invalid("%s %s: %v", classKind, c.name, err)
+func (t *launchTemplates) ensure(ctx context.Context, b blueprint, req cloud.LaunchRequest) (string, error) {
+	node := userdata.Node{
+		Class: &b.AWSNodeClassSpec, Nomad: t.nomad, Taints: req.Taints, MaxPods: b.statedPods(b.machine),
+		Labels: map[string]string{model.LabelCapacityType: string(req.Choices[0].CapacityType)},
 	}
-	data := c.templateData(i, userData)
+	maps.Copy(node.Labels, req.Labels)
+	userData, err := node.Render()
+	if err != nil {
+		return "", nodegroup.Invalid("%s %s: %v", classKind, b.name, err)
+	}
+	ownTags := map[string]string{tagCluster: t.cluster, tagPool: req.Pool.Name}
+	data := b.templateData(userData, ownTags)
 	name := "neap-" + digest(t.cluster+digest(data))
 	made, known := t.inUse.get(name)
 	if !known {
@@ -56,7 +69,7 @@ func (t *launchTemplates) ensure(ctx context.Context, c *class, i image, req clo
 			LaunchTemplateData: data,
 			TagSpecifications: []ec2types.TagSpecification{{
 				ResourceType: ec2types.ResourceTypeLaunchTemplate,
-				Tags:         tagList(map[string]string{tagCluster: t.cluster, tagPool: req.Pool.Name}),
+				Tags:         tagList(ownTags),
 			}},
 		})
 		if err != nil && codeOf(err) != "InvalidLaunchTemplateName.AlreadyExistsException" {
@@ -68,48 +81,55 @@ func (t *launchTemplates) ensure(ctx context.Context, c *class, i image, req clo
 	return name, nil
 }
 
-func (c *class) templateData(i image, userData string) *ec2types.RequestLaunchTemplateData {
+func (b blueprint) templateData(userData string, ownTags map[string]string) *ec2types.RequestLaunchTemplateData {
+	// A fleet can tag its instances and their volumes, but only a template can tag their interfaces.
+	interfaceTags := maps.Clone(ownTags)
+	maps.Copy(interfaceTags, b.Tags)
 	data := &ec2types.RequestLaunchTemplateData{
-		ImageId:            &i.id,
+		ImageId:            &b.image.id,
 		UserData:           new(base64.StdEncoding.EncodeToString([]byte(userData))),
-		IamInstanceProfile: &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &c.InstanceProfile},
-		SecurityGroupIds:   c.securityGroups,
-		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
-			HttpEndpoint:            ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
-			HttpTokens:              ec2types.LaunchTemplateHttpTokensStateRequired,
-			HttpPutResponseHopLimit: new(cmp.Or(c.Metadata.HopLimit, 1)),
-			// An account may turn this on by default, and EC2 then refuses every tag with a slash in its key.
-			InstanceMetadataTags: ec2types.LaunchTemplateInstanceMetadataTagsStateDisabled,
-		},
+		IamInstanceProfile: &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &b.profile},
+		MetadataOptions:    b.metadataOptions(),
+		NetworkInterfaces:  b.interfaceRequests(b.machine),
+		TagSpecifications:  []ec2types.LaunchTemplateTagSpecificationRequest{{ResourceType: ec2types.ResourceTypeNetworkInterface, Tags: tagList(interfaceTags)}},
 	}
-	if strings.HasPrefix(c.InstanceProfile, "arn:") {
-		data.IamInstanceProfile = &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: &c.InstanceProfile}
+	if strings.HasPrefix(b.profile, "arn:") {
+		data.IamInstanceProfile = &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: &b.profile}
 	}
-	if c.Metadata.AllowV1 {
-		data.MetadataOptions.HttpTokens = ec2types.LaunchTemplateHttpTokensStateOptional
+	// A template with interfaces must have its security groups there.
+	if len(data.NetworkInterfaces) == 0 {
+		data.SecurityGroupIds = b.securityGroups
 	}
-	if ipv6 := strings.Contains(c.EKS.ServiceCIDR, ":"); ipv6 || c.PublicIP != nil {
-		// A template with an interface must have its security groups there.
-		primary := ec2types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
-			DeviceIndex: aws.Int32(0), AssociatePublicIpAddress: c.PublicIP, Groups: c.securityGroups,
-		}
-		if ipv6 {
-			primary.Ipv6AddressCount = aws.Int32(1)
-		}
-		data.SecurityGroupIds = nil
-		data.NetworkInterfaces = append(data.NetworkInterfaces, primary)
+	if b.placement.GroupId != nil {
+		data.Placement = &ec2types.LaunchTemplatePlacementRequest{GroupId: b.placement.GroupId}
 	}
-	for _, disk := range c.disks(i) {
-		volume := &ec2types.LaunchTemplateEbsBlockDeviceRequest{
-			VolumeSize: &disk.SizeGiB, VolumeType: ec2types.VolumeType(cmp.Or(disk.Type, "gp3")), Iops: disk.IOPS, Throughput: disk.Throughput,
-			Encrypted: cmp.Or(disk.Encrypted, new(true)), DeleteOnTermination: new(true),
-		}
-		if disk.KMSKeyID != "" {
-			volume.KmsKeyId = &disk.KMSKeyID
-		}
-		data.BlockDeviceMappings = append(data.BlockDeviceMappings, ec2types.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &disk.Device, Ebs: volume})
+	if b.DetailedMonitoring {
+		data.Monitoring = &ec2types.LaunchTemplatesMonitoringRequest{Enabled: new(true)}
+	}
+	if b.NestedVirtualization {
+		data.CpuOptions = &ec2types.LaunchTemplateCpuOptionsRequest{NestedVirtualization: ec2types.NestedVirtualizationSpecificationEnabled}
+	}
+	for _, disk := range b.disks(b.image) {
+		data.BlockDeviceMappings = append(data.BlockDeviceMappings, diskRequest(disk))
 	}
 	return data
+}
+
+func (c *class) metadataOptions() *ec2types.LaunchTemplateInstanceMetadataOptionsRequest {
+	options := &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
+		HttpEndpoint:            ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
+		HttpTokens:              ec2types.LaunchTemplateHttpTokensStateRequired,
+		HttpPutResponseHopLimit: new(cmp.Or(c.Metadata.HopLimit, 1)),
+		// An account may turn this on by default, and EC2 then refuses every tag with a slash in its key.
+		InstanceMetadataTags: ec2types.LaunchTemplateInstanceMetadataTagsStateDisabled,
+	}
+	if c.Metadata.AllowV1 {
+		options.HttpTokens = ec2types.LaunchTemplateHttpTokensStateOptional
+	}
+	if c.Metadata.IPv6 {
+		options.HttpProtocolIpv6 = ec2types.LaunchTemplateInstanceMetadataProtocolIpv6Enabled
+	}
+	return options
 }
 
 func missingTemplate(code string) bool {
@@ -132,24 +152,17 @@ func (t *launchTemplates) forgetDeleted(o order) {
 	}
 }
 
-// sweep deletes, at most hourly, the cluster's templates that are out of use: a region may
-// have only so many. A process waits an hour first, for the requests that its predecessor stored.
+// sweep deletes the cluster's templates that are out of use.
 func (t *launchTemplates) sweep(ctx context.Context) {
-	if time.Since(t.started) < time.Hour {
-		return
-	}
-	_, _ = t.sweeps.get(ctx, "", func(ctx context.Context) (struct{}, error) {
+	t.sweeper.run(ctx, t.log, "launch templates", func(ctx context.Context) error {
 		templates, err := collect(ctx, ec2.NewDescribeLaunchTemplatesPaginator(t.ec2, &ec2.DescribeLaunchTemplatesInput{
 			Filters: []ec2types.Filter{filter("tag:"+tagCluster, t.cluster), filter("launch-template-name", "neap-*")},
 		}), func(page *ec2.DescribeLaunchTemplatesOutput) []ec2types.LaunchTemplate { return page.LaunchTemplates })
 		for _, template := range templates {
-			if _, used := t.inUse.get(aws.ToString(template.LaunchTemplateName)); !used && err == nil && time.Since(aws.ToTime(template.CreateTime)) > templateLife {
+			if _, used := t.inUse.get(aws.ToString(template.LaunchTemplateName)); !used && err == nil && time.Since(aws.ToTime(template.CreateTime)) > unusedLife {
 				_, err = t.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId})
 			}
 		}
-		if err != nil {
-			t.log.Warn("could not delete old launch templates", "error", err)
-		}
-		return struct{}{}, nil
+		return err
 	})
 }

@@ -2,216 +2,57 @@ package aws
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"log/slog"
-	"slices"
-	"strings"
-	"sync"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/neap/neap/cloud"
 )
 
-const (
-	// interruptionLead is the warning that EC2 gives before it takes a spot instance.
-	interruptionLead = 2 * time.Minute
-	// A message that is not acknowledged comes back after this many seconds, well within the lead.
-	visibilitySeconds = 20
-	// pollSeconds and perReceive are the most that SQS allows.
-	pollSeconds = 20
-	perReceive  = 10
-	// maxMessages keeps the reading of a backlog within visibilitySeconds.
-	maxMessages = 100
-)
+// blockDrain is how long before EC2 empties a Capacity Block its nodes are drained.
+const blockDrain = 10 * time.Minute
 
-// noticeQueue reads the queue to which EventBridge sends EC2 and AWS Health events. It is the provider's cloud.Notifier.
-type noticeQueue struct {
-	// queue is a name or a URL.
-	queue, cluster string
-	log            *slog.Logger
-	sqs            *sqs.Client
-	inventory      *inventory
-	groups         *scalingGroups
-	url            cache[string]
-
-	// A message may warn of several instances, and is deleted with the last of its notices.
-	mu      sync.Mutex
-	waiting recent[[]string] // provider ids by receipt
+// notifier joins the two sources of notices. It is the provider's cloud.Notifier.
+type notifier struct {
+	log       *slog.Logger
+	catalog   *catalog
+	inventory *inventory
+	// queue is nil if there is none to read.
+	queue *noticeQueue
+	// warned has the blocks whose notices were given within the last minute. They are given again, so they need no receipt.
+	warned recent[struct{}]
 }
 
-func newNoticeQueue(opts Options, api clients, inv *inventory, groups *scalingGroups) *noticeQueue {
-	return &noticeQueue{
-		queue: opts.Queue, cluster: opts.Cluster, log: opts.Log, sqs: api.sqs, inventory: inv, groups: groups,
-		url: cache[string]{ttl: time.Hour}, waiting: recent[[]string]{ttl: time.Hour},
-	}
-}
-
-func (q *noticeQueue) queueURL(ctx context.Context) (string, error) {
-	if strings.Contains(q.queue, "://") {
-		return q.queue, nil
-	}
-	return q.url.get(ctx, "", func(ctx context.Context) (string, error) {
-		out, err := q.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &q.queue})
-		if err != nil {
-			return "", classify(err)
-		}
-		return aws.ToString(out.QueueUrl), nil
-	})
-}
-
-// receive waits for messages, and goes on while replies are full: spot machines are often taken
-// by the hundred. It returns what it has with any error.
-func (q *noticeQueue) receive(ctx context.Context, url string) (messages []sqstypes.Message, _ error) {
-	for wait := int32(pollSeconds); len(messages) < maxMessages; wait = 1 {
-		out, err := q.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-			QueueUrl: &url, MaxNumberOfMessages: perReceive, WaitTimeSeconds: wait, VisibilityTimeout: visibilitySeconds,
-		})
-		if err != nil {
-			return messages, classify(err)
-		}
-		messages = append(messages, out.Messages...)
-		if len(out.Messages) < perReceive {
-			break
-		}
-	}
-	return messages, nil
-}
-
-func (q *noticeQueue) Notices(ctx context.Context) ([]cloud.Notice, error) {
-	url, err := q.queueURL(ctx)
-	if err != nil {
-		return nil, err
-	}
-	messages, err := q.receive(ctx, url)
-	if len(messages) == 0 {
-		return nil, err
-	}
-	// Messages are read together so that their instances are looked up in one call.
-	var group errgroup.Group
-	found := make([][]cloud.Notice, len(messages))
-	for i, message := range messages {
-		group.Go(func() (err error) {
-			found[i], err = q.read(ctx, aws.ToString(message.Body), aws.ToString(message.ReceiptHandle))
-			return err
-		})
-	}
-	err = group.Wait()
-	// A message that failed comes back by itself, and must not hold up the others.
-	if notices := slices.Concat(found...); len(notices) > 0 {
+func (n *notifier) Notices(ctx context.Context) ([]cloud.Notice, error) {
+	if notices := n.endingBlocks(ctx); len(notices) > 0 || n.queue == nil {
 		return notices, nil
 	}
-	return nil, err
+	return n.queue.notices(ctx)
 }
 
-// read turns a message into notices about this cluster's instances, and deletes one that has none:
-// the rules match every instance in the region.
-func (q *noticeQueue) read(ctx context.Context, body, receipt string) ([]cloud.Notice, error) {
-	notice, ids, err := parseEvent(body)
-	if err != nil {
-		q.log.Warn("dropping a message that is not an EventBridge event", "queue", q.queue, "error", err)
-	}
-	var notices []cloud.Notice
-	var concerned []string
-	for _, id := range ids {
-		instance, tags, err := q.inventory.lookup(ctx, providerID("", id))
-		if errors.Is(err, cloud.ErrNotFound) || errors.Is(err, errors.ErrUnsupported) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if ours, err := q.ours(ctx, instance, tags); err != nil {
-			return nil, err
-		} else if ours {
-			notice.InstanceID = instance.ID
-			notice.Receipt = receipt
-			notices = append(notices, notice)
-			concerned = append(concerned, instance.ID)
-		}
-	}
-	if len(notices) == 0 {
-		return nil, q.delete(ctx, receipt)
-	}
-	q.waiting.put(receipt, concerned)
-	return notices, nil
-}
-
-func (q *noticeQueue) ours(ctx context.Context, instance cloud.Instance, tags map[string]string) (bool, error) {
-	if tagged := instance.Token != "" || tags[tagOwnedPrefix+q.cluster] != ""; tagged || instance.Group == "" {
-		return tagged, nil
-	}
-	_, err := q.groups.readGroup(ctx, instance.Group)
-	if errors.Is(err, cloud.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-func (q *noticeQueue) Acknowledge(ctx context.Context, notice cloud.Notice) error {
-	q.mu.Lock()
-	rest, _ := q.waiting.get(notice.Receipt)
-	rest = slices.DeleteFunc(rest, func(id string) bool { return id == notice.InstanceID })
-	q.waiting.put(notice.Receipt, rest)
-	q.mu.Unlock()
-	if len(rest) > 0 {
+func (n *notifier) Acknowledge(ctx context.Context, notice cloud.Notice) error {
+	if notice.Receipt == "" {
 		return nil
 	}
-	return q.delete(ctx, notice.Receipt)
+	return n.queue.acknowledge(ctx, notice)
 }
 
-func (q *noticeQueue) delete(ctx context.Context, receipt string) error {
-	url, err := q.queueURL(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = q.sqs.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: &receipt})
-	return classify(err)
-}
-
-// parseEvent returns what an event warns of, and the EC2 ids that it concerns, if any.
-func parseEvent(body string) (notice cloud.Notice, ids []string, err error) {
-	var event struct {
-		Type   string `json:"detail-type"`
-		Time   time.Time
-		Detail struct {
-			InstanceID                            string `json:"instance-id"`
-			State                                 string
-			Service, EventTypeCategory, StartTime string
-			StatusCode                            string
-			AffectedEntities                      []struct{ EntityValue string }
+// endingBlocks warns of the cluster's instances in Capacity Blocks that EC2 is about to empty. A
+// failure is only logged, as it must not hold up the queue's notices.
+func (n *notifier) endingBlocks(ctx context.Context) (notices []cloud.Notice) {
+	for _, block := range n.catalog.blocks.values() {
+		if _, warned := n.warned.get(block.id); warned || time.Until(block.emptied) > blockDrain {
+			continue
 		}
-	}
-	if err := json.Unmarshal([]byte(body), &event); err != nil {
-		return notice, nil, err
-	}
-	detail := event.Detail
-	switch event.Type {
-	case "EC2 Spot Instance Interruption Warning", "EC2 Capacity Reservation Instance Interruption Warning":
-		return cloud.Notice{Kind: cloud.Interruption, Deadline: event.Time.Add(interruptionLead)}, []string{detail.InstanceID}, nil
-	case "EC2 Instance Rebalance Recommendation":
-		return cloud.Notice{Kind: cloud.Rebalance}, []string{detail.InstanceID}, nil
-	case "EC2 Instance State-change Notification":
-		// An instance that shuts down is seen in the list. One that stops would stay there for good.
-		if detail.State == "stopping" || detail.State == "stopped" {
-			return cloud.Notice{Kind: cloud.Interruption, Deadline: event.Time}, []string{detail.InstanceID}, nil
+		n.warned.put(block.id, struct{}{})
+		found, err := n.inventory.describe(ctx, filter("capacity-reservation-id", block.id))
+		if err != nil {
+			n.log.Warn("could not list the instances of a Capacity Block that ends", "reservation", block.id, "error", err)
 		}
-	case "AWS Health Event":
-		if detail.Service == "EC2" && detail.EventTypeCategory == "scheduledChange" && detail.StatusCode != "closed" {
-			notice.Kind = cloud.Maintenance
-			var undated error
-			notice.Deadline, undated = time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.StartTime)
-			if undated != nil {
-				notice.Kind = cloud.Rebalance // worth a replacement, but no reason to force a drain
-			}
-			for _, entity := range detail.AffectedEntities {
-				ids = append(ids, entity.EntityValue)
+		for _, described := range found {
+			if instance := n.inventory.instance(described); instance.State != cloud.Stopping && n.inventory.tagged(instance, tagMap(described.Tags)) {
+				notices = append(notices, cloud.Notice{Kind: cloud.Interruption, InstanceID: instance.ID, Deadline: block.emptied})
 			}
 		}
 	}
-	return notice, ids, nil
+	return notices
 }

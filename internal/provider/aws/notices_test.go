@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -23,9 +22,9 @@ const maintenance = `"service": "EC2", "eventTypeCategory": "scheduledChange", "
 func TestNotices(t *testing.T) {
 	s := newStub(t)
 	s.addGroup(stubGroup{name: "g", desired: 1})
-	n := s.openAny(Options{Queue: "neap-prod"}).(*notifier)
+	n := s.open(Options{Queue: "neap-prod", Rebalance: true})
 	member := providerID(zoneA, "i-0000")
-	own := launch(t, n.provider, baseClass, 1, largeB)[0].ID
+	own := launch(t, n, baseClass, 1, largeB)[0].ID
 	s.do(func() {
 		s.start("m5.large", zoneA, nil)
 		s.queue = map[string]string{
@@ -56,8 +55,8 @@ func TestNotices(t *testing.T) {
 
 func TestAWaveOfNoticesIsReadAtOnce(t *testing.T) {
 	s := newStub(t)
-	n := s.openAny(Options{Queue: "neap-prod"}).(*notifier)
-	launch(t, n.provider, baseClass, 25, largeA)
+	n := s.open(Options{Queue: "neap-prod"})
+	launch(t, n, baseClass, 25, largeA)
 	s.do(func() {
 		for _, i := range s.instances {
 			s.queue[i.id] = event("EC2 Spot Instance Interruption Warning", fmt.Sprintf(`{"instance-id": %q}`, i.id))
@@ -72,32 +71,42 @@ func TestTheQueueGetsOnlyEventsThatAreRead(t *testing.T) {
 	text, err := os.ReadFile("../../../deploy/aws/queue.yaml")
 	must(t, err)
 	var stack struct {
-		Resources struct {
-			Rule struct {
-				Properties struct {
-					EventPattern struct {
-						Types  []string `json:"detail-type"`
-						Detail struct{ State json.RawMessage }
-					}
+		Resources map[string]struct {
+			Properties struct {
+				EventPattern struct {
+					Types []string `json:"detail-type"`
+					// Detail takes only text, as CloudFormation may turn anything else into that.
+					Detail map[string][]string
 				}
 			}
 		}
 	}
 	must(t, yaml.Unmarshal(text, &stack))
-	pattern := stack.Resources.Rule.Properties.EventPattern
-	equal(t, "kinds of event", len(pattern.Types), 5)
-	equal(t, "states", string(pattern.Detail.State), `["stopping","stopped",{"exists":false}]`)
-	for _, detailType := range pattern.Types {
-		if notice, ids, err := parseEvent(event(detailType, `{"instance-id": "i-1", "state": "stopped", `+maintenance+"}")); notice.Kind == "" || len(ids) == 0 {
+	stops := stack.Resources["StopRule"].Properties.EventPattern
+	types := slices.Concat(stack.Resources["Rule"].Properties.EventPattern.Types, stops.Types)
+	equal(t, "kinds of event", len(types), 5)
+	equal(t, "states", stops.Detail["state"], []string{"stopping", "stopped"})
+	for _, detailType := range types {
+		if notice, ids, err := parseEvent(event(detailType, `{"instance-id": "i-1", "state": "stopped", `+maintenance+"}"), true); notice.Kind == "" || len(ids) == 0 {
 			t.Errorf("%s gives no notice: %v", detailType, err)
 		}
 	}
 }
 
+func TestARebalanceRecommendationIsDroppedByDefault(t *testing.T) {
+	s := newStub(t)
+	p := s.open(Options{Queue: "neap-prod"})
+	launch(t, p, baseClass, 1, largeA)
+	s.do(func() { s.queue["1"] = event("EC2 Instance Rebalance Recommendation", `{"instance-id": "i-0000"}`) })
+	notices, err := p.Notices(t.Context())
+	must(t, err)
+	equal(t, "notices and messages left", []int{len(notices), len(s.queue)}, []int{0, 0})
+}
+
 func FuzzParseEvent(f *testing.F) {
 	f.Add(event("AWS Health Event", "{"+maintenance+"}"))
 	f.Fuzz(func(t *testing.T, body string) {
-		if notice, ids, _ := parseEvent(body); len(ids) > 0 && notice.Kind == "" {
+		if notice, ids, _ := parseEvent(body, true); len(ids) > 0 && notice.Kind == "" {
 			t.Error("a notice has no kind")
 		}
 	})

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,20 +14,36 @@ import (
 )
 
 const (
-	orderFormat = 1
+	// An order is in the first format if that can express it, so that an earlier release can still repeat it.
+	firstFormat = 1
+	// lastFormat added further fleets, and the other kinds of reservation.
+	lastFormat = 2
 	// maxFleetTypes and maxOverrides keep a fleet request, and the order stored for it, small.
 	maxFleetTypes = 60
 	maxOverrides  = 300
+	// maxTemplates is the most that EC2 takes in one fleet.
+	maxTemplates = 50
 )
 
 // order is all that a fleet request takes from outside its cloud.LaunchRequest. EC2 refuses a
 // changed request under the same token, so fleetRequest must stay the same for a given Format.
 type order struct {
-	Format       int               `json:"format"`
-	Templates    []orderTemplate   `json:"templates"`
-	Subnets      map[string]string `json:"subnets"` // by zone
+	Format    int             `json:"format"`
+	Templates []orderTemplate `json:"templates"`
+	// Subnets are those of the first fleet, by zone. It launches all that the Further ones do not.
+	Subnets      map[string]string `json:"subnets"`
+	Further      []fleet           `json:"further,omitempty"`
 	Reservations []string          `json:"reservations,omitempty"`
-	Tags         map[string]string `json:"tags"`
+	// ReservationType is the kind of all Reservations. It is on-demand if empty.
+	ReservationType ec2types.FleetReservationType `json:"reservationType,omitempty"`
+	Tags            map[string]string             `json:"tags"`
+}
+
+// fleet is the share of an order that one call launches.
+type fleet struct {
+	Count   int               `json:"count"`
+	Subnets map[string]string `json:"subnets"` // by zone
+	token   string
 }
 
 type orderTemplate struct {
@@ -39,11 +56,54 @@ func (o *order) templateOf(machineType string) int {
 	return slices.IndexFunc(o.Templates, func(t orderTemplate) bool { return slices.Contains(t.Types, machineType) })
 }
 
-func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
+// hasRoomFor reports whether a type is not in the order yet, and can be added.
+func (o *order) hasRoomFor(machineType string) bool {
+	types := 0
+	for _, template := range o.Templates {
+		types += len(template.Types)
+	}
+	return o.templateOf(machineType) < 0 && types < maxFleetTypes && len(o.Templates) < maxTemplates
+}
+
+func (o *order) add(machineType, template, imageID string) {
+	i := slices.IndexFunc(o.Templates, func(known orderTemplate) bool { return known.Name == template })
+	if i < 0 {
+		i = len(o.Templates)
+		o.Templates = append(o.Templates, orderTemplate{Name: template, Image: imageID})
+	}
+	o.Templates[i].Types = append(o.Templates[i].Types, machineType)
+}
+
+// setFleets completes the order.
+func (o *order) setFleets(fleets []fleet) {
+	o.Subnets = fleets[0].Subnets
+	o.Further = fleets[1:]
+	o.Format = firstFormat
+	if len(o.Further) > 0 || o.reservationType() != ec2types.FleetReservationTypeOnDemandCapacityReservation {
+		o.Format = lastFormat
+	}
+}
+
+func (o *order) reservationType() ec2types.FleetReservationType {
+	return cmp.Or(o.ReservationType, ec2types.FleetReservationTypeOnDemandCapacityReservation)
+}
+
+// fleets returns the calls to make, each with a client token that follows from the request's.
+func (o *order) fleets(req cloud.LaunchRequest) []fleet {
+	fleets := []fleet{{Count: req.Count, Subnets: o.Subnets, token: req.Token}}
+	for i, further := range o.Further {
+		further.token = "neap-" + digest(fmt.Sprint(req.Token, "/", i))
+		fleets[0].Count -= further.Count
+		fleets = append(fleets, further)
+	}
+	return fleets
+}
+
+func (o *order) fleetRequest(req cloud.LaunchRequest, f fleet) *ec2.CreateFleetInput {
 	input := &ec2.CreateFleetInput{
 		Type:                        ec2types.FleetTypeInstant,
-		ClientToken:                 &req.Token,
-		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: new(int32(req.Count))},
+		ClientToken:                 &f.token,
+		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: new(int32(f.Count))},
 	}
 	for _, kind := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeFleet} {
 		input.TagSpecifications = append(input.TagSpecifications, ec2types.TagSpecification{ResourceType: kind, Tags: tagList(o.Tags)})
@@ -51,7 +111,7 @@ func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
 	overrides := make([][]ec2types.FleetLaunchTemplateOverridesRequest, len(o.Templates))
 	rank := 0
 	for _, choice := range req.Choices {
-		if i, subnet := o.templateOf(choice.MachineType), o.Subnets[choice.Zone]; i >= 0 && subnet != "" && rank < maxOverrides {
+		if i, subnet := o.templateOf(choice.MachineType), f.Subnets[choice.Zone]; i >= 0 && subnet != "" && rank < maxOverrides {
 			overrides[i] = append(overrides[i], ec2types.FleetLaunchTemplateOverridesRequest{
 				InstanceType: ec2types.InstanceType(choice.MachineType), SubnetId: &subnet, AvailabilityZone: &choice.Zone, Priority: new(float64(rank)),
 			})
@@ -75,7 +135,7 @@ func (o *order) fleetRequest(req cloud.LaunchRequest) *ec2.CreateFleetInput {
 		target.DefaultTargetCapacityType = ec2types.DefaultTargetCapacityTypeReservedCapacity
 		input.ReservedCapacityOptions = &ec2types.ReservedCapacityOptionsRequest{
 			AllocationStrategy:        ec2types.ReservedCapacityAllocationStrategyPrioritized,
-			ReservationTypes:          []ec2types.FleetReservationType{ec2types.FleetReservationTypeOnDemandCapacityReservation},
+			ReservationTypes:          []ec2types.FleetReservationType{o.reservationType()},
 			CapacityReservationTarget: &ec2types.FleetCapacityReservationTargetRequest{CapacityReservationIds: o.Reservations},
 		}
 	default:
@@ -91,9 +151,11 @@ func (o *order) zoneOf(reply *ec2types.LaunchTemplateAndOverridesResponse) (mach
 		return "", ""
 	}
 	zone = aws.ToString(reply.Overrides.AvailabilityZone)
-	for candidate, subnet := range o.Subnets {
-		if subnet == aws.ToString(reply.Overrides.SubnetId) {
-			zone = candidate
+	for _, f := range append([]fleet{{Subnets: o.Subnets}}, o.Further...) {
+		for candidate, subnet := range f.Subnets {
+			if subnet == aws.ToString(reply.Overrides.SubnetId) {
+				zone = candidate
+			}
 		}
 	}
 	return string(reply.Overrides.InstanceType), zone

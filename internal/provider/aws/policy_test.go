@@ -44,6 +44,10 @@ func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 			if destroys := regexp.MustCompile(`^(ec2|autoscaling):(Terminate|Delete|Set)`); destroys.MatchString(action) && !strings.Contains(string(statement.Condition), "ResourceTag") {
 				t.Errorf("%s allows %s on what is not the cluster's", statement.Sid, action)
 			}
+			changesProfile := regexp.MustCompile(`^iam:(Add|Create|Delete|Remove)`).MatchString(action)
+			if changesProfile && !strings.HasSuffix(string(statement.Resource), `:instance-profile/neap/${REGION}/${CLUSTER}/*"`) {
+				t.Errorf("%s allows %s outside the cluster's path", statement.Sid, action)
+			}
 		}
 	}
 	equal(t, "actions", slices.Sorted(maps.Keys(allowed)), slices.Sorted(maps.Keys(needed)))

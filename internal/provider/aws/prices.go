@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -46,6 +47,7 @@ type priceSource struct {
 
 	onDemand cache[map[string]float64]
 	spot     cache[map[typeInZone]float64]
+	builtIn  cache[map[string]float64]
 }
 
 func newPriceSource(opts Options, api clients) *priceSource {
@@ -53,14 +55,15 @@ func newPriceSource(opts Options, api clients) *priceSource {
 		region: opts.Region, given: opts.Prices, log: opts.Log, ec2: api.ec2, pricing: api.pricing,
 		onDemand: cache[map[string]float64]{ttl: 12 * time.Hour, stale: opts.Log},
 		spot:     cache[map[typeInZone]float64]{ttl: 15 * time.Minute, stale: opts.Log},
+		builtIn:  cache[map[string]float64]{ttl: time.Hour},
 	}
 }
 
 func (s *priceSource) read(ctx context.Context) (list prices, err error) {
 	if s.given == nil {
-		list.onDemand, err = s.onDemand.get(ctx, "on-demand prices", s.readOnDemand)
+		list.onDemand, err = s.listPrices(ctx)
 		if err != nil {
-			return list, fmt.Errorf("reading prices (where the Pricing API is out of reach, give them with --catalog): %w", err)
+			return list, fmt.Errorf("reading prices: %w", err)
 		}
 	} else {
 		list.onDemand = map[string]float64{}
@@ -74,6 +77,24 @@ func (s *priceSource) read(ctx context.Context) (list prices, err error) {
 	}
 	list.spot, err = s.spot.get(ctx, "spot prices", s.readSpot)
 	return list, err
+}
+
+// listPrices falls back on built-in prices until the Pricing API has answered once: rough prices are
+// better than no machines. That API has no endpoint in GovCloud, and none for a private VPC in most regions.
+func (s *priceSource) listPrices(ctx context.Context) (map[string]float64, error) {
+	failure := errors.New("GovCloud has no Pricing API")
+	if !inGovCloud(s.region) {
+		live, err := s.onDemand.get(ctx, "on-demand prices", s.readOnDemand)
+		if err == nil || ctx.Err() != nil {
+			return live, err
+		}
+		failure = err
+	}
+	return s.builtIn.get(ctx, "", func(context.Context) (map[string]float64, error) {
+		byType, of := builtInPrices(s.region)
+		s.log.Warn("using built-in on-demand prices, which may be out of date; give your own with --catalog", "of", of, "error", failure)
+		return byType, nil
+	})
 }
 
 // pricingRegion picks the nearest of the few regions that serve the Pricing API.

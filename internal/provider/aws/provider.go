@@ -42,6 +42,8 @@ type Options struct {
 	Groups []string
 	// Queue is the name or the URL of the SQS queue with interruption notices, if there is one.
 	Queue string
+	// Rebalance has a node replaced when EC2 recommends that. Its replacement is often at the same risk.
+	Rebalance bool
 	// Prices, if set, take the place of the Pricing API, and limit the catalog to their types.
 	Prices   []cloud.MachineType
 	ReadOnly bool
@@ -54,12 +56,7 @@ type provider struct {
 	*launcher
 	*scalingGroups
 	*inventory
-}
-
-// notifier is a provider that has a queue. It is a type of its own because Neap tells an ability by its methods.
-type notifier struct {
-	*provider
-	*noticeQueue
+	*notifier
 }
 
 var (
@@ -71,7 +68,7 @@ var (
 	_ cloud.Repairer   = (*provider)(nil)
 	_ cloud.GPULabeler = (*provider)(nil)
 	_ cloud.QuotaNamer = (*provider)(nil)
-	_ cloud.Notifier   = (*notifier)(nil)
+	_ cloud.Notifier   = (*provider)(nil)
 )
 
 // Open returns the provider, with credentials from the SDK's standard chain.
@@ -88,6 +85,9 @@ func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
 	opts.Region = cfg.Region
 	if opts.Region == "" {
 		return nil, errors.New("no region: set --aws-region or AWS_REGION")
+	}
+	if opts.Rebalance && opts.Queue == "" {
+		return nil, errors.New("--aws-replace-on-rebalance needs --aws-interruption-queue, through which the recommendations come")
 	}
 	if opts.Cluster == "" && !opts.ReadOnly {
 		return nil, errors.New("the cluster needs a name, to mark its instances with")
@@ -107,14 +107,15 @@ func open(cfg aws.Config, opts Options) (cloud.Provider, error) {
 	inv := newInventory(opts, api, groups)
 	fleets := &launcher{
 		cluster: opts.Cluster, nomad: opts.Nomad, ec2: api.ec2,
-		classes: classes, catalog: cat, templates: newLaunchTemplates(opts, api), inventory: inv,
+		classes: classes, catalog: cat, templates: newLaunchTemplates(opts, api), profiles: newInstanceProfiles(opts, api, inv),
+		addresses: &addressBook{debits: recent[[]debit]{ttl: consistencyLag}}, inventory: inv,
 	}
-	p := &provider{catalog: cat, launcher: fleets, scalingGroups: groups, inventory: inv}
+	notices := &notifier{log: opts.Log, catalog: cat, inventory: inv, warned: recent[struct{}]{ttl: time.Minute}}
 	// Receiving a message hides it from other readers, so a read-only provider leaves the queue alone.
-	if opts.Queue == "" || opts.ReadOnly {
-		return p, nil
+	if opts.Queue != "" && !opts.ReadOnly {
+		notices.queue = newNoticeQueue(opts, api, inv, groups)
 	}
-	return &notifier{provider: p, noticeQueue: newNoticeQueue(opts, api, inv, groups)}, nil
+	return &provider{catalog: cat, launcher: fleets, scalingGroups: groups, inventory: inv, notifier: notices}, nil
 }
 
 func (*provider) Name() string { return "aws" }

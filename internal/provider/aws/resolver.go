@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/aws/awsclass"
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
@@ -46,7 +48,7 @@ func (r *classResolver) resolve(ctx context.Context, pool cloud.Pool) (*class, e
 		if err != nil {
 			return nil, nodegroup.Invalid("%s %s: %v", classKind, pool.Class.Name, err)
 		}
-		for _, step := range []func(context.Context, *class) error{r.resolveCluster, r.resolveSubnets, r.resolveSecurityGroups, r.resolveImages} {
+		for _, step := range []func(context.Context, *class) error{r.resolveCluster, r.resolveSubnets, r.resolvePlacement, r.resolveSecurityGroups, r.resolveImages} {
 			if err := step(ctx, c); err != nil {
 				return nil, fmt.Errorf("%s %s: %w", classKind, c.name, err)
 			}
@@ -58,8 +60,10 @@ func (r *classResolver) resolve(ctx context.Context, pool cloud.Pool) (*class, e
 func (r *classResolver) resolveCluster(ctx context.Context, c *class) error {
 	e := &c.EKS
 	e.Name = cmp.Or(e.Name, r.cluster)
-	complete := e.Endpoint != "" && e.CertificateAuthority != "" && e.ServiceCIDR != "" && (e.Version != "" || len(c.Images) > 0)
-	if complete || c.Bootstrap != v1alpha1.BootstrapAL2023 {
+	_, ofEKS := awsclass.Latest(c.Bootstrap)
+	lacksAddress := ofEKS && (e.Endpoint == "" || e.CertificateAuthority == "" || e.ServiceCIDR == "")
+	lacksVersion := e.Version == "" && slices.ContainsFunc(c.wantedImages(), func(i v1alpha1.AWSImage) bool { return i.Alias != "" })
+	if !lacksAddress && !lacksVersion {
 		return nil
 	}
 	out, err := r.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &e.Name})
@@ -85,7 +89,7 @@ func selectorFilters(s v1alpha1.AWSSelector, idFilter string) []ec2types.Filter 
 }
 
 func (r *classResolver) resolveSubnets(ctx context.Context, c *class) error {
-	c.subnets = map[string]ec2types.Subnet{}
+	byID := map[string]ec2types.Subnet{}
 	for _, selector := range c.Subnets {
 		subnets, err := collect(ctx, ec2.NewDescribeSubnetsPaginator(r.ec2, &ec2.DescribeSubnetsInput{Filters: selectorFilters(selector, "subnet-id")}),
 			func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
@@ -93,21 +97,69 @@ func (r *classResolver) resolveSubnets(ctx context.Context, c *class) error {
 			return err
 		}
 		for _, subnet := range subnets {
-			zone := aws.ToString(subnet.AvailabilityZone)
-			if best, ok := c.subnets[zone]; !ok || aws.ToInt32(subnet.AvailableIpAddressCount) > aws.ToInt32(best.AvailableIpAddressCount) {
-				c.subnets[zone] = subnet
-			}
+			byID[aws.ToString(subnet.SubnetId)] = subnet
 		}
 	}
-	if len(c.subnets) == 0 {
+	if len(byID) == 0 {
 		return nodegroup.Invalid("no subnet in %s matches", r.region)
+	}
+	c.subnets = map[string][]ec2types.Subnet{}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		zone := aws.ToString(byID[id].AvailabilityZone)
+		c.subnets[zone] = append(c.subnets[zone], byID[id])
 	}
 	return nil
 }
 
+// resolvePlacement follows resolveSubnets: a cluster placement group that has instances leaves only their zone.
+func (r *classResolver) resolvePlacement(ctx context.Context, c *class) error {
+	if c.PlacementGroup == nil {
+		return nil
+	}
+	query := &ec2.DescribePlacementGroupsInput{GroupNames: []string{c.PlacementGroup.Name}}
+	if c.PlacementGroup.ID != "" {
+		query = &ec2.DescribePlacementGroupsInput{GroupIds: []string{c.PlacementGroup.ID}}
+	}
+	out, err := r.ec2.DescribePlacementGroups(ctx, query)
+	if err != nil {
+		return classify(err)
+	}
+	if len(out.PlacementGroups) == 0 || out.PlacementGroups[0].State != ec2types.PlacementGroupStateAvailable {
+		return nodegroup.Invalid("the placement group %s is not available in %s", cmp.Or(c.PlacementGroup.ID, c.PlacementGroup.Name), r.region)
+	}
+	c.placement = out.PlacementGroups[0]
+	if c.placement.Strategy != ec2types.PlacementStrategyCluster {
+		return nil
+	}
+	members, err := describeInstances(ctx, r.ec2,
+		filter("placement-group-name", aws.ToString(c.placement.GroupName)), filter("instance-state-name", "pending", "running"))
+	if err != nil || len(members) == 0 {
+		return err
+	}
+	zone := zoneOf(members[0])
+	if len(c.subnets[zone]) == 0 {
+		return nodegroup.Invalid("the placement group's instances are in %s, where no subnet matches", zone)
+	}
+	c.subnets = map[string][]ec2types.Subnet{zone: c.subnets[zone]}
+	return nil
+}
+
+func (c *class) vpcs() (ids []string) {
+	for _, subnet := range slices.Concat(slices.Collect(maps.Values(c.subnets))...) {
+		ids = append(ids, aws.ToString(subnet.VpcId))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 func (r *classResolver) resolveSecurityGroups(ctx context.Context, c *class) error {
 	for _, selector := range c.SecurityGroups {
-		groups, err := collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(r.ec2, &ec2.DescribeSecurityGroupsInput{Filters: selectorFilters(selector, "group-id")}),
+		filters := selectorFilters(selector, "group-id")
+		if selector.Name != "" {
+			// A name is unique only within a VPC.
+			filters = []ec2types.Filter{filter("group-name", selector.Name), filter("vpc-id", c.vpcs()...)}
+		}
+		groups, err := collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(r.ec2, &ec2.DescribeSecurityGroupsInput{Filters: filters}),
 			func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 		if err != nil {
 			return err
@@ -121,35 +173,5 @@ func (r *classResolver) resolveSecurityGroups(ctx context.Context, c *class) err
 	}
 	slices.Sort(c.securityGroups)
 	c.securityGroups = slices.Compact(c.securityGroups)
-	return nil
-}
-
-func (r *classResolver) resolveImages(ctx context.Context, c *class) error {
-	wanted := c.Images
-	if len(wanted) == 0 {
-		wanted = recommendedImages(c.EKS.Version)
-	}
-	for _, want := range wanted {
-		if want.ID == "" {
-			out, err := r.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &want.SSMParameter})
-			if codeOf(err) == "ParameterNotFound" && len(c.Images) == 0 {
-				continue // not every version has every variant
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", want.SSMParameter, classify(err))
-			}
-			want.ID = aws.ToString(out.Parameter.Value)
-		}
-		out, err := r.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{want.ID}})
-		if err != nil {
-			return classify(err)
-		}
-		if len(out.Images) == 0 {
-			return nodegroup.Invalid("there is no image %s in %s", want.ID, r.region)
-		}
-		c.images = append(c.images, newImage(out.Images[0], want.Accelerator))
-	}
-	if len(c.images) == 0 {
-		return nodegroup.Invalid("there is no recommended image for EKS %s", c.EKS.Version)
-	}
 	return nil
 }

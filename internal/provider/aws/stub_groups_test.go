@@ -101,7 +101,7 @@ func (s *stub) autoscaling(action string, form url.Values) (reply, code string) 
 			if len(ids) > 50 || s.instance(id).lifecycle != "InService" {
 				return "", "ValidationError"
 			}
-			s.instance(id).protected = true
+			s.instance(id).protected = form.Get("ProtectedFromScaleIn") == "true"
 		}
 		return "", ""
 	case "TerminateInstanceInAutoScalingGroup":

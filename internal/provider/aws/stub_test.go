@@ -21,8 +21,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-
-	"github.com/neap/neap/cloud"
 )
 
 // stub is a region as the API reference describes it, in just the ways that moto is not: it pages
@@ -31,20 +29,23 @@ type stub struct {
 	t   *testing.T
 	url string
 
-	mu        sync.Mutex
-	calls     map[string][]url.Values
-	faults    map[string][]fault
-	before    map[string]func()
-	instances []*stubInstance
-	groups    []*stubGroup
-	templates map[string]url.Values
-	fleets    map[string][2]string // the request and the reply, by token
-	stock     map[string]int       // by TYPE/ZONE; unlimited if absent
-	shortage  string
-	lagging   bool // new instances are not described
-	image     string
-	queue     map[string]string
-	received  []string // receipts that are out of sight
+	mu           sync.Mutex
+	calls        map[string][]url.Values
+	faults       map[string][]fault
+	before       map[string]func()
+	instances    []*stubInstance
+	groups       []*stubGroup
+	templates    map[string]url.Values
+	fleets       map[string][2]string // the request and the reply, by token
+	stock        map[string]int       // by TYPE/ZONE; unlimited if absent
+	shortage     string
+	lagging      bool // new instances are not described
+	image        string
+	subnets      []stubSubnet
+	reservations []string
+	profiles     map[string]*stubProfile
+	queue        map[string]string
+	received     []string // receipts that are out of sight
 }
 
 // fault is an error reply or, with no code, a call that takes effect and whose reply is lost.
@@ -56,9 +57,10 @@ type fault struct {
 var lost = fault{}
 
 type stubInstance struct {
-	id, kind, zone, state, image string
-	tags                         map[string]string
-	spot, hidden, locked         bool
+	id, kind, zone, state, image                 string
+	tags                                         map[string]string
+	spot, hidden, locked                         bool
+	subnet, profile, placementGroup, reservation string
 	// lifecycle and protected are for members of groups.
 	lifecycle string
 	protected bool
@@ -69,6 +71,9 @@ func newStub(t *testing.T) *stub {
 	s := &stub{
 		t: t, calls: map[string][]url.Values{}, faults: map[string][]fault{}, before: map[string]func(){}, templates: map[string]url.Values{},
 		fleets: map[string][2]string{}, stock: map[string]int{}, shortage: "InsufficientInstanceCapacity", image: "1", queue: map[string]string{},
+		subnets:      []stubSubnet{{"subnet-full", zoneA, 3}, {"subnet-a", zoneA, 2000}, {"subnet-b", zoneB, 100}},
+		reservations: []string{stubReservation("cr-ours", "m5.large", true), stubReservation("cr-theirs", "m5.large", false)},
+		profiles:     map[string]*stubProfile{},
 	}
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
@@ -76,7 +81,7 @@ func newStub(t *testing.T) *stub {
 	return s
 }
 
-func (s *stub) openAny(opts Options) cloud.Provider {
+func (s *stub) open(opts Options) *provider {
 	s.t.Helper()
 	opts.Cluster = cmp.Or(opts.Cluster, "prod")
 	opts.Log = slog.New(slog.DiscardHandler)
@@ -85,10 +90,8 @@ func (s *stub) openAny(opts Options) cloud.Provider {
 		Retryer: func() aws.Retryer { return retry.AddWithMaxBackoffDelay(retry.NewStandard(), time.Millisecond) },
 	}, opts)
 	must(s.t, err)
-	return p
+	return p.(*provider)
 }
-
-func (s *stub) open(opts Options) *provider { return s.openAny(opts).(*provider) }
 
 func (s *stub) do(change func()) {
 	s.mu.Lock()
@@ -127,8 +130,8 @@ func (s *stub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		serve = s.json
 		wrap = "%[2]s"
 		refuse = `{"__type": %q}`
-	} else if form.Get("Version") == "2011-01-01" {
-		serve = s.autoscaling
+	} else if query := (map[string]func(string, url.Values) (string, string){"2011-01-01": s.autoscaling, "2010-05-08": s.iam})[form.Get("Version")]; query != nil {
+		serve = query
 		wrap = "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>"
 		refuse = "<ErrorResponse><Error><Code>%s</Code><Message>refused</Message></Error></ErrorResponse>"
 	}
@@ -223,169 +226,6 @@ func ec2Tags(tags map[string]string) (text string) {
 	return tag("tagSet", text)
 }
 
-var stubTypes = []struct {
-	name, arch                        string
-	cpus, memory, interfaces, address int
-	price                             float64
-	more                              string
-}{
-	{"c6g.large", "arm64", 2, 4096, 3, 10, 0.073, ""},
-	{"g4dn.xlarge", "x86_64", 4, 16384, 3, 10, 0.587, "<gpuInfo><gpus><item><name>T4</name><manufacturer>NVIDIA</manufacturer><count>1</count><memoryInfo><sizeInMiB>16384</sizeInMiB></memoryInfo></item></gpus></gpuInfo><instanceStorageInfo><totalSizeInGB>125</totalSizeInGB><nvmeSupport>required</nvmeSupport></instanceStorageInfo>"},
-	{"m5.large", "x86_64", 2, 8192, 3, 10, 0.107, "<hypervisor>nitro</hypervisor>"},
-	{"m5.xlarge", "x86_64", 4, 16384, 4, 15, 0.214, ""},
-	{"mac1.metal", "x86_64_mac", 12, 32768, 8, 30, 1.2, ""},
-}
-
-const zoneA, zoneB = "eu-west-1a", "eu-west-1b"
-
-func (s *stub) ec2(action string, form url.Values) (reply, code string) {
-	var items []string
-	keep := func(tags, attributes map[string]string, item string) {
-		if matches(form, "Filter", "Value", tags, attributes) {
-			items = append(items, item+ec2Tags(tags))
-		}
-	}
-	ours := map[string]string{"discovery": "prod"}
-	switch action {
-	case "DescribeInstanceTypes":
-		for _, t := range stubTypes {
-			items = append(items, tag("instanceType", t.name)+tag("processorInfo", tag("supportedArchitectures", tag("item", t.arch)))+
-				tag("vCpuInfo", tag("defaultVCpus", t.cpus))+tag("memoryInfo", tag("sizeInMiB", t.memory))+
-				tag("networkInfo", tag("maximumNetworkInterfaces", t.interfaces)+tag("ipv4AddressesPerInterface", t.address))+t.more)
-		}
-		return ec2Page(form, "instanceTypeSet", items)
-	case "DescribeInstanceTypeOfferings":
-		for _, t := range stubTypes {
-			for _, zone := range []string{zoneA, zoneB, "eu-west-1c"} {
-				items = append(items, tag("instanceType", t.name)+tag("location", zone))
-			}
-		}
-		return ec2Page(form, "instanceTypeOfferingSet", items)
-	case "DescribeSpotPriceHistory":
-		for _, change := range [][3]string{{zoneA, "0.04", "02"}, {zoneB, "0.05", "02"}, {zoneA, "0.09", "01"}} {
-			items = append(items, tag("instanceType", "m5.large")+tag("availabilityZone", change[0])+tag("spotPrice", change[1])+tag("timestamp", "2026-01-"+change[2]+"T00:00:00Z"))
-		}
-		return ec2Page(form, "spotPriceHistorySet", items)
-	case "DescribeSubnets":
-		for _, subnet := range [][3]string{{"subnet-full", zoneA, "3"}, {"subnet-a", zoneA, "200"}, {"subnet-b", zoneB, "100"}} {
-			keep(ours, map[string]string{"subnet-id": subnet[0]}, tag("subnetId", subnet[0])+tag("availabilityZone", subnet[1])+tag("availableIpAddressCount", subnet[2]))
-		}
-		return ec2Page(form, "subnetSet", items)
-	case "DescribeSecurityGroups":
-		keep(ours, map[string]string{"group-id": "sg-1"}, tag("groupId", "sg-1"))
-		return ec2Page(form, "securityGroupInfo", items)
-	case "DescribeImages":
-		id := form.Get("ImageId.1")
-		arch := "x86_64"
-		if strings.Contains(id, "arm64") {
-			arch = "arm64"
-		}
-		return ec2Page(form, "imagesSet", []string{tag("imageId", id) + tag("architecture", arch) + tag("rootDeviceName", "/dev/xvda")})
-	case "DescribeCapacityReservations":
-		for id, tags := range map[string]map[string]string{"cr-ours": ours, "cr-theirs": nil} {
-			items = append(items, tag("capacityReservationId", id)+tag("instanceType", "m5.large")+tag("availabilityZone", zoneA)+tag("availableInstanceCount", 3)+ec2Tags(tags))
-		}
-		return ec2Page(form, "capacityReservationSet", items)
-	case "CreateLaunchTemplate":
-		if s.templates[form.Get("LaunchTemplateName")] != nil {
-			return "", "InvalidLaunchTemplateName.AlreadyExistsException"
-		}
-		s.templates[form.Get("LaunchTemplateName")] = form
-		return "", ""
-	case "DescribeLaunchTemplates":
-		for _, name := range slices.Sorted(maps.Keys(s.templates)) {
-			keep(requestTags(s.templates[name]), map[string]string{"launch-template-name": name},
-				tag("launchTemplateName", name)+tag("launchTemplateId", name)+tag("createTime", "2020-01-01T00:00:00Z"))
-		}
-		return ec2Page(form, "launchTemplates", items)
-	case "DeleteLaunchTemplate":
-		delete(s.templates, form.Get("LaunchTemplateId"))
-		return "", ""
-	case "DescribeLaunchTemplateVersions":
-		return ec2Page(form, "launchTemplateVersionSet", []string{tag("launchTemplateData", tag("instanceType", "m5.large"))})
-	case "CreateFleet":
-		return s.createFleet(form)
-	case "DescribeInstances":
-		for _, i := range s.instances {
-			if !i.hidden && matches(form, "Filter", "Value", i.tags, map[string]string{"instance-id": i.id}) {
-				items = append(items, tag("instancesSet", tag("item", tag("instanceId", i.id)+tag("instanceType", i.kind)+tag("imageId", i.image)+
-					tag("instanceState", tag("name", i.state))+tag("placement", tag("availabilityZone", i.zone))+
-					tag("instanceLifecycle", map[bool]string{true: "spot"}[i.spot])+ec2Tags(i.tags))))
-			}
-		}
-		return ec2Page(form, "reservationSet", items)
-	case "TerminateInstances":
-		ids := values(form, "InstanceId", "")
-		for _, id := range ids {
-			if i := s.instance(id); i == nil || i.hidden {
-				return "", "InvalidInstanceID.NotFound"
-			} else if i.locked {
-				return "", "OperationNotPermitted"
-			}
-		}
-		for _, id := range ids {
-			s.instance(id).state = "terminated"
-		}
-		return "", ""
-	}
-	s.t.Errorf("unexpected call to EC2: %s", action)
-	return "", "InvalidAction"
-}
-
-func (s *stub) instance(id string) *stubInstance {
-	if i := slices.IndexFunc(s.instances, func(i *stubInstance) bool { return i.id == path.Base(id) }); i >= 0 {
-		return s.instances[i]
-	}
-	return nil
-}
-
-func (s *stub) start(kind, zone string, tags map[string]string) *stubInstance {
-	i := &stubInstance{id: fmt.Sprintf("i-%04d", len(s.instances)), kind: kind, zone: zone, state: "running", tags: tags, hidden: s.lagging}
-	s.instances = append(s.instances, i)
-	return i
-}
-
-func (s *stub) createFleet(form url.Values) (reply, code string) {
-	if earlier, ok := s.fleets[form.Get("ClientToken")]; ok && earlier[0] == form.Encode() {
-		return earlier[1], ""
-	} else if ok {
-		return "", "IdempotentParameterMismatch"
-	}
-	byRank := map[int][2]string{}
-	for c, name := range values(form, "LaunchTemplateConfigs", ".LaunchTemplateSpecification.LaunchTemplateName") {
-		if s.templates[name] == nil {
-			return "", "InvalidLaunchTemplateName.NotFoundException"
-		}
-		prefix := fmt.Sprintf("LaunchTemplateConfigs.%d.Overrides", c+1)
-		for o, priority := range values(form, prefix, ".Priority") {
-			rank, _ := strconv.Atoi(priority)
-			byRank[rank] = [2]string{fmt.Sprintf("%s.%d.", prefix, o+1), s.templates[name].Get("LaunchTemplateData.ImageId")}
-		}
-	}
-	wanted, _ := strconv.Atoi(form.Get("TargetCapacitySpecification.TotalTargetCapacity"))
-	var started, failed string
-	for rank := 0; rank < len(byRank) && wanted > 0; rank++ {
-		kind := form.Get(byRank[rank][0] + "InstanceType")
-		zone := form.Get(byRank[rank][0] + "AvailabilityZone")
-		override := tag("launchTemplateAndOverrides", tag("overrides", tag("instanceType", kind)+tag("subnetId", form.Get(byRank[rank][0]+"SubnetId"))))
-		count := wanted
-		if left, limited := s.stock[kind+"/"+zone]; limited && left < wanted {
-			count = left
-			failed += tag("item", override+tag("errorCode", s.shortage))
-		}
-		for range count {
-			i := s.start(kind, zone, requestTags(form))
-			i.image = byRank[rank][1]
-			i.spot = form.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
-			started += tag("item", override+tag("instanceType", kind)+tag("instanceIds", tag("item", i.id)))
-		}
-		wanted -= count
-	}
-	reply = tag("fleetInstanceSet", started) + tag("errorSet", failed)
-	s.fleets[form.Get("ClientToken")] = [2]string{form.Encode(), reply}
-	return reply, ""
-}
-
 // json serves the Pricing, SSM, SQS and EKS APIs.
 func (s *stub) json(action string, form url.Values) (reply, code string) {
 	var request struct {
@@ -406,6 +246,12 @@ func (s *stub) json(action string, form url.Values) (reply, code string) {
 		return fmt.Sprintf(`{"PriceList": %s, "NextToken": %q}`, encode(some), next), ""
 	case "GetParameter":
 		parts := strings.Split(request.Name, "/")
+		if len(parts) == 8 && strings.HasPrefix(parts[4], "aws-k8s-1.34") {
+			return fmt.Sprintf(`{"Parameter": {"Value": "ami-%s-%s-%s"}}`, parts[4], parts[5], parts[6]), ""
+		}
+		if len(parts) == 11 && parts[9] != "recommended" {
+			return fmt.Sprintf(`{"Parameter": {"Value": "ami-%s"}}`, parts[9]), ""
+		}
 		if len(parts) != 11 || parts[5] != "1.34" || parts[8] == "neuron" {
 			return "", "ParameterNotFound"
 		}

@@ -1,21 +1,81 @@
-package aws
+package userdata
 
 import (
 	"encoding/base64"
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
-	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/api/v1alpha1"
 )
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// everyKubeletField is for the tests that hold a bootstrap to its image's schema.
+const everyKubeletField = `
+instanceStore: RAID0
+kubelet:
+  maxPods: 50
+  podsPerCore: 10
+  kubeReserved: {cpu: 200m, memory: 1.5Gi}
+  systemReserved: {ephemeral-storage: 1Gi}
+  evictionHard: {memory.available: 5%, nodefs.available: 2Gi}
+  evictionSoft: {memory.available: 500Mi}
+  evictionSoftGracePeriod: {memory.available: 90s}
+  evictionMaxPodGracePeriod: 60
+  imageGCHighThresholdPercent: 70
+  imageGCLowThresholdPercent: 0
+  cpuCFSQuota: false
+  clusterDNS: [169.254.20.10]
+`
+
+func nodeOf(t *testing.T, spec string, nomad bool, labels map[string]string) *Node {
+	t.Helper()
+	class := &v1alpha1.AWSNodeClassSpec{
+		Bootstrap: v1alpha1.BootstrapAL2023,
+		EKS:       v1alpha1.AWSCluster{Name: "prod", Endpoint: "https://prod.example", CertificateAuthority: "Y2E=", ServiceCIDR: "10.100.0.0/16"},
+	}
+	if nomad {
+		class.Bootstrap = v1alpha1.BootstrapNomad
+	}
+	must(t, yaml.UnmarshalStrict([]byte(spec), class))
+	node := &Node{
+		Class: class, Nomad: nomad, MaxPods: class.Kubelet.MaxPods,
+		Labels: map[string]string{"neap.dev/capacity-type": "on-demand"}, Taints: []corev1.Taint{{Key: "held", Effect: "NoExecute"}},
+	}
+	maps.Copy(node.Labels, labels)
+	return node
+}
 
 func userDataOf(t *testing.T, spec string, nomad bool, labels map[string]string) (string, error) {
 	t.Helper()
-	c, err := newStub(t).open(Options{Nomad: nomad}).launcher.classes.resolve(t.Context(), poolOf(t, baseClass+spec))
+	return nodeOf(t, spec, nomad, labels).Render()
+}
+
+func lastPart(t *testing.T, node *Node) string {
+	t.Helper()
+	text, err := node.Render()
 	must(t, err)
-	return c.userData(cloud.LaunchRequest{Choices: []cloud.Choice{largeA}, Labels: labels, Taints: []corev1.Taint{{Key: "held", Effect: "NoExecute"}}}, nomad)
+	parts, err := splitArchive(text)
+	must(t, err)
+	return parts[len(parts)-1].body
 }
 
 func TestAL2023Bootstrap(t *testing.T) {
@@ -26,6 +86,8 @@ func TestAL2023Bootstrap(t *testing.T) {
 		`userData: "#cloud-config\nruncmd: []"`:  {"text/cloud-config", typeNodeConfig},
 		`userData: "apiVersion: node.eks.aws/v"`: {typeNodeConfig, typeNodeConfig},
 		`userData: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: a/b\n\none\n--//\nContent-Type: c/d\n\ntwo\n--//--"`: {"a/b", "c/d", typeNodeConfig},
+		// Archives are often ended with a plain boundary, which cloud-init and nodeadm both let pass.
+		`userData: "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b\n\none\n--b\n"`: {"a/b", typeNodeConfig},
 	} {
 		text, err := userDataOf(t, spec+"\nkubelet: {maxPods: 50}", false, labels)
 		must(t, err)
@@ -53,7 +115,7 @@ spec:
     - --register-with-taints=held:NoExecute
 `)
 	}
-	if _, err := userDataOf(t, "userData: '#!"+strings.Repeat("x", maxUserData-100)+"'", false, nil); err == nil {
+	if _, err := userDataOf(t, "userData: '#!"+strings.Repeat("x", maxBytes-100)+"'", false, nil); err == nil {
 		t.Error("user data beyond EC2's limit is accepted")
 	}
 }
