@@ -176,7 +176,11 @@ func (d *Demand) Assign(name string, c *store.Claim) {
 		return
 	}
 	c.Status.Pods = append(c.Status.Pods, name)
-	if w == nil || w.pod == nil || w.claim == c {
+	if w == nil || w.pod == nil {
+		return
+	}
+	noteWanted(c, w.pod)
+	if w.claim == c {
 		return
 	}
 	if before := w.claim; before != nil && d.missed(before, w.pod) {
@@ -188,6 +192,15 @@ func (d *Demand) Assign(name string, c *store.Claim) {
 		Kind: effect.TriggeredScaleUp, Object: "pod/" + name, UID: w.pod.UID, Pool: c.Spec.Pool,
 		Message: fmt.Sprintf("%s is coming for it: %s", c.Object(), c.Describe()),
 	})
+}
+
+func noteWanted(c *store.Claim, pod *model.Pod) {
+	if c.Wanted == nil {
+		c.Wanted = map[model.Resource]bool{}
+	}
+	for name, amount := range pod.Shape.Requests {
+		c.Wanted[name] = c.Wanted[name] || amount > 0
+	}
 }
 
 // Unschedulable returns what the latest plan could not place.

@@ -46,7 +46,7 @@ func (f *Finder) drifted(c *store.Claim, p *inventory.Pool, requirements model.S
 	return ""
 }
 
-// askDrift asks the provider about every machine that it started from a node class or a group.
+// askDrift asks the provider about every machine that it started from a node class or a group, and every adopted one that it gives a revision.
 func (f *Finder) askDrift() {
 	d := &f.drift
 	if d.catalogReads != f.Inventory.CatalogReads() {
@@ -61,7 +61,8 @@ func (f *Finder) askDrift() {
 	for _, c := range f.Claims.All() {
 		p := f.Inventory.Pool(c.Spec.Pool)
 		instance := &c.Machine.Instance
-		if c.Is(v1alpha1.Ready) && p != nil && p.Objection == nil && (instance.Token != "" || instance.Group != "") {
+		traceable := instance.Token != "" || instance.Group != "" || instance.Revision != ""
+		if c.Is(v1alpha1.Ready) && p != nil && p.Objection == nil && traceable {
 			call.questions = append(call.questions, question{claim: c, pool: p.Cloud, instance: *instance})
 		}
 	}

@@ -89,7 +89,7 @@ func (f *Finder) judge(n *model.Node, c *store.Claim, health health, requirement
 	if p == nil || c == nil && !f.Inventory.Shadow || c != nil && c.Coming() {
 		return "", ""
 	}
-	if fault := health.beyondToleration(n); fault != "" && health.repairable(n.Pool) {
+	if fault := health.beyondToleration(n); fault != "" && repairs(p) && health.repairable(n.Pool) {
 		return model.Unhealthy, fault
 	}
 	if n.Retiring {

@@ -84,3 +84,32 @@ func TestADeletedPoolLosesNoNodeWhileItMayComeBack(t *testing.T) {
 		return len(b.Finder.Halts()) == 0
 	})
 }
+
+func TestAPoolCanSwitchRepairOff(t *testing.T) {
+	b := parttest.New(t, parttest.Options{Pool: "{disruption: {repair: false}}"})
+	b.Cloud.SetRepairPolicies(cloud.RepairPolicy{Condition: "Ready", Status: "False", Toleration: time.Minute})
+	b.Ready("n1")
+	b.Change("n1", func(n *model.Node) {
+		n.Conditions = []model.Condition{{Type: "Ready", Status: "False", Since: b.Turn.Now}}
+	})
+	b.Pass(time.Hour)
+	b.Expect("with repair off", dueFor(b, "n1"), model.Reason(""))
+	b.Cluster.SetPools(t, "{}")
+	b.List()
+	b.Expect("with it on", dueFor(b, "n1"), model.Unhealthy)
+}
+
+func TestAnAdoptedMachineDriftsIfItsProviderGivesItARevision(t *testing.T) {
+	b := parttest.New(t, parttest.Options{})
+	for name, revision := range map[string]string{"known": "image-1", "unknown": ""} {
+		c := b.Ready(name)
+		c.Spec.Found = true
+		c.Machine.Instance.Token = ""
+		c.Machine.Instance.Revision = revision
+		b.Cloud.SetDrift(name, "a new image")
+	}
+	b.Finder.Step()
+	b.Run("cloud.Drift")
+	b.Expect("with a revision", dueFor(b, "known"), model.Drifted)
+	b.Expect("without", dueFor(b, "unknown"), model.Reason(""))
+}

@@ -5,7 +5,10 @@ import (
 	"iter"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/engine/inventory"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -28,7 +31,7 @@ func (f *Finder) takeHealth() health {
 	}
 	for _, m := range f.Fleet.Members() {
 		n := f.Fleet.ShowMember(m)
-		if n.Pool == "" || n.State == model.Upcoming {
+		if n.Pool == "" || n.State == model.Upcoming || !repairs(f.Inventory.Pool(n.Pool)) {
 			continue
 		}
 		h.nodes[n.Pool]++
@@ -39,6 +42,9 @@ func (f *Finder) takeHealth() health {
 	}
 	return h
 }
+
+// repairs reports whether a pool, which may be nil, leaves repair on.
+func repairs(p *inventory.Pool) bool { return p == nil || ptr.Deref(p.Spec.Disruption.Repair, true) }
 
 // symptoms yields each condition of the node to which a policy applies, with how long that tolerates it.
 func (h health) symptoms(n *model.Node) iter.Seq2[model.Condition, time.Duration] {

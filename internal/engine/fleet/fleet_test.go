@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/cloud/fake"
 	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/parttest"
 	"github.com/neap/neap/internal/model"
@@ -49,6 +53,41 @@ func TestAStartingNodeIsShownAsItWillBe(t *testing.T) {
 	b.Expect("nodes", len(b.Fleet.Nodes()), 1)
 	b.Expect("taints shown", len(b.Fleet.Show(c).Taints), 0)
 	b.Expect("taints in the view", len(c.Node.Taints), 1)
+}
+
+func TestANodeWaitsOnlyForTheDevicesThatItMayHaveBeenBoughtFor(t *testing.T) {
+	const podENI = "vpc.amazonaws.com/pod-eni"
+	for name, c := range map[string]struct {
+		requests     model.Resource
+		reason, want string
+	}{
+		"a plain pod":                 {requests: model.CPU},
+		"a pod with a GPU":            {requests: model.GPU, want: "it does not advertise nvidia.com/gpu"},
+		"a pod with a security group": {requests: podENI, want: "it does not advertise " + podENI},
+		"no pod that is known":        {want: "it does not advertise nvidia.com/gpu"},
+		"a move, and a plain pod":     {requests: model.CPU, reason: string(model.Drifted), want: "it does not advertise nvidia.com/gpu"},
+	} {
+		b := parttest.New(t, parttest.Options{Provider: func(p *fake.Provider) cloud.Provider {
+			types := fake.Default()
+			types[1].Allocatable["nvidia.com/gpu"] = resource.MustParse("1")
+			types[1].Allocatable[podENI] = resource.MustParse("9")
+			p.SetCatalog(types)
+			return p
+		}})
+		claim := b.Launched("n1")
+		claim.Spec.Reason = c.reason
+		if c.requests != "" {
+			pod := parttest.Pod("web", 1)
+			pod.Shape.Requests[c.requests] = 1
+			b.SetPending(pod)
+			b.Demand.Assign(pod.Name, claim)
+		}
+		b.Boot("n1")
+		b.Fleet.Show(claim)
+		b.Expect(name, b.Fleet.Startup.Lacks(claim), c.want)
+		b.Change("n1", func(n *model.Node) { n.Allocatable = model.Resources{model.GPU: 1} })
+		b.Expect(name+" is done once there is a GPU", b.Fleet.Startup.Done(claim), c.requests != podENI)
+	}
 }
 
 func TestAMachineWithTwoNodesHasTheReadyOne(t *testing.T) {

@@ -110,7 +110,7 @@ func (s *Startup) Lacks(c *store.Claim) string {
 	var devices []model.Resource
 	for name, amount := range s.expected[c].Allocatable {
 		// Of a group of mixed types, or an adopted machine, the offering may promise too much.
-		if amount > 0 && !c.Spec.Found && isDevice(name) {
+		if amount > 0 && !c.Spec.Found && isDevice(name) && awaits(c, name) {
 			devices = append(devices, name)
 		}
 	}
@@ -127,6 +127,16 @@ func (s *Startup) Lacks(c *store.Claim) string {
 
 // isDevice reports whether a resource appears only once a plugin on the node has started.
 func isDevice(name model.Resource) bool { return strings.Contains(string(name), "/") }
+
+// podENI is promised by AWS's catalog whether or not the cluster gives pods security groups of their own.
+const podENI model.Resource = "vpc.amazonaws.com/pod-eni"
+
+// awaits reports whether a machine is of no use without a device. If it was bought for waiting pods, their requests
+// tell. If it is for a floor, for headroom or for a move, any device may be what it was bought for.
+func awaits(c *store.Claim, device model.Resource) bool {
+	purposeUnknown := c.Wanted == nil || c.Spec.Reason != "" || c.Status.Replaces != ""
+	return c.Wanted[device] || purposeUnknown && device != podENI
+}
 
 func (s *Startup) isStartupTaint(c *store.Claim, t model.Taint) bool {
 	same := func(own v1alpha1.Taint) bool { return own.Key == t.Key && string(own.Effect) == string(t.Effect) }

@@ -31,6 +31,8 @@ type Claim struct {
 	Born time.Time
 	// Alternatives are the offerings that would do in the place of the planned one. Package grow sets them, once.
 	Alternatives []model.Key
+	// Wanted has the resources that the waiting pods planned for the machine request. It is nil until there is such a pod. Package demand keeps it.
+	Wanted map[model.Resource]bool
 	// Node is the machine's node in the latest view, or nil. Package fleet keeps it.
 	Node *model.Node
 	// Machine is kept by package lifecycle, and by the listings of package launch.
