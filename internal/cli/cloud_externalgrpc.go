@@ -11,17 +11,24 @@ import (
 	"github.com/neap/neap/internal/provider/externalgrpc"
 )
 
-type externalGRPCOption struct{ config string }
+type externalGRPCOption struct {
+	config   string
+	parallel int
+}
 
 func (o *externalGRPCOption) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.config, "externalgrpc-config", "", "the file that Cluster Autoscaler takes as --cloud-config, with the server's address and certificates")
+	flags.IntVar(&o.parallel, "externalgrpc-parallel", 1, "the `number` of calls that the server is safe to take at once")
 }
 
 func (o *externalGRPCOption) open(_ context.Context, env cloudEnv) (cloud.Provider, error) {
 	if o.config == "" {
 		return nil, errors.New("--externalgrpc-config is required")
 	}
-	options := externalgrpc.Options{ConfigFile: o.config, ReadOnly: env.readOnly, Log: env.log}
+	if o.parallel < 1 {
+		return nil, errors.New("--externalgrpc-parallel must be at least 1")
+	}
+	options := externalgrpc.Options{ConfigFile: o.config, Parallel: o.parallel, ReadOnly: env.readOnly, Log: env.log}
 	if env.kube != nil {
 		client, err := corev1client.NewForConfig(env.kube)
 		if err != nil {

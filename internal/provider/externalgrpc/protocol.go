@@ -28,9 +28,22 @@ const service = "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/
 type client struct {
 	conn    *grpc.ClientConn
 	timeout time.Duration
+	// turns has an element for each call under way. Servers are written for Cluster Autoscaler, which makes all
+	// calls but deletions from one loop, and its wrapper passes them on to a provider with no lock of its own.
+	turns chan struct{}
 }
 
+const deleteNodes = "NodeGroupDeleteNodes"
+
 func (c client) call(ctx context.Context, method string, request message) (fields, error) {
+	if method != deleteNodes {
+		select {
+		case c.turns <- struct{}{}:
+			defer func() { <-c.turns }()
+		case <-ctx.Done():
+			return decode(nil), fmt.Errorf("%s: %w", method, ctx.Err())
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	var reply message
@@ -107,7 +120,7 @@ func (c client) deleteNodes(ctx context.Context, group string, nodes ...*corev1.
 	for _, node := range nodes {
 		request = request.withBytes(1, encodeNode(node))
 	}
-	return c.send(ctx, "NodeGroupDeleteNodes", request.withText(2, group))
+	return c.send(ctx, deleteNodes, request.withText(2, group))
 }
 
 // member is an entry in a group's list, which may stand for a machine that does not exist.

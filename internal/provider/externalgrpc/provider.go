@@ -23,15 +23,14 @@ import (
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
-// parallelGroups is how many groups are asked about at once.
-const parallelGroups = 8
-
 // Options set the provider up.
 type Options struct {
 	// ConfigFile is the path of Cluster Autoscaler's --cloud-config file.
 	ConfigFile string
 	// Nodes, if set, supplies the name, labels and annotations by which a server may know a machine.
-	Nodes    corev1client.NodeInterface
+	Nodes corev1client.NodeInterface
+	// Parallel is how many calls may be under way at once, deletions aside. Zero means one.
+	Parallel int
 	ReadOnly bool
 	Log      *slog.Logger
 }
@@ -83,7 +82,7 @@ func Open(opts Options) (cloud.Provider, error) {
 		opts.Log.Warn("the connection to the provider has no TLS; set cacert, cert and key", "address", c.Address)
 	}
 	return &provider{
-		server: client{conn, c.Timeout.Duration}, nodes: nodeIndex{client: opts.Nodes}, readOnly: opts.ReadOnly,
+		server: client{conn, c.Timeout.Duration, make(chan struct{}, max(opts.Parallel, 1))}, nodes: nodeIndex{client: opts.Nodes}, readOnly: opts.ReadOnly,
 		settleTime: 6 * c.Timeout.Duration, seen: map[string]seenMember{}, unsettled: map[string]time.Time{}, templates: map[string]*corev1.Node{},
 	}, nil
 }
@@ -114,7 +113,7 @@ func eachGroup[T any](ctx context.Context, server client, read func(context.Cont
 	}
 	results := make([]T, len(groups))
 	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(parallelGroups)
+	calls.SetLimit(cap(server.turns))
 	for i, group := range groups {
 		calls.Go(func() (err error) {
 			results[i], err = read(ctx, group)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -63,6 +64,25 @@ func workers(target int) *grpctest.Group {
 func target(s *grpctest.Server) (size int) {
 	s.Do(func() { size = s.Groups[0].Target })
 	return size
+}
+
+func TestCallsAreMadeOneAtATimeByDefault(t *testing.T) {
+	for parallel, overlap := range map[int]bool{0: false, 4: true} {
+		other := workers(1)
+		other.Name = "others"
+		s := grpctest.Start(t, grpctest.New, workers(1), other)
+		s.Do(func() { s.Delay = 20 * time.Millisecond })
+		p := connect(t, s, Options{Parallel: parallel})
+		var calls errgroup.Group
+		for range 3 {
+			calls.Go(func() error {
+				_, err := p.Instances(t.Context())
+				return err
+			})
+		}
+		must(t, calls.Wait())
+		s.Do(func() { equal(t, "calls overlapped", s.MostAtOnce > 1, overlap) })
+	}
 }
 
 func TestBothGenerations(t *testing.T) {

@@ -53,11 +53,15 @@ type Server struct {
 	Refuse, Lose map[string]error
 	// Deleted holds the names of the nodes that were deleted.
 	Deleted []string
+	// Delay is how long each call takes. MostAtOnce is how many have been under way together.
+	Delay      time.Duration
+	MostAtOnce int
 
 	mu         sync.Mutex
 	generation Generation
 	schema     protoreflect.FileDescriptor
 	made       int
+	underWay   int
 }
 
 // Start serves the groups on loopback until the test ends.
@@ -122,8 +126,16 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 	if err := errors.Join(stream.RecvMsg(in), json.Unmarshal([]byte(protojson.Format(in)), &req)); err != nil {
 		return err
 	}
+	var delay time.Duration
+	s.Do(func() {
+		s.underWay++
+		s.MostAtOnce = max(s.MostAtOnce, s.underWay)
+		delay = s.Delay
+	})
+	time.Sleep(delay)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.underWay--
 	if err := s.Refuse[method]; err != nil {
 		return err
 	}
