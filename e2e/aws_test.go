@@ -46,7 +46,8 @@ func startMoto(t *testing.T) *moto {
 		return err
 	})
 	m.subnet = xmlText(m.call("ec2", "DescribeSubnets", "Filter.1.Name=availability-zone", "Filter.1.Value.1=us-east-1a"), "subnetId")
-	m.image = xmlText(m.call("ec2", "DescribeImages", "Filter.1.Name=architecture", "Filter.1.Value.1=x86_64"), "imageId")
+	m.image = xmlText(m.call("ec2", "DescribeImages", "Filter.1.Name=architecture", "Filter.1.Value.1=x86_64",
+		"Filter.2.Name=name", "Filter.2.Value.1=amzn*"), "imageId")
 	group := xmlText(m.call("ec2", "CreateSecurityGroup", "GroupName=nodes", "GroupDescription=nodes"), "groupId")
 	m.call("ec2", "CreateTags", "ResourceId.1="+m.subnet, "ResourceId.2="+group, "Tag.1.Key=discovery", "Tag.1.Value=prod")
 	m.call("iam", "CreateInstanceProfile", "InstanceProfileName=nodes")
@@ -61,7 +62,7 @@ func (m *moto) env() []string {
 		"AWS_CONFIG_FILE=" + testbed.File(m.t, "config", "[default]\n"), "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_REGION=us-east-1",
 		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
 	}
-	for _, service := range []string{"", "_EC2", "_AUTO_SCALING", "_EKS", "_PRICING", "_SQS", "_SSM"} {
+	for _, service := range []string{"", "_EC2", "_AUTO_SCALING", "_EKS", "_IAM", "_PRICING", "_SQS", "_SSM"} {
 		env = append(env, "AWS_ENDPOINT_URL"+service+"="+m.url)
 	}
 	return env
@@ -132,6 +133,14 @@ type motoInstance struct {
 	Zone string `xml:"placement>availabilityZone"`
 }
 
+// node is what the instance becomes before its user data is applied.
+func (i motoInstance) node() simcloud.Node {
+	node := standInNode(i.ID, "aws:///"+i.Zone+"/"+i.ID)
+	node.Labels[corev1.LabelInstanceTypeStable] = i.Type
+	node.Labels[corev1.LabelTopologyZone] = i.Zone
+	return node
+}
+
 // running lists the instances that have all of the tags, each given as KEY=VALUE.
 func (m *moto) running(tags ...string) ([]motoInstance, error) {
 	filters := []string{"Filter.1.Name=instance-state-name", "Filter.1.Value.1=running"}
@@ -173,9 +182,7 @@ func (m *moto) userData(id string) (string, error) {
 
 // boot returns the node that an instance becomes, with the kubelet flags that its user data holds.
 func (m *moto) boot(instance motoInstance) (simcloud.Node, error) {
-	node := standInNode(instance.ID, "aws:///"+instance.Zone+"/"+instance.ID)
-	node.Labels[corev1.LabelInstanceTypeStable] = instance.Type
-	node.Labels[corev1.LabelTopologyZone] = instance.Zone
+	node := instance.node()
 	userData, err := m.userData(instance.ID)
 	for _, flag := range regexp.MustCompile(`--(node-labels|register-with-taints)=(\S+)`).FindAllStringSubmatch(userData, -1) {
 		for item := range strings.SplitSeq(flag[2], ",") {
@@ -189,6 +196,25 @@ func (m *moto) boot(instance motoInstance) (simcloud.Node, error) {
 		}
 	}
 	return node, err
+}
+
+// bootInstances makes a node of every running instance but the bystanders, until the test ends.
+func (m *moto) bootInstances(c *testbed.Cluster, boot func(motoInstance) (simcloud.Node, error), bystanders ...string) {
+	booted := map[string]simcloud.Node{}
+	runStandInKubelet(m.t, c, func(context.Context) (nodes []simcloud.Node, err error) {
+		instances, err := m.running()
+		for _, instance := range slices.DeleteFunc(instances, func(i motoInstance) bool { return slices.Contains(bystanders, i.ID) }) {
+			if _, known := booted[instance.ID]; !known {
+				node, err := boot(instance)
+				if err != nil {
+					return nil, err
+				}
+				booted[instance.ID] = node
+			}
+			nodes = append(nodes, booted[instance.ID])
+		}
+		return nodes, err
+	})
 }
 
 // standInNode has room for one pod of 1500m.
@@ -256,21 +282,7 @@ func TestAWSFleetAndGroup(t *testing.T) {
 	m.call("autoscaling", "CreateAutoScalingGroup", group...)
 	bystander := xmlText(m.call("ec2", "RunInstances", "ImageId="+m.image, "MinCount=1", "MaxCount=1"), "instanceId")
 
-	booted := map[string]simcloud.Node{}
-	runStandInKubelet(t, c, func(context.Context) (nodes []simcloud.Node, err error) {
-		instances, err := m.running()
-		for _, instance := range slices.DeleteFunc(instances, func(i motoInstance) bool { return i.ID == bystander }) {
-			if _, known := booted[instance.ID]; !known {
-				node, err := m.boot(instance)
-				if err != nil {
-					return nil, err
-				}
-				booted[instance.ID] = node
-			}
-			nodes = append(nodes, booted[instance.ID])
-		}
-		return nodes, err
-	})
+	m.bootInstances(c, m.boot, bystander)
 	c.Apply(motoClass + cloudPool("shop", "labels: {team: shop}, "+motoFleet) + cloudPool("batch", "groups: {match: [batch]}"))
 	m.neap(nil, "run", "--kubeconfig", c.Kubeconfig, "--listen=127.0.0.1:0", "--cluster-name=prod", "--aws-interruption-queue=neap-prod", testbed.QuickTimers)
 

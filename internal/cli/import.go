@@ -20,8 +20,8 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [-f PATH]... [-- CLUSTER-AUTOSCALER-FLAGS]",
 		Short: "Turn another autoscaler's configuration into Neap's",
-		Long: `Import reads Karpenter's NodePools and EC2NodeClasses, a Cluster Autoscaler Deployment or command
-line with its priority ConfigMap, or Nomad Autoscaler's cluster policies.
+		Long: `Import reads Karpenter's NodePools, EC2NodeClasses and Deployment, a Cluster Autoscaler Deployment or
+command line with its priority ConfigMap, or Nomad Autoscaler's cluster policies.
 
 It prints NodePools and node classes. Comments above them list every setting that was not carried
 over or works otherwise, and the flags for neap run. It reads no cluster and changes nothing.
@@ -88,6 +88,9 @@ func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) 
 		return nil, err
 	}
 	if err := result.Karpenter(in.Peers); err != nil {
+		return nil, err
+	}
+	if err := result.CompleteKarpenter(in.Objects); err != nil {
 		return nil, err
 	}
 	lines = append(lines, migrate.CommandLines(in.Objects)...)

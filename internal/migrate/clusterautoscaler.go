@@ -204,7 +204,7 @@ func (a *autoscaler) managementCluster() {
 	}
 }
 
-// InCluster, in place of a kubeconfig, stands for the cluster in which Neap's own pod runs.
+// InCluster stands, in place of a kubeconfig, for the cluster in which Neap's own pod runs.
 const InCluster = "in-cluster"
 
 func parseFloat(text string) (float64, error) { return strconv.ParseFloat(text, 64) }

@@ -4,198 +4,179 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/manifest"
+	"github.com/neap/neap/internal/provider/aws/awsclass"
+	"github.com/neap/neap/internal/provider/aws/userdata"
 )
-
-// ec2NodeClass holds what is carried over of an EC2NodeClass.
-type ec2NodeClass struct {
-	Subnets         []selectorTerm `json:"subnetSelectorTerms"`
-	SecurityGroups  []selectorTerm `json:"securityGroupSelectorTerms"`
-	Reservations    []selectorTerm `json:"capacityReservationSelectorTerms"`
-	Role            string         `json:"role"`
-	InstanceProfile string         `json:"instanceProfile"`
-	AMIFamily       string         `json:"amiFamily"`
-	Images          []struct {
-		Alias        string `json:"alias"`
-		ID           string `json:"id"`
-		SSMParameter string `json:"ssmParameter"`
-	} `json:"amiSelectorTerms"`
-	UserData string            `json:"userData"`
-	Tags     map[string]string `json:"tags"`
-	PublicIP *bool             `json:"associatePublicIPAddress"`
-	Kubelet  struct {
-		MaxPods        int32               `json:"maxPods"`
-		KubeReserved   corev1.ResourceList `json:"kubeReserved"`
-		SystemReserved corev1.ResourceList `json:"systemReserved"`
-	} `json:"kubelet"`
-	Metadata struct {
-		Endpoint string `json:"httpEndpoint"`
-		IPv6     string `json:"httpProtocolIPv6"`
-		Tokens   string `json:"httpTokens"`
-		HopLimit int32  `json:"httpPutResponseHopLimit"`
-	} `json:"metadataOptions"`
-	Disks []struct {
-		Device string `json:"deviceName"`
-		Root   bool   `json:"rootVolume"`
-		EBS    struct {
-			Size                resource.Quantity `json:"volumeSize"`
-			Type                string            `json:"volumeType"`
-			IOPS                *int32            `json:"iops"`
-			Throughput          *int32            `json:"throughput"`
-			Encrypted           *bool             `json:"encrypted"`
-			KMSKeyID            string            `json:"kmsKeyID"`
-			DeleteOnTermination *bool             `json:"deleteOnTermination"`
-		} `json:"ebs"`
-	} `json:"blockDeviceMappings"`
-}
-
-// ec2Status is what Karpenter made of a class that was read from a cluster. It stands in for the
-// settings that Neap cannot resolve itself.
-type ec2Status struct {
-	InstanceProfile string         `json:"instanceProfile"`
-	SecurityGroups  []selectorTerm `json:"securityGroups"`
-	Images          []struct {
-		ID           string                 `json:"id"`
-		Requirements []v1alpha1.Requirement `json:"requirements"`
-	} `json:"amis"`
-}
-
-type selectorTerm struct {
-	ID   string            `json:"id"`
-	Name string            `json:"name"`
-	Tags map[string]string `json:"tags"`
-}
 
 func (n notebook) ec2NodeClass(doc manifest.Document) error {
 	from, err := decodeSpec[ec2NodeClass](n, doc.JSON)
 	if err != nil {
 		return err
 	}
-	var live struct {
-		Status ec2Status `json:"status"`
-	}
-	if err := json.Unmarshal(doc.JSON, &live); err != nil {
-		return err
-	}
-	status := &live.Status
-	if len(status.SecurityGroups) > 0 && slices.ContainsFunc(from.SecurityGroups, func(term selectorTerm) bool { return term.Name != "" }) {
-		from.SecurityGroups = status.SecurityGroups
-		n.change("spec.securityGroupSelectorTerms", "become the ids that they match now, as Neap does not select by name")
-	}
 	spec := v1alpha1.AWSNodeClassSpec{
-		Subnets:              n.selectors("spec.subnetSelectorTerms", from.Subnets),
-		SecurityGroups:       n.selectors("spec.securityGroupSelectorTerms", from.SecurityGroups),
-		CapacityReservations: n.selectors("spec.capacityReservationSelectorTerms", from.Reservations),
-		InstanceProfile:      cmp.Or(from.InstanceProfile, status.InstanceProfile, from.Role),
+		Subnets:              selectors(from.Subnets),
+		SecurityGroups:       selectors(from.SecurityGroups),
+		CapacityReservations: selectors(from.Reservations),
+		PlacementGroup:       from.PlacementGroup,
+		Role:                 from.Role,
+		InstanceProfile:      from.InstanceProfile,
 		UserData:             from.UserData,
 		Tags:                 from.Tags,
+		InstanceStore:        from.InstanceStore,
+		DetailedMonitoring:   from.DetailedMonitoring,
+		NestedVirtualization: from.CPU.NestedVirtualization == "enabled",
 		PublicIP:             from.PublicIP,
-		Kubelet:              v1alpha1.AWSKubelet{MaxPods: from.Kubelet.MaxPods, KubeReserved: from.Kubelet.KubeReserved, SystemReserved: from.Kubelet.SystemReserved},
-		Metadata:             v1alpha1.AWSMetadata{AllowV1: from.Metadata.Tokens == "optional", HopLimit: from.Metadata.HopLimit},
+		Network:              v1alpha1.AWSNetwork{PrefixCount: from.PrefixCount, ConnectionTracking: from.ConnectionTracking},
 	}
-	switch {
-	case from.InstanceProfile != "":
-	case status.InstanceProfile != "":
-		n.change("spec.role", "becomes the instance profile that Karpenter made for it; Karpenter deletes that with the EC2NodeClass")
-	default:
-		n.drop("spec.role", fmt.Sprintf("Neap makes no instance profile; make one named %q for the role, or correct instanceProfile", from.Role))
+	if len(from.Reservations) > 0 {
+		// Karpenter uses whatever kind a term matches.
+		spec.CapacityReservationTypes = []v1alpha1.AWSReservationType{v1alpha1.OnDemandReservation, v1alpha1.CapacityBlock, v1alpha1.InterruptibleReservation}
 	}
-	if from.Metadata.Endpoint == "disabled" {
-		n.drop("spec.metadataOptions.httpEndpoint", "the metadata service is always on")
+	for _, i := range from.Interfaces {
+		spec.Network.Interfaces = append(spec.Network.Interfaces, v1alpha1.AWSInterface(i))
 	}
-	if from.Metadata.IPv6 == "enabled" {
-		n.drop("spec.metadataOptions.httpProtocolIPv6", noEquivalent)
-	}
-	n.images(&spec, from, status)
+	n.metadata(&spec, from, doc.APIVersion)
 	n.disks(&spec, from)
+	supported := n.images(&spec, from)
+	n.kubelet(&spec, from.Kubelet)
+	n.userData(&spec)
+	if err := awsclass.Check(&spec, false); err != nil && supported {
+		n.refuse("spec", strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
 	n.flag("cloud", "aws")
 	return n.addClass(&v1alpha1.AWSNodeClass{TypeMeta: typeMeta("AWSNodeClass"), ObjectMeta: metav1.ObjectMeta{Name: doc.Name}, Spec: spec})
 }
 
-func (n notebook) selectors(field string, terms []selectorTerm) []v1alpha1.AWSSelector {
-	var selectors []v1alpha1.AWSSelector
-	for i, term := range terms {
-		switch {
-		case term.ID != "":
-			selectors = append(selectors, v1alpha1.AWSSelector{ID: term.ID})
-		case len(term.Tags) > 0:
-			selectors = append(selectors, v1alpha1.AWSSelector{Tags: term.Tags})
-		default:
-			n.drop(fmt.Sprintf("%s[%d]", field, i), "Neap selects by id or by tags only")
-		}
+func selectors(terms []selectorTerm) (selectors []v1alpha1.AWSSelector) {
+	for _, term := range terms {
+		selectors = append(selectors, v1alpha1.AWSSelector{
+			ID: term.ID, Tags: term.Tags, Name: term.Name, Owner: term.Owner, InstanceMatchCriteria: term.InstanceMatchCriteria,
+		})
 	}
 	return selectors
 }
 
-// accelerators are told by the label that Karpenter requires of an image's instance types.
-var accelerators = map[string]string{"karpenter.k8s.aws/instance-" + "gpu-count": "nvidia", "karpenter.k8s.aws/instance-" + "accelerator-count": "neuron"}
+func (n notebook) metadata(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass, apiVersion string) {
+	options := from.Metadata
+	spec.Metadata = v1alpha1.AWSMetadata{AllowV1: options.Tokens == "optional", HopLimit: options.HopLimit, IPv6: options.IPv6 == "enabled"}
+	// The default fell to 1, which is Neap's, with v1.
+	if strings.HasSuffix(apiVersion, "/v1beta1") {
+		spec.Metadata.HopLimit = cmp.Or(options.HopLimit, 2)
+	}
+	if options.Endpoint == "disabled" {
+		n.refuse("spec.metadataOptions.httpEndpoint", "the metadata service is always on")
+	}
+}
 
-func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass, status *ec2Status) {
-	family := from.AMIFamily
-	for i, term := range from.Images {
-		setting := fmt.Sprintf("spec.amiSelectorTerms[%d]", i)
-		alias, _, _ := strings.Cut(term.Alias, "@")
-		family = cmp.Or(family, alias)
-		switch {
-		case term.Alias == "al2023@latest":
-		case term.ID != "" || term.SSMParameter != "":
-			spec.Images = append(spec.Images, v1alpha1.AWSImage{ID: term.ID, SSMParameter: term.SSMParameter})
-			n.change(setting, "serves instance types with no accelerator; if the image has drivers for one, set its accelerator")
-		case len(status.Images) == 0:
-			n.drop(setting, "Neap finds an image by id or by SSM parameter only; list it in spec.images, or import the class from the cluster, with its status")
+// bootstraps are by Karpenter's name for a family of images, in lower case. Ubuntu's have the script of AL2.
+var bootstraps = map[string]v1alpha1.AWSBootstrap{
+	"al2023":       v1alpha1.BootstrapAL2023,
+	"al2":          v1alpha1.BootstrapAL2,
+	"ubuntu":       v1alpha1.BootstrapAL2,
+	"bottlerocket": v1alpha1.BootstrapBottlerocket,
+	"custom":       v1alpha1.BootstrapCustom,
+}
+
+// images sets the images and their bootstrap, and reports whether Neap supports them. If not, the class is left
+// with a Custom bootstrap and no image, so that it launches nothing even once its mark is deleted.
+func (n notebook) images(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) bool {
+	spec.Bootstrap = v1alpha1.BootstrapCustom
+	family := strings.ToLower(from.AMIFamily)
+	var images []v1alpha1.AWSImage
+	for _, term := range from.Images {
+		image := v1alpha1.AWSImage{ID: term.ID, SSMParameter: term.SSMParameter, Alias: term.Alias, Name: term.Name, Tags: term.Tags, Owner: term.Owner}
+		if term.Alias == "" {
+			// Of such an image Karpenter knows only the architecture, and so it puts it on every type.
+			image.Accelerator = v1alpha1.AnyAccelerator
+		}
+		aliasFamily, _, _ := strings.Cut(term.Alias, "@")
+		family = cmp.Or(family, aliasFamily)
+		images = append(images, image)
+	}
+	windows := func(image v1alpha1.AWSImage) bool { return strings.HasPrefix(image.Alias, "windows") }
+	switch {
+	case strings.HasPrefix(family, "windows") || slices.ContainsFunc(images, windows):
+		n.refuse("spec.amiFamily", "Neap launches no Windows nodes; run them in an Auto Scaling group, and delete this class and its pools")
+		return false
+	case bootstraps[family] == "":
+		n.refuse("spec.amiFamily", fmt.Sprintf("Neap has no bootstrap for the family %q; set spec.bootstrap and spec.images", family))
+		return false
+	case family == "ubuntu" && len(images) == 0:
+		n.refuse("spec.amiFamily", "Neap has no alias for Ubuntu; list its images in spec.images, and set spec.bootstrap to AL2")
+		return false
+	}
+	spec.Bootstrap = bootstraps[family]
+	spec.Images = images
+	if len(images) > 1 {
+		spec.ImageChoice = v1alpha1.NewestImage
+	}
+	return true
+}
+
+// kubelet takes the fields one by one, so that one that cannot be carried over costs no other.
+func (n notebook) kubelet(spec *v1alpha1.AWSNodeClassSpec, fields map[string]json.RawMessage) {
+	extra := map[string]json.RawMessage{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		setting := "spec.kubelet." + name
+		switch known := awsclass.IsKubeletField(name); {
+		case name == "podsPerCore" && spec.Bootstrap == v1alpha1.BootstrapBottlerocket:
+			n.change(setting, "is left out, as Karpenter ignores it for Bottlerocket; Neap would apply it")
+		case !known && spec.Bootstrap == v1alpha1.BootstrapCustom:
+			n.change(setting, "is left out, as only the user data configures this kubelet")
+		case !known:
+			extra[name] = fields[name]
 		default:
-			n.change(setting, "becomes the ids that it matches now; change spec.images to upgrade")
-			for _, found := range status.Images {
-				image := v1alpha1.AWSImage{ID: found.ID}
-				for _, r := range found.Requirements {
-					if r.Operator == corev1.NodeSelectorOpExists {
-						image.Accelerator = cmp.Or(image.Accelerator, accelerators[r.Key])
-					}
-				}
-				if !slices.Contains(spec.Images, image) {
-					spec.Images = append(spec.Images, image)
-				}
+			one, _ := json.Marshal(map[string]json.RawMessage{name: fields[name]}) // it was decoded from JSON
+			// A failed decoding may leave part of a value behind.
+			kubelet := spec.Kubelet.DeepCopy()
+			if err := json.Unmarshal(one, kubelet); err != nil {
+				n.refuse(setting, fmt.Sprintf("Neap takes plain values here and no expression, such as %s; for a limit on pods by type, see spec.network", fields[name]))
+			} else {
+				spec.Kubelet = *kubelet
 			}
 		}
 	}
-	switch strings.ToLower(family) {
-	case "al2023":
-	case "custom":
-		spec.Bootstrap = v1alpha1.BootstrapCustom
-		n.change("spec.userData", "must pass {{neap.labels}} and {{neap.taints}} to the kubelet, and not Karpenter's own taint")
-	default:
-		spec.Bootstrap = v1alpha1.BootstrapCustom
-		n.drop("spec.amiFamily", "Neap bootstraps AL2023 only; for "+family+", write all of spec.userData")
+	if len(extra) > 0 {
+		raw, _ := json.Marshal(extra)
+		spec.Kubelet.Extra = &runtime.RawExtension{Raw: raw}
+	}
+}
+
+// podLimitInNodeConfig matches the two fields of a NodeConfig that Karpenter's own always overrides.
+var podLimitInNodeConfig = regexp.MustCompile(`\bmaxPods(Expression)?"?\s*:`)
+
+func (n notebook) userData(spec *v1alpha1.AWSNodeClassSpec) {
+	if strings.Contains(spec.UserData, "karpenter.sh/unregistered") {
+		n.refuse("spec.userData", "nothing lifts the taint karpenter.sh/unregistered any more; take it out, and with the Custom bootstrap pass "+
+			userdata.TaintsPlaceholder+" to the kubelet in its place")
+	}
+	if spec.Bootstrap == v1alpha1.BootstrapAL2023 && spec.Kubelet.MaxPods == 0 && podLimitInNodeConfig.MatchString(spec.UserData) {
+		n.refuse("spec.userData", "its limit on pods, which Karpenter overrides, would take effect; take it out, or move it to spec.kubelet.maxPods")
 	}
 }
 
 func (n notebook) disks(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
 	for i, disk := range from.Disks {
-		setting := fmt.Sprintf("spec.blockDeviceMappings[%d]", i)
 		ebs := disk.EBS
-		gib := math.Ceil(ebs.Size.AsApproximateFloat64() / (1 << 30))
-		if gib < 1 || gib > math.MaxInt32 {
-			n.drop(setting, "a disk needs a volumeSize")
-			continue
-		}
-		if disk.Root && disk.Device != "/dev/xvda" {
-			n.drop(setting+".rootVolume", "Neap takes pods' ephemeral storage to be on the image's root device")
-		}
 		if ebs.DeleteOnTermination != nil && !*ebs.DeleteOnTermination {
-			n.drop(setting+".ebs.deleteOnTermination", "disks are always deleted with their instance")
+			n.refuse(fmt.Sprintf("spec.blockDeviceMappings[%d].ebs.deleteOnTermination", i), "disks are always deleted with their instance, and their data with them")
 		}
+		gib := math.Ceil(ebs.Size.AsApproximateFloat64() / (1 << 30))
 		spec.Disks = append(spec.Disks, v1alpha1.AWSDisk{
-			Device: disk.Device, SizeGiB: int32(gib), Type: ebs.Type,
+			Device: disk.Device, SizeGiB: int32(min(max(gib, 0), math.MaxInt32)), Type: ebs.Type, PodStorage: disk.Root,
 			IOPS: ebs.IOPS, Throughput: ebs.Throughput, Encrypted: ebs.Encrypted, KMSKeyID: ebs.KMSKeyID,
+			SnapshotID: ebs.SnapshotID, InitializationRate: ebs.InitializationRate,
 		})
 	}
 }

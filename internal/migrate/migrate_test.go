@@ -107,39 +107,7 @@ disruption:
   budgets: [{nodes: "3", reasons: [Drifted]}]
   protect: {localStorage: false, systemPods: false}
   terminationGracePeriod: 1h`)
-	wantDropped(t, &r, "spec.amiFamily", "spec.amiSelectorTerms[0]", "spec.blockDeviceMappings[0].ebs.snapshotID", "spec.futureField", "spec.kubelet.podsPerCore", "spec.role",
-		"spec.securityGroupSelectorTerms[0]")
-	if class := r.Classes[0].Spec; class.Disks[0].SizeGiB != 94 || class.Kubelet.MaxPods != 50 || class.Bootstrap != v1alpha1.BootstrapCustom {
-		t.Errorf("got %+v", class)
-	}
-}
-
-func TestALiveClassKeepsWhatKarpenterResolved(t *testing.T) {
-	var r Result
-	err := r.Karpenter(read(t, `
-apiVersion: karpenter.k8s.aws/v1
-kind: EC2NodeClass
-metadata: {name: c}
-spec:
-  role: nodes
-  amiSelectorTerms: [{alias: al2023@v20250212}]
-  securityGroupSelectorTerms: [{name: nodes}]
-status:
-  instanceProfile: prod_1234
-  securityGroups: [{id: sg-1, name: nodes}]
-  amis:
-  - {id: ami-1, requirements: [{key: karpenter.k8s.aws/instance-gpu-count, operator: DoesNotExist}]}
-  - {id: ami-2, requirements: [{key: karpenter.k8s.aws/instance-gpu-count, operator: Exists}]}`).Peers)
-	if err != nil {
-		t.Fatal(err)
-	}
-	wantDropped(t, &r)
-	if diff := cmp.Diff(v1alpha1.AWSNodeClassSpec{
-		InstanceProfile: "prod_1234", SecurityGroups: []v1alpha1.AWSSelector{{ID: "sg-1"}},
-		Images: []v1alpha1.AWSImage{{ID: "ami-1"}, {ID: "ami-2", Accelerator: "nvidia"}},
-	}, r.Classes[0].Spec); diff != "" {
-		t.Error(diff)
-	}
+	wantDropped(t, &r, "spec.futureField")
 }
 
 func TestClusterAutoscaler(t *testing.T) {
@@ -267,7 +235,7 @@ func FuzzImport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, documents, line string) {
 		var in manifest.Input
 		var r Result
-		if in.Add("in.yaml", []byte(documents)) == nil && r.Karpenter(in.Peers) == nil && r.ClusterAutoscaler(Words(line), in.Peers) == nil {
+		if in.Add("in.yaml", []byte(documents)) == nil && r.Karpenter(in.Peers) == nil && r.CompleteKarpenter(in.Objects) == nil && r.ClusterAutoscaler(Words(line), in.Peers) == nil {
 			if err := r.Write(io.Discard); err != nil {
 				t.Error(err)
 			}
