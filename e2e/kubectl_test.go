@@ -17,6 +17,9 @@ func TestKubectlKnowsTheKinds(t *testing.T) {
 		`{floors: [{nodes: 1, schedule: "0 9 * * MON-fri", duration: 1h}, {nodes: 1, schedule: "@daily", duration: 1h}]}`: "",
 		`{floors: [{nodes: 1, schedule: "*/15 0-6,22 1 jan,7 ?", duration: 1h}]}`:                                         "",
 		`{floors: [{nodes: 1, schedule: "0 25 * * *", duration: 1h}]}`:                                                    "must be five cron fields",
+		`{floors: [{nodes: 1, schedule: "0 17-9 * * *", duration: 1h}]}`:                                                  "a range must run upwards",
+		`{floors: [{nodes: 1, schedule: "0 9 * * fri-mon", duration: 1h}]}`:                                               "a range must run upwards",
+		`{overrides: [{priceAdjustment: "-30%", requirements: [{key: a, operator: Exists}]}]}`:                            "",
 		`{disruption: {budgets: [{nodes: 1, schedule: "every day", duration: 1h}]}}`:                                      "must be five cron fields",
 		`{requirements: [{key: neap.dev/capacity-type, operator: In, values: [Spot]}]}`:                                   "a capacity type is on-demand, spot or reserved",
 	} {
@@ -31,7 +34,7 @@ func TestKubectlKnowsTheKinds(t *testing.T) {
 	address := testbed.Address(t)
 	s.Run("--listen", address, "--timer=missing=2s")
 	s.WaitReady("web", 1)
-	listed, err := s.Kubectl("", "get", "neappools,neapclaims", "-l", "neap.dev/pool=general", "-o", "name")
+	listed, err := s.Kubectl("", "get", "neappools,neapclaims,neapclasses", "-l", "neap.dev/pool=general", "-o", "name")
 	testbed.Must(t, err)
 	testbed.Must(t, testbed.Equal(strings.TrimSpace(listed), "nodeclaim.neap.dev/"+s.Claims()[0].Name))
 

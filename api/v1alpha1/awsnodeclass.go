@@ -8,7 +8,7 @@ import (
 // reservations, makes the instances that were launched from it drift.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=neap
+// +kubebuilder:resource:scope=Cluster,categories=neap,shortName=neapclass;neapclasses
 // +kubebuilder:printcolumn:name="Role",type=string,JSONPath=`.spec.role`
 // +kubebuilder:printcolumn:name="Profile",type=string,JSONPath=`.spec.instanceProfile`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

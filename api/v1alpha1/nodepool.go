@@ -48,6 +48,7 @@ type NodePoolSpec struct {
 	// opts into other architectures than amd64, and to name neap.dev/capacity-type opts into spot.
 	// One on a label that no machine has by itself gives each node whichever allowed value its pods ask for.
 	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:XValidation:rule="self.all(r, !(r.key in ['neap.dev/capacity-type', 'karpenter.sh/capacity-type']) || !has(r.values) || r.values.all(v, v in ['on-demand', 'spot', 'reserved']))",message="a capacity type is on-demand, spot or reserved, in lower case"
 	Requirements []Requirement `json:"requirements,omitempty"`
 	// Labels are put on every node.
 	Labels map[string]string `json:"labels,omitempty"`
@@ -66,7 +67,7 @@ type NodePoolSpec struct {
 	// Price turns list prices into the real bill.
 	Price Price `json:"price,omitempty,omitzero"`
 	// Overrides correct the catalog's prices and resources. For the price and for each resource, the first that matches counts.
-	// +kubebuilder:validation:MaxItems=40
+	// +kubebuilder:validation:MaxItems=200
 	Overrides []Override `json:"overrides,omitempty"`
 	// Spot limits the harm that losing spot machines can do.
 	Spot Spot `json:"spot,omitempty,omitzero"`
@@ -103,7 +104,6 @@ type NodeClassRef struct {
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)",message="In and NotIn need at least one value"
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",message="Exists and DoesNotExist take no values"
 // +kubebuilder:validation:XValidation:rule="!(self.operator in ['Gt', 'Lt']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",message="Gt and Lt need one whole number"
-// +kubebuilder:validation:XValidation:rule="!(self.key in ['neap.dev/capacity-type', 'karpenter.sh/capacity-type']) || !has(self.values) || self.values.all(v, v in ['on-demand', 'spot', 'reserved'])",message="a capacity type is on-demand, spot or reserved, in lower case"
 // +kubebuilder:validation:XValidation:rule="self.operator != 'In' || !has(self.minValues) || !has(self.values) || self.values.size() >= self.minValues",message="minValues is more than the values listed"
 type Requirement struct {
 	// +kubebuilder:validation:MinLength=1
@@ -196,6 +196,7 @@ type Window struct {
 	// Schedule is when the window opens: five cron fields, or a word such as @daily.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="self.matches('^ *(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|(?i:([*?]|0*[1-5]?[0-9])((-|,)([*?]|0*[1-5]?[0-9])|/0*[1-9][0-9]*)* +([*?]|0*(1?[0-9]|2[0-3]))((-|,)([*?]|0*(1?[0-9]|2[0-3]))|/0*[1-9][0-9]*)* +([*?]|0*([1-9]|[12][0-9]|3[01]))((-|,)([*?]|0*([1-9]|[12][0-9]|3[01]))|/0*[1-9][0-9]*)* +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)* +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*)) *$')",message="must be five cron fields (minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6), as in '0 9 * * mon-fri', or a word such as @daily; a zone goes in timeZone"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('(?i)mon-(sun)|tue-(sun|mon)|wed-(sun|mon|tue)|thu-(sun|mon|tue|wed)|fri-(sun|mon|tue|wed|thu)|sat-(sun|mon|tue|wed|thu|fri)|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)') && self.findAll('[0-9]{1,9}-[0-9]{1,9}', 8).all(r, int(r.find('^[0-9]+')) <= int(r.find('[0-9]+$')))",message="a range must run upwards, and the week begins on Sunday; write 22-2 as 22-23,0-2"
 	Schedule string `json:"schedule,omitempty"`
 	// Duration is how long it stays open.
 	Duration *Duration `json:"duration,omitempty"`

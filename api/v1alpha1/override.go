@@ -11,7 +11,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="has(self.price) || has(self.priceAdjustment) || has(self.resources)",message="needs price, priceAdjustment or resources"
 type Override struct {
 	// Requirements pick the machines, by the labels that their nodes would have. With none, it is for all.
-	// +kubebuilder:validation:MaxItems=10
+	// +kubebuilder:validation:MaxItems=20
 	Requirements []Requirement `json:"requirements,omitempty"`
 	// Price takes the place of the hourly list price.
 	Price *resource.Quantity `json:"price,omitempty"`

@@ -11,7 +11,7 @@ spec:
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: kubernetes.io/arch, operator: In, values: [amd64]}
-        - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
+        - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r], minValues: 2}
         - {key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["4"]}
       expireAfter: Never
   limits: {cpu: "1000"}

@@ -58,7 +58,8 @@ func TestExamples(t *testing.T) {
 	for name, path := range map[string]string{"readme": "../../README.md", "examples": "../../examples/README.md"} {
 		var script strings.Builder
 		for _, command := range regexp.MustCompile(`(?m)^(?:go run \./cmd/)?(neap [^#\n]*)`).FindAllStringSubmatch(pages[path], -1) {
-			line := strings.NewReplacer("examples/", "$EXAMPLES/", "neap demo", "neap demo --duration=1s --listen=127.0.0.1:0").Replace(command[1])
+			line := strings.NewReplacer("examples/", "$EXAMPLES/", "dump.json", "$EXAMPLES/cluster/dump.yaml",
+				"neap demo", "neap demo --duration=1s --listen=127.0.0.1:0").Replace(command[1])
 			script.WriteString("exec " + line + "\nstdout .\n")
 		}
 		if script.Len() == 0 {

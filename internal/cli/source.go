@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/inventory"
@@ -31,6 +32,7 @@ import (
 type sourceFlags struct {
 	files                               []string
 	catalog, kubeconfig, nomad, cluster string
+	adopt                               string
 	cloud                               *cloudFlags
 	tuning                              *tuningFlags
 	all                                 *pflag.FlagSet
@@ -43,6 +45,7 @@ func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	f.all.StringVar(&f.kubeconfig, "kubeconfig", "", "read the live cluster of this kubeconfig `file`")
 	addNomadFlag(f.all, &f.nomad, "read the live Nomad cluster at this `address`")
 	f.all.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
+	f.all.StringVar(&f.adopt, "adopt", "", "plan as if this `pool` owned every worker that is in none")
 	f.cloud = addCloudFlags(f.all)
 	tuning := pflag.NewFlagSet("tuning", pflag.ContinueOnError)
 	f.tuning = addTuningFlags(tuning)
@@ -231,6 +234,7 @@ func (s *source) notes() []string {
 // snapshot builds the model, and prints what had to be assumed on the way.
 func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
 	if s.saved != nil {
+		s.prices.Simulated = s.saved.Simulated
 		return s.saved, nil
 	}
 	defer func() {
@@ -253,6 +257,7 @@ func (s *source) snapshot(warnings io.Writer) (*model.Snapshot, error) {
 		return nil, err
 	}
 	s.market = joined
+	snap.Simulated = s.prices.Simulated
 	snap.Settings = settings
 	snap.Seed = s.flags.tuning.seed
 	return snap, nil
@@ -268,8 +273,29 @@ func (s *source) buildCluster(now time.Time, settings *model.Settings) (model.Cl
 		s.in.DropObjects()
 	}
 	s.preview.Adopt(s.cluster)
+	if err := s.adoptWorkers(); err != nil {
+		return model.Cluster{}, err
+	}
 	if s.cloud != nil {
 		applyReading(s.cloud, s.cluster, settings)
 	}
 	return *s.cluster, nil
+}
+
+// adoptWorkers does what --adopt says.
+func (s *source) adoptWorkers() error {
+	pool := s.flags.adopt
+	if pool == "" {
+		return nil
+	}
+	if !slices.ContainsFunc(s.in.Pools, func(p *v1alpha1.NodePool) bool { return p.Name == pool }) {
+		return fmt.Errorf("--adopt: the input has no NodePool %q", pool)
+	}
+	s.cluster.Nodes = slices.Clone(s.cluster.Nodes)
+	for i, node := range s.cluster.Nodes {
+		if node.Pool == "" && !node.ControlPlane {
+			s.cluster.Nodes[i] = node.AdoptedBy(pool)
+		}
+	}
+	return nil
 }

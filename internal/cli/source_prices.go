@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/market"
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/provider/aws"
 	"github.com/neap/neap/internal/report"
 )
 
@@ -34,7 +36,7 @@ func (s *source) offer(cluster func() (model.Cluster, error)) (market.Input, err
 // catalogFor returns the types of a real cluster's nodes at estimated prices, and otherwise the simulated catalog.
 func catalogFor(nodes []*model.Node) ([]cloud.MachineType, report.Prices) {
 	simulated := catalog.Simulated()
-	own := market.CatalogOf(nodes)
+	own := market.CatalogOf(sized(nodes), aws.ListPrices())
 	isSimulated := func(t cloud.MachineType) bool {
 		return slices.ContainsFunc(simulated, func(other cloud.MachineType) bool { return other.Name == t.Name })
 	}
@@ -43,6 +45,22 @@ func catalogFor(nodes []*model.Node) ([]cloud.MachineType, report.Prices) {
 	}
 	catalog.LabelByName(own)
 	return own, report.Prices{FromNodes: true, Fetch: fetchCommand(nodes)}
+}
+
+// sized gives each node that was written down with no status the size that its type's name tells, if it tells any.
+func sized(nodes []*model.Node) []*model.Node {
+	nodes = slices.Clone(nodes)
+	for i, node := range nodes {
+		size, arch := catalog.SizeByName(node.InstanceType)
+		if size == nil || node.Allocatable[model.CPU] > 0 || node.UID != "" {
+			continue
+		}
+		nodes[i] = new(*node)
+		nodes[i].Allocatable = market.Resources(size)
+		nodes[i].Labels = model.Labels{model.LabelArch: arch}
+		maps.Copy(nodes[i].Labels, node.Labels)
+	}
+	return nodes
 }
 
 // awsZone matches a zone or a region, and nothing that a shell would read as more than a word.

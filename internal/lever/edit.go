@@ -1,6 +1,7 @@
 package lever
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
@@ -41,11 +42,22 @@ func inPods(changePod func(*model.Pod), changeGuards func(*model.Guards)) func(*
 	}
 }
 
+// withLooseBudgets leaves alone a budget that covers a pod which is not ready, as that pod is the one that may be unavailable.
 func withLooseBudgets(s *model.Snapshot) *model.Snapshot {
 	out := *s
 	out.Budgets = slices.Clone(s.Budgets)
-	for i := range out.Budgets {
-		out.Budgets[i].Allowed = max(out.Budgets[i].Allowed, 1)
+	unready := map[*model.Shape]bool{}
+	for pod := range s.Work() {
+		if !pod.Ready && !pod.Terminating {
+			unready[pod.Shape] = true
+		}
+	}
+	shapes := slices.Collect(maps.Keys(unready))
+	for i, budget := range out.Budgets {
+		covered := func(shape *model.Shape) bool { return budget.Selector.Matches(shape, s.Namespaces[shape.Namespace]) }
+		if budget.Allowed < 1 && !slices.ContainsFunc(shapes, covered) {
+			out.Budgets[i].Allowed = 1
+		}
 	}
 	return &out
 }

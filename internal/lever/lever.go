@@ -21,6 +21,8 @@ type Step struct {
 	base  *model.Plan
 	// taken returns the snapshot as it would be after the step.
 	taken func() *model.Snapshot
+	// needs, if set, tells the machines without which the step cannot be weighed.
+	needs func(*model.Machine) bool
 	// affected, if set, names the workloads that a plan after the step puts at risk.
 	affected func(*model.Snapshot, *model.Plan) []string
 }
@@ -34,14 +36,19 @@ func Steps(s *model.Snapshot, plan *model.Plan, from *market.Market) []Step {
 // Weigh plans for after the step. A step that would leave more work unable to run saves nothing.
 func (step Step) Weigh(before *model.Snapshot) (model.Lever, error) {
 	s := step.taken()
+	lever := step.lever
+	lever.Workloads = append([]string{}, lever.Workloads...)
+	if step.needs != nil && !slices.ContainsFunc(s.Offerings, func(o *model.Offering) bool { return step.needs(&o.Machine) }) {
+		lever.NotOnOffer = true
+		return lever, nil
+	}
 	s.Unbounded = true
 	// The step may lift what these refusals rested on.
 	s.History.Unremovable = nil
 	outcome, err := contain.Plan(s)
 	if err != nil {
-		return step.lever, err
+		return lever, err
 	}
-	lever := step.lever
 	plan := outcome.Plan
 	// Sums of the same prices in another order differ in their last bits.
 	saving := math.Round((step.base.Cost.After-plan.Cost.After)*1e9) / 1e9
@@ -49,11 +56,8 @@ func (step Step) Weigh(before *model.Snapshot) (model.Lever, error) {
 		lever.Saving = saving
 		lever.Evictions = plan.Evictions(s) - step.base.Evictions(before)
 		if step.affected != nil {
-			lever.Workloads = step.affected(s, plan)
+			lever.Workloads = append(lever.Workloads, step.affected(s, plan)...)
 		}
-	}
-	if lever.Workloads == nil {
-		lever.Workloads = []string{}
 	}
 	return lever, nil
 }

@@ -14,7 +14,7 @@ const (
 	inPool   = "each NodePool's spec"
 	onPods   = "the pods' annotations"
 	inPatch  = "a patch of the pod template's annotations"
-	inBudget = "the PodDisruptionBudget's spec"
+	inBudget = "a patch of the PodDisruptionBudget's spec"
 	inShell  = "a shell"
 )
 
@@ -66,7 +66,7 @@ var protections = []protection{
 			}
 		}),
 	},
-	{reason: model.NotEnoughPdb, where: inBudget, configuration: "maxUnavailable: 1", lifted: withLooseBudgets},
+	{reason: model.NotEnoughPdb, where: inBudget, configuration: "{minAvailable: null, maxUnavailable: 1}", lifted: withLooseBudgets},
 	{
 		reason: model.ScaleDownDisabledAnnotation, where: inShell,
 		configuration: "kubectl annotate node NAME cluster-autoscaler.kubernetes.io/scale-down-disabled- karpenter.sh/do-not-disrupt-", lifted: withoutNodePins,

@@ -11,7 +11,8 @@ import (
 
 // risk is a kind of machine that a pool buys only if it has opted in.
 type risk struct {
-	name model.Reason
+	name    model.Reason
+	subject string
 	// optIn lets it in, as the last of its values.
 	optIn model.Requirement
 	has   func(*model.Machine) bool
@@ -21,13 +22,13 @@ type risk struct {
 
 var risks = []risk{
 	{
-		name:     model.Arm64Lever,
+		name: model.Arm64Lever, subject: "architecture",
 		optIn:    model.Requirement{Key: model.LabelArch, Operator: model.In, Values: []string{model.DefaultArch, "arm64"}},
 		has:      func(m *model.Machine) bool { return m.Labels[model.LabelArch] == "arm64" },
 		withheld: func(p *model.Pool) []*bool { return []*bool{&p.ArchOnRequest, &p.KeepsArch} },
 	},
 	{
-		name: model.SpotLever,
+		name: model.SpotLever, subject: "capacity type",
 		optIn: model.Requirement{
 			Key: model.LabelCapacityType, Operator: model.In, Values: []string{string(model.Reserved), string(model.OnDemand), string(model.Spot)},
 		},
@@ -42,10 +43,10 @@ func riskSteps(s *model.Snapshot, plan *model.Plan, from *market.Market) []Step 
 		if r.takenByAll(s) {
 			continue
 		}
-		line := fmt.Sprintf("requirements: [{key: %s, operator: In, values: [%s]}]", r.optIn.Key, strings.Join(r.optIn.Values, ", "))
+		line := fmt.Sprintf("{key: %s, operator: In, values: [%s]}", r.optIn.Key, strings.Join(r.optIn.Values, ", "))
 		steps = append(steps, Step{
-			lever: model.Lever{Lever: r.name, Where: inPool, Configuration: line},
-			base:  plan, taken: func() *model.Snapshot { return r.taken(s, from) }, affected: r.exposed,
+			lever: model.Lever{Lever: r.name, Where: "each NodePool's spec.requirements, in the place of any entry on the " + r.subject, Configuration: line},
+			base:  plan, taken: func() *model.Snapshot { return r.taken(s, from) }, affected: r.exposed, needs: r.has,
 		})
 	}
 	return steps

@@ -181,9 +181,6 @@ func TestWhoOwnsNodes(t *testing.T) {
 	if diff := cmp.Diff([]string{"control  0", "labelled default 0.096", "odd  0", "plain default 0.096"}, owners(s)); diff != "" {
 		t.Error(diff)
 	}
-	if len(s.LeftOut) != 1 || !strings.HasSuffix(s.LeftOut[0].Detail, ": odd (unknown)") {
-		t.Errorf("got warnings %q", s.LeftOut)
-	}
 	s, _ = snapshotOf(t, append(nodes, "{apiVersion: neap.dev/v1alpha1, kind: NodePool, metadata: {name: p}}")...)
 	if diff := cmp.Diff([]string{"control  0", "labelled p 0.096", "odd  0", "plain  0"}, owners(s)); diff != "" {
 		t.Error(diff)

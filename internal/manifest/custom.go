@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,6 +22,8 @@ type custom struct {
 	replicas *int32
 	template *corev1.PodTemplateSpec
 	selector *metav1.LabelSelector
+	// borrows is the Deployment whose template it runs, if it has none of its own.
+	borrows string
 	// claims are its volumeClaimTemplates.
 	claims []corev1.PersistentVolumeClaim
 }
@@ -29,7 +33,7 @@ var operated = map[string][]string{
 	"acid.zalan.do":                     {"postgresql"},
 	"actions.summerwind.dev":            {"RunnerDeployment"},
 	"apm.k8s.elastic.co":                {"ApmServer"},
-	"argoproj.io":                       {"Rollout", "Workflow", "CronWorkflow", "ArgoCD", "EventBus"},
+	"argoproj.io":                       {"Rollout", "Workflow", "CronWorkflow", "ArgoCD", "EventBus", "Application", "ApplicationSet"},
 	"clickhouse.altinity.com":           {"ClickHouseInstallation"},
 	"cassandra.datastax.com":            {"CassandraDatacenter"},
 	"ceph.rook.io":                      {"CephCluster"},
@@ -46,6 +50,7 @@ var operated = map[string][]string{
 	"k8ssandra.io":                      {"K8ssandraCluster"},
 	"kafka.strimzi.io":                  {"Kafka", "KafkaNodePool", "KafkaConnect", "KafkaMirrorMaker2", "KafkaBridge"},
 	"kibana.k8s.elastic.co":             {"Kibana"},
+	"kustomize.toolkit.fluxcd.io":       {"Kustomization"},
 	"kubevirt.io":                       {"VirtualMachine", "VirtualMachineInstance"},
 	"logstash.k8s.elastic.co":           {"Logstash"},
 	"loki.grafana.com":                  {"LokiStack"},
@@ -75,7 +80,8 @@ var podless = []string{"ControllerRevision", "CustomResourceDefinition", "Cluste
 
 // customOf returns nil for an object that runs no pods, as far as can be told.
 func customOf(h *header, group string, data []byte) *custom {
-	if !slices.Contains(operated[group], h.Kind) && (slices.Contains(podless, h.Kind) || !bytes.Contains(data, []byte(`"containers":`))) {
+	mayRunPods := !slices.Contains(podless, h.Kind) && !strings.HasSuffix(h.Kind, "Template") && bytes.Contains(data, []byte(`"containers":`))
+	if !mayRunPods && !slices.Contains(operated[group], h.Kind) {
 		return nil
 	}
 	var doc struct {
@@ -85,7 +91,10 @@ func customOf(h *header, group string, data []byte) *custom {
 			Selector             json.RawMessage                `json:"selector"`
 			Template             *corev1.PodTemplateSpec        `json:"template"`
 			VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
-			Suspend              bool                           `json:"suspend"`
+			WorkloadRef          struct {
+				Name string `json:"name"`
+			} `json:"workloadRef"`
+			Suspend bool `json:"suspend"`
 		} `json:"spec"`
 	}
 	// Fields of these names may mean something else in this kind. It then has no template that can be counted.
@@ -94,6 +103,10 @@ func customOf(h *header, group string, data []byte) *custom {
 		return nil
 	}
 	c := &custom{ObjectMeta: doc.Metadata, kind: h.Kind}
+	if h.Kind == "Rollout" {
+		c.replicas = cmp.Or(doc.Spec.Replicas, new(int32(1)))
+		c.borrows = doc.Spec.WorkloadRef.Name
+	}
 	template := doc.Spec.Template
 	// An operator's template only patches the pod that the operator makes.
 	patch := slices.Contains(operated[group], h.Kind) && h.Kind != "Rollout"
@@ -101,11 +114,8 @@ func customOf(h *header, group string, data []byte) *custom {
 		return c
 	}
 	c.template = template
-	c.replicas = doc.Spec.Replicas
+	c.replicas = cmp.Or(c.replicas, doc.Spec.Replicas)
 	c.claims = doc.Spec.VolumeClaimTemplates
-	if c.replicas == nil && h.Kind == "Rollout" {
-		c.replicas = new(int32(1))
-	}
 	var selector metav1.LabelSelector
 	if json.Unmarshal(doc.Spec.Selector, &selector) == nil && selector.Size() > 0 {
 		c.selector = &selector
@@ -138,6 +148,7 @@ func (b *builder) weighCustom(all []*custom, scalers scalers) (counted []*worklo
 		}
 	}
 	for _, c := range all {
+		c = c.withBorrowedTemplate(b.in)
 		// Pods and ReplicaSets are matched to the object. Any other workload that it controls counts in its place.
 		delegates := slices.ContainsFunc(owned[c.key()], func(kind string) bool { return kind != "" && kind != "ReplicaSet" })
 		switch {
@@ -149,6 +160,20 @@ func (b *builder) weighCustom(all []*custom, scalers scalers) (counted []*worklo
 		}
 	}
 	return counted
+}
+
+func (c *custom) withBorrowedTemplate(in *Input) *custom {
+	if c.borrows == "" {
+		return c
+	}
+	for _, deployment := range each[*appsv1.Deployment](in) {
+		if deployment.Namespace == c.Namespace && deployment.Name == c.borrows {
+			c = new(*c)
+			c.template = &deployment.Spec.Template
+			c.selector = deployment.Spec.Selector
+		}
+	}
+	return c
 }
 
 func kindOfWorkload(object metav1.Object) string {

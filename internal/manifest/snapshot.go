@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 	if err != nil {
 		return nil, nil, err
 	}
-	m = m.Wanting(m.Wanted(cluster.Pending, cluster.Nodes))
+	m = m.For(&cluster)
 	s := &model.Snapshot{Now: now, Destination: true, Settings: model.DefaultSettings(), Cluster: cluster, Supply: m.Supply(now)}
 	// An orchestrator that describes machines in its own way is Nomad, which takes no steering.
 	s.SteersMoves = offer.Describe == nil
@@ -83,7 +82,6 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 	}
 	s.Nodes = make([]*model.Node, len(cluster.Nodes))
 	members := map[string]int{}
-	var unknown []string
 	for i, seen := range cluster.Nodes {
 		node := m.Own(seen)
 		if node.Pool != "" {
@@ -94,19 +92,16 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 				node.Pods = slices.SortedFunc(slices.Values(node.Pods), translate.ByName)
 			}
 		}
-		if offer.Implied && node.Pool == "" && !node.ControlPlane {
-			unknown = append(unknown, fmt.Sprintf("%s (%s)", node.Name, cmp.Or(node.InstanceType, "no instance type")))
-		}
 		s.Nodes[i] = node
 		members[node.Group]++
 	}
-	if len(unknown) > 0 {
-		detail := "the catalog has no price for these nodes, so they stay, and are in neither the cost before nor the cost after: " + model.Some(unknown)
-		s.LeftOut = append(slices.Clip(s.LeftOut), model.Warning{Reason: model.NodeNotCounted, Object: "cluster", Detail: detail})
+	owned := slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Pool != "" })
+	if !offer.Implied && !owned && slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return !n.ControlPlane }) {
+		in.warn("no node is labelled for any of the pools, so none can be removed; to plan as if a pool owned them, add --adopt %s", s.Pools[0].Name)
 	}
 	for _, group := range offer.Groups {
-		if owned := m.Group(group.Name); owned != nil {
-			s.Nodes = append(s.Nodes, undelivered(m.Offering(owned.Pool, model.Key{Group: group.Name}), group.Target-members[group.Name])...)
+		if listed := m.Group(group.Name); listed != nil {
+			s.Nodes = append(s.Nodes, undelivered(m.Offering(listed.Pool, model.Key{Group: group.Name}), group.Target-members[group.Name])...)
 		}
 	}
 	slices.SortFunc(s.Nodes, byName)

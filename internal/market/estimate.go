@@ -1,10 +1,12 @@
 package market
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/neap/neap/cloud"
@@ -48,11 +50,22 @@ func Estimate(m *model.Machine) float64 {
 	if trainingName.MatchString(m.InstanceType) {
 		gpu = perTrainingGPU
 	}
-	price += float64(size[model.GPU]) * gpu
+	price += float64(physicalGPUs(m)) * gpu
 	if m.CapacityType == model.Spot {
 		price *= spotShare
 	}
 	return max(math.Round(price*1e4), 1) / 1e4
+}
+
+// labelGPUCount is set by NVIDIA's feature discovery. With time slicing, a node advertises many GPUs for each that it has.
+const labelGPUCount = "nvidia.com/gpu.count"
+
+func physicalGPUs(m *model.Machine) int64 {
+	count, err := strconv.ParseInt(m.Labels[labelGPUCount], 10, 16)
+	if err != nil || count <= 0 {
+		return m.Allocatable[model.GPU]
+	}
+	return min(count, m.Allocatable[model.GPU])
 }
 
 // guessPrice is for a machine that the pool's catalog has no price for. It goes by the type's price on demand if
@@ -88,26 +101,16 @@ func levelOf(types []cloud.MachineType) float64 {
 	return ratios[len(ratios)/2]
 }
 
-// CatalogOf makes a catalog of the types that a cluster's workers are of, at estimated prices. Each is offered in all
-// their zones, on demand and as spot. A Market that is given it must be told that it is Estimated.
-func CatalogOf(nodes []*model.Node) []cloud.MachineType {
-	byType := map[string]*model.Machine{}
+// CatalogOf makes a catalog of the types that a cluster's workers are of, at estimated prices. Each is offered in all their
+// zones, on demand and as spot. listed has the prices on demand that are known, by type. A Market that is given the catalog
+// must be told that it is Estimated.
+func CatalogOf(nodes []*model.Node, listed map[string]float64) []cloud.MachineType {
+	byType := map[string][]*model.Node{}
 	zones := map[string]bool{}
 	for _, n := range nodes {
-		if n.ControlPlane || n.InstanceType == "" || n.Allocatable[model.CPU] == 0 {
-			continue
-		}
-		zones[n.Zone] = true
-		kind := byType[n.InstanceType]
-		if kind == nil {
-			byType[n.InstanceType] = &model.Machine{InstanceType: n.InstanceType, Labels: typeLabels(n), Allocatable: merged(n.Allocatable, nil)}
-			continue
-		}
-		// A node whose device plugin has failed says nothing of its type.
-		for name, amount := range n.Allocatable {
-			if known := kind.Allocatable[name]; known == 0 || amount > 0 && amount < known {
-				kind.Allocatable[name] = amount
-			}
+		if !n.ControlPlane && n.InstanceType != "" && n.Allocatable[model.CPU] > 0 {
+			zones[n.Zone] = true
+			byType[n.InstanceType] = append(byType[n.InstanceType], n)
 		}
 	}
 	if len(zones) > 1 {
@@ -115,25 +118,48 @@ func CatalogOf(nodes []*model.Node) []cloud.MachineType {
 	}
 	var types []cloud.MachineType
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
-		kind := byType[name]
-		maps.DeleteFunc(kind.Allocatable, func(_ model.Resource, amount int64) bool { return amount == 0 })
-		t := cloud.MachineType{Name: name, Labels: kind.Labels, Allocatable: ResourceList(kind.Allocatable)}
+		usual := usualOf(byType[name])
+		onDemand := cmp.Or(listed[name], Estimate(usual))
+		t := cloud.MachineType{Name: name, Labels: usual.Labels, Allocatable: ResourceList(usual.Allocatable)}
 		for _, zone := range slices.Sorted(maps.Keys(zones)) {
-			for _, terms := range []model.CapacityType{model.OnDemand, model.Spot} {
-				kind.CapacityType = terms
-				t.Offerings = append(t.Offerings, cloud.Offering{Zone: zone, CapacityType: cloud.CapacityType(terms), Price: Estimate(kind)})
-			}
+			t.Offerings = append(t.Offerings,
+				cloud.Offering{Zone: zone, CapacityType: cloud.OnDemand, Price: onDemand},
+				cloud.Offering{Zone: zone, CapacityType: cloud.Spot, Price: onDemand * spotShare})
 		}
 		types = append(types, t)
 	}
 	return types
 }
 
+// usualOf describes the machine that most of some nodes of one type are. On Google's cloud a few may have GPUs attached, and anywhere
+// a device plugin may have failed.
+func usualOf(nodes []*model.Node) *model.Machine {
+	slices.SortStableFunc(nodes, func(a, b *model.Node) int { return cmp.Compare(a.Allocatable[model.GPU], b.Allocatable[model.GPU]) })
+	median := nodes[(len(nodes)-1)/2]
+	usual := &model.Machine{InstanceType: median.InstanceType, Labels: typeLabels(median), Allocatable: merged(median.Allocatable, nil)}
+	for _, n := range nodes {
+		for name, amount := range usual.Allocatable {
+			if own := n.Allocatable[name]; own > 0 {
+				usual.Allocatable[name] = min(amount, own)
+			}
+		}
+	}
+	maps.DeleteFunc(usual.Allocatable, func(_ model.Resource, amount int64) bool { return amount == 0 })
+	return usual
+}
+
+// attachedPrice is what a node's GPUs add to the estimate of its type, where it has more than is usual for that.
+func (p *pool) attachedPrice(n *model.Node) float64 {
+	usual := n.Machine
+	usual.Allocatable = merged(n.Allocatable, model.Resources{model.GPU: Resources(p.types[n.InstanceType].Allocatable)[model.GPU]})
+	return max(0, Estimate(&n.Machine)-Estimate(&usual))
+}
+
 // typeLabels are those of a node that any other of its type would have too.
 func typeLabels(n *model.Node) model.Labels {
 	labels := model.Labels{model.LabelArch: model.DefaultArch}
 	for key, value := range n.Labels {
-		ofType := strings.HasPrefix(key, "karpenter.k8s.aws/instance-") || key == "cloud.google.com/machine-family"
+		ofType := strings.HasPrefix(key, "karpenter.k8s.aws/instance-") || key == "cloud.google.com/machine-family" || key == labelGPUCount
 		if ofType || key == model.LabelArch || key == model.LabelRegion {
 			labels[key] = value
 		}

@@ -41,8 +41,8 @@ type Input struct {
 	Upcoming func(group string) bool
 	// Observed, if set, corrects the catalog and the templates.
 	Observed *Observed
-	// Wanted are the values to offer of the labels that pools choose.
-	Wanted Wanted
+	// Needs are those of the cluster, if they are known yet.
+	Needs Needs
 	// Doubted are the groups whose observed taints are left out, if they have a template.
 	Doubted []string
 	// Describe, if set, rewrites each offering as the orchestrator will see it.
@@ -86,6 +86,10 @@ type pool struct {
 func New(in Input) *Market {
 	m := &Market{in: in, byName: map[string]*pool{}, groups: map[string]*group{}}
 	for _, spec := range in.Pools {
+		if in.Implied && len(in.Needs.Shared) > 0 {
+			spec = spec.DeepCopy()
+			spec.Spec.Labels = in.Needs.Shared
+		}
 		p := newPool(spec, in.Types[spec.Name])
 		m.pools = append(m.pools, p)
 		m.byName[p.Name] = p

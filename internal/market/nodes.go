@@ -51,9 +51,11 @@ func (m *Market) Own(node *model.Node) *model.Node {
 	case g != nil && (!known || n.InstanceType == g.offering.InstanceType && n.CapacityType == g.offering.CapacityType):
 		n.Price = g.offering.Price
 		n.Unpriced = g.offering.Unpriced
+	case known && m.in.Estimated:
+		n.Price = p.price(list+p.attachedPrice(&n), asSold)
+		n.Unpriced = true
 	case known:
 		n.Price = p.price(list, asSold)
-		n.Unpriced = m.in.Estimated
 	default:
 		sized := n.Machine
 		if t := p.types[n.InstanceType]; t != nil && sized.Allocatable[model.CPU] == 0 {

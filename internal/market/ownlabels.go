@@ -97,7 +97,7 @@ func (m *Market) withChoices(p *pool, offerings []*model.Offering) []*model.Offe
 	choices := []model.Labels{nil}
 	for _, key := range p.own {
 		var next []model.Labels
-		for _, value := range p.valuesOf(key, m.in.Wanted[key]) {
+		for _, value := range p.valuesOf(key, m.in.Needs.Wanted[key]) {
 			for _, choice := range choices {
 				if len(next) == 0 || (len(next)+1)*len(offerings) <= mostOfferings {
 					next = append(next, merged(choice, model.Labels{key: value}))
@@ -121,12 +121,11 @@ func (m *Market) withChoices(p *pool, offerings []*model.Offering) []*model.Offe
 // Wanted has, for each label whose value some pool chooses, the values that a cluster has a use for. The most pressing come first.
 type Wanted map[string][]string
 
-// Equal reports whether two markets made with these would offer the same.
-func (w Wanted) Equal(other Wanted) bool { return maps.EqualFunc(w, other, slices.Equal) }
+func (w Wanted) equal(other Wanted) bool { return maps.EqualFunc(w, other, slices.Equal) }
 
-// Wanted returns the values that waiting pods name, and then those that nodes have, as a replacement would need them.
+// wanted returns the values that waiting pods name, and then those that nodes have, as a replacement would need them.
 // It is nil if no pool chooses any. Namespaces take turns, so that one which names many values crowds out no other.
-func (m *Market) Wanted(pending []*model.Pod, nodes []*model.Node) Wanted {
+func (m *Market) wanted(pending []*model.Pod, nodes []*model.Node) Wanted {
 	var wanted Wanted
 	for _, p := range m.pools {
 		for _, key := range p.own {
@@ -180,14 +179,4 @@ func namedValues(shape *model.Shape, key string) []string {
 		}
 	}
 	return values
-}
-
-// Wanting returns the market as it is with other wanted values.
-func (m *Market) Wanting(wanted Wanted) *Market {
-	if wanted.Equal(m.in.Wanted) {
-		return m
-	}
-	in := m.in
-	in.Wanted = wanted
-	return New(in)
 }

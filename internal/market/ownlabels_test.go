@@ -11,13 +11,12 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/catalog"
 	"github.com/neap/neap/internal/model"
 )
 
 func marketRequiring(r v1alpha1.Requirement) *Market {
 	pool := &v1alpha1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: v1alpha1.NodePoolSpec{Requirements: []v1alpha1.Requirement{r}}}
-	return New(Input{Pools: []*v1alpha1.NodePool{pool}, Types: map[string][]cloud.MachineType{"p": catalog.Simulated()}})
+	return New(Input{Pools: []*v1alpha1.NodePool{pool}, Types: map[string][]cloud.MachineType{"p": catalog}})
 }
 
 func TestANamespaceThatNamesManyValuesCrowdsOutNoOther(t *testing.T) {
@@ -26,11 +25,11 @@ func TestANamespaceThatNamesManyValuesCrowdsOutNoOther(t *testing.T) {
 		return &model.Pod{Shape: &model.Shape{Namespace: namespace, NodeRules: []model.NodeRule{rule}}}
 	}
 	var pending []*model.Pod
-	for i := range 5000 {
+	for i := range 60_000 {
 		pending = append(pending, pod("noisy", fmt.Sprint("a", i)))
 	}
 	m := marketRequiring(v1alpha1.Requirement{Key: "team", Operator: corev1.NodeSelectorOpExists})
-	offerings := m.Wanting(m.Wanted(append(pending, pod("quiet", "z")), nil)).Supply(time.Time{}).Offerings
+	offerings := m.For(&model.Cluster{Pending: append(pending, pod("quiet", "z"))}).Supply(time.Time{}).Offerings
 	if len(offerings) > mostOfferings || !slices.ContainsFunc(offerings, func(o *model.Offering) bool { return o.Labels["team"] == "z" }) {
 		t.Errorf("%d offerings, which may lack the quiet namespace's value", len(offerings))
 	}

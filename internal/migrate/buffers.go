@@ -41,6 +41,10 @@ func (r *Result) Buffers(in *manifest.Input) error {
 		}
 		namespace := cmp.Or(doc.Namespace, metav1.NamespaceDefault)
 		n := notebook{r, doc.Kind + " " + namespace + "/" + doc.Name}
+		if r.ignoresBuffers {
+			n.drop("all of it", "its feature gate is off, so it has no effect now")
+			continue
+		}
 		spec, err := decodeSpec[capacityBuffer](n, doc.JSON)
 		if err == nil {
 			err = n.buffer(spec, namespace, in)

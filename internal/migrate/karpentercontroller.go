@@ -52,6 +52,10 @@ func (r *Result) CompleteKarpenter(objects []metav1.Object) error {
 	gates := c.gates()
 	c.poolSettings(gates["NodeRepair"])
 	c.classSettings(gates["ReservedCapacity"])
+	// With no Deployment to say otherwise, whoever wrote such documents has turned their gates on.
+	if c.settings != nil {
+		c.gatedKinds(gates)
+	}
 	return nil
 }
 
@@ -135,7 +139,6 @@ func (c *controller) wiring() {
 	for _, lost := range []struct{ name, harmless, why string }{
 		{"ENABLE_ZONAL_SHIFT", "false", "Neap does not follow zonal shifts; take the zone out of the pools' requirements"},
 		{"VM_MEMORY_OVERHEAD_PERCENT", "0.075", "Neap assumes 7.5% until it has seen a node of the type"},
-		{"MIN_VALUES_POLICY", "Strict", noEquivalent},
 	} {
 		if value := c.settings[lost.name]; value != nil && *value != "" && *value != lost.harmless {
 			c.drop(lost.name+"="+*value, lost.why)
@@ -153,6 +156,17 @@ func (c *controller) gates() map[string]bool {
 		}
 	}
 	return on
+}
+
+// gatedKinds leaves out the documents that this Karpenter ignores.
+func (c *controller) gatedKinds(gates map[string]bool) {
+	c.ignoresBuffers = !gates["CapacityBuffer"]
+	for _, pool := range c.pools {
+		if !gates["NodeOverlay"] && len(pool.Spec.Overrides) > 0 {
+			pool.Spec.Overrides = nil
+			c.drop("the NodeOverlays of NodePool "+pool.Name, "their feature gate is off, so they have no effect now")
+		}
+	}
 }
 
 func (c *controller) poolSettings(repair bool) {

@@ -29,6 +29,8 @@ type Result struct {
 	RunFlags []string
 	Notes    []Note
 
+	// ignoresBuffers says that the autoscaler serves no CapacityBuffer.
+	ignoresBuffers bool
 	// sources has, for each document, the objects of the notes that are about it.
 	sources map[metav1.Object][]string
 }

@@ -36,7 +36,7 @@ func NewPreview(in *manifest.Input) (*Preview, error) {
 		kind, _, _ := strings.Cut(note.Object, " ")
 		switch {
 		case note.Changed:
-		case kind == "NodePool" || kind == "NodeOverlay":
+		case kind == "NodePool" || kind == "NodeOverlay" || kind == "EC2NodeClass" && note.Refused:
 			p.Warnings = append(p.Warnings, "Karpenter "+note.String())
 		case kind == "CapacityBuffer":
 			p.Warnings = append(p.Warnings, note.String())
@@ -71,12 +71,7 @@ func (p *Preview) Adopt(cluster *model.Cluster) {
 		if node.Pool != "" || !slices.ContainsFunc(p.pools, func(pool *v1alpha1.NodePool) bool { return pool.Name == name }) {
 			continue
 		}
-		adopted := *node
-		adopted.Pool = name
-		if node.Pinned != nil && node.Pinned.Reason == model.OwnedByAnotherAutoscaler {
-			adopted.Pinned = nil
-		}
-		cluster.Nodes[i] = &adopted
+		cluster.Nodes[i] = node.AdoptedBy(name)
 	}
 }
 

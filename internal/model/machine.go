@@ -133,6 +133,16 @@ type Node struct {
 	NeedsFreeRoom bool `json:"needsFreeRoom,omitempty"`
 }
 
+// AdoptedBy returns a copy of the node as it would be once a pool had taken it over from whichever autoscaler has it.
+func (n *Node) AdoptedBy(pool string) *Node {
+	adopted := *n
+	adopted.Pool = pool
+	if n.Pinned != nil && n.Pinned.Reason == OwnedByAnotherAutoscaler {
+		adopted.Pinned = nil
+	}
+	return &adopted
+}
+
 // CountWork counts the pods that would have to move if the node went.
 func (n *Node) CountWork() (count int) {
 	for _, pod := range n.Pods {

@@ -169,6 +169,8 @@ type Lever struct {
 	// Saving is by the hour. Evictions are those beyond the plan's own, and may be fewer than none.
 	Saving    float64 `json:"saving"`
 	Evictions int     `json:"evictions"`
+	// NotOnOffer says that the step could not be weighed, as the catalog has no such machines for any pool.
+	NotOnOffer bool `json:"notOnOffer,omitempty"`
 	// Workloads are the objects that the protection is for, or that would bear the risk. The weightiest come first.
 	Workloads []string `json:"workloads"`
 	// Configuration is the line that takes the step, and Where is where it goes.

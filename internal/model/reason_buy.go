@@ -30,7 +30,9 @@ const (
 	WorkNotCounted Reason = "WorkNotCounted"
 	// PriceEstimated machines are counted at a price that was guessed.
 	PriceEstimated Reason = "PriceEstimated"
-	// NodeNotCounted nodes are in no pool because their type is unknown, so the costs leave them out.
+	// LabelNotOnOffer labels are asked for by pods that run, and no offering has them.
+	LabelNotOnOffer Reason = "LabelNotOnOffer"
+	// NodeNotCounted nodes are in no pool, so the costs leave them out.
 	NodeNotCounted Reason = "NodeNotCounted"
 	// ServiceOnOneNode workloads have several replicas, and would lose them all with one node.
 	ServiceOnOneNode Reason = "ServiceOnOneNode"

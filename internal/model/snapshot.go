@@ -16,6 +16,8 @@ type Snapshot struct {
 	GrowOnly bool `json:"growOnly,omitempty"`
 	// Unbounded plans have no LowerBound either, which a controller works out apart from its scans.
 	Unbounded bool `json:"unbounded,omitempty"`
+	// Simulated says that the machines and their prices are made up. No decision rests on it.
+	Simulated bool `json:"simulated,omitempty"`
 	// SteersMoves says that evicted pods can be guided to the nodes planned for them.
 	SteersMoves bool     `json:"steersMoves,omitempty"`
 	Settings    Settings `json:"settings"`

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,13 +16,15 @@ import (
 //   - the name of any of these without its kind, if only one has it.
 func (c *Cluster) Resolve(subject string) (string, error) {
 	kind, name, _ := strings.Cut(strings.TrimSpace(subject), "/")
-	switch strings.ToLower(kind) {
-	case "node", "nodes", "nodeclaim", "nodeclaims":
+	kind = strings.ToLower(kind)
+	kind = cmp.Or(shortKinds[kind], strings.TrimSuffix(kind, "s"))
+	switch kind {
+	case "node", "nodeclaim":
 		if node := c.machine(name); node != nil {
 			return "node/" + node.Name, nil
 		}
 		return "", fmt.Errorf("%s %s: not found", kind, name)
-	case "pod", "pods":
+	case "pod":
 		return c.onePod(subject, func(pod *Pod) bool { return isNamed(pod.Name, name) })
 	case "alloc":
 		return c.onePod(subject, func(pod *Pod) bool { return name != "" && pod.isAlloc(name) })
@@ -30,11 +33,16 @@ func (c *Cluster) Resolve(subject string) (string, error) {
 		return "node/" + node.Name, nil
 	}
 	for pod := range c.everyPod {
-		if name != "" && pod.Shape.belongsTo(strings.ToLower(kind), name) {
+		if name != "" && pod.Shape.belongsTo(kind, name) {
 			return "pod/" + pod.Name, nil
 		}
 	}
 	return c.guess(subject)
+}
+
+// shortKinds are kubectl's.
+var shortKinds = map[string]string{
+	"no": "node", "neapclaim": "nodeclaim", "po": "pod", "deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "rs": "replicaset",
 }
 
 // guess takes a name that has no kind for that of a pod or a workload, in any namespace.

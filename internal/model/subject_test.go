@@ -19,6 +19,7 @@ func TestResolve(t *testing.T) {
 		"pod/cart-1":           "pod/default/cart-1",
 		"shop/cart-1":          "pod/shop/cart-1",
 		"Deployment/shop/cart": "pod/shop/cart-1",
+		"deploy/shop/cart":     "pod/shop/cart-1",
 		"deployment/cart":      "pod/default/cart-1",
 		"api":                  "pod/shop/api.app[0]-ab99cd34",
 		"n1":                   "node/n1",

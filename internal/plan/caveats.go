@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -28,6 +29,60 @@ func (w *warnings) ofGuessedPrices() {
 	for pool, count := range machines {
 		w.add(model.PriceEstimated, "nodepool/"+pool, "no price is known for %s, which the costs have at an estimate: %s",
 			model.Counted(count, "machine"), model.Some(slices.Sorted(maps.Keys(kinds[pool]))))
+	}
+}
+
+func (w *warnings) ofOtherNodes() {
+	var others []string
+	for _, n := range w.draft.Snap.Nodes {
+		if n.Pool == "" && !n.ControlPlane {
+			others = append(others, n.Name+" ("+cmp.Or(n.InstanceType, "no instance type")+")")
+		}
+	}
+	if len(others) > 0 {
+		w.add(model.NodeNotCounted, "cluster",
+			"these nodes are in no pool, or the catalog has no price for their type, so they stay, may take work, and are in neither cost: %s", model.Some(others))
+	}
+}
+
+// ofMissingLabels names the labels by which running pods choose their nodes, and that no machine on offer has. Such work
+// keeps the nodes that it has, and such a daemon takes no room on new ones.
+func (w *warnings) ofMissingLabels() {
+	onOffer := map[string]bool{}
+	missing := func(r model.Requirement) bool {
+		if _, known := onOffer[r.Key]; !known {
+			onOffer[r.Key] = fit.PerNode(r.Key) || slices.ContainsFunc(w.draft.Snap.Offerings, func(o *model.Offering) bool {
+				_, has := o.Labels[r.Key]
+				return has || slices.Contains(o.Uncertain, r.Key)
+			})
+		}
+		return !onOffer[r.Key] && !r.Matches(nil)
+	}
+	lacks := func(term model.Selector) bool { return slices.ContainsFunc(term, missing) }
+	workloads := map[string]map[string]bool{}
+	seen := map[*model.Shape]bool{}
+	for _, node := range w.draft.Snap.Nodes {
+		replaced := len(w.draft.Plan.Launch) > 0 && w.draft.State.Node(node.Name).Removed
+		for _, pod := range node.Pods {
+			if node.Pool == "" || seen[pod.Shape] || pod.Shape.Daemon && !replaced {
+				continue
+			}
+			seen[pod.Shape] = true
+			for _, rule := range pod.Shape.NodeRules {
+				if rule.Volume || len(rule.Terms) == 0 || slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return !lacks(term) }) {
+					continue
+				}
+				key := rule.Terms[0][slices.IndexFunc(rule.Terms[0], missing)].Key
+				if workloads[key] == nil {
+					workloads[key] = map[string]bool{}
+				}
+				workloads[key][pod.Subject()] = true
+			}
+		}
+	}
+	for key, names := range workloads {
+		w.add(model.LabelNotOnOffer, "cluster", "no machine on offer has the label %s, so none is bought for, or leaves room for, %s; give a NodePool that has it",
+			key, model.Some(slices.Sorted(maps.Keys(names))))
 	}
 }
 

@@ -30,6 +30,8 @@ func warningsOf(d *draft.Draft) []model.Warning {
 	if d.Snap.Destination {
 		w.ofDisagreements()
 		w.ofGuessedPrices()
+		w.ofOtherNodes()
+		w.ofMissingLabels()
 		w.ofLoneNodes()
 		w.ofDueNodes()
 		w.ofConcentratedFleets()

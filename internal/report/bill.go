@@ -53,9 +53,16 @@ type Bill struct {
 	Others Change
 }
 
+// Whole is the change to the whole cluster.
+func (b Bill) Whole() Change {
+	whole := b.Change
+	whole.add(b.Others)
+	return whole
+}
+
 // Percent is the saving as a share of the whole cluster's cost. Work may have moved to nodes that no pool owns, so they count.
 func (b Bill) Percent() string {
-	percent := 100 * b.Saving() / (b.Before + b.Others.Before)
+	percent := 100 * b.Saving() / b.Whole().Before
 	if percent < 0.5 {
 		return "under 1%"
 	}

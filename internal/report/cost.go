@@ -76,6 +76,10 @@ func (p *planPage) levers() {
 	p.section("What each further step would save by itself")
 	var rows [][]string
 	for _, l := range p.plan.Further {
+		if l.NotOnOffer {
+			rows = append(rows, []string{string(l.Lever), "?", "?", "?", lever.Title(l.Lever) + ": not weighed, as no such machine is on offer"})
+			continue
+		}
 		rows = append(rows, []string{string(l.Lever), hourly(l.Saving), monthly(l.Saving), fmt.Sprintf("%+d", l.Evictions), lever.Title(l.Lever)})
 	}
 	p.table([]string{"LEVER", ">PER HOUR", ">PER MONTH", ">EVICTIONS", "STEP"}, rows)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -67,18 +68,30 @@ func (p Page) WriteHTML(out io.Writer) error {
 		warnings = append(warnings, model.Warning{Reason: cannotRun, Object: "pod/" + u.Pod, Detail: u.Detail})
 	}
 	var worthwhile []model.Lever
-	var idle []string
+	var idle, unweighed []string
 	for _, l := range p.Plan.Further {
-		if l.Saving > 0 {
+		title := lever.Title(l.Lever)
+		title = strings.ToLower(title[:1]) + title[1:]
+		switch {
+		case l.Saving > 0:
 			worthwhile = append(worthwhile, l)
-		} else {
-			idle = append(idle, strings.ToLower(lever.Title(l.Lever)[:1])+lever.Title(l.Lever)[1:])
+		case l.NotOnOffer:
+			unweighed = append(unweighed, title)
+		default:
+			idle = append(idle, title)
 		}
 	}
+	for i := range bill.Pools {
+		bill.Pools[i].Kinds = largestKinds(bill.Pools[i].Kinds, max(2, mostKinds/len(bill.Pools)))
+	}
+	whole := bill.Whole()
 	return htmlPage.Execute(out, struct {
 		Page
 		Bill      Bill
 		Overrides bool
+		Whole     Change
+		Bound     float64
+		Unweighed string
 		Widest    float64
 		PriceNote string
 		Levers    []model.Lever
@@ -86,10 +99,27 @@ func (p Page) WriteHTML(out io.Writer) error {
 		Stays     []Stay
 		Caveats   []caveat
 	}{
-		Page: p, Bill: bill, Widest: max(bill.Before, bill.After), PriceNote: p.Prices.Note(p.Plan.Cost),
+		Page: p, Bill: bill, Whole: whole, Bound: p.Plan.Cost.LowerBound + bill.Others.After, Unweighed: strings.Join(unweighed, "; "),
+		Widest: max(whole.Before, whole.After), PriceNote: p.Prices.Note(p.Plan.Cost),
 		Overrides: slices.ContainsFunc(p.Plan.Remove, func(r model.Removal) bool { return len(r.Overrides) > 0 }),
 		Levers:    worthwhile, Idle: strings.Join(idle, "; "), Stays: staysOf(p.Snapshot, p.Plan), Caveats: caveatsOf(warnings),
 	})
+}
+
+// mostKinds is about how many rows the fleet's table has for types, over all pools.
+const mostKinds = 40
+
+// largestKinds sums up all but those that cost the most, before or after.
+func largestKinds(kinds []KindChange, most int) []KindChange {
+	if len(kinds) <= most+1 {
+		return kinds
+	}
+	slices.SortStableFunc(kinds, func(a, b KindChange) int { return cmp.Compare(max(b.Before, b.After), max(a.Before, a.After)) })
+	rest := KindChange{InstanceType: model.Counted(len(kinds)-most, "other type"), CapacityType: model.OnDemand}
+	for _, kind := range kinds[most:] {
+		rest.add(kind.Change)
+	}
+	return append(kinds[:most], rest)
 }
 
 // cannotRun stands for every reason for which a pod is unschedulable.
@@ -100,7 +130,8 @@ var headlines = map[model.Reason]string{
 	cannotRun:                 "Some pods cannot run, and are in no figure",
 	model.WorkNotCounted:      "Some work is not counted",
 	model.PriceEstimated:      "Prices are estimated",
-	model.NodeNotCounted:      "Some nodes are of a type that has no price",
+	model.NodeNotCounted:      "Some nodes would be left alone",
+	model.LabelNotOnOffer:     "Some pods ask for nodes that cannot be bought",
 	model.MissingRequests:     "Some pods do not say how much they need",
 	model.MemoryOvercommitted: "Memory is overcommitted",
 	model.ServiceOnOneNode:    "Some services have all their replicas on one node",

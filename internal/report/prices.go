@@ -17,7 +17,7 @@ type Prices struct {
 
 // Note is what a reader must know of the prices, or "". A command that follows from it is in Fetch.
 func (p Prices) Note(cost model.Cost) string {
-	const estimates = "The prices are estimates, made from the size of each machine, and only the types that the cluster has now were considered. "
+	const estimates = "The prices are estimates, and only the types that the cluster has now were considered. "
 	switch {
 	case p.Simulated:
 		return Simulated

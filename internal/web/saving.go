@@ -52,6 +52,8 @@ func savedOf(status *engine.Status) *saved {
 
 // prospect is what shadow mode would save.
 type prospect struct {
+	// Before and After are for the whole cluster, with an estimate for so many Others that no pool owns.
+	Others    int     `json:"others"`
 	Before    float64 `json:"before"`
 	After     float64 `json:"after"`
 	Percent   string  `json:"percent"`
@@ -79,7 +81,8 @@ func prospectOf(status *engine.Status) *prospect {
 		return nil
 	}
 	bill := report.BillOf(status.Planned, status.Plan)
-	out := &prospect{Before: bill.Before, After: bill.After, Percent: bill.Percent(), Evictions: bill.Evictions}
+	whole := bill.Whole()
+	out := &prospect{Before: whole.Before, After: whole.After, Others: bill.Others.NodesBefore, Percent: bill.Percent(), Evictions: bill.Evictions}
 	if status.Levers != nil {
 		out.Levers = []step{}
 	}

@@ -143,7 +143,7 @@ func (s *Server) handler() http.Handler {
 	private := http.NewServeMux()
 	private.Handle("GET /", http.FileServerFS(page))
 	private.HandleFunc("GET /api/why", s.leading(s.why))
-	private.HandleFunc("GET /api/snapshot", s.leading(saveSnapshot))
+	private.HandleFunc("GET /api/snapshot", s.leading(s.saveSnapshot))
 	private.HandleFunc("GET /ui/state", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.overview()) })
 	private.HandleFunc("GET /ui/node", s.leading(nodeDetail))
 	mux := http.NewServeMux()
@@ -205,9 +205,11 @@ func (s *Server) why(w http.ResponseWriter, r *http.Request, source Source) {
 	writeJSON(w, explanation)
 }
 
-func saveSnapshot(w http.ResponseWriter, _ *http.Request, source Source) {
+func (s *Server) saveSnapshot(w http.ResponseWriter, _ *http.Request, source Source) {
 	w.Header().Set("Content-Type", "application/json")
-	if err := snapshot.Write(w, source.Snapshot()); err != nil {
+	saved := *source.Snapshot()
+	saved.Simulated = s.options.Simulated
+	if err := snapshot.Write(w, &saved); err != nil {
 		// Breaking the connection keeps the client from saving half a snapshot.
 		panic(http.ErrAbortHandler)
 	}

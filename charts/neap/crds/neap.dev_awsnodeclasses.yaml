@@ -13,6 +13,9 @@ spec:
     kind: AWSNodeClass
     listKind: AWSNodeClassList
     plural: awsnodeclasses
+    shortNames:
+    - neapclass
+    - neapclasses
     singular: awsnodeclass
   scope: Cluster
   versions:

@@ -136,6 +136,11 @@ spec:
                               +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*
                               +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*))
                               *$')
+                          - message: a range must run upwards, and the week begins
+                              on Sunday; write 22-2 as 22-23,0-2
+                            rule: '!self.matches(''(?i)mon-(sun)|tue-(sun|mon)|wed-(sun|mon|tue)|thu-(sun|mon|tue|wed)|fri-(sun|mon|tue|wed|thu)|sat-(sun|mon|tue|wed|thu|fri)|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)'')
+                              && self.findAll(''[0-9]{1,9}-[0-9]{1,9}'', 8).all(r,
+                              int(r.find(''^[0-9]+'')) <= int(r.find(''[0-9]+$'')))'
                         timeZone:
                           description: TimeZone is an IANA name such as Europe/Berlin.
                             The default is UTC.
@@ -275,6 +280,11 @@ spec:
                           +([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)((-|,)([*?]|0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*
                           +([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)((-|,)([*?]|0*[0-6]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*))
                           *$')
+                      - message: a range must run upwards, and the week begins on
+                          Sunday; write 22-2 as 22-23,0-2
+                        rule: '!self.matches(''(?i)mon-(sun)|tue-(sun|mon)|wed-(sun|mon|tue)|thu-(sun|mon|tue|wed)|fri-(sun|mon|tue|wed|thu)|sat-(sun|mon|tue|wed|thu|fri)|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)'')
+                          && self.findAll(''[0-9]{1,9}-[0-9]{1,9}'', 8).all(r, int(r.find(''^[0-9]+''))
+                          <= int(r.find(''[0-9]+$'')))'
                     timeZone:
                       description: TimeZone is an IANA name such as Europe/Berlin.
                         The default is UTC.
@@ -592,15 +602,10 @@ spec:
                         - message: Gt and Lt need one whole number
                           rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values)
                             && self.values.size() == 1 && self.values[0].matches(''^-?[0-9]+$''))'
-                        - message: a capacity type is on-demand, spot or reserved,
-                            in lower case
-                          rule: '!(self.key in [''neap.dev/capacity-type'', ''karpenter.sh/capacity-type''])
-                            || !has(self.values) || self.values.all(v, v in [''on-demand'',
-                            ''spot'', ''reserved''])'
                         - message: minValues is more than the values listed
                           rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
                             || self.values.size() >= self.minValues
-                      maxItems: 10
+                      maxItems: 20
                       type: array
                     resources:
                       additionalProperties:
@@ -619,7 +624,7 @@ spec:
                     rule: '!(has(self.price) && has(self.priceAdjustment))'
                   - message: needs price, priceAdjustment or resources
                     rule: has(self.price) || has(self.priceAdjustment) || has(self.resources)
-                maxItems: 40
+                maxItems: 200
                 type: array
               placement:
                 description: Placement opts out of the care that Neap takes over where
@@ -724,16 +729,17 @@ spec:
                   - message: Gt and Lt need one whole number
                     rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values)
                       && self.values.size() == 1 && self.values[0].matches(''^-?[0-9]+$''))'
-                  - message: a capacity type is on-demand, spot or reserved, in lower
-                      case
-                    rule: '!(self.key in [''neap.dev/capacity-type'', ''karpenter.sh/capacity-type''])
-                      || !has(self.values) || self.values.all(v, v in [''on-demand'',
-                      ''spot'', ''reserved''])'
                   - message: minValues is more than the values listed
                     rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
                       || self.values.size() >= self.minValues
                 maxItems: 100
                 type: array
+                x-kubernetes-validations:
+                - message: a capacity type is on-demand, spot or reserved, in lower
+                    case
+                  rule: self.all(r, !(r.key in ['neap.dev/capacity-type', 'karpenter.sh/capacity-type'])
+                    || !has(r.values) || r.values.all(v, v in ['on-demand', 'spot',
+                    'reserved']))
               spot:
                 description: Spot limits the harm that losing spot machines can do.
                 properties:

@@ -176,9 +176,9 @@ func (f *Fleet) Learn() {
 	f.RefreshMarket()
 }
 
-// OfferWantedLabels has the market offer each value of a pool's own label that a waiting pod names, or a node has.
+// OfferWantedLabels has the market offer the labels that waiting pods, daemons and the present nodes call for.
 func (f *Fleet) OfferWantedLabels() {
-	f.Inventory.Want(f.view.Pending, f.Nodes())
+	f.Inventory.FitTo(&model.Cluster{Pending: f.view.Pending, Daemons: f.view.Daemons, Nodes: f.Nodes()})
 	f.RefreshMarket()
 }
 

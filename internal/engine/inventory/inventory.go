@@ -59,8 +59,8 @@ type Inventory struct {
 	describedAt int
 	// doubted are the groups whose nodes' taints are not expected of the next.
 	doubted []string
-	// wanted are the values of the pools' own labels that the cluster has a use for.
-	wanted market.Wanted
+	// needs are those of the cluster, as of the latest plan.
+	needs market.Needs
 }
 
 // lists is the cloud's machines and groups.
@@ -143,10 +143,10 @@ func (inv *Inventory) DoubtTaints(groups []string) {
 	}
 }
 
-// Want has the next market offer the values of the pools' own labels that some pods and nodes call for.
-func (inv *Inventory) Want(pending []*model.Pod, nodes []*model.Node) {
-	if wanted := inv.market.Wanted(pending, nodes); !wanted.Equal(inv.wanted) {
-		inv.wanted = wanted
+// FitTo has the next market offer the labels that a cluster calls for.
+func (inv *Inventory) FitTo(cluster *model.Cluster) {
+	if needs := inv.market.NeedsOf(cluster); !needs.Equal(inv.needs) {
+		inv.needs = needs
 		inv.outdated = true
 	}
 }
@@ -210,7 +210,7 @@ func (inv *Inventory) marketInput() market.Input {
 	in.Implied = len(inv.pools) > 0 && inv.pools[0].implied
 	in.Observed = inv.observed
 	in.Doubted = inv.doubted
-	in.Wanted = inv.wanted
+	in.Needs = inv.needs
 	in.Upcoming = func(group string) bool { return l.Upcoming[group] || awaited[group] && l.Group(group) == nil }
 	if inv.Dialect != nil {
 		in.Describe = inv.Dialect.Describe

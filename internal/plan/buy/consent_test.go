@@ -125,7 +125,7 @@ func TestPurchasesNeedConsent(t *testing.T) {
 func TestSoftRulesShapePurchases(t *testing.T) {
 	runConsentCases(t, []consentCase{
 		{"a soft spread", "c2a c2b c2c", func(s *plantest.Scene) { s.Want("web", 3, 500).Spreads = plantest.SoftSpread("web", model.LabelZone) }},
-		{"in a pool that opts out", "c2a", func(s *plantest.Scene) {
+		{"in a pool that opts out", "c2a ServiceOnOneNode", func(s *plantest.Scene) {
 			s.Want("web", 3, 500).Spreads = plantest.SoftSpread("web", model.LabelZone)
 			s.Pools[0].KeepsSoftRules = false
 		}},
@@ -157,7 +157,7 @@ func TestSoftRulesShapePurchases(t *testing.T) {
 			web.Spreads = plantest.SoftSpread("web", model.LabelZone)
 			web.Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelZone, "b")}}
 		}},
-		{"and gives way to a heavier one", "c2b SoftRuleRelaxed", func(s *plantest.Scene) {
+		{"and gives way to a heavier one", "c2b ServiceOnOneNode SoftRuleRelaxed", func(s *plantest.Scene) {
 			web := s.Want("web", 3, 500)
 			web.Spreads = plantest.SoftSpread("web", model.LabelZone)
 			web.Spreads[0].Weight = 10
@@ -168,13 +168,13 @@ func TestSoftRulesShapePurchases(t *testing.T) {
 				{Weight: 10, Selector: plantest.Having(model.LabelZone, "b")}, {Weight: 90, Selector: plantest.Having(model.LabelZone, "nowhere")},
 			}
 		}},
-		{"no pod waits for a soft rule at a limit", "c2a SoftRuleRelaxed", func(s *plantest.Scene) {
+		{"no pod waits for a soft rule at a limit", "c2a ServiceOnOneNode SoftRuleRelaxed", func(s *plantest.Scene) {
 			s.Want("web", 3, 500).AntiAffinity = plantest.SoftRule("web", model.LabelHostname)
 			s.Pools[0].Limits.Nodes = new(1)
 		}},
 		{"a machine that holds the memory limit", "c4a", func(s *plantest.Scene) { s.Want("web", 1, 500).MemoryLimit = 12 * plantest.GiB }},
 		{"a limit that no machine holds", "c2a MemoryOvercommitted SoftRuleRelaxed", func(s *plantest.Scene) { s.Want("web", 1, 500).MemoryLimit = 99 * plantest.GiB }},
-		{"pods without requests", "c4a MissingRequests", func(s *plantest.Scene) { s.Want("web", 40, 0).Assumed = model.Resources{model.CPU: 100} }},
+		{"pods without requests", "c4a MissingRequests ServiceOnOneNode", func(s *plantest.Scene) { s.Want("web", 40, 0).Assumed = model.Resources{model.CPU: 100} }},
 		{"a stand-in keeps no pod waiting", "c8a MissingRequests", func(s *plantest.Scene) {
 			s.Want("web", 1, 8000).Assumed = model.Resources{model.CPU: 100, model.Memory: 1}
 		}},

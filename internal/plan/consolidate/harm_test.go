@@ -50,7 +50,7 @@ func TestMovesLeaveNothingWorseOff(t *testing.T) {
 			s.Bargain("cheapest", 2).Price = 0.1
 			s.Running("web", 1500, s.Arm(8))
 		}},
-		{"and no pod is evicted while a foreign arm64 node could draw it", "", func(s *plantest.Scene) {
+		{"and no pod is evicted while a foreign arm64 node could draw it", "NodeNotCounted", func(s *plantest.Scene) {
 			s.Run("foreign", s.Arm(8)).Pool = ""
 			s.Running("web", 1500, s.Offering(8, "a"))
 		}},
@@ -72,7 +72,7 @@ func TestMovesLeaveNothingWorseOff(t *testing.T) {
 		{"preferred anti-affinity keeps its nodes", "", func(s *plantest.Scene) { inThreeZones(s).AntiAffinity = plantest.SoftRule("web", model.LabelHostname) }},
 		{"a workload with no rules keeps two zones", "-1", func(s *plantest.Scene) { inThreeZones(s) }},
 		{"or two nodes", "", func(s *plantest.Scene) { s.Running("web", 500, s.Offering(2, "a"), s.Offering(2, "a")) }},
-		{"unless the pool opts out", "-2", func(s *plantest.Scene) {
+		{"unless the pool opts out", "-2 ServiceOnOneNode", func(s *plantest.Scene) {
 			inThreeZones(s)
 			s.Pools[0].KeepsApart = false
 		}},
@@ -81,7 +81,7 @@ func TestMovesLeaveNothingWorseOff(t *testing.T) {
 			s.Running("web", 500, s.Offering(8, "b")).Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelZone, "b")}}
 		}},
 		{"a memory limit that is held stays held", "c4a -1", func(s *plantest.Scene) { s.Running("web", 500, s.Offering(8, "a")).MemoryLimit = 12 * plantest.GiB }},
-		{"pods without requests take room", "c4a -1 MissingRequests", func(s *plantest.Scene) {
+		{"pods without requests take room", "c4a -1 MissingRequests ServiceOnOneNode", func(s *plantest.Scene) {
 			s.Want("web", 30, 0).Assumed = model.Resources{model.CPU: 100}
 			s.Run("n", s.Offering(8, "a")).Pods = s.Take(30)
 		}},
@@ -163,7 +163,7 @@ func TestAMoveThatCouldGatherIsDelicate(t *testing.T) {
 }
 
 func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
-	const stays, goes = "?1", "c2a -1 ?1"
+	const stays, goes = "?1 DueNodeStays", "c2a -1 ?1"
 	// due has the first of some replicas replaced, while an expendable pod waits that would fit on the new machine.
 	due := func(s *plantest.Scene, reason model.Reason, zones ...string) *model.Shape {
 		var on []*model.Offering

@@ -61,3 +61,9 @@ func builtInPrices(region string) (byType map[string]float64, of string) {
 	}
 	return byType, of
 }
+
+// ListPrices returns, by type, the built-in prices on demand in us-east-1. They are in dollars, and only an estimate for anywhere else.
+func ListPrices() map[string]float64 {
+	byType, _ := builtInPrices("us-east-1")
+	return byType
+}

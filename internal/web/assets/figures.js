@@ -16,9 +16,10 @@ function figures(state) {
   ].filter(Boolean);
 }
 
-function headline({before, after, percent, evictions}, estimated) {
-  const about = estimated ? 'about ' : '', change = before - after;
-  const bills = `The bill would go from ${monthly(before)} to ${monthly(after)} a month, for ${count(evictions, 'eviction')}.`;
+function headline({before, after, percent, evictions, others}, estimated) {
+  const about = estimated || others ? 'about ' : '', change = before - after;
+  const bills = `The bill would go from ${monthly(before)} to ${monthly(after)} a month, for ${count(evictions, 'eviction')}.` +
+    (others ? ` Both include an estimate for ${count(others, 'node')} that Neap would leave alone.` : '');
   if (Math.abs(change) < 1e-9) return [el('p', 'headline', 'Neap finds nothing to save as things stand')];
   if (change < 0) return [el('p', 'headline', `Neap would spend ${about}${monthly(change)} a month more`), el('p', '', bills)];
   return [el('p', 'headline', 'Neap would save ', el('b', '', `${about}${monthly(change)} a month`), `, or ${percent}`), el('p', '', bills)];

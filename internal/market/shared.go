@@ -1,0 +1,62 @@
+package market
+
+import (
+	"slices"
+
+	"github.com/neap/neap/internal/model"
+)
+
+// Needs is what a market must know of a cluster in order to describe the machines that would join it.
+type Needs struct {
+	// Wanted are the values to offer of the labels that pools choose.
+	Wanted Wanted
+	// Shared are labels for the implied pool's machines.
+	Shared model.Labels
+}
+
+// Equal reports whether two markets made with these would offer the same.
+func (n Needs) Equal(other Needs) bool {
+	return n.Wanted.equal(other.Wanted) && n.Shared.Spelled() == other.Shared.Spelled()
+}
+
+// NeedsOf works out those of a cluster.
+func (m *Market) NeedsOf(c *model.Cluster) Needs {
+	needs := Needs{Wanted: m.wanted(c.Pending, c.Nodes)}
+	if m.in.Implied && m.in.Describe == nil {
+		needs.Shared = sharedLabels(c)
+	}
+	return needs
+}
+
+// For returns the market as it is for a cluster.
+func (m *Market) For(c *model.Cluster) *Market {
+	in := m.in
+	in.Needs = m.NeedsOf(c)
+	if in.Needs.Equal(m.in.Needs) {
+		return m
+	}
+	return New(in)
+}
+
+// sharedLabels are those by which daemons choose their nodes, and that every worker has. A cloud puts them on its nodes,
+// and no catalog lists them. Without them, new machines would seem to have the room that those daemons take.
+func sharedLabels(c *model.Cluster) model.Labels {
+	workers := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *model.Node) bool { return n.ControlPlane })
+	if len(workers) == 0 {
+		return nil
+	}
+	shared := model.Labels{}
+	for _, daemon := range c.Daemons {
+		for _, rule := range daemon.NodeRules {
+			for _, r := range slices.Concat(rule.Terms...) {
+				value, has := workers[0].Labels[r.Key]
+				differs := func(n *model.Node) bool { return !n.Labels.Include(model.Labels{r.Key: value}) }
+				perNode := r.Key == model.LabelHostname || r.Key == model.LabelNodeName
+				if has && !perNode && !DescribesMachine(r.Key) && !slices.ContainsFunc(workers, differs) {
+					shared[r.Key] = value
+				}
+			}
+		}
+	}
+	return shared
+}
