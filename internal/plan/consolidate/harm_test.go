@@ -163,7 +163,7 @@ func TestAMoveThatCouldGatherIsDelicate(t *testing.T) {
 }
 
 func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
-	const stays, goes = "?1 DueNodeStays", "c2a -1 ?1"
+	const stays, staysDue, goes = "?1", "?1 DueNodeStays", "c2a -1 ?1"
 	// due has the first of some replicas replaced, while an expendable pod waits that would fit on the new machine.
 	due := func(s *plantest.Scene, reason model.Reason, zones ...string) *model.Shape {
 		var on []*model.Offering
@@ -188,13 +188,13 @@ func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
 		s.Nodes[len(s.Nodes)-1].Pinned = &model.Blocker{Reason: model.Paused}
 	}
 	runConsentCases(t, []consentCase{
-		{"drift waits for the sake of a soft rule", stays, func(s *plantest.Scene) { shunning(s, model.Drifted, "a", "b") }},
+		{"drift waits for the sake of a soft rule", staysDue, func(s *plantest.Scene) { shunning(s, model.Drifted, "a", "b") }},
 		{"but not for a pod that is too large for the replacement", goes, func(s *plantest.Scene) {
 			shunning(s, model.Drifted, "a", "b")
 			s.Pending[0].Shape.Requests[model.CPU] = 3000
 		}},
 		{"nor for a replica that has no other to shun", goes, func(s *plantest.Scene) { shunning(s, model.Drifted, "a") }},
-		{"it waits lest a workload be gathered", stays, func(s *plantest.Scene) { due(s, model.Drifted, "a", "b") }},
+		{"it waits lest a workload be gathered", staysDue, func(s *plantest.Scene) { due(s, model.Drifted, "a", "b") }},
 		{"unless the pool allows that", goes, func(s *plantest.Scene) {
 			due(s, model.Drifted, "a", "b")
 			s.Pools[0].KeepsApart = false
@@ -212,7 +212,7 @@ func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
 			shunning(s, model.Expired, "a", "b")
 			withGrace(s, time.Hour)
 		}},
-		{"even an order waits while the pod could preempt its way to another architecture", stays, func(s *plantest.Scene) {
+		{"even an order waits while the pod could preempt its way to another architecture", staysDue, func(s *plantest.Scene) {
 			due(s, model.Retired, "a")
 			besideArm(s)
 		}},
