@@ -139,8 +139,8 @@ spec:
                           - message: a range must run upwards, and the week begins
                               on Sunday; write 22-2 as 22-23,0-2
                             rule: '!self.matches(''(?i)mon-(sun)|tue-(sun|mon)|wed-(sun|mon|tue)|thu-(sun|mon|tue|wed)|fri-(sun|mon|tue|wed|thu)|sat-(sun|mon|tue|wed|thu|fri)|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)'')
-                              && self.findAll(''[0-9]{1,9}-[0-9]{1,9}'', 8).all(r,
-                              int(r.find(''^[0-9]+'')) <= int(r.find(''[0-9]+$'')))'
+                              && !self.matches(''(^|[ ,])(0?(1-0?[0-0]|2-0?[0-1]|3-0?[0-2]|4-0?[0-3]|5-0?[0-4]|6-0?[0-5]|7-0?[0-6]|8-0?[0-7]|9-0?[0-8])|[1-5][0-9]-0?[0-9]|[2-5][0-9]-1[0-9]|[3-5][0-9]-2[0-9]|[45][0-9]-3[0-9]|5[0-9]-4[0-9])($|[
+                              ,/])'')'
                         timeZone:
                           description: TimeZone is an IANA name such as Europe/Berlin.
                             The default is UTC.
@@ -283,8 +283,8 @@ spec:
                       - message: a range must run upwards, and the week begins on
                           Sunday; write 22-2 as 22-23,0-2
                         rule: '!self.matches(''(?i)mon-(sun)|tue-(sun|mon)|wed-(sun|mon|tue)|thu-(sun|mon|tue|wed)|fri-(sun|mon|tue|wed|thu)|sat-(sun|mon|tue|wed|thu|fri)|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)'')
-                          && self.findAll(''[0-9]{1,9}-[0-9]{1,9}'', 8).all(r, int(r.find(''^[0-9]+''))
-                          <= int(r.find(''[0-9]+$'')))'
+                          && !self.matches(''(^|[ ,])(0?(1-0?[0-0]|2-0?[0-1]|3-0?[0-2]|4-0?[0-3]|5-0?[0-4]|6-0?[0-5]|7-0?[0-6]|8-0?[0-7]|9-0?[0-8])|[1-5][0-9]-0?[0-9]|[2-5][0-9]-1[0-9]|[3-5][0-9]-2[0-9]|[45][0-9]-3[0-9]|5[0-9]-4[0-9])($|[
+                          ,/])'')'
                     timeZone:
                       description: TimeZone is an IANA name such as Europe/Berlin.
                         The default is UTC.
