@@ -5,9 +5,7 @@ package market
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -71,7 +69,8 @@ type pool struct {
 	invalid, barren error
 	types           map[string]*cloud.MachineType
 	selector        model.Selector
-	// own are the keys of the labels whose values it chooses.
+	// own are the keys of the labels whose values it chooses. It has perChoice offerings with each choice of them.
+	perChoice int
 	own       []string
 	overrides []override
 	taints    []model.Taint
@@ -154,12 +153,8 @@ func (m *Market) addSingleMachines(p *pool) {
 	}
 	p.offerings, p.barren = m.catalogOfferings(p, nil)
 	markInflexible(p.offerings, p.minValues())
-	if len(p.own) == 0 || p.barren != nil {
-		return
-	}
-	p.offerings = m.withChoices(p, p.offerings)
-	if len(p.offerings) == 0 {
-		p.barren = fmt.Errorf("spec.requirements: no value of %s meets them all", strings.Join(p.own, " or "))
+	if len(p.own) > 0 && p.barren == nil {
+		m.multiplyByChoices(p)
 	}
 }
 

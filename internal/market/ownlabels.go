@@ -1,11 +1,11 @@
 package market
 
 import (
-	"cmp"
-	"maps"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -14,14 +14,11 @@ import (
 )
 
 // A requirement on a label that no machine has by itself lets the pool choose the label's value for each node.
-// The pool then offers every machine once with each value, and the planner picks among those as among zones.
-
-// mostOfferings bounds what those values may multiply a pool's offerings to. Values beyond it wait for a later market.
-const mostOfferings = 200_000
+// The pool then offers every machine once for each choice of values that is wanted, and the planner picks among those as among zones.
 
 // machineKey matches the labels that describe a machine, and so are the cloud's to give even if a catalog lacks them.
 var machineKey = regexp.MustCompile(`^(kubernetes\.io/(arch|os)|topology\.kubernetes\.io/.*|node\.kubernetes\.io/(instance-type|windows-build)|` +
-	`(karpenter\.[^/]+|neap\.dev|topology\.k8s\.aws)/.*)$`)
+	`(karpenter\.(sh|k8s\.[a-z]+|azure\.com)|neap\.dev|topology\.k8s\.aws)/.*)$`)
 
 // cloudKey matches those of the managed services, some of which say whether a machine is spot.
 var cloudKey = regexp.MustCompile(`^([^/]+\.amazonaws\.com|cloud\.google\.com|kubernetes\.azure\.com)/`)
@@ -53,28 +50,48 @@ func HasLabel(types []cloud.MachineType, key string) bool {
 	})
 }
 
-// valuesOf lists the values that the pool offers for one of its own labels. The first is for pods that ask for none.
-// Those that work wants come next, so that they are the last to be left out.
-func (p *pool) valuesOf(key string, wanted []string) []string {
-	own := slices.DeleteFunc(slices.Clone(p.selector), func(r model.Requirement) bool { return r.Key != key })
-	allowed := func(values []string) []string {
-		seen := map[string]bool{}
-		return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
-			repeated := seen[value]
-			seen[value] = true
-			return repeated || !own.Matches(model.Labels{key: value}) || len(validation.IsValidLabelValue(value)) > 0
-		})
-	}
-	var listed []string
-	fallbacks := []string{"default", "other", "0"}
-	for _, r := range own {
-		if r.Operator == model.In {
-			listed = append(listed, r.Values...)
+// about returns the requirements on one label.
+func about(selector model.Selector, key string) model.Selector {
+	return slices.DeleteFunc(slices.Clone(selector), func(r model.Requirement) bool { return r.Key != key })
+}
+
+func (p *pool) allows(key, value string) bool {
+	fails := func(r model.Requirement) bool { return r.Key == key && !r.Matches(model.Labels{key: value}) }
+	return !slices.ContainsFunc(p.selector, fails) && len(validation.IsValidLabelValue(value)) == 0
+}
+
+// valuesOf lists values that the pool allows for one of its own labels: those that some terms name, and then those that it lists itself.
+// A pool that lists none has one to fall back on.
+func (p *pool) valuesOf(key string, terms model.Selector) []string {
+	var values []string
+	add := func(candidates ...string) {
+		for _, value := range candidates {
+			if p.allows(key, value) && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
 		}
-		fallbacks = append(fallbacks, nearestValues(r)...)
 	}
-	first := allowed(slices.Concat(listed, fallbacks))
-	return allowed(slices.Concat(first[:min(1, len(first))], wanted, listed))
+	for _, r := range about(slices.Concat(terms, p.selector), key) {
+		add(nearestValues(r)...)
+	}
+	fallbacks := []string{"default", "other", "0"}
+	if i := slices.IndexFunc(fallbacks, func(value string) bool { return p.allows(key, value) }); i >= 0 {
+		add(fallbacks[i])
+	}
+	return values
+}
+
+// firstChoice is for pods that ask for no value. It is nil if the pool has no labels of its own, or allows one of them no value.
+func (p *pool) firstChoice() model.Labels {
+	var choice model.Labels
+	for _, key := range p.own {
+		values := p.valuesOf(key, nil)
+		if len(values) == 0 {
+			return nil
+		}
+		choice = merged(choice, model.Labels{key: values[0]})
+	}
+	return choice
 }
 
 // nearestValues returns values that meet a requirement which lists them or bounds them.
@@ -92,91 +109,34 @@ func nearestValues(r model.Requirement) []string {
 	return []string{strconv.Itoa(bound - 1)}
 }
 
-// withChoices returns each offering once for every combination of the values of the pool's own labels.
-func (m *Market) withChoices(p *pool, offerings []*model.Offering) []*model.Offering {
-	choices := []model.Labels{nil}
-	for _, key := range p.own {
-		var next []model.Labels
-		for _, value := range p.valuesOf(key, m.in.Needs.Wanted[key]) {
-			for _, choice := range choices {
-				if len(next) == 0 || (len(next)+1)*len(offerings) <= mostOfferings {
-					next = append(next, merged(choice, model.Labels{key: value}))
-				}
-			}
-		}
-		choices = next
+// multiplyByChoices offers each of the pool's machines once with its first choice, and once with each that is wanted.
+func (m *Market) multiplyByChoices(p *pool) {
+	plain := p.offerings
+	first := p.firstChoice()
+	p.offerings = nil
+	if first == nil {
+		p.barren = fmt.Errorf("spec.requirements: no value of %s meets them all", strings.Join(p.own, " or "))
+		return
 	}
-	all := make([]*model.Offering, 0, len(choices)*len(offerings))
-	for _, choice := range choices {
-		for _, o := range offerings {
+	p.perChoice = len(plain)
+	wanted := m.in.Needs.Wanted[p.Name]
+	// What was wanted of the pool before it changed may not suit it.
+	stale := func(choice model.Labels) bool {
+		return len(choice) != len(p.own) || slices.ContainsFunc(p.own, func(key string) bool {
+			value, has := choice[key]
+			return !has || !p.allows(key, value)
+		})
+	}
+	for _, choice := range slices.Concat([]model.Labels{first}, slices.DeleteFunc(slices.Clone(wanted.Choices), stale)) {
+		for _, o := range plain {
 			variant := *o
 			variant.Chosen = choice
 			variant.Labels = merged(o.Labels, choice)
-			all = append(all, &variant)
+			p.offerings = append(p.offerings, &variant)
 		}
 	}
-	return all
-}
-
-// Wanted has, for each label whose value some pool chooses, the values that a cluster has a use for. The most pressing come first.
-type Wanted map[string][]string
-
-func (w Wanted) equal(other Wanted) bool { return maps.EqualFunc(w, other, slices.Equal) }
-
-// wanted returns the values that waiting pods name, and then those that nodes have, as a replacement would need them.
-// It is nil if no pool chooses any. Namespaces take turns, so that one which names many values crowds out no other.
-func (m *Market) wanted(pending []*model.Pod, nodes []*model.Node) Wanted {
-	var wanted Wanted
-	for _, p := range m.pools {
-		for _, key := range p.own {
-			if _, done := wanted[key]; !done {
-				wanted = merged(wanted, nil)
-				wanted[key] = wantedValues(key, pending, nodes)
-			}
-		}
+	if wanted.LeftOut > 0 {
+		m.warnings = append(m.warnings, fmt.Sprintf("NodePool %s: too many values of %s are in use for all to be offered at once, so they take turns, and one "+
+			"plan may leave some nodes or pods as they are; narrow the pool's requirements to fewer types", p.Name, strings.Join(p.own, " and ")))
 	}
-	return wanted
-}
-
-func wantedValues(key string, pending []*model.Pod, nodes []*model.Node) []string {
-	// turns has each value's place in the line of the namespace that names it first.
-	turns := map[string]int{}
-	lines := map[string]int{}
-	seen := map[*model.Shape]bool{}
-	for _, pod := range pending {
-		if seen[pod.Shape] {
-			continue
-		}
-		seen[pod.Shape] = true
-		for _, value := range namedValues(pod.Shape, key) {
-			if _, known := turns[value]; !known {
-				turns[value] = lines[pod.Shape.Namespace]
-				lines[pod.Shape.Namespace]++
-			}
-		}
-	}
-	for _, node := range nodes {
-		value, labelled := node.Labels[key]
-		if _, known := turns[value]; labelled && !known {
-			turns[value] = mostOfferings
-		}
-	}
-	return slices.SortedFunc(maps.Keys(turns), func(a, b string) int { return cmp.Or(turns[a]-turns[b], cmp.Compare(a, b)) })
-}
-
-func namedValues(shape *model.Shape, key string) []string {
-	var terms []model.Selector
-	for _, rule := range shape.NodeRules {
-		terms = append(terms, rule.Terms...)
-	}
-	for _, preference := range shape.Preferences {
-		terms = append(terms, preference.Selector)
-	}
-	var values []string
-	for _, r := range slices.Concat(terms...) {
-		if r.Key == key {
-			values = append(values, nearestValues(r)...)
-		}
-	}
-	return values
 }

@@ -1,27 +1,33 @@
 package market
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/neap/neap/internal/model"
 )
 
 // Needs is what a market must know of a cluster in order to describe the machines that would join it.
 type Needs struct {
-	// Wanted are the values to offer of the labels that pools choose.
-	Wanted Wanted
+	// Wanted is by pool, for those that choose the values of labels.
+	Wanted map[string]Wanted
 	// Shared are labels for the implied pool's machines.
 	Shared model.Labels
 }
 
 // Equal reports whether two markets made with these would offer the same.
 func (n Needs) Equal(other Needs) bool {
-	return n.Wanted.equal(other.Wanted) && n.Shared.Spelled() == other.Shared.Spelled()
+	return maps.EqualFunc(n.Wanted, other.Wanted, Wanted.equal) && n.Shared.Spelled() == other.Shared.Spelled()
 }
 
 // NeedsOf works out those of a cluster.
-func (m *Market) NeedsOf(c *model.Cluster) Needs {
-	needs := Needs{Wanted: m.wanted(c.Pending, c.Nodes)}
+func (m *Market) NeedsOf(c *model.Cluster, now time.Time) (needs Needs) {
+	for _, p := range m.pools {
+		if wanted := p.wanted(c, now); len(wanted.Choices) > 0 {
+			needs.Wanted = merged(needs.Wanted, map[string]Wanted{p.Name: wanted})
+		}
+	}
 	if m.in.Implied && m.in.Describe == nil {
 		needs.Shared = sharedLabels(c)
 	}
@@ -29,9 +35,9 @@ func (m *Market) NeedsOf(c *model.Cluster) Needs {
 }
 
 // For returns the market as it is for a cluster.
-func (m *Market) For(c *model.Cluster) *Market {
+func (m *Market) For(c *model.Cluster, now time.Time) *Market {
 	in := m.in
-	in.Needs = m.NeedsOf(c)
+	in.Needs = m.NeedsOf(c, now)
 	if in.Needs.Equal(m.in.Needs) {
 		return m
 	}

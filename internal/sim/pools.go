@@ -41,7 +41,7 @@ func newPoolSet(e *env, provider *simcloud.Cloud) (*poolSet, error) {
 	for _, load := range e.scenario.Workloads {
 		everyKind = append(everyKind, &model.Pod{Shape: load.Shape})
 	}
-	m := market.New(in).For(&model.Cluster{Pending: everyKind})
+	m := market.New(in).For(&model.Cluster{Pending: everyKind}, e.now)
 	for _, pool := range pools {
 		if err := m.Problem(pool.Name); err != nil {
 			return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)

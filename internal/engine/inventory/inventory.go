@@ -145,7 +145,7 @@ func (inv *Inventory) DoubtTaints(groups []string) {
 
 // FitTo has the next market offer the labels that a cluster calls for.
 func (inv *Inventory) FitTo(cluster *model.Cluster) {
-	if needs := inv.market.NeedsOf(cluster); !needs.Equal(inv.needs) {
+	if needs := inv.market.NeedsOf(cluster, inv.Turn.Now); !needs.Equal(inv.needs) {
 		inv.needs = needs
 		inv.outdated = true
 	}
