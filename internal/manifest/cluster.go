@@ -195,9 +195,15 @@ func (b *builder) doubtDump() {
 	switch {
 	case len(namespaces) == 0:
 		b.leaveOut(model.WorkNotCounted, "cluster", "the input has Nodes and no Pods"+advice)
-	case len(namespaces) == 1:
+	case len(namespaces) == 1 && slices.ContainsFunc(b.cluster.Nodes, inCloud):
 		b.leaveOut(model.WorkNotCounted, "cluster", "the input has the Pods of only one namespace"+advice)
 	}
+}
+
+// inCloud reports whether a node is of a cloud whose clusters all have pods of their own in kube-system.
+func inCloud(node *model.Node) bool {
+	cloud, _, _ := strings.Cut(node.ProviderID, ":")
+	return cloud == "aws" || cloud == "gce" || cloud == "azure"
 }
 
 func (b *builder) addRequests(now time.Time) error {

@@ -66,7 +66,7 @@ func (in *Input) Join(build func() (model.Cluster, error), offer market.Input, n
 	if err != nil {
 		return nil, nil, err
 	}
-	m = m.For(&cluster)
+	m = m.For(&cluster, now)
 	s := &model.Snapshot{Now: now, Destination: true, Settings: model.DefaultSettings(), Cluster: cluster, Supply: m.Supply(now)}
 	// An orchestrator that describes machines in its own way is Nomad, which takes no steering.
 	s.SteersMoves = offer.Describe == nil

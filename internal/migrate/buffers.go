@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -74,11 +75,17 @@ func (n notebook) buffer(from *capacityBuffer, namespace string, in *manifest.In
 	case shape == nil:
 		return refuse("spec", "the input lacks "+source+", which gives the size of its pods; import the two together")
 	}
-	i := slices.IndexFunc(pools, func(pool *v1alpha1.NodePool) bool { return pool.Spec.Replicas == nil && runsAnywhereIn(shape, pool) })
-	if i < 0 {
+	fitting := slices.DeleteFunc(slices.Clone(pools), func(pool *v1alpha1.NodePool) bool { return pool.Spec.Replicas != nil || !runsAnywhereIn(shape, pool) })
+	if len(fitting) == 0 {
 		return refuse("spec", "headroom may lie on any node of a pool, and the pods of "+source+" could not run on every node of any; give them a pool of their own")
 	}
-	pool := pools[i]
+	// With no catalog at hand, nothing tells which pool's machines have a device.
+	for _, name := range slices.Sorted(maps.Keys(shape.Requests)) {
+		if len(fitting) > 1 && name != model.CPU && name != model.Memory && name != model.EphemeralStorage {
+			return refuse("spec", fmt.Sprintf("several pools could hold the pods of %s, and not all may have %s; select one by karpenter.sh/nodepool", source, name))
+		}
+	}
+	pool := fitting[0]
 	n.contributeTo(pool)
 	count, sized := from.count(shape, replicas)
 	if !sized {

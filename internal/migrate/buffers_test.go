@@ -42,6 +42,7 @@ func TestCapacityBuffersBecomeHeadroom(t *testing.T) {
 		{ofWorkload + "percentage: 25, replicas: 7, limits: {cpu: 10}", "", "general 5×2"},
 		{ofTemplate + "replicas: 1", "nodeSelector: {kind: gpu, kubernetes.io/os: linux}, tolerations: [{key: gpu, operator: Exists}],", "gpu 1×2"},
 		{ofTemplate + "replicas: 1", "nodeSelector: {topology.kubernetes.io/zone: a},", refused},
+		{ofTemplate + "replicas: 1", "overhead: {nvidia.com/gpu: 1}, tolerations: [{key: gpu, operator: Exists}],", refused},
 		{"podTemplateRef: {name: missing}, replicas: 1", "", refused},
 		{ofTemplate + "replicas: 1, provisioningStrategy: example.com/standby", "", refused},
 		{ofTemplate, "", refused},
@@ -69,6 +70,7 @@ func TestCapacityBuffersBecomeHeadroom(t *testing.T) {
 func TestAPoolThatWouldBuyOtherMachinesIsRefused(t *testing.T) {
 	for requirement, refused := range map[string]bool{
 		"{key: kubernetes.io/os, operator: In, values: [windows]}":                         true,
+		"{key: karpenter.example.com/pool, operator: In, values: [a, b]}":                  false,
 		"{key: kubernetes.io/os, operator: In, values: [linux]}":                           false,
 		"{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}":     true,
 		"{key: karpenter.k8s.aws/instance-colour, operator: NotIn, values: [red]}":         true,

@@ -47,8 +47,8 @@ func (n notebook) ec2NodeClass(doc manifest.Document) error {
 		spec.Network.Interfaces = append(spec.Network.Interfaces, v1alpha1.AWSInterface(i))
 	}
 	n.metadata(&spec, from, doc.APIVersion)
-	n.disks(&spec, from)
 	supported := n.images(&spec, from)
+	n.disks(&spec, from)
 	n.kubelet(&spec, from.Kubelet)
 	n.userData(&spec)
 	if err := awsclass.Check(&spec, false); err != nil && supported {
@@ -156,13 +156,23 @@ func (n notebook) kubelet(spec *v1alpha1.AWSNodeClassSpec, fields map[string]jso
 // podLimitInNodeConfig matches the two fields of a NodeConfig that Karpenter's own always overrides.
 var podLimitInNodeConfig = regexp.MustCompile(`\bmaxPods(Expression)?"?\s*:`)
 
+// dnsInUserData matches the cluster's DNS server in a NodeConfig, or in Bottlerocket's settings.
+var dnsInUserData = regexp.MustCompile(`\bclusterDNS"?\s*:|\bcluster-dns-ip"?\s*=`)
+
 func (n notebook) userData(spec *v1alpha1.AWSNodeClassSpec) {
-	if strings.Contains(spec.UserData, "karpenter.sh/unregistered") {
+	if strings.Contains(spec.UserData, unregistered) {
 		n.refuse("spec.userData", "nothing lifts the taint karpenter.sh/unregistered any more; take it out, and with the Custom bootstrap pass "+
 			userdata.TaintsPlaceholder+" to the kubelet in its place")
 	}
 	if spec.Bootstrap == v1alpha1.BootstrapAL2023 && spec.Kubelet.MaxPods == 0 && podLimitInNodeConfig.MatchString(spec.UserData) {
 		n.refuse("spec.userData", "its limit on pods, which Karpenter overrides, would take effect; take it out, or move it to spec.kubelet.maxPods")
+	}
+	ofEKS := spec.Bootstrap == v1alpha1.BootstrapAL2023 || spec.Bootstrap == v1alpha1.BootstrapBottlerocket
+	if ofEKS && len(spec.Kubelet.ClusterDNS) == 0 && dnsInUserData.MatchString(spec.UserData) {
+		n.refuse("spec.userData", "its DNS server, which Karpenter overrides, would take effect; take it out, or move it to spec.kubelet.clusterDNS")
+	}
+	if spec.Bootstrap == v1alpha1.BootstrapAL2023 && strings.Contains(spec.UserData, "--register-with-taints") {
+		n.refuse("spec.userData", "Neap's own --register-with-taints would take the place of this one; move its taints to the pool")
 	}
 }
 
@@ -178,5 +188,10 @@ func (n notebook) disks(spec *v1alpha1.AWSNodeClassSpec, from *ec2NodeClass) {
 			IOPS: ebs.IOPS, Throughput: ebs.Throughput, Encrypted: ebs.Encrypted, KMSKeyID: ebs.KMSKeyID,
 			SnapshotID: ebs.SnapshotID, InitializationRate: ebs.InitializationRate,
 		})
+	}
+	// Of a Custom class's disks, Karpenter takes the last to be the pods' unless one says that it is.
+	named := slices.ContainsFunc(spec.Disks, func(d v1alpha1.AWSDisk) bool { return d.PodStorage })
+	if spec.Bootstrap == v1alpha1.BootstrapCustom && len(spec.Disks) > 1 && !named {
+		spec.Disks[len(spec.Disks)-1].PodStorage = true
 	}
 }

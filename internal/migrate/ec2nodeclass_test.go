@@ -173,3 +173,34 @@ func TestRepairIsOffUnlessKarpenterHadItOn(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatKarpenterOverridesOrLiftsDoesNotTakeEffect(t *testing.T) {
+	documents := func(class, pool string) string {
+		return "{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: c}, spec: {role: r, subnetSelectorTerms: [{id: subnet-1}], " +
+			"securityGroupSelectorTerms: [{id: sg-1}], " + class + "}}\n---\n" +
+			"{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}, spec: {template: {spec: {nodeClassRef: {name: c}, " + pool + "}}}}"
+	}
+	const al2023 = "amiSelectorTerms: [{alias: al2023@latest}], "
+	nodeConfig := func(kubelet string) string {
+		return al2023 + `userData: "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {kubelet: ` + kubelet + `}"`
+	}
+	const envFrom = `
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: k}, spec: {template: {spec: {containers: [{name: c, image: karpenter/controller, envFrom: [{configMapRef: {name: m}}]}]}}}}`
+	for input, setting := range map[string]string{
+		documents(`amiSelectorTerms: [{alias: bottlerocket@latest}], userData: "settings.kubernetes.cluster-dns-ip = '10.0.0.9'"`, ""): "spec.userData",
+		documents(nodeConfig("{config: {clusterDNS: [10.0.0.9]}}"), ""):                                                                "spec.userData",
+		documents(nodeConfig("{flags: [--register-with-taints=a=b:NoSchedule]}"), ""):                                                  "spec.userData",
+		documents(al2023, "requirements: [{key: karpenter.k8s.aws/instance-family, operator: In, values: [g4ad]}]"):                    requirementsField,
+		documents(al2023, "") + envFrom: "envFrom",
+	} {
+		wantRefused(t, importKarpenter(t, input), setting)
+	}
+
+	const disks = "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 4Gi}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 200Gi}}]"
+	r := importKarpenter(t, documents("amiFamily: Custom, userData: x, amiSelectorTerms: [{id: ami-1}], "+disks, "startupTaints: [{key: karpenter.sh/unregistered, effect: NoExecute}]"))
+	wantRefused(t, r)
+	if len(r.Pools[0].Spec.StartupTaints) > 0 || !r.Classes[0].Spec.Disks[1].PodStorage {
+		t.Errorf("got %+v and %+v", r.Pools[0].Spec, r.Classes[0].Spec)
+	}
+}

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,7 +92,8 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 	pool.Spec = v1alpha1.NodePoolSpec{
 		// Workloads select on this label, or keep off nodes that have it. Karpenter acts on no node for it alone.
 		Labels: map[string]string{translate.LabelKarpenterPool: doc.Name},
-		Taints: node.Taints, StartupTaints: node.StartupTaints, Weight: from.Weight, Replicas: from.Replicas,
+		Taints: n.taints("taints", node.Taints), StartupTaints: n.taints("startupTaints", node.StartupTaints),
+		Weight: from.Weight, Replicas: from.Replicas,
 	}
 	n.requirements(&pool.Spec, from.Template.Metadata.Labels, node.Requirements)
 	pool.Spec.Annotations = from.Template.Metadata.Annotations
@@ -116,6 +118,17 @@ func (n notebook) karpenterPool(doc manifest.Document) error {
 		return err
 	}
 	return n.addPool(pool)
+}
+
+// unregistered is the taint that Karpenter lifts from each of its nodes, whoever put it there.
+const unregistered = "karpenter.sh/unregistered"
+
+func (n notebook) taints(field string, from []v1alpha1.Taint) []v1alpha1.Taint {
+	kept := slices.DeleteFunc(slices.Clone(from), func(t v1alpha1.Taint) bool { return t.Key == unregistered })
+	if len(kept) < len(from) {
+		n.change("spec.template.spec."+field, unregistered+" is left out, as nothing would lift it")
+	}
+	return kept
 }
 
 func (n notebook) disruption(to *v1alpha1.Disruption, from *karpenterPool) (err error) {

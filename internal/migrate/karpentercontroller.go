@@ -3,6 +3,7 @@ package migrate
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/internal/provider/aws/awsclass"
+	"github.com/neap/neap/internal/provider/aws/awslabels"
 	"github.com/neap/neap/internal/provider/aws/userdata"
 )
 
@@ -36,6 +39,7 @@ func (r *Result) CompleteKarpenter(objects []metav1.Object) error {
 	for _, class := range r.Classes {
 		c.contributeTo(class)
 		c.customTaints(class)
+		c.unservedAccelerators(class)
 	}
 	if len(c.pools)+len(r.Classes) == 0 {
 		return nil
@@ -45,6 +49,9 @@ func (r *Result) CompleteKarpenter(objects []metav1.Object) error {
 		c.change("its Deployment", "was not among the files, so its defaults are assumed: no repair, no reserved ENIs and no interruption queue")
 	case 1:
 		c.settings = settingsOf(containers[0])
+		if len(containers[0].EnvFrom) > 0 {
+			c.refuse("envFrom", "the settings that it brings are not read; write them into the Deployment's env, take envFrom out, and import again")
+		}
 	default:
 		return errors.New("the input has more than one Karpenter; import one at a time")
 	}
@@ -54,7 +61,7 @@ func (r *Result) CompleteKarpenter(objects []metav1.Object) error {
 	c.classSettings(gates["ReservedCapacity"])
 	// With no Deployment to say otherwise, whoever wrote such documents has turned their gates on.
 	if c.settings != nil {
-		c.gatedKinds(gates)
+		c.closedGates(gates)
 	}
 	return nil
 }
@@ -72,6 +79,24 @@ func (c *controller) customTaints(class *v1alpha1.AWSNodeClass) {
 		}
 	}
 	n.change("spec.userData", "must pass "+userdata.TaintsPlaceholder+" to the kubelet before a pool with taints uses this class")
+}
+
+// otherAccelerator matches the types and the makers of accelerators for which no EKS image has drivers.
+var otherAccelerator = regexp.MustCompile(`^(g4ad|dl1|dl2q)(\.|$)|^(habana|qualcomm)$`)
+
+// unservedAccelerators refuses a pool of those whose class has only an alias. Karpenter gives them the image for NVIDIA's.
+func (c *controller) unservedAccelerators(class *v1alpha1.AWSNodeClass) {
+	names := func(r v1alpha1.Requirement) bool {
+		amd := r.Key == awslabels.GPUManufacturer && slices.Contains(r.Values, "amd")
+		return r.Operator == corev1.NodeSelectorOpIn && (amd || slices.ContainsFunc(r.Values, otherAccelerator.MatchString))
+	}
+	for _, pool := range c.pools {
+		ref := pool.Spec.NodeClassRef
+		if ref != nil && ref.Name == class.Name && awsclass.AliasFamily(&class.Spec) != "" && slices.ContainsFunc(pool.Spec.Requirements, names) {
+			n := notebook{c.Result, "NodePool " + pool.Name}
+			n.refuse(requirementsField, "an alias has no image for these accelerators; add one with accelerator: any to the class's spec.images")
+		}
+	}
 }
 
 func karpenterContainers(objects []metav1.Object) (found []corev1.Container) {
@@ -138,6 +163,7 @@ func (c *controller) wiring() {
 	}
 	for _, lost := range []struct{ name, harmless, why string }{
 		{"ENABLE_ZONAL_SHIFT", "false", "Neap does not follow zonal shifts; take the zone out of the pools' requirements"},
+		{"ISOLATED_VPC", "false", "a class with a role needs to reach IAM; where it cannot, give it an instanceProfile"},
 		{"VM_MEMORY_OVERHEAD_PERCENT", "0.075", "Neap assumes 7.5% until it has seen a node of the type"},
 	} {
 		if value := c.settings[lost.name]; value != nil && *value != "" && *value != lost.harmless {
@@ -158,8 +184,11 @@ func (c *controller) gates() map[string]bool {
 	return on
 }
 
-// gatedKinds leaves out the documents that this Karpenter ignores.
-func (c *controller) gatedKinds(gates map[string]bool) {
+// closedGates leaves out the documents that this Karpenter ignores, and notes what else it does not do.
+func (c *controller) closedGates(gates map[string]bool) {
+	if !gates["SpotToSpotConsolidation"] {
+		c.change("SpotToSpotConsolidation=false", "Neap replaces a spot node by a cheaper one, where that repays the evictions")
+	}
 	c.ignoresBuffers = !gates["CapacityBuffer"]
 	for _, pool := range c.pools {
 		if !gates["NodeOverlay"] && len(pool.Spec.Overrides) > 0 {

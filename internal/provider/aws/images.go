@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,7 +102,8 @@ func (r *classResolver) resolveImages(ctx context.Context, c *class) error {
 		default:
 			found, err = r.searchImages(ctx, want)
 		}
-		if err != nil {
+		// Among candidates for the newest, an image that has been withdrawn is merely one fewer.
+		if err != nil && (c.ImageChoice != v1alpha1.NewestImage || !errors.Is(err, errNoImage)) {
 			return err
 		}
 		c.images = append(c.images, found...)
@@ -144,20 +146,23 @@ func (r *classResolver) parameter(ctx context.Context, name string) (string, err
 	return aws.ToString(out.Parameter.Value), nil
 }
 
+var errNoImage = errors.New("an image is missing")
+
 // namedImage returns the one image that an id or a parameter names.
 func (r *classResolver) namedImage(ctx context.Context, want v1alpha1.AWSImage) (_ []image, err error) {
 	if want.ID == "" {
 		want.ID, err = r.parameter(ctx, want.SSMParameter)
-		if err != nil {
+		if codeOf(err) == "ParameterNotFound" {
+			return nil, fmt.Errorf("%w: %s: %w", errNoImage, want.SSMParameter, classify(err))
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", want.SSMParameter, classify(err))
 		}
 	}
 	out, err := r.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{want.ID}})
-	if err != nil {
+	if code := codeOf(err); code == "InvalidAMIID.NotFound" || code == "InvalidAMIID.Unavailable" || err == nil && len(out.Images) == 0 {
+		return nil, fmt.Errorf("%w: %w", errNoImage, nodegroup.Invalid("there is no image %s in %s", want.ID, r.region))
+	} else if err != nil {
 		return nil, classify(err)
-	}
-	if len(out.Images) == 0 {
-		return nil, nodegroup.Invalid("there is no image %s in %s", want.ID, r.region)
 	}
 	return []image{newImage(out.Images[0], want.Accelerator)}, nil
 }

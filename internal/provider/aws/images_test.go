@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"strings"
 	"testing"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -69,6 +70,7 @@ func TestWhichImageATypeTakes(t *testing.T) {
 		"images: [{tags: {team: shop}, accelerator: any}]":              {"ami-new", "ami-arm", "ami-new"},
 		"images: [{name: gone}, {name: node-1}, {name: node-2}]":        {"ami-old", "", ""},
 		"images: [{name: node-1}, {name: node-2}]\nimageChoice: Newest": {"ami-new", "", ""},
+		"images: [{id: ami-gone}, {name: node-1}]\nimageChoice: Newest": {"ami-old", "", ""},
 	} {
 		c, err := p.launcher.classes.resolve(t.Context(), poolOf(t, baseClass+class))
 		must(t, err)
@@ -78,5 +80,13 @@ func TestWhichImageATypeTakes(t *testing.T) {
 			got[i] = taken.id
 		}
 		equal(t, class, got, want)
+	}
+}
+
+func TestAMissingImageIsAnErrorWhereTheOrderDecides(t *testing.T) {
+	p := newStub(t).open(Options{})
+	_, err := p.launcher.classes.resolve(t.Context(), poolOf(t, baseClass+"images: [{id: ami-gone}, {name: node-1}]"))
+	if err == nil || !strings.Contains(err.Error(), "there is no image ami-gone") {
+		t.Fatalf("got %v, want an error that names the image", err)
 	}
 }

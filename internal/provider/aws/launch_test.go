@@ -124,6 +124,9 @@ func TestLaunchParameters(t *testing.T) {
 			"NetworkInterface.1.DeviceIndex": "0", "NetworkInterface.1.Ipv4PrefixCount": "2", "NetworkInterface.1.ConnectionTrackingSpecification.UdpTimeout": "40",
 			"NetworkInterface.1.ConnectionTrackingSpecification.TcpEstablishedTimeout": "",
 		}, nil},
+		"IPv6": {"eks: {serviceCIDR: 'fd00::/108'}", cloud.OnDemand, map[string]string{
+			"NetworkInterface.1.Ipv6AddressCount": "1", "NetworkInterface.1.PrimaryIpv6": "true",
+		}, nil},
 		"reserved": {"capacityReservations: [{tags: {discovery: prod}}]", cloud.Reserved, nil, map[string]string{
 			"TargetCapacitySpecification.DefaultTargetCapacityType":                     "reserved-capacity",
 			"ReservedCapacityOptions.CapacityReservationTarget.CapacityReservationId.1": "cr-ours",

@@ -129,6 +129,8 @@ func (c *class) interfaceRequests(t instanceType) (requests []ec2types.LaunchTem
 		request.AssociatePublicIpAddress = c.PublicIP
 		if c.ipv6() {
 			request.Ipv6AddressCount = aws.Int32(1)
+			// An instance can be the target of an IPv6 load balancer only by its primary address.
+			request.PrimaryIpv6 = ifSet(i.Card == 0 && i.Device == 0)
 			request.Ipv6PrefixCount = ifSet(c.Network.PrefixCount)
 		} else {
 			request.Ipv4PrefixCount = ifSet(c.Network.PrefixCount)

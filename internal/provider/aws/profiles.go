@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -100,7 +101,7 @@ func (p *instanceProfiles) mend(ctx context.Context, name, role string) (bool, e
 	switch {
 	case at < 0:
 		_, err = p.iam.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: &name, Path: &p.path})
-	case len(own[at].Roles) == 1 && aws.ToString(own[at].Roles[0].RoleName) == role:
+	case len(own[at].Roles) == 1 && strings.EqualFold(aws.ToString(own[at].Roles[0].RoleName), role):
 		return false, nil
 	default:
 		err = p.removeRoles(ctx, own[at])

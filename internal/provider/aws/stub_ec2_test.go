@@ -119,6 +119,9 @@ func (s *stub) ec2(action string, form url.Values) (reply, code string) {
 		if id == "" {
 			return ec2Page(form, "imagesSet", searchStubImages(form))
 		}
+		if id == "ami-gone" {
+			return "", "InvalidAMIID.NotFound"
+		}
 		arch := "x86_64"
 		if strings.Contains(id, "arm64") {
 			arch = "arm64"

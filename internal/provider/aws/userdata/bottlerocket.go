@@ -79,7 +79,7 @@ func ownSettings(class *v1alpha1.AWSNodeClassSpec) (table, error) {
 	return own, nil
 }
 
-// kubernetesTable is for what ownSettings returns, which always has one.
+// kubernetesTable is for what ownSettings returns and for Neap's own settings, which always have one.
 func kubernetesTable(own table) table { return own["settings"].(table)["kubernetes"].(table) }
 
 // merge puts the entries of over into base, table by table.
@@ -126,6 +126,12 @@ func (n *Node) bottlerocketSettings() (string, error) {
 	var neaps table
 	if err := toml.Unmarshal(text, &neaps); err != nil {
 		return "", err
+	}
+	// Neap plans by the class's own, so no entry of the user's may stay beside them.
+	for _, name := range []string{"kube-reserved", "system-reserved", "eviction-hard", "eviction-soft", "eviction-soft-grace-period"} {
+		if kubernetesTable(neaps)[name] != nil {
+			delete(kubernetesTable(merged), name)
+		}
 	}
 	if err := merge(merged, neaps, ""); err != nil {
 		return "", err

@@ -182,7 +182,7 @@ cluster-certificate = "Y2E="
 cluster-dns-ip = "10.0.0.2"
 kube-api-qps = 30
 node-labels = {team = "shop", rack = "r1", "neap.dev/capacity-type" = "on-demand"}
-kube-reserved = {cpu = "200m", memory = "1Gi"}`))
+kube-reserved = {cpu = "200m"}`))
 	again, err := node.Render()
 	must(t, err)
 	equal(t, "the text a second time", again, document)
