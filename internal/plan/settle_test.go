@@ -7,7 +7,6 @@ import (
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/plantest"
-	"github.com/neap/neap/internal/verify"
 )
 
 // In each of these plans a later step takes away what an earlier one relied on. Plan fails a test if the verifier notices.
@@ -236,26 +235,5 @@ func TestAWaitingPodLeavesAMovedOneTheRoomOfItsStandIn(t *testing.T) {
 	state.Add(moved.Pod, state.Node("target"))
 	if state.Fits(state.Class(waiting), state.Node("target")) {
 		t.Error("it fits")
-	}
-}
-
-func TestTheVerifierFindsWhichPodMustBeTheFirstOfItsKind(t *testing.T) {
-	s := plantest.SimpleScene()
-	tier := model.PodSelector{Namespaces: []string{"default"}, Labels: plantest.Having("tier", "x")}
-	drawn := func(app, key string) {
-		shape := s.Want(app, 2, 100)
-		shape.Labels["tier"] = "x"
-		shape.Affinity = []model.PodRule{{Selector: tier, TopologyKey: key}}
-	}
-	drawn("close", model.LabelHostname)
-	drawn("near", model.LabelZone)
-	s.Run("a", s.Offering(2, "a"))
-	s.Run("b", s.Offering(2, "a"))
-	s.GrowOnly = true
-	p := &model.Plan{Cost: model.Cost{Before: 4, After: 4}, Place: []model.Placement{
-		{Pod: "default/close-0", Node: "a"}, {Pod: "default/close-1", Node: "b"}, {Pod: "default/near-0", Node: "a"}, {Pod: "default/near-1", Node: "a"},
-	}}
-	if err := verify.Plan(s.Snapshot, p); err != nil {
-		t.Error(err)
 	}
 }

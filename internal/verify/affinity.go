@@ -156,20 +156,7 @@ func (s *startup) settle() {
 	}
 }
 
-// checkAffinity looks for an order in which all pods can start. Which is the first of its kind matters,
-// so one that is stranded gets that turn in a second try.
 func (n *census) checkAffinity() {
-	stranded := n.strandedIfFirst(nil)
-	if len(stranded) == 0 || len(n.strandedIfFirst(stranded[0].pod)) == 0 {
-		return
-	}
-	for _, w := range stranded {
-		n.fail(Affinity, n.blamePod(w.pod), "pod %s on %s is not beside the pods that it needs", w.pod.Name, n.hosts[w.host].name)
-	}
-}
-
-// strandedIfFirst returns the arrivals that cannot start, if a pod has the first chance to start with no support. That may be nil.
-func (n *census) strandedIfFirst(first *model.Pod) []*arrival {
 	s := &startup{supports: map[*family][]*attraction{}}
 	var all []*arrival
 	attracted := map[*family]bool{}
@@ -190,9 +177,6 @@ func (n *census) strandedIfFirst(first *model.Pod) []*arrival {
 		}
 	}
 	s.settle()
-	if at := slices.IndexFunc(all, func(w *arrival) bool { return w.pod == first }); at > 0 {
-		all[0], all[at] = all[at], all[0]
-	}
 	for _, w := range all {
 		a := w.attraction
 		onKeys := !slices.ContainsFunc(a.layouts, func(l *layout) bool { return l.domainOf[w.host] < 0 })
@@ -202,7 +186,11 @@ func (n *census) strandedIfFirst(first *model.Pod) []*arrival {
 			s.settle()
 		}
 	}
-	return slices.DeleteFunc(all, func(w *arrival) bool { return w.lacks <= 0 })
+	for _, w := range all {
+		if w.lacks > 0 {
+			n.fail(Affinity, n.blamePod(w.pod), "pod %s on %s is not beside the pods that it needs", w.pod.Name, n.hosts[w.host].name)
+		}
+	}
 }
 
 // relieves reports whether an arrival can start beside a supporter that has yet to leave its domains.
