@@ -96,22 +96,13 @@ func (r risk) exposed(s *model.Snapshot, plan *model.Plan) []string {
 	for _, o := range s.Offerings {
 		sold[o.Key()] = r.has(&o.Machine)
 	}
-	counts := map[string]int{}
-	count := func(name string) {
-		if pod := pods[name]; pod != nil {
-			counts[pod.Subject()]++
-		}
-	}
 	for _, launch := range plan.Launch {
-		for _, name := range launch.Pods {
-			if sold[launch.Key] {
-				count(name)
-			}
-		}
+		risky[launch.Name] = sold[launch.Key]
 	}
-	for _, placed := range plan.Place {
-		if risky[placed.Node] {
-			count(placed.Pod)
+	counts := map[string]int{}
+	for name, destination := range plan.Destinations() {
+		if pod := pods[name]; pod != nil && risky[destination] {
+			counts[pod.Subject()]++
 		}
 	}
 	return byWeight(counts)

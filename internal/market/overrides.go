@@ -54,19 +54,22 @@ func parseAdjustment(text string) (func(float64) float64, error) {
 	}, err
 }
 
-// price turns the list price of a machine with these labels into what the pool pays. The first override that prices it counts.
+// repricing returns the index of the override that prices a machine with these labels, or -1. The first counts.
+func (p *pool) repricing(labels model.Labels) int {
+	return slices.IndexFunc(p.overrides, func(o override) bool { return o.reprice != nil && o.selector.Matches(labels) })
+}
+
+// price turns the list price of a machine with these labels into what the pool pays.
 func (p *pool) price(list float64, labels model.Labels) float64 {
-	for _, o := range p.overrides {
-		if o.reprice != nil && o.selector.Matches(labels) {
-			return p.bill(o.reprice(list))
-		}
+	if i := p.repricing(labels); i >= 0 {
+		return p.bill(p.overrides[i].reprice(list))
 	}
 	return p.bill(list)
 }
 
 // statesPrice reports whether an override gives a machine a price that owes nothing to a catalog.
 func (p *pool) statesPrice(labels model.Labels) bool {
-	i := slices.IndexFunc(p.overrides, func(o override) bool { return o.reprice != nil && o.selector.Matches(labels) })
+	i := p.repricing(labels)
 	return i >= 0 && p.Spec.Overrides[i].Price != nil
 }
 

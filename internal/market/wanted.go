@@ -66,17 +66,18 @@ func sortChoices(choices []model.Labels) {
 }
 
 func (p *pool) choicesOfNodes(nodes []*model.Node, counts func(*model.Node) bool) (choices []model.Labels) {
+	first := p.firstChoice()
 	for _, node := range nodes {
 		if cmp.Or(node.Pool, node.Labels[model.LabelPool]) != p.Name || !counts(node) {
 			continue
 		}
-		choice := model.Labels{}
+		choice := maps.Clone(first)
 		for _, key := range p.own {
 			if value, has := node.Labels[key]; has && p.allows(key, value) {
 				choice[key] = value
 			}
 		}
-		choices = append(choices, merged(p.firstChoice(), choice))
+		choices = append(choices, choice)
 	}
 	return choices
 }
@@ -111,15 +112,17 @@ func (p *pool) choicesOfPods(pods []*model.Pod) []model.Labels {
 // choicesOfShape has, for each way in which a pod's rules can be met, one value of each label. Of a label over whose
 // values the pod spreads, or about which it has a preference, it has every value that could matter.
 func (p *pool) choicesOfShape(shape *model.Shape) (all []model.Labels) {
+	var preferred model.Selector
+	for _, preference := range shape.Preferences {
+		preferred = append(preferred, preference.Selector...)
+	}
 	for _, way := range p.waysToMeet(shape.NodeRules) {
 		choices := []model.Labels{nil}
 		for _, key := range p.own {
-			terms := slices.Clone(way)
-			for _, preference := range shape.Preferences {
-				terms = append(terms, preference.Selector...)
-			}
-			values := slices.DeleteFunc(p.valuesOf(key, terms), func(value string) bool { return !about(way, key).Matches(model.Labels{key: value}) })
-			if len(about(terms, key)) == len(about(way, key)) && !spreadsOver(shape, key) {
+			required := about(way, key)
+			values := p.valuesOf(key, slices.Concat(required, preferred))
+			values = slices.DeleteFunc(values, func(value string) bool { return !required.Matches(model.Labels{key: value}) })
+			if len(about(preferred, key)) == 0 && !spreadsOver(shape, key) {
 				values = values[:min(1, len(values))]
 			}
 			var next []model.Labels

@@ -91,7 +91,20 @@ var decisive = map[string]string{
 // choosing are the flags that say which groups there are, and which of them grows.
 var choosing = []string{"nodes", "node-group-auto-discovery", "expander"}
 
-// parseFlags takes --name=value, --name value and a bare --name, with one dash or two.
+// firstFlag reads the flag with which some arguments begin, and says how many of them it takes up.
+// It takes --name=value, --name value and a bare --name, with one dash or two.
+func firstFlag(args []string) (name, value string, words int) {
+	name, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+	switch {
+	case joined:
+		return name, value, 1
+	case len(args) > 1 && !flagName.MatchString(args[1]):
+		return name, args[1], 2
+	default:
+		return name, "true", 1
+	}
+}
+
 func (a *autoscaler) parseFlags(args []string) map[string][]string {
 	flags := map[string][]string{}
 	for i := 0; i < len(args); i++ {
@@ -101,14 +114,8 @@ func (a *autoscaler) parseFlags(args []string) map[string][]string {
 			}
 			continue
 		}
-		name, value, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		if !joined {
-			value = "true"
-			if i+1 < len(args) && !flagName.MatchString(args[i+1]) {
-				i++
-				value = args[i]
-			}
-		}
+		name, value, words := firstFlag(args[i:])
+		i += words - 1
 		name = strings.ReplaceAll(name, "_", "-")
 		const unexpanded = "the variable's value is not in the input; fill it in"
 		switch {

@@ -129,13 +129,7 @@ func settingsOf(container corev1.Container) map[string]*string {
 		if !flagName.MatchString(arg) {
 			continue
 		}
-		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if !joined {
-			value = "true"
-			if i+1 < len(args) && !flagName.MatchString(args[i+1]) {
-				value = args[i+1]
-			}
-		}
+		name, value, _ := firstFlag(args[i:])
 		settings[strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = &value
 	}
 	return settings

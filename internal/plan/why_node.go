@@ -18,11 +18,10 @@ var ErrUnknown = errors.New("not found")
 
 // WhyNode says why a node stays or goes. The plan must be the snapshot's, and list the node.
 func WhyNode(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, error) {
-	i := slices.IndexFunc(s.Nodes, func(n *model.Node) bool { return n.Name == name })
-	if i < 0 {
+	node := s.Node(name)
+	if node == nil {
 		return model.Explanation{}, fmt.Errorf("node %s: %w", name, ErrUnknown)
 	}
-	node := s.Nodes[i]
 	e := model.Explanation{Subject: "node/" + name, Blockers: []model.Blocker{}, HourlyCost: node.Price, Estimated: node.Unpriced}
 	listed := explainNode(s, p, node, &e)
 	if !listed {

@@ -142,12 +142,7 @@ var headlines = map[model.Reason]string{
 	model.SchedulerDisagrees:  "The scheduler sees less room than this plan does",
 }
 
-func headlineOf(reason model.Reason) string {
-	if headline := headlines[reason]; headline != "" {
-		return headline
-	}
-	return string(reason)
-}
+func headlineOf(reason model.Reason) string { return cmp.Or(headlines[reason], string(reason)) }
 
 // meanings say why a node stays, to the same reader.
 var meanings = map[model.Reason]string{
@@ -170,9 +165,4 @@ var meanings = map[model.Reason]string{
 	model.LastReadyReplica:            "A pod is the last of its service that is ready",
 }
 
-func meaningOf(reason model.Reason) string {
-	if meaning := meanings[reason]; meaning != "" {
-		return meaning
-	}
-	return string(reason)
-}
+func meaningOf(reason model.Reason) string { return cmp.Or(meanings[reason], string(reason)) }
