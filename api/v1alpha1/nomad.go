@@ -16,6 +16,9 @@ type NomadPool struct {
 	Match string `json:"match,omitempty"`
 	// Meta is client metadata, beside the pool's labels.
 	Meta map[string]string `json:"meta,omitempty"`
+	// IntroductionToken gives new clients a short-lived token with which to join NodePool, for servers
+	// that enforce client introduction. It needs Nomad 1.11, and puts the token in the machine's user data.
+	IntroductionToken bool `json:"introductionToken,omitempty"`
 
 	// MHzPerCore turns a catalog's cores into MHz. The default is the rate of the pool's slowest
 	// client, or 2000 until it has had one.

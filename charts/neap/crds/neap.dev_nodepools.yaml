@@ -491,6 +491,11 @@ spec:
                     description: IgnoreSystemJobs leaves system jobs running when
                       a client is drained.
                     type: boolean
+                  introductionToken:
+                    description: |-
+                      IntroductionToken gives new clients a short-lived token with which to join NodePool, for servers
+                      that enforce client introduction. It needs Nomad 1.11, and puts the token in the machine's user data.
+                    type: boolean
                   match:
                     description: Match is All, the default, if a client must have
                       each of the above that is set, or Any if one is enough.
