@@ -7,7 +7,8 @@ LDFLAGS = -s -w -X github.com/neap/neap/internal/cli.stamp=$(VERSION)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 kubernetes-helm=4.2.0 \
-	nomad=1.6.3 moto=5.1.22 python=3.12 golangci-lint=2.12.2
+	moto=5.1.22 python=3.12 golangci-lint=2.12.2
+NOMADS := $(addprefix $(TOOLS)/bin/nomad-,1.6.3 1.11.3)
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/neap/crds
 
 .PHONY: build test e2e lint generate check-generated release tools
@@ -51,10 +52,15 @@ release:
 	done
 	cd dist && shasum -a 256 *.tar.gz > checksums.txt
 
-tools: $(TOOLS)/bin/kube-apiserver
+tools: $(TOOLS)/bin/kube-apiserver $(NOMADS)
 
 $(TOOLS)/bin/kube-apiserver:
 	micromamba create -y -q -p $(TOOLS) -c conda-forge $(PACKAGES)
+
+# An environment holds one release of a package.
+$(TOOLS)/bin/nomad-%: | $(TOOLS)/bin/kube-apiserver
+	micromamba create -y -q -p $(TOOLS)/nomad-$* -c conda-forge nomad=$*
+	ln -s ../nomad-$*/bin/nomad $@
 
 $(TOOLS)/bin/controller-gen: | tools
 	GOBIN=$(TOOLS)/bin go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1

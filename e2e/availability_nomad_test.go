@@ -32,9 +32,9 @@ type nomadPair struct {
 	pools      string
 }
 
-func startNomadPair(t *testing.T, maxParallel *int) nomadPair {
+func startNomadPair(t *testing.T, release nomadRelease, maxParallel *int) nomadPair {
 	p := nomadPair{
-		nomadServer: startNomad(t),
+		nomadServer: release.start(t),
 		web:         slowNomadService("web", 2).Constrain(api.NewConstraint("", api.ConstraintDistinctHosts, "")),
 		pools:       testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)),
 	}
@@ -55,8 +55,11 @@ func (p nomadPair) drift() {
 }
 
 func TestAvailabilityNomadConsolidationAndDrift(t *testing.T) {
-	t.Parallel()
-	p := startNomadPair(t, nil)
+	onEachNomad(t, testAvailabilityNomadConsolidationAndDrift)
+}
+
+func testAvailabilityNomadConsolidationAndDrift(t *testing.T, release nomadRelease) {
+	p := startNomadPair(t, release, nil)
 	p.web.Constraints = nil
 	p.register(p.web)
 	p.waitFleet("[general/small]")
@@ -66,14 +69,20 @@ func TestAvailabilityNomadConsolidationAndDrift(t *testing.T) {
 
 // Nomad's own drain would stop both replicas of this service at once.
 func TestAvailabilityNomadUnpacedService(t *testing.T) {
-	t.Parallel()
-	startNomadPair(t, new(2)).drift()
+	onEachNomad(t, testAvailabilityNomadUnpacedService)
+}
+
+func testAvailabilityNomadUnpacedService(t *testing.T, release nomadRelease) {
+	startNomadPair(t, release, new(2)).drift()
 }
 
 // Nomad's own drain would stop the last healthy replica as soon as the first successor is found unhealthy.
 func TestAvailabilityNomadUnhealthySuccessor(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+	onEachNomad(t, testAvailabilityNomadUnhealthySuccessor)
+}
+
+func testAvailabilityNomadUnhealthySuccessor(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)))
 	const healthyDeadline = 24 * time.Second
 	web := slowNomadService("web", 2)
@@ -96,8 +105,11 @@ func TestAvailabilityNomadUnhealthySuccessor(t *testing.T) {
 // On a client with several jobs, Nomad's own drain stops both replicas of most of them. Disks that
 // move side by side with other work could lose their room.
 func TestAvailabilityNomadSeveralJobsOnAClient(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+	onEachNomad(t, testAvailabilityNomadSeveralJobsOnAClient)
+}
+
+func testAvailabilityNomadSeveralJobsOnAClient(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks)))
 	var jobs []*api.Job
 	for _, id := range []string{"db", "web", "api", "mail", "shop"} {
@@ -125,16 +137,17 @@ func TestAvailabilityNomadSeveralJobsOnAClient(t *testing.T) {
 	}
 }
 
-func TestAvailabilityNomadStickyDisk(t *testing.T) {
-	t.Parallel()
-	t.Run("moved by a drain", func(t *testing.T) { checkNomadStickyDisk(t, true) })
-	t.Run("moved by an update", func(t *testing.T) { checkNomadStickyDisk(t, false) })
+func TestAvailabilityNomadStickyDisk(t *testing.T) { onEachNomad(t, testAvailabilityNomadStickyDisk) }
+
+func testAvailabilityNomadStickyDisk(t *testing.T, release nomadRelease) {
+	t.Run("moved by a drain", func(t *testing.T) { checkNomadStickyDisk(t, release, true) })
+	t.Run("moved by an update", func(t *testing.T) { checkNomadStickyDisk(t, release, false) })
 }
 
 // checkNomadStickyDisk makes the copy slow on any machine by freezing the client that is to fetch it.
-func checkNomadStickyDisk(t *testing.T, drained bool) {
+func checkNomadStickyDisk(t *testing.T, release nomadRelease, drained bool) {
 	t.Parallel()
-	n := startNomad(t)
+	n := release.start(t)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps))
 	neap := n.run(pools)
 	db := slowNomadService("db", 1)
@@ -183,8 +196,11 @@ func (n *nomadServer) dataFile(a *api.AllocationListStub) string {
 }
 
 func TestAvailabilityNomadFailedRollout(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+	onEachNomad(t, testAvailabilityNomadFailedRollout)
+}
+
+func testAvailabilityNomadFailedRollout(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadShrinks))
 	n.run(pools)
 	web := slowNomadService("web", 3)
@@ -231,9 +247,10 @@ func (n *nomadServer) waitDeployment(job *api.Job, status string) {
 	})
 }
 
-func TestAvailabilityNomadRetire(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestAvailabilityNomadRetire(t *testing.T) { onEachNomad(t, testAvailabilityNomadRetire) }
+
+func testAvailabilityNomadRetire(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	// The engine's own listing of claims comes too late to find the deleted one.
 	neap := n.run(testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps)), "--timer=catalog=1h")
 	web := slowNomadService("web", 2)
@@ -264,7 +281,7 @@ func TestAvailabilityNomadRetire(t *testing.T) {
 	})
 
 	apply := testbed.Run(t, []string{"NOMAD_TOKEN=" + n.token, "NOMAD_ADDR=" + n.address},
-		"nomad", "node", "meta", "apply", "-node-id", old.ID, "neap.dev.retire=true")
+		release.program(), "node", "meta", "apply", "-node-id", old.ID, "neap.dev.retire=true")
 	testbed.Must(t, apply.Wait(time.Minute))
 	n.waitGone(old)
 	n.waitRunning(web, 2)
@@ -279,13 +296,18 @@ func (n *nomadServer) onlyClaim() *api.Variable {
 	return claim
 }
 
-func TestAvailabilityNomadDisconnect(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t, `server { heartbeat_grace = "8s" }`)
+func TestAvailabilityNomadDisconnect(t *testing.T) { onEachNomad(t, testAvailabilityNomadDisconnect) }
+
+func testAvailabilityNomadDisconnect(t *testing.T, release nomadRelease) {
+	n := release.start(t, `server { heartbeat_grace = "8s" }`)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps))
 	neap := n.run(pools)
 	edge := nomadJob("edge", 1, 100, 32)
-	edge.TaskGroups[0].MaxClientDisconnect = new(20 * time.Second) //nolint:staticcheck // This server has no disconnect block.
+	if release == oldestNomad {
+		edge.TaskGroups[0].MaxClientDisconnect = new(20 * time.Second) //nolint:staticcheck // That release has no disconnect block.
+	} else {
+		edge.TaskGroups[0].Disconnect = &api.DisconnectStrategy{LostAfter: new(20 * time.Second)}
+	}
 	n.register(edge)
 	n.waitRunning(edge, 1)
 	client := n.nodes()[0]
@@ -306,8 +328,11 @@ func TestAvailabilityNomadDisconnect(t *testing.T) {
 }
 
 func TestAvailabilityNomadInterruptionIn30Seconds(t *testing.T) {
-	t.Parallel()
-	i := interruptNomadClient(t, 30*time.Second)
+	onEachNomad(t, testAvailabilityNomadInterruptionIn30Seconds)
+}
+
+func testAvailabilityNomadInterruptionIn30Seconds(t *testing.T, release nomadRelease) {
+	i := interruptNomadClient(t, release, 30*time.Second)
 	testbed.Must(t, testbed.Poll(t.Context(), time.Until(i.deadline), "everything has stopped in good order", func() error {
 		return testbed.Equal(i.left(), "[]")
 	}))
@@ -316,8 +341,11 @@ func TestAvailabilityNomadInterruptionIn30Seconds(t *testing.T) {
 }
 
 func TestAvailabilityNomadInterruptionInTwoMinutes(t *testing.T) {
-	t.Parallel()
-	i := interruptNomadClient(t, 2*time.Minute)
+	onEachNomad(t, testAvailabilityNomadInterruptionInTwoMinutes)
+}
+
+func testAvailabilityNomadInterruptionInTwoMinutes(t *testing.T, release nomadRelease) {
+	i := interruptNomadClient(t, release, 2*time.Minute)
 	// At 90 seconds everything would be forced out.
 	testbed.Must(t, testbed.Poll(t.Context(), time.Minute, "what is not protected has left, and the rest runs on", func() error {
 		return testbed.Equal(i.left(), "[agent batch protected]")
@@ -332,8 +360,8 @@ type nomadInterruption struct {
 }
 
 // interruptNomadClient puts the notice in the client's claim, as the local cloud sends none.
-func interruptNomadClient(t *testing.T, notice time.Duration) nomadInterruption {
-	n := startNomad(t)
+func interruptNomadClient(t *testing.T, release nomadRelease, notice time.Duration) nomadInterruption {
+	n := release.start(t)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", nomadGeneral, nomadKeeps))
 	neap := n.run(pools)
 	protected := nomadJob("protected", 1, 100, 32)

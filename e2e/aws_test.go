@@ -336,7 +336,7 @@ func TestAWSCatalogAndNomadClient(t *testing.T) {
 		t.Errorf("the catalog lacks m5.large:\n%s", catalog.Log())
 	}
 
-	n := startNomad(t)
+	n := newestNomad.start(t)
 	pools := motoClass + "  nomad: {servers: [127.0.0.1]}\n" + cloudPool("batch", "nomad: {class: batch, datacenter: dc1, drivers: [raw_exec]}, "+motoFleet)
 	m.neap([]string{"NOMAD_TOKEN=" + n.token}, "run", "--nomad", n.address, "-f", testbed.File(t, "pools.yaml", pools), "--listen=127.0.0.1:0", "--cluster-name=prod", testbed.QuickTimers)
 	n.register(nomadJob("report", 1, 500, 256))
@@ -348,6 +348,6 @@ func TestAWSCatalogAndNomadClient(t *testing.T) {
 		t.Errorf("the client would not join its pool: %s", config)
 	}
 	// This only parses the files: no agent starts.
-	_, err = testbed.Output("", "nomad", "config", "validate", testbed.File(t, "image.hcl", `data_dir = "/var/lib/nomad"`), testbed.File(t, "zz-neap.json", string(config)))
+	_, err = testbed.Output("", n.release.program(), "config", "validate", testbed.File(t, "image.hcl", `data_dir = "/var/lib/nomad"`), testbed.File(t, "zz-neap.json", string(config)))
 	testbed.Must(t, err)
 }

@@ -125,9 +125,10 @@ func (c *sharedCluster) leaseHasItsOwnPriorityLevel(t *testing.T) {
 	}
 }
 
-func TestContainmentOfNomadsSnapshot(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestContainmentOfNomadsSnapshot(t *testing.T) { onEachNomad(t, testContainmentOfNomadsSnapshot) }
+
+func testContainmentOfNomadsSnapshot(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	_, err := n.Namespaces().Register(&api.Namespace{Name: "payroll"}, nil)
 	testbed.Must(t, err)
 	viewer, err := os.ReadFile(testbed.Root("deploy", "nomad", "viewer.hcl"))
@@ -166,7 +167,7 @@ func TestContainmentOfNomadsSnapshotWithACLsOff(t *testing.T) {
 		testbed.Must(t, err)
 	}
 	config := fmt.Sprintf(strings.Replace(nomadServerConfig, "acl { enabled = true }", "", 1), t.TempDir(), ports[0], ports[1], ports[2])
-	testbed.Run(t, nil, "nomad", "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
+	testbed.Run(t, nil, newestNomad.program(), "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
 	var cluster *nomad.Cluster
 	testbed.Eventually(t, "Nomad can be read with no token", func() (err error) {
 		cluster, err = nomad.Connect(t.Context(), nomad.Options{Address: fmt.Sprint("http://127.0.0.1:", ports[0])})

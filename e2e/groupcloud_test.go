@@ -201,7 +201,7 @@ func (g groupCloud) checkCatalog(row string, args ...string) {
 // upAndDownOnNomad grows the one group from zero for a job that asks for its type by an attribute of the cloud. A real client then
 // plays the machine. Its probes for metadata are off, so it is told the id, and the job no longer asks for the attribute.
 func (g groupCloud) upAndDownOnNomad(attribute string, idOf func(grouptest.Machine) string, args ...string) {
-	n := startNomad(g.t)
+	n := newestNomad.start(g.t)
 	// Neap would keep a client that has its own host name, unless it knows that it is an allocation, and not on that client.
 	g.env = append(g.env, "NOMAD_TOKEN="+n.token, "NOMAD_ALLOC_ID=elsewhere")
 	pools := testbed.File(g.t, "pools.yaml", cloudPool("batch", "nomad: {drivers: [raw_exec]}, groups: {match: ['.*clients']}"))

@@ -23,9 +23,10 @@ import (
 )
 
 // TestNomadAdapter checks what the engine relies on against the real server, with the shipped policy.
-func TestNomadAdapter(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadAdapter(t *testing.T) { onEachNomad(t, testNomadAdapter) }
+
+func testNomadAdapter(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.launch("a", "local-2", "", nil)
 	address := n.withToken(n.token)
 	connect := func() *nomad.Cluster {

@@ -38,9 +38,10 @@ func (n *nomadServer) withToken(token string) string {
 
 // TestNomadAgreement asks Nomad's own job plan, and Neap's fit check, how many allocations of a
 // random job have room on four unlike, partly used clients.
-func TestNomadAgreement(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadAgreement(t *testing.T) { onEachNomad(t, testNomadAgreement) }
+
+func testNomadAgreement(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.launch("a", "local-1", `client { host_volume "data" { path = "/usr" } }`,
 		map[string]string{"rack": "r1", "rank": "9", "release": "1.2.3", "tags": "ssd,gpu", "home": "dc1"})
 	n.launch("b", "local-2", `client {

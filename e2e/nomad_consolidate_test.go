@@ -15,8 +15,11 @@ import (
 )
 
 func TestNomadHalfEmptiedFleetIsReplaced(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+	onEachNomad(t, testNomadHalfEmptiedFleetIsReplaced)
+}
+
+func testNomadHalfEmptiedFleetIsReplaced(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general}", "disruption: {consolidateAfter: 1s}")))
 	big := nomadJob("big", 2, 100, 2200)
 	web := nomadJob("web", 6, 100, 500)
@@ -43,8 +46,11 @@ func TestNomadHalfEmptiedFleetIsReplaced(t *testing.T) {
 }
 
 func TestNomadBatchMovesOnlyIfThePoolAgrees(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+	onEachNomad(t, testNomadBatchMovesOnlyIfThePoolAgrees)
+}
+
+func testNomadBatchMovesOnlyIfThePoolAgrees(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	pool := func(protect string) string {
 		return nomadPool("general", "nomad: {class: general}", "disruption: {consolidateAfter: 1s"+protect+"}")
 	}

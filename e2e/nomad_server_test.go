@@ -17,6 +17,28 @@ import (
 	"github.com/neap/neap/internal/provider/local"
 )
 
+// nomadRelease is a version of Nomad that `make tools` installs. Before you add one, read its list of
+// fingerprints, and see that the local provider switches off each that reaches out.
+type nomadRelease string
+
+const (
+	oldestNomad nomadRelease = "1.6.3"
+	newestNomad nomadRelease = "1.11.3"
+)
+
+func (r nomadRelease) program() string { return "nomad-" + string(r) }
+
+// onEachNomad runs a test on every release, beside other tests.
+func onEachNomad(t *testing.T, test func(*testing.T, nomadRelease)) {
+	t.Parallel()
+	for _, release := range []nomadRelease{oldestNomad, newestNomad} {
+		t.Run(string(release), func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
 // nomadServerConfig has every outward probe off.
 const nomadServerConfig = `
 data_dir             = "%[1]s"
@@ -60,14 +82,15 @@ large,amd64,4,4096,100,zone-a,0.09
 
 // nomadServer is a real server with ACLs on, and a folder for its clients.
 type nomadServer struct {
-	t *testing.T
+	t       *testing.T
+	release nomadRelease
 	// Client has a management token. The token for Neap has the shipped policy alone.
 	*api.Client
 	address, rpc, root, token, dir string
 }
 
-// startNomad adds the extra configuration to the server's.
-func startNomad(t *testing.T, extra ...string) *nomadServer {
+// start adds the extra configuration to the server's.
+func (r nomadRelease) start(t *testing.T, extra ...string) *nomadServer {
 	t.Helper()
 	// The path is short for the clients' sockets, and open because they may run as another user.
 	dir, err := os.MkdirTemp("/tmp", "neap-")
@@ -84,9 +107,12 @@ func startNomad(t *testing.T, extra ...string) *nomadServer {
 	for _, text := range append([]string{config}, extra...) {
 		args = append(args, "-config", testbed.File(t, "server.hcl", text))
 	}
-	testbed.Run(t, nil, "nomad", args...)
+	testbed.Run(t, nil, r.program(), args...)
 
-	n := &nomadServer{t: t, address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]), dir: filepath.Join(dir, "c")}
+	n := &nomadServer{
+		t: t, release: r, dir: filepath.Join(dir, "c"),
+		address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]),
+	}
 	n.Client, err = api.NewClient(&api.Config{Address: n.address})
 	testbed.Must(t, err)
 	testbed.Eventually(t, "Nomad has a leader", func() error {
@@ -123,7 +149,7 @@ func (n *nomadServer) tokenFor(name, rules string) string {
 
 // cloud opens the folder of clients as Neap does. Those that it starts get the extra configuration.
 func (n *nomadServer) cloud(extra string) *local.Provider {
-	config := local.Config{Dir: n.dir, Program: "nomad", Server: n.rpc, MaxClients: 20}
+	config := local.Config{Dir: n.dir, Program: n.release.program(), Server: n.rpc, MaxClients: 20}
 	if extra != "" {
 		config.Extra = testbed.File(n.t, "extra.hcl", extra)
 	}
@@ -166,7 +192,8 @@ func (n *nomadServer) neap(token string, args ...string) *testbed.Process {
 // run starts a replica of the autoscaler with the shipped policy.
 func (n *nomadServer) run(pools string, args ...string) *testbed.Process {
 	return n.neap(n.token, append([]string{
-		"run", "--cloud=local", "--local-dir", n.dir, "--catalog", testbed.File(n.t, "catalog.csv", nomadCatalog),
+		"run", "--cloud=local", "--local-dir", n.dir, "--local-nomad", n.release.program(),
+		"--catalog", testbed.File(n.t, "catalog.csv", nomadCatalog),
 		"-f", pools, "--listen=", testbed.QuickTimers,
 	}, args...)...)
 }

@@ -33,9 +33,10 @@ const (
 	nomadShrinks = "disruption: {consolidateAfter: 1s, budgets: [{nodes: 100%}]}\n  placement: {gathering: Allow}"
 )
 
-func TestNomadGrowsFromZero(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadGrowsFromZero(t *testing.T) { onEachNomad(t, testNomadGrowsFromZero) }
+
+func testNomadGrowsFromZero(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	pools := testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {datacenter: east-1}", nomadKeeps))
 	n.run(pools)
 
@@ -100,9 +101,10 @@ func checkNomadCommands(t *testing.T, n *nomadServer, pools string, big *api.All
 	})
 }
 
-func TestNomadPoolsScaleSeparately(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadPoolsScaleSeparately(t *testing.T) { onEachNomad(t, testNomadPoolsScaleSeparately) }
+
+func testNomadPoolsScaleSeparately(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	east := nomadPool("east", "nomad: {class: web, datacenter: east}", nomadKeeps)
 	west := nomadPool("west", "nomad: {class: web, datacenter: west}", nomadKeeps)
 	// It shares its datacenter with one pool and is never needed.
@@ -140,9 +142,10 @@ func TestNomadPoolsScaleSeparately(t *testing.T) {
 	}
 }
 
-func TestNomadShrinks(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadShrinks(t *testing.T) { onEachNomad(t, testNomadShrinks) }
+
+func testNomadShrinks(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.run(testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general, purge: true}", nomadShrinks)))
 	agent := nomadJob("agent", 1, 100, 32)
 	web := nomadJob("web", 2, 100, 200)
@@ -183,11 +186,12 @@ func TestNomadShrinks(t *testing.T) {
 	})
 }
 
-func TestNomadFailover(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadFailover(t *testing.T) { onEachNomad(t, testNomadFailover) }
+
+func testNomadFailover(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	// Clients do not boot until the gate opens, which keeps the launch in flight.
-	program, err := exec.LookPath("nomad")
+	program, err := exec.LookPath(release.program())
 	testbed.Must(t, err)
 	gate := n.dir + ".gate"
 	slow := n.dir + ".sh"
@@ -219,9 +223,10 @@ func TestNomadFailover(t *testing.T) {
 	testbed.Must(t, errors.Join(testbed.Equal(n.fleet(), fleet), testbed.Equal(len(n.nodes()), 3)))
 }
 
-func TestNomadMetricPolicy(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadMetricPolicy(t *testing.T) { onEachNomad(t, testNomadMetricPolicy) }
+
+func testNomadMetricPolicy(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	var queue atomic.Int64
 	queue.Store(2)
 	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -266,9 +271,10 @@ func TestNomadMetricPolicy(t *testing.T) {
 }
 
 // TestNomadJobFile runs the shipped job, with the binary in the place of its image.
-func TestNomadJobFile(t *testing.T) {
-	t.Parallel()
-	n := startNomad(t)
+func TestNomadJobFile(t *testing.T) { onEachNomad(t, testNomadJobFile) }
+
+func testNomadJobFile(t *testing.T, release nomadRelease) {
+	n := release.start(t)
 	n.launch("host", "local-2", "acl { enabled = true }", nil)
 	pools := nomadPool("general", "nomad: {datacenter: dc1}", "limits: {nodes: 1}")
 	_, _, err := n.Variables().Create(&api.Variable{Path: "nomad/jobs/neap", Items: api.VariableItems{"token": n.token, "pools": pools}}, nil)

@@ -32,7 +32,7 @@ const (
 
 func TestUpgradeNomadInTheMiddleOfADrain(t *testing.T) {
 	t.Parallel()
-	n := startNomad(t)
+	n := oldestNomad.start(t)
 	web := slowNomadService("web", 2)
 	agent := nomadSystemJob()
 	leaving := n.launchAsReleased("leaving")
@@ -93,7 +93,7 @@ func (n *nomadServer) moveFirstReplica(client, allocation string) {
 // launchAsReleased starts a small client of the pool "general", and returns the name of its machine.
 func (n *nomadServer) launchAsReleased(token string) string {
 	n.t.Helper()
-	provider, err := local.New(local.Config{Dir: n.dir, Program: "nomad", Server: n.rpc, MaxClients: 2, Catalog: []cloud.MachineType{{
+	provider, err := local.New(local.Config{Dir: n.dir, Program: n.release.program(), Server: n.rpc, MaxClients: 2, Catalog: []cloud.MachineType{{
 		Name:        "small",
 		Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")},
 		Offerings:   []cloud.Offering{{Zone: "zone-a", CapacityType: cloud.OnDemand, Price: 0.02}},
