@@ -7,9 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/neap/neap/internal/engine/adapter"
 )
@@ -25,22 +23,9 @@ func (c nodeClient) get(ctx context.Context, name, uid string) (*corev1.Node, er
 	return node, gone(err)
 }
 
-// edit applies an edit to the present node in one write. It is a patch, so that fields which
-// this release does not know survive, and it holds only for the version that was edited.
 func (c nodeClient) edit(ctx context.Context, name, uid string, edit func(*corev1.Node)) error {
-	return gone(retry.RetryOnConflict(conflictRetry, func() error {
-		before, err := c.get(ctx, name, uid)
-		if err != nil {
-			return err
-		}
-		after := before.DeepCopy()
-		edit(after)
-		patch, err := patchBetween(before, after)
-		if patch != nil {
-			_, err = c.api.Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-		}
-		return err
-	}))
+	read := func() (*corev1.Node, error) { return c.get(ctx, name, uid) }
+	return gone(editObject(ctx, c.api, read, edit))
 }
 
 // Selection picks nodes: those that are named, or else those that match a label selector.

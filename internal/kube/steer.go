@@ -7,9 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/kube/translate"
@@ -31,22 +29,16 @@ func (s *steering) Admit(ctx context.Context, pod *model.Pod, instance string) e
 	toleration := corev1.Toleration{
 		Key: translate.TaintEarmarked, Operator: corev1.TolerationOpEqual, Value: translate.Earmark(instance), Effect: corev1.TaintEffectNoSchedule,
 	}
-	return gone(retry.RetryOnConflict(conflictRetry, func() error {
-		before, err := pods.Get(ctx, key.Name, metav1.GetOptions{})
-		switch {
-		case err != nil:
-			return err
-		case string(before.UID) != pod.UID:
-			return fmt.Errorf("pod %s: %w", pod.Name, adapter.ErrGone)
-		case before.Spec.NodeName != "", slices.Contains(before.Spec.Tolerations, toleration):
-			return nil
+	read := func() (*corev1.Pod, error) {
+		present, err := pods.Get(ctx, key.Name, metav1.GetOptions{})
+		if err == nil && string(present.UID) != pod.UID {
+			return nil, fmt.Errorf("pod %s: %w", pod.Name, adapter.ErrGone)
 		}
-		after := before.DeepCopy()
-		after.Spec.Tolerations = append(after.Spec.Tolerations, toleration)
-		patch, err := patchBetween(before, after)
-		if err == nil {
-			_, err = pods.Patch(ctx, key.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		return present, err
+	}
+	return gone(editObject(ctx, pods, read, func(p *corev1.Pod) {
+		if p.Spec.NodeName == "" && !slices.Contains(p.Spec.Tolerations, toleration) {
+			p.Spec.Tolerations = append(p.Spec.Tolerations, toleration)
 		}
-		return err
 	}))
 }

@@ -11,10 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/neap/neap/internal/engine/disrupt"
 	"github.com/neap/neap/internal/model"
@@ -203,20 +201,12 @@ func endSurge(deployment *appsv1.Deployment, nodeUID string) {
 // edit applies an edit unless the Deployment's spec has changed since it was read.
 func (s *surger) edit(ctx context.Context, read *appsv1.Deployment, edit func(*appsv1.Deployment)) error {
 	deployments := s.apps.Deployments(read.Namespace)
-	return ignoreGone(retry.RetryOnConflict(conflictRetry, func() error {
-		before, err := deployments.Get(ctx, read.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
+	reread := func() (*appsv1.Deployment, error) {
+		present, err := deployments.Get(ctx, read.Name, metav1.GetOptions{})
+		if err == nil && (present.UID != read.UID || present.Generation != read.Generation) {
+			return nil, fmt.Errorf("deployment %s changed while it was being scaled", keyOf(read))
 		}
-		if before.UID != read.UID || before.Generation != read.Generation {
-			return fmt.Errorf("deployment %s changed while it was being scaled", keyOf(read))
-		}
-		after := before.DeepCopy()
-		edit(after)
-		patch, err := patchBetween(before, after)
-		if patch != nil {
-			_, err = deployments.Patch(ctx, read.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-		}
-		return err
-	}))
+		return present, err
+	}
+	return ignoreGone(editObject(ctx, deployments, reread, edit))
 }
