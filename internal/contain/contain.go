@@ -84,7 +84,7 @@ func rejected(fault error) bool {
 // verified makes one plan, and verifies it.
 func (in *inquiry) verified(aside []model.Aside, shown detail) (outcome *Outcome, fault error) {
 	defer Recover(&fault)
-	if in.plans > MostReplans {
+	if in.plans > mostReplans {
 		return nil, errSpent
 	}
 	in.plans++

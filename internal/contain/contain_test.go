@@ -382,7 +382,7 @@ func TestReplansAreBoundedHoweverManyCulpritsThereAre(t *testing.T) {
 	o, plans := contained(t, f, panicsIf(func(_ *model.Snapshot, p *model.Plan) bool {
 		return slices.ContainsFunc(p.Launch, func(l model.Launch) bool { return strings.Contains(l.Pods[0], "bad") })
 	}))
-	if plans > 1+MostReplans {
+	if plans > 1+mostReplans {
 		t.Errorf("%d plans were made", plans)
 	}
 	if !buysFor("shop")(nil, o.Plan) {

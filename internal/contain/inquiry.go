@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// MostReplans bounds the plans that one call of Plan makes after its first.
-	MostReplans = 128
+	// mostReplans bounds the plans that one call of Plan makes after its first.
+	mostReplans = 128
 	// mostRounds is how often the verifier's culprits are set aside, before they are sought as those of a panic are.
 	mostRounds = 6
 	// mostHalvings bounds the plans that narrow down one list. It finds one culprit among a million.
@@ -152,7 +152,7 @@ func (in *inquiry) cure(suspects []model.Aside) *Outcome {
 // narrow lets suspects back in, half of a run of them at a time, given the outcome without them all. It takes the longest runs
 // first, so that few of the innocent are left if its plans run out. Whatever it returns has been verified.
 func (in *inquiry) narrow(suspects []model.Aside, outcome *Outcome) *Outcome {
-	last := min(in.plans+mostHalvings, MostReplans-reserve)
+	last := min(in.plans+mostHalvings, mostReplans-reserve)
 	cleared := map[model.Culprit]bool{}
 	release := func(run []model.Aside) bool {
 		without := maps.Clone(cleared)

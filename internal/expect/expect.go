@@ -1,4 +1,4 @@
-// Package expect has the two checks that most tests of a provider need.
+// Package expect has the two checks that many tests need.
 package expect
 
 import (

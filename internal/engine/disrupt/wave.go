@@ -172,7 +172,7 @@ func (s *step) withLiveWitnesses(batches []batch) []batch {
 			return s.paceOf(&s.Nodes[i]) != inWaves
 		}
 		// A node that leaves without a drain has lost its machine, though its pods may still look ready.
-		return slices.ContainsFunc(s.snapshot().Nodes, func(n *model.Node) bool { return n.Name == w.node && n.State == model.Leaving })
+		return slices.ContainsFunc(s.Cluster.Nodes, func(n *model.Node) bool { return n.Name == w.node && n.State == model.Leaving })
 	}
 	var live []batch
 	for _, b := range batches {

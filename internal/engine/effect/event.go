@@ -50,7 +50,7 @@ const (
 type Event struct {
 	At   time.Time `json:"at"`
 	Kind EventKind `json:"kind"`
-	// Object is "pod/NAMESPACE/NAME", "node/NAME", "nodeclaim/NAME", "nodepool/NAME" or "group/NAME".
+	// Object is a kind and a name, such as "pod/NAMESPACE/NAME", "node/NAME", "nodeclaim/NAME", "nodepool/NAME" or "group/NAME".
 	Object  string       `json:"object"`
 	UID     string       `json:"-"`
 	Pool    string       `json:"pool,omitempty"`

@@ -35,11 +35,11 @@ func (t *Translator) Daemons(sets []*appsv1.DaemonSet, quotas Quotas) (daemons [
 // The name of another scheduler is no such thing: nothing shows whether that one runs.
 func (t *Translator) Daemon(set *appsv1.DaemonSet) (*model.Shape, *model.Blocker) {
 	pod := t.DaemonPod(set)
-	shape, volumes := t.shape(pod, nil)
+	shape, ofClaims := t.shape(pod, nil)
 	if len(pod.Spec.SchedulingGates) > 0 {
-		return shape, refusal(pod, volumes)
+		return shape, refusal(pod, ofClaims)
 	}
-	return shape, volumes
+	return shape, ofClaims
 }
 
 // DaemonPod returns that pod as the API server would store it.

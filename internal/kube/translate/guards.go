@@ -22,8 +22,8 @@ const (
 	annotationDoNotDisrupt      = "karpenter.sh/do-not-disrupt"
 )
 
-// guards reads both vocabularies. A waiver in one never lifts a refusal in the other.
-func (t *Translator) guards(pod *corev1.Pod) model.Guards {
+// guardsOf reads both vocabularies. A waiver in one never lifts a refusal in the other.
+func guardsOf(pod *corev1.Pod) model.Guards {
 	var guards model.Guards
 	if pinned, _ := doNotDisrupt(pod); pinned {
 		guards.Pinned = annotationDoNotDisrupt
@@ -45,7 +45,6 @@ func (t *Translator) guards(pod *corev1.Pod) model.Guards {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	guards.Bare = owner == nil
 	guards.Job = !guards.RunToCompletion && owner != nil && (owner.Kind == "Job" || runsOnce(pod))
-	guards.OwnerGone = owner != nil && t.OwnerGone != nil && t.OwnerGone(pod.Namespace, *owner)
 	guards.LocalStorage = localStorage(pod)
 	guards.System = pod.Namespace == metav1.NamespaceSystem
 	return guards

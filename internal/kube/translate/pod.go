@@ -124,7 +124,7 @@ func ready(pod *corev1.Pod) bool {
 }
 
 // refusal is why nothing may be bought for a waiting pod, given what its volumes and its resource claims have to say.
-func refusal(pod *corev1.Pod, volumes *model.Blocker) *model.Blocker {
+func refusal(pod *corev1.Pod, ofClaims *model.Blocker) *model.Blocker {
 	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
 		return &model.Blocker{
 			Reason: model.SchedulingGated,
@@ -141,7 +141,7 @@ func refusal(pod *corev1.Pod, volumes *model.Blocker) *model.Blocker {
 			Remedy: "use the class " + classAtomic,
 		}
 	}
-	return volumes
+	return ofClaims
 }
 
 func (t *Translator) shape(pod *corev1.Pod, template Sizes) (*model.Shape, *model.Blocker) {
@@ -154,7 +154,7 @@ func (t *Translator) shape(pod *corev1.Pod, template Sizes) (*model.Shape, *mode
 		Tolerations: tolerations(pod.Spec.Tolerations),
 		Ports:       hostPorts(&pod.Spec),
 		Unmodelled:  unmodelled(&pod.Spec),
-		Guards:      t.guards(pod),
+		Guards:      guardsOf(pod),
 	}
 	shape.Assumed = assumed(pod, shape.Requests)
 	if template != nil && pod.Spec.NodeName != "" && !shape.Daemon {

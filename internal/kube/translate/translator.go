@@ -16,8 +16,6 @@ import (
 // Translator remembers the objects that pods and nodes refer to, and the shapes that it has made.
 // It is safe for concurrent use, and never modifies an object that it is given.
 type Translator struct {
-	// OwnerGone, if set before first use, reports whether a pod's controller is known not to exist.
-	OwnerGone func(namespace string, owner metav1.OwnerReference) bool
 	// Compile, if set before first use, has devices and their claims modelled.
 	Compile Compiler
 
@@ -53,7 +51,7 @@ func New() *Translator {
 func (t *Translator) Put(object metav1.Object) bool { return t.set(object, true) }
 
 // Delete forgets an object that was given to Put.
-func (t *Translator) Delete(object metav1.Object) bool { return t.set(object, false) }
+func (t *Translator) Delete(object metav1.Object) { t.set(object, false) }
 
 func (t *Translator) set(object metav1.Object, present bool) bool {
 	t.mu.Lock()
