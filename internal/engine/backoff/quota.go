@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -65,7 +66,7 @@ func (b *Backoffs) Quota(o *model.Offering) *model.Blocker {
 	}
 	return &model.Blocker{
 		Reason: model.BackedOff, Object: Object(o.Key()),
-		Detail: detail + ": " + q.refusal + "; not tried again before " + q.until.UTC().Format(time.TimeOnly+" MST"),
+		Detail: detail + ": " + q.refusal + "; not tried again before " + pace.TimeOfDay(q.until),
 		Remedy: raiseQuota,
 	}
 }

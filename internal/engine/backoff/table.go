@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -28,7 +29,7 @@ func (t *table[K]) impose(key K, now time.Time, first, longest time.Duration, ca
 	e.until = now.Add(min(first<<min(e.failures, 16), max(first, longest)))
 	e.failures++
 	e.cause = cause
-	e.cause.Detail = fmt.Sprintf("%s; not tried again before %s", cause.Detail, e.until.UTC().Format(time.TimeOnly+" MST"))
+	e.cause.Detail = fmt.Sprintf("%s; not tried again before %s", cause.Detail, pace.TimeOfDay(e.until))
 	if *t == nil {
 		*t = table[K]{}
 	}

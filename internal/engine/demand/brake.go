@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -47,7 +48,7 @@ func (d *Demand) brake(w *waitingPod, pod *model.Pod, tries latestTries) *model.
 	}
 	blocker := &model.Blocker{
 		Reason: model.NewNodesNotTaken, Object: w.claim.Object(),
-		Detail: fmt.Sprintf("is the last of %d nodes in a row that were bought for the pod and did not take it; no more before %s", tried, until.UTC().Format(time.TimeOnly+" MST")),
+		Detail: fmt.Sprintf("is the last of %d nodes in a row that were bought for the pod and did not take it; no more before %s", tried, pace.TimeOfDay(until)),
 		Remedy: "compare the new nodes' taints, labels and allocatable with what the pod needs",
 	}
 	if w.pod.Unschedulable != "" {

@@ -133,7 +133,7 @@ func (l *Lifecycle) heedNotice(c *store.Claim) {
 	case notice.Kind == string(cloud.Rebalance):
 	case notice.Kind == string(cloud.Maintenance) && notice.Deadline.Sub(l.Turn.Now) > l.Turn.Timers.Replace:
 	default:
-		c.Tell(effect.ScaleDown, model.Interrupted, "draining at once: the cloud takes the machine at %s", notice.Deadline.UTC().Format(time.TimeOnly+" MST"))
+		c.Tell(effect.ScaleDown, model.Interrupted, "draining at once: the cloud takes the machine at %s", pace.TimeOfDay(notice.Deadline.Time))
 		l.Removals.Interrupt(c, notice.Deadline.Add(-lastGrace))
 	}
 }

@@ -36,11 +36,3 @@ func (g *Gate) Fail(now time.Time, firstPause time.Duration) {
 	g.Next = now.Add(firstPause << min(g.failures, 3))
 	g.failures++
 }
-
-// Earliest returns the earlier of two times. The zero time stands for never.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}

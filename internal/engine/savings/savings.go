@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/neap/neap/internal/engine/pace"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -226,7 +227,7 @@ func (b *Book) Halts(now time.Time) []model.Halt {
 	for _, pool := range slices.Sorted(maps.Keys(b.accounts)) {
 		if a := b.accounts[pool]; a.Until.After(now) {
 			detail := fmt.Sprintf("has had %s in a row that saved less than half of what was planned; no other is tried before %s",
-				model.Counted(a.Misses, "move"), a.Until.UTC().Format(time.TimeOnly+" MST"))
+				model.Counted(a.Misses, "move"), pace.TimeOfDay(a.Until))
 			cause := model.Blocker{Reason: model.NoProgress, Object: "nodepool/" + pool, Detail: detail, Remedy: "wait"}
 			halts = append(halts, model.Halt{Pool: pool, For: model.Underutilized, Cause: cause})
 		}
