@@ -6,11 +6,7 @@
 package contain
 
 import (
-	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/neap/neap/internal/model"
@@ -76,11 +72,6 @@ func (in *inquiry) try(more []model.Aside) (*Outcome, error) {
 	return nil, fault
 }
 
-func rejected(fault error) bool {
-	_, is := errors.AsType[verify.Rejection](fault)
-	return is
-}
-
 // verified makes one plan, and verifies it.
 func (in *inquiry) verified(aside []model.Aside, shown detail) (outcome *Outcome, fault error) {
 	defer Recover(&fault)
@@ -95,25 +86,4 @@ func (in *inquiry) verified(aside []model.Aside, shown detail) (outcome *Outcome
 		return nil, err
 	}
 	return &Outcome{Plan: made, Aside: aside, whole: in.snap, reduced: reduced}, nil
-}
-
-// panicked is the error of a panic.
-type panicked struct {
-	cause any
-	stack []byte
-}
-
-func (p *panicked) Error() string { return fmt.Sprintf("the planner failed: %v\n%s", p.cause, p.stack) }
-
-// Recover is deferred by a function that runs some part of the planner, and turns a panic there into its error.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = &panicked{cause, debug.Stack()}
-	}
-}
-
-// headline returns the first line of a fault, which for a panic leaves out the stack.
-func headline(fault error) string {
-	line, _, _ := strings.Cut(fault.Error(), "\n")
-	return fmt.Sprintf("%.300s", line)
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/neap/neap/internal/kube/translate"
-	"github.com/neap/neap/internal/model"
 )
 
 // A pod that was resized in place has a successor of another size, which only its owner's template tells.
@@ -58,18 +57,6 @@ func (m *mirror) setTemplate(of owner, sizes translate.Sizes) {
 	if len(m.resized) > 0 {
 		m.touch().owners[of] = true
 	}
-}
-
-// translatePod translates a pod as the view would, and leaves the view as it is.
-func (m *mirror) translatePod(pod *corev1.Pod) *model.Pod {
-	m.mu.Lock()
-	sizes := m.sizesFor(pod)
-	// The typed client has dropped any spec.schedulingGroup.
-	if known := m.members.pods[keyOf(pod)]; known != nil && known.UID == pod.UID {
-		pod.Spec.WorkloadRef = known.Spec.WorkloadRef
-	}
-	m.mu.Unlock()
-	return m.translator.PodOf(pod, sizes)
 }
 
 // sizesFor returns those of the template of a pod that was resized, and nil for any other.

@@ -4,9 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -15,8 +13,6 @@ import (
 
 	"github.com/neap/neap/internal/model"
 )
-
-const hoursPerMonth = 730
 
 // Printable keeps text that came from a cluster or a file from acting on a terminal.
 func Printable(s string) string {
@@ -80,21 +76,6 @@ func (p *page) table(headings []string, rows [][]string) {
 	for line := range strings.SplitSeq(t.Render(), "\n") {
 		p.line("%s", line)
 	}
-}
-
-func hourly(amount float64) string  { return money(amount, 3) }
-func monthly(amount float64) string { return money(amount*hoursPerMonth, 0) }
-
-func money(amount float64, decimals int) string {
-	whole, fraction, _ := strings.Cut(strconv.FormatFloat(math.Abs(amount), 'f', decimals, 64), ".")
-	for i := len(whole) - 3; i > 0; i -= 3 {
-		whole = whole[:i] + "," + whole[i:]
-	}
-	spelled := strings.TrimSuffix("$"+whole+"."+fraction, ".")
-	if amount < 0 && strings.ContainsAny(spelled, "123456789") {
-		return "-" + spelled
-	}
-	return spelled
 }
 
 // tally counts names, to list the most frequent.

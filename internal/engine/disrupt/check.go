@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/neap/neap/internal/contain"
 	"github.com/neap/neap/internal/model"
@@ -173,17 +172,4 @@ func keepHomes(fresh, planned []*model.Pod) []*model.Pod {
 		}
 	}
 	return fresh
-}
-
-// Describe spells blockers out in one line.
-func Describe(blockers []model.Blocker) string {
-	const most = 5
-	var parts []string
-	for _, b := range blockers[:min(len(blockers), most)] {
-		parts = append(parts, strings.TrimSpace(b.Object+" "+b.Detail))
-	}
-	if len(blockers) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(blockers)-most))
-	}
-	return strings.Join(parts, "; ")
 }

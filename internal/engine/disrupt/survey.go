@@ -3,7 +3,6 @@ package disrupt
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/neap/neap/internal/plan/consolidate"
 	"github.com/neap/neap/internal/protect"
 )
-
-// mostWitnesses is how many ready replicas a visit may ask after before it gives up on a workload.
-const mostWitnesses = 3
 
 // Survey chooses the next wave: the pods, over all drains, that their workloads and budgets can
 // spare, and that still have room elsewhere. It also reviews the shortfalls.
@@ -239,149 +235,3 @@ func (v *Survey) aboutToServe(pod *model.Pod, node *model.Node) bool {
 
 // paced reports whether it is for Neap to say how many of a pod's replicas go at a time.
 func (v *Survey) paced(pod *model.Pod) bool { return !v.guard.Covered(pod.Shape) }
-
-// findRoom takes out of the wave the nodes whose remaining pods no longer all have room, and the pods
-// that cannot go now without harm. It narrows the wave's steered part to the pods of one target.
-func (v *Survey) findRoom() {
-	steering, homeless := v.nextSteering(v.byChoice(), place.NextSteering)
-	v.Steering = steering
-	objected := false
-	for _, h := range homeless {
-		d := v.byNode[h.Node]
-		d.pods = nil
-		d.blockers = append([]model.Blocker{h.Blocker}, d.blockers...)
-		// One node at a time stays after all: the rest may yet go, without its pods and with its room.
-		if d.due && !d.node.waitsFor(h, v.snap.Now) && !objected {
-			objected = true
-			d.objection = objection{why: Describe(d.blockers[:1])}
-		}
-	}
-	for i := range v.drains {
-		d := &v.drains[i]
-		chosen := len(d.pods)
-		guided := d.node.Steered && len(steering.Pods) > 0
-		d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return steering.Deferred[pod.UID] || guided && !steering.Takes(pod) })
-		d.steered = slices.ContainsFunc(d.pods, steering.Takes)
-		d.queued = len(d.pods) < chosen
-	}
-}
-
-// byChoice describes the drains that need room. A repair goes ahead whether or not there is any.
-func (v *Survey) byChoice() place.Drains {
-	drains := place.Drains{
-		After: v.after, Unseen: len(v.unplaced()) > 0, Evicted: map[string]bool{}, Lost: map[string]map[string]int{},
-		Surged: map[string]bool{}, Due: map[string]bool{}, Guided: map[string]bool{},
-	}
-	for i := range v.drains {
-		d := &v.drains[i]
-		if d.node.reason().Forced() {
-			continue
-		}
-		drains.Nodes = append(drains.Nodes, d.node.Seen.Name)
-		drains.Lost[d.node.Seen.Name] = d.lost
-		maps.Copy(drains.Surged, d.surged)
-		for workload := range d.node.Removal.Evicted {
-			drains.Evicted[workload] = true
-		}
-		for _, pod := range d.pods {
-			drains.Due[pod.UID] = true
-			drains.Guided[pod.UID] = d.node.Steered
-		}
-	}
-	return drains
-}
-
-// waitsFor reports whether a drain waits for a pod's lot to improve, and is not rolled back.
-//
-// Where the pod has lost its room, a node that has to go waits for a machine to be bought. So does one whose pods
-// the scheduler has put elsewhere than planned: rolled back, it would be chosen again and again, and each
-// time lose the same pods in vain. A pod that is at risk is not kept waiting until the drain could be forced.
-func (n *Node) waitsFor(h place.Homeless, now time.Time) bool {
-	if h.AtRisk {
-		return h.Coming && n.Removal.Deadline.Sub(now) > n.Rules.DrainDeadline/2
-	}
-	return h.Coming || !n.reason().SavesMoney() || !n.Steered && len(n.Removal.Evicted) > 0
-}
-
-// singleOutDisk gives a pod whose disk migrates a wave to itself, and lets nothing go while it or
-// another is being placed. Only then is the room that was found for it still there when it is needed.
-func (v *Survey) singleOutDisk() {
-	migrates := func(pod *model.Pod) bool { return pod.Shape.Guards.MigratesDisk }
-	var chosen *model.Pod
-	for _, d := range v.drains {
-		if i := slices.IndexFunc(d.pods, migrates); i >= 0 && chosen == nil {
-			chosen = d.pods[i]
-		}
-	}
-	unplaced := v.unplaced()
-	if chosen == nil && !slices.ContainsFunc(unplaced, migrates) {
-		return
-	}
-	for i := range v.drains {
-		d := &v.drains[i]
-		d.queued = d.queued || len(d.pods) > 0
-		d.pods = slices.DeleteFunc(d.pods, func(pod *model.Pod) bool { return pod != chosen || len(unplaced) > 0 })
-	}
-}
-
-// unplaced returns the evicted pods whose eviction the view does not show yet, nor so their successors.
-func (v *Survey) unplaced() []*model.Pod {
-	var pods []*model.Pod
-	for _, d := range v.drains {
-		for _, pod := range d.node.Seen.Pods {
-			if v.lingering[pod.UID] && !pod.Terminating {
-				pods = append(pods, pod)
-			}
-		}
-	}
-	return pods
-}
-
-// grant turns the chosen pods into batches, and books them against their workloads.
-func (v *Survey) grant() {
-	witnesses := v.findWitnesses()
-	v.noteStarting()
-	for i := range v.drains {
-		d := &v.drains[i]
-		for _, pods := range units(d.pods, func(pod *model.Pod) bool { return pod.Shape.Owner != "" }) {
-			first := pods[0]
-			b := batch{workload: first.Shape.Workload(), pods: pods, vital: slices.ContainsFunc(pods, v.serves)}
-			if b.vital {
-				b.witnesses = slices.Clone(witnesses[b.workload])
-				v.book(b.workload)
-			}
-			d.batches = append(d.batches, b)
-			for _, pod := range pods {
-				v.Granted = append(v.Granted, Granted{d.node.Claim, pod, v.replicas(b.workload)})
-			}
-		}
-	}
-}
-
-// replicas counts those of a workload, with the ones that drains have taken and that have no successor yet.
-func (v *Survey) replicas(workload string) int {
-	return max(v.census.Of(workload).Live, v.shortfalls[workload].Replicas)
-}
-
-// findWitnesses returns some ready replicas that the wave leaves to each workload that it takes from.
-func (v *Survey) findWitnesses() map[string][]witness {
-	inWave := map[string]bool{}
-	for _, d := range v.drains {
-		for _, pod := range d.pods {
-			inWave[pod.UID] = true
-		}
-	}
-	witnesses := map[string][]witness{}
-	for _, node := range v.snap.Nodes {
-		for _, pod := range node.Pods {
-			if !pod.Ready || !pod.IsWork() {
-				continue
-			}
-			workload := pod.Shape.Workload()
-			if v.taken[workload] > 0 && len(witnesses[workload]) < mostWitnesses && !inWave[pod.UID] && !v.doomed(pod, node) {
-				witnesses[workload] = append(witnesses[workload], witness{pod, node.Name})
-			}
-		}
-	}
-	return witnesses
-}

@@ -160,27 +160,3 @@ func (c *Controller) noteSurvey(found surveyed, now time.Time) {
 	d.grant = &grant{batches: found.batches, steered: found.steered, expires: now.Add(idleSurveys * c.timers.Step)}
 	c.waves.revision = 0
 }
-
-// withLiveWitnesses drops the witnesses that have been doomed since their survey, and the batches that had no others.
-func (s *step) withLiveWitnesses(batches []batch) []batch {
-	doomed := func(w witness) bool {
-		_, going := s.waves.going[w.pod.UID]
-		if going {
-			return true
-		}
-		if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seen != nil && n.Seen.Name == w.node }); i >= 0 {
-			return s.paceOf(&s.Nodes[i]) != inWaves
-		}
-		// A node that leaves without a drain has lost its machine, though its pods may still look ready.
-		return slices.ContainsFunc(s.Cluster.Nodes, func(n *model.Node) bool { return n.Name == w.node && n.State == model.Leaving })
-	}
-	var live []batch
-	for _, b := range batches {
-		lone := len(b.witnesses) == 0
-		b.witnesses = slices.DeleteFunc(b.witnesses, doomed)
-		if lone || len(b.witnesses) > 0 {
-			live = append(live, b)
-		}
-	}
-	return live
-}
