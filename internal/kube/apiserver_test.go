@@ -27,6 +27,8 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/rest"
+
+	"github.com/neap/neap/internal/expect"
 )
 
 // apiServer answers the real client from memory, with no socket, so that it serves on a virtual
@@ -57,21 +59,14 @@ func (s *apiServer) config() *rest.Config {
 // cluster returns a new adapter, as a restart would.
 func (s *apiServer) cluster() *Cluster {
 	c, err := New(s.config(), Options{Namespace: "neap", ExpendableBelow: -10})
-	must(s.t, err)
+	expect.Must(s.t, err)
 	return c
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // put stores an object as someone other than Neap would.
 func (s *apiServer) put(resource string, object metav1.Object) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	must(s.t, err)
+	expect.Must(s.t, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.save(path.Join(resource, object.GetNamespace(), object.GetName()), &unstructured.Unstructured{Object: content})
@@ -85,7 +80,7 @@ func stored[T any](s *apiServer, key string) *T {
 		return nil
 	}
 	object := new(T)
-	must(s.t, runtime.DefaultUnstructuredConverter.FromUnstructured(s.objects[key].Object, object))
+	expect.Must(s.t, runtime.DefaultUnstructuredConverter.FromUnstructured(s.objects[key].Object, object))
 	return object
 }
 

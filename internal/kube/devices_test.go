@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/neap/neap/internal/expect"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -154,7 +155,7 @@ func TestClaimsAreNotModelledWhereTheAPIIsNotServed(t *testing.T) {
 	s.put("pods", pod)
 	s.refuse("GET ", http.StatusNotFound)
 	c := s.cluster()
-	must(t, c.Read(t.Context()))
+	expect.Must(t, c.Read(t.Context()))
 	view := c.View()
 	if feature := view.Pending[0].Shape.Unmodelled; view.Stale != nil || !strings.Contains(feature, "cannot be listed") {
 		t.Errorf("the view is stale for %v, and the pod uses %q", view.Stale, feature)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/expect"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -113,7 +114,7 @@ func TestUndrainRestoresServiceAndLeavesTheCordon(t *testing.T) {
 	s := newAPIServer(t)
 	s.put("nodes", testNode("a"))
 	c := s.cluster()
-	must(t, errors.Join(c.Mark(t.Context(), nodeA, model.Closed), c.Withdraw(t.Context(), nodeA), c.Undrain(t.Context(), nodeA)))
+	expect.Must(t, errors.Join(c.Mark(t.Context(), nodeA, model.Closed), c.Withdraw(t.Context(), nodeA), c.Undrain(t.Context(), nodeA)))
 	if got := obstacles(s); got != "cordon" {
 		t.Errorf("the node has %q", got)
 	}
@@ -125,7 +126,7 @@ func TestForgetLiftsOnlyNeapsFinalizer(t *testing.T) {
 		node := testNode("a")
 		node.Finalizers = append([]string{translate.Finalizer}, theirs...)
 		s.put("nodes", node)
-		must(t, s.cluster().Forget(t.Context(), nodeA, nil))
+		expect.Must(t, s.cluster().Forget(t.Context(), nodeA, nil))
 		left := stored[corev1.Node](s, "nodes/a")
 		if (left == nil) != (theirs == nil) || left != nil && !slices.Equal(left.Finalizers, theirs) {
 			t.Errorf("beside %v, what is left is %+v", theirs, left)

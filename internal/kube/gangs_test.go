@@ -21,7 +21,7 @@ import (
 func untyped(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
 	object := &unstructured.Unstructured{}
-	must(t, yaml.Unmarshal([]byte(text), &object.Object))
+	expect.Must(t, yaml.Unmarshal([]byte(text), &object.Object))
 	return object
 }
 
@@ -65,8 +65,8 @@ func TestAPodsSchedulingGroupIsRead(t *testing.T) {
 	m := newMirror()
 	pod := testPod("worker", "")
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
-	must(t, err)
-	must(t, unstructured.SetNestedField(content, "train", "spec", "schedulingGroup", "podGroupName"))
+	expect.Must(t, err)
+	expect.Must(t, unstructured.SetNestedField(content, "train", "spec", "schedulingGroup", "podGroupName"))
 	m.setAnyPod(keyOf(pod), &unstructured.Unstructured{Object: content})
 	ref := translate.GroupRef{Kind: translate.OwnPodGroup, Namespace: "default", Name: "train"}
 	m.setPodGroup(ref, untyped(t, "spec: {schedulingPolicy: {gang: {minCount: 8}}}"))
@@ -97,11 +97,11 @@ func TestPodsAreReadUntypedOnlyWhereKubernetesHasPodGroups(t *testing.T) {
 		t.Cleanup(server.Close)
 
 		api, err := newClients(&rest.Config{Host: server.URL})
-		must(t, err)
+		expect.Must(t, err)
 		pods, err := podsOf(api)(t.Context())
-		must(t, err)
+		expect.Must(t, err)
 		list, err := pods.ListWithContext(t.Context(), metav1.ListOptions{})
-		must(t, err)
+		expect.Must(t, err)
 		expect.Equal(t, "with PodGroups in "+served, fmt.Sprintf("%T", list), want)
 	}
 }

@@ -21,6 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/neap/neap/internal/expect"
 )
 
 // nodeServer lists nodes in pages, and sends only the events that a test gives it.
@@ -184,7 +186,7 @@ func TestReadNeedsNoWatchAndAWatchCarriesOnFromIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		test := newInformerTest(t, pageSize)
 		test.expect("before the first list", "stale", 0)
-		must(t, (&Cluster{mirror: test.mirror}).Read(t.Context()))
+		expect.Must(t, (&Cluster{mirror: test.mirror}).Read(t.Context()))
 		test.expect("after Read", "fresh a b", 1)
 		if test.watcher != nil {
 			t.Error("Read began a watch")

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/expect"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -54,11 +55,11 @@ func TestEachMarkReplacesAnyOther(t *testing.T) {
 			s := newAPIServer(t)
 			s.put("nodes", testNode("a"))
 			c := s.cluster()
-			must(t, c.Mark(t.Context(), nodeA, first))
+			expect.Must(t, c.Mark(t.Context(), nodeA, first))
 			writes := len(s.writes)
-			must(t, c.Mark(t.Context(), nodeA, second))
+			expect.Must(t, c.Mark(t.Context(), nodeA, second))
 			read, err := c.ReadNode(t.Context(), nodeA)
-			must(t, err)
+			expect.Must(t, err)
 			if got := obstacles(s); got != want || read.Mark != second || read.Cordoned || len(read.Taints) > 0 {
 				t.Errorf("%q after %q: the node has %q, want %q, and reads as %+v", second, first, got, want, read)
 			}
@@ -94,13 +95,13 @@ func TestOpeningLeavesWhatOthersHaveSet(t *testing.T) {
 			s := newAPIServer(t)
 			s.put("nodes", testNode("a"))
 			editNodeA(s, test.before)
-			must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed))
-			must(t, s.cluster().Withdraw(t.Context(), nodeA))
+			expect.Must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed))
+			expect.Must(t, s.cluster().Withdraw(t.Context(), nodeA))
 			if got := obstacles(s); got != "cordon excluded "+model.TaintDraining {
 				t.Errorf("the withdrawn node has %q", got)
 			}
 			editNodeA(s, test.during)
-			must(t, s.cluster().Mark(t.Context(), nodeA, model.Open))
+			expect.Must(t, s.cluster().Mark(t.Context(), nodeA, model.Open))
 			if got := obstacles(s); got != test.want {
 				t.Errorf("the opened node has %q, want %q", got, test.want)
 			}
@@ -114,7 +115,7 @@ func TestAMarkKeepsATaintThatRacedWithIt(t *testing.T) {
 	s.before["PATCH nodes/a"] = func() {
 		editNodeA(s, func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{{Key: "theirs"}} })
 	}
-	must(t, s.cluster().Mark(t.Context(), nodeA, model.Discouraged))
+	expect.Must(t, s.cluster().Mark(t.Context(), nodeA, model.Discouraged))
 	if got := obstacles(s); got != "theirs "+translate.TaintDiscouraged {
 		t.Errorf("the node has %q", got)
 	}
@@ -126,7 +127,7 @@ func TestJoinLabelsAndLiftsTheJoiningTaintInOneWrite(t *testing.T) {
 	node := testNode("a")
 	node.Spec.Taints = []corev1.Taint{{Key: c.JoinTaints()[0].Key}}
 	s.put("nodes", node)
-	must(t, c.Join(t.Context(), nodeA, model.Labels{"team": "shop", model.LabelNodeName: "planned"}, model.Labels{"owner": "shop"}, model.Held))
+	expect.Must(t, c.Join(t.Context(), nodeA, model.Labels{"team": "shop", model.LabelNodeName: "planned"}, model.Labels{"owner": "shop"}, model.Held))
 	labels := stored[corev1.Node](s, "nodes/a").Labels
 	if got := obstacles(s); got != "cordon" || len(labels) != 1 || labels["team"] != "shop" || len(s.writes) != 1 {
 		t.Errorf("after %v the node has %q and the labels %v", s.writes, got, labels)
@@ -142,7 +143,7 @@ func TestNoFinalizerIsAddedToANodeThatIsBeingDeleted(t *testing.T) {
 		node := testNode("a")
 		node.DeletionTimestamp = deleted
 		s.put("nodes", node)
-		must(t, s.cluster().SetFinalizer(t.Context(), nodeA, true))
+		expect.Must(t, s.cluster().SetFinalizer(t.Context(), nodeA, true))
 		if got := stored[corev1.Node](s, "nodes/a").Finalizers; slices.Contains(got, translate.Finalizer) != want {
 			t.Errorf("deleted at %v: the finalizers are %v", deleted, got)
 		}

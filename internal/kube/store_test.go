@@ -10,6 +10,7 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/adapter"
+	"github.com/neap/neap/internal/expect"
 )
 
 func expectConflict(t *testing.T, what string, err error) {
@@ -25,13 +26,13 @@ func TestClaimsAreCompareAndSet(t *testing.T) {
 	claim := &v1alpha1.NodeClaim{}
 	claim.Name = "one"
 	first, err := store.PutClaim(ctx, claim)
-	must(t, err)
+	expect.Must(t, err)
 	_, err = store.PutClaim(ctx, claim)
 	expectConflict(t, "a second creation", err)
 
 	first.Spec.Pool = "changed"
 	second, err := store.PutClaim(ctx, first)
-	must(t, err)
+	expect.Must(t, err)
 	_, err = store.PutClaim(ctx, first)
 	expectConflict(t, "an update of an old version", err)
 	expectConflict(t, "a deletion of an old version", store.DeleteClaim(ctx, first))
@@ -40,8 +41,8 @@ func TestClaimsAreCompareAndSet(t *testing.T) {
 		t.Fatalf("read %v, %v", claims, err)
 	}
 
-	must(t, store.DeleteClaim(ctx, second))
-	must(t, store.DeleteClaim(ctx, second))
+	expect.Must(t, store.DeleteClaim(ctx, second))
+	expect.Must(t, store.DeleteClaim(ctx, second))
 	_, err = store.PutClaim(ctx, second)
 	expectConflict(t, "an update of a deleted claim", err)
 }
@@ -62,13 +63,13 @@ func TestTheLedgerIsCompareAndSet(t *testing.T) {
 		t.Fatalf("the first ledger is %+v, %v", empty, err)
 	}
 	first, err := store.PutLedger(ctx, adapter.Ledger{Data: []byte("1")})
-	must(t, err)
+	expect.Must(t, err)
 	_, err = store.PutLedger(ctx, empty)
 	expectConflict(t, "a second first ledger", err)
 
 	first.Data = []byte("2")
 	second, err := store.PutLedger(ctx, first)
-	must(t, err)
+	expect.Must(t, err)
 	_, err = store.PutLedger(ctx, first)
 	expectConflict(t, "a write of an old ledger", err)
 	if read, err := store.Ledger(ctx); err != nil || string(read.Data) != "2" || read.Version != second.Version {
@@ -81,10 +82,10 @@ func TestALeaderThatCannotRenewLosesTheLedgerBeforeItsLeaseEnds(t *testing.T) {
 		const duration = 15 * time.Second
 		s := newAPIServer(t)
 		c := s.cluster()
-		must(t, c.Lead(t.Context(), "one", duration, func(term context.Context) error {
+		expect.Must(t, c.Lead(t.Context(), "one", duration, func(term context.Context) error {
 			time.Sleep(4 * duration)
 			_, err := c.Store().Ledger(t.Context())
-			must(t, errors.Join(err, term.Err()))
+			expect.Must(t, errors.Join(err, term.Err()))
 
 			s.refuse("PUT leases/neap/neap", http.StatusServiceUnavailable)
 			time.Sleep(duration*2/3 + time.Millisecond)

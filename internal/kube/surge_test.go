@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/internal/engine/disrupt"
+	"github.com/neap/neap/internal/expect"
 	"github.com/neap/neap/internal/kube/translate"
 	"github.com/neap/neap/internal/model"
 )
@@ -45,7 +46,7 @@ func reportAvailable(s *apiServer, replicas int32) {
 func expectSurge(t *testing.T, s *apiServer, pod *model.Pod, want string) {
 	t.Helper()
 	c := s.cluster()
-	must(t, c.Read(t.Context()))
+	expect.Must(t, c.Read(t.Context()))
 	got := summarize(c.Evict(t.Context(), disrupt.Eviction{Node: nodeA, Pods: []*model.Pod{pod}, Surge: true}))
 	if got != want {
 		t.Fatalf("the eviction gave %q, want %q", got, want)
@@ -152,7 +153,7 @@ func TestASurgeBelongsToOneNode(t *testing.T) {
 	s.put("nodes", other)
 	labelWeb(s, "uid-b")
 	expectSurge(t, s, webPod(), awaitingSurge)
-	must(t, s.cluster().Undrain(t.Context(), nodeA))
+	expect.Must(t, s.cluster().Undrain(t.Context(), nodeA))
 	expectScale(t, s, 2, "uid-b")
 }
 
@@ -160,7 +161,7 @@ func TestALabelAloneDelaysNoEviction(t *testing.T) {
 	for _, node := range []string{nodeA.UID, "uid-b", "nonsense"} {
 		s := singleReplica(t)
 		s.put("nodes", testNode("b"))
-		must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed))
+		expect.Must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed))
 		labelWeb(s, node)
 		reportAvailable(s, 1)
 		expectSurge(t, s, webPod(), "evicted")
@@ -170,9 +171,9 @@ func TestALabelAloneDelaysNoEviction(t *testing.T) {
 
 func release(ctx context.Context, s *apiServer) error {
 	handover, err := NewHandover(s.config(), "")
-	must(s.t, err)
+	expect.Must(s.t, err)
 	changes, err := handover.Reopening(ctx, Selection{})
-	must(s.t, err)
+	expect.Must(s.t, err)
 	for _, change := range changes {
 		if err := change.Apply(ctx); err != nil {
 			return err
@@ -192,7 +193,7 @@ var endsOfADrain = map[string]func(context.Context, *apiServer) error{
 }
 
 func TestWhatTheEndOfADrainDoesToADeployment(t *testing.T) {
-	closeNode := func(t *testing.T, s *apiServer) { must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed)) }
+	closeNode := func(t *testing.T, s *apiServer) { expect.Must(t, s.cluster().Mark(t.Context(), nodeA, model.Closed)) }
 	surge := func(t *testing.T, s *apiServer) {
 		closeNode(t, s)
 		expectSurge(t, s, webPod(), awaitingSurge)
@@ -238,7 +239,7 @@ func TestWhatTheEndOfADrainDoesToADeployment(t *testing.T) {
 			t.Run(fmt.Sprint(step, " after ", name), func(t *testing.T) {
 				s := singleReplica(t)
 				test.arrange(t, s)
-				must(t, end(t.Context(), s))
+				expect.Must(t, end(t.Context(), s))
 				expectScale(t, s, test.replicas, test.label)
 				expectRecord(t, s)
 			})
@@ -262,12 +263,12 @@ func TestASurgeThatCannotBeEndedHoldsNoNode(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			s := singleReplica(t)
 			c := s.cluster()
-			must(t, c.Mark(t.Context(), nodeA, model.Closed))
+			expect.Must(t, c.Mark(t.Context(), nodeA, model.Closed))
 			expectSurge(t, s, webPod(), awaitingSurge)
 			s.refuse("PATCH deployments/default/web", http.StatusForbidden)
 			err := end(t.Context(), s)
 			if step != "release" {
-				must(t, err)
+				expect.Must(t, err)
 			} else if err == nil || obstacles(s) != "" {
 				t.Fatalf("it should open the node, and then report the failure; got %v and %q", err, obstacles(s))
 			}
@@ -275,9 +276,9 @@ func TestASurgeThatCannotBeEndedHoldsNoNode(t *testing.T) {
 				return
 			}
 
-			must(t, c.Mark(t.Context(), nodeA, model.Open))
+			expect.Must(t, c.Mark(t.Context(), nodeA, model.Open))
 			s.refuse("PATCH deployments/default/web", 0)
-			must(t, c.Read(t.Context()))
+			expect.Must(t, c.Read(t.Context()))
 			c.surger.endLeftovers(t.Context())
 			expectScale(t, s, 1, "")
 			if left := stored[corev1.Node](s, "nodes/a").Annotations; len(left) > 0 {
