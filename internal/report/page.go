@@ -18,7 +18,7 @@ import (
 var pageSource string
 
 var htmlPage = template.Must(template.New("page").Funcs(template.FuncMap{
-	"hourly": hourly, "monthly": monthly, "counted": model.Counted, "some": model.Some, "abs": math.Abs,
+	"monthly": monthly, "counted": model.Counted, "some": model.Some, "abs": math.Abs,
 	"yearly": func(amount float64) string { return monthly(12 * amount) },
 	"change": signedChange,
 	"step":   lever.Title, "risk": lever.Risk, "meaning": meaningOf, "headline": headlineOf,
