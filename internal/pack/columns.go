@@ -20,7 +20,7 @@ func (s *solver) byColumns(demand []Take, best packing, floor float64, until int
 	if best.cost < floor*1.04 || s.capsDecide || s.splitInVain {
 		return best, floor
 	}
-	parts := s.inParts(demand, mostRows, s.solve)
+	parts := s.inParts(demand, mostRows)
 	s.appraise(demand)
 	s.splitInVain = !parts.beats(best)
 	if s.splitInVain {

@@ -5,6 +5,7 @@
 package pack
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 )
@@ -30,6 +31,21 @@ type Item struct {
 	Marks []int
 	// Caps hold in every bin that has one of the things.
 	Caps []Cap
+}
+
+// AppendKey spells the item, its count aside, so that items which Solve and Bound cannot tell apart can be merged.
+func (it *Item) AppendKey(key []byte) []byte {
+	for _, amount := range it.Size {
+		key = binary.AppendVarint(key, amount)
+	}
+	key = binary.AppendVarint(binary.AppendVarint(key, int64(it.Filter)), int64(len(it.Marks)))
+	for _, counter := range it.Marks {
+		key = binary.AppendVarint(key, int64(counter))
+	}
+	for _, c := range it.Caps {
+		key = binary.AppendVarint(binary.AppendVarint(key, int64(c.Counter)), int64(c.Most))
+	}
+	return key
 }
 
 // Cap is the highest that a counter may be.

@@ -7,31 +7,36 @@ import (
 
 // inParts deals the demand into parts of about so many items, each a fair sample of the whole,
 // packs them apart, and then packs the worst bins of all the parts together.
-func (s *solver) inParts(demand []Take, size int, solve func([]Take) packing) packing {
+func (s *solver) inParts(demand []Take, size int) packing {
+	// rated is a place in all.bins, and what that bin holds for its price.
+	type rated struct {
+		bin   int
+		ratio float64
+	}
 	var all packing
 	var left []Take
-	var ratios []offer
+	var ratios []rated
 	for _, part := range s.deal(demand, size) {
-		p := s.beside(all.bins, func() packing { return solve(part) })
+		p := s.beside(all.bins, func() packing { return s.solve(part) })
 		for i, b := range p.bins {
-			ratios = append(ratios, offer{len(all.bins) + i, s.value.of(b.Takes) / s.types[b.Type].price})
+			ratios = append(ratios, rated{len(all.bins) + i, s.value.of(b.Takes) / s.types[b.Type].price})
 		}
 		all = all.join(p)
 		left = append(left, p.left...)
 	}
-	slices.SortStableFunc(ratios, func(a, b offer) int { return cmp.Compare(a.ratio, b.ratio) })
+	slices.SortStableFunc(ratios, func(a, b rated) int { return cmp.Compare(a.ratio, b.ratio) })
 	var worst, kept []Bin
 	items := 0
 	for _, r := range ratios {
-		items += len(all.bins[r.typ].Takes)
+		items += len(all.bins[r.bin].Takes)
 		if items <= size {
-			worst = append(worst, all.bins[r.typ])
+			worst = append(worst, all.bins[r.bin])
 		} else {
-			kept = append(kept, all.bins[r.typ])
+			kept = append(kept, all.bins[r.bin])
 		}
 	}
 	if len(worst) > 1 {
-		if again := s.beside(kept, func() packing { return solve(contents(worst)) }); again.beats(s.priced(worst)) {
+		if again := s.beside(kept, func() packing { return s.solve(contents(worst)) }); again.beats(s.priced(worst)) {
 			all = s.priced(kept).join(again)
 		}
 	}

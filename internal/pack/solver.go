@@ -132,7 +132,7 @@ func (s *solver) solve(demand []Take) packing {
 		return exact
 	}
 	if len(demand) > mostItems {
-		return s.inParts(demand, mostItems, s.solve)
+		return s.inParts(demand, mostItems)
 	}
 	effort := effort(demand)
 	floor := s.appraise(demand)

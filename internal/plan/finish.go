@@ -8,7 +8,9 @@ import (
 
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/buy"
+	"github.com/neap/neap/internal/plan/consolidate"
 	"github.com/neap/neap/internal/plan/draft"
+	"github.com/neap/neap/internal/plan/explain"
 )
 
 // listPlacements lists the pods that start on the snapshot's nodes. It sorts those, and the pods that cannot run.
@@ -116,4 +118,26 @@ func costOf(d *draft.Draft) (cost model.Cost) {
 		cost.Estimated = cost.Estimated || l.Node.Unpriced
 	}
 	return cost
+}
+
+// refuseWaitingDaemons lists the pods of daemons that cannot start on a node which the plan keeps.
+func refuseWaitingDaemons(d *draft.Draft) {
+	if !slices.ContainsFunc(d.Snap.Nodes, func(n *model.Node) bool { return len(n.WaitingDaemons) > 0 }) {
+		return
+	}
+	for _, keep := range d.Plan.Keep {
+		node := d.State.Node(keep.Node).Source
+		for _, pod := range node.WaitingDaemons {
+			if pod.Refused != nil {
+				d.Refuse(pod, *pod.Refused)
+				continue
+			}
+			shortage := explain.Shortage(node, pod)
+			if shortage == "" {
+				continue
+			}
+			cause := cmp.Or(consolidate.AgainstMakingRoom(d, node, pod), &keep.Blockers[0])
+			d.Refuse(pod, model.Blocker{Reason: model.DaemonWithoutRoom, Detail: shortage + "; " + cause.Object + " " + cause.Detail, Remedy: cause.Remedy})
+		}
+	}
 }

@@ -31,8 +31,7 @@ func WhyNode(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, 
 }
 
 func explainNode(s *model.Snapshot, p *model.Plan, node *model.Node, e *model.Explanation) bool {
-	if i := slices.IndexFunc(p.Remove, func(r model.Removal) bool { return r.Node == node.Name }); i >= 0 {
-		r := p.Remove[i]
+	if r := removalOf(p, node.Name); r != nil {
 		e.Reason = r.Reason
 		e.Summary = removalSummary(p, r)
 		e.Blockers = append(e.Blockers, r.Overrides...)
@@ -41,11 +40,10 @@ func explainNode(s *model.Snapshot, p *model.Plan, node *model.Node, e *model.Ex
 		}
 		return true
 	}
-	i := slices.IndexFunc(p.Keep, func(k model.Keep) bool { return k.Node == node.Name })
-	if i < 0 {
+	k := keepOf(p, node.Name)
+	if k == nil {
 		return false
 	}
-	k := p.Keep[i]
 	e.Reason = k.Reason
 	e.NextCheck = k.NextCheck
 	e.Blockers = append(e.Blockers, k.Blockers...)
@@ -65,7 +63,7 @@ func explainNode(s *model.Snapshot, p *model.Plan, node *model.Node, e *model.Ex
 	return true
 }
 
-func removalSummary(p *model.Plan, r model.Removal) string {
+func removalSummary(p *model.Plan, r *model.Removal) string {
 	if r.Move == 0 {
 		return fmt.Sprintf("It is on its way out already (%s).", r.Reason)
 	}
@@ -126,4 +124,20 @@ func othersFor(s *model.Snapshot, node *model.Node, name string) string {
 		parts[i] = fmt.Sprintf("%s: %s", verdict, model.Counted(verdicts[verdict], "node"))
 	}
 	return " (" + strings.Join(parts, "; ") + ")"
+}
+
+// removalOf returns the plan's removal of a node, or nil.
+func removalOf(p *model.Plan, node string) *model.Removal {
+	if i := slices.IndexFunc(p.Remove, func(r model.Removal) bool { return r.Node == node }); i >= 0 {
+		return &p.Remove[i]
+	}
+	return nil
+}
+
+// keepOf returns the plan's reasons for keeping a node, or nil.
+func keepOf(p *model.Plan, node string) *model.Keep {
+	if i := slices.IndexFunc(p.Keep, func(k model.Keep) bool { return k.Node == node }); i >= 0 {
+		return &p.Keep[i]
+	}
+	return nil
 }

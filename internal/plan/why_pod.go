@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/consolidate"
 	"github.com/neap/neap/internal/plan/draft"
 	"github.com/neap/neap/internal/plan/explain"
 	"github.com/neap/neap/internal/plan/grow"
@@ -43,11 +44,19 @@ func WhyPod(s *model.Snapshot, p *model.Plan, name string) (model.Explanation, e
 }
 
 func rationOf(s *model.Snapshot, pod *model.Pod, node *model.Node) string {
-	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
-	if i < 0 {
+	pool := poolOf(s, node)
+	if pool == nil {
 		return ""
 	}
-	return protect.New(s).Ration(pod, s.Pools[i])
+	return protect.New(s).Ration(pod, pool)
+}
+
+// poolOf returns the pool that owns a node, or nil.
+func poolOf(s *model.Snapshot, node *model.Node) *model.Pool {
+	if i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool }); i >= 0 {
+		return s.Pools[i]
+	}
+	return nil
 }
 
 func findPod(s *model.Snapshot, name string) (*model.Pod, *model.Node) {
@@ -125,14 +134,52 @@ func explainUnplanned(s *model.Snapshot, pod *model.Pod, node *model.Node, e *mo
 	e.Reason = model.Running
 	e.Node = node.Name
 	e.Summary = "It runs on node " + node.Name + "."
-	i := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == node.Pool })
-	if i >= 0 {
+	if pool := poolOf(s, node); pool != nil {
 		guard := protect.New(s)
-		rules := &s.Pools[i].Disruption
+		rules := &pool.Disruption
 		alone := &model.Node{Pods: []*model.Pod{pod}}
 		e.Blockers = slices.Concat(e.Blockers, guard.Pod(pod, rules), guard.Jobs(alone, rules, model.Underutilized))
 		if len(e.Blockers) > 0 {
 			e.Summary = "It runs on node " + node.Name + ", and keeps that node from being removed."
 		}
 	}
+}
+
+// explainWaitingDaemon says what becomes of a daemon's pod that waits for its node, and reports whether the name is that of one.
+func explainWaitingDaemon(s *model.Snapshot, p *model.Plan, name string, e *model.Explanation) bool {
+	for _, node := range s.Nodes {
+		at := slices.IndexFunc(node.WaitingDaemons, func(pod *model.Pod) bool { return pod.Name == name })
+		if at < 0 {
+			continue
+		}
+		pod := node.WaitingDaemons[at]
+		e.Node = node.Name
+		if pod.Refused != nil {
+			e.Reason = pod.Refused.Reason
+			e.Summary = "It is a daemon's, and could not run on its node " + node.Name + " whatever room that had."
+			e.Blockers = append(e.Blockers, *pod.Refused)
+			return true
+		}
+		shortage := explain.Shortage(node, pod)
+		if shortage == "" {
+			e.Reason = model.RoomExists
+			e.Summary = "It is a daemon's, and its node " + node.Name + " has the resources for it."
+			return true
+		}
+		e.Reason = model.DaemonWithoutRoom
+		e.Summary = "It is a daemon's, and " + shortage + "."
+		removal := removalOf(p, node.Name)
+		if removal != nil && removal.Reason == model.DaemonWithoutRoom {
+			e.Summary += " That node goes, and new machines keep room for their daemons."
+		} else if removal != nil {
+			e.Summary += " That node goes as " + string(removal.Reason) + ", and the pod with it."
+		} else if against := consolidate.AgainstMakingRoom(draft.New(s), node, pod); against != nil {
+			e.Blockers = append(e.Blockers, *against)
+		} else if keep := keepOf(p, node.Name); keep != nil {
+			e.Summary += " That node is to be replaced, and cannot be yet."
+			e.Blockers = append(e.Blockers, keep.Blockers...)
+		}
+		return true
+	}
+	return false
 }

@@ -7,7 +7,7 @@
 //  3. settles how many pods go to each zone or other domain (domains.go);
 //  4. has package pack choose the machines, and places each pod through the fit check (packing.go, problem.go);
 //  5. buys one machine at a time for the pods that the packer cannot serve (single.go), or whose devices it cannot count (devices.go);
-//  6. turns to the machines that are too small for their daemons, for the pods that are still left (purchase.go);
+//  6. turns to the machines that are too small for their daemons, for the pods that are still left (cramped.go);
 //  7. spreads what it bought over spot markets (spot.go).
 //
 // Buyer.Choose picks one machine for a known load, as for a floor, and Buyer.Alternatives lists what else would do.

@@ -79,11 +79,11 @@ func (by *Buyer) cheapest(offers []*supply.Offer, want Order) *supply.Offer {
 		return crowded
 	}
 	best := equals[0]
+	if len(equals) == 1 {
+		return best
+	}
 	least := [3]int{}
 	for i, o := range equals {
-		if len(equals) == 1 {
-			break
-		}
 		score := [3]int{by.penalty(o, want.pods), 0, catalog.Limits.Peers(o)}
 		if o.NeedsNewGroup() {
 			score[1] = 1

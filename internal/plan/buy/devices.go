@@ -30,9 +30,7 @@ func (u *purchase) buyForDevices(t *supply.Tier, batches []*place.Batch) (counta
 	}
 	for _, b := range uncounted {
 		u.useSpare([]*place.Batch{b})
-		for bought := true; bought && len(b.Pods) > 0; {
-			bought = u.buyOne(t, b, nil)
-		}
+		u.buyOneByOne(t, b, nil)
 	}
 	u.useSpare(countable)
 	return countable

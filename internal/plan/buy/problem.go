@@ -59,7 +59,7 @@ func newProblem(catalog *supply.Catalog, parts []*part) *problem {
 				item.Caps = append(item.Caps, pack.Cap{Counter: ports[port], Most: 1})
 			}
 		}
-		key = supply.AppendItem(key[:0], &item)
+		key = item.AppendKey(key[:0])
 		at, ok := items[string(key)]
 		if !ok {
 			at = len(items)

@@ -51,9 +51,14 @@ func (u *purchase) buyTogether(t *supply.Tier, batches []*place.Batch) {
 		for _, j := range slices.Backward(chain[1:]) {
 			companions = append(companions, batches[j])
 		}
-		for bought := true; bought && len(b.Pods) > 0; {
-			bought = u.buyOne(t, b, companions)
-		}
+		u.buyOneByOne(t, b, companions)
+	}
+}
+
+// buyOneByOne repeats buyOne until the batch is served, or nothing more can be bought for it.
+func (u *purchase) buyOneByOne(t *supply.Tier, b *place.Batch, companions []*place.Batch) {
+	for bought := true; bought && len(b.Pods) > 0; {
+		bought = u.buyOne(t, b, companions)
 	}
 }
 

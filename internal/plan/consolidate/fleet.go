@@ -127,14 +127,17 @@ func (f *fleet) ranked(wanted func(*candidate) bool) []*candidate {
 		return cmp.Or(cmp.Compare(a.use, b.use), cmp.Compare(b.Price, a.Price), a.Index-b.Index)
 	})
 	for _, pool := range f.snap.Pools {
-		if direction := map[string]int{"oldest_create_index": 1, "newest_create_index": -1}[pool.Disruption.Order]; direction != 0 {
-			byAge(queue, pool.Name, direction)
+		switch pool.Disruption.Order {
+		case "oldest_create_index":
+			byAge(queue, pool.Name, 1)
+		case "newest_create_index":
+			byAge(queue, pool.Name, -1)
 		}
 	}
 	return queue
 }
 
-// byAge reorders the nodes of a pool that cost the same, within the places that they hold in a queue.
+// byAge reorders the nodes of a pool that cost the same, within the places that they hold in a queue: the oldest first (1), or the newest (-1).
 func byAge(queue []*candidate, pool string, direction int) {
 	alike := map[float64][]*candidate{}
 	for _, c := range queue {

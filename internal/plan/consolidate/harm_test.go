@@ -10,82 +10,60 @@ import (
 	"github.com/neap/neap/internal/plan/plantest"
 )
 
-type consentCase struct {
-	name, want string
-	build      func(s *plantest.Scene)
-}
-
-func runConsentCases(t *testing.T, cases []consentCase) {
-	t.Helper()
-	for _, test := range cases {
-		t.Run(test.name, func(t *testing.T) {
-			s := plantest.CarefulScene()
-			test.build(s)
-			p := s.Plan(t)
-			if got := plantest.Summary(p); got != test.want {
-				t.Errorf("got %q, want %q; kept %v", got, test.want, p.Keep)
-			}
-			if len(p.Unschedulable) == 0 && p.Cost.LowerBound > p.Cost.After {
-				t.Errorf("the bound is above the plan: %+v", p.Cost)
-			}
-		})
-	}
-}
-
 func TestMovesLeaveNothingWorseOff(t *testing.T) {
 	inThreeZones := func(s *plantest.Scene) *model.Shape {
 		return s.Running("web", 500, s.Offering(2, "a"), s.Offering(2, "b"), s.Offering(2, "c"))
 	}
-	runConsentCases(t, []consentCase{
-		{"amd64 stays amd64", "", func(s *plantest.Scene) {
+	plantest.RunCareful(t, []plantest.Case{
+		{Name: "amd64 stays amd64", Want: "", Build: func(s *plantest.Scene) {
 			s.Arm(2)
 			s.Running("web", 1500, s.Offering(2, "a"))
 		}},
-		{"even where an arm64 node has room", "", func(s *plantest.Scene) {
+		{Name: "even where an arm64 node has room", Want: "", Build: func(s *plantest.Scene) {
 			s.Running("api", 500, s.Arm(8))
 			s.Running("web", 1500, s.Offering(2, "a"))
 		}},
-		{"arm64 stays arm64", "arm2a -1", func(s *plantest.Scene) {
+		{Name: "arm64 stays arm64", Want: "arm2a -1", Build: func(s *plantest.Scene) {
 			s.Arm(2)
 			s.Bargain("cheapest", 2).Price = 0.1
 			s.Running("web", 1500, s.Arm(8))
 		}},
-		{"and no pod is evicted while a foreign arm64 node could draw it", "NodeNotCounted", func(s *plantest.Scene) {
+		{Name: "and no pod is evicted while a foreign arm64 node could draw it", Want: "NodeNotCounted", Build: func(s *plantest.Scene) {
 			s.Run("foreign", s.Arm(8)).Pool = ""
 			s.Running("web", 1500, s.Offering(8, "a"))
 		}},
-		{"nor is a pod moved into a pool that happens to have only another architecture", "", func(s *plantest.Scene) {
+		{Name: "nor is a pod moved into a pool that happens to have only another architecture", Want: "", Build: func(s *plantest.Scene) {
 			s.Arm(2)
 			s.Running("web", 1500, s.Offering(2, "a"))
 			s.Pools[0].ArchOnRequest = false
 		}},
-		{"a workload in two zones can shrink in either", "c2b -1", func(s *plantest.Scene) { s.Running("web", 500, s.Offering(2, "a"), s.Offering(8, "b")) }},
-		{"on-demand stays on-demand", "", func(s *plantest.Scene) {
+		{Name: "a workload in two zones can shrink in either", Want: "c2b -1", Build: func(s *plantest.Scene) { s.Running("web", 500, s.Offering(2, "a"), s.Offering(8, "b")) }},
+		{Name: "on-demand stays on-demand", Want: "", Build: func(s *plantest.Scene) {
 			s.Spot(2)
 			s.Running("web", 1500, s.Offering(2, "a"))
 		}},
-		{"a pod on spot may stay on spot", "spot2a -1", func(s *plantest.Scene) {
+		{Name: "a pod on spot may stay on spot", Want: "spot2a -1", Build: func(s *plantest.Scene) {
 			s.Spot(2)
 			s.Running("web", 1500, s.Spot(8))
 		}},
-		{"a soft spread keeps its zones", "", func(s *plantest.Scene) { inThreeZones(s).Spreads = plantest.SoftSpread("web", model.LabelZone) }},
-		{"preferred anti-affinity keeps its nodes", "", func(s *plantest.Scene) { inThreeZones(s).AntiAffinity = plantest.SoftRule("web", model.LabelHostname) }},
-		{"a workload with no rules keeps two zones", "-1", func(s *plantest.Scene) { inThreeZones(s) }},
-		{"or two nodes", "", func(s *plantest.Scene) { s.Running("web", 500, s.Offering(2, "a"), s.Offering(2, "a")) }},
-		{"unless the pool opts out", "-2 ServiceOnOneNode", func(s *plantest.Scene) {
+		{Name: "a soft spread keeps its zones", Want: "", Build: func(s *plantest.Scene) { inThreeZones(s).Spreads = plantest.SoftSpread("web", model.LabelZone) }},
+		{Name: "preferred anti-affinity keeps its nodes", Want: "", Build: func(s *plantest.Scene) { inThreeZones(s).AntiAffinity = plantest.SoftRule("web", model.LabelHostname) }},
+		{Name: "a workload with no rules keeps two zones", Want: "-1", Build: func(s *plantest.Scene) { inThreeZones(s) }},
+		{Name: "or two nodes", Want: "", Build: func(s *plantest.Scene) { s.Running("web", 500, s.Offering(2, "a"), s.Offering(2, "a")) }},
+		{Name: "unless the pool opts out", Want: "-2 ServiceOnOneNode", Build: func(s *plantest.Scene) {
 			inThreeZones(s)
 			s.Pools[0].KeepsApart = false
 		}},
-		{"a node preference that is met stays met", "c2b -1", func(s *plantest.Scene) {
+		{Name: "a node preference that is met stays met", Want: "c2b -1", Build: func(s *plantest.Scene) {
 			s.Bargain("cheapest", 2)
 			s.Running("web", 500, s.Offering(8, "b")).Preferences = []model.Preference{{Weight: 1, Selector: plantest.Having(model.LabelZone, "b")}}
 		}},
-		{"a memory limit that is held stays held", "c4a -1", func(s *plantest.Scene) { s.Running("web", 500, s.Offering(8, "a")).MemoryLimit = 12 * plantest.GiB }},
-		{"pods without requests take room", "c4a -1 MissingRequests ServiceOnOneNode", func(s *plantest.Scene) {
+		{Name: "a memory limit that is held stays held", Want: "c4a -1", Build: func(s *plantest.Scene) { s.Running("web", 500, s.Offering(8, "a")).MemoryLimit = 12 * plantest.GiB }},
+		{Name: "pods without requests take room", Want: "c4a -1 MissingRequests ServiceOnOneNode", Build: func(s *plantest.Scene) {
 			s.Want("web", 30, 0).Assumed = model.Resources{model.CPU: 100}
 			s.Run("n", s.Offering(8, "a")).Pods = s.Take(30)
 		}},
-		{"no saving is sought on bare metal", "", func(s *plantest.Scene) {
+		{Name: "no saving is sought on bare metal", Want: "", Build: func(s *plantest.Scene) {
 			s.Bargain("metal", 2).Resort = model.Metal
 			s.Running("web", 1500, s.Offering(2, "a"))
 		}},
@@ -187,32 +165,32 @@ func TestAMoveWaitsForExpendablePodsThatWouldTakeItsRoom(t *testing.T) {
 		s.Running("zoo", 2000, s.Arm(2)).Priority = -100
 		s.Nodes[len(s.Nodes)-1].Pinned = &model.Blocker{Reason: model.Paused}
 	}
-	runConsentCases(t, []consentCase{
-		{"drift waits for the sake of a soft rule", staysDue, func(s *plantest.Scene) { shunning(s, model.Drifted, "a", "b") }},
-		{"but not for a pod that is too large for the replacement", goes, func(s *plantest.Scene) {
+	plantest.RunCareful(t, []plantest.Case{
+		{Name: "drift waits for the sake of a soft rule", Want: staysDue, Build: func(s *plantest.Scene) { shunning(s, model.Drifted, "a", "b") }},
+		{Name: "but not for a pod that is too large for the replacement", Want: goes, Build: func(s *plantest.Scene) {
 			shunning(s, model.Drifted, "a", "b")
 			s.Pending[0].Shape.Requests[model.CPU] = 3000
 		}},
-		{"nor for a replica that has no other to shun", goes, func(s *plantest.Scene) { shunning(s, model.Drifted, "a") }},
-		{"it waits lest a workload be gathered", staysDue, func(s *plantest.Scene) { due(s, model.Drifted, "a", "b") }},
-		{"unless the pool allows that", goes, func(s *plantest.Scene) {
+		{Name: "nor for a replica that has no other to shun", Want: goes, Build: func(s *plantest.Scene) { shunning(s, model.Drifted, "a") }},
+		{Name: "it waits lest a workload be gathered", Want: staysDue, Build: func(s *plantest.Scene) { due(s, model.Drifted, "a", "b") }},
+		{Name: "unless the pool allows that", Want: goes, Build: func(s *plantest.Scene) {
 			due(s, model.Drifted, "a", "b")
 			s.Pools[0].KeepsApart = false
 		}},
-		{"a saving waits too", stays, func(s *plantest.Scene) {
+		{Name: "a saving waits too", Want: stays, Build: func(s *plantest.Scene) {
 			due(s, "", "a", "b")
 			s.Nodes[0].Price = 10
 		}},
-		{"a retired node does not wait", goes, func(s *plantest.Scene) { shunning(s, model.Retired, "a", "b") }},
-		{"a hard lifetime waits out its grace", stays, func(s *plantest.Scene) {
+		{Name: "a retired node does not wait", Want: goes, Build: func(s *plantest.Scene) { shunning(s, model.Retired, "a", "b") }},
+		{Name: "a hard lifetime waits out its grace", Want: stays, Build: func(s *plantest.Scene) {
 			shunning(s, model.Expired, "a", "b")
 			withGrace(s, time.Minute)
 		}},
-		{"and no longer", goes, func(s *plantest.Scene) {
+		{Name: "and no longer", Want: goes, Build: func(s *plantest.Scene) {
 			shunning(s, model.Expired, "a", "b")
 			withGrace(s, time.Hour)
 		}},
-		{"even an order waits while the pod could preempt its way to another architecture", staysDue, func(s *plantest.Scene) {
+		{Name: "even an order waits while the pod could preempt its way to another architecture", Want: staysDue, Build: func(s *plantest.Scene) {
 			due(s, model.Retired, "a")
 			besideArm(s)
 		}},

@@ -45,6 +45,12 @@ func (q query) unagreed(o *supply.Offer) (machines, remedy string) {
 	return strings.Join(kinds, " "), "name " + strings.Join(keys, " and ") + " in the pool's requirements, or in the pod"
 }
 
+// lacksConsent says that only machines like an offer would do, to which the class has not agreed.
+func (q query) lacksConsent(o *supply.Offer) verdict {
+	machines, remedy := q.unagreed(o)
+	return q.unfit(notAgreed, "only "+machines+" machines would do, and it has not asked for those", remedy)
+}
+
 // asAgreed returns the machine without what the class has not agreed to, so that a probe can find what else stands in the way.
 func (q query) asAgreed(m *model.Machine) *model.Machine {
 	if q.state.MissingConsent(q.class.Consent, m) == "" {

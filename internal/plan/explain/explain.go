@@ -108,12 +108,10 @@ func (e *Explainer) judge(pool *model.Pool, c *fit.Class) verdict {
 	if o == nil {
 		return v
 	}
-	machines, remedy := q.unagreed(o)
 	if v.stage == notAgreed {
-		v.Detail = "only " + machines + " machines would do, and it has not asked for those"
-		v.Remedy = remedy
-		return v
+		return q.lacksConsent(o)
 	}
+	machines, remedy := q.unagreed(o)
 	v.Detail += "; " + machines + " machines would do, but it has not asked for those"
 	if v.Remedy != "" {
 		remedy = v.Remedy + "; or " + remedy

@@ -132,10 +132,7 @@ func (q query) machineFilters() []filter {
 func (q query) consentFilters(agreed func(*supply.Profile) bool) []filter {
 	return []filter{{
 		q.byProfile(agreed),
-		func(offers []*supply.Offer) verdict {
-			machines, remedy := q.unagreed(offers[0])
-			return q.unfit(notAgreed, "only "+machines+" machines would do, and it has not asked for those", remedy)
-		},
+		func(offers []*supply.Offer) verdict { return q.lacksConsent(offers[0]) },
 	}, {
 		q.byProfile(func(pr *supply.Profile) bool { return !pr.Burstable || q.class.Consent.NamesTypes() }),
 		func([]*supply.Offer) verdict {

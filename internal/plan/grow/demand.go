@@ -1,21 +1,12 @@
 package grow
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/plan/explain"
 )
-
-// unit is work that is decided at one go when not everything can run: a gang, or all the other
-// pods of one priority.
-type unit struct {
-	pods     []*model.Pod
-	priority int32
-	gang     string
-}
 
 // demand is the snapshot's waiting work, by what may be done for it.
 type demand struct {
@@ -26,31 +17,15 @@ type demand struct {
 	expendable []*model.Pod
 }
 
-// sortUnits puts units in the order in which they are served.
-func sortUnits(units []*unit) {
-	// At one priority gangs go first, as they are the harder to fit.
-	slices.SortStableFunc(units, func(a, b *unit) int {
-		return cmp.Or(cmp.Compare(b.priority, a.priority), min(len(b.gang), 1)-min(len(a.gang), 1))
-	})
-}
-
 // readDemand sorts the waiting work by what may be done for it, and refuses the pods for which nothing may.
 func (g *Grower) readDemand() *demand {
 	d := &demand{}
 	due := func(pod *model.Pod) bool { return g.snap.Destination || !pod.NotBefore.After(g.snap.Now) }
 	loose := make([]*model.Pod, 0, len(g.snap.Pending))
 	forecast := g.placer.Forecast()
-	var gangs []*unit
-	byName := map[string]*unit{}
+	var gangs gangUnits
 	join := func(name string, pod *model.Pod) {
-		u := byName[name]
-		if u == nil {
-			u = &unit{gang: name, priority: pod.Shape.Priority}
-			byName[name] = u
-			gangs = append(gangs, u)
-		}
-		u.pods = append(u.pods, pod)
-		u.priority = max(u.priority, pod.Shape.Priority)
+		gangs.add(name, pod)
 		g.draft.JoinGang(pod)
 	}
 	g.draft.GangMinimum = lacking(g.snap)
@@ -90,7 +65,7 @@ func (g *Grower) readDemand() *demand {
 			}
 		}
 	}
-	for _, u := range gangs {
+	for _, u := range gangs.units {
 		if _, declared := g.draft.GangMinimum[u.gang]; !declared {
 			g.draft.GangMinimum[u.gang] = len(u.pods)
 		}
@@ -106,30 +81,6 @@ func (g *Grower) readDemand() *demand {
 	d.units = append(d.units, unitsOf(loose)...)
 	sortUnits(d.units)
 	return d
-}
-
-// unitsOf makes a unit of the pods of each priority.
-func unitsOf(pods []*model.Pod) []*unit {
-	var units []*unit
-	byPriority := map[int32]*unit{}
-	for _, pod := range pods {
-		u := byPriority[pod.Shape.Priority]
-		if u == nil {
-			u = &unit{priority: pod.Shape.Priority}
-			byPriority[u.priority] = u
-			units = append(units, u)
-		}
-		u.pods = append(u.pods, pod)
-	}
-	return units
-}
-
-func podsOf(units []*unit) []*model.Pod {
-	runs := make([][]*model.Pod, len(units))
-	for i, u := range units {
-		runs[i] = u.pods
-	}
-	return slices.Concat(runs...)
 }
 
 // dropGoing takes out the nodes on their way out that are not reopened, and returns their pods that may buy a machine.

@@ -121,16 +121,3 @@ func (g *Grower) refuseAll(u *unit, whole model.Blocker) {
 		g.plan.Requests = append(g.plan.Requests, model.RequestAnswer{Request: u.gang, Detail: whole.Detail})
 	}
 }
-
-// refuseLeft reports the pods of a unit that found no room.
-func (g *Grower) refuseLeft(s shortfall) {
-	if s.gang != "" {
-		g.refuseGang(s.unit, s.causes)
-		return
-	}
-	for _, pod := range s.pods {
-		if cause, ok := s.causes[pod]; ok {
-			g.draft.Refuse(pod, cause)
-		}
-	}
-}

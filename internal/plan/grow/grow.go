@@ -5,9 +5,6 @@
 package grow
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/place"
@@ -25,6 +22,7 @@ type Grower struct {
 	placer    *place.Placer
 	buyer     *buy.Buyer
 	explainer *explain.Explainer
+	floors    floors
 
 	// unmet is the waiting work that has no room so far. It is not in the plan until Report.
 	unmet []shortfall
@@ -34,7 +32,11 @@ type Grower struct {
 
 // New returns the grower of a draft in which nothing has been planned yet.
 func New(d *draft.Draft) *Grower {
-	return &Grower{draft: d, snap: d.Snap, state: d.State, plan: d.Plan, placer: d.Placer, buyer: buy.New(d), explainer: explain.New(d)}
+	buyer := buy.New(d)
+	return &Grower{
+		draft: d, snap: d.Snap, state: d.State, plan: d.Plan, placer: d.Placer,
+		buyer: buyer, explainer: explain.New(d), floors: floors{draft: d, buyer: buyer},
+	}
 }
 
 // Run finds room for waiting work, for the pods of nodes on their way out, and for floors and headroom.
@@ -45,17 +47,16 @@ func (g *Grower) Run() {
 	d.units = append(d.units, unitsOf(g.dropGoing())...)
 	sortUnits(d.units)
 
-	floors := floors{g.draft, g.buyer}
-	floors.fillGroups()
+	g.floors.fillGroups()
 	g.placer.Waiting(d.booked)
 	g.unmet = g.serve(d.units)
 	g.reopenForUnmet()
 	g.serveDespiteSpreads()
 	g.buyAhead()
-	floors.keepHeadroom()
-	floors.fillPools()
+	g.floors.keepHeadroom()
+	g.floors.fillPools()
 	// A spot group may have had to wait for its pool's on-demand floor.
-	floors.fillGroups()
+	g.floors.fillGroups()
 	g.settle()
 	g.checkRequests(d.checks)
 	g.placeExpendable(d.expendable)
@@ -63,44 +64,6 @@ func (g *Grower) Run() {
 
 // Roomless returns the waiting expendable pods that have no room. The scheduler gives them any that opens.
 func (g *Grower) Roomless() []*place.Batch { return g.roomless }
-
-// UseFreedLimits serves again the work that found no room, once removals have given back what they took of limits.
-func (g *Grower) UseFreedLimits() {
-	if len(g.unmet) == 0 || len(g.plan.Remove) == 0 {
-		return
-	}
-	units := g.unmetUnits()
-	causes := map[*model.Pod]model.Blocker{}
-	for _, left := range g.unmet {
-		maps.Copy(causes, left.causes)
-	}
-	g.unmet = nil
-	served := g.serveBesideMoves(units)
-	if served {
-		return
-	}
-	for _, u := range g.byClass(units) {
-		served = g.serveBesideMoves([]*unit{u})
-		if !served {
-			g.unmet = append(g.unmet, shortfall{u, causesOf(u, causes)})
-		}
-	}
-}
-
-// unmetUnits returns the work that has found no room, in the order in which it is served.
-func (g *Grower) unmetUnits() []*unit {
-	var units []*unit
-	for _, left := range g.unmet {
-		if left.gang != "" {
-			units = append(units, left.unit)
-		} else {
-			placed := func(pod *model.Pod) bool { return left.causes[pod].Reason == "" }
-			units = append(units, unitsOf(slices.DeleteFunc(slices.Clone(left.pods), placed))...)
-		}
-	}
-	sortUnits(units)
-	return units
-}
 
 // Report says why work stays without room, and what became of capacity requests.
 func (g *Grower) Report() {

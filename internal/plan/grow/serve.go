@@ -8,12 +8,6 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// shortfall is a unit and its pods that found no room. If it is a gang, none of it was placed.
-type shortfall struct {
-	*unit
-	causes map[*model.Pod]model.Blocker
-}
-
 // serve places the units. Packing them together is cheapest, so it finds the longest run of them,
 // from the first, that limits leave whole, and serves the rest one by one.
 func (g *Grower) serve(units []*unit) []shortfall {
@@ -91,7 +85,7 @@ func (g *Grower) serveInTurn(units []*unit) []shortfall {
 // placeOrBuy places pods on the nodes that there are, or else on the cheapest new ones, and returns those that are left.
 func (g *Grower) placeOrBuy(pods []*model.Pod) []*model.Pod {
 	// Machines that floors will buy later may open new domains, so with those to come, spreads count them from the start.
-	if !(floors{g.draft, g.buyer}).unmet() {
+	if !g.floors.unmet() {
 		placed := g.buyer.PlaceWithoutBuying(pods) || g.recoverNominations(pods)
 		if placed {
 			return nil

@@ -35,28 +35,6 @@ func (g *Grower) settle() {
 	}
 }
 
-// serveDespiteSpreads buys for the work that went without because a new machine would upset the spread of other pods.
-// Those may wait long for machines of their own, and settle finds them other places.
-func (g *Grower) serveDespiteSpreads() {
-	if !g.state.Spreads.Relied() {
-		return
-	}
-	limited := func(left shortfall) bool {
-		return slices.ContainsFunc(left.pods, func(pod *model.Pod) bool { return left.causes[pod].Reason == model.LimitReached })
-	}
-	others := slices.DeleteFunc(slices.Clone(g.unmet), limited)
-	g.unmet = slices.DeleteFunc(g.unmet, func(left shortfall) bool { return !limited(left) })
-	units := g.byClass(g.unmetUnits())
-	g.unmet = others
-	for _, u := range units {
-		var classes []*fit.Class
-		for _, b := range g.placer.Batches(u.pods) {
-			classes = append(classes, b.Class)
-		}
-		g.state.Spreads.OnlyOwn(classes, func() { g.unmet = append(g.unmet, g.serve([]*unit{u})...) })
-	}
-}
-
 // placeSettled is for pods that come after settle and buy nothing. It returns those that have no room, or
 // only a place that rests on the pods of a booked request, which do not exist yet.
 func (g *Grower) placeSettled(pods []*model.Pod) (left []*model.Pod) {
@@ -118,27 +96,6 @@ func (g *Grower) releaseDoubtful(left map[*fit.Node]bool, lift func(*fit.Residen
 	}
 }
 
-func (g *Grower) unitsWithGangs(pods []*model.Pod) []*unit {
-	var gangs []*unit
-	var loose []*model.Pod
-	for _, pod := range pods {
-		if !g.draft.InGang(pod) {
-			loose = append(loose, pod)
-			continue
-		}
-		at := slices.IndexFunc(gangs, func(u *unit) bool { return u.gang == pod.Shape.Gang })
-		if at < 0 {
-			at = len(gangs)
-			gangs = append(gangs, &unit{gang: pod.Shape.Gang, priority: pod.Shape.Priority})
-		}
-		gangs[at].pods = append(gangs[at].pods, pod)
-		gangs[at].priority = max(gangs[at].priority, pod.Shape.Priority)
-	}
-	units := slices.Concat(gangs, unitsOf(loose))
-	sortUnits(units)
-	return units
-}
-
 func (g *Grower) giveUp(units []*unit) {
 	for _, u := range units {
 		causes := map[*model.Pod]model.Blocker{}
@@ -169,43 +126,4 @@ func (g *Grower) release(l *draft.Launch) {
 	case l.Idle():
 		g.draft.Cancel(l)
 	}
-}
-
-// serveBesideMoves serves units once removals have been chosen, and reports whether it did. The pods that
-// those move cannot be placed again, so it changes nothing if any would be unsettled or worse off.
-func (g *Grower) serveBesideMoves(units []*unit) bool {
-	return g.state.Try(func() bool {
-		var unmet []shortfall
-		arrivals := g.state.Arrivals(func() { unmet = g.serve(units) })
-		if len(g.draft.Unsettled(g.draft.Starting())) > 0 || g.draft.Harm(arrivals) != nil {
-			return false
-		}
-		g.unmet = append(g.unmet, unmet...)
-		return true
-	})
-}
-
-// byClass splits the units that are no gangs into one for each class.
-func (g *Grower) byClass(units []*unit) (split []*unit) {
-	for _, u := range units {
-		if u.gang != "" {
-			split = append(split, u)
-			continue
-		}
-		for _, b := range g.placer.Batches(u.pods) {
-			split = append(split, &unit{pods: b.Pods, priority: u.priority})
-		}
-	}
-	return split
-}
-
-// causesOf picks out the causes of a unit's pods.
-func causesOf(u *unit, all map[*model.Pod]model.Blocker) map[*model.Pod]model.Blocker {
-	own := map[*model.Pod]model.Blocker{}
-	for _, pod := range u.pods {
-		if cause, ok := all[pod]; ok {
-			own[pod] = cause
-		}
-	}
-	return own
 }

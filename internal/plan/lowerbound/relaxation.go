@@ -57,7 +57,7 @@ func (x *relaxation) addItems(work []demand) {
 			item.Caps = []pack.Cap{{Counter: apart, Most: 1}}
 			apart++
 		}
-		key = supply.AppendItem(key[:0], &item)
+		key = item.AppendKey(key[:0])
 		if _, ok := items[string(key)]; !ok {
 			items[string(key)] = len(q.Items)
 			q.Items = append(q.Items, item)
@@ -156,7 +156,8 @@ func (x *relaxation) addNodes() {
 		typ.Profile = x.profileOf(func(c restriction) bool {
 			return c.filter == nil || slices.Contains(hosted, c.filter) || c.filter.Admits(n.Machine)
 		})
-		key = supply.AppendItem(key[:0], &pack.Item{Size: typ.Capacity, Filter: typ.Profile})
+		asItem := pack.Item{Size: typ.Capacity, Filter: typ.Profile}
+		key = asItem.AppendKey(key[:0])
 		key = binary.AppendUvarint(key, math.Float64bits(typ.Price))
 		if at, ok := alike[string(key)]; ok {
 			q.Types[at].Stock++

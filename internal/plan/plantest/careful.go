@@ -3,6 +3,7 @@ package plantest
 import (
 	"fmt"
 	"slices"
+	"testing"
 
 	"github.com/neap/neap/internal/model"
 )
@@ -30,6 +31,30 @@ func CarefulScene() *Scene {
 		o.Labels[model.LabelArch] = model.DefaultArch
 	}
 	return s
+}
+
+// Case is some changes to a careful scene, and the Summary of the plan that is wanted for it.
+type Case struct {
+	Name, Want string
+	Build      func(*Scene)
+}
+
+// RunCareful plans each case in a subtest.
+func RunCareful(t *testing.T, cases []Case) {
+	t.Helper()
+	for _, test := range cases {
+		t.Run(test.Name, func(t *testing.T) {
+			s := CarefulScene()
+			test.Build(s)
+			p := s.Plan(t)
+			if got := Summary(p); got != test.Want {
+				t.Errorf("got %q, want %q; kept %v", got, test.Want, p.Keep)
+			}
+			if len(p.Unschedulable) == 0 && p.Cost.LowerBound > p.Cost.After {
+				t.Errorf("the bound is above the plan: %+v", p.Cost)
+			}
+		})
+	}
 }
 
 // Bargain sells an amd64 machine of its own type in zone a, at half the usual price.

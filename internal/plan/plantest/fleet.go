@@ -80,7 +80,7 @@ func (f *Fleet) Roomy() { f.Node("foreign", 100, "").Pool = "" }
 
 // AppSelector selects the pods of a fleet's workload.
 func AppSelector(app string) model.PodSelector {
-	return model.PodSelector{Namespaces: []string{"ns"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
+	return model.PodSelector{Namespaces: []string{"ns"}, Labels: Having("app", app)}
 }
 
 // PDB gives a workload a disruption budget.

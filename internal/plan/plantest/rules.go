@@ -4,12 +4,12 @@ import "github.com/neap/neap/internal/model"
 
 // OfApp selects the pods of a scene's workload.
 func OfApp(app string) model.PodSelector {
-	return model.PodSelector{Namespaces: []string{"default"}, Labels: model.Selector{{Key: "app", Operator: model.In, Values: []string{app}}}}
+	return model.PodSelector{Namespaces: []string{"default"}, Labels: Having("app", app)}
 }
 
 // InZone requires a zone.
 func InZone(zone string) model.NodeRule {
-	return model.NodeRule{Source: "node selector", Terms: []model.Selector{{{Key: model.LabelZone, Operator: model.In, Values: []string{zone}}}}}
+	return model.NodeRule{Source: "node selector", Terms: []model.Selector{Having(model.LabelZone, zone)}}
 }
 
 // Having selects the machines on which a label has one of some values.

@@ -7,32 +7,8 @@ import (
 	"strings"
 
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/plan/consolidate"
-	"github.com/neap/neap/internal/plan/draft"
 	"github.com/neap/neap/internal/plan/explain"
 )
-
-// refuseWaitingDaemons lists the pods of daemons that cannot start on a node which the plan keeps.
-func refuseWaitingDaemons(d *draft.Draft) {
-	if !slices.ContainsFunc(d.Snap.Nodes, func(n *model.Node) bool { return len(n.WaitingDaemons) > 0 }) {
-		return
-	}
-	for _, keep := range d.Plan.Keep {
-		node := d.State.Node(keep.Node).Source
-		for _, pod := range node.WaitingDaemons {
-			if pod.Refused != nil {
-				d.Refuse(pod, *pod.Refused)
-				continue
-			}
-			shortage := explain.Shortage(node, pod)
-			if shortage == "" {
-				continue
-			}
-			cause := cmp.Or(consolidate.AgainstMakingRoom(d, node, pod), &keep.Blockers[0])
-			d.Refuse(pod, model.Blocker{Reason: model.DaemonWithoutRoom, Detail: shortage + "; " + cause.Object + " " + cause.Detail, Remedy: cause.Remedy})
-		}
-	}
-}
 
 // ofWaitingDaemons names each daemon that has pods without room.
 func (w *warnings) ofWaitingDaemons() {
@@ -109,43 +85,4 @@ func spellRequests(daemon *model.Shape) string {
 		requests = append(requests, name.Format(daemon.Requests[name]))
 	}
 	return cmp.Or(strings.Join(requests, " and "), model.Pods.Format(1))
-}
-
-// explainWaitingDaemon says what becomes of a daemon's pod that waits for its node, and reports whether the name is that of one.
-func explainWaitingDaemon(s *model.Snapshot, p *model.Plan, name string, e *model.Explanation) bool {
-	for _, node := range s.Nodes {
-		at := slices.IndexFunc(node.WaitingDaemons, func(pod *model.Pod) bool { return pod.Name == name })
-		if at < 0 {
-			continue
-		}
-		pod := node.WaitingDaemons[at]
-		e.Node = node.Name
-		if pod.Refused != nil {
-			e.Reason = pod.Refused.Reason
-			e.Summary = "It is a daemon's, and could not run on its node " + node.Name + " whatever room that had."
-			e.Blockers = append(e.Blockers, *pod.Refused)
-			return true
-		}
-		shortage := explain.Shortage(node, pod)
-		if shortage == "" {
-			e.Reason = model.RoomExists
-			e.Summary = "It is a daemon's, and its node " + node.Name + " has the resources for it."
-			return true
-		}
-		e.Reason = model.DaemonWithoutRoom
-		e.Summary = "It is a daemon's, and " + shortage + "."
-		goes := slices.IndexFunc(p.Remove, func(r model.Removal) bool { return r.Node == node.Name })
-		if goes >= 0 && p.Remove[goes].Reason == model.DaemonWithoutRoom {
-			e.Summary += " That node goes, and new machines keep room for their daemons."
-		} else if goes >= 0 {
-			e.Summary += " That node goes as " + string(p.Remove[goes].Reason) + ", and the pod with it."
-		} else if against := consolidate.AgainstMakingRoom(draft.New(s), node, pod); against != nil {
-			e.Blockers = append(e.Blockers, *against)
-		} else if i := slices.IndexFunc(p.Keep, func(k model.Keep) bool { return k.Node == node.Name }); i >= 0 {
-			e.Summary += " That node is to be replaced, and cannot be yet."
-			e.Blockers = append(e.Blockers, p.Keep[i].Blockers...)
-		}
-		return true
-	}
-	return false
 }
