@@ -88,7 +88,7 @@ func (p *pool) plannedTemplate(group string) *cloud.Template {
 			continue
 		}
 		for _, sale := range t.Offerings {
-			choice := cloud.Choice{MachineType: t.Name, Zone: sale.Zone, CapacityType: cmp.Or(sale.CapacityType, cloud.OnDemand)}
+			choice := cloud.Choice{MachineType: t.Name, Zone: sale.Zone, CapacityType: capacityTypeOf(sale)}
 			if groupName(p.Name, recipe, Key(choice)) == group {
 				return &cloud.Template{
 					MachineType: t.Name, Allocatable: t.Allocatable, Zones: []string{sale.Zone}, CapacityType: choice.CapacityType,

@@ -72,8 +72,8 @@ type pool struct {
 	types           map[string]*cloud.MachineType
 	selector        model.Selector
 	// own are the keys of the labels whose values it chooses. It has perChoice offerings with each choice of them.
-	perChoice int
 	own       []string
+	perChoice int
 	overrides []override
 	taints    []model.Taint
 	groups    []*group

@@ -31,7 +31,7 @@ func DescribeGroup(doc *v1alpha1.NodeGroup, catalog []cloud.MachineType) (cloud.
 	for i, name := range spec.InstanceTypes {
 		t := findType(catalog, name)
 		sales := slices.DeleteFunc(slices.Clone(t.Offerings), func(o cloud.Offering) bool {
-			return cmp.Or(o.CapacityType, cloud.OnDemand) != template.CapacityType || len(spec.Zones) > 0 && !slices.Contains(spec.Zones, o.Zone)
+			return capacityTypeOf(o) != template.CapacityType || len(spec.Zones) > 0 && !slices.Contains(spec.Zones, o.Zone)
 		})
 		c.require(len(sales) > 0, at.Child("instanceTypes").Index(i), name, "the catalog does not offer it as "+string(template.CapacityType)+" in the group's zones")
 		for _, sale := range sales {

@@ -41,12 +41,3 @@ func (c *checker) nomad(at *field.Path, spec *v1alpha1.NodePoolSpec) {
 		c.require(volume.Name != "", at.Child("hostVolumes").Index(i), volume, "needs a name")
 	}
 }
-
-// toldOnNomad returns what a pool's clients are given at launch beside its labels, or nil.
-// A change to it makes them drift.
-func toldOnNomad(n *v1alpha1.NomadPool) *v1alpha1.NomadPool {
-	if n == nil || n.Class+n.Datacenter+n.NodePool == "" && len(n.Meta) == 0 {
-		return nil
-	}
-	return &v1alpha1.NomadPool{Class: n.Class, Datacenter: n.Datacenter, NodePool: n.NodePool, Meta: n.Meta}
-}

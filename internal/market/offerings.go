@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/neap/neap/cloud"
@@ -65,7 +64,7 @@ func (p *pool) machineOf(t *cloud.MachineType, allocatable model.Resources) mode
 // onSale completes a machine of machineOf as one of its type's offerings.
 func (m *Market) onSale(p *pool, machine model.Machine, sale cloud.Offering) model.Machine {
 	machine.Zone = sale.Zone
-	machine.CapacityType = model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand))
+	machine.CapacityType = model.CapacityType(capacityTypeOf(sale))
 	machine.Labels = maps.Clone(machine.Labels)
 	if len(sale.Labels) > 0 {
 		p.overlay(&machine, sale.Labels)
@@ -77,6 +76,11 @@ func (m *Market) onSale(p *pool, machine model.Machine, sale cloud.Offering) mod
 	machine.Price = p.price(sale.Price, machine.Labels)
 	machine.Unpriced = m.in.Estimated
 	return machine
+}
+
+// capacityTypeOf takes an offering that names no capacity type to be on demand.
+func capacityTypeOf(sale cloud.Offering) cloud.CapacityType {
+	return cmp.Or(sale.CapacityType, cloud.OnDemand)
 }
 
 // Withdrawn describes a single machine that its pool no longer offers, or returns nil if the catalog
@@ -118,11 +122,16 @@ func setLabel(machine *model.Machine, key, value string) {
 	}
 }
 
-// finish adds the labels that say where a machine is and on which terms, has the orchestrator describe it, and adds what overrides give it.
-func (m *Market) finish(p *pool, machine *model.Machine) {
+// labelSale adds the labels that say where a machine is and on which terms.
+func labelSale(machine *model.Machine) {
 	setLabel(machine, model.LabelZone, machine.Zone)
 	setLabel(machine, model.LabelCapacityType, string(machine.CapacityType))
 	setLabel(machine, model.LabelKarpenterCapacityType, string(machine.CapacityType))
+}
+
+// finish completes a machine's labels, has the orchestrator describe it, and adds what overrides give it.
+func (m *Market) finish(p *pool, machine *model.Machine) {
+	labelSale(machine)
 	if m.in.Describe != nil {
 		// Only this copy escapes to the heap.
 		described := *machine
@@ -131,38 +140,6 @@ func (m *Market) finish(p *pool, machine *model.Machine) {
 		*machine = described
 	}
 	p.addResources(machine)
-}
-
-// bill turns a list price into what the pool pays. Rounding keeps float noise out of plans.
-func (p *pool) bill(list float64) float64 {
-	if p.invalid != nil {
-		return list
-	}
-	price := list * (1 - p.Spec.Price.DiscountPercent/100)
-	if fee := p.Spec.Price.PerNode; fee != nil {
-		price += fee.AsApproximateFloat64()
-	}
-	return math.Round(price*1e9) / 1e9
-}
-
-// listPrice looks a machine up in the pool's catalog, whatever the pool's requirements. A zone
-// that the catalog lacks takes the highest price of the others.
-func (p *pool) listPrice(key model.Key) (price float64, known bool) {
-	t := p.types[key.InstanceType]
-	if t == nil {
-		return 0, false
-	}
-	for _, sale := range t.Offerings {
-		if model.CapacityType(cmp.Or(sale.CapacityType, cloud.OnDemand)) != key.CapacityType {
-			continue
-		}
-		if sale.Zone == key.Zone {
-			return sale.Price, true
-		}
-		price = max(price, sale.Price)
-		known = true
-	}
-	return price, known
 }
 
 // merged returns a new map, never nil, with the entries of base overlaid by those of over.

@@ -59,14 +59,6 @@ func (p *pool) repricing(labels model.Labels) int {
 	return slices.IndexFunc(p.overrides, func(o override) bool { return o.reprice != nil && o.selector.Matches(labels) })
 }
 
-// price turns the list price of a machine with these labels into what the pool pays.
-func (p *pool) price(list float64, labels model.Labels) float64 {
-	if i := p.repricing(labels); i >= 0 {
-		return p.bill(p.overrides[i].reprice(list))
-	}
-	return p.bill(list)
-}
-
 // statesPrice reports whether an override gives a machine a price that owes nothing to a catalog.
 func (p *pool) statesPrice(labels model.Labels) bool {
 	i := p.repricing(labels)
@@ -100,15 +92,15 @@ func (p *pool) labelsAsSold(n *model.Node) model.Labels {
 	if len(p.overrides) == 0 {
 		return n.Labels
 	}
-	sold := model.Machine{InstanceType: n.InstanceType, Group: n.Group, Labels: model.Labels{model.LabelOS: "linux"}}
+	sold := model.Machine{
+		InstanceType: n.InstanceType, Group: n.Group, Zone: n.Zone, CapacityType: n.CapacityType, Labels: model.Labels{model.LabelOS: "linux"},
+	}
 	var fromCloud map[string]string
 	if t := p.types[n.InstanceType]; t != nil {
 		fromCloud = t.Labels
 	}
 	p.overlay(&sold, merged(fromCloud, n.Labels))
-	setLabel(&sold, model.LabelZone, n.Zone)
-	setLabel(&sold, model.LabelCapacityType, string(n.CapacityType))
-	setLabel(&sold, model.LabelKarpenterCapacityType, string(n.CapacityType))
+	labelSale(&sold)
 	return sold.Labels
 }
 

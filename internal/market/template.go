@@ -94,19 +94,6 @@ func (p *pool) objection(o *model.Offering) string {
 	return ""
 }
 
-func (p *pool) priceGroup(machine *model.Machine) {
-	list := machine.Price
-	if list == 0 {
-		var known bool
-		list, known = p.listPrice(machine.Key())
-		if !known {
-			machine.Unpriced = !p.statesPrice(machine.Labels)
-			list = p.guessPrice(machine)
-		}
-	}
-	machine.Price = p.price(list, machine.Labels)
-}
-
 // passingTaints are the prefixes of taints that describe one node's moment, not its kind.
 var passingTaints = []string{
 	"node.kubernetes.io/",

@@ -131,7 +131,7 @@ func (t *Tally) overdraws(d disruption) bool {
 	return t.spent[d.budget]+d.atOnce() > t.snap.Budgets[d.budget].Allowed
 }
 
-// Overdrawn lists the budgets that do not.
+// Overdrawn lists the budgets that have too little left for a drain.
 func (t *Tally) Overdrawn(disruptions Disruptions) []model.Blocker {
 	var all []model.Blocker
 	for _, d := range disruptions {

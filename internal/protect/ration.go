@@ -117,7 +117,7 @@ func (r *Rations) unknown(d draw) bool {
 
 func (r *Rations) used(d draw) int { return d.spent.Evictions + r.planned[d.workload] }
 
-// Overdrawn lists the rations that do not, and says when the last of them has something back, if that is known.
+// Overdrawn lists the rations that have too little left for a drain, and says when the last of them has something back, if that is known.
 func (r *Rations) Overdrawn(draws Draws) (all []model.Blocker, until time.Time) {
 	spending := &r.snap.History.Spending
 	for _, d := range draws {
