@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"math"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
@@ -13,7 +12,7 @@ type accountant struct {
 	*report
 }
 
-func account(s *model.Snapshot, p *model.Plan, faults *report) *accountant {
+func account(s *model.Snapshot, p *model.Plan, faults *report) *endState {
 	end := &endState{
 		index: newIndex(s), p: p,
 		staying: make(map[string]*host, len(s.Nodes)),
@@ -29,7 +28,7 @@ func account(s *model.Snapshot, p *model.Plan, faults *report) *accountant {
 	c.accountNodes()
 	c.accountLaunches()
 	c.accountPods()
-	return c
+	return end
 }
 
 // accountNodes finds the nodes that stay, and checks that each node has exactly one fate.
@@ -153,11 +152,7 @@ func (c *accountant) accountPods() {
 			return
 		}
 		on.receive(d.pod)
-		pl := placement{pod: d.pod, from: d.from}
-		if d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced() {
-			pl.removal = c.removed[d.from.Name]
-		}
-		on.placements = append(on.placements, pl)
+		on.placements = append(on.placements, placement{pod: d.pod, from: d.from, removal: c.removalByChoice(d.from)})
 	}
 	for _, h := range c.launches() {
 		h.placements = make([]placement, 0, len(h.launch.Pods))
@@ -183,7 +178,7 @@ func (c *accountant) accountPods() {
 		switch {
 		case d.required && !d.listed:
 			c.fail(Accounting, c.blamePod(d.pod), "pod %s is not accounted for", d.pod.Name)
-		case d.required && !d.placed && d.from != nil && !going(d.from) && !c.removed[d.from.Name].Reason.Forced():
+		case d.required && !d.placed && c.removalByChoice(d.from) != nil:
 			c.fail(Protection, blameRemoval(d.from.Name), "node %s is removed by choice, but pod %s has nowhere to go", d.from.Name, d.pod.Name)
 		}
 	}
@@ -197,69 +192,3 @@ func (c *accountant) blameNamed(d *demand) blame {
 	}
 	return c.blamePod(d.pod)
 }
-
-// checkGangs holds that a gang has room for none of its waiting pods, or for as many as it needs.
-func (c *accountant) checkGangs(all []demand) {
-	first := map[string]*demand{}
-	placed := map[string]int{}
-	var sized []*demand
-	for i := range all {
-		d := &all[i]
-		gang := d.pod.Shape.Gang
-		switch other := first[gang]; {
-		case gang == "" || d.from != nil || d.pod.Shape.Daemon || !d.listed:
-		case d.pod.Shape.GangSize > 0:
-			if d.placed {
-				placed[gang]++
-				sized = append(sized, d)
-			}
-		case other == nil:
-			first[gang] = d
-		case other.placed != d.placed:
-			c.fail(Gang, slices.Concat(c.blamePod(other.pod), c.blamePod(d.pod)), "gang %s has room for only one of %s and %s", gang, other.pod.Name, d.pod.Name)
-		}
-	}
-	if len(sized) == 0 {
-		return
-	}
-	for _, node := range c.s.Nodes {
-		for _, pod := range node.Pods {
-			if !pod.Terminating {
-				placed[pod.Shape.Gang]++
-			}
-		}
-	}
-	for _, d := range sized {
-		if shape := d.pod.Shape; placed[shape.Gang] < shape.GangSize {
-			c.fail(Gang, c.blamePod(d.pod), "gang %s has room for %s, but for only %d of the %d pods that it needs", shape.Gang, d.pod.Name, placed[shape.Gang], shape.GangSize)
-		}
-	}
-}
-
-func (c *accountant) checkCost() {
-	var before, after float64
-	for _, node := range c.s.Nodes {
-		if node.Pool == "" {
-			continue
-		}
-		before += node.Price
-		if c.removed[node.Name] == nil {
-			after += node.Price
-		}
-	}
-	for _, h := range c.launches() {
-		after += h.Price
-	}
-	got := c.p.Cost
-	if !near(got.Before, before) || !near(got.After, after) {
-		c.fail(Cost, nil, "the plan says %v before and %v after, but its machines cost %v and %v", got.Before, got.After, before, after)
-	}
-	if exceeds(got.LowerBound, after) || got.LowerBound < 0 {
-		c.fail(Cost, blame{{Kind: model.BoundCulprit}}, "%v is no lower bound on a cost of %v", got.LowerBound, after)
-	}
-}
-
-// near allows for sums taken in another order, and for prices rounded to six places.
-func near(a, b float64) bool { return math.Abs(a-b) <= 1e-6+1e-9*math.Abs(b) }
-
-func exceeds(a, b float64) bool { return a > b && !near(a, b) || math.IsNaN(a) }

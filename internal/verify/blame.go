@@ -34,8 +34,8 @@ func (e *endState) blameMove(move int) (all blame) {
 func (e *endState) blamePod(pod *model.Pod) blame {
 	if e.movedFrom == nil {
 		e.movedFrom = map[*model.Pod]string{}
-		for name, r := range e.removed {
-			if node := e.nodes[name]; node != nil && !going(node) && !r.Reason.Forced() {
+		for name := range e.removed {
+			if node := e.nodes[name]; e.removalByChoice(node) != nil {
 				for _, moved := range node.Pods {
 					e.movedFrom[moved] = name
 				}

@@ -31,7 +31,7 @@ func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 	if h.launch.Move > 0 && (len(pod.Shape.Preferences) > 0 || pod.Shape.MemoryLimit > 0) {
 		return false
 	}
-	if pool := c.pools[h.Pool]; pool == nil || caps(pool.Limits) || caps(c.s.Settings.Ceiling) {
+	if pool := c.pools[h.Pool]; pool == nil || capsSize(pool.Limits) || capsSize(c.s.Settings.Ceiling) {
 		return false
 	}
 	own := &load{}
@@ -51,10 +51,9 @@ func (c *hostCheck) surelyHasBetter(h *host, pod *model.Pod) bool {
 // A pod that moves is held to its soft rules too.
 func (c *hostCheck) avoidsDaemons(shape *model.Shape, moves bool) bool {
 	return slices.ContainsFunc(c.s.Daemons, func(d *model.Shape) bool {
-		selects := func(selector model.PodSelector) bool { return selector.Matches(d, c.s.Namespaces[d.Namespace]) }
-		return slices.ContainsFunc(shape.AntiAffinity, func(rule model.PodRule) bool { return (moves || !rule.Soft) && selects(rule.Selector) }) ||
-			slices.ContainsFunc(shape.Spreads, func(rule model.Spread) bool { return (moves || !rule.Soft) && selects(rule.Selector) }) ||
-			slices.ContainsFunc(shape.DomainCaps, func(rule model.DomainCap) bool { return selects(rule.Selector) })
+		return slices.ContainsFunc(shape.AntiAffinity, func(rule model.PodRule) bool { return (moves || !rule.Soft) && c.selects(rule.Selector, d) }) ||
+			slices.ContainsFunc(shape.Spreads, func(rule model.Spread) bool { return (moves || !rule.Soft) && c.selects(rule.Selector, d) }) ||
+			slices.ContainsFunc(shape.DomainCaps, func(rule model.DomainCap) bool { return c.selects(rule.Selector, d) })
 	})
 }
 
@@ -64,5 +63,5 @@ func (c *hostCheck) mayOpenDomain(m, other *model.Machine) bool {
 	return slices.ContainsFunc(c.s.Pending, func(pod *model.Pod) bool { return slices.ContainsFunc(pod.Shape.Spreads, differs) })
 }
 
-// caps reports whether limits could allow a small machine and not a large one.
-func caps(l model.Limits) bool { return l.HourlyCost != nil || len(l.Resources) > 0 }
+// capsSize reports whether limits could allow a small machine and not a large one.
+func capsSize(l model.Limits) bool { return l.HourlyCost != nil || len(l.Resources) > 0 }

@@ -29,6 +29,20 @@ type offeringID struct {
 
 func (e *endState) launches() []*host { return e.hosts[len(e.staying):] }
 
+// removalByChoice returns the removal by choice that the plan begins for a node, or nil. The node may be nil too.
+func (e *endState) removalByChoice(node *model.Node) *model.Removal {
+	if node == nil || going(node) {
+		return nil
+	}
+	if r := e.removed[node.Name]; r != nil && !r.Reason.Forced() {
+		return r
+	}
+	return nil
+}
+
+// underWay reports whether a node's removal was begun before the plan, which does not reopen it.
+func (e *endState) underWay(node *model.Node) bool { return going(node) && e.staying[node.Name] == nil }
+
 func (e *endState) warns(reason model.Reason, object string) bool {
 	return slices.ContainsFunc(e.p.Warnings, func(w model.Warning) bool { return w.Reason == reason && w.Object == object })
 }

@@ -35,6 +35,10 @@ func (x *index) expendable(shape *model.Shape) bool {
 	return !shape.Daemon && shape.Priority < x.s.Settings.ExpendableBelow
 }
 
+func (x *index) selects(selector model.PodSelector, shape *model.Shape) bool {
+	return selector.Matches(shape, x.s.Namespaces[shape.Namespace])
+}
+
 // matters reports whether a running pod has any say in the fate of its node.
 func (x *index) matters(pod *model.Pod) bool {
 	return !pod.Terminating && !pod.Shape.Daemon && !x.expendable(pod.Shape)

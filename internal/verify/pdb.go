@@ -96,7 +96,7 @@ func (e *evictions) charge(rm removal) {
 		e.over = map[*model.Shape][]int{}
 		e.used = make([]int, len(e.s.Budgets))
 		for _, node := range e.s.Nodes {
-			if going(node) && e.staying[node.Name] == nil {
+			if e.underWay(node) {
 				disruptions, _ := e.count(node)
 				e.book(disruptions)
 			}

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"slices"
 	"time"
 
 	"github.com/neap/neap/internal/model"
@@ -41,13 +40,8 @@ func (c *removalCheck) protector(rm removal) string {
 
 // toleratesDrain reports whether a pod can land on a node that is being drained.
 func toleratesDrain(shape *model.Shape) bool {
-	for _, key := range []string{model.TaintUnschedulable, model.TaintDraining} {
-		taint := model.Taint{Key: key, Effect: model.NoSchedule}
-		if !slices.ContainsFunc(shape.Tolerations, func(t model.Toleration) bool { return t.Tolerates(taint) }) {
-			return false
-		}
-	}
-	return shape.Owner != ""
+	draining := model.Taint{Key: model.TaintDraining, Effect: model.NoSchedule}
+	return shape.Owner != "" && tolerates(shape, cordon) && tolerates(shape, draining)
 }
 
 // replicas counts the pods of each workload, once a removal asks.

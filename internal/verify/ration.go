@@ -34,7 +34,7 @@ func (r *rations) charge(rm removal) {
 	if r.pods == nil {
 		r.pods = map[string]int{}
 		for _, node := range r.s.Nodes {
-			if going(node) && r.staying[node.Name] == nil {
+			if r.underWay(node) {
 				r.count(node, node.Going)
 			}
 		}

@@ -172,7 +172,7 @@ func (c *removalCheck) checkBudgets(pool *model.Pool, begun []removal) {
 		for _, node := range c.s.Nodes {
 			if node.Pool == pool.Name && node.State != model.Upcoming {
 				size++
-				if going(node) && c.staying[node.Name] == nil && covers(node.Going) {
+				if c.underWay(node) && covers(node.Going) {
 					underWay++
 				}
 			}

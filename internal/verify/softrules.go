@@ -111,7 +111,7 @@ func checkSoftRules(end *endState, faults *report) {
 // blameRule names the removals that move a pod which has a rule, or one that it selects.
 func (c *softRuleCheck) blameRule(shape *model.Shape, selector model.PodSelector) blame {
 	return blameMovers(c.work, func(moved *model.Shape) bool {
-		return moved == shape || selector.Matches(moved, c.s.Namespaces[moved.Namespace])
+		return moved == shape || c.selects(selector, moved)
 	})
 }
 
@@ -132,7 +132,7 @@ func (c *softRuleCheck) checkNeighbours(shape *model.Shape, rules []model.PodRul
 			switch {
 			case !known:
 				return 0
-			case rule.Selector.Matches(shape, c.s.Namespaces[shape.Namespace]):
+			case c.selects(rule.Selector, shape):
 				return in[domain] - 1
 			default:
 				return in[domain]
@@ -155,7 +155,7 @@ func (c *softRuleCheck) count(selector model.PodSelector, key string) *domainCou
 	counts := &domainCounts{before: map[string]int{}, after: map[string]int{}}
 	c.counted[sig.String()] = counts
 	for _, shape := range c.all.candidates(selector) {
-		if !selector.Matches(shape, c.s.Namespaces[shape.Namespace]) {
+		if !c.selects(selector, shape) {
 			continue
 		}
 		for _, s := range c.byShape[shape] {
@@ -176,8 +176,8 @@ func (c *softRuleCheck) count(selector model.PodSelector, key string) *domainCou
 
 // beyond counts the pods by which a spread is missed. Every domain counts that has some of the pods
 // before or after, and among hosts there is always an empty one.
-func (h *domainCounts) beyond(rule model.Spread) (before, after int) {
-	domains := slices.Concat(slices.Collect(maps.Keys(h.before)), slices.Collect(maps.Keys(h.after)))
+func (d *domainCounts) beyond(rule model.Spread) (before, after int) {
+	domains := slices.Concat(slices.Collect(maps.Keys(d.before)), slices.Collect(maps.Keys(d.after)))
 	missed := func(pods map[string]int) int {
 		emptiest := math.MaxInt32
 		for _, domain := range domains {
@@ -196,5 +196,5 @@ func (h *domainCounts) beyond(rule model.Spread) (before, after int) {
 		}
 		return total
 	}
-	return missed(h.before) + h.outside[0], missed(h.after) + h.outside[1]
+	return missed(d.before) + d.outside[0], missed(d.after) + d.outside[1]
 }

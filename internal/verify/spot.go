@@ -116,8 +116,7 @@ func plainSpot(o *model.Offering) bool {
 // choosesFreely reports whether nothing but its pods bears on which spot types the plan buys for a pool.
 // A move changes the bill after growth has been spread, and so does a group that is filled.
 func (c *marketCheck) choosesFreely(pool *model.Pool) bool {
-	bySize := func(l model.Limits) bool { return l.HourlyCost != nil || len(l.Resources) > 0 }
-	return pool.SpotTypes <= 1 && !bySize(pool.Limits) && !bySize(c.s.Settings.Ceiling) &&
+	return pool.SpotTypes <= 1 && !capsSize(pool.Limits) && !capsSize(c.s.Settings.Ceiling) &&
 		!slices.ContainsFunc(c.p.Remove, func(r model.Removal) bool { return r.Move > 0 }) &&
 		!slices.ContainsFunc(c.p.Launch, func(l model.Launch) bool { return l.Pool == pool.Name && l.Group != "" })
 }

@@ -80,12 +80,11 @@ func (r Rejection) Unwrap() []error {
 // Plan returns nil if the plan is safe to carry out, and otherwise a Rejection.
 func Plan(s *model.Snapshot, p *model.Plan) error {
 	faults := &report{}
-	accounts := account(s, p, faults)
+	end := account(s, p, faults)
 	// The remaining checks take every name in the plan to stand for something.
 	if err := faults.err(); err != nil {
 		return err
 	}
-	end := accounts.endState
 	loads := newLoads(end.index)
 	// This comes first, as it finds the alternatives of each launch, which the others read.
 	checkHosts(end, loads, faults)
@@ -99,7 +98,7 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	checkRemovals(end, loads, faults)
 	checkSoftRules(end, faults)
 	checkGathering(end, faults)
-	accounts.checkCost()
+	checkCost(end, faults)
 	return faults.err()
 }
 
