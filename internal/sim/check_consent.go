@@ -78,13 +78,10 @@ func (c *consentCheck) wanted(o *model.Offering, orders []order) {
 			c.agreed(o, r, orders)
 		}
 	}
-	if o.Resort == model.Ordinary && !o.Burstable {
+	if o.Resort == model.Ordinary && !o.Burstable || c.keepsMinimum(o) {
 		return
 	}
 	forNoPod := pool.Spec.Replicas != nil || len(pool.Spec.Floors)+len(pool.Spec.Headroom.Pods)+len(pool.Spec.Headroom.Resources) > 0
-	if c.keepsMinimum(o) {
-		return
-	}
 	for _, order := range orders {
 		if forNoPod && (order.forFloor || len(order.pods) == 0) {
 			continue

@@ -88,8 +88,9 @@ func (c *isolationCheck) joined(n *node) {
 }
 
 // changed notes the claims that end because the cloud has failed them. Giving up a sound machine is no failure.
+// stored is nil if the claim is deleted, and m if it has no machine.
 func (c *isolationCheck) changed(old, stored *v1alpha1.NodeClaim, m *machine) {
-	if old == nil || old.Status.Removal != nil || stored != nil && stored.Status.Removal == nil {
+	if old.Status.Removal != nil || stored != nil && stored.Status.Removal == nil {
 		return
 	}
 	undelivered := m == nil || m.node == nil
@@ -180,7 +181,7 @@ func (c *isolationCheck) shown(p *pod) bool { return !p.created.After(epoch.Add(
 // about each other, the first may have to land before more can be bought for.
 func (c *isolationCheck) provided(load *workload) bool {
 	waiting := 1
-	if rules := &load.rules; len(rules.spreads)+len(rules.near)+len(rules.apart) == 0 {
+	if !load.rules.anyHard() {
 		waiting = len(slices.DeleteFunc(slices.Clone(load.pods), func(p *pod) bool { return p.node != nil || !c.shown(p) }))
 	}
 	for _, claim := range c.offers.store.claims {

@@ -112,7 +112,7 @@ func (f *offers) offerFor(load *workload, test func(*model.Offering) bool) strin
 	}
 	nodes := slices.Clip(slices.Concat(f.cluster.nodes, f.coming()))
 	for _, o := range f.all() {
-		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || len(load.rules.spreads)+len(load.rules.near)+len(load.rules.apart) > 0) {
+		if len(o.Uncertain) > 0 && (len(load.Shape.NodeRules) > 0 || load.rules.anyHard()) {
 			continue
 		}
 		n := f.nodeOf(o)

@@ -39,13 +39,7 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range []struct {
-		bug       string
-		scenario  *scenario.Scenario
-		plant     func(*engine.Options)
-		invariant Invariant
-		detail    string
-	}{
+	mustCatch(t, []plantedBug{
 		{"spot is taken for granted", small(t, "", plainPool, web), naming("neap.dev/capacity-type"), Consent, "nothing has agreed to spot"},
 		{"one workload's consent is taken for another's", small(t, "", plainPool, web, deployment("other", 1, "100m", "nodeSelector: {neap.dev/capacity-type: spot}")),
 			naming("neap.dev/capacity-type"), Consent, "for default/web, and nothing has agreed to spot"},
@@ -59,16 +53,7 @@ func TestEachCheckOfConsentCatchesAPlantedBug(t *testing.T) {
 		{"a soft spread is ignored", thinned(overZones), ignoring, NoHarm, "beyond the skew"},
 		{"also in a pool with a hard lifetime", thinnedIn("{consolidateAfter: 6m, terminationGracePeriod: 48h}", overZones), ignoring, NoHarm, "beyond the skew"},
 		{"preferred anti-affinity is ignored", thinned(apart), ignoring, NoHarm, "unwanted neighbours"},
-	} {
-		t.Run(c.bug, func(t *testing.T) {
-			t.Parallel()
-			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
-			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
-			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == c.invariant && strings.Contains(v.Detail, c.detail) }) {
-				t.Errorf("want a violation of %s that says %q; got %v", c.invariant, c.detail, found)
-			}
-		})
-	}
+	})
 }
 
 // limited has a memory limit that the cheapest machines do not hold.
@@ -84,28 +69,14 @@ func TestChanceExcusesNoHarmThatNeapCouldHaveAvoided(t *testing.T) {
 		deployment("first", 1, "100m", "nodeSelector: {node.kubernetes.io/instance-type: mem-4, neap.dev/capacity-type: on-demand}"))
 	thinned := small(t, "demand: [{workload: web, steps: [{at: 3m, replicas: 3}]}, {workload: large, steps: [{at: 4m, replicas: 0}]}]"+onNomad,
 		poolOf("disruption: {consolidateAfter: 6m}"), deployment("web", 0, "300m", ""), deployment("large", 3, "1500m", ""))
-	for _, c := range []struct {
-		bug      string
-		scenario *scenario.Scenario
-		plant    func(*engine.Options)
-		detail   string
-	}{
+	mustCatch(t, []plantedBug{
 		{"a drifted client's pod has no place that holds its limit", drifting,
-			inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.SoftRules = v1alpha1.IgnoreSoftRules }), "too small for their memory limit"},
+			inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.SoftRules = v1alpha1.IgnoreSoftRules }), NoHarm, "too small for their memory limit"},
 		{"its only place is spot", drifting, inPools(func(p *v1alpha1.NodePoolSpec) {
 			p.Requirements = []v1alpha1.Requirement{{Key: "neap.dev/capacity-type", Operator: corev1.NodeSelectorOpExists}}
-		}), "pods on spot"},
-		{"gathering is planned", thinned, inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.Gathering = v1alpha1.AllowGathering }), "zones to 1 in 1"},
-	} {
-		t.Run(c.bug, func(t *testing.T) {
-			t.Parallel()
-			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
-			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
-			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == NoHarm && strings.Contains(v.Detail, c.detail) }) {
-				t.Errorf("want a violation of %s that says %q; got %v", NoHarm, c.detail, found)
-			}
-		})
-	}
+		}), NoHarm, "pods on spot"},
+		{"gathering is planned", thinned, inPools(func(p *v1alpha1.NodePoolSpec) { p.Placement.Gathering = v1alpha1.AllowGathering }), NoHarm, "zones to 1 in 1"},
+	})
 }
 
 func TestChanceIsNoExcuseWhereSteeringWasPossible(t *testing.T) {

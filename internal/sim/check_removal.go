@@ -97,7 +97,7 @@ func (c *removalCheck) poolSize(of *machine) int {
 }
 
 func (c *removalCheck) undrained(n *node) {
-	if r := n.removal; r != nil {
+	if n.removal != nil {
 		n.removal = nil
 		c.marked(n, model.Closed)
 	}

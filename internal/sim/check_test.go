@@ -234,13 +234,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 	notFound := func(string) (cloud.Instance, error) { return cloud.Instance{}, cloud.ErrNotFound }
 	evictsNobody := inCluster(buggyCluster{evict: func(e *disrupt.Eviction) { e.Pods = []*model.Pod{{Name: "another", Shape: e.Pods[0].Shape}} }})
 	calls := 0
-	for _, c := range []struct {
-		bug       string
-		scenario  *scenario.Scenario
-		plant     func(*engine.Options)
-		invariant Invariant
-		detail    string
-	}{
+	mustCatch(t, []plantedBug{
 		{"limits are forgotten", small(t, "", poolOf("limits: {nodes: 2}"), web),
 			inPools(func(p *v1alpha1.NodePoolSpec) { p.Limits = v1alpha1.Limits{} }), Limits, "over its limit of 2"},
 		{"budgets are forgotten", small(t, emptied, pool, web),
@@ -312,16 +306,7 @@ func TestEachCheckCatchesAPlantedBug(t *testing.T) {
 			inPools(func(p *v1alpha1.NodePoolSpec) {
 				p.Disruption.ExpireAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: 5 * time.Minute}}
 			}), Convergence, "still being changed"},
-	} {
-		t.Run(c.bug, func(t *testing.T) {
-			t.Parallel()
-			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
-			found := run(t, c.scenario, Options{Seed: 1, tamper: c.plant}).Violations
-			if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == c.invariant && strings.Contains(v.Detail, c.detail) }) {
-				t.Errorf("want a violation of %s that says %q; got %v", c.invariant, c.detail, found)
-			}
-		})
-	}
+	})
 }
 
 func TestAGangIsOwedMachinesOnlyOnceItHasItsMinimum(t *testing.T) {
@@ -331,5 +316,32 @@ func TestAGangIsOwedMachinesOnlyOnceItHasItsMinimum(t *testing.T) {
 		if got := run(t, small(t, "", poolOf(""), gangOfFour(replicas)), Options{Seed: 1, tamper: blind}).Violations; (len(got) > 0) != owed {
 			t.Errorf("nothing is bought for %d pods of a gang of 4, and the checks found %v", replicas, got)
 		}
+	}
+}
+
+// plantedBug is a scenario that passes, a bug to plant in it, and the violation that must then be found.
+type plantedBug struct {
+	bug       string
+	scenario  *scenario.Scenario
+	plant     func(*engine.Options)
+	invariant Invariant
+	detail    string
+}
+
+func mustCatch(t *testing.T, bugs []plantedBug) {
+	t.Helper()
+	for _, c := range bugs {
+		t.Run(c.bug, func(t *testing.T) {
+			t.Parallel()
+			mustPass(t, run(t, c.scenario, Options{Seed: 1}))
+			mustViolate(t, run(t, c.scenario, Options{Seed: 1, tamper: c.plant}), c.invariant, c.detail)
+		})
+	}
+}
+
+func mustViolate(t *testing.T, r *Result, invariant Invariant, detail string) {
+	t.Helper()
+	if !slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Invariant == invariant && strings.Contains(v.Detail, detail) }) {
+		t.Errorf("want a violation of %s that says %q; got %v", invariant, detail, r.Violations)
 	}
 }

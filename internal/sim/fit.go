@@ -19,6 +19,8 @@ type podRules struct {
 	soft        softRules
 }
 
+func (r *podRules) anyHard() bool { return len(r.near)+len(r.apart)+len(r.spreads) > 0 }
+
 type podRule struct {
 	key      string
 	selected []*workload

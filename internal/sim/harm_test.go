@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -68,9 +67,7 @@ func TestEachCheckOfHarmCatchesAPlantedBug(t *testing.T) {
 			clean := run(t, c.scenario, Options{Seed: 1})
 			mustPass(t, clean)
 			buggy := run(t, c.scenario, Options{Seed: 1, tamper: c.plant})
-			if !slices.ContainsFunc(buggy.Violations, func(v Violation) bool { return v.Invariant == NoHarm && strings.Contains(v.Detail, c.detail) }) {
-				t.Errorf("want a violation of %s that says %q; got %v", NoHarm, c.detail, buggy.Violations)
-			}
+			mustViolate(t, buggy, NoHarm, c.detail)
 			if clean.Outages != 0 || min(buggy.Outages, 1) != c.outages {
 				t.Errorf("there were %d outages without the bug and %d with it, want 0 and %d", clean.Outages, buggy.Outages, c.outages)
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -63,9 +62,6 @@ func TestEachCheckOnNomadCatchesAPlantedBug(t *testing.T) {
 		"allows more than 2": func(o *engine.Options) { o.Cluster = hastyNomad{o.Cluster.(nomadPort)} },
 		"was never evicted":  inPools(func(p *v1alpha1.NodePoolSpec) { p.Nomad.IgnoreSystemJobs = true }),
 	} {
-		found := run(t, s, Options{Seed: 1, tamper: plant}).Violations
-		if !slices.ContainsFunc(found, func(v Violation) bool { return v.Invariant == NoHarm && strings.Contains(v.Detail, detail) }) {
-			t.Errorf("want a violation of %s that says %q; got %v", NoHarm, detail, found)
-		}
+		mustViolate(t, run(t, s, Options{Seed: 1, tamper: plant}), NoHarm, detail)
 	}
 }

@@ -168,11 +168,7 @@ func (r Report) Failures() []string {
 // Subtitle says what was run.
 func (r Report) Subtitle() string {
 	first := r.Runs[0]
-	faults := strconv.Itoa(len(first.Faults)) + " faults"
-	if len(first.Faults) == 1 {
-		faults = "1 fault"
-	}
-	return fmt.Sprintf("%s simulated, seed %d, %s", Span(r.Duration), first.Seed, faults)
+	return fmt.Sprintf("%s simulated, seed %d, %s", Span(r.Duration), first.Seed, model.Counted(len(first.Faults), "fault"))
 }
 
 // Span spells a length of time without its zero parts: 2h, 1h30m, 45s.

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,8 +113,8 @@ func FaultKinds() []FaultKind {
 	return kinds
 }
 
-// Complete fills in a fault's defaults, and refuses a field that its kind would ignore.
-func (f Fault) Complete() (Fault, error) {
+// complete fills in a fault's defaults, and refuses a field that its kind would ignore.
+func (f Fault) complete() (Fault, error) {
 	i := slices.IndexFunc(faultKinds, func(t faultTraits) bool { return strings.EqualFold(string(t.kind), string(f.Kind)) })
 	if i < 0 {
 		return f, fmt.Errorf("kind %q is not one of %v", f.Kind, FaultKinds())
@@ -160,4 +161,30 @@ func (f Fault) String() string {
 		text += ", delay " + f.Delay.String()
 	}
 	return text
+}
+
+func (s *Scenario) setFaults(faults []Fault) error {
+	for i, fault := range faults {
+		fault, err := fault.complete()
+		switch {
+		case err != nil:
+		case time.Duration(fault.At) >= s.Duration:
+			err = fmt.Errorf("at is %s, and the scenario ends at %s", fault.At, s.Duration)
+		case !s.sells(fault):
+			err = errors.New("its zone, instanceType and capacityType match nothing in the catalog")
+		}
+		if err != nil {
+			return fmt.Errorf("spec.faults[%d]: %w", i, err)
+		}
+		s.Faults = append(s.Faults, fault)
+	}
+	return nil
+}
+
+func (s *Scenario) sells(f Fault) bool {
+	return slices.ContainsFunc(s.Catalog, func(t cloud.MachineType) bool {
+		return slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool {
+			return f.Scope().Covers(cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType})
+		})
+	})
 }

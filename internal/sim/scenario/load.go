@@ -167,7 +167,7 @@ func decode(text []byte) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{Spec: spec{Orchestrator: Kubernetes, Cloud: DefaultCloud(), Seed: 1}}
+	doc := &document{Spec: spec{Orchestrator: Kubernetes, Cloud: defaultCloud(), Seed: 1}}
 	strict, err := strictjson.UnmarshalStrict(data, doc)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%s: cannot be of the type %s", mistyped.Field, mistyped.Value)
@@ -196,32 +196,6 @@ func readCatalog(path string) ([]cloud.MachineType, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return machines, nil
-}
-
-func (s *Scenario) setFaults(faults []Fault) error {
-	for i, fault := range faults {
-		fault, err := fault.Complete()
-		switch {
-		case err != nil:
-		case time.Duration(fault.At) >= s.Duration:
-			err = fmt.Errorf("at is %s, and the scenario ends at %s", fault.At, s.Duration)
-		case !s.sells(fault):
-			err = errors.New("its zone, instanceType and capacityType match nothing in the catalog")
-		}
-		if err != nil {
-			return fmt.Errorf("spec.faults[%d]: %w", i, err)
-		}
-		s.Faults = append(s.Faults, fault)
-	}
-	return nil
-}
-
-func (s *Scenario) sells(f Fault) bool {
-	return slices.ContainsFunc(s.Catalog, func(t cloud.MachineType) bool {
-		return slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool {
-			return f.Scope().Covers(cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType})
-		})
-	})
 }
 
 func (s *Scenario) setTimers(timers map[string]Duration) error {

@@ -59,8 +59,8 @@ type Cloud struct {
 	RepairAfter   Duration `json:"repairAfter"`
 }
 
-// DefaultCloud returns the delays in force unless a scenario says otherwise.
-func DefaultCloud() Cloud {
+// defaultCloud returns the delays in force unless a scenario says otherwise.
+func defaultCloud() Cloud {
 	return Cloud{
 		Boot: Duration(90 * time.Second), GPUDelay: Duration(20 * time.Second), Shutdown: Duration(10 * time.Second),
 		GroupDelivery: Duration(3 * time.Second), GroupCreation: Duration(4 * time.Minute), RepairAfter: Duration(10 * time.Minute),
