@@ -58,7 +58,7 @@ func (e *evictions) count(node *model.Node) (disruptions map[int]disruption, dou
 		}
 		for _, i := range over {
 			budget := &e.s.Budgets[i]
-			if !pod.Ready && budget.EvictUnready || budget.AllowsSurge && pool != nil && pool.Disruption.Surge && e.loneDeployment(pod) {
+			if !pod.Ready && budget.EvictUnready || budget.AllowsSurge && pool != nil && pool.Disruption.Surge && e.surgeable(pod) {
 				continue
 			}
 			t := disruptions[i]
@@ -72,9 +72,11 @@ func (e *evictions) count(node *model.Node) (disruptions map[int]disruption, dou
 	return disruptions, doubled
 }
 
-func (e *evictions) loneDeployment(pod *model.Pod) bool {
+// surgeable reports whether a pod is a Deployment's only replica, and a second could start on another node while it runs.
+func (e *evictions) surgeable(pod *model.Pod) bool {
 	exclusive := slices.ContainsFunc(pod.Shape.VolumeClaims, func(claim model.VolumeClaim) bool { return claim.OnePod })
-	return !exclusive && pod.Ready && e.needsHome(pod) && strings.HasPrefix(pod.Shape.Owner, "deployment/") && e.replicas.of(pod) == 1
+	tied := slices.ContainsFunc(pod.Shape.DeviceClaims, func(claim model.DeviceClaim) bool { return claim.Shared != "" })
+	return !exclusive && !tied && pod.Ready && e.needsHome(pod) && strings.HasPrefix(pod.Shape.Owner, "deployment/") && e.replicas.of(pod) == 1
 }
 
 // book counts all of a drain's pods or, in a destination, only those that do not come back.

@@ -65,6 +65,13 @@ func TestEachProtectionCatchesAPlanThatIgnoresIt(t *testing.T) {
 			w.api.Owner = "deployment/ns/api"
 			w.Budgets = []model.DisruptionBudget{{Selector: selecting("api"), AllowsSurge: true}}
 		},
+		"a surge that shared devices rule out": func(w *world) {
+			w.pool.Disruption.Surge = true
+			w.api.Owner = "deployment/ns/api"
+			w.api.DeviceClaims = []model.DeviceClaim{{Name: "gpu", Shared: "ns/gpu"}}
+			w.stays.Devices = &model.Devices{}
+			w.Budgets = []model.DisruptionBudget{{Selector: selecting("api"), AllowsSurge: true}}
+		},
 		"an override that is not recorded": func(w *world) {
 			expire(w)
 			w.api.Guards.Pinned = "an annotation"
