@@ -53,3 +53,11 @@ func (c *controller) serve(ctx context.Context, l loop) error {
 	defer c.site.Watch(nil)
 	return l.Run(ctx)
 }
+
+// status returns nil while another replica leads.
+func (c *controller) status() *engine.Status {
+	if l := c.running.Load(); l != nil {
+		return (*l).Status()
+	}
+	return nil
+}

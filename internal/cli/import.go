@@ -12,6 +12,7 @@ import (
 
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/migrate"
+	"github.com/neap/neap/internal/policy"
 	"github.com/neap/neap/internal/report"
 )
 
@@ -60,11 +61,8 @@ annotation that kubectl and Neap refuse until it is deleted, and the exit status
 	return cmd
 }
 
-var (
-	scalingPolicy = regexp.MustCompile(`(?m)^\s*scaling\s+"?[^"\s]+"?\s*\{|\A\s*\{\s*"scaling"\s*:`)
-	// A saved command line is a script, or starts with the program or with a flag, after any comments.
-	commandLine = regexp.MustCompile(`\A(#!(?s:.*)cluster-autoscaler|(\s*#.*\n)*\s*((exec )?\S*cluster-autoscaler\s+(\\\s+)?)?--[a-z])`)
-)
+// A saved command line is a script, or starts with the program or with a flag, after any comments.
+var commandLine = regexp.MustCompile(`\A(#!(?s:.*)cluster-autoscaler|(\s*#.*\n)*\s*((exec )?\S*cluster-autoscaler\s+(\\\s+)?)?--[a-z])`)
 
 func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) {
 	result := &migrate.Result{}
@@ -73,7 +71,7 @@ func importAll(paths, words []string, stdin io.Reader) (*migrate.Result, error) 
 		lines = append(lines, words)
 	}
 	in := manifest.Input{Divert: func(name string, head []byte, file io.Reader) (bool, error) {
-		isPolicy := scalingPolicy.Match(head)
+		isPolicy := policy.HasScaling(head)
 		if !isPolicy && !commandLine.Match(head) {
 			return false, nil
 		}

@@ -54,16 +54,18 @@ func (p *policyFlags) open(ctx context.Context, pools adapter.Pools, status func
 		options.Prometheus = promv1.NewAPI(client)
 	}
 	set := policy.NewSet(options)
-	if err := p.load(set); err != nil {
+	if err := p.load(set, log); err != nil {
 		return nil, nil, err
 	}
 	hangups := notifyHangups()
 	go set.Run(ctx)
-	go func() { _ = reloadOn(ctx, hangups, log.With("of", "policies"), func() error { return p.load(set) }) }()
+	go func() {
+		_ = reloadOn(ctx, hangups, log.With("of", "policies"), func() error { return p.load(set, log) })
+	}()
 	return set, set, nil
 }
 
-func (p *policyFlags) load(set *policy.Set) error {
+func (p *policyFlags) load(set *policy.Set, log *slog.Logger) error {
 	var all []*policy.Policy
 	for _, path := range p.paths {
 		files := []string{path}
@@ -83,20 +85,15 @@ func (p *policyFlags) load(set *policy.Set) error {
 			if err != nil {
 				return err
 			}
-			policies, err := policy.Parse(file, data)
+			parsed, err := policy.Parse(file, data)
 			if err != nil {
 				return err
 			}
-			all = append(all, policies...)
+			for _, skipped := range parsed.Skipped {
+				log.Info("skipped a policy", "file", file, "policy", skipped.Object, "why", skipped.Why)
+			}
+			all = append(all, parsed.Policies...)
 		}
 	}
 	return set.Load(all)
-}
-
-// status returns nil while another replica leads.
-func (c *controller) status() *engine.Status {
-	if l := c.running.Load(); l != nil {
-		return (*l).Status()
-	}
-	return nil
 }

@@ -14,16 +14,15 @@ import (
 // NomadAutoscaler adds a pool for each cluster policy in a file. The file itself stays in use:
 // its checks set a floor under the pool.
 func (r *Result) NomadAutoscaler(file string, data []byte) error {
-	policies, err := policy.Parse(file, data)
+	parsed, err := policy.Parse(file, data)
 	if err != nil {
 		return err
 	}
-	for _, p := range policies {
-		n := notebook{r, fmt.Sprintf("scaling %q", p.Name)}
-		if !p.Enabled {
-			n.drop("all of it", "the policy is not enabled")
-			continue
-		}
+	for _, skipped := range parsed.Skipped {
+		notebook{r, skipped.Object}.drop("all of it", skipped.Why)
+	}
+	for _, p := range parsed.Policies {
+		n := notebook{r, policy.Title(p.Name)}
 		if err := n.nomadPolicy(p); err != nil {
 			return fmt.Errorf("%s: %s: %w", file, n.object, err)
 		}
@@ -62,11 +61,14 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 	if len(p.Checks) > 0 {
 		n.change("check", "sets a floor: Neap also buys for queued allocations, and removes no client whose work fits nowhere else")
 	}
+	if p.EnabledByDefault {
+		n.change("enabled", "is not set, so Nomad Autoscaler does not run this policy, but Neap would; set it to false to leave the policy out")
+	}
 	if t.DryRun {
 		n.refuse("dry-run", "--dry-run holds for all pools or for none, so this one would really be scaled")
 	}
 	for _, check := range p.Checks {
-		if !slices.Contains([]string{"", policy.SourceNomad, policy.SourcePrometheus}, check.Source) {
+		if !check.Readable() {
 			n.refuse(fmt.Sprintf("check %q", check.Name), "Neap cannot read its source, so it holds no client; rewrite it, or state its room as spec.headroom")
 		}
 	}

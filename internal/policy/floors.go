@@ -56,7 +56,6 @@ func NewSet(options Options) *Set { return &Set{options: options, states: map[st
 // Load replaces the policies, unless one of them cannot be run. A policy keeps the floor and the
 // cooldown of the earlier one of its name.
 func (s *Set) Load(policies []*Policy) error {
-	policies = slices.DeleteFunc(slices.Clone(policies), func(p *Policy) bool { return !p.Enabled })
 	names := map[string]bool{}
 	for _, p := range policies {
 		if names[p.Name] {
@@ -67,7 +66,7 @@ func (s *Set) Load(policies []*Policy) error {
 			if check.Source == SourcePrometheus && s.options.Prometheus == nil {
 				return fmt.Errorf("scaling %q: check %q needs the address of Prometheus: give --prometheus", p.Name, check.Name)
 			}
-			if !slices.Contains([]string{"", SourceNomad, SourcePrometheus}, check.Source) {
+			if !check.Readable() {
 				return fmt.Errorf("scaling %q: check %q: the source %q is not %s or %s", p.Name, check.Name, check.Source, SourceNomad, SourcePrometheus)
 			}
 		}

@@ -67,9 +67,9 @@ func newBench(t *testing.T, body string) *bench {
 }
 
 func (b *bench) load(body string) {
-	policies, err := Parse("p.hcl", fmt.Appendf(nil, "scaling \"web\" {\nmin = 1\nmax = 10\npolicy {\n%s\n}\n}", body))
+	file, err := Parse("p.hcl", fmt.Appendf(nil, "scaling \"web\" {\nmin = 1\nmax = 10\npolicy {\n%s\n}\n}", body))
 	if err == nil {
-		err = b.Load(policies)
+		err = b.Load(file.Policies)
 	}
 	if err != nil {
 		b.t.Fatal(err)
@@ -181,9 +181,9 @@ func TestMaxCapsThePool(t *testing.T) {
 	b.options.Pools.Config().Pools[0].Spec.Taints = []v1alpha1.Taint{{Key: "gpu"}}
 	const policy = "scaling %q {\nmin = %d\nmax = %[2]d\npolicy {\ntarget \"t\" {\npool = \"web\"\nnode_purge = true\n}\n}\n}\n"
 	for _, lowest := range []int{2, 0} {
-		policies, _ := Parse("p.hcl", fmt.Appendf(nil, policy, "a", lowest))
+		one, _ := Parse("p.hcl", fmt.Appendf(nil, policy, "a", lowest))
 		other, _ := Parse("p.hcl", fmt.Appendf(nil, policy, "b", 5))
-		if err := b.Load(append(policies, other...)); err != nil {
+		if err := b.Load(append(one.Policies, other.Policies...)); err != nil {
 			t.Fatal(err)
 		}
 		if floor, spec := b.after(time.Hour), b.Config().Pools[0].Spec; floor != lowest || int(*spec.Limits.Nodes) != lowest || spec.Nomad != nil {

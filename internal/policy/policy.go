@@ -7,26 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/json"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Policy is one scaling block, with Nomad Autoscaler's defaults filled in.
+// Policy is one scaling block of a cluster, with its defaults filled in.
 type Policy struct {
 	Name     string
-	Enabled  bool
 	Min, Max int
 	Target   Target
 	Checks   []Check
+	// EnabledByDefault says that the block has no enabled. Nomad Autoscaler does not run such a policy.
+	EnabledByDefault bool
 	// Notes say what in the policy has no effect, or not the one that its author may expect.
 	Notes []string
 
@@ -74,15 +67,15 @@ const (
 	SourcePrometheus = "prometheus"
 )
 
-// Limits on a policy file.
-const (
-	maxFileSize = 256 << 10
-	maxNesting  = 64
-	maxNodes    = 100_000
-)
+// Readable reports whether Neap can read the check's metric. One with a fixed value has no source.
+func (c Check) Readable() bool {
+	return c.Source == "" || c.Source == SourceNomad || c.Source == SourcePrometheus
+}
+
+// maxNodes bounds every count in a policy.
+const maxNodes = 100_000
 
 type scalingBlock struct {
-	Name    string `hcl:"name,label"`
 	Enabled *bool  `hcl:"enabled"`
 	Type    string `hcl:"type,optional"`
 	Min     int    `hcl:"min,optional"`
@@ -115,61 +108,11 @@ type pluginBlock struct {
 	Config map[string]string `hcl:",remain"`
 }
 
-// Parse reads the cluster policies in a file, which is HCL unless its name ends in .json.
-func Parse(filename string, data []byte) ([]*Policy, error) {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if len(data) > maxFileSize || nesting(data) > maxNesting {
-		return nil, fmt.Errorf("%s: a policy file has at most %d KiB and %d levels of brackets", filename, maxFileSize>>10, maxNesting)
-	}
-	var file *hcl.File
-	var problems hcl.Diagnostics
-	if strings.EqualFold(filepath.Ext(filename), ".json") {
-		file, problems = json.Parse(data, filename)
-	} else {
-		file, problems = hclsyntax.ParseConfig(data, filename, hcl.InitialPos)
-	}
-	var document struct {
-		Blocks []scalingBlock `hcl:"scaling,block"`
-	}
-	if !problems.HasErrors() {
-		problems = gohcl.DecodeBody(file.Body, nil, &document)
-	}
-	if problems.HasErrors() {
-		return nil, problems
-	}
-	if len(document.Blocks) == 0 {
-		return nil, fmt.Errorf("%s has no scaling block", filename)
-	}
-	policies := make([]*Policy, len(document.Blocks))
-	for i, block := range document.Blocks {
-		var r reader
-		policies[i] = r.policy(block)
-		if r.err != nil {
-			return nil, fmt.Errorf("%s: scaling %q: %w", filename, block.Name, r.err)
-		}
-	}
-	return policies, nil
-}
-
-func nesting(data []byte) (deepest int) {
-	depth := 0
-	for _, b := range data {
-		switch b {
-		case '{', '[', '(':
-			depth++
-			deepest = max(deepest, depth)
-		case '}', ']', ')':
-			depth = max(0, depth-1)
-		}
-	}
-	return deepest
-}
-
-func (r *reader) policy(block scalingBlock) *Policy {
+func (r *reader) policy(name string, block scalingBlock) *Policy {
 	body := block.Policy
-	p := &Policy{Name: block.Name, Enabled: block.Enabled == nil || *block.Enabled, Min: block.Min, Max: block.Max}
+	p := &Policy{Name: name, Min: block.Min, Max: block.Max, EnabledByDefault: block.Enabled == nil}
 	if block.Type != "" && block.Type != "cluster" {
-		r.fail(fmt.Errorf("the type is %q; Neap scales clusters, and Nomad Autoscaler can go on scaling jobs beside it", block.Type))
+		r.fail(fmt.Errorf("type is %q, not one of cluster, horizontal, vertical_cpu, vertical_mem", block.Type))
 	}
 	if p.Min < 0 || p.Max < p.Min || p.Max > maxNodes {
 		r.fail(fmt.Errorf("min is %d and max %d; they must rise from 0 to at most %d", p.Min, p.Max, maxNodes))

@@ -32,14 +32,14 @@ scaling "batch" {
   }
 }`
 
-const fullJSON = `{"scaling": {"batch": {"min": 1, "max": 10, "policy": {"cooldown": "2m",
+const fullJSON = `{"scaling": {"batch": {"enabled": true, "min": 1, "max": 10, "policy": {"cooldown": "2m",
   "check": {"cpu": {"query": "percentage-allocated_cpu", "strategy": {"target-value": {"target": 70}}}},
   "target": {"aws-asg": {"aws_asg_name": "batch-asg", "aws_secret_access_key": "secret", "node_class": "batch",
     "node_drain_deadline": "5m", "node_purge": true, "node_selector_strategy": "empty_ignore_system"}}}}}}`
 
 func TestParse(t *testing.T) {
 	want := []*Policy{{
-		Name: "batch", Enabled: true, Min: 1, Max: 10,
+		Name: "batch", Min: 1, Max: 10,
 		Target: Target{Plugin: "aws-asg", Class: "batch", Group: "batch-asg", DrainDeadline: 5 * time.Minute, Purge: true, Order: "empty_ignore_system"},
 		Checks: []Check{{
 			Name: "cpu", Source: SourceNomad, Query: "percentage-allocated_cpu", window: time.Minute,
@@ -49,12 +49,14 @@ func TestParse(t *testing.T) {
 		cooldown: 2 * time.Minute, cooldownUp: 2 * time.Minute, interval: 10 * time.Second,
 	}}
 	for name, text := range map[string]string{
-		"plain.hcl":   full,
-		"windows.hcl": "\uFEFF" + strings.ReplaceAll(full, "\n", "\r\n"),
-		"policy.JSON": fullJSON,
+		"plain.hcl":    full,
+		"windows.hcl":  "\uFEFF" + strings.ReplaceAll(full, "\n", "\r\n"),
+		"policy.json":  fullJSON,
+		"a pipe":       fullJSON,
+		"policy.nomad": full,
 	} {
 		got, err := Parse(name, []byte(text))
-		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Policy{}, Check{}, targetValue{}, stepLimit{}, allocatedQuery{})); err != nil || diff != "" {
+		if diff := cmp.Diff(File{Policies: want}, got, cmp.AllowUnexported(Policy{}, Check{}, targetValue{}, stepLimit{}, allocatedQuery{})); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
@@ -64,7 +66,8 @@ func TestParseRefuses(t *testing.T) {
 	for _, c := range [][3]string{
 		{"max     = 10", "", `"max" is required`},
 		{"max     = 10", "max = 0", "min is 1 and max 0"},
-		{"enabled = true", `type = "horizontal"`, "Neap scales clusters"},
+		{"enabled = true", `type = "clutser"`, `type is "clutser", not one of cluster`},
+		{`"2m"`, `lower("2M")`, `no function named "lower"`},
 		{"cooldown", "cool_down", `Did you mean "cooldown"`},
 		{`"2m"`, `120`, `cooldown is "120"`},
 		{"target = 70", `target = "70%"`, `check "cpu": target is "70%"`},
@@ -144,8 +147,8 @@ func FuzzParse(f *testing.F) {
 	f.Add("p.hcl", full)
 	f.Add("p.json", fullJSON)
 	f.Fuzz(func(t *testing.T, name, text string) {
-		policies, _ := Parse(name, []byte(text))
-		for _, p := range policies {
+		file, _ := Parse(name, []byte(text))
+		for _, p := range file.Policies {
 			p.schedule.open(time.Unix(1e9, 0))
 			for i := range p.Checks {
 				if v := p.decide([]reading{{check: &p.Checks[i], samples: []float64{50}}}, 3, p.Min); v.floor < p.Min || v.floor > p.Max {
