@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -51,25 +50,23 @@ built-in catalog, which is simulated. Given a file, it checks it and prints it b
 	return cmd
 }
 
-func (f *catalogFlags) read(cmd *cobra.Command) (types []cloud.MachineType, err error) {
-	err = f.cloud.checkOptional()
-	if err == nil && f.file != "" {
-		types, err = readCatalog(f.file)
+func (f *catalogFlags) read(cmd *cobra.Command) ([]cloud.MachineType, error) {
+	if err := f.cloud.checkOptional(); err != nil {
+		return nil, err
 	}
-	switch {
-	case err != nil || f.cloud.name == "" && f.file != "":
-		return types, err
-	case f.cloud.name == "":
+	if f.cloud.name == "" && f.file == "" {
 		return catalog.Simulated(), nil
 	}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	types, err := readCatalog(f.file)
+	if err != nil || f.cloud.name == "" {
+		return types, err
+	}
+	log := warningLog(cmd.ErrOrStderr())
 	provider, err := f.cloud.open(cmd.Context(), cloudEnv{catalog: types, readOnly: true, log: log})
 	if err != nil {
 		return nil, err
 	}
-	if closer, ok := provider.(io.Closer); ok {
-		defer closer.Close()
-	}
+	defer closeProvider(provider)
 	seller, ok := provider.(cloud.Catalog)
 	if !ok {
 		return nil, errors.New("--cloud " + f.cloud.name + " sells through groups, and has no catalog")

@@ -8,8 +8,11 @@ import (
 	"github.com/neap/neap/internal/catalog"
 )
 
-// readCatalog reads the file that --catalog names.
+// readCatalog reads the file that --catalog names, and returns nil if it names none.
 func readCatalog(path string) ([]cloud.MachineType, error) {
+	if path == "" {
+		return nil, nil
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("--catalog: %w", err)

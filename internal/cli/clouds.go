@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -73,10 +74,25 @@ func (c *cloudFlags) check() error {
 	if _, ok := c.options[c.name]; !ok {
 		return fmt.Errorf("--cloud must be one of %s; got %q", c.names(), c.name)
 	}
-	var err error
+	return c.checkOwners()
+}
+
+// checkOptional is check for a command that can do without a cloud.
+func (c *cloudFlags) checkOptional() error {
+	if c.name == "" {
+		return c.checkOwners()
+	}
+	return c.check()
+}
+
+func (c *cloudFlags) checkOwners() (err error) {
 	for name, owned := range c.owners {
 		owned.VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed && name != c.name {
+			switch {
+			case !flag.Changed || name == c.name:
+			case c.name == "":
+				err = fmt.Errorf("--%s needs --cloud %s", flag.Name, name)
+			default:
 				err = fmt.Errorf("--%s is for --cloud %s, not %s", flag.Name, name, c.name)
 			}
 		})
@@ -93,4 +109,19 @@ func (c *cloudFlags) open(ctx context.Context, env cloudEnv) (cloud.Provider, er
 		return nil, fmt.Errorf("--cloud %s: %w", c.name, err)
 	}
 	return provider, nil
+}
+
+// closeProvider takes nil for none.
+func closeProvider(provider cloud.Provider) {
+	if closer, ok := provider.(io.Closer); ok {
+		_ = closer.Close() // The command is ending.
+	}
+}
+
+// classKindsOf takes nil for no provider.
+func classKindsOf(provider cloud.Provider) []string {
+	if classer, ok := provider.(cloud.Classer); ok {
+		return classer.NodeClassKinds()
+	}
+	return nil
 }

@@ -31,3 +31,8 @@ func (f *logFlags) open(w io.Writer) (*slog.Logger, error) {
 	}
 	return nil, fmt.Errorf("--log-format must be text or json; got %q", f.format)
 }
+
+// warningLog is the log of a command that ends by itself, and has no flags for one.
+func warningLog(w io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

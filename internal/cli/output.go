@@ -39,10 +39,7 @@ func (o *outputFlag) print(w io.Writer, value any, text func() string) (err erro
 	var data []byte
 	switch o.format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		return writeJSON(w, value)
 	case "yaml":
 		data, err = yaml.Marshal(value)
 		if err != nil {
@@ -53,4 +50,11 @@ func (o *outputFlag) print(w io.Writer, value any, text func() string) (err erro
 	}
 	_, err = w.Write(data)
 	return err
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io"
-	"log/slog"
-	"os"
-	"os/signal"
 	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/adapter"
@@ -66,27 +61,4 @@ func (f *poolFiles) reload() error {
 	}
 	f.store(input, f.Config().Revision+1)
 	return nil
-}
-
-// notifyHangups is called early, since until then SIGHUP ends the process.
-func notifyHangups() <-chan os.Signal {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	return hangups
-}
-
-// reloadOn calls reload at each signal until the context ends.
-func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, reload func() error) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-signals:
-		}
-		if err := reload(); err != nil {
-			log.Error("kept the previous configuration", "error", err)
-		} else {
-			log.Info("reloaded the configuration")
-		}
-	}
 }

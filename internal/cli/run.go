@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -117,9 +116,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 
 	ctx := cmd.Context()
 	provider, platform, err := f.connect(ctx, files, log)
-	if closer, ok := provider.(io.Closer); ok {
-		defer closer.Close()
-	}
+	defer closeProvider(provider)
 	if err != nil {
 		return err
 	}
@@ -153,17 +150,11 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 // connect opens the cloud and then the orchestrator, which has to know the cloud's kinds of node
 // class. It may return a provider with an error.
 func (f *runFlags) connect(ctx context.Context, files *poolFiles, log *slog.Logger) (cloud.Provider, *orchestrator, error) {
-	var (
-		config  *rest.Config
-		catalog []cloud.MachineType
-		err     error
-	)
-	if f.catalog != "" {
-		catalog, err = readCatalog(f.catalog)
-		if err != nil {
-			return nil, nil, err
-		}
+	catalog, err := readCatalog(f.catalog)
+	if err != nil {
+		return nil, nil, err
 	}
+	var config *rest.Config
 	if f.nomadAddress == "" {
 		config, err = loadKubeconfig(f.kube.kubeconfig)
 		if err != nil {

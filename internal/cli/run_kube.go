@@ -23,9 +23,9 @@ func (f *kubeRunFlags) addFlags(flags *pflag.FlagSet) {
 }
 
 func (f *kubeRunFlags) connect(ctx context.Context, config *rest.Config, env orchestratorEnv, provider cloud.Provider, settings model.Settings) (*orchestrator, error) {
-	options := kube.Options{Namespace: f.namespace, Files: env.pools, ExpendableBelow: settings.ExpendableBelow, Shadow: env.readOnly, Log: env.log}
-	if classer, ok := provider.(cloud.Classer); ok {
-		options.ClassKinds = classer.NodeClassKinds()
+	options := kube.Options{
+		Namespace: f.namespace, Files: env.pools, ClassKinds: classKindsOf(provider),
+		ExpendableBelow: settings.ExpendableBelow, Shadow: env.readOnly, Log: env.log,
 	}
 	cluster, err := kube.New(config, options)
 	if err != nil {

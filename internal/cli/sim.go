@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,18 +17,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/sim"
 	"github.com/neap/neap/internal/sim/report"
 	"github.com/neap/neap/internal/sim/scenario"
 )
 
 type simCommand struct {
-	seed                         uint64
-	seeds, catalog, output, page string
-	pools, compare               string
-	trace                        bool
-	out, errOut                  io.Writer
+	seed                 uint64
+	seeds, catalog, page string
+	output               *outputFlag
+	pools, compare       string
+	trace                bool
+	out, errOut          io.Writer
 }
 
 func newSimCommand() *cobra.Command {
@@ -68,7 +67,7 @@ It exits with 3 if an invariant, or one of the scenario's expectations, is broke
 	flags.StringVar(&c.catalog, "catalog", "", "a catalog `CSV` in place of the scenario's")
 	flags.StringVar(&c.pools, "pools", "", "a `file` of NodePools and NodeGroups in place of the scenario's")
 	flags.StringVar(&c.compare, "compare", "", "run again with the NodePools and NodeGroups of this `file`, and show both")
-	flags.StringVarP(&c.output, "output", "o", "table", "the `format`: table or json")
+	c.output = addOutputFlag(cmd, "table", "json")
 	flags.StringVar(&c.page, "report", "", "write one self-contained HTML page with charts to this `file`")
 	flags.BoolVar(&c.trace, "trace", false, "print every write, binding, fault and event on standard error")
 	for _, single := range []string{"seed", "compare", "report", "trace"} {
@@ -78,21 +77,14 @@ It exits with 3 if an invariant, or one of the scenario's expectations, is broke
 }
 
 func (c *simCommand) load(path string) (*scenario.Scenario, error) {
-	if c.output != "table" && c.output != "json" {
-		return nil, fmt.Errorf("--output must be table or json, not %q", c.output)
-	}
 	if c.page != "" {
 		if err := checkReportPath(c.page); err != nil {
 			return nil, err
 		}
 	}
-	var machines []cloud.MachineType
-	if c.catalog != "" {
-		var err error
-		machines, err = readCatalog(c.catalog)
-		if err != nil {
-			return nil, err
-		}
+	machines, err := readCatalog(c.catalog)
+	if err != nil {
+		return nil, err
 	}
 	s, err := scenario.Load(path, machines)
 	if err != nil {
@@ -175,23 +167,17 @@ func (c *simCommand) play(ctx context.Context, s *scenario.Scenario) (*sim.Resul
 func (c *simCommand) present(summary report.Report) error {
 	var err error
 	switch {
-	case c.output == "table":
+	case c.output.format == "table":
 		err = summary.WriteText(c.out)
 	case len(summary.Runs) == 1:
-		err = c.writeJSON(summary.Runs[0].Result)
+		err = writeJSON(c.out, summary.Runs[0].Result)
 	default:
-		err = c.writeJSON([]*sim.Result{summary.Runs[0].Result, summary.Runs[1].Result})
+		err = writeJSON(c.out, []*sim.Result{summary.Runs[0].Result, summary.Runs[1].Result})
 	}
 	if err != nil || c.page == "" {
 		return err
 	}
 	return writeReport(c.page, summary.WriteHTML)
-}
-
-func (c *simCommand) writeJSON(value any) error {
-	encoder := json.NewEncoder(c.out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }
 
 func (c *simCommand) sweep(ctx context.Context, s *scenario.Scenario) error {
@@ -209,8 +195,8 @@ func (c *simCommand) sweep(ctx context.Context, s *scenario.Scenario) error {
 	if err != nil {
 		return err
 	}
-	if c.output == "json" {
-		err = c.writeJSON(results)
+	if c.output.format == "json" {
+		err = writeJSON(c.out, results)
 	} else {
 		err = report.WriteSweep(c.out, s.Name, results)
 	}

@@ -1,27 +1,19 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/neap/neap/internal/engine/store"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/inventory"
-	"github.com/neap/neap/internal/kube"
 	"github.com/neap/neap/internal/kube/devicecel"
 	"github.com/neap/neap/internal/manifest"
 	"github.com/neap/neap/internal/market"
@@ -31,60 +23,6 @@ import (
 	"github.com/neap/neap/internal/report"
 	"github.com/neap/neap/internal/snapshot"
 )
-
-// sourceFlags say where `plan`, `why` and `snapshot` get their snapshot.
-type sourceFlags struct {
-	files                               []string
-	catalog, kubeconfig, nomad, cluster string
-	adopt, namespace                    string
-	cloud                               *cloudFlags
-	tuning                              *tuningFlags
-	all                                 *pflag.FlagSet
-}
-
-func addSourceFlags(cmd *cobra.Command) *sourceFlags {
-	f := &sourceFlags{all: pflag.NewFlagSet("source", pflag.ContinueOnError)}
-	f.all.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` to manifests, Nomad jobs or a snapshot: a file, a folder or -; may be repeated")
-	f.all.StringVar(&f.catalog, "catalog", "", "a CSV `file` of machines and prices; without one, the prices are estimated or simulated")
-	f.all.StringVar(&f.kubeconfig, "kubeconfig", "", "read the live cluster of this kubeconfig `file`")
-	f.all.StringVar(&f.namespace, "namespace", metav1.NamespaceSystem, "with --kubeconfig, the `namespace` of the ledger, which has what earlier nodes taught")
-	addNomadFlag(f.all, &f.nomad, "read the live Nomad cluster at this `address`")
-	f.all.StringVar(&f.cluster, "cluster-name", "", "the `name` that marks this cluster's machines in the cloud")
-	f.all.StringVar(&f.adopt, "adopt", "", "plan as if this `pool` owned every worker that is in none")
-	f.cloud = addCloudFlags(f.all)
-	tuning := pflag.NewFlagSet("tuning", pflag.ContinueOnError)
-	f.tuning = addTuningFlags(tuning)
-	tuning.VisitAll(func(flag *pflag.Flag) {
-		// A plan shows the destination, so no waiting time bears on it.
-		if !slices.Contains([]string{"timer", "no-steering", "unready-time"}, flag.Name) {
-			f.all.AddFlag(flag)
-		}
-	})
-	cmd.Flags().AddFlagSet(f.all)
-	return f
-}
-
-// given returns a source flag that was set, other than the one named.
-func (f *sourceFlags) given(except string) (name string) {
-	f.all.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && flag.Name != except {
-			name = flag.Name
-		}
-	})
-	return name
-}
-
-func (f *sourceFlags) check() error {
-	switch {
-	case len(f.files) == 0 && f.kubeconfig == "" && f.nomad == "":
-		return errors.New("there is nothing to read: give -f PATH, --kubeconfig FILE or --nomad ADDRESS")
-	case f.kubeconfig == "" && f.all.Changed("namespace"):
-		return errors.New("--namespace says where the ledger of a live cluster is, and needs --kubeconfig")
-	case f.kubeconfig != "" && f.nomad != "":
-		return errors.New("--kubeconfig and --nomad cannot go together")
-	}
-	return cmp.Or(f.cloud.checkOptional(), f.tuning.check())
-}
 
 // source is all that was read, before any work is done on it.
 type source struct {
@@ -132,14 +70,11 @@ func (f *sourceFlags) read(cmd *cobra.Command) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.catalog != "" {
-		s.catalog, err = readCatalog(f.catalog)
-		if err != nil {
-			return nil, err
-		}
+	s.catalog, err = readCatalog(f.catalog)
+	if err != nil {
+		return nil, err
 	}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return s, s.readLive(cmd.Context(), log)
+	return s, s.readLive(cmd.Context(), warningLog(cmd.ErrOrStderr()))
 }
 
 // divert takes the files that are not manifests.
@@ -167,77 +102,6 @@ func (s *source) divert(name string, head []byte, file io.Reader) (taken bool, e
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return true, err
-}
-
-// readLive reads the orchestrator and the cloud, if any is named, and writes to neither.
-func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
-	f := s.flags
-	onNomad := s.flags.nomad != "" || len(s.jobs) > 0
-	switch {
-	case onNomad && (f.kubeconfig != "" || len(s.in.Objects) > 0):
-		return errors.New("a plan is for Kubernetes or for Nomad, and this input has some of each")
-	case f.kubeconfig != "" && len(s.in.Objects) > 0:
-		return fmt.Errorf("with --kubeconfig, -f takes pools, groups and node classes, not objects such as %q; "+
-			"to try new workloads, give them with a dump of the cluster", s.in.Objects[0].GetName())
-	}
-	env := cloudEnv{cluster: f.cluster, nomad: f.nomad, catalog: s.catalog, groups: s.in.Groups, readOnly: true, log: log}
-	if f.kubeconfig != "" {
-		env.kube, err = loadKubeconfig(f.kubeconfig)
-		if err != nil {
-			return err
-		}
-	}
-	var provider cloud.Provider
-	if f.cloud.name != "" {
-		provider, err = f.cloud.open(ctx, env)
-		if err != nil {
-			return err
-		}
-		if closer, ok := provider.(io.Closer); ok {
-			defer closer.Close()
-		}
-	}
-	if onNomad {
-		s.cluster = &model.Cluster{}
-		*s.cluster, s.dialect, err = nomad.Read(ctx, nomad.Options{Address: f.nomad, Name: f.cluster, Pools: s, Log: log}, s.jobs)
-	} else if env.kube != nil {
-		err = s.readKubernetes(ctx, env, provider)
-	}
-	if err == nil && provider != nil {
-		s.cloud, err = inventory.ReadOnce(ctx, provider, s.Config())
-	}
-	return err
-}
-
-// Config implements adapter.Pools.
-func (s *source) Config() adapter.Config {
-	return adapter.Config{Pools: s.in.Pools, Classes: s.in.Classes}
-}
-
-func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider cloud.Provider) error {
-	options := kube.Options{Namespace: s.flags.namespace, Files: s, Log: env.log}
-	if classer, ok := provider.(cloud.Classer); ok {
-		options.ClassKinds = classer.NodeClassKinds()
-	}
-	cluster, err := kube.New(env.kube, options)
-	if err == nil {
-		err = cluster.Read(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("read the cluster: %w", err)
-	}
-	ledger, err := cluster.Store().Ledger(ctx)
-	if err == nil {
-		s.lessons, err = store.LessonsOf(ledger)
-	}
-	if err != nil {
-		env.log.Warn("the plan goes by the present nodes alone, as the ledger cannot be read", "error", err)
-	}
-	config := cluster.Config()
-	s.cluster = new(cluster.View().Cluster)
-	s.in.Pools = config.Pools
-	s.in.Classes = config.Classes
-	return nil
 }
 
 // notes say what was passed over or assumed in the input.

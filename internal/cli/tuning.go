@@ -58,11 +58,12 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 }
 
 func (f *tuningFlags) check() error {
-	if s := f.settings; s.FloorNodes < 0 || s.MaxUnreadyNodes < 0 || s.UnreadyTime < 0 {
+	switch s := f.settings; {
+	case s.FloorNodes < 0 || s.MaxUnreadyNodes < 0 || s.UnreadyTime < 0:
 		return errors.New("--min-nodes, --max-unready-nodes and --unready-time cannot be negative")
-	} else if s.MaxUnreadyPercent < 0 || s.MaxUnreadyPercent > 100 {
+	case s.MaxUnreadyPercent < 0 || s.MaxUnreadyPercent > 100:
 		return errors.New("--max-unready-percent must be from 0 to 100")
-	} else if s.Ceiling.Nodes != nil && s.FloorNodes > *s.Ceiling.Nodes {
+	case s.Ceiling.Nodes != nil && s.FloorNodes > *s.Ceiling.Nodes:
 		return errors.New("--min-nodes is above --max-nodes")
 	}
 	return nil
