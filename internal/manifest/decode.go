@@ -136,6 +136,11 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
+// name is the object's own or, for one whose name is generated, the stem of that.
+func (h *header) name() string {
+	return cmp.Or(h.Metadata.Name, strings.TrimRight(h.Metadata.GenerateName, "-"))
+}
+
 // present records that a field is there, without keeping it.
 type present bool
 

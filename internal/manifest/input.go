@@ -8,7 +8,9 @@ package manifest
 import (
 	"fmt"
 	"io"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
@@ -108,4 +110,54 @@ func (in *Input) blame(kind string, object metav1.Object, err error) error {
 		name = from.file + ": " + name
 	}
 	return fmt.Errorf("%s: %w", name, err)
+}
+
+func (in *Input) add(file string, o object) error {
+	if o.peer != nil {
+		o.peer.File = file
+		in.Peers = append(in.Peers, *o.peer)
+		return nil
+	}
+	if in.origins == nil {
+		in.origins = map[string]origin{}
+		in.noStatus = map[metav1.Object]bool{}
+		in.replicas = replicas{}
+	}
+	if o.noStatus {
+		in.noStatus[o.kubernetes] = true
+	}
+	if pod, ok := o.kubernetes.(*corev1.Pod); ok {
+		in.replicas.share(pod)
+	}
+	earlier, repeated := in.origins[o.title]
+	if repeated && o.kubernetes != nil && o.kubernetes.GetName() == strings.TrimRight(o.kubernetes.GetGenerateName(), "-") {
+		// Each document with a generated name makes an object of its own.
+		suffix := fmt.Sprintf("-g%d", len(in.Objects))
+		o.kubernetes.SetName(o.kubernetes.GetName() + suffix)
+		o.title += suffix
+		repeated = false
+	}
+	switch {
+	case repeated && o.kubernetes == nil:
+		return fmt.Errorf("%s: metadata.name: is already taken in %s", o.title, earlier.file)
+	case repeated:
+		in.warn("%s: %s replaces the one in %s", file, o.title, earlier.file)
+		in.Objects[earlier.index] = o.kubernetes
+		in.origins[o.title] = origin{file, earlier.index}
+		return nil
+	}
+	in.origins[o.title] = origin{file, len(in.Objects)}
+	switch {
+	case o.pool != nil:
+		in.Pools = append(in.Pools, o.pool)
+	case o.group != nil:
+		in.Groups = append(in.Groups, o.group)
+	case o.class != nil:
+		in.Classes = append(in.Classes, *o.class)
+	case len(in.Objects) >= 2*MaxPods:
+		return fmt.Errorf("the input holds more than the limit of %d objects", 2*MaxPods)
+	default:
+		in.Objects = append(in.Objects, o.kubernetes)
+	}
+	return nil
 }

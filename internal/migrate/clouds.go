@@ -2,41 +2,12 @@ package migrate
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/policy"
 )
-
-// placeholder begins the value of a flag that the input does not give, and that the operator must fill in.
-const placeholder = "YOUR-"
-
-// only sets a flag of which one Neap has one value, or refuses the setting if an earlier one has given it another.
-func (n notebook) only(flag, value, setting string) {
-	i := slices.IndexFunc(n.RunFlags, func(set string) bool { return strings.HasPrefix(set, "--"+flag+"=") })
-	switch set := "--" + flag + "=" + value; {
-	case value == "":
-	case i < 0:
-		n.flag(flag, value)
-	case strings.Contains(n.RunFlags[i], "="+placeholder):
-		n.RunFlags[i] = set
-	case !strings.EqualFold(n.RunFlags[i], set) && !strings.HasPrefix(value, placeholder):
-		n.refuse(setting, "one Neap has one "+n.RunFlags[i]+"; import this by itself, and run another Neap for it")
-	}
-}
-
-// required is only, with a placeholder for a value that the input lacks.
-func (n notebook) required(flag, value, what, setting string) {
-	if value == "" {
-		value = placeholder + what
-		n.drop(setting, "it is not in the input; fill in --"+flag)
-	}
-	n.only(flag, value, setting)
-}
 
 var (
 	managedGroup = regexp.MustCompile(`^([0-9]+:[0-9]+):.*projects/([^/]+)/zones/([^/]+)/instanceGroup(?:s|Managers)/([^/]+)$`)
@@ -121,38 +92,4 @@ func (a *autoscaler) azure() {
 	if file := a.take("cloud-config", ""); file != "" {
 		a.drop("--cloud-config="+file, "give its subscriptionId and its resourceGroup as flags; credentials come from the environment")
 	}
-}
-
-// target sets the flags for a policy's group, and returns a pattern for the name under which Neap lists that.
-func (n notebook) target(p *policy.Policy) string {
-	t := p.Target
-	block := fmt.Sprintf("target %q", t.Plugin)
-	// The pool's floor keeps the policy's minimum.
-	bounds := fmt.Sprintf("0:%d:", p.Max)
-	switch t.Plugin {
-	case "aws-asg":
-		n.only("cloud", "aws", block)
-		n.flag("aws-group", t.Group)
-		n.only("aws-region", t.Region, "aws_region = "+t.Region)
-	case "gce-mig":
-		location := cmp.Or(t.Zone, t.Region)
-		n.only("cloud", "gce", block)
-		n.required("gce-project", t.Project, "PROJECT", strings.TrimSpace("project "+t.Project))
-		n.required("gce-location", googleRegion(location), "REGION", strings.TrimSpace("zone or region "+location))
-		if location == "" {
-			n.flag("gce-group", bounds+t.Group)
-			return "(.*/)?" + regexp.QuoteMeta(t.Group)
-		}
-		n.flag("gce-group", bounds+location+"/"+t.Group)
-		return "(" + regexp.QuoteMeta(location) + "/)?" + regexp.QuoteMeta(t.Group)
-	case "azure-vmss":
-		n.only("cloud", "azure", block)
-		n.required("azure-subscription", t.Subscription, "SUBSCRIPTION", "subscription_id")
-		n.required("azure-resource-group", t.ResourceGroup, "RESOURCE-GROUP", strings.TrimSpace("resource_group "+t.ResourceGroup))
-		n.flag("azure-group", bounds+t.Group)
-		return "(?i)" + regexp.QuoteMeta(t.Group)
-	default:
-		n.drop(block, "Neap has no such provider; serve the group through Cluster Autoscaler's gRPC wrapper, with --cloud externalgrpc")
-	}
-	return regexp.QuoteMeta(t.Group)
 }

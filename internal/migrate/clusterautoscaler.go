@@ -91,20 +91,6 @@ var decisive = map[string]string{
 // choosing are the flags that say which groups there are, and which of them grows.
 var choosing = []string{"nodes", "node-group-auto-discovery", "expander"}
 
-// firstFlag reads the flag with which some arguments begin, and says how many of them it takes up.
-// It takes --name=value, --name value and a bare --name, with one dash or two.
-func firstFlag(args []string) (name, value string, words int) {
-	name, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
-	switch {
-	case joined:
-		return name, value, 1
-	case len(args) > 1 && !flagName.MatchString(args[1]):
-		return name, args[1], 2
-	default:
-		return name, "true", 1
-	}
-}
-
 func (a *autoscaler) parseFlags(args []string) map[string][]string {
 	flags := map[string][]string{}
 	for i := 0; i < len(args); i++ {
@@ -129,8 +115,6 @@ func (a *autoscaler) parseFlags(args []string) map[string][]string {
 	}
 	return flags
 }
-
-var flagName = regexp.MustCompile(`^--?[a-zA-Z]`)
 
 func (a *autoscaler) takeAll(name string) []string {
 	values := a.flags[name]

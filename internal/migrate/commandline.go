@@ -77,3 +77,19 @@ func Words(line string) []string {
 	}
 	return words
 }
+
+var flagName = regexp.MustCompile(`^--?[a-zA-Z]`)
+
+// firstFlag reads the flag with which some arguments begin, and says how many of them it takes up.
+// It takes --name=value, --name value and a bare --name, with one dash or two.
+func firstFlag(args []string) (name, value string, words int) {
+	name, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+	switch {
+	case joined:
+		return name, value, 1
+	case len(args) > 1 && !flagName.MatchString(args[1]):
+		return name, args[1], 2
+	default:
+		return name, "true", 1
+	}
+}

@@ -31,7 +31,7 @@ func (r *Result) NomadAutoscaler(file string, data []byte) error {
 			r.flag("policy", file)
 		}
 		if slices.ContainsFunc(p.Checks, func(c policy.Check) bool { return c.Source == policy.SourcePrometheus }) {
-			r.flag("prometheus", "http://YOUR-PROMETHEUS:9090")
+			r.flag("prometheus", "http://"+placeholder+"PROMETHEUS:9090")
 		}
 	}
 	return nil
@@ -76,4 +76,38 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 		n.drop("policy", note)
 	}
 	return n.addPool(pool)
+}
+
+// target sets the flags for a policy's group, and returns a pattern for the name under which Neap lists that.
+func (n notebook) target(p *policy.Policy) string {
+	t := p.Target
+	block := fmt.Sprintf("target %q", t.Plugin)
+	// The pool's floor keeps the policy's minimum.
+	bounds := fmt.Sprintf("0:%d:", p.Max)
+	switch t.Plugin {
+	case "aws-asg":
+		n.only("cloud", "aws", block)
+		n.flag("aws-group", t.Group)
+		n.only("aws-region", t.Region, "aws_region = "+t.Region)
+	case "gce-mig":
+		location := cmp.Or(t.Zone, t.Region)
+		n.only("cloud", "gce", block)
+		n.required("gce-project", t.Project, "PROJECT", strings.TrimSpace("project "+t.Project))
+		n.required("gce-location", googleRegion(location), "REGION", strings.TrimSpace("zone or region "+location))
+		if location == "" {
+			n.flag("gce-group", bounds+t.Group)
+			return "(.*/)?" + regexp.QuoteMeta(t.Group)
+		}
+		n.flag("gce-group", bounds+location+"/"+t.Group)
+		return "(" + regexp.QuoteMeta(location) + "/)?" + regexp.QuoteMeta(t.Group)
+	case "azure-vmss":
+		n.only("cloud", "azure", block)
+		n.required("azure-subscription", t.Subscription, "SUBSCRIPTION", "subscription_id")
+		n.required("azure-resource-group", t.ResourceGroup, "RESOURCE-GROUP", strings.TrimSpace("resource_group "+t.ResourceGroup))
+		n.flag("azure-group", bounds+t.Group)
+		return "(?i)" + regexp.QuoteMeta(t.Group)
+	default:
+		n.drop(block, "Neap has no such provider; serve the group through Cluster Autoscaler's gRPC wrapper, with --cloud externalgrpc")
+	}
+	return regexp.QuoteMeta(t.Group)
 }

@@ -3,7 +3,6 @@ package migrate
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -86,19 +85,6 @@ func (n notebook) contributeTo(document metav1.Object) {
 		n.sources = map[metav1.Object][]string{}
 	}
 	n.sources[document] = append(n.sources[document], n.object)
-}
-
-// annotationsOf returns a document's annotations with one more for each setting that keeps it from being applied.
-func (r *Result) annotationsOf(document metav1.Object) map[string]string {
-	annotations := map[string]string{}
-	maps.Copy(annotations, document.GetAnnotations())
-	for _, note := range r.Notes {
-		if note.Refused && slices.Contains(r.sources[document], note.Object) {
-			key := manifest.Unresolved + note.Setting
-			annotations[key] = strings.TrimPrefix(annotations[key]+"; "+note.Detail, "; ")
-		}
-	}
-	return annotations
 }
 
 // Err says whether any setting was refused.
