@@ -146,11 +146,7 @@ func (ss *scaleSets) List(ctx context.Context) (groups []groupcloud.Group, err e
 			groups = append(groups, g)
 		}
 	}
-	for _, pool := range pools {
-		if state, created := pool.created(); created && state.Upcoming {
-			groups = append(groups, groupcloud.Upcoming(state))
-		}
-	}
+	groups = append(groups, groupcloud.Upcoming(pools, (*agentPool).created)...)
 	for name := range ss.named {
 		if !found[name] && ss.missed.Due(name) {
 			ss.log.Warn("--azure-group names no scale set of the cluster", "group", name, "resourceGroup", cluster.nodeResourceGroup)

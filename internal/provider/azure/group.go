@@ -9,6 +9,7 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/provider/groupcloud"
+	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
 // The states of provisioning that all resources share.
@@ -188,9 +189,9 @@ func capacityType(spot bool) cloud.CapacityType {
 
 func (g *group) Describe(ctx context.Context, described *cloud.Group) {
 	if err := g.describeTemplate(ctx, described); err != nil {
-		groupcloud.Warn(described, "it cannot grow from zero: %v", err)
+		nodegroup.Warn(described, "it cannot grow from zero: %v", err)
 	}
 	if err := g.describeGrowth(ctx, described); err != nil {
-		groupcloud.Warn(described, "the outcome of its growth cannot be read: %v", err)
+		nodegroup.Warn(described, "the outcome of its growth cannot be read: %v", err)
 	}
 }

@@ -59,7 +59,7 @@ func (g *group) describeTemplate(ctx context.Context, described *cloud.Group) er
 		return err
 	}
 	nodegroup.ApplyHints(t, hints, func(hint string, err error) {
-		groupcloud.Warn(described, "the tag for the %s is ignored: %v", hint, err)
+		nodegroup.Warn(described, "the tag for the %s is ignored: %v", hint, err)
 	})
 	t.Taints = nodegroup.LastingTaints(t.Taints)
 	described.Template = t

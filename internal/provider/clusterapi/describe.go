@@ -31,9 +31,6 @@ type infrastructure struct {
 func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 	described := g.sizes
 	described.Pool = cmp.Or(g.Annotations[model.LabelPool], g.Labels[model.LabelPool])
-	warn := func(format string, args ...any) {
-		described.Warnings = append(described.Warnings, fmt.Sprintf(format, args...))
-	}
 	var ignored []string
 	described.Options, ignored = nodegroup.ParseOptions(nodegroup.WithPrefix(g.Annotations, annotationOptions))
 	described.Warnings = append(described.Warnings, ignored...)
@@ -42,7 +39,7 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 	var err error
 	described.Template, err = g.template(infra)
 	if err != nil {
-		warn("it cannot grow from zero: %v", errors.Join(err, unread))
+		nodegroup.Warn(&described, "it cannot grow from zero: %v", errors.Join(err, unread))
 	}
 	for _, m := range g.machines {
 		if m.Spec.ProviderID == "" && !g.leaving(m) {
@@ -50,19 +47,19 @@ func (p *provider) describe(ctx context.Context, g *group) cloud.Group {
 		}
 	}
 	if g.paused() {
-		warn("it is paused, so it is not resized")
+		nodegroup.Warn(&described, "it is paused, so it is not resized")
 		described.Min = described.Target
 		described.Max = described.Target
 	}
 	if _, external := g.Annotations[annotationManagedBy]; external {
-		warn("it is annotated %s, so its provider may ignore its replicas", annotationManagedBy)
+		nodegroup.Warn(&described, "it is annotated %s, so its provider may ignore its replicas", annotationManagedBy)
 	}
 	if g.rollingOut() {
-		warn("it is rolling out, and does not shrink until that ends")
+		nodegroup.Warn(&described, "it is rolling out, and does not shrink until that ends")
 		described.Min = min(max(described.Min, described.Target), described.Max)
 	}
 	if g.picksItsOwnVictim() {
-		warn("it does not shrink, because its provider would not remove the chosen node")
+		nodegroup.Warn(&described, "it does not shrink, because its provider would not remove the chosen node")
 		described.Min = min(max(described.Min, g.delivered()), described.Max)
 	}
 	return described

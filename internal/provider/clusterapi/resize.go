@@ -48,7 +48,7 @@ func (p *provider) write(change func() error) error {
 	err := change()
 	switch {
 	case apierrors.IsTooManyRequests(err):
-		return &cloud.Error{Kind: cloud.Throttled, Message: err.Error()}
+		return nodegroup.Throttled("%v", err)
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return nodegroup.Invalid("%v", err)
 	}
@@ -119,7 +119,7 @@ func (p *provider) Grow(ctx context.Context, name string, from, to int) error {
 // call left on another Machine is lifted, or that one might go instead.
 func (p *provider) shrink(ctx context.Context, g *group, victims []*machine, to int) error {
 	if g.rollingOut() {
-		return &cloud.Error{Kind: cloud.Throttled, Message: g.sizes.Name + " is rolling out, so a decrease could remove another Machine"}
+		return nodegroup.Throttled("%s is rolling out, so a decrease could remove another Machine", g.sizes.Name)
 	}
 	var removed []string
 	for _, m := range g.machines {

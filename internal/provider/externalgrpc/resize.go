@@ -54,7 +54,7 @@ func (p *provider) write(ctx context.Context, group string, from, to int, call f
 	wait := p.settleTime - time.Since(p.unsettled[group])
 	p.mu.Unlock()
 	if wait > 0 {
-		return &cloud.Error{Kind: cloud.Throttled, Message: fmt.Sprintf("an earlier change to %s got no answer and may still take effect; waiting %s", group, wait.Round(time.Second))}
+		return nodegroup.Throttled("an earlier change to %s got no answer and may still take effect; waiting %s", group, wait.Round(time.Second))
 	}
 	err := call()
 	if err == nil {

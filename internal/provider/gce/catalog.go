@@ -15,7 +15,6 @@ import (
 
 	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/model"
-	"github.com/neap/neap/internal/provider/groupcloud"
 	"github.com/neap/neap/internal/provider/jsonapi"
 	"github.com/neap/neap/internal/provider/memo"
 	"github.com/neap/neap/internal/provider/nodegroup"
@@ -234,6 +233,3 @@ func reservedByGKE(t machineType, disk int64) corev1.ResourceList {
 		corev1.ResourceEphemeralStorage: nodegroup.WholeMebibytes(min(disk/2, disk*35/100+6*gibibyte, 100*gibibyte)),
 	}
 }
-
-// priced gives the prices of one type, with whatever GPUs are attached to it.
-type priced func(machineType) groupcloud.PriceOf

@@ -134,11 +134,7 @@ func (gs *managedGroups) List(ctx context.Context) (groups []groupcloud.Group, e
 			groups = append(groups, g)
 		}
 	}
-	for _, pool := range pools {
-		if state, created := pool.created(); created && state.Upcoming {
-			groups = append(groups, groupcloud.Upcoming(state))
-		}
-	}
+	groups = append(groups, groupcloud.Upcoming(pools, (*nodePool).created)...)
 	for name := range gs.named {
 		if !found[name] && gs.missed.Due(name) {
 			gs.log.Warn("--gce-group names no group of the cluster", "group", name, "location", gs.location)

@@ -213,7 +213,7 @@ func (g *group) Delete(ctx context.Context, members []groupcloud.Member) error {
 
 func (g *group) Describe(ctx context.Context, described *cloud.Group) {
 	if err := g.groups.templates.describe(ctx, g, described); err != nil {
-		groupcloud.Warn(described, "it cannot grow from zero: %v", err)
+		nodegroup.Warn(described, "it cannot grow from zero: %v", err)
 	} else if described.Template.CapacityType == cloud.Spot {
 		g.groups.spot.Put(described.Name, struct{}{})
 	}

@@ -36,6 +36,9 @@ func newPriceSource(in *project, opts Options) *priceSource {
 	return s
 }
 
+// priced gives the prices of one type, with whatever GPUs are attached to it.
+type priced func(machineType) groupcloud.PriceOf
+
 func (s *priceSource) read(ctx context.Context) (priced, error) {
 	if s.given != nil {
 		return func(machineType) groupcloud.PriceOf { return s.given }, nil

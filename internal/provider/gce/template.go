@@ -117,7 +117,7 @@ func (ts *templates) describe(ctx context.Context, g *group, described *cloud.Gr
 	// Only kube-env tells GKE's spot machines from its preemptible ones, which have another label.
 	maps.Copy(t.Labels, ts.catalog.saleLabels(zone, t.CapacityType, setup{}))
 	nodegroup.ApplyHints(t, env.hints, func(hint string, err error) {
-		groupcloud.Warn(described, "the %s of its kube-env is ignored: %v", hint, err)
+		nodegroup.Warn(described, "the %s of its kube-env is ignored: %v", hint, err)
 	})
 	t.Taints = nodegroup.LastingTaints(t.Taints)
 

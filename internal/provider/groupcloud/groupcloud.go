@@ -303,8 +303,16 @@ func (p *Provider) Latest() []Member {
 	return nil
 }
 
-// Upcoming returns a group that is being created, or that could not be. Nothing but its state is ever asked for.
-func Upcoming(state State) Group { return upcomingGroup{state: state} }
+// Upcoming returns a group for each of a managed cluster's pools that Neap is creating, or could not create.
+// Nothing but its state is ever asked for.
+func Upcoming[Pool any](pools []Pool, created func(Pool) (State, bool)) (groups []Group) {
+	for _, pool := range pools {
+		if state, own := created(pool); own && state.Upcoming {
+			groups = append(groups, upcomingGroup{state: state})
+		}
+	}
+	return groups
+}
 
 type upcomingGroup struct {
 	Group

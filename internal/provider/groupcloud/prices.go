@@ -2,11 +2,11 @@ package groupcloud
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
 // PriceOf returns the hourly price of a machine, or 0 if it has none.
@@ -58,16 +58,11 @@ func (w *PriceWait) Price(ctx context.Context, g *cloud.Group, read func(context
 	defer cancel()
 	price, err := read(ctx)
 	if err != nil {
-		Warn(g, "it is planned at an estimated price: %v", err)
+		nodegroup.Warn(g, "it is planned at an estimated price: %v", err)
 		return
 	}
 	t := g.Template
 	for _, zone := range t.Zones {
 		t.Price = max(t.Price, price(cloud.Choice{MachineType: t.MachineType, Zone: zone, CapacityType: t.CapacityType}))
 	}
-}
-
-// Warn adds a warning to a group.
-func Warn(g *cloud.Group, format string, args ...any) {
-	g.Warnings = append(g.Warnings, fmt.Sprintf(format, args...))
 }

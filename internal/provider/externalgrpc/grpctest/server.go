@@ -23,6 +23,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/neap/neap/internal/expect"
 )
 
 // Group is a group and its machines. Of the options, it can set only the unneeded time.
@@ -67,9 +69,9 @@ type Server struct {
 // Start serves the groups on loopback until the test ends.
 func Start(t testing.TB, generation Generation, groups ...*Group) *Server {
 	schema, err := generation.schema()
-	must(t, err)
+	expect.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	dir := t.TempDir()
 	s := &Server{
 		ConfigFile: filepath.Join(dir, "config.yaml"), Groups: groups, Refuse: map[string]error{}, Lose: map[string]error{},
@@ -78,7 +80,7 @@ func Start(t testing.TB, generation Generation, groups ...*Group) *Server {
 	for _, g := range groups {
 		s.fill(g)
 	}
-	must(t, os.WriteFile(s.ConfigFile, fmt.Appendf(nil, "address: %s\ncacert: %s/cert.pem\ncert: %[2]s/cert.pem\nkey: %[2]s/key.pem\ngrpc_timeout: 30s\n", listener.Addr(), dir), 0o600))
+	expect.Must(t, os.WriteFile(s.ConfigFile, fmt.Appendf(nil, "address: %s\ncacert: %s/cert.pem\ncert: %[2]s/cert.pem\nkey: %[2]s/key.pem\ngrpc_timeout: 30s\n", listener.Addr(), dir), 0o600))
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(certify(t, dir))), grpc.UnknownServiceHandler(s.serve))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
