@@ -103,3 +103,15 @@ func TestNomadAutoscalerOnGoogleAndAzure(t *testing.T) {
 		expect.Equal(t, "its pool claims "+c.listed, regexp.MustCompile("^(?:"+r.Pools[0].Spec.Groups.Match[0]+")$").MatchString(c.listed), true)
 	}
 }
+
+func TestATargetThatNamesNoGroupGetsAPlaceholder(t *testing.T) {
+	for plugin, want := range map[string]string{
+		"aws-asg": "--aws-group=YOUR-GROUP", "gce-mig": "--gce-group=0:8:YOUR-GROUP", "azure-vmss": "--azure-group=0:8:YOUR-GROUP",
+	} {
+		var r Result
+		expect.Must(t, r.NomadAutoscaler("p.hcl", fmt.Appendf(nil, "scaling \"p\" {\nmax = 8\npolicy {\ntarget %q {}\n}\n}", plugin)))
+		if !strings.Contains(r.command(), want) || !strings.Contains(fmt.Sprint(r.Notes), "the name of the group") {
+			t.Errorf("%s: got %s, and %v", plugin, r.command(), r.Notes)
+		}
+	}
+}

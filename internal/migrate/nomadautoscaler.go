@@ -84,6 +84,10 @@ func (n notebook) target(p *policy.Policy) string {
 	block := fmt.Sprintf("target %q", t.Plugin)
 	// The pool's floor keeps the policy's minimum.
 	bounds := fmt.Sprintf("0:%d:", p.Max)
+	if t.Group == "" && slices.Contains([]string{"aws-asg", "gce-mig", "azure-vmss"}, t.Plugin) {
+		t.Group = placeholder + "GROUP"
+		n.drop("the name of the group", "it is not in the target; fill it in for "+t.Group+", and add it to spec.groups.match")
+	}
 	switch t.Plugin {
 	case "aws-asg":
 		n.only("cloud", "aws", block)
