@@ -95,5 +95,8 @@ func (p *policyFlags) load(set *policy.Set, log *slog.Logger) error {
 			all = append(all, parsed.Policies...)
 		}
 	}
+	if len(all) == 0 {
+		log.Warn("--policy holds no cluster policy that is enabled, so no pool has a floor from it")
+	}
 	return set.Load(all)
 }

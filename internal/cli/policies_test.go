@@ -32,4 +32,10 @@ func TestRunSkipsThePoliciesThatImportSkips(t *testing.T) {
 	if floor := set.Floors()["web"].Nodes; floor != 2 || strings.Count(logged.String(), "keep Nomad Autoscaler running") != 2 {
 		t.Errorf("the floor is %d, after\n%s", floor, &logged)
 	}
+
+	expect.Must(t, os.Remove(filepath.Join(folder, "cluster.hcl")))
+	expect.Must(t, flags.load(set, log))
+	if len(set.Floors()) > 0 || !strings.Contains(logged.String(), "level=WARN") {
+		t.Errorf("with no cluster policy the floors are %v, after\n%s", set.Floors(), &logged)
+	}
 }
