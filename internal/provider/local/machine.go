@@ -30,6 +30,8 @@ const (
 	extraFile  = "extra.hcl"
 	logFile    = "client.log"
 	dataDir    = "data"
+	// mountsDir is one that newer agents want beside dataDir. Older ones refuse the setting that would move it.
+	mountsDir = "alloc_mounts"
 
 	// nobody runs the clients when Neap is root. As root they would make cgroups on the host.
 	nobody = 65534
@@ -72,14 +74,14 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 	if err != nil {
 		return err
 	}
-	err = errors.Join(os.MkdirAll(m.path(dataDir), 0o755),
+	err = errors.Join(os.MkdirAll(m.path(dataDir), 0o755), os.MkdirAll(m.path(mountsDir), 0o711),
 		os.WriteFile(m.path(configFile), agent, 0o644), os.WriteFile(m.path(extraFile), append([]byte("\n"), config.extra...), 0o644),
 		os.WriteFile(m.path(recordFile), record, 0o644))
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if err == nil && os.Geteuid() == 0 {
 		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 		config.Program, err = withinReach(config.Program, config.Dir)
-		err = errors.Join(err, os.Chown(m.path(dataDir), nobody, nobody))
+		err = errors.Join(err, os.Chown(m.path(dataDir), nobody, nobody), os.Chown(m.path(mountsDir), nobody, nobody))
 	}
 	if err != nil {
 		return err
