@@ -32,6 +32,18 @@ type LaunchRequest struct {
 	Taints []corev1.Taint    `json:"taints,omitempty"`
 	// Prepared is what Prepare returned, if the provider is a Preparer.
 	Prepared []byte `json:"prepared,omitempty"`
+	// Introduce says that the machines need an IntroductionToken. It is set only for an IntroductionCarrier.
+	Introduce bool `json:"introduce,omitempty"`
+	// IntroductionToken is what Nomad clients show in order to join. Launch gets it, and Prepare need not.
+	// It is never stored, so it alone may differ when another process repeats the request.
+	IntroductionToken Secret `json:"-"`
+}
+
+// IntroductionCarrier is a Launcher that hands a request's IntroductionToken to its machines, and
+// keeps it out of all that outlasts the boot or is shown to others: tags, labels, templates and errors.
+type IntroductionCarrier interface {
+	// CheckIntroduction says why the pool's machines cannot be given a token, or returns nil. It must not block.
+	CheckIntroduction(pool Pool) error
 }
 
 // Preparer is a Launcher whose call to the cloud depends on things that change, such as the

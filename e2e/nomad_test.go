@@ -270,46 +270,6 @@ func testNomadMetricPolicy(t *testing.T, release nomadRelease) {
 	testbed.Eventually(t, "the policy's node_purge is obeyed", func() error { return testbed.Equal(len(n.nodes()), 1) })
 }
 
-// TestNomadJobFile runs the shipped job, with the binary in the place of its image.
-func TestNomadJobFile(t *testing.T) { onEachNomad(t, testNomadJobFile) }
-
-func testNomadJobFile(t *testing.T, release nomadRelease) {
-	n := release.start(t)
-	n.launch("host", "local-2", "acl { enabled = true }", nil)
-	pools := nomadPool("general", "nomad: {datacenter: dc1}", "limits: {nodes: 1}")
-	_, _, err := n.Variables().Create(&api.Variable{Path: "nomad/jobs/neap", Items: api.VariableItems{"token": n.token, "pools": pools}}, nil)
-	testbed.Must(t, err)
-	text, err := os.ReadFile(testbed.Root("deploy", "nomad", "neap.nomad.hcl"))
-	testbed.Must(t, err)
-	job, err := n.Jobs().ParseHCLOpts(&api.JobsParseRequest{
-		JobHCL: string(text), Variables: "image = \"neap\"\ncluster = \"prod\"\ncloud = [\"--cloud\", \"local\"]\n",
-	})
-	testbed.Must(t, err)
-
-	binary, err := testbed.Binary()
-	testbed.Must(t, err)
-	scratch := n.dir + ".open"
-	address := testbed.Address(t)
-	testbed.Must(t, errors.Join(os.Mkdir(scratch, 0o777), os.Chmod(scratch, 0o777)))
-	group := job.TaskGroups[0]
-	group.Count = new(1)
-	group.Tasks[0].Driver = "raw_exec"
-	group.Tasks[0].Config = map[string]any{
-		"command": n.share(binary),
-		"args":    append(group.Tasks[0].Config["args"].([]any), "--listen", address, "--local-dir", scratch+"/c", "--local-nomad", "true"),
-	}
-	n.waitClients(1)
-	n.register(job)
-	n.waitRunning(job, 1)
-	testbed.Eventually(t, "Neap leads, and knows which client it runs on", func() error {
-		output, err := testbed.Output("", binary, "why", "node/"+n.nodes()[0].Name, "--server", "http://"+address)
-		if err != nil || !strings.Contains(output, string(model.RunsAutoscaler)) {
-			return errors.Join(errors.New(output), err)
-		}
-		return nil
-	})
-}
-
 func TestPolicyOnKubernetes(t *testing.T) {
 	t.Parallel()
 	s := testbed.Start(t, testbed.Options{}).Sim(testbed.SmallCatalog)

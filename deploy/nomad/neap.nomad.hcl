@@ -1,6 +1,7 @@
 # Two replicas of Neap, which elect a leader.
 #
-#   nomad var put nomad/jobs/neap token=SECRET pools=@pools.yaml
+#   nomad acl policy apply -namespace default -job neap neap policy.hcl   # if ACLs are on
+#   nomad var put nomad/jobs/neap pools=@pools.yaml
 #   nomad job run -var image=IMAGE -var cluster=prod neap.nomad.hcl
 #
 # A change to the variable's pools reaches the replicas without a restart.
@@ -27,6 +28,12 @@ variable "node_pool" {
   type        = string
   description = "Where Neap runs. It never removes a client that it runs on, so choose clients that it does not own."
   default     = "default"
+}
+
+variable "nomad_address" {
+  type        = string
+  description = "An agent's HTTP address, in place of the Task API. Neap is then given no workload identity."
+  default     = ""
 }
 
 job "neap" {
@@ -71,7 +78,7 @@ job "neap" {
         ports = ["http"]
         args = concat([
           "run",
-          "--nomad", "unix://${NOMAD_SECRETS_DIR}/api.sock",
+          "--nomad", var.nomad_address != "" ? var.nomad_address : "unix://$${NOMAD_SECRETS_DIR}/api.sock",
           "--cluster-name", var.cluster,
           "--listen", ":${NOMAD_PORT_http}",
           "-f", "${NOMAD_TASK_DIR}/pools.yaml",
@@ -85,9 +92,15 @@ job "neap" {
         change_signal = "SIGHUP"
       }
 
+      # Sets NOMAD_TOKEN. With no ttl, the identity lasts as long as the allocation.
+      identity {
+        env = var.nomad_address == ""
+      }
+
+      # A token in the variable takes the place of the identity. Nomad before 1.9.6 needs one: see docs/nomad-deploy.md.
       template {
         destination = "secrets/token.env"
-        data        = "NOMAD_TOKEN={{ with nomadVar \"nomad/jobs/neap\" }}{{ .token }}{{ end }}"
+        data        = "{{ with nomadVar \"nomad/jobs/neap\" }}{{ with .token.Value }}NOMAD_TOKEN={{ . }}{{ end }}{{ end }}"
         env         = true
       }
 

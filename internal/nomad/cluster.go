@@ -33,26 +33,29 @@ func (p FixedPools) Config() adapter.Config { return adapter.Config{Pools: p} }
 // Cluster is one Nomad region. It puts together parts that each have one job, and none of which
 // can see it. It is safe for concurrent use.
 type Cluster struct {
-	dialect    // Describe and LaunchLabels
-	*jobReader // Serves and Replicas
-	*marker    // Mark and Forget
-	*drainer   // Evict and Undrain
-	*disks     // Lingering
-	*reviewer  // Review and Requirement
+	dialect     // Describe and LaunchLabels
+	*jobReader  // Serves and Replicas
+	*marker     // Mark and Forget
+	*drainer    // Evict and Undrain
+	*disks      // Lingering
+	*reviewer   // Review and Requirement
+	*introducer // Introduce
 
 	mirror  *mirror
 	clients *clientReader
 	watcher *watcher
 	store   *store
 	vars    variables
+	token   credential
 	seen    adapter.Election
 	log     *slog.Logger
 }
 
-// The engine finds Dialect by a type assertion, so nothing else would notice its loss.
+// The engine finds abilities by type assertions, so nothing else would notice the loss of one.
 var _ interface {
 	adapter.Cluster
 	adapter.Dialect
+	adapter.Introducer
 } = (*Cluster)(nil)
 
 // newCluster makes no request.
@@ -65,18 +68,20 @@ func newCluster(server *api.Client, options Options) *Cluster {
 	clientNotes := &notes{vars: vars, mirror: m}
 	drains := &drainer{api: server, clients: clients}
 	return &Cluster{
-		dialect:   dialect{m},
-		jobReader: jobs,
-		marker:    &marker{api: server, clients: clients, notes: clientNotes, drainer: drains},
-		drainer:   drains,
-		disks:     &disks{api: server, jobs: jobs},
-		reviewer:  &reviewer{api: server},
-		mirror:    m,
-		clients:   clients,
-		watcher:   &watcher{api: server, mirror: m, clients: clients, jobs: jobs, notes: clientNotes, log: m.log},
-		store:     newStore(vars),
-		vars:      vars,
-		log:       m.log,
+		dialect:    dialect{m},
+		jobReader:  jobs,
+		marker:     &marker{api: server, clients: clients, notes: clientNotes, drainer: drains},
+		drainer:    drains,
+		disks:      &disks{api: server, jobs: jobs},
+		reviewer:   &reviewer{api: server},
+		introducer: &introducer{api: server, log: m.log},
+		mirror:     m,
+		clients:    clients,
+		watcher:    &watcher{api: server, mirror: m, clients: clients, jobs: jobs, notes: clientNotes, log: m.log},
+		store:      newStore(vars),
+		vars:       vars,
+		token:      credentialOf(server),
+		log:        m.log,
 	}
 }
 
@@ -127,6 +132,9 @@ func (c *Cluster) Leader() (string, error) { return c.seen.Leader() }
 // Lead calls work each time that this replica becomes the leader, with a context that ends before
 // another can take over. It returns when ctx ends, or with what work returns while it still leads.
 func (c *Cluster) Lead(ctx context.Context, identity string, duration time.Duration, work func(context.Context) error) error {
+	if err := c.token.checkDrains(ctx); err != nil {
+		return err
+	}
 	e := &election{vars: c.vars, log: c.log, seen: &c.seen, mine: lease{Holder: identity, Duration: duration}}
 	return e.run(ctx, func(term context.Context) error {
 		// The last leader's notes send no events. A failure here leaves the view stale, which is safe.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -25,7 +26,10 @@ func (r *reviewer) Review(ctx context.Context, token string) (bool, error) {
 	if token == "" {
 		return false, nil
 	}
-	if err := r.tryAll(ctx, token); err != nil {
+	if err := r.tryAll(ctx, token); unauthenticated(err) {
+		// The fault is the token's if Neap's own gets through.
+		return false, tryJobs(r.api, query(ctx, anyNamespace))
+	} else if err != nil {
 		return false, unlessForbidden(err)
 	}
 	// With ACLs off any token passes, although its holder may have no way to reach Nomad.
@@ -57,6 +61,12 @@ func queryAs(ctx context.Context, token, namespace string) *api.QueryOptions {
 	q := query(ctx, namespace)
 	q.AuthToken = token
 	return q
+}
+
+// unauthenticated reports whether the Task API could not check a token. It gives the same
+// answer for one that is malformed or has expired as when it cannot reach a server.
+func unauthenticated(err error) bool {
+	return status(err) == http.StatusInternalServerError && strings.Contains(err.Error(), "error authenticating request")
 }
 
 func unlessForbidden(err error) error {

@@ -2,8 +2,11 @@ package adapter
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/engine/effect"
 	"github.com/neap/neap/internal/model"
 )
@@ -49,3 +52,13 @@ type Dialect interface {
 	// LaunchLabels are what a new machine of the pool must be told in order to join it.
 	LaunchLabels(pool *v1alpha1.NodePool) model.Labels
 }
+
+// Introducer is a Cluster that may admit only those machines that bring a token.
+type Introducer interface {
+	// Introduce returns a token that is good for about that long, for machines that are launched with these labels.
+	// The error is an ErrNoIntroduction if asking again would not help.
+	Introduce(ctx context.Context, labels model.Labels, life time.Duration) (cloud.Secret, error)
+}
+
+// ErrNoIntroduction says that the orchestrator has refused to issue a token.
+var ErrNoIntroduction = errors.New("no introduction token")

@@ -32,10 +32,17 @@ type Pool struct {
 	implied bool
 	// traits follow from the pool's groups, if it has any.
 	traits store.Traits
+	// uncarried, if set, is why the provider would not deliver the pool's introduction tokens.
+	uncarried *model.Blocker
 }
 
 // Deleted reports whether the pool only stands in for one that was deleted.
 func (p *Pool) Deleted() bool { return !p.DeletedAt.IsZero() }
+
+// ObjectionTo says why the pool may not buy through a group or, given "", single machines. It returns nil if it may.
+func (p *Pool) ObjectionTo(group string) *model.Blocker {
+	return cmp.Or(p.Objection, p.introductionObjection(group))
+}
 
 // DeletedPool stands in for one that was deleted. It buys nothing and moves no work, and gives each
 // machine back once it is empty.
@@ -97,6 +104,7 @@ func (inv *Inventory) ReadPools() bool {
 	for _, spec := range config.Pools {
 		p := &Pool{NodePool: spec, Cloud: market.ClasslessPool(spec), Hash: market.Hash(spec), implied: implied}
 		p.resolveClass(inv.Cloud, config.Classes)
+		p.checkIntroduction(inv.Cloud)
 		p.carryTraits(inv.traits[p.Name])
 		if c := inv.catalogs[p.Name]; c != nil && p.Objection == nil && !reflect.DeepEqual(c.pool, p.Cloud) {
 			inv.catalogs[p.Name] = &Catalog{pool: p.Cloud, types: c.types}

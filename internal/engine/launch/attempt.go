@@ -40,6 +40,8 @@ type attempt struct {
 	group  string
 	claims []*store.Claim
 	stage  stage
+	// introduction is the zero value unless the machines need a token to join.
+	introduction introduction
 	// change is the one of the ledger that arms or disarms it.
 	change store.Change
 	// answered says that the cloud will deliver no more than it has.
@@ -89,6 +91,7 @@ func (as *Attempts) Resume() {
 		a := as.withToken(c.Status.Attempt.Token)
 		if a == nil {
 			a = &attempt{Attempt: *c.Status.Attempt, group: c.Spec.Group, stage: armed}
+			a.introduction = resumedIntroduction(a)
 			as.all = append(as.all, a)
 		}
 		a.claims = append(a.claims, c)
@@ -194,6 +197,10 @@ func (as *Attempts) step(a *attempt) {
 			as.groups.grown(a)
 		case a.stage < armed || caughtUp:
 			a.fail(effect.ScaleUpTimedOut, fmt.Sprintf("no definite answer within %s", timers.Launch))
+		}
+	case a.introduction.lacking():
+		if as.Turn.Open(&a.gate) {
+			as.introduce(a)
 		}
 	case a.stage == storing:
 		if a.claimsStored() {

@@ -73,6 +73,7 @@ func (p *prepareLaunch) Finish(err error) {
 
 func (as *Attempts) launch(a *attempt) {
 	call := &launchMachines{order: as.order(a)}
+	call.request.IntroductionToken = a.introduction.token
 	as.Turn.Ask(effect.Request{Name: "cloud.Launch", Object: "nodepool/" + call.request.Pool.Name, Gate: &a.gate, Fenced: true, Call: call})
 }
 

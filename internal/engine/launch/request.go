@@ -72,7 +72,7 @@ func (as *Attempts) beginLaunches() {
 	all := as.batches(as.Claims.Awake())
 	for _, b := range all[:min(len(all), as.room())] {
 		pool := as.Inventory.Pool(b.claims[0].Spec.Pool)
-		if pool == nil || pool.Objection != nil {
+		if pool == nil || pool.ObjectionTo("") != nil {
 			for _, c := range b.claims {
 				as.Removals.Lose(c, model.OfferingUnavailable)
 			}
@@ -81,6 +81,7 @@ func (as *Attempts) beginLaunches() {
 		a := as.begin(b.claims)
 		request, _ := json.Marshal(as.request(pool, a.Token, b)) // Its only raw JSON has been decoded before.
 		a.Request = string(request)
+		a.introduction.needed = pool.Introduces()
 		if _, prepares := as.Cloud.(cloud.Preparer); prepares {
 			a.stage = preparing
 		}
@@ -89,7 +90,7 @@ func (as *Attempts) beginLaunches() {
 
 func (as *Attempts) request(pool *inventory.Pool, token string, b *batch) cloud.LaunchRequest {
 	request := cloud.LaunchRequest{
-		Token: token, Pool: pool.Cloud, Count: len(b.claims),
+		Token: token, Pool: pool.Cloud, Count: len(b.claims), Introduce: pool.Introduces(),
 		Choices: []cloud.Choice{market.Choice(b.claims[0].Key())},
 		Labels:  map[string]string{},
 		Taints:  market.CloudTaints(slices.Concat(pool.Spec.Taints, pool.Spec.StartupTaints)),

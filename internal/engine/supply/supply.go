@@ -125,8 +125,8 @@ func (s *Supply) Objection(o *model.Offering) *model.Blocker {
 		return &model.Blocker{Reason: model.OfferingUnavailable, Object: "group/" + o.Group, Detail: "is being deleted"}
 	}
 	p := s.Inventory.Pool(o.Pool)
-	if p != nil && p.Objection != nil {
-		return p.Objection
+	if p != nil && p.ObjectionTo(o.Group) != nil {
+		return p.ObjectionTo(o.Group)
 	}
 	if p != nil && o.Group == "" && p.MissesGroups(s.unlistedSince()) {
 		return &model.Blocker{

@@ -42,6 +42,10 @@ func (l *launcher) Launch(ctx context.Context, req cloud.LaunchRequest) (started
 	if err := json.Unmarshal(req.Prepared, &o); err != nil || o.Format < firstFormat || o.Format > lastFormat || len(req.Choices) == 0 {
 		return l.settle(ctx, req, nil, nodegroup.Invalid("the stored launch request is not in a format up to %d", lastFormat))
 	}
+	o.userData, err = l.introducingUserData(req)
+	if err != nil {
+		return l.settle(ctx, req, nil, nodegroup.Invalid("%s %s: %v", classKind, req.Pool.Class.Name, err))
+	}
 	started, err = l.launchFleets(ctx, req, o)
 	if _, refused := cloud.Definite(err); refused || err == nil {
 		l.addresses.settle(req.Token, started)
@@ -94,6 +98,7 @@ func (l *launcher) callFailed(ctx context.Context, req cloud.LaunchRequest, o or
 	switch {
 	case code == "IdempotentParameterMismatch", code == "IdempotentCallInProgress":
 		// The token is in use, so machines that are not listed yet may be on their way.
+		// A new leader's introduction token leads here too.
 		return l.settle(ctx, req, started, err)
 	case missingTemplate(code) && slices.ContainsFunc(o.Templates, l.templates.fresh):
 		return started, &cloud.Error{Kind: cloud.Throttled, Message: "EC2 does not know the new launch template yet"}

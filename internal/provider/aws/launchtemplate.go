@@ -51,11 +51,8 @@ type blueprint struct {
 // ensure makes sure of a template, and returns its name. The name follows from the
 // contents, so a template is never changed and any process can make it again.
 func (t *launchTemplates) ensure(ctx context.Context, b blueprint, req cloud.LaunchRequest) (string, error) {
-	node := userdata.Node{
-		Class: &b.AWSNodeClassSpec, Nomad: t.nomad, Taints: req.Taints, MaxPods: b.statedPods(b.machine),
-		Labels: map[string]string{model.LabelCapacityType: string(req.Choices[0].CapacityType)},
-	}
-	maps.Copy(node.Labels, req.Labels)
+	node := b.node(req, t.nomad)
+	node.MaxPods = b.statedPods(b.machine)
 	userData, err := node.Render()
 	if err != nil {
 		return "", nodegroup.Invalid("%s %s: %v", classKind, b.name, err)
@@ -80,6 +77,13 @@ func (t *launchTemplates) ensure(ctx context.Context, b blueprint, req cloud.Lau
 	}
 	t.inUse.Put(name, made)
 	return name, nil
+}
+
+// node is what the request's instances are to become, whatever their type. It holds no secret.
+func (c *class) node(req cloud.LaunchRequest, nomad bool) userdata.Node {
+	labels := map[string]string{model.LabelCapacityType: string(req.Choices[0].CapacityType)}
+	maps.Copy(labels, req.Labels)
+	return userdata.Node{Class: &c.AWSNodeClassSpec, Nomad: nomad, Labels: labels, Taints: req.Taints}
 }
 
 func (b blueprint) templateData(userData string, ownTags map[string]string) *ec2types.RequestLaunchTemplateData {

@@ -37,6 +37,9 @@ type order struct {
 	// ReservationType is the kind of all Reservations. It is on-demand if empty.
 	ReservationType ec2types.FleetReservationType `json:"reservationType,omitempty"`
 	Tags            map[string]string             `json:"tags"`
+
+	// userData, if set, takes the place of the templates'. It holds a secret, and is made again for each try.
+	userData *string
 }
 
 // fleet is the share of an order that one call launches.
@@ -121,8 +124,10 @@ func (o *order) fleetRequest(req cloud.LaunchRequest, f fleet) *ec2.CreateFleetI
 	for i, template := range o.Templates {
 		if len(overrides[i]) > 0 {
 			input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, ec2types.FleetLaunchTemplateConfigRequest{
-				LaunchTemplateSpecification: &ec2types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &template.Name, Version: new("1")},
-				Overrides:                   overrides[i],
+				LaunchTemplateSpecification: &ec2types.FleetLaunchTemplateSpecificationRequest{
+					LaunchTemplateName: &template.Name, Version: new("1"), LaunchTemplateSpecificationUserData: o.userData,
+				},
+				Overrides: overrides[i],
 			})
 		}
 	}

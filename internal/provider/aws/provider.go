@@ -74,6 +74,8 @@ var (
 	_ cloud.QuotaNamer = (*provider)(nil)
 	_ cloud.Notifier   = (*provider)(nil)
 
+	_ cloud.IntroductionCarrier = (*provider)(nil)
+
 	_ cloud.GroupCreator    = (*provider)(nil)
 	_ cloud.GroupCloner     = (*provider)(nil)
 	_ cloud.UpcomingChecker = (*provider)(nil)

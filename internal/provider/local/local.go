@@ -49,7 +49,10 @@ type Config struct {
 // Provider is a cloud.Launcher.
 type Provider struct{ config Config }
 
-var _ cloud.Launcher = (*Provider)(nil)
+var (
+	_ cloud.Launcher            = (*Provider)(nil)
+	_ cloud.IntroductionCarrier = (*Provider)(nil)
+)
 
 const (
 	idPrefix = "local://"
@@ -118,6 +121,9 @@ func withDriver(catalog []cloud.MachineType) []cloud.MachineType {
 // Name returns "local".
 func (*Provider) Name() string { return "local" }
 
+// CheckIntroduction returns nil, as any client can be given a token.
+func (*Provider) CheckIntroduction(cloud.Pool) error { return nil }
+
 // MachineTypes returns the catalog, less the stock that running clients have taken.
 func (p *Provider) MachineTypes(ctx context.Context, _ cloud.Pool) ([]cloud.MachineType, error) {
 	running, err := p.Instances(ctx)
@@ -185,7 +191,7 @@ func (p *Provider) start(ctx context.Context, m machine, req cloud.LaunchRequest
 				labels := maps.Clone(t.Labels)
 				maps.Copy(labels, o.Labels)
 				maps.Copy(labels, req.Labels)
-				return instance, m.start(p.config, instance, t.Allocatable, labels)
+				return instance, m.start(p.config, instance, t.Allocatable, labels, req.IntroductionToken)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -131,4 +132,25 @@ func TestLabelsStayText(t *testing.T) {
 	if got, _ := expression.Value(nil); got.AsString() != awkward {
 		t.Errorf("got %s", strconv.Quote(got.AsString()))
 	}
+}
+
+func TestAnIntroductionTokenIsInOnePrivateFile(t *testing.T) {
+	p := open(t, testConfig(t))
+	req := request("one", 1)
+	req.IntroductionToken = "a.secret.token"
+	started, err := p.Launch(t.Context(), req)
+	expect.Must(t, err)
+	m, _ := p.find(started[0].ID)
+	holders := map[string]fs.FileMode{}
+	expect.Must(t, fs.WalkDir(os.DirFS(m.dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if text, _ := os.ReadFile(m.path(name)); !strings.Contains(string(text), "a.secret.token") {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			holders[name] = info.Mode()
+		}
+		return err
+	}))
+	expect.Equal(t, "files with the token", holders, map[string]fs.FileMode{"data/client/intro_token.jwt": 0o600})
 }

@@ -32,6 +32,9 @@ const (
 	dataDir    = "data"
 	// mountsDir is one that newer agents want beside dataDir. Older ones refuse the setting that would move it.
 	mountsDir = "alloc_mounts"
+	// stateDir, under dataDir, is where an agent looks for tokenFile.
+	stateDir  = "client"
+	tokenFile = stateDir + "/intro_token.jwt"
 
 	// nobody runs the clients when Neap is root. As root they would make cgroups on the host.
 	nobody = 65534
@@ -65,7 +68,7 @@ func (m machine) running() bool {
 	return pid == 0 || err == nil && group == pid
 }
 
-func (m machine) start(config Config, instance cloud.Instance, size corev1.ResourceList, labels map[string]string) error {
+func (m machine) start(config Config, instance cloud.Instance, size corev1.ResourceList, labels map[string]string, token cloud.Secret) error {
 	agent, err := m.agentConfig(config, instance, size, labels)
 	if err != nil {
 		return err
@@ -77,6 +80,9 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 	err = errors.Join(os.MkdirAll(m.path(dataDir), 0o755), os.MkdirAll(m.path(mountsDir), 0o711),
 		os.WriteFile(m.path(configFile), agent, 0o644), os.WriteFile(m.path(extraFile), append([]byte("\n"), config.extra...), 0o644),
 		os.WriteFile(m.path(recordFile), record, 0o644))
+	if err == nil && token != "" {
+		err = m.leaveToken(token)
+	}
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if err == nil && os.Geteuid() == 0 {
 		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
@@ -87,6 +93,21 @@ func (m machine) start(config Config, instance cloud.Instance, size corev1.Resou
 		return err
 	}
 	return m.spawn(config.Program, attributes)
+}
+
+// leaveToken uses a file, because tasks would inherit a variable, and every user can read a flag.
+func (m machine) leaveToken(token cloud.Secret) error {
+	// After an interrupted start the folder is the clients' own, so no link may lead out of it.
+	data, err := os.OpenRoot(m.path(dataDir))
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	err = errors.Join(data.MkdirAll(stateDir, 0o700), data.WriteFile(tokenFile, []byte(token), 0o600))
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	return errors.Join(data.Lchown(tokenFile, nobody, nobody), data.Lchown(stateDir, nobody, nobody))
 }
 
 func (m machine) spawn(program string, attributes *syscall.SysProcAttr) error {

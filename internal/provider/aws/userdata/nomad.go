@@ -7,7 +7,27 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"strings"
+
+	"github.com/neap/neap/api/v1alpha1"
 )
+
+const (
+	// introductionPlaceholder is how custom user data asks for the introduction token.
+	introductionPlaceholder = "{{neap.introductionToken}}"
+	// stateDir is where the Nomad bootstrap has a client with a token keep its state. An agent looks for the token
+	// there, and the image's own folder is not known. In the agent's environment the token would pass to tasks, and
+	// in /etc to their chroots.
+	stateDir = "/var/lib/neap-nomad"
+)
+
+// CheckIntroduction says why a class's user data would not hold an introduction token. Its bootstrap must be filled in.
+func CheckIntroduction(class *v1alpha1.AWSNodeClassSpec) error {
+	if class.Bootstrap != v1alpha1.BootstrapNomad && !strings.Contains(class.UserData, introductionPlaceholder) {
+		return fmt.Errorf("userData lacks %s", introductionPlaceholder)
+	}
+	return nil
+}
 
 // nomadConfig returns an agent's JSON configuration, in base64 because its values are free text.
 func (n *Node) nomadConfig() string {
@@ -22,6 +42,7 @@ func (n *Node) nomadConfig() string {
 			Pool    string            `json:"node_pool,omitempty"`
 			Meta    map[string]string `json:"meta"`
 			Join    *join             `json:"server_join,omitempty"`
+			State   string            `json:"state_dir,omitempty"`
 		} `json:"client"`
 	}
 	meta := maps.Clone(n.Labels)
@@ -37,6 +58,9 @@ func (n *Node) nomadConfig() string {
 	if len(n.Class.Nomad.Servers) > 0 {
 		agent.Client.Join = &join{n.Class.Nomad.Servers}
 	}
+	if n.IntroductionToken != "" && n.Class.Bootstrap == v1alpha1.BootstrapNomad {
+		agent.Client.State = stateDir
+	}
 	text, _ := json.Marshal(agent) // it holds only strings
 	return base64.StdEncoding.EncodeToString(text)
 }
@@ -48,7 +72,21 @@ set -eu
 dir=%s
 mkdir -p "$dir"
 echo %s | base64 -d > "$dir/zz-neap.json"
-systemctl enable nomad
+%ssystemctl enable nomad
 systemctl restart --no-block nomad
-`, quote(path.Clean(cmp.Or(n.Class.Nomad.ConfigDir, "/etc/nomad.d"))), n.nomadConfig()))
+`, quote(path.Clean(cmp.Or(n.Class.Nomad.ConfigDir, "/etc/nomad.d"))), n.nomadConfig(), n.introductionLines()))
+}
+
+// introductionLines leave the token where only the unit's user, who is root unless it names one, can read it.
+func (n *Node) introductionLines() string {
+	if n.IntroductionToken == "" {
+		return ""
+	}
+	return fmt.Sprintf(`state=%s
+mkdir -p "$state"
+chmod 700 "$state"
+echo %s > "$state/intro_token.jwt"
+user=$(systemctl show --property User nomad | cut -d= -f2)
+chown -R "${user:-0}" "$state"
+`, stateDir, quote(string(n.IntroductionToken)))
 }

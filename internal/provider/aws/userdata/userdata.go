@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/neap/neap/api/v1alpha1"
+	"github.com/neap/neap/cloud"
 	"github.com/neap/neap/internal/provider/nodegroup"
 )
 
@@ -30,6 +31,8 @@ type Node struct {
 	Taints []corev1.Taint
 	// MaxPods takes the place of the class's. Zero leaves the limit to the image.
 	MaxPods int32
+	// IntroductionToken, if set, is what a Nomad client shows in order to join.
+	IntroductionToken cloud.Secret
 }
 
 // Check says whether a class's own user data can go with its bootstrap, which must be filled in.
@@ -63,7 +66,7 @@ func (n *Node) render() (string, error) {
 		return archive(n.Class.UserData, n.nomadScript())
 	}
 	if n.Nomad {
-		return strings.ReplaceAll(n.Class.UserData, "{{neap.nomad}}", n.nomadConfig()), nil
+		return strings.NewReplacer("{{neap.nomad}}", n.nomadConfig(), introductionPlaceholder, string(n.IntroductionToken)).Replace(n.Class.UserData), nil
 	}
 	if err := n.checkMarks(); err != nil {
 		return "", err
