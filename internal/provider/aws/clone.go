@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -57,8 +56,7 @@ func (c *cloner) source(ctx context.Context, name string) (*cloneSource, error) 
 		}
 		s.rootGiB = spec.rootGiB
 	}
-	subnets, err := collect(ctx, ec2.NewDescribeSubnetsPaginator(c.ec2, &ec2.DescribeSubnetsInput{Filters: []ec2types.Filter{filter("subnet-id", managed.Subnets...)}}),
-		func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
+	subnets, err := describeSubnets(ctx, c.ec2, filter("subnet-id", managed.Subnets...))
 	for _, subnet := range subnets {
 		zone := aws.ToString(subnet.AvailabilityZone)
 		s.subnets[zone] = append(s.subnets[zone], aws.ToString(subnet.SubnetId))

@@ -65,29 +65,3 @@ func classify(err error) error {
 	}
 	return err
 }
-
-// activityFailure reads the status message of a failed scaling activity, which has no field for a code.
-func activityFailure(message string) *cloud.Error {
-	failure := &cloud.Error{Kind: activityKind(message), Message: message}
-	if text := strings.ToLower(message); strings.Contains(text, "vcpu limit") || strings.Contains(text, "vcpulimitexceeded") {
-		failure.Scope = cloud.FamilyQuota
-	}
-	return failure
-}
-
-func activityKind(message string) cloud.ErrorKind {
-	for _, word := range strings.Fields(message) {
-		if kind, ok := refusals[strings.Trim(word, ".,:()")]; ok && kind != cloud.Throttled {
-			return kind
-		}
-	}
-	message = strings.ToLower(message)
-	mentions := func(phrase string) bool { return strings.Contains(message, phrase) }
-	switch {
-	case mentions("vcpu limit"), mentions("quota"), mentions("instance count exceeded"):
-		return cloud.Quota
-	case mentions("sufficient"), mentions("no spot capacity"), mentions("not enough free addresses"):
-		return cloud.NoCapacity
-	}
-	return cloud.Invalid
-}

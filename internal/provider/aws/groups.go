@@ -140,42 +140,6 @@ func (s *scalingGroups) delivered(g *scalingGroup) (count int) {
 	return count
 }
 
-func (s *scalingGroups) failure(ctx context.Context, g *scalingGroup) (*cloud.Error, error) {
-	if s.delivered(g) >= g.sizes.Target {
-		return nil, nil
-	}
-	if g.suspended("Launch") {
-		return &cloud.Error{Kind: cloud.Invalid, Message: "the group's Launch process is suspended"}, nil
-	}
-	// What failed before the group was last grown says nothing of this attempt.
-	since, ok := s.grown.Get(g.sizes.Name)
-	if !ok {
-		since = time.Now().Add(-failureWindow)
-	}
-	// Activities in progress come first, then the newest, so the first page with a launch is enough.
-	pages := autoscaling.NewDescribeScalingActivitiesPaginator(s.scaling, &autoscaling.DescribeScalingActivitiesInput{
-		AutoScalingGroupName: g.AutoScalingGroupName,
-		Filters:              []asgtypes.Filter{{Name: new("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}}},
-	})
-	var latest asgtypes.Activity
-	for latest.StartTime == nil && pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, activity := range page.Activities {
-			if started := aws.ToTime(activity.StartTime); strings.HasPrefix(aws.ToString(activity.Description), "Launching") && started.After(since) {
-				latest = activity
-				since = started
-			}
-		}
-	}
-	if latest.StatusCode != asgtypes.ScalingActivityStatusCodeFailed && latest.StatusCode != asgtypes.ScalingActivityStatusCodeCancelled {
-		return nil, nil
-	}
-	return activityFailure(aws.ToString(latest.StatusMessage)), nil
-}
-
 // withGroup reads a group and acts on it while no other caller does.
 func (s *scalingGroups) withGroup(ctx context.Context, name string, act func(*scalingGroup) error) error {
 	unlock, err := s.locks.Lock(ctx, name)

@@ -89,11 +89,15 @@ func selectorFilters(s v1alpha1.AWSSelector, idFilter string) []ec2types.Filter 
 	return tagFilters(s.Tags)
 }
 
+func describeSubnets(ctx context.Context, client *ec2.Client, filters ...ec2types.Filter) ([]ec2types.Subnet, error) {
+	return collect(ctx, ec2.NewDescribeSubnetsPaginator(client, &ec2.DescribeSubnetsInput{Filters: filters}),
+		func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
+}
+
 func (r *classResolver) resolveSubnets(ctx context.Context, c *class) error {
 	byID := map[string]ec2types.Subnet{}
 	for _, selector := range c.Subnets {
-		subnets, err := collect(ctx, ec2.NewDescribeSubnetsPaginator(r.ec2, &ec2.DescribeSubnetsInput{Filters: selectorFilters(selector, "subnet-id")}),
-			func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
+		subnets, err := describeSubnets(ctx, r.ec2, selectorFilters(selector, "subnet-id")...)
 		if err != nil {
 			return err
 		}

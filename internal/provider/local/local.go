@@ -7,7 +7,6 @@ package local
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,17 +14,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/neap/neap/cloud"
-	"github.com/neap/neap/internal/model"
 )
 
 // Config says where clients live and what they join.
@@ -74,6 +67,9 @@ func New(config Config) (*Provider, error) {
 	if len(config.Dir) > maxDirLength {
 		return nil, fmt.Errorf("the folder %s is too long a path for the clients' sockets; the most is %d bytes", config.Dir, maxDirLength)
 	}
+	if len(config.Catalog) == 0 {
+		config.Catalog = defaultCatalog()
+	}
 	config.Catalog = withDriver(config.Catalog)
 	if config.ReadOnly {
 		return &Provider{config}, nil
@@ -99,47 +95,11 @@ func New(config Config) (*Provider, error) {
 	return &Provider{config}, err
 }
 
-func withDriver(catalog []cloud.MachineType) []cloud.MachineType {
-	catalog = slices.Clone(catalog)
-	for cores := int64(1); cores <= 8 && (cores > 1 || len(catalog) == 0); cores *= 2 {
-		catalog = append(catalog, cloud.MachineType{
-			Name: fmt.Sprint("local-", cores),
-			Allocatable: corev1.ResourceList{
-				corev1.ResourceCPU:    *resource.NewQuantity(cores, resource.DecimalSI),
-				corev1.ResourceMemory: *resource.NewQuantity(cores<<31, resource.BinarySI),
-			},
-			Offerings: []cloud.Offering{{Zone: "local", CapacityType: cloud.OnDemand, Price: float64(1+4*cores) / 100}},
-		})
-	}
-	for i, machineType := range catalog {
-		catalog[i].Labels = map[string]string{"driver.raw_exec": "1", model.LabelArch: runtime.GOARCH, model.LabelOS: runtime.GOOS}
-		maps.Copy(catalog[i].Labels, machineType.Labels)
-	}
-	return catalog
-}
-
 // Name returns "local".
 func (*Provider) Name() string { return "local" }
 
 // CheckIntroduction returns nil, as any client can be given a token.
 func (*Provider) CheckIntroduction(cloud.Pool) error { return nil }
-
-// MachineTypes returns the catalog, less the stock that running clients have taken.
-func (p *Provider) MachineTypes(ctx context.Context, _ cloud.Pool) ([]cloud.MachineType, error) {
-	running, err := p.Instances(ctx)
-	types := slices.Clone(p.config.Catalog)
-	for i := range types {
-		types[i].Offerings = slices.Clone(types[i].Offerings)
-		for j, o := range types[i].Offerings {
-			if o.Available != nil {
-				choice := cloud.Choice{MachineType: types[i].Name, Zone: o.Zone, CapacityType: o.CapacityType}
-				others := slices.DeleteFunc(slices.Clone(running), func(i cloud.Instance) bool { return i.Choice == choice })
-				types[i].Offerings[j].Available = new(max(0, *o.Available-len(running)+len(others)))
-			}
-		}
-	}
-	return types, err
-}
 
 // Launch starts the request's clients, or those of them that an earlier call did not get to.
 func (p *Provider) Launch(ctx context.Context, req cloud.LaunchRequest) ([]cloud.Instance, error) {
@@ -180,20 +140,17 @@ func (p *Provider) start(ctx context.Context, m machine, req cloud.LaunchRequest
 		return cloud.Instance{}, err
 	}
 	for _, choice := range req.Choices {
-		for _, t := range types {
-			for _, o := range t.Offerings {
-				if choice != (cloud.Choice{MachineType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}) || o.Available != nil && *o.Available == 0 {
-					continue
-				}
-				instance := cloud.Instance{
-					ID: idPrefix + m.name, State: cloud.Running, Choice: choice, Pool: req.Pool.Name, Token: req.Token, Created: time.Now().UTC(),
-				}
-				labels := maps.Clone(t.Labels)
-				maps.Copy(labels, o.Labels)
-				maps.Copy(labels, req.Labels)
-				return instance, m.start(p.config, instance, t.Allocatable, labels, req.IntroductionToken)
-			}
+		t, o, found := inStock(types, choice)
+		if !found {
+			continue
 		}
+		instance := cloud.Instance{
+			ID: idPrefix + m.name, State: cloud.Running, Choice: choice, Pool: req.Pool.Name, Token: req.Token, Created: time.Now().UTC(),
+		}
+		labels := maps.Clone(t.Labels)
+		maps.Copy(labels, o.Labels)
+		maps.Copy(labels, req.Labels)
+		return instance, m.start(p.config, instance, t.Allocatable, labels, req.IntroductionToken)
 	}
 	return cloud.Instance{}, &cloud.Error{Kind: cloud.NoCapacity, Message: "the catalog has none of the choices in stock"}
 }
@@ -283,22 +240,4 @@ func until(ctx context.Context, condition func() bool) error {
 		}
 	}
 	return nil
-}
-
-// stored is the form of a client's record.
-type stored struct {
-	Format   int            `json:"format"`
-	Instance cloud.Instance `json:"instance"`
-}
-
-func (m machine) record() (cloud.Instance, error) {
-	var record stored
-	data, err := os.ReadFile(m.path(recordFile))
-	if err == nil {
-		err = json.Unmarshal(data, &record)
-	}
-	if err == nil && record.Format != 1 {
-		err = fmt.Errorf("%s has format %d, and this release reads 1", m.path(recordFile), record.Format)
-	}
-	return record.Instance, err
 }

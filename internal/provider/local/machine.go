@@ -42,6 +42,24 @@ const (
 
 func (m machine) path(name string) string { return filepath.Join(m.dir, name) }
 
+// stored is the form of a client's record.
+type stored struct {
+	Format   int            `json:"format"`
+	Instance cloud.Instance `json:"instance"`
+}
+
+func (m machine) record() (cloud.Instance, error) {
+	var record stored
+	data, err := os.ReadFile(m.path(recordFile))
+	if err == nil {
+		err = json.Unmarshal(data, &record)
+	}
+	if err == nil && record.Format != 1 {
+		err = fmt.Errorf("%s has format %d, and this release reads 1", m.path(recordFile), record.Format)
+	}
+	return record.Instance, err
+}
+
 // pid is 0 until the client has been started.
 func (m machine) pid() int {
 	text, _ := os.ReadFile(m.path(pidFile))
