@@ -3,15 +3,24 @@
 package e2e
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,6 +74,44 @@ func TestNomadIntroducesClients(t *testing.T) {
 			t.Errorf("a token is in %s", place)
 		}
 	}
+}
+
+// TestNomadIntroducesAnEC2Instance runs the script that Neap gives to EC2, and starts a real client on what it leaves.
+func TestNomadIntroducesAnEC2Instance(t *testing.T) {
+	t.Parallel()
+	m := startMoto(t)
+	n := newestNomad.start(t, strictIntroduction)
+	// moto keeps no user data of a fleet's own, so it is read on the way there.
+	var sent atomic.Pointer[string]
+	target, err := url.Parse(m.url)
+	testbed.Must(t, err)
+	ec2 := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // moto refuses what is cut short.
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if form, _ := url.ParseQuery(string(body)); form.Get("Action") == "CreateFleet" {
+			sent.Store(new(form.Get("LaunchTemplateConfigs.1.LaunchTemplateSpecification.LaunchTemplateSpecificationUserData")))
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	t.Cleanup(ec2.Close)
+	pools := motoClass + cloudPool("batch", "nomad: {class: batch, drivers: [raw_exec], introductionToken: true}, "+motoFleet)
+	m.neap([]string{"NOMAD_TOKEN=" + n.token, "AWS_ENDPOINT_URL_EC2=" + ec2.URL},
+		"run", "--nomad", n.address, "-f", testbed.File(t, "pools.yaml", pools), "--listen=", "--cluster-name=prod", testbed.QuickTimers)
+	n.register(nomadJob("report", 1, 500, 256))
+	m.waitRunning(1, "neap.dev/pool=batch")
+
+	userData, err := base64.StdEncoding.DecodeString(*sent.Load())
+	testbed.Must(t, err)
+	script := regexp.MustCompile(`(?s)#!/bin/sh\nset -eu\n.*--no-block nomad\n`).FindString(string(userData))
+	image := n.dir + ".image"
+	script = strings.NewReplacer("/etc/nomad.d", image, "/var/lib/neap-nomad", image+"/state").Replace(script)
+	// The local provider runs root's clients as nobody.
+	systemctl := fmt.Sprintf("systemctl() { echo User=%d; }\n", cmp.Or(os.Geteuid(), 65534))
+	_, err = testbed.Output(systemctl+script, "/bin/sh")
+	testbed.Must(t, err)
+	n.launch("instance", "local-1", strings.ReplaceAll(filesAt(image, "zz-neap.json"), "/var/lib/neap-nomad", image+"/state"), nil)
+	n.waitClients(1)
+	testbed.Must(t, testbed.Equal(n.nodes()[0].NodeClass, "batch"))
 }
 
 func TestNomadTooOldToIntroduce(t *testing.T) {
