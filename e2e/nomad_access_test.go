@@ -196,7 +196,6 @@ type neapJob struct {
 // deploy starts a client that is in no pool, and runs the job there.
 func (n *nomadServer) deploy(d deployment) neapJob {
 	t := n.t
-	n.launch("host", "local-1", fmt.Sprintf("acl { enabled = %t }", n.root != ""), nil)
 	pool := fmt.Sprintf("nomad: {class: general, purge: true, introductionToken: %t}", d.introduces)
 	items := api.VariableItems{"pools": nomadPool("general", pool, nomadShrinks)}
 	if d.token != "" {
@@ -206,6 +205,8 @@ func (n *nomadServer) deploy(d deployment) neapJob {
 		_, _, err := n.Variables().Create(&api.Variable{Path: "nomad/jobs/neap", Items: items}, nil)
 		return err
 	})
+	// By now the server is ready. A client whose first registration fails waits 15 seconds or more.
+	n.launch("host", "local-1", fmt.Sprintf("acl { enabled = %t }", n.root != ""), nil)
 	variables := "image = \"neap\"\ncluster = \"prod\"\ncloud = [\"--cloud\", \"local\"]\n"
 	if d.nomadAddress != "" {
 		variables += fmt.Sprintf("nomad_address = %q\n", d.nomadAddress)
