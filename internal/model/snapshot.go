@@ -36,9 +36,10 @@ type Cluster struct {
 	Budgets    []DisruptionBudget `json:"budgets,omitempty"`
 	Requests   []CapacityRequest  `json:"requests,omitempty"`
 	Namespaces map[string]Labels  `json:"namespaces,omitempty"`
-	// LeftOut is what the orchestrator was asked for, and the lists above lack on purpose. A plan repeats it among its warnings.
+	// LeftOut is what the lists above lack, on purpose or because it may not be read. A plan repeats it among its warnings.
 	LeftOut []Warning `json:"leftOut,omitempty"`
-	// Packs says that the scheduler prefers the fullest node that has room. Otherwise it prefers the emptiest.
+	// Packs says that the scheduler is Nomad's, which prefers the fullest node that has room for any shape but a WorstFit one.
+	// Otherwise it prefers the emptiest.
 	Packs bool `json:"packs,omitempty"`
 	// DeviceMatcher is for whoever describes the machines on offer, and is nil in a cluster with no device class. No decision calls it.
 	DeviceMatcher DeviceMatcher `json:"-"`

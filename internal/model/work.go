@@ -87,6 +87,8 @@ type Shape struct {
 	Spreads      []Spread    `json:"spreads,omitempty"`
 	DomainCaps   []DomainCap `json:"domainCaps,omitempty"`
 
+	// WorstFit pods go to the emptiest node, although the cluster's scheduler Packs.
+	WorstFit bool `json:"worstFit,omitempty"`
 	// NewNodesOnly pods have been refused by the scheduler where Neap sees room, so only a node that is not ready yet may help them.
 	NewNodesOnly bool `json:"newNodesOnly,omitempty"`
 

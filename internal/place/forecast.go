@@ -46,7 +46,7 @@ func (f *Forecast) choose(c *fit.Class, among func(*fit.Node) bool) *fit.Node {
 func (f *Forecast) score(c *fit.Class, n *fit.Node) float64 {
 	const mostSlack = 2
 	score := f.placer.gauge.slack(c, n, 1)
-	if f.snap.Packs {
+	if f.snap.Packs && !c.Shape.WorstFit {
 		score = mostSlack - score
 	}
 	if n.Source != nil && n.Source.Mark == model.Discouraged {

@@ -9,7 +9,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// This file bounds the scores that Nomad's scheduler gives to clients under its default algorithm, binpack.
+// This file bounds the scores that Nomad's scheduler gives to clients, under its algorithms binpack and spread.
 // It takes the mean of those that apply: for fullness, against the group's own allocations, for affinities and for spreads.
 
 const (
@@ -140,11 +140,7 @@ func (r *ranking) score(n *fit.Node) span {
 	if slices.ContainsFunc(n.Uncertain, r.scoresBy) {
 		return span{math.Inf(-1), math.Inf(1)}
 	}
-	compute, memory := r.placer.gauge.free(r.Class, n, 1)
-	sum := exactly((20 - math.Pow(10, compute) - math.Pow(10, memory)) / 18)
-	if r.company > 0 {
-		sum.most = 1
-	}
+	sum := r.fullness(n)
 	fewest := 1.0
 	most := 1.0
 	// A score of nothing has no part in the mean. For affinities that depends on Nomad's version.
@@ -163,6 +159,19 @@ func (r *ranking) score(n *fit.Node) span {
 	add(exactly(r.affinity(n)), len(r.Shape.Preferences) > 0)
 	add(r.spread(n), false)
 	return span{min(sum.least/fewest, sum.least/most), max(sum.most/fewest, sum.most/most)}
+}
+
+// fullness is the one score in which the two algorithms differ.
+func (r *ranking) fullness(n *fit.Node) span {
+	compute, memory := r.placer.gauge.free(r.Class, n, 1)
+	packed := exactly((20 - math.Pow(10, compute) - math.Pow(10, memory)) / 18)
+	if r.company > 0 {
+		packed.most = 1
+	}
+	if r.Shape.WorstFit {
+		return span{1 - packed.most, 1 - packed.least}
+	}
+	return packed
 }
 
 func (r *ranking) scoresBy(key string) bool {
