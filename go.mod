@@ -19,6 +19,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/ssm v1.84.0
 	github.com/aws/smithy-go v1.29.0
 	github.com/chromedp/chromedp v0.24.0
+	github.com/container-storage-interface/spec v1.12.0
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875
 	github.com/google/cel-go v0.26.0
 	github.com/google/go-cmp v0.7.0

@@ -160,17 +160,10 @@ func testContainmentOfNomadsSnapshot(t *testing.T, release nomadRelease) {
 
 func TestContainmentOfNomadsSnapshotWithACLsOff(t *testing.T) {
 	t.Parallel()
-	var ports [3]int
-	for i := range ports {
-		var err error
-		ports[i], err = testbed.FreePort()
-		testbed.Must(t, err)
-	}
-	config := fmt.Sprintf(strings.Replace(nomadServerConfig, "acl { enabled = true }", "", 1), t.TempDir(), ports[0], ports[1], ports[2])
-	testbed.Run(t, nil, newestNomad.program(), "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
+	n := newestNomad.startWithoutACLs(t)
 	var cluster *nomad.Cluster
 	testbed.Eventually(t, "Nomad can be read with no token", func() (err error) {
-		cluster, err = nomad.Connect(t.Context(), nomad.Options{Address: fmt.Sprint("http://127.0.0.1:", ports[0])})
+		cluster, err = nomad.Connect(t.Context(), nomad.Options{Address: n.address})
 		return err
 	})
 	allowed, err := cluster.Review(t.Context(), "11111111-2222-4333-8444-555555555555")

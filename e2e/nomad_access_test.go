@@ -5,7 +5,6 @@ package e2e
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -301,32 +300,6 @@ func (j neapJob) statusFor(token string) int {
 	testbed.Must(t, err)
 	testbed.Must(t, response.Body.Close())
 	return response.StatusCode
-}
-
-// startWithoutACLs returns a server that has no tokens.
-func (r nomadRelease) startWithoutACLs(t *testing.T) *nomadServer {
-	dir, err := os.MkdirTemp("/tmp", "neap-")
-	testbed.Must(t, errors.Join(err, os.Chmod(dir, 0o755)))
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	var ports [3]int
-	for i := range ports {
-		ports[i], err = testbed.FreePort()
-		testbed.Must(t, err)
-	}
-	config := fmt.Sprintf(strings.Replace(nomadServerConfig, "acl { enabled = true }", "", 1), filepath.Join(dir, "server"), ports[0], ports[1], ports[2])
-	testbed.Run(t, nil, r.program(), "agent", "-log-level=warn", "-config", testbed.File(t, "server.hcl", config))
-	n := &nomadServer{
-		t: t, release: r, dir: filepath.Join(dir, "c"),
-		address: fmt.Sprint("http://127.0.0.1:", ports[0]), rpc: fmt.Sprint("127.0.0.1:", ports[1]),
-	}
-	n.Client, err = api.NewClient(&api.Config{Address: n.address})
-	testbed.Must(t, err)
-	t.Cleanup(func() {
-		for _, instance := range n.instances() {
-			testbed.Must(t, n.cloud("").Terminate(context.Background(), instance.ID))
-		}
-	})
-	return n
 }
 
 // variablesOfNeap returns all that Neap has stored, as JSON.

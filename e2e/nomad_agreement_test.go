@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -18,37 +15,52 @@ import (
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/nomad"
+	"github.com/neap/neap/internal/place"
 )
 
-// withToken returns an address of the server at which every request has the token. Tests that
-// run side by side cannot each set NOMAD_TOKEN.
-func (n *nomadServer) withToken(token string) string {
-	target, err := url.Parse(n.address)
-	testbed.Must(n.t, err)
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(target)
-			r.Out.Header.Set("X-Nomad-Token", token)
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	})
-	n.t.Cleanup(proxy.Close)
-	return proxy.URL
-}
-
-// TestNomadAgreement asks Nomad's own job plan, and Neap's fit check, how many allocations of a
-// random job have room on four unlike, partly used clients.
+// TestNomadAgreement asks Nomad's own job plan, and Neap's fit check, how many allocations of a random job have
+// room on four unlike, partly used clients. Then it asks both which client an allocation goes to.
 func TestNomadAgreement(t *testing.T) { onEachNomad(t, testNomadAgreement) }
 
 func testNomadAgreement(t *testing.T, release nomadRelease) {
 	n := release.start(t)
-	n.launch("a", "local-1", `client { host_volume "data" { path = "/usr" } }`,
-		map[string]string{"rack": "r1", "rank": "9", "release": "1.2.3", "tags": "ssd,gpu", "home": "dc1"})
-	n.launch("b", "local-2", `client {
+	n.launchAgreementClients()
+	n.addAgreementVolumes()
+	n.waitCSIPlugins(3)
+	resident := nomadJob("resident", 2, 900, 700)
+	resident.TaskGroups[0].Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{staticPort(release, "http", 8080)}}}
+	n.register(resident)
+	n.waitRunning(resident, 2)
+
+	options := nomad.Options{Address: n.withToken(n.token)}
+	start, _, err := nomad.Read(t.Context(), options, nil)
+	testbed.Must(t, err)
+	t.Run("rules and sizes", func(t *testing.T) {
+		n.compareRoom(t, options, 300, func(r *rand.Rand) *api.Job { return randomNomadJob(r, release, start.Nodes) })
+	})
+	t.Run("reserved cores", func(t *testing.T) { n.compareRoom(t, options, 60, coresNomadJob) })
+	for kind, requests := range volumeCases(release) {
+		t.Run(kind, func(t *testing.T) {
+			n.compareRoom(t, options, 60, func(r *rand.Rand) *api.Job { return statefulNomadJob(r, requests) })
+		})
+	}
+	t.Run("binpack and spread", func(t *testing.T) { n.compareChoices(t, options, start.Nodes) })
+}
+
+func (n *nomadServer) launchAgreementClients() {
+	launch := func(name, machineType, extra string, labels map[string]string) {
+		n.launch(name, machineType, extra+"\n"+`client { host_network "ipv4" { cidr = "127.0.0.0/8" } }`, labels)
+	}
+	launch("a", "local-1", `client {
+		host_volume "data" { path = "/usr" }
+		host_volume "each[0]" { path = "/usr" }
+	}`, map[string]string{"rack": "r1", "rank": "9", "release": "1.2.3", "tags": "ssd,gpu", "home": "dc1"})
+	launch("b", "local-2", `client {
 		host_volume "data" {
 			path = "/usr"
 			read_only = true
 		}
+		host_volume "each[1]" { path = "/usr" }
 		reserved {
 			cpu = 700
 			memory = 1000
@@ -56,39 +68,73 @@ func testNomadAgreement(t *testing.T, release nomadRelease) {
 			reserved_ports = "22,8000-8010"
 		}
 	}`, map[string]string{"node.class": "web", "rack": "r1", "rank": "10", "release": "1.3.0-beta1", "tags": "ssd, arm"})
-	n.launch("c", "local-4", `client { host_network "back" { cidr = "127.0.0.0/8" } }`,
+	launch("c", "local-4", `client { host_network "back" { cidr = "127.0.0.0/8" } }`,
 		map[string]string{"node.class": "db", "node.datacenter": "eu-west", "rack": "r2", "rank": "2.5", "release": "2.0", "home": "eu-west"})
-	n.launch("d", "local-2", "", map[string]string{"node.datacenter": "eu-north", "node.pool": "batch", "rank": "high", "tags": "gpu"})
+	withheld := `client { reserved { cores = "0" } }`
+	if n.release == oldestNomad {
+		// That release takes reserved cores only out of those that it has found itself, for which it needs cgroups.
+		withheld = `client { reservable_cores = "1" }`
+	}
+	launch("d", "local-2", withheld, map[string]string{"node.datacenter": "eu-north", "node.pool": "batch", "rank": "high", "tags": "gpu"})
 	n.waitClients(4)
-	resident := nomadJob("resident", 2, 900, 700)
-	resident.TaskGroups[0].Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{{Label: "http", Value: 8080}}}}
-	n.register(resident)
-	n.waitRunning(resident, 2)
+}
 
-	options := nomad.Options{Address: n.withToken(n.token)}
-	start, _, err := nomad.Read(t.Context(), options, nil)
+// addAgreementVolumes runs a CSI plugin on the three clients that are in a rack.
+func (n *nomadServer) addAgreementVolumes() {
+	n.serveCSI("r1", &csiPlugin{segments: map[string]string{"rack": "r1", "os": "linux"}})
+	n.serveCSI("r2", &csiPlugin{segments: map[string]string{"rack": "r2"}})
+	n.register(n.csiPluginJob("${meta.rack}").Constrain(api.NewConstraint("${meta.rack}", "is_set", "")))
+	rack := func(name string) map[string]string { return map[string]string{"rack": name} }
+	for id, topologies := range map[string][]map[string]string{
+		"anywhere": nil, "in-r1": {rack("r1")}, "in-r1-exactly": {{"rack": "r1", "os": "linux"}}, "in-r2-or-r3": {rack("r3"), rack("r2")},
+		"in-r3": {rack("r3")}, "each[0]": {rack("r2")}, "each[1]": nil, "each[2]": {rack("r3")},
+	} {
+		n.registerCSIVolume(id, api.CSIVolumeAccessModeMultiNodeMultiWriter, topologies...)
+	}
+	if n.release == oldestNomad {
+		return
+	}
+	_, err := n.Namespaces().Register(&api.Namespace{Name: "shop"}, nil)
+	testbed.Must(n.t, err)
+	const single, multi = api.HostVolumeAccessModeSingleNodeSingleWriter, api.HostVolumeAccessModeSingleNodeMultiWriter
+	n.createHostVolume("default", "scratch", n.client("a"), api.HostVolumeAccessModeSingleNodeWriter, single)
+	n.createHostVolume("default", "scratch", n.client("c"), api.HostVolumeAccessModeSingleNodeReader, single, multi)
+	n.createHostVolume("default", "shared", n.client("d"), single, multi)
+	n.createHostVolume("shop", "foreign", n.client("b"), api.HostVolumeAccessModeSingleNodeWriter)
+	n.waitHostVolumes()
+	writer := nomadJob("writer", 1, 50, 32)
+	writer.NodePool = new(api.NodePoolAll)
+	writer.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"v": {Name: "v", Type: "host", Source: "shared", AccessMode: string(multi)}}
+	n.register(writer)
+	n.waitRunning(writer, 1)
+}
+
+// withJob returns the cluster as Neap sees it with the job waiting.
+func withJob(t *testing.T, options nomad.Options, job *api.Job) *model.Snapshot {
+	text, err := json.Marshal(job)
 	testbed.Must(t, err)
-	const cases = 300
+	cluster, _, err := nomad.Read(t.Context(), options, []nomad.File{{Name: "job.json", Data: text}})
+	testbed.Must(t, err)
+	return &model.Snapshot{Cluster: cluster}
+}
+
+func (n *nomadServer) compareRoom(t *testing.T, options nomad.Options, cases int, draw func(*rand.Rand) *api.Job) {
 	outcomes := map[string]int{}
 	for seed := range uint64(cases) {
-		job := randomNomadJob(rand.New(rand.NewPCG(seed, 6)), start.Nodes)
-		text, err := json.Marshal(job)
-		testbed.Must(t, err)
+		job := draw(rand.New(rand.NewPCG(seed, 6)))
 		count := *job.TaskGroups[0].Count
-
+		snap := withJob(t, options, job)
+		shape, _ := json.Marshal(snap.Pending[0].Shape)
 		plan, _, err := n.Jobs().Plan(job, false, nil)
 		if err != nil {
-			t.Fatalf("seed %d: %v\n%s", seed, err, text)
+			t.Fatalf("seed %d: %v\n%s", seed, err, shape)
 		}
 		want := count
 		if failed := plan.FailedTGAllocs["app"]; failed != nil {
 			want -= failed.CoalescedFailures + 1
 		}
-		cluster, _, err := nomad.Read(t.Context(), options, []nomad.File{{Name: "job.json", Data: text}})
-		testbed.Must(t, err)
-		if got := roomFor(cluster); got != want || len(cluster.Pending) != count {
-			shape, _ := json.Marshal(cluster.Pending[0].Shape)
-			t.Errorf("seed %d: Neap has room for %d of %d, and Nomad for %d of %d\n%s", seed, got, len(cluster.Pending), want, count, shape)
+		if got := roomFor(snap); got != want || len(snap.Pending) != count || snap.Pending[0].Shape.Unmodelled != "" {
+			t.Errorf("seed %d: Neap has room for %d of %d, and Nomad for %d of %d\n%s", seed, got, len(snap.Pending), want, count, shape)
 		}
 		switch want {
 		case 0:
@@ -107,10 +153,10 @@ func testNomadAgreement(t *testing.T, release nomadRelease) {
 	}
 }
 
-func roomFor(cluster model.Cluster) (placed int) {
-	state := fit.New(&model.Snapshot{Cluster: cluster})
-	for _, pod := range cluster.Pending {
-		for _, node := range cluster.Nodes {
+func roomFor(snap *model.Snapshot) (placed int) {
+	state := fit.New(snap)
+	for _, pod := range snap.Pending {
+		for _, node := range snap.Nodes {
 			if node := state.Node(node.Name); state.Check(state.Class(pod.Shape), node).OK() {
 				state.Add(pod, node)
 				placed++
@@ -121,72 +167,56 @@ func roomFor(cluster model.Cluster) (placed int) {
 	return placed
 }
 
-var nomadConstraints = [][3]string{
-	{"${node.class}", "=", "web"}, {"${node.class}", "!=", "db"}, {"${node.class}", "is_set", ""},
-	{"${node.datacenter}", "is", "dc1"}, {"${node.pool}", "not", "batch"}, {"${node.unique.name}", "regexp", "^[ac]-"},
-	{"${attr.kernel.name}", "==", "linux"}, {"${attr.nothing}", "!=", "x"}, {"${attr.nothing}", "<", "x"},
-	{"${meta.rack}", "is_set", ""}, {"${meta.rack}", "is_not_set", ""}, {"${meta.rack}", "!=", "r1"},
-	{"${meta.rank}", ">", "9"}, {"${meta.rank}", ">=", "9"}, {"${meta.rank}", "<", "10"}, {"${meta.rank}", "<=", "2.50"},
-	{"${meta.rank}", ">", "a"}, {"3", "<", "${meta.rank}"},
-	{"${meta.release}", "version", ">= 1.2"}, {"${meta.release}", "version", "~> 1.2"}, {"${meta.release}", "version", ">= 1.3.0-alpha"},
-	{"${meta.release}", "semver", ">= 1.2.4"}, {"${meta.release}", "semver", "> 1.0.0, < 1.3.0"}, {"${attr.nomad.version}", "semver", ">= 1.0.0"},
-	{"${meta.tags}", "set_contains", "ssd"}, {"${meta.tags}", "set_contains_all", "arm,ssd"}, {"${meta.tags}", "set_contains_any", "arm, gpu"},
-	{"web,db", "set_contains", "${node.class}"}, {"gpu,ssd", "set_contains", "${meta.tags}"}, {"r2,r3", "set_contains_any", "${meta.rack}"},
-	{"${meta.home}", "=", "${node.datacenter}"}, {"${meta.home}", "!=", "${meta.rack}"}, {"${meta.x}", "!=", "${meta.y}"},
-	{"${unknown}", "is_not_set", ""}, {"a", "=", "a"}, {"a", "=", "b"},
+// compareChoices offers an allocation two clients, which is as many as Nomad is sure to compare.
+func (n *nomadServer) compareChoices(t *testing.T, options nomad.Options, nodes []*model.Node) {
+	for i, one := range nodes {
+		for _, other := range nodes[:i] {
+			var chosen []string
+			for _, algorithm := range []api.SchedulerAlgorithm{api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmSpread} {
+				_, _, err := n.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{SchedulerAlgorithm: algorithm}, nil)
+				testbed.Must(t, err)
+				job := nomadJob(fmt.Sprint(algorithm, one.Name, other.Name), 1, 300, 200)
+				job.NodePool = new(api.NodePoolAll)
+				job.Constrain(api.NewConstraint(one.UID+","+other.UID, "set_contains", "${node.unique.id}"))
+				forecast := forecastFor(withJob(t, options, job))
+				chosen = append(chosen, n.placeOnce(job))
+				if !slices.Contains(forecast, chosen[len(chosen)-1]) {
+					t.Errorf("%s between %s and %s: Neap expects %v, and Nomad chose %s", algorithm, one.Name, other.Name, forecast, chosen[len(chosen)-1])
+				}
+			}
+			if chosen[0] == chosen[1] {
+				t.Errorf("between %s and %s the algorithm made no difference, so agreement means little", one.Name, other.Name)
+			}
+		}
+	}
 }
 
-func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+// forecastFor names the node to which Neap expects the waiting pod to go, if any.
+func forecastFor(snap *model.Snapshot) (nodes []string) {
+	state := fit.New(snap)
+	pod := place.Pod{Pod: snap.Pending[0], Class: state.Class(snap.Pending[0].Shape)}
+	state.WhatIf(func() {
+		for _, r := range state.Arrivals(func() { place.New(snap, state).Forecast().Place([]place.Pod{pod}) }) {
+			nodes = append(nodes, r.Node.Name)
+		}
+	})
+	return nodes
+}
 
-func randomNomadJob(r *rand.Rand, nodes []*model.Node) *api.Job {
-	job := nomadJob("case", oneOf(r, 1, 3, 12, 24), oneOf(r, 100, 400, 800, 1600, 2500, 4300), oneOf(r, 64, 300, 674, 1348, 3096))
-	group := job.TaskGroups[0]
-	sometimes := func() bool { return r.IntN(5) == 0 }
-	job.Datacenters = oneOf(r, nil, nil, []string{"*"}, []string{"dc1"}, []string{"eu-*"}, []string{"*-west", "dc1"}, []string{"e.-west", "d*1"})
-	job.NodePool = new(oneOf(r, "all", "all", "all", "default", "default", "batch"))
-	for i := range oneOf(r, 0, 0, 1, 3) {
-		task := nomadJob("", 1, oneOf(r, 100, 900, 2000), oneOf(r, 64, 900)).TaskGroups[0].Tasks[0]
-		task.Name = fmt.Sprint("extra", i)
-		// Poststart is left out: Neap counts such tasks, as Nomad does in later releases than this one.
-		task.Lifecycle = oneOf(r, nil, &api.TaskLifecycle{Hook: "prestart"}, &api.TaskLifecycle{Hook: "prestart", Sidecar: true}, &api.TaskLifecycle{Hook: "poststop"})
-		group.AddTask(task)
-	}
-	for range oneOf(r, 0, 1, 1, 1, 2) {
-		c := oneOf(r, nomadConstraints...)
-		level := oneOf(r, &job.Constraints, &group.Constraints, &group.Tasks[0].Constraints)
-		*level = append(*level, api.NewConstraint(c[0], c[1], c[2]))
-	}
-	if level := oneOf(r, &job.Constraints, &group.Constraints); sometimes() {
-		*level = append(*level, oneOf(r,
-			api.NewConstraint("", "distinct_hosts", ""), api.NewConstraint("", "distinct_hosts", "true"),
-			api.NewConstraint("${meta.rack}", "distinct_property", ""), api.NewConstraint("${node.datacenter}", "distinct_property", "2"),
-			api.NewConstraint("${node.unique.name}", "distinct_property", "3")))
-	}
-	if sometimes() {
-		group.Networks = []*api.NetworkResource{oneOf(r,
-			&api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: oneOf(r, 22, 8005, 8080, 8080, 9000)}}},
-			&api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: 8080}, {Label: "q", Value: 8010}}},
-			&api.NetworkResource{Mode: oneOf(r, "bridge", "cni/mesh", "none", "host")},
-			&api.NetworkResource{DynamicPorts: []api.Port{{Label: "p", HostNetwork: oneOf(r, "", "back")}}})}
-	}
-	if sometimes() {
-		group.Volumes = map[string]*api.VolumeRequest{"v": {Name: "v", Type: "host", Source: oneOf(r, "data", "data", "data", "other"), ReadOnly: r.IntN(2) == 0}}
-	}
-	if sometimes() {
-		disk := int(oneOf(r, nodes...).Allocatable[model.EphemeralStorage] >> 20)
-		group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(disk / oneOf(r, 1, 2, 3))}
-	}
-	switch main := group.Tasks[0]; r.IntN(30) {
-	case 0:
-		main.Driver = "docker"
-		main.Config = map[string]any{"image": "none"}
-	case 1:
-		main.Resources.Devices = []*api.RequestedDevice{{Name: "nvidia/gpu", Count: new(uint64(1))}}
-	case 2, 3, 4:
-		// Clients charge for a core at different rates, and Neap reckons with the dearest that the job admits.
-		main.Resources.Cores = new(oneOf(r, 1, 2, 3))
-		main.Resources.CPU = nil
-		job.Constrain(api.NewConstraint("${node.unique.name}", "regexp", oneOf(r, "^a-", "^b-", "^c-")))
-	}
-	return job
+// placeOnce returns the name of the client that a job's one allocation got, once that has room for others again.
+func (n *nomadServer) placeOnce(job *api.Job) string {
+	job.Type = new(api.JobTypeBatch)
+	job.TaskGroups[0].Update = nil
+	job.TaskGroups[0].Tasks[0].Config = map[string]any{"command": "/bin/true"}
+	n.register(job)
+	var client string
+	testbed.Must(n.t, testbed.Poll(n.t.Context(), testbed.Patience, *job.ID+" has run", func() error {
+		allocs, _, err := n.Jobs().Allocations(*job.ID, false, nil)
+		if len(allocs) == 0 {
+			return fmt.Errorf("it has no allocation: %w", err)
+		}
+		client = allocs[0].NodeName
+		return testbed.Equal(allocs[0].ClientStatus, api.AllocClientStatusComplete)
+	}))
+	return client
 }

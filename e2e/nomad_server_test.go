@@ -5,6 +5,10 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,7 +58,6 @@ advertise {
   rpc  = "127.0.0.1"
   serf = "127.0.0.1"
 }
-acl { enabled = true }
 vault { enabled = false }
 consul {
   address          = "unix://%[1]s/no-consul.sock"
@@ -80,17 +83,17 @@ small,amd64,1,1024,100,zone-a,0.02
 large,amd64,4,4096,100,zone-a,0.09
 `
 
-// nomadServer is a real server with ACLs on, and a folder for its clients.
+// nomadServer is a real server, and a folder for its clients.
 type nomadServer struct {
 	t       *testing.T
 	release nomadRelease
-	// Client has a management token. The token for Neap has the shipped policy alone.
+	// With ACLs on, Client has a management token. The token for Neap has the shipped policy alone.
 	*api.Client
 	address, rpc, root, token, dir string
 }
 
-// start adds the extra configuration to the server's.
-func (r nomadRelease) start(t *testing.T, extra ...string) *nomadServer {
+// startWithoutACLs returns a server that may have no leader yet.
+func (r nomadRelease) startWithoutACLs(t *testing.T, extra ...string) *nomadServer {
 	t.Helper()
 	// The path is short for the clients' sockets, and open because they may run as another user.
 	dir, err := os.MkdirTemp("/tmp", "neap-")
@@ -115,6 +118,19 @@ func (r nomadRelease) start(t *testing.T, extra ...string) *nomadServer {
 	}
 	n.Client, err = api.NewClient(&api.Config{Address: n.address})
 	testbed.Must(t, err)
+	t.Cleanup(func() {
+		provider := n.cloud("")
+		for _, instance := range n.instances() {
+			testbed.Must(t, provider.Terminate(context.Background(), instance.ID))
+		}
+	})
+	return n
+}
+
+// start returns a server with ACLs on, and adds the extra configuration to its own.
+func (r nomadRelease) start(t *testing.T, extra ...string) *nomadServer {
+	t.Helper()
+	n := r.startWithoutACLs(t, append(extra, "acl { enabled = true }")...)
 	testbed.Eventually(t, "Nomad has a leader", func() error {
 		token, _, err := n.ACLTokens().Bootstrap(nil)
 		if err == nil {
@@ -130,12 +146,6 @@ func (r nomadRelease) start(t *testing.T, extra ...string) *nomadServer {
 	rules, err := os.ReadFile(testbed.Root("deploy", "nomad", "policy.hcl"))
 	testbed.Must(t, err)
 	n.token = n.tokenFor("neap", string(rules))
-	t.Cleanup(func() {
-		provider := n.cloud("")
-		for _, instance := range n.instances() {
-			testbed.Must(t, provider.Terminate(context.Background(), instance.ID))
-		}
-	})
 	return n
 }
 
@@ -256,4 +266,20 @@ func (n *nomadServer) waitClients(count int) {
 		ready := slices.DeleteFunc(n.nodes(), func(node *api.NodeListStub) bool { return node.Status != api.NodeStatusReady })
 		return testbed.Equal(len(ready), count)
 	})
+}
+
+// withToken returns an address of the server at which every request has the token. Tests that
+// run side by side cannot each set NOMAD_TOKEN.
+func (n *nomadServer) withToken(token string) string {
+	target, err := url.Parse(n.address)
+	testbed.Must(n.t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Set("X-Nomad-Token", token)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	})
+	n.t.Cleanup(proxy.Close)
+	return proxy.URL
 }

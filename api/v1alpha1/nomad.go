@@ -54,6 +54,9 @@ type NomadReserved struct {
 	// CPU is in MHz.
 	// +kubebuilder:validation:Minimum=0
 	CPU int32 `json:"cpu,omitempty"`
+	// Cores is how many cores no task may reserve.
+	// +kubebuilder:validation:Minimum=0
+	Cores int32 `json:"cores,omitempty"`
 	// Memory is in MiB.
 	// +kubebuilder:validation:Minimum=0
 	Memory int32 `json:"memory,omitempty"`

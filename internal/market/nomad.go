@@ -32,7 +32,7 @@ func (c *checker) nomad(at *field.Path, spec *v1alpha1.NodePoolSpec) {
 	c.require(nomadNodePool.MatchString(n.NodePool) && n.NodePool != "all", at.Child("nodePool"), n.NodePool,
 		"must be letters, digits, hyphens and underscores, and not all")
 	c.require(n.MHzPerCore >= 0, at.Child("mhzPerCore"), n.MHzPerCore, "must not be negative")
-	c.require(min(n.Reserved.CPU, n.Reserved.Memory, n.Reserved.Disk) >= 0, at.Child("reserved"), n.Reserved, "must not be negative")
+	c.require(min(n.Reserved.CPU, n.Reserved.Cores, n.Reserved.Memory, n.Reserved.Disk) >= 0, at.Child("reserved"), n.Reserved, "must not be negative")
 	c.require(nomadPorts.MatchString(n.Reserved.Ports), at.Child("reserved", "ports"), n.Reserved.Ports, "must be a list such as 22,8500-8600")
 	for _, key := range slices.Sorted(maps.Keys(n.Attributes)) {
 		c.require(!strings.HasPrefix(key, "attr.") && !strings.HasPrefix(key, "${"), at.Child("attributes"), key, "must be a bare name such as consul.version")

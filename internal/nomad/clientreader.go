@@ -3,6 +3,7 @@ package nomad
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/nomad/api"
@@ -10,52 +11,40 @@ import (
 	"github.com/neap/neap/internal/engine/adapter"
 )
 
-// pageSize is how many allocations one request lists.
-const pageSize = 5000
-
-// clientReader reads clients from the leader. All that it reads goes into the mirror, so the view
-// is never behind what a drain or a mark has seen.
+// clientReader reads clients. All that it reads goes into the mirror, so the view is never behind
+// what a drain or a mark has seen.
 type clientReader struct {
 	api    *api.Client
 	mirror *mirror
-	// reads numbers each read as it begins.
+	// reads numbers each read as it begins, and news as it is applied.
 	reads atomic.Uint64
 }
 
-// list reads again the clients that differ from Nomad's listings.
-func (r *clientReader) list(ctx context.Context) error {
-	stubs, _, err := r.api.Nodes().List(query(ctx, ""))
-	if err != nil {
-		return fmt.Errorf("list nodes: %w", err)
-	}
-	digests, err := r.listDigests(ctx)
+// apply puts what events have told of clients into the mirror.
+func (r *clientReader) apply(ctx context.Context, n news) error {
+	records, unexplained := r.mirror.explain(n.allocs)
+	var mu sync.Mutex
+	err := each(ctx, unexplained, func(ctx context.Context, a *api.Allocation) error {
+		whole, _, err := asOf(a.ModifyIndex, byID(r.api.Allocations().Info, a.ID))(query(ctx, a.Namespace))
+		if missing(err) {
+			// It has been collected since, or purged with its job. An event will tell of that.
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("read allocation %s: %w", shortID(a.ID), err)
+		}
+		// All else stays as the event had it, so that the client is as it was at one index.
+		a.Job = whole.Job
+		mu.Lock()
+		defer mu.Unlock()
+		records = append(records, a)
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	return r.readAll(ctx, r.mirror.differingClients(stubs, digests))
-}
-
-// listDigests works out client.digest for every client that has allocations.
-func (r *clientReader) listDigests(ctx context.Context) (map[string]uint64, error) {
-	digests := map[string]uint64{}
-	q := query(ctx, api.AllNamespacesNamespace)
-	q.Params = map[string]string{"task_states": "false"}
-	q.PerPage = pageSize
-	for {
-		allocs, meta, err := r.api.Allocations().List(q)
-		if err != nil {
-			return nil, fmt.Errorf("list allocations: %w", err)
-		}
-		for _, a := range allocs {
-			if !ended(a.ClientStatus) {
-				digests[a.NodeID] += a.ModifyIndex
-			}
-		}
-		if meta.NextToken == "" {
-			return digests, nil
-		}
-		q.NextToken = meta.NextToken
-	}
+	r.mirror.putNews(n.nodes, records, r.reads.Add(1))
+	return r.readAll(ctx, r.mirror.clientsToRead(n))
 }
 
 func (r *clientReader) readAll(ctx context.Context, ids []string) error {
@@ -65,10 +54,22 @@ func (r *clientReader) readAll(ctx context.Context, ids []string) error {
 	})
 }
 
-// read reads a client and its allocations. It returns nils if there is no such client.
+// read reads a client and its allocations from the leader. It returns nils if there is no such client.
 func (r *clientReader) read(ctx context.Context, id string) (*api.Node, *client, error) {
+	return r.readWith(ctx, id, byID(r.api.Nodes().Info, id), byID(r.api.Nodes().Allocations, id))
+}
+
+// readListed reads a client from any server that has caught up with a listing of it.
+func (r *clientReader) readListed(ctx context.Context, id string, listed *listedClient) error {
+	info := asOf(listed.modified, byID(r.api.Nodes().Info, id))
+	allocations := asOf(listed.allocsModified, byID(r.api.Nodes().Allocations, id))
+	_, _, err := r.readWith(ctx, id, info, allocations)
+	return err
+}
+
+func (r *clientReader) readWith(ctx context.Context, id string, info request[*api.Node], allocations request[[]*api.Allocation]) (*api.Node, *client, error) {
 	read := r.reads.Add(1)
-	node, _, err := r.api.Nodes().Info(id, query(ctx, ""))
+	node, _, err := info(query(ctx, ""))
 	if missing(err) {
 		r.mirror.dropClient(id, read)
 		return nil, nil, nil
@@ -76,14 +77,11 @@ func (r *clientReader) read(ctx context.Context, id string) (*api.Node, *client,
 	if err != nil {
 		return nil, nil, fmt.Errorf("read node %s: %w", shortID(id), err)
 	}
-	allocs, _, err := r.api.Nodes().Allocations(id, query(ctx, api.AllNamespacesNamespace))
+	allocs, _, err := allocations(query(ctx, api.AllNamespacesNamespace))
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the allocations of node %s: %w", shortID(id), err)
 	}
-	fresh := newClient(node)
-	fresh.read = read
-	r.mirror.putClient(fresh, allocs)
-	return node, fresh, nil
+	return node, r.mirror.putClient(node, allocs, read), nil
 }
 
 // readExisting is read, but returns adapter.ErrGone if there is no such client.

@@ -67,6 +67,7 @@ func newCluster(server *api.Client, options Options) *Cluster {
 	jobs := &jobReader{api: server}
 	clientNotes := &notes{vars: vars, mirror: m}
 	drains := &drainer{api: server, clients: clients}
+	listings := &lister{api: server, mirror: m, clients: clients, jobs: jobs, volumes: &volumeReader{api: server, mirror: m}, notes: clientNotes}
 	return &Cluster{
 		dialect:    dialect{m},
 		jobReader:  jobs,
@@ -77,7 +78,7 @@ func newCluster(server *api.Client, options Options) *Cluster {
 		introducer: &introducer{api: server, log: m.log},
 		mirror:     m,
 		clients:    clients,
-		watcher:    &watcher{api: server, mirror: m, clients: clients, jobs: jobs, notes: clientNotes, log: m.log},
+		watcher:    &watcher{api: server, mirror: m, lister: listings, log: m.log},
 		store:      newStore(vars),
 		vars:       vars,
 		token:      credentialOf(server),

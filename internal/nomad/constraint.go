@@ -48,6 +48,12 @@ func require(shape *model.Shape, source string, selector model.Selector) {
 	}
 }
 
+func allHold(rules []model.NodeRule, labels model.Labels) bool {
+	return !slices.ContainsFunc(rules, func(rule model.NodeRule) bool {
+		return !slices.ContainsFunc(rule.Terms, func(term model.Selector) bool { return term.Matches(labels) })
+	})
+}
+
 func constrain(shape *model.Shape, source string, c *api.Constraint, resolve func(string) (string, bool)) {
 	switch selector, ok := selectorOf(c, resolve); {
 	case !ok:

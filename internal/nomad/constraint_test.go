@@ -113,14 +113,15 @@ func TestWhatAJobAsksOfAClientWithoutAConstraint(t *testing.T) {
 			group(`"Networks": [{"Mode": "cni/mesh"}]`),
 			group(`"Volumes": {"v": {"Source": "certs"}}`),
 			group(`"Volumes": {"v": {"Source": "absent", "ReadOnly": true}}`),
+			group(`"Volumes": {"v": {"Source": "data", "PerAlloc": true}}`),
+			jobJSON("", `"Cores": 1, "NUMA": {"Affinity": "require"}`),
 			port(`"Value": 8080`),
 			port(`"Value": 443, "HostNetwork": "public"`),
 			port(`"Value": 80, "HostNetwork": "private"`),
 		},
 		"unmodelled": {
-			group(`"Volumes": {"v": {"Source": "data", "PerAlloc": true}}`),
+			group(`"Volumes": {"v": {"Source": "data", "Type": "csi"}}`),
 			port(`"HostNetwork": "${meta.rack}"`),
-			jobJSON("", `"NUMA": {"Affinity": "require"}`),
 		},
 	} {
 		for _, job := range jobs {

@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -36,6 +37,8 @@ func usualImage(drivers []string) model.Labels {
 	return labels
 }
 
+func secretsAttribute(provider string) string { return "plugins.secrets." + provider + ".version" }
+
 func addDrivers(labels model.Labels, names []string) {
 	for _, name := range names {
 		labels[driverPrefix+name] = "1"
@@ -57,13 +60,18 @@ func fill(labels model.Labels, layers ...model.Labels) {
 // Describe rewrites a machine of the catalog as the client that it will become. What the pool
 // says goes before what its clients have shown, and that before what is true of most clients.
 func (d dialect) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
-	image, hardware, coreMHz := d.mirror.template(pool, machine.InstanceType)
+	next := d.mirror.expect(pool, machine.InstanceType)
 	spec := orElse(pool.Spec.Nomad, v1alpha1.NomadPool{})
 	labels := machine.Labels
-	maps.DeleteFunc(labels, func(key, _ string) bool { return hasPrefix(key, "node.unique.", "attr.unique.") })
-	fill(labels, hardware, image, presumed(machine))
+	maps.DeleteFunc(labels, func(key, _ string) bool { return hasPrefix(key, "node.unique.", "attr.unique.", csiPrefix) })
+	fill(labels, next.hardware, next.image.labels)
+	// Nomad constrains a job with a secret block by these. Clients before 1.11 lack them, so they are presumed only until one has shown its release.
+	if labels["attr.nomad.version"] == "" {
+		fill(labels, model.Labels{attrPrefix + secretsAttribute("nomad"): recent, attrPrefix + secretsAttribute("vault"): recent})
+	}
+	fill(labels, presumed(machine))
 	// A group's own clients, or the cloud, may have told of the image: then it has a driver.
-	if image == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), func(key string) bool { return hasPrefix(key, driverPrefix) }) {
+	if next.image.labels == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), func(key string) bool { return hasPrefix(key, driverPrefix) }) {
 		fill(labels, usualImage(spec.Drivers))
 	}
 	for key, value := range d.LaunchLabels(pool) {
@@ -76,8 +84,8 @@ func (d dialect) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 	declare(labels, spec)
 
 	size := machine.Allocatable
-	size[model.MHz] = max(0, size[model.CPU]*coreMHz/1000-int64(spec.Reserved.CPU))
-	size[model.Cores] = size[model.CPU] / 1000
+	size[model.MHz] = max(0, size[model.CPU]*next.coreMHz/1000-int64(spec.Reserved.CPU))
+	size[model.Cores] = max(0, size[model.CPU]/1000-cmp.Or(int64(spec.Reserved.Cores), next.image.withheld))
 	size[model.Memory] = max(0, size[model.Memory]-int64(spec.Reserved.Memory)*mebibyte)
 	if disk, limited := size[model.EphemeralStorage]; limited {
 		size[model.EphemeralStorage] = max(0, disk-int64(spec.Reserved.Disk)*mebibyte)
@@ -85,14 +93,17 @@ func (d dialect) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 	// Nomad has neither taints nor, unless it is configured, a limit on allocations.
 	delete(size, model.Pods)
 	machine.Taints = nil
+	expectPlugins(machine, next.plugins)
 }
 
 // presumed returns the labels that follow from the catalog and from Nomad's defaults.
 func presumed(machine *model.Machine) model.Labels {
+	cores := strconv.FormatInt((machine.Allocatable[model.CPU]+999)/1000, 10)
 	labels := model.Labels{
 		LabelClass: "", LabelDatacenter: "dc1", LabelNodePool: api.NodePoolDefault,
 		"attr.kernel.name":             machine.Labels[model.LabelOS],
-		"attr.cpu.numcores":            strconv.FormatInt((machine.Allocatable[model.CPU]+999)/1000, 10),
+		"attr.cpu.numcores":            cores,
+		labelNUMACores:                 cores,
 		"attr.nomad.service_discovery": "true",
 		"attr.nomad.version":           recent,
 		"attr.os.signals":              linuxSignals,

@@ -3,6 +3,7 @@ package nomad
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
@@ -32,14 +33,14 @@ func awaitsDisk(a *api.Allocation) bool {
 	return a.ClientStatus == api.AllocClientStatusPending || a.ClientStatus == api.AllocClientStatusUnknown
 }
 
-// disks finds the ephemeral disks for whose sake an emptied client must stay.
+// disks finds the ephemeral disks and the volumes for whose sake an emptied client must stay.
 type disks struct {
 	api  *api.Client
 	jobs *jobReader
 }
 
 // Lingering lists the allocations that have left the client, for whatever reason, and whose disks
-// are still to be fetched from it.
+// are still to be fetched from it, or whose CSI volumes are still attached to it.
 func (d *disks) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
 	allocs, _, err := d.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
 	if err != nil {
@@ -55,7 +56,44 @@ func (d *disks) Lingering(ctx context.Context, node *model.Node) ([]model.Blocke
 			blockers = append(blockers, model.Blocker{Reason: model.DiskMigrating, Object: "pod/" + podName(a), Detail: detail})
 		}
 	}
+	attached, err := d.attached(ctx, allocs)
+	return append(blockers, attached...), err
+}
+
+// attached lists the CSI volumes that ended allocations still claim. Only the client's plugin can
+// unmount one, and until then no successor can have it.
+func (d *disks) attached(ctx context.Context, allocs []*api.Allocation) (blockers []model.Blocker, err error) {
+	volumes := map[volumeKey]*api.CSIVolume{}
+	for _, a := range allocs {
+		for _, m := range mountsOf(a.Namespace, groupIn(a.Job, a.TaskGroup), indexOf(a)) {
+			if !m.isCSI() || !ended(a.ClientStatus) {
+				continue
+			}
+			volume, read := volumes[m.volume]
+			if !read {
+				volume, _, err = d.api.CSIVolumes().Info(url.PathEscape(m.volume.source), query(ctx, a.Namespace))
+				if err != nil && !missing(err) {
+					return nil, fmt.Errorf("read CSI volume %s: %w", m.volume.source, err)
+				}
+				volumes[m.volume] = volume
+			}
+			if claims(volume, a.ID) {
+				object := "volume/" + a.Namespace + "/" + m.volume.source
+				blockers = append(blockers, model.Blocker{Reason: model.VolumeAttached, Object: object, Detail: "is still attached"})
+			}
+		}
+	}
 	return blockers, nil
+}
+
+// claims reports whether an allocation has a claim on a volume, which may be nil.
+func claims(volume *api.CSIVolume, allocID string) bool {
+	if volume == nil {
+		return false
+	}
+	_, reads := volume.ReadAllocs[allocID]
+	_, writes := volume.WriteAllocs[allocID]
+	return reads || writes
 }
 
 // wanted says who is waiting for an allocation's disk, or returns "".

@@ -77,9 +77,7 @@ func Read(ctx context.Context, options Options, files []File) (model.Cluster, ad
 		}
 		for _, job := range jobs {
 			key := keyOf(job)
-			for _, group := range present(job.TaskGroups) {
-				addProxies(group)
-			}
+			admit(job)
 			if err := check(job); err != nil {
 				return model.Cluster{}, nil, fmt.Errorf("%s: job %q: %w", file.Name, key.id, err)
 			}

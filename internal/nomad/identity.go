@@ -25,25 +25,11 @@ func (c credential) checkDrains(ctx context.Context) error {
 	if !c.isIdentity {
 		return nil
 	}
-	servers, err := c.api.Agent().MembersOpts(query(ctx, ""))
-	if err != nil {
-		return nil //nolint:nilerr // The election waits for a Nomad that is out of reach, and reports one that forbids.
+	// The election waits for a Nomad that is out of reach, and reports one that forbids.
+	server, _ := serverOf(ctx, c.api, "< 1.6.10", ">= 1.7.0, < 1.7.7")
+	if server == nil {
+		return nil
 	}
-	for _, server := range servers.Members {
-		release := server.Tags["build"]
-		if server.Status == "alive" && server.Tags["region"] == servers.ServerRegion && !drainsForIdentity(release) {
-			return fmt.Errorf("the server %s runs Nomad %s, which drains no client for a workload identity: upgrade it, or give Neap "+
-				"an ACL token or, with ACLs off, an agent's HTTP address and no token; see docs/nomad-deploy.md", server.Name, release)
-		}
-	}
-	return nil
-}
-
-// drainsForIdentity gives a release that it cannot read the benefit of the doubt.
-func drainsForIdentity(release string) bool {
-	var minor, patch int
-	if _, err := fmt.Sscanf(release, "1.%d.%d", &minor, &patch); err != nil {
-		return true
-	}
-	return minor > 7 || minor == 7 && patch >= 7 || minor == 6 && patch >= 10
+	return fmt.Errorf("the server %s runs Nomad %s, which drains no client for a workload identity: upgrade it, or give Neap "+
+		"an ACL token or, with ACLs off, an agent's HTTP address and no token; see docs/nomad-deploy.md", server.Name, server.Tags["build"])
 }

@@ -29,7 +29,7 @@ const (
 // metaDoNotDisrupt, set to "true" on a client, a job or a group, keeps a client from being removed by choice.
 const metaDoNotDisrupt = "neap.dev/do-not-disrupt"
 
-// Client metadata that can be set on a running client, where Nomad takes no key with a slash.
+// Metadata that can be set on a running client, where Nomad takes no key with a slash.
 const (
 	metaDoNotDisruptDotted = "neap.dev.do-not-disrupt"
 	// metaRetire, set to "true", asks that the client be replaced.
@@ -39,6 +39,8 @@ const (
 const (
 	labelName          = "node.unique.name"
 	labelReservedPorts = "node.reserved-ports"
+	// labelNUMACores is how many cores the widest NUMA node has.
+	labelNUMACores = "node.numa-cores"
 
 	attrPrefix    = "attr."
 	metaPrefix    = "meta."
@@ -46,6 +48,7 @@ const (
 	volumePrefix  = "volume."
 	networkPrefix = "network."
 	devicePrefix  = "device."
+	csiPrefix     = "csi/"
 
 	// A host volume's label has one of these values.
 	readOnly = "read-only"

@@ -29,15 +29,24 @@ type mock struct {
 	unwritable string
 	vars       map[string]api.Variable
 	index      uint64
-	// reads has the path of each read, and writes the path and body of every other request.
+	// changed has the index at which each answer was set.
+	changed map[string]uint64
+	// lagging servers answer a stale query with nothing, and an old index.
+	lagging bool
+	// reads has the path of each read, with "?stale" if any server may answer it and "?index" if only one entry
+	// is asked for. writes has the path and body of every other request.
 	reads, writes []string
 	// stream is the latest event stream.
-	stream *io.PipeWriter
+	stream        *io.PipeWriter
+	subscriptions int
 }
 
 func newMock(t *testing.T, answers map[string]string) *mock {
-	m := &mock{t: t, vars: map[string]api.Variable{}, index: 1}
-	m.answers = map[string]string{"nodes": "[]", "allocations": "[]", "jobs": "[]", "deployments": "[]"}
+	m := &mock{t: t, vars: map[string]api.Variable{}, index: 1, changed: map[string]uint64{}}
+	m.answers = map[string]string{"operator/scheduler/configuration": "{}", "agent/members": "{}"}
+	for _, path := range []string{"nodes", "allocations", "jobs", "deployments", "namespaces", "node/pools", "volumes"} {
+		m.answers[path] = "[]"
+	}
 	for path, answer := range answers {
 		m.answer(path, answer)
 	}
@@ -59,7 +68,7 @@ func (m *mock) replica() (*Cluster, *link) {
 	return newCluster(server, Options{}), l
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -71,6 +80,8 @@ func (m *mock) answer(path, answer string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.answers[path] = answer
+	m.index++
+	m.changed[path] = m.index
 }
 
 // takeReads returns the paths with that prefix that were read since the last call.
@@ -101,6 +112,10 @@ func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
+	// A wait for namespaces lasts its whole time. All that other blocking queries wait for has happened.
+	if r.URL.Path == "/v1/namespaces" && r.URL.Query().Has("index") && !sleep(r.Context(), time.Second) {
+		return nil, r.Context().Err()
+	}
 	w := httptest.NewRecorder()
 	l.mock.ServeHTTP(w, r)
 	if r.Method != http.MethodGet && l.loseAnswer.Swap(false) {
@@ -118,6 +133,7 @@ func (m *mock) openStream(ctx context.Context) io.ReadCloser {
 	defer m.mu.Unlock()
 	events, stream := io.Pipe()
 	m.stream = stream
+	m.subscriptions++
 	context.AfterFunc(ctx, func() { stream.Close() })
 	return events
 }
@@ -125,17 +141,30 @@ func (m *mock) openStream(ctx context.Context) io.ReadCloser {
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	w.Header().Set("X-Nomad-Index", fmt.Sprint(m.index))
-	w.Header().Set("X-Nomad-LastContact", "0")
 	path := strings.TrimPrefix(r.URL.Path, "/v1/")
+	params := r.URL.Query()
+	if params.Get("type") == "host" {
+		path += "/host"
+	}
+	index := max(m.changed[path], 1)
+	if path == "vars" || strings.HasPrefix(path, "var/") {
+		index = m.index
+	}
+	w.Header().Set("X-Nomad-Index", fmt.Sprint(index))
+	w.Header().Set("X-Nomad-LastContact", "0")
 	var body json.RawMessage
 	if r.Body != nil {
 		_ = json.NewDecoder(r.Body).Decode(&body) // A deletion has none.
 	}
-	if r.Method == http.MethodGet {
-		m.reads = append(m.reads, path)
-	} else {
+	switch {
+	case r.Method != http.MethodGet:
 		m.writes = append(m.writes, path+" "+string(body))
+	case params.Has("stale"):
+		m.reads = append(m.reads, path+"?stale")
+	case params.Get("per_page") == "1":
+		m.reads = append(m.reads, path+"?index")
+	default:
+		m.reads = append(m.reads, path)
 	}
 	answer := m.answers[path]
 	switch {
@@ -145,6 +174,9 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "No cluster leader", http.StatusInternalServerError)
 	case answer == "forbid":
 		http.Error(w, "Permission denied", http.StatusForbidden)
+	case m.lagging && params.Has("stale") && strings.HasPrefix(answer, "["):
+		w.Header().Set("X-Nomad-Index", "0")
+		fmt.Fprint(w, "[]")
 	case answer != "":
 		fmt.Fprint(w, answer)
 	case path == "vars":

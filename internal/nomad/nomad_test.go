@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,7 +39,7 @@ func jobJSON(group, resources string) string {
 
 func shapeFrom(t *testing.T, text string) *model.Shape {
 	job := decode[api.Job](t, text)
-	return shapeOf(job, job.TaskGroups[0], 3000)
+	return shapeOf(job, job.TaskGroups[0], situation{coreMHz: 3000}, region{})
 }
 
 func testPool(name string, spec v1alpha1.NomadPool) *v1alpha1.NodePool {
@@ -53,7 +52,7 @@ func addClient(t testing.TB, c *mirror, id, fields string, allocs ...*api.Alloca
 	node := decode[api.Node](t, fmt.Sprintf(`{"ID": %[1]q, "Name": %[1]q, "Datacenter": "dc1", "Status": "ready", "SchedulingEligibility": "eligible",
 		"Drivers": {"docker": {"Detected": true, "Healthy": true}, "exec": {"Detected": true}},
 		"NodeResources": {"Cpu": {"CpuShares": 6000, "TotalCpuCores": 2}, "Memory": {"MemoryMB": 4096}} %s}`, id, fields))
-	c.putClient(newClient(node), allocs)
+	c.putClient(node, allocs, 0)
 }
 
 func allocOf(job *api.Job, index int, desired string) *api.Allocation {
@@ -77,7 +76,7 @@ func TestRequestsFollowTheLifecycle(t *testing.T) {
 		{"Resources": {"CPU": 10, "MemoryMB": 1000}, "Lifecycle": {"Hook": "prestart"}},
 		{"Resources": {"CPU": 30, "MemoryMB": 20}, "Lifecycle": {"Hook": "prestart", "Sidecar": true}},
 		{"Resources": {"CPU": 500, "MemoryMB": 500}, "Lifecycle": {"Hook": "poststop"}}]`, "")).Requests
-	want := model.Resources{model.MHz: 3000 + 200 + 30, model.Cores: 1, model.Memory: (1000 + 20) << 20, model.EphemeralStorage: 300 << 20}
+	want := model.Resources{model.MHz: 3000 + 500, model.Cores: 1, model.Memory: (1000 + 20) << 20, model.EphemeralStorage: 300 << 20}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -166,7 +165,7 @@ func TestQueuedIsBoundedByTheCount(t *testing.T) {
 	} {
 		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocOf(job, 1, "run"), allocOf(job, 2, "stop"))
-		c.jobs[keyOf(job)] = &demand{spec: job, queued: map[string]int{"app": queued}}
+		c.putJob(keyOf(job), job, map[string]int{"app": queued}, rollout{})
 		view := c.View()
 		if diff := cmp.Diff(want, podNames(view.Pending)); diff != "" || view.Pending[0].Shape != view.Nodes[0].Pods[0].Shape {
 			t.Errorf("%d queued: %s", queued, diff)
@@ -378,26 +377,10 @@ func TestTokenAndTLSComeFromTheEnvironment(t *testing.T) {
 }
 
 func TestAFailedReadMakesTheViewStale(t *testing.T) {
-	var down atomic.Bool
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case down.Load() && r.URL.Path == "/v1/allocations":
-			http.Error(w, "No cluster leader", http.StatusInternalServerError)
-		case strings.HasPrefix(r.URL.Path, "/v1/job/"):
-			http.NotFound(w, r)
-		default:
-			w.Header().Set("X-Nomad-Index", "1")
-			w.Header().Set("X-Nomad-LastContact", "0")
-			fmt.Fprint(w, "[]")
-		}
-	}))
-	defer server.Close()
-	c, err := Connect(t.Context(), Options{Address: server.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, failing := range []bool{true, false} {
-		down.Store(failing)
+	c, m := mockCluster(t, nil)
+	for _, answer := range []string{"[]", "fail", "[]"} {
+		m.answer("allocations", answer)
+		failing := answer == "fail"
 		if err := c.watcher.list(t.Context()); (err != nil) != failing || (c.View().Stale != nil) != failing {
 			t.Errorf("failing is %t: the listing gave %v, and Stale is %v", failing, err, c.View().Stale)
 		}

@@ -13,77 +13,6 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// work returns the pods that wait, and the system jobs.
-func (m *mirror) work(pools []*v1alpha1.NodePool) (pending []*model.Pod, daemons []*model.Shape) {
-	var placed map[groupKey][]int
-	dynamic := m.dynamicVolumes()
-	for _, key := range slices.SortedFunc(maps.Keys(m.jobs), func(a, b jobKey) int { return cmp.Compare(a.String(), b.String()) }) {
-		job := m.jobs[key]
-		for _, group := range present(job.spec.TaskGroups) {
-			shape := m.shapes.of(job.spec, group, 0, dynamic)
-			if shape.Requests[model.Cores] > 0 {
-				shape = m.shapes.of(job.spec, group, m.fastestCore(shape, pools), dynamic)
-			}
-			if shape.Daemon {
-				if countOf(group) > 0 {
-					daemons = append(daemons, shape)
-				}
-				continue
-			}
-			if placed == nil {
-				placed = m.placed()
-			}
-			pending = append(pending, job.waiting(group, shape, placed[groupKeyOf(job.spec, orElse(group.Name, ""))])...)
-		}
-	}
-	slices.SortFunc(pending, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	return pending, daemons
-}
-
-// dynamicVolumes returns the sorted names of the dynamic host volumes of all clients.
-func (m *mirror) dynamicVolumes() []string {
-	var names []string
-	for _, client := range m.clients {
-		names = append(names, client.dynamicVolumes...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// placed returns the indexes of the allocations that each group of a waiting job has already.
-func (m *mirror) placed() map[groupKey][]int {
-	placed := map[groupKey][]int{}
-	for _, client := range m.clients {
-		for _, a := range client.allocs {
-			if !a.pod.Terminating && client.base.State == model.Ready && m.jobs[a.job] != nil {
-				placed[a.groupKey] = append(placed[a.groupKey], a.index)
-			}
-		}
-	}
-	return placed
-}
-
-// fastestCore returns the most MHz that a reserved core of the shape could be charged. The charge
-// depends on the client, which is not known yet.
-func (m *mirror) fastestCore(shape *model.Shape, pools []*v1alpha1.NodePool) (mhz int64) {
-	for _, client := range m.clients {
-		if client.coreMHz > mhz && client.base.State == model.Ready && admits(shape, client) {
-			mhz = client.coreMHz
-		}
-	}
-	if mhz > 0 {
-		return mhz
-	}
-	for _, pool := range pools {
-		mhz = max(mhz, m.templates.coreMHz(pool))
-	}
-	return cmp.Or(mhz, new(v1alpha1.NomadPool).CoreMHz())
-}
-
-func admits(shape *model.Shape, client *client) bool {
-	return !slices.ContainsFunc(shape.NodeRules, func(r model.NodeRule) bool { return !r.Terms[0].Matches(client.base.Labels) })
-}
-
 // demand is a job that is kept because it is a system job, or has allocations that wait for room.
 type demand struct {
 	spec *api.Job
@@ -108,23 +37,116 @@ func matters(jobType string, queued map[string]int) bool {
 	return jobType == api.JobTypeSystem || jobType != api.JobTypeSysbatch && len(queued) > 0
 }
 
-// waiting returns the group's pods that wait, given the indexes of those that are placed. Nomad
-// does not always lower Queued when a group shrinks, so the group's count has the last word.
-func (d *demand) waiting(group *api.TaskGroup, shape *model.Shape, placed []int) []*model.Pod {
-	name := orElse(group.Name, "")
-	key := keyOf(d.spec)
-	wanted := countOf(group)
-	if group.Update != nil && wanted > 0 {
-		wanted = max(wanted, orElse(group.Update.Canary, 0))
-	}
-	slices.Sort(placed)
-	// Nomad queues only what its scheduler has failed to place. The cause is in an evaluation, which Neap does not read.
-	unplaced := fmt.Sprintf("task group %q could not be placed; `nomad job status` has the cause", name)
-	var pods []*model.Pod
-	for index := 0; len(pods) < min(d.queued[name], wanted-len(placed)); index++ {
-		if _, taken := slices.BinarySearch(placed, index); !taken {
-			pods = append(pods, &model.Pod{Name: fmt.Sprintf("%s.%s[%d]", key, name, index), Shape: shape, Created: d.since, Unschedulable: unplaced})
+// demands returns those of system jobs, or else the others, in the order of their names.
+func (m *mirror) demands(system bool) []*demand {
+	demands := slices.DeleteFunc(slices.Collect(maps.Values(m.jobs)), func(d *demand) bool { return (typeOf(d.spec) == api.JobTypeSystem) != system })
+	slices.SortFunc(demands, func(a, b *demand) int { return cmp.Compare(keyOf(a.spec).String(), keyOf(b.spec).String()) })
+	return demands
+}
+
+// daemons returns the groups of system jobs.
+func (m *mirror) daemons(pools []*v1alpha1.NodePool) (daemons []*model.Shape) {
+	for _, d := range m.demands(true) {
+		for _, group := range present(d.spec.TaskGroups) {
+			if countOf(group) > 0 {
+				daemons = append(daemons, m.shapes.of(d.spec, group, situation{coreMHz: m.fastestCore(d.spec, group, pools)}))
+			}
 		}
 	}
+	return daemons
+}
+
+// pending returns the allocations that wait.
+func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
+	demands := m.demands(false)
+	if len(demands) == 0 {
+		return nil
+	}
+	residents, writers := m.residents()
+	for _, d := range demands {
+		key := keyOf(d.spec)
+		for _, group := range present(d.spec.TaskGroups) {
+			name := orElse(group.Name, "")
+			placed := slices.DeleteFunc(slices.Clone(residents[key]), func(r resident) bool { return !r.inGroup(name) })
+			stuckTo := m.unmetClaims(key, name, placed)
+			coreMHz := m.fastestCore(d.spec, group, pools)
+			// Nomad queues only what its scheduler has failed to place. The cause is in an evaluation, which Neap does not read.
+			unplaced := fmt.Sprintf("task group %q could not be placed; `nomad job status` has the cause", name)
+			for i, v := range vacancies(d.spec, group, placed, d.queued[name]) {
+				at := situation{coreMHz: coreMHz, index: v.index}
+				if i < len(stuckTo) {
+					at.stuckTo = stuckTo[i]
+				}
+				pods = append(pods, &model.Pod{
+					Name: fmt.Sprintf("%s.%s[%d]", key, name, v.index), Shape: m.shapes.of(v.spec, v.group, at),
+					Created: d.since, Unschedulable: unplaced,
+					Refused: m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers),
+				})
+			}
+		}
+	}
+	slices.SortFunc(pods, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return pods
+}
+
+// resident is an allocation that is meant to run, on a client that is ready.
+type resident struct {
+	*allocation
+	client string
+}
+
+// residents returns those of the jobs that wait and, for each CSI volume, one of all jobs that writes to it.
+func (m *mirror) residents() (byJob map[jobKey][]resident, writers map[volumeKey]jobKey) {
+	byJob = map[jobKey][]resident{}
+	writers = map[volumeKey]jobKey{}
+	for id, client := range m.clients {
+		for _, a := range client.allocs {
+			if a.pod.Terminating || client.base.State != model.Ready {
+				continue
+			}
+			if m.jobs[a.job] != nil {
+				byJob[a.job] = append(byJob[a.job], resident{a, id})
+			}
+			for _, mounted := range a.mounts() {
+				if mounted.isCSI() && !mounted.ReadOnly {
+					writers[mounted.volume] = a.job
+				}
+			}
+		}
+	}
+	return byJob, writers
+}
+
+// unmetClaims returns the sorted clients of the sticky volumes that a group has claimed, and has no allocation on.
+// Nomad fills those before it uses any other volume.
+func (m *mirror) unmetClaims(job jobKey, group string, placed []resident) (clients []string) {
+	for _, claim := range m.volumes.claims {
+		volume, exists := m.volumes.dynamic[claim.volume]
+		if exists && claim.job == job && claim.group == group && !slices.ContainsFunc(placed, func(r resident) bool { return r.client == volume.client }) {
+			clients = append(clients, volume.client)
+		}
+	}
+	slices.Sort(clients)
+	return slices.Compact(clients)
+}
+
+// fastestCore returns the most MHz that a reserved core of the group could be charged, or 0 if it
+// reserves none. The charge depends on the client, which is not known yet.
+func (m *mirror) fastestCore(job *api.Job, group *api.TaskGroup, pools []*v1alpha1.NodePool) (mhz int64) {
+	shape := m.shapes.of(job, group, situation{})
+	if shape.Requests[model.Cores] == 0 {
+		return 0
+	}
+	for _, client := range m.clients {
+		if client.coreMHz > mhz && client.base.State == model.Ready && allHold(shape.NodeRules, client.base.Labels) {
+			mhz = client.coreMHz
+		}
+	}
+	if mhz > 0 {
+		return mhz
+	}
+	for _, pool := range pools {
+		mhz = max(mhz, m.templates.coreMHz(pool))
+	}
+	return cmp.Or(mhz, new(v1alpha1.NomadPool).CoreMHz())
 }

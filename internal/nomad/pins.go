@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -13,8 +14,12 @@ import (
 
 // pods returns the client's pods with their pins. Those that have none are shared with earlier views.
 func (r rollouts) pods(client *client) []*model.Pod {
-	pods := slices.Clone(client.base.Pods)
+	if len(client.allocs) == 0 {
+		return nil
+	}
+	pods := make([]*model.Pod, len(client.allocs))
 	for i, a := range client.allocs {
+		pods[i] = a.pod
 		if pin := r.pin(a, client); pin != nil {
 			pods[i] = new(*a.pod)
 			pods[i].Pinned = pin
@@ -36,12 +41,14 @@ func (r rollouts) pin(a *allocation, client *client) *model.Blocker {
 	case a.pod.Terminating:
 		// The rest is about a move that has yet to be made.
 		return nil
-	case latest.revision > a.revision && updatable:
-		return pin(model.RolloutInProgress, fmt.Sprintf("runs version %d of its job, and would come back as a newer one", a.version),
+	case latest.revision > a.revision() && updatable:
+		return pin(model.RolloutInProgress, fmt.Sprintf("runs version %d of its job, and would come back as a newer one", a.number),
 			"finish the rollout, or revert the job")
 	case a.awaitsDisk:
 		return pin(model.DiskMigrating, "is waiting for its predecessor's disk", "wait for it to start")
-	case a.frozen:
+	case !a.pod.Shape.Daemon && slices.ContainsFunc(pluginsIn(a.group), servesNode) && client.usesCSI():
+		return pin(model.VolumeAttached, "is a CSI plugin that its client's volumes need in order to detach", "run node plugins as system jobs")
+	case a.frozen():
 		return pin(model.NotEnoughPdb, "has a migrate.max_parallel of 0, which forbids moving it", "raise it")
 	default:
 		return nil
@@ -58,7 +65,8 @@ func pinOf(client *client, node *model.Node, claimants []string, process self) *
 		return pin(model.ClaimedByTwoPools, fmt.Sprintf("the pools %s claim it", strings.Join(claimants, " and ")),
 			"tell the pools apart by class, datacenter or node pool")
 	case len(client.dynamicVolumes) > 0:
-		return pin(model.HoldsHostVolume, "it holds the dynamic host volume "+client.dynamicVolumes[0], "delete the volume with nomad volume delete")
+		return pin(model.HoldsHostVolume, "it holds the dynamic host volume "+slices.Min(slices.Collect(maps.Keys(client.dynamicVolumes))),
+			"delete the volume with nomad volume delete")
 	case node.State != model.Ready && client.irreplaceable() != nil:
 		return pin(model.Disconnected, "it is out of reach, and "+client.irreplaceable().pod.Name+" is not to be replaced",
 			"bring the client back, or stop the allocation")
@@ -79,11 +87,15 @@ func pinOf(client *client, node *model.Node, claimants []string, process self) *
 // irreplaceable returns an allocation that must not be started elsewhere if the client is lost, or nil.
 func (c *client) irreplaceable() *allocation {
 	for _, a := range c.allocs {
-		if a.irreplaceable && !a.pod.Terminating {
+		if a.group != nil && refusesReplacement(a.group) && !a.pod.Terminating {
 			return a
 		}
 	}
 	return nil
+}
+
+func (c *client) usesCSI() bool {
+	return slices.ContainsFunc(c.allocs, func(a *allocation) bool { return slices.ContainsFunc(a.mounts(), mount.isCSI) })
 }
 
 func refusesReplacement(group *api.TaskGroup) bool {

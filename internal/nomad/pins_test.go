@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/neap/neap/api/v1alpha1"
-	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
 	"github.com/neap/neap/internal/protect"
 )
@@ -165,28 +164,5 @@ func TestMetaProtectsSystemJobsAndStoppingAllocations(t *testing.T) {
 		if len(blockers) != 1 || blockers[0].Reason != model.NotSafeToEvictAnnotation {
 			t.Errorf("%s: got %v", job, blockers)
 		}
-	}
-}
-
-func TestDynamicVolumesAreNeitherLearnedNorPlannedOn(t *testing.T) {
-	pool := testPool("all", v1alpha1.NomadPool{Datacenter: "dc1"})
-	c := newMirror(Options{Pools: FixedPools{pool}})
-	text := jobJSON(`, "Count": 3, "Volumes": {"data": {"Type": "host", "Source": "db"}}`, "")
-	job := decode[api.Job](t, text)
-	c.jobs[keyOf(job)] = &demand{spec: job, queued: map[string]int{"app": 2}}
-	if feature := c.View().Pending[0].Shape.Unmodelled; feature != "" {
-		t.Errorf("while no client has the volume, the job uses %s", feature)
-	}
-	addClient(t, c, "a", `, "HostVolumes": {"db": {"ID": "c0ffee"}}`, allocWith(t, text, 0, ""))
-	view := c.View()
-	for _, pod := range append(view.Pending, view.Nodes[0].Pods[0]) {
-		if pod.Shape.Unmodelled != "the dynamic host volume db" {
-			t.Errorf("%s is taken for modelled", pod.Name)
-		}
-	}
-	next := &model.Machine{Labels: model.Labels{}, Allocatable: model.Resources{model.CPU: 4000}}
-	dialect{c}.Describe(pool, next)
-	if fit.BrokenRule(shapeFrom(t, text), next) == nil {
-		t.Error("the next client is expected to have the volume")
 	}
 }

@@ -20,12 +20,12 @@ type rollout struct {
 // rollouts are by job. One that is under way forbids moving the job's allocations.
 type rollouts map[jobKey]rollout
 
-// unendedDeployments is a filter, so that a listing does not grow with the cluster's history.
-const unendedDeployments = `Status != "successful" and Status != "failed" and Status != "cancelled"`
-
-func unended(d *api.Deployment) bool {
-	return d != nil && d.Status != api.DeploymentStatusSuccessful && d.Status != api.DeploymentStatusFailed &&
-		d.Status != api.DeploymentStatusCancelled
+// unlessEnded returns "" for the status of a deployment that has ended.
+func unlessEnded(status string) string {
+	if status == api.DeploymentStatusSuccessful || status == api.DeploymentStatusFailed || status == api.DeploymentStatusCancelled {
+		return ""
+	}
+	return status
 }
 
 func rollsOut(jobType string) bool {
@@ -43,8 +43,8 @@ func (j *jobReader) rolloutOf(ctx context.Context, job *api.Job) (rollout, error
 		return rollout{}, fmt.Errorf("read the deployment of job %s: %w", key, err)
 	}
 	r := rollout{revision: orElse(job.JobModifyIndex, 0)}
-	if unended(latest) {
-		r.deployment = latest.Status
+	if latest != nil {
+		r.deployment = unlessEnded(latest.Status)
 	}
 	return r, nil
 }
@@ -74,18 +74,12 @@ func (j *jobReader) rolloutsOn(ctx context.Context, client *client) (rollouts, e
 	return found, err
 }
 
-// listRollouts returns those of all jobs, with one request beside the listing of jobs.
-func (j *jobReader) listRollouts(ctx context.Context, jobs []*api.JobListStub) (rollouts, error) {
-	q := query(ctx, api.AllNamespacesNamespace)
-	q.Filter = unendedDeployments
-	deployments, _, err := j.api.Deployments().List(q)
-	if err != nil {
-		return nil, fmt.Errorf("list deployments: %w", err)
-	}
+// listedRollouts returns those of all jobs.
+func listedRollouts(jobs []*api.JobListStub, deployments []*api.Deployment) rollouts {
 	statuses := map[jobKey]string{}
 	for _, d := range deployments {
-		if unended(d) {
-			statuses[jobKey{d.Namespace, d.JobID}] = d.Status
+		if status := unlessEnded(d.Status); status != "" {
+			statuses[jobKey{d.Namespace, d.JobID}] = status
 		}
 	}
 	listed := rollouts{}
@@ -95,5 +89,5 @@ func (j *jobReader) listRollouts(ctx context.Context, jobs []*api.JobListStub) (
 			listed[key] = rollout{revision: job.JobModifyIndex, deployment: statuses[key]}
 		}
 	}
-	return listed, nil
+	return listed
 }

@@ -1,7 +1,6 @@
 package nomad
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -17,44 +16,52 @@ func (m *mirror) suppose(job *api.Job) {
 	// No job that a server has registered was created at index 0.
 	job.CreateIndex = nil
 	wanted := &demand{spec: job, queued: map[string]int{}}
-	groups := map[string]*api.TaskGroup{}
 	left := map[string]int{}
 	for _, group := range present(job.TaskGroups) {
 		if runs(job) {
 			name := orElse(group.Name, "")
-			groups[name] = group
 			wanted.queued[name] = countOf(group)
 			left[name] = countOf(group)
 		}
 	}
+	m.reviewRegion()
 	for _, id := range slices.Sorted(maps.Keys(m.clients)) {
-		client := m.clients[id]
-		client.node = nil
-		client.allocs = slices.DeleteFunc(client.allocs, func(a *allocation) bool {
-			if a.job != key || a.pod.Terminating {
-				return false
+		client := m.clients[id].successor()
+		client.allocs = client.allocs[:0]
+		for _, a := range m.clients[id].allocs {
+			if a.job == key && !a.pod.Terminating {
+				a = m.supposeUpdate(a, client, job, left)
 			}
-			group := groups[a.group]
-			if group == nil {
-				return true
+			if a != nil {
+				client.allocs = append(client.allocs, a)
 			}
-			shape := m.shapes.of(job, group, client.coreMHz, client.dynamicVolumes)
-			misplaced := shape.Unmodelled == "" && !admits(shape, client)
-			if !shape.Daemon && (left[a.group] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || misplaced) {
-				return true
-			}
-			left[a.group]--
-			a.assign(job, group, shape)
-			return false
-		})
-		client.listPods()
+		}
+		m.clients[id] = client
 	}
 	// A plan shows the cluster as it is once the file's version has been rolled out.
 	m.setRollout(key, rollout{})
-	delete(m.jobs, key)
-	if runs(job) && matters(typeOf(job), wanted.queued) {
-		m.jobs[key] = wanted
+	if !runs(job) || !matters(typeOf(job), wanted.queued) {
+		wanted = nil
 	}
+	m.setDemand(key, wanted)
+}
+
+// supposeUpdate returns an allocation as one of the job, or nil if it cannot stay. left counts, by group, how many more can.
+func (m *mirror) supposeUpdate(a *allocation, on *client, job *api.Job, left map[string]int) *allocation {
+	name := orElse(a.group.Name, "")
+	if _, wanted := left[name]; !wanted {
+		return nil
+	}
+	updated := *a.running(job, groupIn(job, name), on, m.shapes)
+	updated.canary = false
+	// An allocation that runs has stricter rules than it needs in order to stay.
+	shape := m.shapes.of(job, updated.group, situation{coreMHz: on.coreMHz, index: a.index})
+	misplaced := shape.Unmodelled == "" && !allHold(shape.NodeRules, on.base.Labels)
+	if !shape.Daemon && (left[name] == 0 || !maps.Equal(shape.Requests, a.pod.Shape.Requests) || misplaced) {
+		return nil
+	}
+	left[name]--
+	return &updated
 }
 
 // supposeImage sets up the machines of a plan that has neither a server nor a pool to say what
@@ -65,7 +72,7 @@ func (m *mirror) supposeImage(jobs []*api.Job) {
 		if len(job.Datacenters) > 0 && !slices.Contains(job.Datacenters, "*") {
 			labels[LabelDatacenter] = strings.ReplaceAll(job.Datacenters[0], "*", "")
 		}
-		if pool := cmp.Or(orElse(job.NodePool, ""), api.NodePoolDefault); pool != api.NodePoolAll {
+		if pool := nodePoolOf(job); pool != api.NodePoolAll {
 			labels[LabelNodePool] = pool
 		}
 		for _, group := range present(job.TaskGroups) {
@@ -75,24 +82,4 @@ func (m *mirror) supposeImage(jobs []*api.Job) {
 		}
 	}
 	m.templates[machineKind{}] = &template{labels: labels}
-}
-
-// addProxies adds the tasks that a server adds for Consul Connect when a job is registered.
-func addProxies(group *api.TaskGroup) {
-	for _, task := range present(group.Tasks) {
-		if hasPrefix(task.Kind, "connect-proxy:", "connect-ingress:", "connect-terminating:", "connect-mesh:") {
-			return
-		}
-	}
-	for _, service := range present(group.Services) {
-		connect := orElse(service.Connect, api.ConsulConnect{})
-		if connect.SidecarService == nil && connect.Gateway == nil {
-			continue
-		}
-		proxy := orElse(connect.SidecarTask, api.SidecarTask{Resources: &api.Resources{CPU: new(250), MemoryMB: new(128)}})
-		group.Tasks = append(group.Tasks, &api.Task{
-			Driver: cmp.Or(proxy.Driver, "docker"), Resources: proxy.Resources,
-			Lifecycle: &api.TaskLifecycle{Hook: api.TaskLifecycleHookPrestart, Sidecar: true},
-		})
-	}
 }

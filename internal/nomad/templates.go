@@ -3,7 +3,9 @@ package nomad
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
@@ -20,44 +22,56 @@ type template struct {
 	labels model.Labels
 	// coreMHz is the rate of the slowest.
 	coreMHz int64
+	// withheld is how many of the newest's cores no task may reserve.
+	withheld int64
 }
 
 // ofImage reports whether a label says something of how a client is set up, and so will hold for the next one.
 func ofImage(key string) bool {
+	// A volume with an index in its name holds the data of one allocation.
+	if hasPrefix(key, volumePrefix) && strings.HasSuffix(key, "]") {
+		return false
+	}
 	return key == LabelClass || key == LabelDatacenter || key == LabelNodePool || key == labelReservedPorts ||
 		hasPrefix(key, attrPrefix, driverPrefix, volumePrefix, networkPrefix) && !ofHardware(key) &&
 			!hasPrefix(key, "attr.unique.", "attr.platform.", "attr.nomad.advertise.")
 }
 
 func ofHardware(key string) bool {
-	return hasPrefix(key, "attr.cpu.", "attr.memory.", "attr.numa.", "attr.kernel.arch", devicePrefix)
+	return hasPrefix(key, "attr.cpu.", "attr.memory.", "attr.numa.", "attr.kernel.arch", labelNUMACores, devicePrefix)
 }
 
 // templates has one for each kind of which a client has been seen ready.
 type templates map[machineKind]*template
 
-// learn replaces the template of each kind that has a ready client. The clients must have their nodes.
-func (t templates) learn(oldestFirst []*client) {
+// learn replaces the template of each kind that has a ready client, and reports whether any has changed.
+// The clients must have their nodes.
+func (t templates) learn(oldestFirst []*client) (changed bool) {
 	fresh := templates{}
 	for _, client := range slices.Backward(oldestFirst) {
 		node := client.node
 		if node.State != model.Ready || node.Allocatable[model.CPU] == 0 {
 			continue
 		}
-		coreMHz := client.cpuMHz * 1000 / node.Allocatable[model.CPU]
-		fresh.add(machineKind{pool: node.Pool}, node.Labels, coreMHz, ofImage)
+		fresh.add(machineKind{pool: node.Pool}, client, ofImage)
 		if instanceType := node.Labels[model.LabelInstanceType]; instanceType != "" {
-			fresh.add(machineKind{node.Pool, instanceType}, node.Labels, coreMHz, ofHardware)
+			fresh.add(machineKind{node.Pool, instanceType}, client, ofHardware)
 		}
 	}
-	maps.Copy(t, fresh)
+	for kind, learned := range fresh {
+		changed = changed || !reflect.DeepEqual(t[kind], learned)
+		t[kind] = learned
+	}
+	return changed
 }
 
 // add takes the clients of a kind, newest first.
-func (t templates) add(kind machineKind, labels model.Labels, coreMHz int64, keep func(key string) bool) {
+func (t templates) add(kind machineKind, client *client, keep func(key string) bool) {
+	labels := client.node.Labels
+	coreMHz := client.cpuMHz * 1000 / client.millicores
 	known := t[kind]
 	if known == nil {
-		known = &template{labels: maps.Clone(labels), coreMHz: coreMHz}
+		known = &template{labels: maps.Clone(labels), coreMHz: coreMHz, withheld: client.withheld}
 		maps.DeleteFunc(known.labels, func(key, _ string) bool { return !keep(key) })
 		t[kind] = known
 	}

@@ -36,10 +36,12 @@ func (m *mirror) build(config adapter.Config) {
 		return
 	}
 	m.nameClients()
+	m.reviewRegion()
 	m.reviewPins()
 	owners := ownersOf(config.Pools)
 	view := adapter.View{Revision: m.view.Revision + 1, Stale: m.failure}
 	view.Packs = true
+	view.LeftOut = m.scheduler.warnings()
 	for _, client := range m.clients {
 		if client.node == nil || repooled {
 			client.node = m.nodeOf(client, owners, m.rollouts)
@@ -50,10 +52,12 @@ func (m *mirror) build(config adapter.Config) {
 		}
 	}
 	slices.SortFunc(view.Nodes, func(a, b *model.Node) int { return cmp.Compare(a.Name, b.Name) })
-	if m.outdated.templates || repooled {
-		m.templates.learn(m.oldestFirst())
+	if (m.outdated.templates || repooled) && m.templates.learn(m.oldestFirst()) {
+		m.dialectRevision++
 	}
-	view.Pending, view.Daemons = m.work(config.Pools)
+	view.DialectRevision = m.dialectRevision
+	view.Pending = m.pending(config.Pools)
+	view.Daemons = m.daemons(config.Pools)
 	m.view = view
 	m.poolsRevision = config.Revision
 	m.outdated.any = false
@@ -130,19 +134,31 @@ func (m *mirror) freshNode(client *client, jobs rollouts) *model.Node {
 	owners := ownersOf(m.pools.Config().Pools)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.nodeOf(client, owners, jobs)
+	m.reviewRegion()
+	return m.nodeOf(client.reshaped(m.shapes), owners, jobs)
 }
 
-// template returns what is known of the next client of a pool and, unless it is "", of an instance type.
-func (m *mirror) template(pool *v1alpha1.NodePool, instanceType string) (image, hardware model.Labels, coreMHz int64) {
+// expectation is what is known of the next client of a pool.
+type expectation struct {
+	// image has no labels if the pool has had no client.
+	image template
+	// hardware is that of its instance type.
+	hardware model.Labels
+	coreMHz  int64
+	plugins  map[string]plugin
+}
+
+// expect takes "" if the instance type is not known.
+func (m *mirror) expect(pool *v1alpha1.NodePool, instanceType string) expectation {
 	config := m.pools.Config()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.build(config)
+	next := expectation{image: m.templates.of(pool, ""), coreMHz: m.templates.coreMHz(pool), plugins: m.shapes.region.csi.plugins}
 	if instanceType != "" {
-		hardware = m.templates.of(pool, instanceType).labels
+		next.hardware = m.templates.of(pool, instanceType).labels
 	}
-	return m.templates.of(pool, "").labels, hardware, m.templates.coreMHz(pool)
+	return next
 }
 
 func (m *mirror) nodeOf(client *client, owners []owner, jobs rollouts) *model.Node {

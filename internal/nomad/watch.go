@@ -2,11 +2,9 @@ package nomad
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,115 +19,127 @@ const (
 	retryEvery  = 2 * time.Second
 	gatherFor   = 50 * time.Millisecond
 	readTimeout = 2 * time.Minute
+	// restFactor is how many times as long as an audit took, the servers are left alone before the next.
+	restFactor = 5
 )
 
-// touched is what events have mentioned. An event only says what to read again, so a lost,
-// late or repeated one cannot make the view wrong for longer than listEvery.
-type touched struct {
-	clients map[string]bool
-	jobs    map[jobKey]bool
-}
-
-func (t touched) add(event api.Event) {
-	for kind, payload := range event.Payload {
-		object, ok := payload.(map[string]any)
-		if !ok {
-			continue
-		}
-		text := func(field string) string {
-			value, _ := object[field].(string)
-			return value
-		}
-		switch kind {
-		case "Node":
-			t.clients[text("ID")] = true
-		case "Job":
-			t.jobs[jobKey{text("Namespace"), text("ID")}] = true
-		case "Allocation":
-			t.clients[text("NodeID")] = true
-			t.jobs[jobKey{text("Namespace"), text("JobID")}] = true
-		case "Deployment", "Evaluation":
-			t.jobs[jobKey{text("Namespace"), text("JobID")}] = true
-		}
-	}
-	delete(t.clients, "")
-}
+// errIncomplete ends a subscription that works, but may not bring all events.
+var errIncomplete = errors.New("the event stream may be incomplete")
 
 // watcher keeps the mirror up to date, from Nomad's events and from listings.
 type watcher struct {
-	api     *api.Client
-	mirror  *mirror
-	clients *clientReader
-	jobs    *jobReader
-	notes   *notes
-	log     *slog.Logger
-	// syncing lets one pass run at a time, as reads of jobs are not numbered. It is held during requests.
+	api    *api.Client
+	mirror *mirror
+	log    *slog.Logger
+	// syncing lets one pass run at a time, as reads of jobs are not numbered. It guards the lister, and is held during requests.
 	syncing sync.Mutex
+	lister  *lister
 }
 
 // run keeps the mirror up to date until the context ends. Without an event stream it polls.
 func (w *watcher) run(ctx context.Context) {
+	var warned time.Time
 	for {
-		err := w.follow(ctx)
+		listedIn, err := w.follow(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		w.log.Warn("lost track of Nomad; trying again", "error", err)
-		sleep(ctx, retryEvery)
+		if errors.Is(err, errIncomplete) {
+			continue
+		}
+		if time.Since(warned) >= listEvery {
+			warned = time.Now()
+			w.log.Warn("lost track of Nomad; trying again", "error", err)
+		}
+		sleep(ctx, min(max(retryEvery, restFactor*listedIn), listEvery))
 	}
 }
 
-func (w *watcher) follow(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	all := []string{"*"}
-	topics := map[api.Topic][]string{
-		api.TopicNode: all, api.TopicAllocation: all, api.TopicJob: all, api.TopicEvaluation: all, api.TopicDeployment: all,
-	}
-	stream, streamErr := w.api.EventStream().Stream(ctx, topics, 0, query(ctx, api.AllNamespacesNamespace))
-	// Listing after subscribing leaves no gap between the two.
-	if err := w.list(ctx); err != nil {
-		return err
-	}
-	if streamErr != nil {
-		return fmt.Errorf("event stream: %w", streamErr)
+// follow lasts for one subscription. It returns how long its first listing took, and why it ended.
+func (w *watcher) follow(parent context.Context) (listedIn time.Duration, err error) {
+	ctx, end := context.WithCancelCause(parent)
+	defer end(nil)
+	in := newInbox()
+	streamErr := w.subscribe(ctx, in, end)
+	// Listing after subscribing leaves no gap between the two. The end of the subscription does not cut it short.
+	began := time.Now()
+	err = w.sync(parent, func(ctx context.Context) error {
+		w.lister.audited = time.Time{}
+		return w.lister.pass(ctx)
+	})
+	listedIn = time.Since(began)
+	if err := errors.Join(err, streamErr); err != nil {
+		return listedIn, err
 	}
 	relist := time.NewTicker(listEvery)
 	defer relist.Stop()
-	news := touched{map[string]bool{}, map[jobKey]bool{}}
-	var due <-chan time.Time
-	for {
-		var err error
+	var heardOfAll <-chan time.Time
+	for err == nil {
 		select {
-		case events := <-stream:
-			if events == nil {
-				return ctx.Err()
-			}
-			if events.Err != nil {
-				return fmt.Errorf("event stream: %w", events.Err)
-			}
-			for _, event := range events.Events {
-				news.add(event)
-			}
-			if due == nil {
-				due = time.After(gatherFor)
-			}
-		case <-due:
-			err = w.reread(ctx, news)
-			due = nil
-			clear(news.clients)
-			clear(news.jobs)
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-in.arrived:
+			sleep(ctx, gatherFor)
+			err = w.sync(parent, func(ctx context.Context) error { return w.apply(ctx, in.take()) })
 		case <-relist.C:
-			err = w.list(ctx)
+			err = w.list(parent)
+			heardOfAll = time.After(catchUpWithin)
+		case <-heardOfAll:
+			err = w.checkHearing(in)
 		}
+	}
+	return listedIn, err
+}
+
+// subscribe has events put in the inbox until the context ends, or until it calls end.
+func (w *watcher) subscribe(ctx context.Context, in *inbox, end context.CancelCauseFunc) error {
+	_, namespaces, err := w.api.Namespaces().List(query(ctx, ""))
+	if err != nil {
+		return fmt.Errorf("list namespaces: %w", err)
+	}
+	stream, err := w.api.Raw().Response(streamPath, query(ctx, api.AllNamespacesNamespace))
+	if err != nil {
+		return fmt.Errorf("event stream: %w", err)
+	}
+	go func() {
+		defer stream.Close()
+		end(in.fill(stream))
+	}()
+	go func() { end(w.awaitNamespace(ctx, namespaces.LastIndex)) }()
+	return nil
+}
+
+// awaitNamespace returns once the namespaces have changed since an index. Recent releases of Nomad
+// send events only about those that existed when the subscription began.
+func (w *watcher) awaitNamespace(ctx context.Context, index uint64) error {
+	for {
+		q := fromAnyServer(ctx, "")
+		q.WaitIndex = index
+		// Proxies end requests that are quiet for longer.
+		q.WaitTime = listEvery
+		_, meta, err := w.api.Namespaces().List(q)
 		if err != nil {
-			return err
+			return fmt.Errorf("list namespaces: %w", err)
 		}
+		if meta.LastIndex > index {
+			return errIncomplete
+		}
+		sleep(ctx, gatherFor)
 	}
 }
 
-// sync runs one pass of reads. Every pass reads clients before jobs: an allocation that is placed
-// between the two is then missed for a moment, where the other order would buy room for it twice.
+// checkHearing finds out a server that has been cut off from the leader, whose stream just falls silent.
+// The collection of old allocations sends no event either, so in a quiet cluster it costs a listing.
+func (w *watcher) checkHearing(in *inbox) error {
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if changed := w.lister.allocsChanged; changed > in.heard() && changed != w.lister.applied.allocs {
+		return errIncomplete
+	}
+	return nil
+}
+
+// sync runs one pass of reads. What a failed one has lost, only an audit can make up for.
 func (w *watcher) sync(ctx context.Context, pass func(context.Context) error) error {
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
@@ -137,80 +147,25 @@ func (w *watcher) sync(ctx context.Context, pass func(context.Context) error) er
 	defer cancel()
 	err := pass(ctx)
 	if err != nil {
+		w.lister.audited = time.Time{}
 		w.mirror.fail(err)
 	}
 	return err
 }
 
-func (w *watcher) reread(ctx context.Context, news touched) error {
-	return w.sync(ctx, func(ctx context.Context) error {
-		if err := w.clients.readAll(ctx, slices.Collect(maps.Keys(news.clients))); err != nil {
-			return err
-		}
-		return each(ctx, slices.Collect(maps.Keys(news.jobs)), w.readJob)
-	})
-}
+// list brings the mirror up to date with what sends no events.
+func (w *watcher) list(ctx context.Context) error { return w.sync(ctx, w.lister.pass) }
 
-// list compares everything with Nomad's listings, and reads again what differs.
-func (w *watcher) list(ctx context.Context) error {
-	return w.sync(ctx, func(ctx context.Context) error {
-		for _, step := range []func(context.Context) error{w.checkSight, w.notes.list, w.clients.list, w.listJobs} {
-			if err := step(ctx); err != nil {
-				return err
-			}
-		}
-		w.mirror.endListing()
-		return nil
-	})
-}
-
-// checkSight makes sure that the token reads every namespace. Nomad leaves what a token may not
-// read out of its listings without a word, and a busy client would then look empty.
-func (w *watcher) checkSight(ctx context.Context) error {
-	switch err := tryJobs(w.api, query(ctx, anyNamespace)); {
-	case err == nil:
-		return nil
-	case status(err) == http.StatusForbidden:
-		return fmt.Errorf(`the token lacks read-job in namespace "*": %w`, err)
-	default:
-		return fmt.Errorf("reach Nomad: %w", err)
-	}
-}
-
-// listJobs reads again the jobs that differ from Nomad's listing.
-func (w *watcher) listJobs(ctx context.Context) error {
-	stubs, _, err := w.api.Jobs().List(query(ctx, api.AllNamespacesNamespace))
-	if err != nil {
-		return fmt.Errorf("list jobs: %w", err)
-	}
-	listed, err := w.jobs.listRollouts(ctx, stubs)
-	if err != nil {
+// apply takes clients before jobs, as a listing does. It reads only what the events leave open.
+func (w *watcher) apply(ctx context.Context, n news) error {
+	if err := w.lister.clients.apply(ctx, n); err != nil {
 		return err
 	}
-	w.mirror.replaceRollouts(listed)
-	return each(ctx, w.mirror.differingJobs(stubs), w.readJob)
-}
-
-func (w *watcher) readJob(ctx context.Context, key jobKey) error {
-	if key.id == "" {
-		return nil
-	}
-	spec, _, err := w.api.Jobs().Info(key.id, query(ctx, key.namespace))
-	var summary *api.JobSummary
-	if err == nil {
-		summary, _, err = w.api.Jobs().Summary(key.id, query(ctx, key.namespace))
-	}
-	if err != nil && !missing(err) {
-		return fmt.Errorf("read job %s: %w", key, err)
-	}
-	latest, err := w.jobs.rolloutOf(ctx, spec)
-	if err != nil {
+	if err := each(ctx, w.mirror.jobsToRead(n), w.lister.readJob); err != nil {
 		return err
 	}
-	if summary == nil {
-		// The job does not exist, or was purged between the two reads.
-		spec = nil
+	if _, _, changed := w.mirror.volumesToList(); changed {
+		return w.lister.volumes.list(ctx)
 	}
-	w.mirror.putJob(key, spec, queuedOf(summary), latest)
 	return nil
 }

@@ -525,6 +525,11 @@ spec:
                   reserved:
                     description: Reserved is what a new client keeps from jobs.
                     properties:
+                      cores:
+                        description: Cores is how many cores no task may reserve.
+                        format: int32
+                        minimum: 0
+                        type: integer
                       cpu:
                         description: CPU is in MHz.
                         format: int32

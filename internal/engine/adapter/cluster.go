@@ -39,6 +39,8 @@ type View struct {
 	model.Cluster
 	// Revision grows with every change.
 	Revision uint64
+	// DialectRevision grows whenever a Dialect has come to describe some machine otherwise.
+	DialectRevision uint64
 	// Stale, if set, is why the view may be incomplete or out of date. Nothing is removed on such a view.
 	Stale error
 }

@@ -172,7 +172,7 @@ func (f *Fleet) RefreshMarket() {
 
 // Learn corrects the market by what real nodes turn out to have.
 func (f *Fleet) Learn() {
-	f.Inventory.Learn(f.Nodes(), len(f.members))
+	f.Inventory.Learn(f.Nodes())
 	f.RefreshMarket()
 }
 

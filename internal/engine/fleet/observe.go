@@ -10,6 +10,7 @@ func (f *Fleet) Observe(view adapter.View) bool {
 	trustChanged := (view.Stale == nil) != (f.view.Stale == nil)
 	changed := !f.Observed() || view.Revision != f.view.Revision || trustChanged
 	f.view = view
+	f.Inventory.FollowDialect(view.DialectRevision)
 	if trustChanged {
 		f.reshowAll()
 	}

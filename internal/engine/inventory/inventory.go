@@ -54,9 +54,10 @@ type Inventory struct {
 	traits map[string]store.Traits
 	// seen has, by name, the groups that are listed or lately were. It starts anew when a pool changes.
 	seen map[string]*seenGroup
-	// observed is what real nodes have taught, and describedAt how many there were when the Dialect last described the offerings.
-	observed    *market.Observed
-	describedAt int
+	// observed is what real nodes have taught.
+	observed *market.Observed
+	// dialectRevision is the latest that a view has had.
+	dialectRevision uint64
 	// doubted are the groups whose nodes' taints are not expected of the next.
 	doubted []string
 	// needs are those of the cluster, as of the latest plan.

@@ -51,14 +51,14 @@ type labelling struct{ adapter.Dialect }
 
 func (labelling) Describe(_ *v1alpha1.NodePool, m *model.Machine) { m.Labels["described"] = "yes" }
 
-func TestADialectDescribesTheOfferingsAgainWhenNodesHaveJoined(t *testing.T) {
+func TestADialectDescribesTheOfferingsAgainWhenItHasLearned(t *testing.T) {
 	l := parttest.NewLoop(t, pace.Timers{})
 	inv := unread(l, inventory.Parts{Dialect: labelling{}}, "{}")
 	l.TryAll("cloud.")
 	inv.Rebuild()
 	l.Expect("label", inv.Market().Offering("a", parttest.Medium).Labels["described"], "yes")
 	for _, rebuilt := range []bool{true, false} {
-		inv.Learn(nil, 1)
+		inv.FollowDialect(1)
 		l.Expect("rebuilt", inv.Rebuild(), rebuilt)
 	}
 }

@@ -10,16 +10,19 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// Learn corrects the catalog by what real nodes turn out to have. joined of the nodes are in the cluster.
-func (inv *Inventory) Learn(nodes []*model.Node, joined int) {
+// Learn corrects the catalog by what real nodes turn out to have.
+func (inv *Inventory) Learn(nodes []*model.Node) {
 	if observed := inv.observed.Learn(nodes).Age(inv.Turn.Now, inv.setupOf); observed != inv.observed {
 		inv.observed = observed
 		inv.outdated = true
 		inv.noteLessons()
 	}
-	// A dialect learns from the nodes too, and does not say when.
-	if inv.Dialect != nil && inv.describedAt != joined {
-		inv.describedAt = joined
+}
+
+// FollowDialect has the offerings described anew if the Dialect has learned something since they last were.
+func (inv *Inventory) FollowDialect(revision uint64) {
+	if inv.dialectRevision != revision {
+		inv.dialectRevision = revision
 		inv.outdated = true
 	}
 }

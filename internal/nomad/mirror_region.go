@@ -1,0 +1,62 @@
+package nomad
+
+import (
+	"reflect"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/internal/model"
+)
+
+func (m *mirror) putScheduler(found scheduler) {
+	m.change(func() {
+		if found.unread && !m.scheduler.unread {
+			m.log.Warn(found.warnings()[0].Detail)
+		}
+		m.scheduler = found
+		m.outdated.region = true
+	})
+}
+
+// volumesToList returns the dynamic volumes that are known, whether any client has one, and whether any volume is likely to have changed.
+func (m *mirror) volumesToList() (known map[string]dynamicVolume, anyDynamic, changed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, client := range m.clients {
+		anyDynamic = anyDynamic || len(client.dynamicVolumes) > 0
+	}
+	return m.volumes.dynamic, anyDynamic, m.outdated.volumes
+}
+
+func (m *mirror) putVolumes(found volumes) {
+	m.change(func() {
+		m.volumes = found
+		m.outdated.volumes = false
+		m.outdated.region = true
+	})
+}
+
+// reviewRegion brings up to date what shapes depend on, and with it the clients' allocations. It needs the lock held.
+func (m *mirror) reviewRegion() {
+	if !m.outdated.region {
+		return
+	}
+	m.outdated.region = false
+	var system []*api.Job
+	for _, d := range m.demands(true) {
+		system = append(system, d.spec)
+	}
+	// Whatever volumes a plugin has itself, it is not asked where those are.
+	plugins := pluginsOf(m.clients, system, func(job *api.Job, group *api.TaskGroup) *model.Shape {
+		return shapeOf(job, group, situation{}, region{})
+	})
+	if !reflect.DeepEqual(plugins, m.shapes.region.csi.plugins) {
+		m.dialectRevision++
+	}
+	r := region{scheduler: m.scheduler, csi: csiStorage{m.volumes.csi, plugins}, host: hostStorageOf(m.volumes.dynamic, m.clients)}
+	if m.shapes.setRegion(r) {
+		for id, client := range m.clients {
+			m.clients[id] = client.reshaped(m.shapes)
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package nomad
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/neap/neap/internal/model"
+)
+
+func TestARolloutWaitsAtTheSizeThatNomadWouldPlace(t *testing.T) {
+	for name, test := range map[string]struct {
+		canaries, queued int
+		// running has, for each index, o for the old version, n for the new one, c for a canary beside the old, or - for none.
+		running, want string
+	}{
+		"an update":                             {0, 2, "noo", "[1]:900 [2]:900"},
+		"an update, with one lost":              {0, 1, "oo-", "[2]:900"},
+		"an update that is done":                {0, 2, "nnn", ""},
+		"canaries":                              {2, 2, "ooo", "[0]:900 [1]:900"},
+		"the last canary, with Queued too high": {2, 2, "coo", "[1]:900"},
+		"more canaries than the count":          {4, 4, "ooo", "[0]:900 [1]:900 [2]:900 [3]:900"},
+		"one lost before the promotion":         {1, 1, "co-", "[2]:300"},
+		"a canary, and one lost":                {1, 2, "-oo", "[0]:300 [1]:900"},
+		"after the promotion":                   {1, 2, "no-", "[1]:900 [2]:900"},
+		"the first version":                     {1, 3, "---", "[0]:900 [1]:900 [2]:900"},
+	} {
+		group := fmt.Sprintf(`, "Count": 3, "Update": {"Canary": %d}`, test.canaries)
+		latest := strings.Replace(jobJSON(group, `"MemoryMB": 900`), "{", `{"Version": 1,`, 1)
+		var allocs []*api.Allocation
+		for index, kind := range test.running {
+			if kind == 'o' || kind == 'c' {
+				allocs = append(allocs, allocWith(t, jobJSON(group, ""), index, ""))
+			}
+			if kind == 'n' || kind == 'c' {
+				allocs = append(allocs, allocWith(t, latest, index, fmt.Sprintf(`, "ID": "new-%d", "DeploymentStatus": {"Canary": %t}`, index, kind == 'c')))
+			}
+		}
+		m := newMirror(Options{})
+		addClient(t, m, "a", "", allocs...)
+		job := decode[api.Job](t, latest)
+		m.putJob(keyOf(job), job, map[string]int{"app": test.queued}, rollout{})
+		var got []string
+		for _, pod := range m.View().Pending {
+			got = append(got, fmt.Sprint(strings.TrimPrefix(pod.Name, "default/web.app"), ":", pod.Shape.Requests[model.Memory]>>20))
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%s: got %v, want %s", name, got, test.want)
+		}
+	}
+}
