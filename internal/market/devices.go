@@ -102,7 +102,7 @@ func (o *outfitter) predict(promised model.Resources, seen *seenDevices, key out
 		delete(advertised, model.GPU)
 	}
 
-	devices := &model.Devices{Predicted: true}
+	devices := &model.Devices{Predicted: true, Unidentified: seen == nil && key.gpu.product == ""}
 	matcher := o.needs.matcher
 	if seen != nil {
 		all := seen.toppedUp(counts, o.observed.all()[key.learned], key.gpu)

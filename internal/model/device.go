@@ -90,6 +90,8 @@ type Devices struct {
 	Unadvertised []Resource `json:"unadvertised,omitempty"`
 	// Predicted devices are those of a machine whose driver has yet to publish any.
 	Predicted bool `json:"predicted,omitempty"`
+	// Unidentified devices are predicted from a count alone: neither a real node nor the machine's type tells their model.
+	Unidentified bool `json:"unidentified,omitempty"`
 	// Incomplete says that a driver has published only some of its devices, so that nobody can have them all.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Published is what the drivers have said, from which the next machine of the kind is predicted. No decision rests on it.

@@ -38,7 +38,7 @@ func likeliestUnknown(shape *model.Shape, offers []*supply.Offer) (best *supply.
 	for _, o := range offers {
 		switch unknown := unknownOf(shape, &o.Machine); {
 		case unknown == "":
-		case !strings.HasSuffix(unknown, "productName"):
+		case !o.Devices.Unidentified:
 			return o, unknown
 		case best == nil:
 			best = o
