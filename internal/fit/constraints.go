@@ -18,11 +18,8 @@ type Constraints struct {
 }
 
 // NodeCap is the most pods of a set that a node may hold, the class's own included.
-type NodeCap struct {
-	Set, Most int
-	// Strict caps bind every fleet. The rest come from spreads, which allow more once no node is empty.
-	Strict bool
-}
+// One that comes from a spread binds only while some node is empty.
+type NodeCap struct{ Set, Most int }
 
 // PodAffinity is a set of which a pod must run in the same domain.
 type PodAffinity struct {
@@ -70,23 +67,23 @@ func (c *Class) constraints() Constraints {
 			counted(w.topology.key)
 		}
 	}
-	limit := func(t *tally, others int32, strict bool) {
+	limit := func(t *tally, others int32) {
 		if wide(t) {
 			return
 		}
 		if slices.Contains(constraints.Sets, t.selection.id) {
 			others++
 		}
-		constraints.NodeCaps = append(constraints.NodeCaps, NodeCap{t.selection.id, int(others), strict})
+		constraints.NodeCaps = append(constraints.NodeCaps, NodeCap{t.selection.id, int(others)})
 	}
 	for _, t := range c.rules.avoid {
-		limit(t, 0, true)
+		limit(t, 0)
 	}
 	for _, most := range slices.Concat(c.rules.caps, c.rules.apart) {
-		limit(most.tally, most.most-1, true)
+		limit(most.tally, most.most-1)
 	}
 	for _, sp := range c.rules.spreads {
-		limit(sp.tally, sp.maxSkew-sp.self, false)
+		limit(sp.tally, sp.maxSkew-sp.self)
 	}
 	for _, t := range c.rules.affinity {
 		wide(t)
@@ -98,9 +95,9 @@ func (c *Class) constraints() Constraints {
 		case !c.enforced.has(i):
 			counted(rule.topology.key)
 		case rule.kind == softAvoid:
-			limit(rule.tally, 0, false)
+			limit(rule.tally, 0)
 		case rule.kind == softSpread && rule.spread.Targets == nil:
-			limit(rule.tally, int32(rule.spread.MaxSkew)-rule.self, false)
+			limit(rule.tally, int32(rule.spread.MaxSkew)-rule.self)
 		case rule.kind == softAffinity:
 			wide(rule.tally)
 			constraints.Affinities = append(constraints.Affinities, PodAffinity{rule.selection.id, rule.topology.key})

@@ -9,9 +9,6 @@ import (
 
 // Filter is what a class asks of a machine's labels and taints. Classes that ask the same share one.
 type Filter struct {
-	// Index counts the state's filters from 0.
-	Index int
-
 	shape *model.Shape
 	// verdicts caches, for the snapshot's nodes by index, 1 for yes and -1 for no.
 	verdicts []int8
@@ -56,7 +53,7 @@ func (set *filters) of(shape *model.Shape) *Filter {
 	if f := set.byKey[string(key)]; f != nil {
 		return f
 	}
-	f := &Filter{Index: len(set.byKey), shape: shape}
+	f := &Filter{shape: shape}
 	set.byKey[string(key)] = f
 	set.useSignatures(f)
 	f.unbound = f

@@ -82,7 +82,7 @@ func TestConstraintsSumUpRulesForThePacker(t *testing.T) {
 		s.Class(app("web", away("web", host), spreadOver("web", zone, 0))), s.Class(app("cache", near("web", host))),
 	})
 	web := all[0]
-	if !slices.Equal(web.Keys, []string{zone}) || !slices.Equal(web.NodeCaps, []NodeCap{{Set: web.Sets[0], Most: 1, Strict: true}}) {
+	if !slices.Equal(web.Keys, []string{zone}) || !slices.Equal(web.NodeCaps, []NodeCap{{Set: web.Sets[0], Most: 1}}) {
 		t.Errorf("web: %+v", web)
 	}
 	if cache := all[1]; !slices.Equal(cache.Affinities, []PodAffinity{{Set: web.Sets[0], Key: host}}) || !s.Classes()[1].NeedsColocation() {

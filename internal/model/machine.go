@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // CapacityType is the way in which a machine is paid for.
 type CapacityType string
@@ -144,6 +147,9 @@ func (n *Node) AdoptedBy(pool string) *Node {
 	}
 	return &adopted
 }
+
+// HasWork reports whether any pod would have to move if the node went.
+func (n *Node) HasWork() bool { return slices.ContainsFunc(n.Pods, (*Pod).IsWork) }
 
 // CountWork counts the pods that would have to move if the node went.
 func (n *Node) CountWork() (count int) {

@@ -38,67 +38,14 @@ func (r Reason) Listed() Reason {
 	return r
 }
 
-// Why a node stays.
+// Why the controller gives up a machine that no plan removed.
 const (
-	NotAutoscaled                Reason = "NotAutoscaled"
-	ScaleDownDisabledAnnotation  Reason = "ScaleDownDisabledAnnotation"
-	OwnedByAnotherAutoscaler     Reason = "OwnedByAnotherAutoscaler"
-	ClaimedByTwoPools            Reason = "ClaimedByTwoPools"
-	RunsAutoscaler               Reason = "RunsAutoscaler"
-	NotUnneededLongEnough        Reason = "NotUnneededLongEnough"
-	NotUnreadyLongEnough         Reason = "NotUnreadyLongEnough"
-	NodeGroupMinSizeReached      Reason = "NodeGroupMinSizeReached"
-	MinimalResourceLimitExceeded Reason = "MinimalResourceLimitExceeded"
-	NotUnderutilized             Reason = "NotUnderutilized"
-	NoPlaceToMovePods            Reason = "NoPlaceToMovePods"
-	BlockedByPod                 Reason = "BlockedByPod"
-	BlockedByOnCompletionPod     Reason = "BlockedByOnCompletionPod"
-	CurrentlyBeingDeleted        Reason = "CurrentlyBeingDeleted"
-	ClusterUnhealthy             Reason = "ClusterUnhealthy"
-	Paused                       Reason = "Paused"
-	BudgetExhausted              Reason = "BudgetExhausted"
-	// HoldsHostVolume nodes have a volume whose data exists nowhere else.
-	HoldsHostVolume Reason = "HoldsHostVolume"
-	// Disconnected nodes are out of reach, and their work has asked to be waited for.
-	Disconnected Reason = "Disconnected"
-)
-
-// Why a pod keeps its node.
-const (
-	ControllerNotFound       Reason = "ControllerNotFound"
-	NotReplicated            Reason = "NotReplicated"
-	LocalStorageRequested    Reason = "LocalStorageRequested"
-	NotSafeToEvictAnnotation Reason = "NotSafeToEvictAnnotation"
-	UnmovableKubeSystemPod   Reason = "UnmovableKubeSystemPod"
-	NotEnoughPdb             Reason = "NotEnoughPdb"
-	// GangMember pods would take the rest of their gang down with them.
-	GangMember Reason = "GangMember"
-	// LastReadyReplica pods are all that serves of a workload that has several replicas.
-	LastReadyReplica Reason = "LastReadyReplica"
-	// AwaitingSuccessors pods belong to a workload that has yet to recover from earlier evictions.
-	AwaitingSuccessors Reason = "AwaitingSuccessors"
-	// ToleratesCordon pods could come straight back to the node from which they were evicted.
-	ToleratesCordon Reason = "ToleratesCordon"
-	// RolloutInProgress pods would come back as another version than the one that runs.
-	RolloutInProgress Reason = "RolloutInProgress"
-)
-
-// Why a pod waits, or an offering is passed over.
-const (
-	NoOfferingFits      Reason = "NoOfferingFits"
-	LimitReached        Reason = "LimitReached"
-	NotModelled         Reason = "NotModelled"
-	Expendable          Reason = "Expendable"
-	SchedulingGated     Reason = "SchedulingGated"
-	VolumeUnavailable   Reason = "VolumeUnavailable"
-	GangIncomplete      Reason = "GangIncomplete"
-	OfferingUnavailable Reason = "OfferingUnavailable"
-	BackedOff           Reason = "BackedOff"
-	NewNodesNotTaken    Reason = "NewNodesNotTaken"
-)
-
-// Why a machine is bought, if not for waiting work.
-const (
-	BelowFloor  Reason = "BelowFloor"
-	ForHeadroom Reason = "Headroom"
+	// FailedToJoin machines did not become ready nodes in time.
+	FailedToJoin Reason = "FailedToJoin"
+	// NoLongerNeeded machines were still undelivered when their work went away.
+	NoLongerNeeded Reason = "NoLongerNeeded"
+	// InstanceGone machines were taken away by the cloud or by someone else.
+	InstanceGone Reason = "InstanceGone"
+	// NodeGone machines outlived their node.
+	NodeGone Reason = "NodeGone"
 )

@@ -2,6 +2,7 @@ package model
 
 import (
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -61,6 +62,19 @@ func (c *Cluster) Work() iter.Seq[*Pod] {
 			}
 		}
 	}
+}
+
+// AllPods returns, beside the work, the daemons that wait and the pods of capacity requests.
+func (c *Cluster) AllPods() []*Pod {
+	pods := slices.Clone(c.Pending)
+	for _, node := range c.Nodes {
+		pods = append(pods, node.Pods...)
+		pods = append(pods, node.WaitingDaemons...)
+	}
+	for _, request := range c.Requests {
+		pods = append(pods, request.Pods...)
+	}
+	return pods
 }
 
 // Expendable reports whether pods of the shape are work that buys nothing, and whose room others may take.

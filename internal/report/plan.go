@@ -23,16 +23,10 @@ type planPage struct {
 // Plan says what to buy and for whom, what goes and what stays, what cannot run, and the cost.
 func Plan(s *model.Snapshot, plan *model.Plan, prices Prices) string {
 	p := planPage{snap: s, plan: plan, nodes: map[string]*model.Node{}, pods: map[string]*model.Pod{}}
-	pods := slices.Clone(s.Pending)
 	for _, node := range s.Nodes {
 		p.nodes[node.Name] = node
-		pods = append(pods, node.Pods...)
-		pods = append(pods, node.WaitingDaemons...)
 	}
-	for _, request := range s.Requests {
-		pods = append(pods, request.Pods...)
-	}
-	for _, pod := range pods {
+	for _, pod := range s.AllPods() {
 		p.pods[pod.Name] = pod
 	}
 	if len(plan.Launch)+len(plan.Remove) == 0 {

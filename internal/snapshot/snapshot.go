@@ -50,7 +50,7 @@ type sharedShape struct {
 func Write(w io.Writer, s *model.Snapshot) error {
 	doc := document{envelope: envelope{APIVersion: apiVersion, Kind: kind, Format: Format}, Snapshot: s, Shapes: []sharedShape{}}
 	index := map[*model.Shape]int{}
-	for _, pod := range allPods(s) {
+	for _, pod := range s.AllPods() {
 		i, known := index[pod.Shape]
 		if !known {
 			i = len(doc.Shapes)
@@ -65,18 +65,6 @@ func Write(w io.Writer, s *model.Snapshot) error {
 		}
 	}
 	return json.NewEncoder(w).Encode(doc)
-}
-
-func allPods(s *model.Snapshot) []*model.Pod {
-	pods := slices.Clone(s.Pending)
-	for _, node := range s.Nodes {
-		pods = append(pods, node.Pods...)
-		pods = append(pods, node.WaitingDaemons...)
-	}
-	for _, request := range s.Requests {
-		pods = append(pods, request.Pods...)
-	}
-	return pods
 }
 
 // opening holds in whatever order a tool has put the keys.
@@ -132,7 +120,7 @@ func link(doc *document) error {
 			s.Daemons[d] = shared.Shape
 		}
 	}
-	for _, pod := range allPods(s) {
+	for _, pod := range s.AllPods() {
 		if pod == nil {
 			return errors.New("snapshot: a list of pods holds a null")
 		}

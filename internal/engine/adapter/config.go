@@ -29,8 +29,6 @@ type Floors interface {
 // Floor is the size that a metric policy asks of a pool.
 type Floor struct {
 	Nodes int
-	// Max, if above 0, caps the pool's nodes.
-	Max int
 	// Order is the policy's strategy for picking the node to remove.
 	Order string
 }

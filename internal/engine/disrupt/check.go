@@ -52,7 +52,7 @@ func (c *Check) Read(ctx context.Context, cluster Cluster) {
 		shown.Pods = fresh.Pods
 		shown.Pinned = fresh.Pinned
 		c.shown[i] = &shown
-		if shown.Going == "" && hasWork(fresh) {
+		if shown.Going == "" && fresh.HasWork() {
 			c.blockers = append(c.blockers, model.Blocker{Object: "node/" + n.Name, Detail: "has work now"})
 		}
 	}
@@ -67,8 +67,6 @@ func readClosed(ctx context.Context, cluster Cluster, node *model.Node) (*model.
 	}
 	return fresh, err
 }
-
-func hasWork(n *model.Node) bool { return slices.ContainsFunc(n.Pods, (*model.Pod).IsWork) }
 
 // Judge gives its verdict to each check whose nodes were read.
 func Judge(s *model.Snapshot, checks []*Check) {

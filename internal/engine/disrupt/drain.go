@@ -257,7 +257,7 @@ func (s *step) objectionTo(n *Node, d *drain) objection {
 
 // deserted reports whether all that is left on the node is stopping, which it never will on a dead node.
 func (n *Node) deserted() bool {
-	return n.Seen.State != model.Ready && !hasWork(n.Seen) && n.Seen.Pinned == nil
+	return n.Seen.State != model.Ready && !n.Seen.HasWork() && n.Seen.Pinned == nil
 }
 
 // pastWaiting reports whether the machine goes though the drain has not finished.

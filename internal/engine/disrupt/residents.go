@@ -132,7 +132,7 @@ func object(node *model.Node, n *Node, r residents, pace pace, guard *protect.Gu
 		return objection{why: "pod/" + pod.Name + " came back to it after its predecessor was evicted", returned: pod.UID}
 	case !reason.Planned():
 		// Neap gave the machine up before it was of use, so its daemons have nothing to protect.
-		if hasWork(node) {
+		if node.HasWork() {
 			return objection{why: "it has work now"}
 		}
 	case len(r.unwelcome) > 0:

@@ -91,7 +91,7 @@ func (s *step) survey(draining []*Node) {
 			continue
 		}
 		// While a wave is steered, any other pod would be herded onto its target and take the room there.
-		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && hasWork(n.Seen) && (n.reason().Forced() || s.Steering == Unsteered)
+		ready := d.withdrawn && !d.visiting && !s.Now.Before(d.next) && n.Seen.HasWork() && (n.reason().Forced() || s.Steering == Unsteered)
 		due = due || ready
 		paced = append(paced, surveyed{node: *n, drain: d, due: ready, surged: maps.Clone(d.surged), lost: maps.Clone(d.lost)})
 	}

@@ -4,7 +4,6 @@ package fleet
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/neap/neap/cloud"
@@ -197,6 +196,3 @@ func (f *Fleet) LearnFromNew() {
 func Foreign(n *model.Node) bool {
 	return n.Pinned != nil && n.Pinned.Reason == model.OwnedByAnotherAutoscaler
 }
-
-// HasWork reports whether anything on the node would have to move.
-func HasWork(n *model.Node) bool { return slices.ContainsFunc(n.Pods, (*model.Pod).IsWork) }

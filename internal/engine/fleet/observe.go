@@ -86,7 +86,7 @@ func (f *Fleet) update(m *Member, n *model.Node) *Member {
 // callsForScan reports whether a change of a node is more than pods coming and going.
 func callsForScan(before, after *model.Node) bool {
 	return before.State != after.State || before.Retiring != after.Retiring || before.Cordoned != after.Cordoned ||
-		(before.Pinned == nil) != (after.Pinned == nil) || HasWork(before) && !HasWork(after)
+		(before.Pinned == nil) != (after.Pinned == nil) || before.HasWork() && !after.HasWork()
 }
 
 func (f *Fleet) depart(n *model.Node) {

@@ -99,7 +99,7 @@ func (l *Lifecycle) awaitReadiness(c *store.Claim) {
 	lack := l.Fleet.Startup.Lacks(c)
 	late := lack != "" && l.Fleet.Startup.Overdue(c)
 	switch {
-	case late && (c.Spec.Found || fleet.HasWork(c.Node)):
+	case late && (c.Spec.Found || c.Node.HasWork()):
 		// It is of use to something, or is not Neap's doing. From now on it counts as what it is.
 		l.open(c)
 	case late:

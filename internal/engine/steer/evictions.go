@@ -6,7 +6,6 @@ import (
 
 	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/engine/disrupt"
-	"github.com/neap/neap/internal/engine/fleet"
 	"github.com/neap/neap/internal/engine/mark"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/model"
@@ -53,7 +52,7 @@ func (e *Evictions) Steers(c *store.Claim) bool {
 }
 
 func evicting(c *store.Claim) bool {
-	return c.Is(v1alpha1.Draining) && c.Node != nil && c.Status.Removal.Phase == v1alpha1.Evicting && fleet.HasWork(c.Node)
+	return c.Is(v1alpha1.Draining) && c.Node != nil && c.Status.Removal.Phase == v1alpha1.Evicting && c.Node.HasWork()
 }
 
 // State says how far the steering of the latest wave has come.

@@ -9,7 +9,6 @@ import (
 	"github.com/neap/neap/internal/engine/adapter"
 	"github.com/neap/neap/internal/engine/demand"
 	"github.com/neap/neap/internal/engine/effect"
-	"github.com/neap/neap/internal/engine/fleet"
 	"github.com/neap/neap/internal/engine/store"
 	"github.com/neap/neap/internal/fit"
 	"github.com/neap/neap/internal/model"
@@ -48,7 +47,7 @@ func (hs *Holds) of(c *store.Claim) *hold {
 
 // Wanted reports whether a node that has just joined is to be held.
 func (hs *Holds) Wanted(c *store.Claim) bool {
-	if c.Spec.Found || fleet.HasWork(c.Node) {
+	if c.Spec.Found || c.Node.HasWork() {
 		return false
 	}
 	// Even if its own pods have found room elsewhere, other waiting pods would take that of its daemons.

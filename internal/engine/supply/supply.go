@@ -105,9 +105,6 @@ func (s *Supply) adjust(p *model.Pool) {
 	}
 	p.MinNodes = max(p.MinNodes, floor.Nodes)
 	p.Disruption.Order = cmp.Or(floor.Order, p.Disruption.Order)
-	if floor.Max > 0 && (p.Limits.Nodes == nil || floor.Max < *p.Limits.Nodes) {
-		p.Limits.Nodes = &floor.Max
-	}
 }
 
 // unlistedSince is the time before which a group must have last been listed to be taken for gone.

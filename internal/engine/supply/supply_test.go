@@ -67,14 +67,14 @@ func (f floors) Floors() map[string]adapter.Floor { return f }
 
 func TestAFloorAsksForAPlanAndNeverLoosensALimit(t *testing.T) {
 	b := parttest.New(t, parttest.Options{Pool: "{limits: {nodes: 5}}"})
-	for ceiling, limit := range map[int]int{3: 3, 9: 5} {
-		b.Supply.Floors = floors{"a": {Nodes: 2, Max: ceiling}}
+	for _, nodes := range []int{2, 3} {
+		b.Supply.Floors = floors{"a": {Nodes: nodes}}
 		for _, changed := range []bool{true, false} {
 			b.Growth.Begin()
 			b.Supply.ReadFloors()
 			b.Expect("a plan", b.Growth.Due(b.Turn.Now), changed)
 		}
 		pool := b.Supply.Now(model.DefaultSettings(), false).Pools[0]
-		b.Expect("least and most", []int{pool.MinNodes, *pool.Limits.Nodes}, []int{2, limit})
+		b.Expect("least and most", []int{pool.MinNodes, *pool.Limits.Nodes}, []int{nodes, 5})
 	}
 }

@@ -1,17 +1,5 @@
 package model
 
-// Why a node stays, though its pods would fit elsewhere.
-const (
-	// SoftRuleWorsened moves would leave a soft rule, or a memory limit, worse off.
-	SoftRuleWorsened Reason = "SoftRuleWorsened"
-	// WorkloadGathered moves would put all of a workload on one node, or in one zone.
-	WorkloadGathered Reason = "WorkloadGathered"
-	// NotAgreed pods would get another architecture, or spot, and neither they nor the pool ask for that.
-	NotAgreed Reason = "NotAgreed"
-	// RoomContested moves would lose their new room to expendable pods, and their own pods could then land anywhere.
-	RoomContested Reason = "RoomContested"
-)
-
 // What a plan warns of.
 const (
 	// SoftRuleRelaxed pods are placed against one of their soft rules.
@@ -42,4 +30,15 @@ const (
 	TooFewValues Reason = "TooFewValues"
 	// SpotConcentrated markets hold more of a pool's spot bill than it wants. It also keeps a node.
 	SpotConcentrated Reason = "SpotConcentrated"
+)
+
+// What becomes of daemons that lack room.
+const (
+	// DaemonTooLarge daemons get no room on the new machines that are too small for them.
+	DaemonTooLarge Reason = "DaemonTooLarge"
+	// DaemonBlocked daemons get no room on new nodes, as the scheduler would put their pods on none.
+	DaemonBlocked Reason = "DaemonBlocked"
+	// DaemonWithoutRoom is why a daemon's pod waits, and why its node is replaced. Such a removal saves
+	// nothing and nobody has ordered it, so it overrides no protection, and draws on rations.
+	DaemonWithoutRoom Reason = "DaemonWithoutRoom"
 )
