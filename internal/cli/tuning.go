@@ -52,7 +52,7 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	flags.IntVar(&s.MaxUnreadyPercent, "max-unready-percent", s.MaxUnreadyPercent, "the `percentage` that goes with --max-unready-nodes")
 	flags.DurationVar(&s.UnreadyTime, "unready-time", s.UnreadyTime, "how long an unneeded node stays unready before it is removed")
 	flags.BoolVar(&f.noSteering, "no-steering", false, "leave new and evicted pods to the scheduler: hold or taint no node, and patch no pod")
-	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides the planner's ties and the jitter of expiry")
+	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides what the search for the cheapest machines tries at random")
 	flags.Func("timer", "set waiting times, as `name=duration`,...; may be repeated. The defaults, some of which follow another timer, are "+strings.Join(pace.Defaults(), ", "), f.setTimers)
 	return f
 }

@@ -32,7 +32,7 @@ type Options struct {
 	Timers   pace.Timers
 	// NoSteering leaves new and evicted pods to the scheduler.
 	NoSteering bool
-	// Seed decides the planner's ties.
+	// Seed decides what the planner tries at random, and the names of claims.
 	Seed uint64
 }
 

@@ -34,7 +34,7 @@ func wholeBinBound(p *Problem, toBeat float64) float64 {
 	if len(demand) == 0 {
 		return 0
 	}
-	s := newSolver(in, nil, 0)
+	s := newSolver(in, nil, 0, 0)
 	s.appraise(demand)
 	until := s.work + effort(demand)
 	first := s.greedy(demand, math.Inf(1))

@@ -20,6 +20,8 @@ type Problem struct {
 	Budgets []float64
 	// Below, if positive, is a cost at or above which a packing is of no interest. Solve may then give up early.
 	Below float64
+	// Seed decides what the search tries at random.
+	Seed uint64
 }
 
 // Item is Count things of one size.
@@ -80,7 +82,7 @@ type Bin struct {
 func Solve(p *Problem) []Bin {
 	in := compile(p)
 	in.setTypes(in.useful(p.Budgets, p.Below))
-	s := newSolver(in, p.Budgets, p.Below)
+	s := newSolver(in, p.Budgets, p.Below, p.Seed)
 	demand := s.packable()
 	if len(demand) == 0 {
 		return nil

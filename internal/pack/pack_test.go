@@ -208,3 +208,22 @@ func TestWholeBinsTightenTheBound(t *testing.T) {
 		t.Errorf("the quick bound is %v and the tight one %v, want 600 and about 1000", quick, tight)
 	}
 }
+
+func TestTheSeedDecidesTheSearch(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 7))
+	differing := 0
+	for range 20 {
+		p := randomProblem(r, 12, 30)
+		first := Solve(p)
+		if !reflect.DeepEqual(first, Solve(p)) {
+			t.Fatal("one seed gave two packings")
+		}
+		p.Seed = 1
+		if !reflect.DeepEqual(first, Solve(p)) {
+			differing++
+		}
+	}
+	if differing == 0 {
+		t.Error("another seed changed no packing")
+	}
+}

@@ -30,10 +30,10 @@ type solver struct {
 	random *rand.Rand
 }
 
-func newSolver(in *instance, budgets []float64, below float64) *solver {
+func newSolver(in *instance, budgets []float64, below float64, seed uint64) *solver {
 	s := &solver{
 		instance: in, budgets: budgets, below: below,
-		value: make(values, len(in.items)), left: make([]int, len(in.items)), random: rand.New(rand.NewPCG(1, 2)),
+		value: make(values, len(in.items)), left: make([]int, len(in.items)), random: rand.New(rand.NewPCG(1+seed, 2)),
 	}
 	s.bin = openBin{
 		items: in.items, value: s.value, left: s.left, work: &s.work,

@@ -33,6 +33,7 @@ func (u *purchase) packAndPlace(t *supply.Tier, batches []*place.Batch, resort m
 	}
 	first := len(u.draft.Launches())
 	q := newProblem(u.catalog, div.parts)
+	q.Seed = u.draft.Snap.Seed
 	q.addTypes(u.catalog, func(cell supply.ProfileSet) []*supply.Offer { return u.forSale(t, cell) })
 	if u.terms.MaxPrice > 0 {
 		q.Below = max(u.terms.MaxPrice-u.spent(), 1e-12)
