@@ -45,8 +45,7 @@ func (s *source) readLive(ctx context.Context, log *slog.Logger) (err error) {
 		defer closeProvider(provider)
 	}
 	if onNomad {
-		s.cluster = &model.Cluster{}
-		*s.cluster, s.dialect, err = nomad.Read(ctx, nomad.Options{Address: f.nomad, Name: f.cluster, Pools: s, Log: log}, s.jobs)
+		err = s.readNomad(ctx, log)
 	} else if env.kube != nil {
 		err = s.readKubernetes(ctx, env, provider)
 	}
@@ -70,18 +69,38 @@ func (s *source) readKubernetes(ctx context.Context, env cloudEnv, provider clou
 	if err != nil {
 		return fmt.Errorf("read the cluster: %w", err)
 	}
-	ledger, err := cluster.Store().Ledger(ctx)
-	if err == nil {
-		s.lessons, err = store.LessonsOf(ledger)
-	}
-	if err != nil {
-		env.log.Warn("the plan goes by the present nodes alone, as the ledger cannot be read", "error", err)
-	}
+	s.readLessons(ctx, cluster.Store(), env.log)
 	config := cluster.Config()
 	s.cluster = new(cluster.View().Cluster)
 	s.in.Pools = config.Pools
 	s.in.Classes = config.Classes
 	return nil
+}
+
+func (s *source) readNomad(ctx context.Context, log *slog.Logger) error {
+	options := nomad.Options{Address: s.flags.nomad, Name: s.flags.cluster, Pools: s, Log: log}
+	cluster, dialect, err := nomad.Read(ctx, options, s.jobs)
+	s.cluster = &cluster
+	s.dialect = dialect
+	if err != nil || options.Address == "" {
+		return err
+	}
+	stored, err := nomad.OpenStore(options)
+	if err == nil {
+		s.readLessons(ctx, stored, log)
+	}
+	return err
+}
+
+// readLessons takes what earlier nodes have taught the controller.
+func (s *source) readLessons(ctx context.Context, stored adapter.Store, log *slog.Logger) {
+	ledger, err := stored.Ledger(ctx)
+	if err == nil {
+		s.lessons, err = store.LessonsOf(ledger)
+	}
+	if err != nil {
+		log.Warn("the plan goes by the present nodes alone, as the ledger cannot be read", "error", err)
+	}
 }
 
 // applyReading puts each node in its instance's group, and tightens the settings by the cloud's limits.

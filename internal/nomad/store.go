@@ -32,6 +32,15 @@ type store struct {
 	deleted []string
 }
 
+// OpenStore returns the engine's state without reading the cluster. It makes no request.
+func OpenStore(options Options) (adapter.Store, error) {
+	server, err := NewAPI(options.Address)
+	if err != nil {
+		return nil, err
+	}
+	return newStore(variablesOf(server, options.Name)), nil
+}
+
 func newStore(vars variables) *store {
 	return &store{vars: vars, slots: make(chan struct{}, atOnce), seen: map[string]*v1alpha1.NodeClaim{}}
 }
