@@ -23,8 +23,9 @@ test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -skip '$(LONG)' ./...
 	go test -run '$(LONG)' ./internal/sim
 
+# These tests mostly wait for servers, so more of them than there are cores can run at once.
 e2e: tools
-	go test -tags e2e -v -count=1 -timeout 30m -parallel 4 -run '$(RUN)' ./e2e
+	go test -tags e2e -v -count=1 -timeout 30m -parallel 7 -run '$(RUN)' ./e2e
 
 # The linter's cache holds the paths of files, and gives wrong findings to a second clone that shares it.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
