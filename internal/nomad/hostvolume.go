@@ -91,13 +91,18 @@ func (s hostStorage) add(shape *model.Shape, m mount, stuckTo string) {
 		terms[0] = is(label, model.In, writable)
 		shape.Guards.LocalStorage = m.name
 	}
+	stuck := m.Sticky && stuckTo != ""
 	var holders []string
 	for _, volume := range s.volumes[m.volume] {
-		if volume.serves(m.VolumeRequest) && (!m.Sticky || stuckTo == "" || stuckTo == volume.client) {
+		if volume.serves(m.VolumeRequest) && (!stuck || stuckTo == volume.client) {
 			holders = append(holders, volume.client)
 		}
 	}
-	if len(holders) > 0 {
+	// A volume that a pool's image makes as it boots is another one than was claimed.
+	if stuck {
+		terms = nil
+	}
+	if len(holders) > 0 || stuck {
 		terms = append(terms, is(model.LabelHostname, model.In, holders...))
 	}
 	requireVolume(shape, "host volume "+m.name, terms...)

@@ -249,6 +249,8 @@ func TestStickyVolumesAreFilledFirst(t *testing.T) {
 	b.putVolumes(found)
 	b.queue(web, 2)
 	b.expectHomes("with one claim unmet", "c", "a b c")
+	b.pool.Spec.Nomad.HostVolumes = []v1alpha1.NomadHostVolume{{Name: "db"}}
+	b.expectHomes("where new clients make such a volume", "c", "a b c new:zone-a new:zone-b")
 }
 
 func TestAVolumeOfOneAllocationIsNotExpectedOfTheNextClient(t *testing.T) {
