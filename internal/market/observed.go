@@ -163,6 +163,8 @@ func (s sample) correct(promised model.Resources) model.Resources {
 		cutUp = cutUp || amount > 0 && partOfGPU(name)
 		switch {
 		case amount <= 0:
+		case name.IsPluginSlots() && promised[name] == 0:
+			// A plugin comes with a job, and not with the machine.
 		case amount > promised.Supply(name):
 			out[name] = amount
 		case s.doubted:

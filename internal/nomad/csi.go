@@ -64,7 +64,7 @@ func (s csiStorage) add(shape *model.Shape, m mount, exactTopology bool) {
 		return
 	}
 	volume := s.volumes[m.volume]
-	shape.Requests[csiSlots(volume.plugin)]++
+	shape.Requests[model.PluginSlots(volume.plugin)]++
 	var terms []model.Selector
 	for _, place := range volume.topologies {
 		terms = append(terms, s.plugins[volume.plugin].reaching(volume.plugin, place, exactTopology)...)

@@ -11,10 +11,7 @@ import (
 	"github.com/neap/neap/internal/model"
 )
 
-// A client on which a CSI plugin is healthy has a resource for the plugin's volumes, and labels for its topology.
-// The resource is named as a device is, so the engine waits until a new client shows it.
-
-func csiSlots(plugin string) model.Resource { return model.Resource("csi-volumes/" + plugin) }
+// A client on which a CSI plugin is healthy has model.PluginSlots for it, and labels for its topology.
 
 // topologyLabel has the whole topology that a client has reported for a plugin, and segmentLabel one part of it.
 func topologyLabel(plugin string) string     { return csiPrefix + plugin }
@@ -38,7 +35,7 @@ func (c *client) addPlugins(node *api.Node) {
 			c.plugins = map[string]topology{}
 		}
 		c.plugins[id] = place
-		c.base.Allocatable[csiSlots(id)] = min(info.NodeInfo.MaxVolumes, mostSlots)
+		c.base.Allocatable[model.PluginSlots(id)] = min(info.NodeInfo.MaxVolumes, mostSlots)
 		c.base.Labels[topologyLabel(id)] = place.String()
 		for key, value := range place {
 			c.base.Labels[segmentLabel(id, key)] = value
@@ -113,7 +110,7 @@ func pluginsOf(clients map[string]*client, system []*api.Job, daemon func(*api.J
 func reportedPlugin(id string, clients []*client) plugin {
 	p := plugin{slots: mostSlots, segments: map[string]segment{}}
 	for _, client := range clients {
-		p.slots = min(p.slots, client.base.Allocatable[csiSlots(id)])
+		p.slots = min(p.slots, client.base.Allocatable[model.PluginSlots(id)])
 		for key := range client.plugins[id] {
 			if _, known := p.segments[key]; !known {
 				p.segments[key] = reportedSegment(id, key, clients)
@@ -185,8 +182,8 @@ func (p plugin) reaching(id string, place topology, exact bool) []model.Selector
 func expectPlugins(machine *model.Machine, plugins map[string]plugin) {
 	for id, p := range plugins {
 		runs := slices.ContainsFunc(p.daemons, func(rules []model.NodeRule) bool { return allHold(rules, machine.Labels) })
-		if _, stated := machine.Allocatable[csiSlots(id)]; runs && !stated {
-			machine.Allocatable[csiSlots(id)] = cmp.Or(p.slots, assumedSlots)
+		if _, stated := machine.Allocatable[model.PluginSlots(id)]; runs && !stated {
+			machine.Allocatable[model.PluginSlots(id)] = cmp.Or(p.slots, assumedSlots)
 		}
 	}
 }
