@@ -16,12 +16,13 @@ func Root(elements ...string) string {
 }
 
 // root asks the go command, because a build with -trimpath does not know where its source is.
+// It names the module, as the benchmarks are one of their own.
 var root = sync.OnceValue(func() string {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/neap/neap").Output()
 	if err != nil {
 		panic(fmt.Errorf("find the source tree: %w", err))
 	}
-	return filepath.Dir(strings.TrimSpace(string(goMod)))
+	return strings.TrimSpace(string(dir))
 })
 
 var (
