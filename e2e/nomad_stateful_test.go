@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -94,13 +95,18 @@ func TestNomadDynamicHostVolume(t *testing.T) {
 
 	db := nomadJob("db", 2, 100, 32)
 	db.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"data": {Name: "data", Type: "host", Source: "db", AccessMode: string(single), Sticky: true}}
+	flushed := n.dir + ".flushed"
+	testbed.Must(t, errors.Join(os.WriteFile(flushed, nil, 0o666), os.Chmod(flushed, 0o666)))
+	task := db.TaskGroups[0].Tasks[0]
+	task.KillTimeout = new(15 * time.Second)
+	task.Config = map[string]any{"command": "/bin/sh", "args": []string{"-c", "trap 'sleep 13; echo yes >" + flushed + "; exit' INT; while :; do sleep 1; done"}}
 	n.register(db)
 	n.waitRunning(db, 1)
 	testbed.Eventually(t, "the second writer is found to have no place", func() error { return nomadSays(neap.Log(), "host volume data") })
-	// This release deletes the allocations of a purged job, and sends no event about them.
+	// This release deletes the allocations of a purged job before their tasks have stopped, and sends no event about them.
 	_, _, err := n.Jobs().Deregister(*db.ID, true, nil)
 	testbed.Must(t, err)
-	testbed.Consistently(t, 4*time.Second, "nothing is bought, and the data stays", func() error {
+	testbed.Consistently(t, 2*time.Second, "nothing is bought, and the data stays", func() error {
 		return errors.Join(testbed.Equal(n.fleet(), "[general/small]"), n.untouched(holder))
 	})
 
@@ -109,4 +115,6 @@ func TestNomadDynamicHostVolume(t *testing.T) {
 		return err
 	})
 	n.waitGone(holder)
+	text, err := os.ReadFile(flushed)
+	testbed.Must(t, errors.Join(err, testbed.Equal(string(text), "yes\n")))
 }

@@ -137,7 +137,7 @@ func testNomadPoolsScaleSeparately(t *testing.T, release nomadRelease) {
 	place("west", 0)
 	n.waitFleet("[east/small east/small]")
 	testbed.Consistently(t, 3*time.Second, "contested clients stay", func() error { return testbed.Equal(n.fleet(), "[east/small east/small]") })
-	if !strings.Contains(neap.Log(), "the pools east and other claim it") {
+	if !strings.Contains(neap.Log(), "is claimed by the pools east and other") {
 		t.Error("the contested clients were not reported")
 	}
 }

@@ -41,7 +41,7 @@ func (c *client) newAllocation(a *api.Allocation, known *shapes) *allocation {
 			Terminating: a.DesiredStatus != api.AllocDesiredStatusRun,
 		},
 	}
-	out.index = indexOf(a)
+	out.index = indexOf(a.Name)
 	if groupIn(a.Job, a.TaskGroup) == nil {
 		out.pod.Shape = &model.Shape{
 			Namespace: a.Namespace, Owner: "job/" + a.Namespace + "/" + a.JobID, TaskGroup: a.TaskGroup,
@@ -150,8 +150,9 @@ func ended(clientStatus string) bool {
 		clientStatus == api.AllocClientStatusLost
 }
 
-func indexOf(a *api.Allocation) int {
-	index, _ := strconv.Atoi(strings.TrimSuffix(a.Name[strings.LastIndex(a.Name, "[")+1:], "]"))
+// indexOf takes an allocation's name.
+func indexOf(name string) int {
+	index, _ := strconv.Atoi(strings.TrimSuffix(name[strings.LastIndex(name, "[")+1:], "]"))
 	return index
 }
 

@@ -26,6 +26,7 @@ type client struct {
 	// allocs are sorted by name. They have every change up to the index asOf.
 	allocs []*allocation
 	asOf   uint64
+	purged []purged
 	// read orders reads and news, so that a slow read cannot replace what came later.
 	read uint64
 	// node is the client as the last view had it, or nil if it has changed since.
@@ -77,6 +78,7 @@ func (c *client) withAllocationsOf(other *client) *client {
 	next.node = nil
 	next.allocs = slices.Clone(other.allocs)
 	next.asOf = other.asOf
+	next.purged = other.purged
 	next.base.PodsChanged = other.base.PodsChanged
 	return &next
 }

@@ -37,7 +37,7 @@ type Cluster struct {
 	*jobReader  // Serves and Replicas
 	*marker     // Mark and Forget
 	*drainer    // Evict and Undrain
-	*disks      // Lingering
+	*leftovers  // Lingering
 	*reviewer   // Review and Requirement
 	*introducer // Introduce
 
@@ -73,7 +73,7 @@ func newCluster(server *api.Client, options Options) *Cluster {
 		jobReader:  jobs,
 		marker:     &marker{api: server, clients: clients, notes: clientNotes, drainer: drains},
 		drainer:    drains,
-		disks:      &disks{api: server, jobs: jobs},
+		leftovers:  &leftovers{api: server, jobs: jobs, mirror: m},
 		reviewer:   &reviewer{api: server},
 		introducer: &introducer{api: server, log: m.log},
 		mirror:     m,

@@ -46,7 +46,7 @@ func TestARequiredNUMAAffinity(t *testing.T) {
 	m := newMirror(Options{Pools: FixedPools{pool}})
 	text := jobJSON(`, "Count": 2`, `"Cores": 5, "NUMA": {"Affinity": "require"}`)
 	job := decode[api.Job](t, text)
-	m.putJob(keyOf(job), job, map[string]int{"app": 1}, rollout{})
+	m.putJob(keyOf(job), demand{spec: job, queued: map[string]int{"app": 1}}, rollout{})
 	if rule := fit.BrokenRule(m.View().Pending[0].Shape, nextClient(m, pool)); rule != nil {
 		t.Errorf("a type that no client has had breaks %v", rule)
 	}

@@ -106,7 +106,7 @@ func (s csiStorage) refusal(job jobKey, mounts []mount, writers map[volumeKey]jo
 		}
 		if problem != "" {
 			return &model.Blocker{
-				Reason: model.VolumeUnavailable, Object: "volume/" + m.volume.namespace + "/" + m.volume.source,
+				Reason: model.VolumeUnavailable, Object: m.volume.object(),
 				Detail: "CSI volume " + m.volume.source + " " + problem, Remedy: remedy,
 			}
 		}

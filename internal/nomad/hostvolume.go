@@ -12,9 +12,10 @@ import (
 // dynamicVolume is a host volume that was made through the API. Unlike one in a client's configuration, it is
 // not among the client's labels: it exists once, so the next client cannot be expected to have it.
 type dynamicVolume struct {
-	key    volumeKey
-	client string
-	ready  bool
+	key volumeKey
+	// client is its client's id, and clientName the name that Nomad has for that.
+	client, clientName string
+	ready              bool
 	// capabilities are the ways in which it may be asked for.
 	capabilities []api.HostVolumeCapability
 	// modified is its ModifyIndex.
@@ -71,6 +72,7 @@ func hostStorageOf(volumes map[string]dynamicVolume, clients map[string]*client)
 	for _, client := range clients {
 		for name, id := range client.dynamicVolumes {
 			if volume, read := volumes[id]; read {
+				volume.clientName = client.stub.Name
 				s.volumes[volume.key] = append(s.volumes[volume.key], volume)
 			} else {
 				s.unread[name] = true
@@ -92,10 +94,11 @@ func (s hostStorage) add(shape *model.Shape, m mount, stuckTo string) {
 		shape.Guards.LocalStorage = m.name
 	}
 	stuck := m.Sticky && stuckTo != ""
-	var holders []string
+	var holders, names []string
 	for _, volume := range s.volumes[m.volume] {
 		if volume.serves(m.VolumeRequest) && (!stuck || stuckTo == volume.client) {
 			holders = append(holders, volume.client)
+			names = append(names, volume.clientName)
 		}
 	}
 	// A volume that a pool's image makes as it boots is another one than was claimed.
@@ -105,9 +108,13 @@ func (s hostStorage) add(shape *model.Shape, m mount, stuckTo string) {
 	if len(holders) > 0 || stuck {
 		terms = append(terms, is(model.LabelHostname, model.In, holders...))
 	}
-	requireVolume(shape, "host volume "+m.name, terms...)
+	source := "host volume " + m.name
+	if len(holders) > 0 {
+		source += ", for which it needs room on " + model.Some(names)
+	}
+	requireVolume(shape, source, terms...)
 	if s.unread[m.volume.source] {
-		shape.Unmodelled = "the dynamic host volume " + m.volume.source + ", which the token may not read"
+		shape.Unmodelled = "the dynamic host volume " + m.volume.source + " (apply deploy/nomad/policy.hcl again, so that the token may read it)"
 	}
 
 	// Nomad lets no other allocation on a client have the volume of a single writer.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -199,6 +200,14 @@ func (l *lister) readJob(ctx context.Context, key jobKey) error {
 		// The job does not exist, or was purged between the two reads.
 		spec = nil
 	}
-	l.mirror.putJob(key, spec, queuedOf(summary), latest)
+	found := demand{spec: spec, queued: queuedOf(summary)}
+	if spec != nil && len(found.queued) > 0 && slices.ContainsFunc(present(spec.TaskGroups), hasPerAlloc) {
+		allocs, _, err := l.api.Jobs().Allocations(key.id, false, query(ctx, key.namespace))
+		if err != nil {
+			return fmt.Errorf("read the allocations of job %s: %w", key, err)
+		}
+		found.spent = spentSlots(spec, allocs)
+	}
+	l.mirror.putJob(key, found, latest)
 	return nil
 }

@@ -31,8 +31,13 @@ func (m *mirror) putClient(node *api.Node, allocs []*api.Allocation, read uint64
 		fresh = newClient(node).withAllocations(allocs, m.shapes)
 		fresh.read = read
 		kept := fresh
-		if known := m.clients[node.ID]; known != nil && known.read > read {
+		known := m.clients[node.ID]
+		if known != nil && known.read > read {
 			kept = newerOf(known, fresh).reshaped(m.shapes)
+		}
+		if known != nil {
+			kept.purged = withoutOld(known.purged)
+			kept.notePurges(known, allocs)
 		}
 		m.replaceClient(kept)
 	})

@@ -48,19 +48,20 @@ func (m *mirror) jobsToRead(n news) []jobKey {
 }
 
 // putJob records a job, or with a nil spec that there is none. A job keeps the time since which it has waited.
-func (m *mirror) putJob(key jobKey, spec *api.Job, queued map[string]int, latest rollout) {
+func (m *mirror) putJob(key jobKey, found demand, latest rollout) {
 	m.change(func() {
 		m.setRollout(key, latest)
 		known := m.jobs[key]
-		if spec == nil || !runs(spec) || orElse(spec.Status, "") == "dead" || !matters(typeOf(spec), queued) {
+		spec := found.spec
+		if spec == nil || !runs(spec) || orElse(spec.Status, "") == "dead" || !matters(typeOf(spec), found.queued) {
 			m.setDemand(key, nil)
 			return
 		}
-		wanted := &demand{spec: spec, queued: queued, since: time.Now().UTC()}
+		found.since = time.Now().UTC()
 		if known != nil {
-			wanted.since = known.since
+			found.since = known.since
 		}
-		m.setDemand(key, wanted)
+		m.setDemand(key, &found)
 		// Its volumes may have been made a moment before it.
 		hasVolumes := slices.ContainsFunc(present(spec.TaskGroups), func(group *api.TaskGroup) bool { return len(group.Volumes) > 0 })
 		if hasVolumes && (known == nil || versionOfJob(known.spec) != versionOfJob(spec)) {

@@ -165,7 +165,7 @@ func TestQueuedIsBoundedByTheCount(t *testing.T) {
 	} {
 		c := newMirror(Options{})
 		addClient(t, c, "a", "", allocOf(job, 1, "run"), allocOf(job, 2, "stop"))
-		c.putJob(keyOf(job), job, map[string]int{"app": queued}, rollout{})
+		c.putJob(keyOf(job), demand{spec: job, queued: map[string]int{"app": queued}}, rollout{})
 		view := c.View()
 		if diff := cmp.Diff(want, podNames(view.Pending)); diff != "" || view.Pending[0].Shape != view.Nodes[0].Pods[0].Shape {
 			t.Errorf("%d queued: %s", queued, diff)

@@ -18,7 +18,20 @@ type demand struct {
 	spec *api.Job
 	// queued counts, by group, the allocations that the scheduler could not place.
 	queued map[string]int
-	since  time.Time
+	// spent has the allocations that ended by themselves, of the groups in which an index picks a volume.
+	spent map[slot]outcome
+	since time.Time
+	// supposed jobs are from files, so no scheduler has seen them.
+	supposed bool
+}
+
+// unplaced stands for the scheduler's account. Nomad queues only what that has failed to place, and
+// the cause is in an evaluation, which Neap does not read.
+func (d *demand) unplaced(group string) string {
+	if d.supposed {
+		return ""
+	}
+	return fmt.Sprintf("task group %q could not be placed; `nomad job status` has the cause", group)
 }
 
 func queuedOf(summary *api.JobSummary) map[string]int {
@@ -70,17 +83,17 @@ func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
 			placed := slices.DeleteFunc(slices.Clone(residents[key]), func(r resident) bool { return !r.inGroup(name) })
 			stuckTo := m.unmetClaims(key, name, placed)
 			coreMHz := m.fastestCore(d.spec, group, pools)
-			// Nomad queues only what its scheduler has failed to place. The cause is in an evaluation, which Neap does not read.
-			unplaced := fmt.Sprintf("task group %q could not be placed; `nomad job status` has the cause", name)
-			for i, v := range vacancies(d.spec, group, placed, d.queued[name]) {
+			var refused *model.Blocker
+			for i, v := range d.vacancies(group, placed) {
 				at := situation{coreMHz: coreMHz, index: v.index}
 				if i < len(stuckTo) {
 					at.stuckTo = stuckTo[i]
 				}
+				// Nomad tries no more of a group once it has failed to place one.
+				refused = cmp.Or(refused, m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers))
 				pods = append(pods, &model.Pod{
 					Name: fmt.Sprintf("%s.%s[%d]", key, name, v.index), Shape: m.shapes.of(v.spec, v.group, at),
-					Created: d.since, Unschedulable: unplaced,
-					Refused: m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers),
+					Created: d.since, Unschedulable: d.unplaced(name), Refused: refused,
 				})
 			}
 		}

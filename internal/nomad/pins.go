@@ -62,23 +62,23 @@ func pinOf(client *client, node *model.Node, claimants []string, process self) *
 	}
 	switch {
 	case len(claimants) > 1:
-		return pin(model.ClaimedByTwoPools, fmt.Sprintf("the pools %s claim it", strings.Join(claimants, " and ")),
+		return pin(model.ClaimedByTwoPools, "is claimed by the pools "+strings.Join(claimants, " and "),
 			"tell the pools apart by class, datacenter or node pool")
 	case len(client.dynamicVolumes) > 0:
-		return pin(model.HoldsHostVolume, "it holds the dynamic host volume "+slices.Min(slices.Collect(maps.Keys(client.dynamicVolumes))),
+		return pin(model.HoldsHostVolume, "holds the dynamic host volume "+slices.Min(slices.Collect(maps.Keys(client.dynamicVolumes))),
 			"delete the volume with nomad volume delete")
 	case node.State != model.Ready && client.irreplaceable() != nil:
-		return pin(model.Disconnected, "it is out of reach, and "+client.irreplaceable().pod.Name+" is not to be replaced",
+		return pin(model.Disconnected, "is out of reach, and "+client.irreplaceable().pod.Name+" is not to be replaced",
 			"bring the client back, or stop the allocation")
 	case client.stub.Status == api.NodeStatusDisconnected:
 		// Nomad itself calls the client down once the last lost_after has passed.
-		return pin(model.Disconnected, "it is disconnected, and the lost_after of its allocations has not passed", "bring the client back, or wait")
+		return pin(model.Disconnected, "is disconnected, and the lost_after of its allocations has not passed", "bring the client back, or wait")
 	case process.runsOn(node):
-		return pin(model.RunsAutoscaler, "Neap runs on it", "run Neap on a client that is in no pool")
+		return pin(model.RunsAutoscaler, "is where Neap runs", "run Neap on a client that is in no pool")
 	case node.Labels[metaPrefix+metaDoNotDisrupt] == "true":
-		return pin(model.ScaleDownDisabledAnnotation, "its meta has "+metaDoNotDisrupt, "take it out of the client's configuration")
+		return pin(model.ScaleDownDisabledAnnotation, "has the meta "+metaDoNotDisrupt, "take it out of the client's configuration")
 	case node.Labels[metaPrefix+metaDoNotDisruptDotted] == "true":
-		return pin(model.ScaleDownDisabledAnnotation, "its meta has "+metaDoNotDisruptDotted, "unset it with nomad node meta apply")
+		return pin(model.ScaleDownDisabledAnnotation, "has the meta "+metaDoNotDisruptDotted, "unset it with nomad node meta apply")
 	default:
 		return nil
 	}

@@ -13,6 +13,8 @@ import (
 // volumeKey names a CSI volume by its id, or the dynamic host volumes of one name.
 type volumeKey struct{ namespace, source string }
 
+func (k volumeKey) object() string { return "volume/" + k.namespace + "/" + k.source }
+
 // mount is one allocation's request for a volume.
 type mount struct {
 	*api.VolumeRequest

@@ -27,7 +27,7 @@ func newStorageBed(t *testing.T) storageBed {
 // queue has so many of a job's allocations wait.
 func (b storageBed) queue(text string, count int) {
 	job := decode[api.Job](b.t, text)
-	b.putJob(keyOf(job), job, map[string]int{"app": count}, rollout{})
+	b.putJob(keyOf(job), demand{spec: job, queued: map[string]int{"app": count}}, rollout{})
 }
 
 // expectHomes takes, for each pod that waits, the clients that could run it and the zones in which a new one could.
@@ -96,6 +96,8 @@ func TestEachAllocationGoesToTheZoneOfItsVolume(t *testing.T) {
 	b.queue(jobJSON(fmt.Sprintf(csiRequest, `, "PerAlloc": true`), ""), 2)
 	const unknown = "the CSI volume db[%d], which Neap could not look up"
 	b.expectHomes("before a listing", fmt.Sprintf(unknown, 0), fmt.Sprintf(unknown, 1))
+	b.haveCSI(map[string]csiVolume{"db[1]": at(key, "zone-b")})
+	b.expectHomes("behind one that cannot be placed", "CSI volume db[0] does not exist", "CSI volume db[0] does not exist")
 	b.haveCSI(map[string]csiVolume{"db[0]": at(key, "zone-b")})
 	b.expectHomes("with no plugin", "", "CSI volume db[1] does not exist")
 	b.haveCSI(map[string]csiVolume{"db[0]": at(key, "zone-b"), "db[1]": at(key, "zone-a")})
@@ -229,7 +231,7 @@ func TestDynamicVolumesServeWhatTheyAreCapableOf(t *testing.T) {
 		}
 		b.addHolder("taken", allocWith(t, strings.Replace(jobJSON(hostRequest(single), ""), "web", "other", 1), 0, ""))
 		b.queue(jobJSON(hostRequest(fields), ""), 1)
-		b.expectHomes("while they cannot be read", "the dynamic host volume db, which the token may not read")
+		b.expectHomes("while they cannot be read", "the dynamic host volume db (apply deploy/nomad/policy.hcl again, so that the token may read it)")
 		b.putVolumes(volumes{dynamic: all})
 		b.expectHomes(fields, want)
 	}

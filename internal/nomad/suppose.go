@@ -15,7 +15,7 @@ func (m *mirror) suppose(job *api.Job) {
 	key := keyOf(job)
 	// No job that a server has registered was created at index 0.
 	job.CreateIndex = nil
-	wanted := &demand{spec: job, queued: map[string]int{}}
+	wanted := &demand{spec: job, queued: map[string]int{}, supposed: true}
 	left := map[string]int{}
 	for _, group := range present(job.TaskGroups) {
 		if runs(job) {

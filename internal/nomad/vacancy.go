@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -13,9 +14,48 @@ type vacancy struct {
 	group *api.TaskGroup
 }
 
-// vacancies says which of a group's allocations are meant when so many are queued. Nomad does not always
+// slot is an index in a task group.
+type slot struct {
+	group string
+	index int
+}
+
+// outcome is how the latest allocation of a slot has ended. The later one is in this list, the less likely is its slot to be queued.
+type outcome int
+
+const (
+	// A failed allocation is queued only once its reschedule is due.
+	failed outcome = iota + 1
+	finished
+)
+
+func hasPerAlloc(group *api.TaskGroup) bool {
+	return slices.ContainsFunc(mountsOf("", group, 0), func(m mount) bool { return m.PerAlloc })
+}
+
+// spentSlots takes all of a job's allocations.
+func spentSlots(job *api.Job, allocs []*api.AllocationListStub) map[slot]outcome {
+	spent := map[slot]outcome{}
+	for _, a := range slices.SortedFunc(slices.Values(allocs), func(a, b *api.AllocationListStub) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) }) {
+		at := slot{a.TaskGroup, indexOf(a.Name)}
+		delete(spent, at)
+		switch {
+		case a.DesiredStatus != api.AllocDesiredStatusRun, a.JobVersion != orElse(job.Version, 0) && typeOf(job) == api.JobTypeBatch:
+		case a.ClientStatus == api.AllocClientStatusFailed:
+			spent[at] = failed
+		case a.ClientStatus == api.AllocClientStatusComplete && typeOf(job) == api.JobTypeBatch:
+			spent[at] = finished
+		}
+	}
+	return spent
+}
+
+// vacancies says which of a group's allocations are meant by the number that is queued. Nomad does not always
 // lower that number when a group shrinks, so the group's count has the last word.
-func vacancies(job *api.Job, group *api.TaskGroup, placed []resident, queued int) []vacancy {
+func (d *demand) vacancies(group *api.TaskGroup, placed []resident) []vacancy {
+	job := d.spec
+	name := orElse(group.Name, "")
+	queued := d.queued[name]
 	if queued == 0 {
 		return nil
 	}
@@ -46,6 +86,7 @@ func vacancies(job *api.Job, group *api.TaskGroup, placed []resident, queued int
 			outdated = append(outdated, vacancy{index, job, group})
 		}
 	}
+	slices.SortStableFunc(missing, func(a, b vacancy) int { return cmp.Compare(d.spent[slot{name, a.index}], d.spent[slot{name, b.index}]) })
 	wanted := orElse(orElse(group.Update, api.UpdateStrategy{}).Canary, 0)
 	if wanted == 0 || count == 0 || newestOutdated == nil || current > 0 {
 		// An update that has failed or is paused replaces nothing more, so what is missing goes first.

@@ -41,7 +41,7 @@ func TestARolloutWaitsAtTheSizeThatNomadWouldPlace(t *testing.T) {
 		m := newMirror(Options{})
 		addClient(t, m, "a", "", allocs...)
 		job := decode[api.Job](t, latest)
-		m.putJob(keyOf(job), job, map[string]int{"app": test.queued}, rollout{})
+		m.putJob(keyOf(job), demand{spec: job, queued: map[string]int{"app": test.queued}}, rollout{})
 		var got []string
 		for _, pod := range m.View().Pending {
 			got = append(got, fmt.Sprint(strings.TrimPrefix(pod.Name, "default/web.app"), ":", pod.Shape.Requests[model.Memory]>>20))
@@ -49,5 +49,30 @@ func TestARolloutWaitsAtTheSizeThatNomadWouldPlace(t *testing.T) {
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%s: got %v, want %s", name, got, test.want)
 		}
+	}
+}
+
+func TestAnIndexWhoseAllocationHasEndedIsTheLastToBeMeant(t *testing.T) {
+	const stub = `{"Name": "web.app[%d]", "TaskGroup": "app", "DesiredStatus": %q, "ClientStatus": %q, "CreateIndex": %d}`
+	c, m := mockCluster(t, map[string]string{
+		"job/web": jobWith(`"Type": "batch"`, `, "Count": 4, "Volumes": {"data": {"Source": "db", "PerAlloc": true}}`),
+		"job/web/allocations": "[" + strings.Join([]string{
+			fmt.Sprintf(stub, 0, "run", "complete", 2), fmt.Sprintf(stub, 1, "run", "failed", 2),
+			fmt.Sprintf(stub, 2, "stop", "lost", 2), fmt.Sprintf(stub, 2, "run", "failed", 1),
+		}, ",") + "]",
+	})
+	for queued, want := range map[int]string{1: "[2]", 2: "[2][3]", 3: "[1][2][3]"} {
+		m.answer("job/web/summary", fmt.Sprintf(`{"Summary": {"app": {"Queued": %d}}}`, queued))
+		must(t, c.watcher.lister.readJob(t.Context(), jobKey{"default", "web"}))
+		if got := strings.ReplaceAll(strings.Join(podNames(c.View().Pending), ""), "default/web.app", ""); got != want {
+			t.Errorf("with %d queued, %s wait", queued, got)
+		}
+	}
+}
+
+func TestNoSchedulerIsQuotedForAJobFromAFile(t *testing.T) {
+	cluster, _, err := Read(t.Context(), Options{}, []File{{"job", []byte(jobJSON("", ""))}})
+	if err != nil || cluster.Pending[0].Unschedulable != "" {
+		t.Errorf("got %+v, %v", cluster.Pending, err)
 	}
 }

@@ -83,7 +83,7 @@ func (m *mirror) reportContest(node *model.Node) {
 		delete(m.contested, node.UID)
 	} else if !m.contested[node.UID] {
 		m.contested[node.UID] = true
-		m.log.Warn("a client will not be removed: "+node.Pinned.Detail, "node", node.Name, "remedy", node.Pinned.Remedy)
+		m.log.Warn("a client will not be removed, as it "+node.Pinned.Detail, "node", node.Name, "remedy", node.Pinned.Remedy)
 	}
 }
 

@@ -29,7 +29,7 @@ func BenchmarkView(b *testing.B) {
 	for n := range 5000 {
 		host(n)
 	}
-	c.putJob(keyOf(jobs[0]), jobs[0], map[string]int{"app": 10}, rollout{})
+	c.putJob(keyOf(jobs[0]), demand{spec: jobs[0], queued: map[string]int{"app": 10}}, rollout{})
 	c.View()
 	for b.Loop() {
 		host(0)

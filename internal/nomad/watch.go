@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -34,6 +35,8 @@ type watcher struct {
 	// syncing lets one pass run at a time, as reads of jobs are not numbered. It guards the lister, and is held during requests.
 	syncing sync.Mutex
 	lister  *lister
+	// namespaces is an index up to which every server is taken to know them. It is 0 before the first subscription.
+	namespaces atomic.Uint64
 }
 
 // run keeps the mirror up to date until the context ends. Without an event stream it polls.
@@ -93,9 +96,12 @@ func (w *watcher) follow(parent context.Context) (listedIn time.Duration, err er
 
 // subscribe has events put in the inbox until the context ends, or until it calls end.
 func (w *watcher) subscribe(ctx context.Context, in *inbox, end context.CancelCauseFunc) error {
-	_, namespaces, err := w.api.Namespaces().List(query(ctx, ""))
-	if err != nil {
-		return fmt.Errorf("list namespaces: %w", err)
+	if w.namespaces.Load() == 0 {
+		_, meta, err := w.api.Namespaces().List(fromAnyServer(ctx, ""))
+		if err != nil {
+			return fmt.Errorf("list namespaces: %w", err)
+		}
+		w.namespaces.Store(meta.LastIndex)
 	}
 	stream, err := w.api.Raw().Response(streamPath, query(ctx, api.AllNamespacesNamespace))
 	if err != nil {
@@ -105,13 +111,14 @@ func (w *watcher) subscribe(ctx context.Context, in *inbox, end context.CancelCa
 		defer stream.Close()
 		end(in.fill(stream))
 	}()
-	go func() { end(w.awaitNamespace(ctx, namespaces.LastIndex)) }()
+	go func() { end(w.awaitNamespace(ctx)) }()
 	return nil
 }
 
-// awaitNamespace returns once the namespaces have changed since an index. Recent releases of Nomad
-// send events only about those that existed when the subscription began.
-func (w *watcher) awaitNamespace(ctx context.Context, index uint64) error {
+// awaitNamespace returns once the namespaces have changed, and every server has had time to learn of it. Recent
+// releases of Nomad send events only about those that the stream's server knew when the subscription began.
+func (w *watcher) awaitNamespace(ctx context.Context) error {
+	index := w.namespaces.Load()
 	for {
 		q := fromAnyServer(ctx, "")
 		q.WaitIndex = index
@@ -121,7 +128,8 @@ func (w *watcher) awaitNamespace(ctx context.Context, index uint64) error {
 		if err != nil {
 			return fmt.Errorf("list namespaces: %w", err)
 		}
-		if meta.LastIndex > index {
+		if meta.LastIndex > index && sleep(ctx, catchUpWithin) {
+			w.namespaces.Store(meta.LastIndex)
 			return errIncomplete
 		}
 		sleep(ctx, gatherFor)

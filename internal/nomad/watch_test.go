@@ -225,6 +225,14 @@ func TestAPurgedJobTakesItsAllocationsWithIt(t *testing.T) {
 		m.serveA("")
 		m.publish("Job", `{"Namespace": "default", "ID": "web", "Type": "batch"}, "Deleted": true`)
 		expectView(t, c, "once it is purged", "a:0")
+		for _, want := range []int{1, 0} {
+			_, err := c.ReadNode(t.Context(), nodeA)
+			must(t, err)
+			if blockers, err := c.Lingering(t.Context(), nodeA); err != nil || len(blockers) != want {
+				t.Errorf("the client waits for %v, want %d: %v", blockers, want, err)
+			}
+			time.Sleep(purgeLag + defaultKillTimeout)
+		}
 	})
 }
 
@@ -264,9 +272,14 @@ func TestANewNamespaceRenewsTheSubscription(t *testing.T) {
 		c, m := watching(t, nil)
 		m.answer("namespaces", `[{"Name": "shop"}]`)
 		m.serveWeb(false)
+		time.Sleep(catchUpWithin)
+		// The server of the next stream may not have this one yet.
+		m.answer("namespaces", `[{"Name": "shop"}, {"Name": "bank"}]`)
 		time.Sleep(time.Second)
 		expectView(t, c, "once the wait has ended", "a:0 pending")
-		if m.subscriptions != 2 {
+		time.Sleep(listEvery)
+		synctest.Wait()
+		if m.subscriptions != 3 {
 			t.Errorf("it subscribed %d times", m.subscriptions)
 		}
 	})

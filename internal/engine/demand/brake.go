@@ -48,7 +48,7 @@ func (d *Demand) brake(w *waitingPod, pod *model.Pod, tries latestTries) *model.
 	}
 	blocker := &model.Blocker{
 		Reason: model.NewNodesNotTaken, Object: w.claim.Object(),
-		Detail: fmt.Sprintf("is the last of %d nodes in a row that were bought for the pod and did not take it; no more before %s", tried, pace.TimeOfDay(until)),
+		Detail: fmt.Sprintf("the last %d nodes that were bought for the pod did not take it; no more before %s", tried, pace.TimeOfDay(until)),
 		Remedy: "compare the new nodes' taints, labels and allocatable with what the pod needs",
 	}
 	if w.pod.Unschedulable != "" {

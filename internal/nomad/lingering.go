@@ -33,22 +33,34 @@ func awaitsDisk(a *api.Allocation) bool {
 	return a.ClientStatus == api.AllocClientStatusPending || a.ClientStatus == api.AllocClientStatusUnknown
 }
 
-// disks finds the ephemeral disks and the volumes for whose sake an emptied client must stay.
-type disks struct {
-	api  *api.Client
-	jobs *jobReader
+// leftovers finds the tasks, the ephemeral disks and the volumes for whose sake an emptied client must stay.
+type leftovers struct {
+	api    *api.Client
+	jobs   *jobReader
+	mirror *mirror
 }
 
-// Lingering lists the allocations that have left the client, for whatever reason, and whose disks
-// are still to be fetched from it, or whose CSI volumes are still attached to it.
-func (d *disks) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
-	allocs, _, err := d.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
+// Lingering lists the allocations that have left the client, for whatever reason, and still
+// need it: their tasks may be stopping, their disks are to be fetched, or their CSI volumes are attached.
+func (l *leftovers) Lingering(ctx context.Context, node *model.Node) ([]model.Blocker, error) {
+	allocs, _, err := l.api.Nodes().Allocations(node.UID, query(ctx, api.AllNamespacesNamespace))
 	if err != nil {
 		return nil, fmt.Errorf("read the allocations of node %s: %w", node.Name, err)
 	}
 	var blockers []model.Blocker
+	var gone []departed
+	for _, p := range l.mirror.purgedOn(node.UID) {
+		gone = append(gone, departed{p.pod.UID, p.mounts()})
+		if time.Now().Before(p.stopsBy) {
+			detail := "has been purged with its job, and may still be stopping"
+			blockers = append(blockers, model.Blocker{Reason: model.PodTerminating, Object: "pod/" + p.pod.Name, Detail: detail})
+		}
+	}
 	for _, a := range allocs {
-		detail, err := d.wanted(ctx, a, allocs)
+		if ended(a.ClientStatus) {
+			gone = append(gone, departed{a.ID, mountsOf(a.Namespace, groupIn(a.Job, a.TaskGroup), indexOf(a.Name))})
+		}
+		detail, err := l.wanted(ctx, a, allocs)
 		if err != nil {
 			return nil, err
 		}
@@ -56,30 +68,32 @@ func (d *disks) Lingering(ctx context.Context, node *model.Node) ([]model.Blocke
 			blockers = append(blockers, model.Blocker{Reason: model.DiskMigrating, Object: "pod/" + podName(a), Detail: detail})
 		}
 	}
-	attached, err := d.attached(ctx, allocs)
+	attached, err := l.attached(ctx, gone)
 	return append(blockers, attached...), err
 }
 
-// attached lists the CSI volumes that ended allocations still claim. Only the client's plugin can
+// departed is an allocation that has left its client.
+type departed struct {
+	id     string
+	mounts []mount
+}
+
+// attached lists the CSI volumes that such allocations still claim. Only the client's plugin can
 // unmount one, and until then no successor can have it.
-func (d *disks) attached(ctx context.Context, allocs []*api.Allocation) (blockers []model.Blocker, err error) {
+func (l *leftovers) attached(ctx context.Context, allocs []departed) (blockers []model.Blocker, err error) {
 	volumes := map[volumeKey]*api.CSIVolume{}
 	for _, a := range allocs {
-		for _, m := range mountsOf(a.Namespace, groupIn(a.Job, a.TaskGroup), indexOf(a)) {
-			if !m.isCSI() || !ended(a.ClientStatus) {
-				continue
-			}
+		for _, m := range a.mounts {
 			volume, read := volumes[m.volume]
-			if !read {
-				volume, _, err = d.api.CSIVolumes().Info(url.PathEscape(m.volume.source), query(ctx, a.Namespace))
+			if !read && m.isCSI() {
+				volume, _, err = l.api.CSIVolumes().Info(url.PathEscape(m.volume.source), query(ctx, m.volume.namespace))
 				if err != nil && !missing(err) {
 					return nil, fmt.Errorf("read CSI volume %s: %w", m.volume.source, err)
 				}
 				volumes[m.volume] = volume
 			}
-			if claims(volume, a.ID) {
-				object := "volume/" + a.Namespace + "/" + m.volume.source
-				blockers = append(blockers, model.Blocker{Reason: model.VolumeAttached, Object: object, Detail: "is still attached"})
+			if claims(volume, a.id) {
+				blockers = append(blockers, model.Blocker{Reason: model.VolumeAttached, Object: m.volume.object(), Detail: "is still attached"})
 			}
 		}
 	}
@@ -97,14 +111,14 @@ func claims(volume *api.CSIVolume, allocID string) bool {
 }
 
 // wanted says who is waiting for an allocation's disk, or returns "".
-func (d *disks) wanted(ctx context.Context, a *api.Allocation, neighbours []*api.Allocation) (string, error) {
+func (l *leftovers) wanted(ctx context.Context, a *api.Allocation, neighbours []*api.Allocation) (string, error) {
 	switch {
 	case slices.ContainsFunc(neighbours, func(other *api.Allocation) bool { return other.ID == a.NextAllocation }):
 		// The disk has stayed on the client, and is the successor's now.
 		return "", nil
 	case a.NextAllocation != "":
 		// It is the successor's version of the job that says whether the disk migrates.
-		next, _, err := d.api.Allocations().Info(a.NextAllocation, query(ctx, a.Namespace))
+		next, _, err := l.api.Allocations().Info(a.NextAllocation, query(ctx, a.Namespace))
 		if err != nil && !missing(err) {
 			return "", fmt.Errorf("read allocation %s: %w", shortID(a.NextAllocation), err)
 		}
@@ -113,7 +127,7 @@ func (d *disks) wanted(ctx context.Context, a *api.Allocation, neighbours []*api
 		}
 	case a.ClientStatus == api.AllocClientStatusFailed && migratesDisk(groupIn(a.Job, a.TaskGroup)):
 		// Any other allocation gets its successor in the plan that stops it, or never.
-		due, err := d.rescheduleDue(ctx, a)
+		due, err := l.rescheduleDue(ctx, a)
 		if due {
 			return "has failed, and its disk is kept for a successor that has no client yet", nil
 		}
@@ -123,14 +137,14 @@ func (d *disks) wanted(ctx context.Context, a *api.Allocation, neighbours []*api
 }
 
 // rescheduleDue reports whether a failed allocation will have a successor that wants its disk.
-func (d *disks) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, error) {
+func (l *leftovers) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, error) {
 	// A failed allocation that has been stopped gets none, unless Nomad has noted that its successor found no room.
 	last := orElse(a.RescheduleTracker, api.RescheduleTracker{}).LastReschedule
 	if a.DesiredStatus != api.AllocDesiredStatusRun && (last == "" || last == "ok") {
 		return false, nil
 	}
 	key := keyOf(a.Job)
-	job, err := d.jobs.current(ctx, key)
+	job, err := l.jobs.current(ctx, key)
 	if !migratesDisk(groupIn(job, a.TaskGroup)) || !runs(job) {
 		return false, err
 	}
@@ -138,7 +152,7 @@ func (d *disks) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, err
 		return true, nil
 	}
 	if a.FollowupEvalID != "" {
-		eval, _, err := d.api.Evaluations().Info(a.FollowupEvalID, query(ctx, key.namespace))
+		eval, _, err := l.api.Evaluations().Info(a.FollowupEvalID, query(ctx, key.namespace))
 		if err != nil && !missing(err) {
 			return false, fmt.Errorf("read evaluation %s: %w", shortID(a.FollowupEvalID), err)
 		}
@@ -146,7 +160,7 @@ func (d *disks) rescheduleDue(ctx context.Context, a *api.Allocation) (bool, err
 			return true, nil
 		}
 	}
-	summary, _, err := d.api.Jobs().Summary(key.id, query(ctx, key.namespace))
+	summary, _, err := l.api.Jobs().Summary(key.id, query(ctx, key.namespace))
 	if err != nil && !missing(err) {
 		return false, fmt.Errorf("read job %s: %w", key, err)
 	}
