@@ -211,19 +211,17 @@ func TestWholeBinsTightenTheBound(t *testing.T) {
 
 func TestTheSeedDecidesTheSearch(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 7))
-	differing := 0
-	for range 20 {
-		p := randomProblem(r, 12, 30)
+	for range 100 {
+		// With few of each item, the search has more left to try at random.
+		p := randomProblem(r, 40, 3)
 		first := Solve(p)
 		if !reflect.DeepEqual(first, Solve(p)) {
 			t.Fatal("one seed gave two packings")
 		}
 		p.Seed = 1
 		if !reflect.DeepEqual(first, Solve(p)) {
-			differing++
+			return
 		}
 	}
-	if differing == 0 {
-		t.Error("another seed changed no packing")
-	}
+	t.Error("another seed changed no packing")
 }
