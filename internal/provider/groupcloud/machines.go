@@ -84,11 +84,16 @@ func (p *Provider) terminateAll(ctx context.Context, ids []string) (map[string]e
 	var groups sync.WaitGroup
 	for group, members := range byGroup {
 		groups.Go(func() {
-			err := p.terminateIn(ctx, group, members)
-			mu.Lock()
-			defer mu.Unlock()
+			left, err := p.terminateIn(ctx, group, members)
 			for _, id := range members {
-				failures[id] = err
+				failure := err
+				if slices.Contains(left, id) {
+					// An earlier deletion may just have ended. A machine that has only left its group is for the next try.
+					failure = cmp.Or(p.cloud.Look(ctx, id), fmt.Errorf("%s has left %s since it was listed", id, group))
+				}
+				mu.Lock()
+				failures[id] = failure
+				mu.Unlock()
 			}
 		})
 	}
@@ -96,22 +101,22 @@ func (p *Provider) terminateAll(ctx context.Context, ids []string) (map[string]e
 	return failures, nil
 }
 
-func (p *Provider) terminateIn(ctx context.Context, group string, ids []string) error {
-	err := p.withGroup(ctx, group, func(r *reading) error {
-		named := r.those(func(m Member) bool {
-			return slices.ContainsFunc(ids, func(id string) bool { return model.KeyOf(id) == model.KeyOf(m.ID) })
-		})
-		whole := len(named) >= len(ids)
-		err := p.delete(ctx, r, slices.DeleteFunc(named, func(m Member) bool { return !staying(m) }))
-		if err == nil && !whole {
-			// The next try finds out whether it is gone, or has only left the group.
-			return fmt.Errorf("a machine has left %s since it was listed", group)
+// terminateIn deletes the machines that are still in the group, and returns the others.
+func (p *Provider) terminateIn(ctx context.Context, group string, ids []string) (left []string, err error) {
+	err = p.withGroup(ctx, group, func(r *reading) error {
+		named := map[model.InstanceKey]bool{}
+		for _, id := range ids {
+			key := model.KeyOf(id)
+			named[key] = true
+			if !slices.ContainsFunc(r.members, func(m Member) bool { return model.KeyOf(m.ID) == key }) {
+				left = append(left, id)
+			}
 		}
-		return err
+		return p.delete(ctx, r, r.those(func(m Member) bool { return staying(m) && named[model.KeyOf(m.ID)] }))
 	})
 	if errors.Is(err, cloud.ErrNotFound) {
 		// It is the group that was not found. Its machines may still be there.
-		return errors.New(err.Error())
+		return left, errors.New(err.Error())
 	}
-	return err
+	return left, err
 }

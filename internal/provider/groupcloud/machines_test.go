@@ -1,0 +1,65 @@
+package groupcloud
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+
+	"github.com/neap/neap/cloud"
+)
+
+// shrinking is a cloud of one group, which the member "leaver" leaves after the group's first reading.
+type shrinking struct {
+	Group
+	// leaver is what a look at that machine gives.
+	leaver  error
+	read    bool
+	deleted []string
+}
+
+func (s *shrinking) List(context.Context) ([]Group, error) { return []Group{s}, nil }
+func (s *shrinking) Look(context.Context, string) error    { return s.leaver }
+func (s *shrinking) State() State                          { return State{Group: cloud.Group{Name: "workers", Target: 1}} }
+
+func (s *shrinking) Members(context.Context) ([]Member, error) {
+	members := []Member{{Instance: cloud.Instance{ID: "stayer", State: cloud.Running}}}
+	if !s.read {
+		members = append(members, Member{Instance: cloud.Instance{ID: "leaver", State: cloud.Stopping}})
+	}
+	s.read = true
+	return members, nil
+}
+
+func (s *shrinking) Delete(_ context.Context, members []Member) error {
+	for _, m := range members {
+		s.deleted = append(s.deleted, m.ID)
+	}
+	return nil
+}
+
+func TestAMachineThatLeavesItsGroupDuringATerminationIsGoneOnlyIfTheCloudSaysSo(t *testing.T) {
+	for name, c := range map[string]struct {
+		look error
+		gone bool
+	}{
+		"its deletion has ended": {look: cloud.ErrNotFound, gone: true},
+		"it runs on by itself":   {},
+		"it cannot be read":      {look: errors.New("the zone is down")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &shrinking{leaver: c.look}
+			failures, err := New(s, slog.New(slog.DiscardHandler)).terminateAll(t.Context(), []string{"leaver", "stayer"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := failures["leaver"]; got == nil || errors.Is(got, cloud.ErrNotFound) != c.gone {
+				t.Errorf("the machine that left gave %v, want an error for which gone is %v", got, c.gone)
+			}
+			if failures["stayer"] != nil || !slices.Equal(s.deleted, []string{"stayer"}) {
+				t.Errorf("the other gave %v and %v were deleted, want it alone deleted", failures["stayer"], s.deleted)
+			}
+		})
+	}
+}
