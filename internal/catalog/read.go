@@ -3,7 +3,6 @@ package catalog
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/neap/neap/cloud"
+	"github.com/neap/neap/internal/sheet"
 )
 
 // MaxBytes is the size past which a catalog is refused.
@@ -58,29 +58,23 @@ func Read(r io.Reader) ([]cloud.MachineType, error) {
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
-	rows, header, err := findHeader(data)
-	if err != nil {
+	rows := sheet.Find(data, columnName, isHeader)
+	if rows == nil {
+		return nil, fmt.Errorf("no header row; the catalog needs the columns %s", strings.Join(required, ","))
+	}
+	if err := checkHeader(rows.Header); err != nil {
 		return nil, err
 	}
 	var catalog builder
-	for {
-		cells, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if strings.TrimSpace(strings.Join(cells, "")) == "" {
-			continue
-		}
-		line, _ := rows.FieldPos(0)
-		machine, err := parseRow(header, cells, rows.Comma == ';')
-		if err == nil {
-			err = catalog.add(machine)
-		}
+	err = rows.Each(func(cells []string) error {
+		machine, err := parseRow(rows.Header, cells, rows.Separator() == ';')
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", line, err)
+			return err
 		}
+		return catalog.add(machine)
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(catalog.types) == 0 {
 		return nil, errors.New("the catalog has a header but no rows")
@@ -90,35 +84,18 @@ func Read(r io.Reader) ([]cloud.MachineType, error) {
 	return types, nil
 }
 
-// findHeader passes over titles to the first row that names several known columns, under any of
-// the separators that spreadsheets write.
-func findHeader(data []byte) (*csv.Reader, []string, error) {
-	const maxTitleRows = 20
-	for _, separator := range ",;\t|" {
-		rows := csv.NewReader(bytes.NewReader(data))
-		rows.Comma = separator
-		rows.Comment = '#'
-		rows.FieldsPerRecord = -1
-		rows.TrimLeadingSpace = separator != '\t'
-		for range maxTitleRows {
-			cells, _ := rows.Read() // A title need not be well-formed.
-			known := 0
-			for i := range cells {
-				cells[i] = columnName(cells[i])
-				if slices.Contains(required, cells[i]) {
-					known++
-				}
-			}
-			if known >= 2 {
-				return rows, cells, checkHeader(cells)
-			}
+// isHeader asks for several known columns, as a title may well have one of their names.
+func isHeader(names []string) bool {
+	known := 0
+	for _, name := range names {
+		if slices.Contains(required, name) {
+			known++
 		}
 	}
-	return nil, nil, fmt.Errorf("no header row; the catalog needs the columns %s", strings.Join(required, ","))
+	return known >= 2
 }
 
 func columnName(cell string) string {
-	cell = strings.TrimSpace(cell)
 	if prefix, key, ok := strings.Cut(cell, ":"); ok {
 		return strings.ToLower(strings.TrimSpace(prefix)) + ":" + strings.TrimSpace(key)
 	}

@@ -1,16 +1,15 @@
 package scenario
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/neap/neap/internal/sheet"
 )
 
 func (s *Scenario) readArrivals(path string) error {
@@ -28,25 +27,13 @@ var arrivalColumns = []string{"workload", "arrival", "departure", "count"}
 
 // parseArrivals sets the demand of each workload that the rows name to the pods present at each time.
 func (s *Scenario) parseArrivals(data []byte) error {
-	rows, header, err := arrivalsHeader(data)
+	rows, err := findArrivals(data)
 	if err != nil {
 		return err
 	}
 	changes := map[*Workload]map[Duration]int{}
-	for {
-		cells, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if strings.TrimSpace(strings.Join(cells, "")) == "" {
-			continue
-		}
-		if err := s.arrive(header, cells, changes); err != nil {
-			line, _ := rows.FieldPos(0)
-			return fmt.Errorf("line %d: %w", line, err)
-		}
+	if err := rows.Each(func(cells []string) error { return s.arrive(rows.Header, cells, changes) }); err != nil {
+		return err
 	}
 	if len(changes) == 0 {
 		return errors.New("there is a header but no rows")
@@ -63,32 +50,19 @@ func (s *Scenario) parseArrivals(data []byte) error {
 	return nil
 }
 
-// arrivalsHeader passes over titles to the header, under any of the separators that spreadsheets write.
-func arrivalsHeader(data []byte) (*csv.Reader, []string, error) {
-	const maxTitleRows = 20
-	for _, comma := range ",;\t|" {
-		rows := csv.NewReader(bytes.NewReader(data))
-		rows.Comma = comma
-		rows.Comment = '#'
-		rows.FieldsPerRecord = -1
-		rows.TrimLeadingSpace = comma != '\t'
-		for range maxTitleRows {
-			header, _ := rows.Read() // A title need not be well-formed.
-			for i, name := range header {
-				header[i] = strings.ToLower(strings.TrimSpace(name))
-			}
-			if !slices.Contains(header, "workload") || !slices.Contains(header, "arrival") {
-				continue
-			}
-			for i, name := range header {
-				if name != "" && (!slices.Contains(arrivalColumns, name) || slices.Index(header, name) != i) {
-					return nil, nil, fmt.Errorf("the column %q is unknown or repeated; the columns are %s", name, strings.Join(arrivalColumns, ","))
-				}
-			}
-			return rows, header, nil
+func findArrivals(data []byte) (*sheet.Sheet, error) {
+	rows := sheet.Find(data, strings.ToLower, func(names []string) bool {
+		return slices.Contains(names, "workload") && slices.Contains(names, "arrival")
+	})
+	if rows == nil {
+		return nil, fmt.Errorf("no header row; the columns are %s", strings.Join(arrivalColumns, ","))
+	}
+	for i, name := range rows.Header {
+		if name != "" && (!slices.Contains(arrivalColumns, name) || slices.Index(rows.Header, name) != i) {
+			return nil, fmt.Errorf("the column %q is unknown or repeated; the columns are %s", name, strings.Join(arrivalColumns, ","))
 		}
 	}
-	return nil, nil, fmt.Errorf("no header row; the columns are %s", strings.Join(arrivalColumns, ","))
+	return rows, nil
 }
 
 func (s *Scenario) arrive(header, cells []string, changes map[*Workload]map[Duration]int) error {
