@@ -18,14 +18,21 @@ func (m *mirror) putScheduler(found scheduler) {
 	})
 }
 
-// volumesToList returns the dynamic volumes that are known, whether any client has one, and whether any volume is likely to have changed.
-func (m *mirror) volumesToList() (known map[string]dynamicVolume, anyDynamic, changed bool) {
+// volumesOutdated reports whether a client or a job has shown that some volume is likely to have changed.
+func (m *mirror) volumesOutdated() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.outdated.volumes
+}
+
+// dynamicVolumes returns those that are known, and whether any client has one.
+func (m *mirror) dynamicVolumes() (known map[string]dynamicVolume, anyDynamic bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, client := range m.clients {
 		anyDynamic = anyDynamic || len(client.dynamicVolumes) > 0
 	}
-	return m.volumes.dynamic, anyDynamic, m.outdated.volumes
+	return m.volumes.dynamic, anyDynamic
 }
 
 func (m *mirror) putVolumes(found volumes) {

@@ -26,7 +26,8 @@ type volumeReader struct {
 
 // list asks the leader if a client or a job has shown that something has only just changed.
 func (r *volumeReader) list(ctx context.Context) error {
-	known, anyDynamic, changed := r.mirror.volumesToList()
+	changed := r.mirror.volumesOutdated()
+	known, anyDynamic := r.mirror.dynamicVolumes()
 	q := func() *api.QueryOptions {
 		q := query(ctx, api.AllNamespacesNamespace)
 		q.AllowStale = !changed

@@ -172,7 +172,7 @@ func (w *watcher) apply(ctx context.Context, n news) error {
 	if err := each(ctx, w.mirror.jobsToRead(n), w.lister.readJob); err != nil {
 		return err
 	}
-	if _, _, changed := w.mirror.volumesToList(); changed {
+	if w.mirror.volumesOutdated() {
 		return w.lister.volumes.list(ctx)
 	}
 	return nil
