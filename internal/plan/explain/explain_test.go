@@ -33,6 +33,34 @@ func TestRefusalsSayWhatWouldHelp(t *testing.T) {
 	}
 }
 
+func TestAPodWhoseVolumeIsOnOneNodeIsToldToMakeRoomThere(t *testing.T) {
+	for key, want := range map[string]string{model.LabelHostname: "make room on the node", model.LabelZone: "allow such machines"} {
+		s := plantest.SimpleScene()
+		s.Want("db", 1, 100).NodeRules = []model.NodeRule{{Source: "volume data", Volume: true, Terms: []model.Selector{plantest.Having(key, "elsewhere")}}}
+		if got := s.Plan(t).Unschedulable; len(got) != 1 || !strings.Contains(got[0].Remedy, want) {
+			t.Errorf("with a volume tied by %s, got %+v, want the remedy %q", key, got, want)
+		}
+	}
+}
+
+func TestOfDevicesInDoubtThoseOfAKnownModelAreNamed(t *testing.T) {
+	const selector = "fast GPUs"
+	for _, known := range []string{"c2", "c4"} {
+		s := plantest.NewScene()
+		s.Pool("main")
+		for _, cpus := range []int{2, 4} {
+			o := s.Sell("main", cpus, "a", float64(cpus))
+			doubtful := model.DeviceGroup{Driver: "gpu", Count: 1, Doubts: map[string]string{selector: "their speed is not known"}}
+			o.Devices = &model.Devices{Predicted: true, Unidentified: o.InstanceType != known, Groups: []model.DeviceGroup{doubtful}}
+		}
+		request := model.DeviceRequest{Options: []model.DeviceOption{{Selector: selector, Count: 1}}}
+		s.Want("train", 1, 100).DeviceClaims = []model.DeviceClaim{{Name: "gpu", Requests: []model.DeviceRequest{request}}}
+		if got := s.Plan(t).Unschedulable; len(got) != 1 || !strings.Contains(got[0].Detail, "the devices of a new "+known) {
+			t.Errorf("got %+v, want %s named", got, known)
+		}
+	}
+}
+
 func TestAPodBesideAFullGroupIsToldWhatItCouldAgreeTo(t *testing.T) {
 	const (
 		full  = "group main-c2a has a maximum of 1 node"

@@ -100,7 +100,11 @@ func (q query) machineFilters() []filter {
 		filters = append(filters, filter{
 			q.byProfile(func(pr *supply.Profile) bool { return fit.BrokenRule(alone, pr.Machine) == nil }),
 			func([]*supply.Offer) verdict {
-				return q.unfit(wrongLabels, "no offering matches its "+rule.Source+spellRule(rule), "change the rule, or allow such machines in a pool")
+				remedy := "change the rule, or allow such machines in a pool"
+				if tiedByStorage(rule) {
+					remedy = remedyOwnNode
+				}
+				return q.unfit(wrongLabels, "no offering matches its "+rule.Source+spellRule(rule), remedy)
 			},
 		})
 	}

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 const (
 	remedyClaimInUse   = "give each pod a claim of its own, or run one replica"
 	remedyNoFreeVolume = "add volumes or, if each new node brings some, raise the pool's floor"
+	remedyOwnNode      = "make room on the node that holds it"
 )
 
 // storage says why no machine would help a pod of the shape to its volume claims, or returns nil.
@@ -41,10 +41,10 @@ func (e *Explainer) storage(shape *model.Shape) *model.Blocker {
 	}
 	var parts []string
 	if len(taken) > 0 {
-		parts = append(parts, "other pods get "+some(taken))
+		parts = append(parts, "other pods get "+model.Some(taken))
 	}
 	if len(left) > 0 {
-		parts = append(parts, "no node that can use "+some(left)+" can take it with all its claims")
+		parts = append(parts, "no node that can use "+model.Some(left)+" can take it with all its claims")
 	}
 	return &model.Blocker{
 		Reason: model.VolumeUnavailable, Object: "persistentvolume/" + slices.Concat(left, taken)[0], Remedy: remedyNoFreeVolume,
@@ -62,11 +62,10 @@ func (e *Explainer) offersFreeVolumes(shape *model.Shape) bool {
 	})
 }
 
-// some lists the first few of many names.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
+// tiedByStorage reports whether a rule comes from something that particular nodes hold, which no purchase can bring.
+func tiedByStorage(rule model.NodeRule) bool {
+	namesNodes := func(r model.Requirement) bool {
+		return r.Operator == model.In && (r.Key == model.LabelHostname || r.Key == model.LabelNodeName)
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	return rule.Volume && slices.ContainsFunc(slices.Concat(rule.Terms...), namesNodes)
 }
