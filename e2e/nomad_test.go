@@ -69,36 +69,62 @@ func testNomadGrowsFromZero(t *testing.T, release nomadRelease) {
 	t.Run("plan and why", func(t *testing.T) { checkNomadCommands(t, n, pools, n.running(big)[0]) })
 }
 
-func checkNomadCommands(t *testing.T, n *nomadServer, pools string, big *api.AllocationListStub) {
-	ask := func(token string, args ...string) string {
-		p := n.neap(token, append(args, "-f", pools, "--catalog", testbed.File(t, "catalog.csv", nomadCatalog))...)
-		_ = p.Wait(time.Minute) // What it printed says more than its status.
-		return p.Log()
-	}
-	job := testbed.File(t, "more.nomad.hcl", `job "more" {
+// ask returns what a command prints of the cluster.
+func (n *nomadServer) ask(token, pools string, args ...string) string {
+	p := n.neap(token, append(args, "-f", pools, "--catalog", testbed.File(n.t, "catalog.csv", nomadCatalog))...)
+	_ = p.Wait(time.Minute) // What it printed says more than its status.
+	return p.Log()
+}
+
+// plansOne checks the machine that a plan buys for a job in HCL that asks for those resources.
+func (n *nomadServer) plansOne(pools, resources, machine string) error {
+	job := testbed.File(n.t, "more.nomad.hcl", `job "more" {
 		group "app" {
 			task "task" {
 				driver = "raw_exec"
-				resources { memory = 4000 }
+				resources { `+resources+` }
 			}
 		}
 	}`)
 	var plan model.Plan
-	output := ask(n.root, "plan", "-f", job, "-o", "json")
+	output := n.ask(n.root, pools, "plan", "-f", job, "-o", "json")
 	if err := json.NewDecoder(strings.NewReader(output[max(0, strings.Index(output, "{")):])).Decode(&plan); err != nil ||
-		len(plan.Launch) != 1 || plan.Launch[0].InstanceType != "large" || fmt.Sprint(plan.Launch[0].Pods) != "[default/more.app[0]]" {
-		t.Errorf("the plan for a job in HCL does not buy it a large machine: %v\n%s", err, output)
+		len(plan.Launch) != 1 || plan.Launch[0].InstanceType != machine || fmt.Sprint(plan.Launch[0].Pods) != "[default/more.app[0]]" {
+		return errors.Join(err, fmt.Errorf("the plan does not buy the job a %s machine:\n%s", machine, output))
 	}
-	if output := ask(n.token, "why", "alloc/"+big.ID[:8]); !strings.Contains(output, big.NodeName) {
+	return nil
+}
+
+func checkNomadCommands(t *testing.T, n *nomadServer, pools string, big *api.AllocationListStub) {
+	if err := n.plansOne(pools, "memory = 4000", "large"); err != nil {
+		t.Error(err)
+	}
+	if output := n.ask(n.token, pools, "why", "alloc/"+big.ID[:8]); !strings.Contains(output, big.NodeName) {
 		t.Errorf("why does not name the allocation's node:\n%s", output)
 	}
 	n.register(nomadJob("huge", 1, 90_000, 100))
 	testbed.Eventually(t, "why says what a job lacks", func() error {
-		if output := ask(n.token, "why", "job/huge"); !strings.Contains(output, "90000 MHz") {
+		if output := n.ask(n.token, pools, "why", "job/huge"); !strings.Contains(output, "90000 MHz") {
 			return errors.New(output)
 		}
 		return nil
 	})
+}
+
+func TestNomadPlanRecallsWhatEarlierClientsTaught(t *testing.T) {
+	t.Parallel()
+	n := newestNomad.start(t)
+	pools := testbed.File(t, "pools.yaml", nomadPool("general", "nomad: {class: general, purge: true, drivers: [raw_exec]}", nomadShrinks))
+	const wide = "cpu = 2400"
+	testbed.Must(t, n.plansOne(pools, wide, "large"))
+
+	n.run(pools)
+	n.register(nomadJob("web", 1, 100, 32))
+	n.waitClients(1)
+	teacher := n.nodes()[0]
+	n.register(nomadJob("web", 0, 100, 32))
+	n.waitGone(teacher)
+	testbed.Eventually(t, "the plan knows the speed of a core", func() error { return n.plansOne(pools, wide, "small") })
 }
 
 func TestNomadPoolsScaleSeparately(t *testing.T) { onEachNomad(t, testNomadPoolsScaleSeparately) }

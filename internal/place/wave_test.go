@@ -189,6 +189,12 @@ func TestAWaveLeavesNoPodWorseOff(t *testing.T) {
 			d.limited()
 			d.node.Going = model.Underutilized
 		}},
+		{"unless Nomad spreads, and so chooses the emptier client", "", func(d *draining) {
+			d.onNomad()
+			d.limited()
+			d.node.Going = model.Underutilized
+			d.web.WorstFit = true
+		}},
 		{"it goes ahead of pods that could take its only place", "plain waits", func(d *draining) {
 			d.onNomad()
 			d.limited()
