@@ -59,6 +59,19 @@ func (l listing) lacks(id string) error {
 
 // Terminate implements cloud.Provider. Calls that come together become one for each group, as a cloud works on one at a time.
 func (p *Provider) Terminate(ctx context.Context, id string) error {
+	err := p.terminateListed(ctx, id)
+	if errors.Is(err, errors.ErrUnsupported) {
+		// A listing of several pages may skip a member when the deletion of another ends between two of them.
+		err = p.terminateListed(ctx, id)
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nodegroup.Invalid("%v", err)
+	}
+	return err
+}
+
+// terminateListed returns errors.ErrUnsupported for a machine that exists, and that no group has listed.
+func (p *Provider) terminateListed(ctx context.Context, id string) error {
 	failure, _, err := p.terminations.Do(ctx, id)
 	return cmp.Or(err, failure)
 }
@@ -71,12 +84,9 @@ func (p *Provider) terminateAll(ctx context.Context, ids []string) (map[string]e
 	failures := map[string]error{}
 	byGroup := map[string][]string{}
 	for id, member := range found {
-		switch {
-		case member.absence == nil:
+		if member.absence == nil {
 			byGroup[member.Group] = append(byGroup[member.Group], id)
-		case errors.Is(member.absence, errors.ErrUnsupported):
-			failures[id] = nodegroup.Invalid("%v", member.absence)
-		default:
+		} else {
 			failures[id] = member.absence
 		}
 	}
@@ -88,8 +98,8 @@ func (p *Provider) terminateAll(ctx context.Context, ids []string) (map[string]e
 			for _, id := range members {
 				failure := err
 				if slices.Contains(left, id) {
-					// An earlier deletion may just have ended. A machine that has only left its group is for the next try.
-					failure = cmp.Or(p.cloud.Look(ctx, id), fmt.Errorf("%s has left %s since it was listed", id, group))
+					// An earlier deletion may just have ended.
+					failure = cmp.Or(p.cloud.Look(ctx, id), fmt.Errorf("%s has left %s: %w", id, group, errors.ErrUnsupported))
 				}
 				mu.Lock()
 				failures[id] = failure

@@ -10,25 +10,26 @@ import (
 	"github.com/neap/neap/cloud"
 )
 
-// shrinking is a cloud of one group, which the member "leaver" leaves after the group's first reading.
+// shrinking is a cloud of one group, of which one reading lacks the member "leaver".
 type shrinking struct {
 	Group
 	// leaver is what a look at that machine gives.
-	leaver  error
-	read    bool
-	deleted []string
+	leaver error
+	// lacking is that reading's number, and readings counts them.
+	lacking, readings int
+	deleted           []string
 }
 
 func (s *shrinking) List(context.Context) ([]Group, error) { return []Group{s}, nil }
 func (s *shrinking) Look(context.Context, string) error    { return s.leaver }
-func (s *shrinking) State() State                          { return State{Group: cloud.Group{Name: "workers", Target: 1}} }
+func (s *shrinking) State() State                          { return State{Group: cloud.Group{Name: "workers", Target: 2}} }
 
 func (s *shrinking) Members(context.Context) ([]Member, error) {
 	members := []Member{{Instance: cloud.Instance{ID: "stayer", State: cloud.Running}}}
-	if !s.read {
-		members = append(members, Member{Instance: cloud.Instance{ID: "leaver", State: cloud.Stopping}})
+	s.readings++
+	if s.readings != s.lacking {
+		members = append(members, Member{Instance: cloud.Instance{ID: "leaver", State: cloud.Running}})
 	}
-	s.read = true
 	return members, nil
 }
 
@@ -49,7 +50,7 @@ func TestAMachineThatLeavesItsGroupDuringATerminationIsGoneOnlyIfTheCloudSaysSo(
 		"it cannot be read":      {look: errors.New("the zone is down")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &shrinking{leaver: c.look}
+			s := &shrinking{leaver: c.look, lacking: 2}
 			failures, err := New(s, slog.New(slog.DiscardHandler)).terminateAll(t.Context(), []string{"leaver", "stayer"})
 			if err != nil {
 				t.Fatal(err)
@@ -61,5 +62,15 @@ func TestAMachineThatLeavesItsGroupDuringATerminationIsGoneOnlyIfTheCloudSaysSo(
 				t.Errorf("the other gave %v and %v were deleted, want it alone deleted", failures["stayer"], s.deleted)
 			}
 		})
+	}
+}
+
+func TestAMachineThatOneListingSkipsIsTerminated(t *testing.T) {
+	for _, lacking := range []int{1, 2} {
+		s := &shrinking{lacking: lacking}
+		err := New(s, slog.New(slog.DiscardHandler)).Terminate(t.Context(), "leaver")
+		if err != nil || !slices.Equal(s.deleted, []string{"leaver"}) {
+			t.Errorf("skipped by reading %d, it gave %v and %v were deleted", lacking, err, s.deleted)
+		}
 	}
 }
