@@ -91,7 +91,11 @@ func TestNomadAutoscalerOnGoogleAndAzure(t *testing.T) {
 		},
 		{
 			[]string{scaleSet, strings.Replace(scaleSet, "shop", "other", 1)}, "clients",
-			"--cloud=azure --azure-subscription=YOUR-SUBSCRIPTION --azure-resource-group=shop --azure-group=0:8:Clients refused:resource_group other",
+			"--cloud=azure --azure-subscription=YOUR-SUBSCRIPTION --azure-resource-group=shop --azure-group=0:8:Clients refused:resource_group other refused:target",
+		},
+		{
+			[]string{zonal, zonal}, "us-central1-a/web",
+			"--cloud=gce --gce-project=shop --gce-location=us-central1 --gce-group=0:8:us-central1-a/web refused:target",
 		},
 	} {
 		var r Result

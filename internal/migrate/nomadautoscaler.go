@@ -53,6 +53,11 @@ func (n notebook) nomadPolicy(p *policy.Policy) error {
 	if pattern := n.target(p); t.Group != "" {
 		spec.Groups.Match = []string{pattern}
 	}
+	for _, other := range n.Pools {
+		if t.Group != "" && slices.Equal(other.Spec.Groups.Match, spec.Groups.Match) {
+			n.refuse("target", "the pool "+other.Name+" has this group too; put the checks of both policies into one")
+		}
+	}
 	n.growAnyGroup(spec)
 	if t.DrainDeadline > 0 {
 		spec.Disruption.Drain.Deadline = duration(t.DrainDeadline)
