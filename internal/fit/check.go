@@ -176,6 +176,9 @@ func (s *State) lacks(c *Class, n *Node) int {
 			return dim
 		}
 	}
+	if surcharge := c.Shape.CoreSurcharge(n.Machine); surcharge > 0 && c.Demand(c.base.mhzDim)+surcharge > n.Free[c.base.mhzDim] {
+		return c.base.mhzDim
+	}
 	for _, v := range c.shared {
 		need := c.Demand(v.dim)
 		for _, other := range c.shared {

@@ -25,7 +25,9 @@ type Class struct {
 	Consent Consent
 
 	// assumed is the part of the CPU and memory in Request that is a stand-in.
-	assumed  [2]int64
+	assumed [2]int64
+	// mhzDim, on a base class that reserves cores, is where their surcharge counts.
+	mhzDim   int
 	origin   origin
 	enforced SoftSet
 	base     *Class
@@ -142,6 +144,9 @@ func newClass(shape *model.Shape, dimOf func(model.Resource) int) *Class {
 	slices.Sort(others)
 	for _, name := range others {
 		take(name, shape.Requests[name])
+	}
+	if shape.CoreMHz > 0 {
+		c.mhzDim = dimOf(model.MHz)
 	}
 	for i, v := range shape.Volumes {
 		if v.ID == "" {

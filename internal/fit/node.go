@@ -74,6 +74,9 @@ func (n *Node) take(c *Class, pods int64) {
 	for dim, amount := range c.Request {
 		n.Free[dim] -= amount * pods
 	}
+	if surcharge := c.Shape.CoreSurcharge(n.Machine); surcharge > 0 {
+		n.Free[c.base.mhzDim] -= surcharge * pods
+	}
 	for dim, amount := range c.assumed {
 		n.assumed[dim] += amount * pods
 	}

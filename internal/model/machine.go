@@ -34,6 +34,8 @@ type Machine struct {
 	Labels      Labels    `json:"labels,omitempty"`
 	Taints      []Taint   `json:"taints,omitempty"`
 	Allocatable Resources `json:"allocatable,omitempty"`
+	// CoreMHz is what Nomad charges here for a reserved core. It is 0 until the machine has joined.
+	CoreMHz int64 `json:"coreMHz,omitempty"`
 	// Devices are those that pods get by claims. It is nil on a machine with none.
 	Devices *Devices `json:"devices,omitempty"`
 	// Uncertain lists label keys that the machine will have, with values unknown until it boots.

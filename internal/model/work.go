@@ -38,6 +38,8 @@ type Pod struct {
 	Nominated string `json:"nominated,omitempty"`
 	// Unschedulable is the scheduler's own account of why it has found the pod no node, if it has given one.
 	Unschedulable string `json:"unschedulable,omitempty"`
+	// Behind names a pending pod that the scheduler must place before it tries this one.
+	Behind string `json:"behind,omitempty"`
 	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer. A running pod that is set aside has it too.
 	Refused *Blocker `json:"refused,omitempty"`
 }
@@ -58,6 +60,8 @@ type Shape struct {
 	// Shrunk is the CPU and memory by which Requests fall short of the owner's template, as after a
 	// resize in place. The pod's successor asks for them again.
 	Shrunk Resources `json:"shrunk,omitempty"`
+	// CoreMHz is the rate at which Requests count the MHz of reserved cores.
+	CoreMHz int64 `json:"coreMHz,omitempty"`
 	// MemoryLimit is the sum of the memory limits that the pod has.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Priority    int32 `json:"priority,omitempty"`
@@ -172,6 +176,8 @@ type Guards struct {
 	// Job pods would lose their progress, and are not evicted to save money. A pool that evicts jobs
 	// lifts this guard, and RunToCompletion with it.
 	Job bool `json:"job,omitempty"`
+	// Everywhere pods are started on each node that is open, so they show no need for theirs.
+	Everywhere bool `json:"everywhere,omitempty"`
 	// Bare pods have no owner that would start them again.
 	Bare bool `json:"bare,omitempty"`
 	// OwnerGone pods name an owner that no longer exists.
@@ -261,3 +267,11 @@ func (p *Pod) IsWork() bool { return !p.Terminating && !p.Shape.Daemon }
 
 // Subject names the pod's workload or, if it has none, the pod, as the Object of a Blocker or a Warning.
 func (p *Pod) Subject() string { return cmp.Or(p.Shape.Workload(), "pod/"+p.Name) }
+
+// CoreSurcharge returns the MHz that a pod takes beyond its Requests, on a machine whose cores are faster than those assume.
+func (s *Shape) CoreSurcharge(m *Machine) int64 {
+	if s.CoreMHz == 0 || m.CoreMHz <= s.CoreMHz {
+		return 0
+	}
+	return s.Requests[Cores] * (m.CoreMHz - s.CoreMHz)
+}

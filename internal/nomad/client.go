@@ -105,6 +105,7 @@ func (c *client) measure(node *api.Node) {
 	has := node.NodeResources
 	reserved := orElse(node.ReservedResources, api.NodeReservedResources{})
 	c.processor = processorOf(node)
+	c.base.CoreMHz = c.coreMHz
 	c.base.Allocatable = model.Resources{
 		model.CPU:              c.millicores,
 		model.MHz:              max(0, has.Cpu.CpuShares-int64(reserved.Cpu.CpuShares)),

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -38,6 +39,33 @@ func TestReservedCoresChangeNoRate(t *testing.T) {
 		if got := nextClient(m, pool).Allocatable[model.Cores]; got != 5 {
 			t.Errorf("with three reserved, the next client has %d cores", got)
 		}
+	}
+}
+
+func TestAReservedCoreIsChargedAtTheRateOfWhereItGoes(t *testing.T) {
+	pool := testPool("own", v1alpha1.NomadPool{Class: "own"})
+	m := newMirror(Options{Pools: FixedPools{pool}})
+	const size = `, "NodeClass": %q, "NodeResources": {"Cpu": {"CpuShares": %d, "TotalCpuCores": 2, "ReservableCpuCores": [0, 1]},
+		"Memory": {"MemoryMB": 4096}, "Disk": {"DiskMB": 4096}}`
+	other := func(mhz int) *api.Allocation {
+		job := strings.Replace(jobJSON("", fmt.Sprint(`"CPU": `, mhz)), "web", fmt.Sprint("other-", mhz), 1)
+		return allocWith(t, job, mhz, "")
+	}
+	addClient(t, m, "slow", fmt.Sprintf(size, "own", 5000), allocWith(t, jobJSON("", `"Cores": 1`), 0, ""))
+	addClient(t, m, "fast-full", fmt.Sprintf(size, "", 6000), other(3001))
+	addClient(t, m, "fast-roomy", fmt.Sprintf(size, "", 6000), other(3000))
+	whole := decode[api.Job](t, strings.Replace(jobJSON(`, "Count": 1`, `"Cores": 2`), "web", "whole", 1))
+	m.putJob(keyOf(whole), demand{spec: whole, queued: map[string]int{"app": 1}}, rollout{})
+
+	state := fit.New(&model.Snapshot{Cluster: m.View().Cluster})
+	pinned := state.Node("slow").Residents[0].Class
+	for client, want := range map[string]bool{"fast-full": false, "fast-roomy": true} {
+		if got := state.Fits(pinned, state.Node(client)); got != want {
+			t.Errorf("a reserved core fits on %s: %t", client, got)
+		}
+	}
+	if got := m.View().Pending[0].Shape.Requests[model.MHz]; got != 5000 {
+		t.Errorf("all the cores of the pool's next client are taken to need %d MHz", got)
 	}
 }
 

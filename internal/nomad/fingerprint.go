@@ -36,6 +36,10 @@ func clientLabels(node *api.Node) model.Labels {
 			}
 		}
 	}
+	// Off the clouds that Nomad fingerprints, only metadata can tell the type.
+	if stated := node.Meta[model.LabelInstanceType]; stated != "" {
+		fill(labels, model.Labels{model.LabelInstanceType: stated})
+	}
 	// Azure numbers its zones anew in each location.
 	if zone := node.Attributes["platform.azure.zone"]; zone != "" && labels[model.LabelZone] == "" {
 		labels[model.LabelZone] = strings.ToLower(node.Attributes["platform.azure.location"]) + "-" + zone

@@ -409,3 +409,12 @@ func TestSpreadsAndAffinitiesAreSoftRules(t *testing.T) {
 		t.Errorf("got the preferences %v, want one of weight -30", shape.Preferences)
 	}
 }
+
+func TestMetadataTellsTheTypeOnlyWhereNoFingerprintDoes(t *testing.T) {
+	for attributes, want := range map[string]string{``: "stated", `"platform.aws.instance-type": "m7i.large"`: "m7i.large"} {
+		node := decode[api.Node](t, `{"Meta": {"node.kubernetes.io/instance-type": "stated"}, "Attributes": {`+attributes+`}}`)
+		if got := clientLabels(node)[model.LabelInstanceType]; got != want {
+			t.Errorf("with the attributes {%s} the type is %q, want %q", attributes, got, want)
+		}
+	}
+}

@@ -62,7 +62,7 @@ func (m *mirror) daemons(pools []*v1alpha1.NodePool) (daemons []*model.Shape) {
 	for _, d := range m.demands(true) {
 		for _, group := range present(d.spec.TaskGroups) {
 			if countOf(group) > 0 {
-				daemons = append(daemons, m.shapes.of(d.spec, group, situation{coreMHz: m.fastestCore(d.spec, group, pools)}))
+				daemons = append(daemons, m.shapes.of(d.spec, group, situation{coreMHz: m.templates.leastCharge(pools)}))
 			}
 		}
 	}
@@ -76,25 +76,30 @@ func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
 		return nil
 	}
 	residents, writers := m.residents()
+	coreMHz := m.templates.leastCharge(pools)
 	for _, d := range demands {
 		key := keyOf(d.spec)
 		for _, group := range present(d.spec.TaskGroups) {
 			name := orElse(group.Name, "")
 			placed := slices.DeleteFunc(slices.Clone(residents[key]), func(r resident) bool { return !r.inGroup(name) })
 			stuckTo := m.unmetClaims(key, name, placed)
-			coreMHz := m.fastestCore(d.spec, group, pools)
-			var refused *model.Blocker
+			var ahead *model.Pod
 			for i, v := range d.vacancies(group, placed) {
 				at := situation{coreMHz: coreMHz, index: v.index}
 				if i < len(stuckTo) {
 					at.stuckTo = stuckTo[i]
 				}
-				// Nomad tries no more of a group once it has failed to place one.
-				refused = cmp.Or(refused, m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers))
-				pods = append(pods, &model.Pod{
+				pod := &model.Pod{
 					Name: fmt.Sprintf("%s.%s[%d]", key, name, v.index), Shape: m.shapes.of(v.spec, v.group, at),
-					Created: d.since, Unschedulable: d.unplaced(name), Refused: refused,
-				})
+					Created: d.since, Unschedulable: d.unplaced(name),
+					Refused: m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers),
+				}
+				// Nomad tries no more of a group once it has failed to place one. Among allocations that are alike, the order is of no account.
+				if ahead != nil && (ahead.Behind != "" || ahead.Shape != pod.Shape) {
+					pod.Behind = ahead.Name
+				}
+				ahead = pod
+				pods = append(pods, pod)
 			}
 		}
 	}
@@ -141,25 +146,4 @@ func (m *mirror) unmetClaims(job jobKey, group string, placed []resident) (clien
 	}
 	slices.Sort(clients)
 	return slices.Compact(clients)
-}
-
-// fastestCore returns the most MHz that a reserved core of the group could be charged, or 0 if it
-// reserves none. The charge depends on the client, which is not known yet.
-func (m *mirror) fastestCore(job *api.Job, group *api.TaskGroup, pools []*v1alpha1.NodePool) (mhz int64) {
-	shape := m.shapes.of(job, group, situation{})
-	if shape.Requests[model.Cores] == 0 {
-		return 0
-	}
-	for _, client := range m.clients {
-		if client.coreMHz > mhz && client.base.State == model.Ready && allHold(shape.NodeRules, client.base.Labels) {
-			mhz = client.coreMHz
-		}
-	}
-	if mhz > 0 {
-		return mhz
-	}
-	for _, pool := range pools {
-		mhz = max(mhz, m.templates.coreMHz(pool))
-	}
-	return cmp.Or(mhz, new(v1alpha1.NomadPool).CoreMHz())
 }

@@ -15,6 +15,8 @@ const (
 	defaultKillTimeout = 5 * time.Second
 	// purgeLag is how long a client is given to hear of a purge.
 	purgeLag = 5 * time.Second
+	// poststopTime is how long a poststop task is given. Nomad lets it run to its end, so its job names no bound.
+	poststopTime = 15 * time.Minute
 	// purgesKept is how long after its tasks must have stopped a purged allocation may still claim a volume.
 	purgesKept = time.Hour
 )
@@ -46,7 +48,14 @@ func timeToStop(group *api.TaskGroup) time.Duration {
 	for _, task := range present(group.Tasks) {
 		total += task.ShutdownDelay + orElse(task.KillTimeout, defaultKillTimeout)
 	}
+	if slices.ContainsFunc(present(group.Tasks), runsAfterStop) {
+		total += poststopTime
+	}
 	return total
+}
+
+func runsAfterStop(task *api.Task) bool {
+	return task.Lifecycle != nil && task.Lifecycle.Hook == api.TaskLifecycleHookPoststop
 }
 
 // withoutOld leaves out those that can no longer need their client.

@@ -46,6 +46,7 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, at situation, by sche
 		}
 		if cores > 0 {
 			throughout[model.Cores] += cores
+			shape.CoreMHz = at.coreMHz
 			addNUMA(shape, &asked, at.placed)
 		}
 		for _, device := range present(asked.Devices) {

@@ -34,6 +34,7 @@ func shapeOf(job *api.Job, group *api.TaskGroup, at situation, r region) *model.
 		Guards: model.Guards{
 			RunToCompletion: kind == api.JobTypeBatch || kind == api.JobTypeSysbatch,
 			Job:             kind == api.JobTypeBatch,
+			Everywhere:      kind == api.JobTypeSysbatch,
 			MaxParallel:     maxParallel(job, group),
 			MigratesDisk:    migratesDisk(group) && kind != api.JobTypeSystem,
 		},

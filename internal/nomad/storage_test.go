@@ -97,7 +97,10 @@ func TestEachAllocationGoesToTheZoneOfItsVolume(t *testing.T) {
 	const unknown = "the CSI volume db[%d], which Neap could not look up"
 	b.expectHomes("before a listing", fmt.Sprintf(unknown, 0), fmt.Sprintf(unknown, 1))
 	b.haveCSI(map[string]csiVolume{"db[1]": at(key, "zone-b")})
-	b.expectHomes("behind one that cannot be placed", "CSI volume db[0] does not exist", "CSI volume db[0] does not exist")
+	b.expectHomes("with the first missing", "CSI volume db[0] does not exist", "")
+	if pending := b.View().Pending; pending[0].Behind != "" || pending[1].Behind != pending[0].Name {
+		t.Errorf("they wait behind %q and %q, want the second behind the first", pending[0].Behind, pending[1].Behind)
+	}
 	b.haveCSI(map[string]csiVolume{"db[0]": at(key, "zone-b")})
 	b.expectHomes("with no plugin", "", "CSI volume db[1] does not exist")
 	b.haveCSI(map[string]csiVolume{"db[0]": at(key, "zone-b"), "db[1]": at(key, "zone-a")})

@@ -20,8 +20,8 @@ type template struct {
 	// labels are those of the newest. What all have in common would lack every version during an
 	// upgrade, and a driver as soon as it fails on one client.
 	labels model.Labels
-	// coreMHz is the rate of the slowest.
-	coreMHz int64
+	// coreMHz is the rate of the slowest, and charge the least that any is charged for a reserved core.
+	coreMHz, charge int64
 	// withheld is how many of the newest's cores no task may reserve.
 	withheld int64
 }
@@ -71,11 +71,12 @@ func (t templates) add(kind machineKind, client *client, keep func(key string) b
 	coreMHz := client.cpuMHz * 1000 / client.millicores
 	known := t[kind]
 	if known == nil {
-		known = &template{labels: maps.Clone(labels), coreMHz: coreMHz, withheld: client.withheld}
+		known = &template{labels: maps.Clone(labels), coreMHz: coreMHz, charge: client.coreMHz, withheld: client.withheld}
 		maps.DeleteFunc(known.labels, func(key, _ string) bool { return !keep(key) })
 		t[kind] = known
 	}
 	known.coreMHz = min(known.coreMHz, coreMHz)
+	known.charge = min(known.charge, client.coreMHz)
 	// A volume that only some have was made for those clients, and not by their image.
 	maps.DeleteFunc(known.labels, func(key, value string) bool { return hasPrefix(key, volumePrefix) && labels[key] != value })
 }
@@ -96,4 +97,20 @@ func (t templates) coreMHz(pool *v1alpha1.NodePool) int64 {
 		return spec.CoreMHz()
 	}
 	return cmp.Or(t.of(pool, "").coreMHz, spec.CoreMHz())
+}
+
+// leastCharge returns the fewest MHz that a reserved core is expected to take on the next client of any pool.
+// At a higher rate, a job that reserves all the cores of a machine would seem not to fit it.
+func (t templates) leastCharge(pools []*v1alpha1.NodePool) int64 {
+	var charges []int64
+	for _, pool := range pools {
+		charges = append(charges, cmp.Or(t.of(pool, "").charge, t.coreMHz(pool)))
+		if spec := pool.Spec.Nomad; spec != nil && spec.MHzPerCore > 0 {
+			charges = append(charges, spec.CoreMHz())
+		}
+	}
+	if len(charges) == 0 {
+		return new(v1alpha1.NomadPool).CoreMHz()
+	}
+	return slices.Min(charges)
 }

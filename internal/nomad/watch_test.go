@@ -236,6 +236,13 @@ func TestAPurgedJobTakesItsAllocationsWithIt(t *testing.T) {
 	})
 }
 
+func TestAPoststopTaskIsGivenTimeBeyondItsKillTimeout(t *testing.T) {
+	job := decode[api.Job](t, jobJSON(`, "Tasks": [{}, {"Lifecycle": {"Hook": "poststop"}}]`, ""))
+	if got, want := timeToStop(job.TaskGroups[0]), 15*time.Minute+10*time.Second; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAllocationsAreListedOnlyForAnAudit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, m := watching(t, nil)

@@ -45,7 +45,8 @@ func (g *gauge) free(c *fit.Class, n *fit.Node, pods int64) (compute, memory flo
 		inverse := func(of int) float64 { return 1 / float64(max(n.Allocatable[g.state.Resources()[of]], 1)) }
 		*s = scale{n.Machine, inverse(dim), inverse(fit.Memory)}
 	}
-	return float64(n.Free[dim]-pods*c.Demand(dim)) * s.compute, float64(n.Free[fit.Memory]-pods*c.Request[fit.Memory]) * s.memory
+	demand := c.Demand(dim) + c.Shape.CoreSurcharge(n.Machine)
+	return float64(n.Free[dim]-pods*demand) * s.compute, float64(n.Free[fit.Memory]-pods*c.Request[fit.Memory]) * s.memory
 }
 
 // slack is how much of a node's compute and memory would be free with so many more pods, from 0 to 2.

@@ -24,6 +24,14 @@ import (
 
 // Make plans for a snapshot, which it does not change.
 func Make(s *model.Snapshot) *model.Plan {
+	p := decide(s)
+	if held := refuseThoseBehind(s, p.Unschedulable); held != nil {
+		return decide(held)
+	}
+	return p
+}
+
+func decide(s *model.Snapshot) *model.Plan {
 	d := draft.New(s)
 
 	growth := grow.New(d)

@@ -123,6 +123,13 @@ func TestPlantedFaults(t *testing.T) {
 		want  Kind
 		plant func(w *world)
 	}{
+		{"reserved cores on a faster node", Resources, func(w *world) {
+			w.api.Requests = model.Resources{model.Cores: 1, model.MHz: 2500}
+			w.api.CoreMHz = 2500
+			w.stays.Allocatable[model.Cores] = 2
+			w.stays.Allocatable[model.MHz] = 2700
+			w.stays.CoreMHz = 3000
+		}},
 		{"pod left out", Accounting, func(w *world) { w.Launch[0].Pods = w.Launch[0].Pods[:1] }},
 		{"evicted pod left out", Accounting, func(w *world) { w.Place = nil }},
 		{"pod placed twice", Accounting, func(w *world) { w.Place = append(w.Place, model.Placement{Pod: "ns/web-0", Node: "stays"}) }},

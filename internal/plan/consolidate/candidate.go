@@ -83,7 +83,7 @@ func (c *candidate) keptByJobs() bool {
 	}
 	return jobs && !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
 		guards := &pod.Shape.Guards
-		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job
+		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job && !guards.Everywhere
 		return annotated && (!c.pool.Disruption.CloseWhileProtected || !pod.Terminating && !pod.Shape.Finite())
 	})
 }
