@@ -174,6 +174,7 @@ func (r *reducer) shape(whole *model.Shape, waits bool, blocker *model.Blocker) 
 		return shape
 	}
 	shape.Requests = whole.Requests
+	shape.CorePhases = whole.CorePhases
 	shape.Assumed = whole.Assumed
 	shape.Ports = whole.Ports
 	shape.Volumes = whole.Volumes

@@ -176,7 +176,7 @@ func (s *State) lacks(c *Class, n *Node) int {
 			return dim
 		}
 	}
-	if surcharge := c.Shape.CoreSurcharge(n.Machine); surcharge > 0 && c.Demand(c.base.mhzDim)+surcharge > n.Free[c.base.mhzDim] {
+	if surcharge := c.Surcharge(n.Machine); surcharge > 0 && c.Demand(c.base.mhzDim)+surcharge > n.Free[c.base.mhzDim] {
 		return c.base.mhzDim
 	}
 	for _, v := range c.shared {

@@ -117,6 +117,9 @@ func (set *classSet) of(shape *model.Shape) *Class {
 		return set.latest
 	}
 	c := newClass(shape, set.nodes.dim)
+	if shape.CorePhases != nil {
+		c.chargeCores(set.nodes)
+	}
 	set.byShape[shape] = c
 	set.register(c)
 	return c
@@ -144,9 +147,6 @@ func newClass(shape *model.Shape, dimOf func(model.Resource) int) *Class {
 	slices.Sort(others)
 	for _, name := range others {
 		take(name, shape.Requests[name])
-	}
-	if shape.CoreMHz > 0 {
-		c.mhzDim = dimOf(model.MHz)
 	}
 	for i, v := range shape.Volumes {
 		if v.ID == "" {

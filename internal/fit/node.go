@@ -74,7 +74,7 @@ func (n *Node) take(c *Class, pods int64) {
 	for dim, amount := range c.Request {
 		n.Free[dim] -= amount * pods
 	}
-	if surcharge := c.Shape.CoreSurcharge(n.Machine); surcharge > 0 {
+	if surcharge := c.Surcharge(n.Machine); surcharge > 0 {
 		n.Free[c.base.mhzDim] -= surcharge * pods
 	}
 	for dim, amount := range c.assumed {
@@ -123,6 +123,8 @@ type nodeSet struct {
 	volumes    *Volumes
 	claims     sharedClaims
 	watcher    func(n *Node, delta int)
+	// slowestCore is the rate at which classes count reserved cores.
+	slowestCore int64
 	// mixed says that there has been a node which a moving pod that says nothing has not agreed to.
 	mixed bool
 }
@@ -130,7 +132,7 @@ type nodeSet struct {
 func newNodeSet(snap *model.Snapshot, topologies topologies, spreads *Spreads, volumes *Volumes) nodeSet {
 	set := nodeSet{
 		all: make([]*Node, 0, len(snap.Nodes)), dims: map[model.Resource]int{}, pools: make(map[string]*model.Pool, len(snap.Pools)),
-		topologies: topologies, spreads: spreads, volumes: volumes, claims: sharedClaims{},
+		topologies: topologies, spreads: spreads, volumes: volumes, claims: sharedClaims{}, slowestCore: slowestCore(snap),
 	}
 	for _, pool := range snap.Pools {
 		set.pools[pool.Name] = pool

@@ -94,6 +94,10 @@ func TestNomadAutoscalerOnGoogleAndAzure(t *testing.T) {
 			"--cloud=azure --azure-subscription=YOUR-SUBSCRIPTION --azure-resource-group=shop --azure-group=0:8:Clients refused:resource_group other refused:target",
 		},
 		{
+			[]string{scaleSet, strings.ToLower(scaleSet)}, "CLIENTS",
+			"--cloud=azure --azure-subscription=YOUR-SUBSCRIPTION --azure-resource-group=shop --azure-group=0:8:Clients --azure-group=0:8:clients refused:target",
+		},
+		{
 			[]string{zonal, zonal}, "us-central1-a/web",
 			"--cloud=gce --gce-project=shop --gce-location=us-central1 --gce-group=0:8:us-central1-a/web refused:target",
 		},

@@ -114,7 +114,7 @@ func (n notebook) target(p *policy.Policy) string {
 		n.required("azure-subscription", t.Subscription, "SUBSCRIPTION", "subscription_id")
 		n.required("azure-resource-group", t.ResourceGroup, "RESOURCE-GROUP", strings.TrimSpace("resource_group "+t.ResourceGroup))
 		n.flag("azure-group", bounds+t.Group)
-		return "(?i)" + regexp.QuoteMeta(t.Group)
+		return "(?i)" + regexp.QuoteMeta(strings.ToLower(t.Group))
 	default:
 		n.drop(block, "Neap has no such provider; serve the group through Cluster Autoscaler's gRPC wrapper, with --cloud externalgrpc")
 	}

@@ -34,7 +34,7 @@ type Machine struct {
 	Labels      Labels    `json:"labels,omitempty"`
 	Taints      []Taint   `json:"taints,omitempty"`
 	Allocatable Resources `json:"allocatable,omitempty"`
-	// CoreMHz is what Nomad charges here for a reserved core. It is 0 until the machine has joined.
+	// CoreMHz is what Nomad charges here for a reserved core, or is expected to.
 	CoreMHz int64 `json:"coreMHz,omitempty"`
 	// Devices are those that pods get by claims. It is nil on a machine with none.
 	Devices *Devices `json:"devices,omitempty"`

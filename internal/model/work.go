@@ -60,8 +60,8 @@ type Shape struct {
 	// Shrunk is the CPU and memory by which Requests fall short of the owner's template, as after a
 	// resize in place. The pod's successor asks for them again.
 	Shrunk Resources `json:"shrunk,omitempty"`
-	// CoreMHz is the rate at which Requests count the MHz of reserved cores.
-	CoreMHz int64 `json:"coreMHz,omitempty"`
+	// CorePhases are set if the pod reserves cores. Its MHz then depend on the machine, and Requests has those of a likely one.
+	CorePhases CorePhases `json:"corePhases,omitempty"`
 	// MemoryLimit is the sum of the memory limits that the pod has.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Priority    int32 `json:"priority,omitempty"`
@@ -267,11 +267,3 @@ func (p *Pod) IsWork() bool { return !p.Terminating && !p.Shape.Daemon }
 
 // Subject names the pod's workload or, if it has none, the pod, as the Object of a Blocker or a Warning.
 func (p *Pod) Subject() string { return cmp.Or(p.Shape.Workload(), "pod/"+p.Name) }
-
-// CoreSurcharge returns the MHz that a pod takes beyond its Requests, on a machine whose cores are faster than those assume.
-func (s *Shape) CoreSurcharge(m *Machine) int64 {
-	if s.CoreMHz == 0 || m.CoreMHz <= s.CoreMHz {
-		return 0
-	}
-	return s.Requests[Cores] * (m.CoreMHz - s.CoreMHz)
-}

@@ -58,14 +58,15 @@ func TestAReservedCoreIsChargedAtTheRateOfWhereItGoes(t *testing.T) {
 	m.putJob(keyOf(whole), demand{spec: whole, queued: map[string]int{"app": 1}}, rollout{})
 
 	state := fit.New(&model.Snapshot{Cluster: m.View().Cluster})
+	next := nextClient(m, pool)
 	pinned := state.Node("slow").Residents[0].Class
 	for client, want := range map[string]bool{"fast-full": false, "fast-roomy": true} {
 		if got := state.Fits(pinned, state.Node(client)); got != want {
 			t.Errorf("a reserved core fits on %s: %t", client, got)
 		}
 	}
-	if got := m.View().Pending[0].Shape.Requests[model.MHz]; got != 5000 {
-		t.Errorf("all the cores of the pool's next client are taken to need %d MHz", got)
+	if got := m.View().Pending[0].Shape.MHzOn(next); got != 5000 {
+		t.Errorf("two cores of the pool's next client are taken to need %d MHz", got)
 	}
 }
 

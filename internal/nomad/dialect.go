@@ -83,6 +83,7 @@ func (d dialect) Describe(pool *v1alpha1.NodePool, machine *model.Machine) {
 	}
 	declare(labels, spec)
 
+	machine.CoreMHz = next.charge
 	size := machine.Allocatable
 	size[model.MHz] = max(0, size[model.CPU]*next.coreMHz/1000-int64(spec.Reserved.CPU))
 	size[model.Cores] = max(0, size[model.CPU]/1000-cmp.Or(int64(spec.Reserved.Cores), next.image.withheld))

@@ -52,7 +52,7 @@ func (l *leftovers) Lingering(ctx context.Context, node *model.Node) ([]model.Bl
 	for _, p := range l.mirror.purgedOn(node.UID) {
 		gone = append(gone, departed{p.pod.UID, p.mounts()})
 		if time.Now().Before(p.stopsBy) {
-			detail := "has been purged with its job, and may still be stopping"
+			detail := "has been purged with its job, and its tasks may run until " + p.stopsBy.Format(time.RFC3339)
 			blockers = append(blockers, model.Blocker{Reason: model.PodTerminating, Object: "pod/" + p.pod.Name, Detail: detail})
 		}
 	}

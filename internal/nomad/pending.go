@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -18,7 +17,7 @@ type demand struct {
 	spec *api.Job
 	// queued counts, by group, the allocations that the scheduler could not place.
 	queued map[string]int
-	// spent has the allocations that ended by themselves, of the groups in which an index picks a volume.
+	// spent has how the latest allocations have ended, for the groups in which an index picks a volume.
 	spent map[slot]outcome
 	since time.Time
 	// supposed jobs are from files, so no scheduler has seen them.
@@ -58,11 +57,11 @@ func (m *mirror) demands(system bool) []*demand {
 }
 
 // daemons returns the groups of system jobs.
-func (m *mirror) daemons(pools []*v1alpha1.NodePool) (daemons []*model.Shape) {
+func (m *mirror) daemons() (daemons []*model.Shape) {
 	for _, d := range m.demands(true) {
 		for _, group := range present(d.spec.TaskGroups) {
 			if countOf(group) > 0 {
-				daemons = append(daemons, m.shapes.of(d.spec, group, situation{coreMHz: m.templates.leastCharge(pools)}))
+				daemons = append(daemons, m.shapes.of(d.spec, group, unplaced(0)))
 			}
 		}
 	}
@@ -70,13 +69,12 @@ func (m *mirror) daemons(pools []*v1alpha1.NodePool) (daemons []*model.Shape) {
 }
 
 // pending returns the allocations that wait.
-func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
+func (m *mirror) pending() (pods []*model.Pod) {
 	demands := m.demands(false)
 	if len(demands) == 0 {
 		return nil
 	}
 	residents, writers := m.residents()
-	coreMHz := m.templates.leastCharge(pools)
 	for _, d := range demands {
 		key := keyOf(d.spec)
 		for _, group := range present(d.spec.TaskGroups) {
@@ -85,7 +83,7 @@ func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
 			stuckTo := m.unmetClaims(key, name, placed)
 			var ahead *model.Pod
 			for i, v := range d.vacancies(group, placed) {
-				at := situation{coreMHz: coreMHz, index: v.index}
+				at := unplaced(v.index)
 				if i < len(stuckTo) {
 					at.stuckTo = stuckTo[i]
 				}
@@ -95,10 +93,12 @@ func (m *mirror) pending(pools []*v1alpha1.NodePool) (pods []*model.Pod) {
 					Refused: m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers),
 				}
 				// Nomad tries no more of a group once it has failed to place one. Among allocations that are alike, the order is of no account.
-				if ahead != nil && (ahead.Behind != "" || ahead.Shape != pod.Shape) {
-					pod.Behind = ahead.Name
+				if v.inTurn {
+					if ahead != nil && (ahead.Behind != "" || ahead.Shape != pod.Shape) {
+						pod.Behind = ahead.Name
+					}
+					ahead = pod
 				}
-				ahead = pod
 				pods = append(pods, pod)
 			}
 		}

@@ -36,18 +36,12 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, at situation, by sche
 		// A memory_max of -1 lifts the limit. That names no size to buy for, so the task counts for what it reserves.
 		phase[memoryMax] += int64(max(orElse(asked.MemoryMaxMB, 0), reserved)+secrets) * mebibyte
 		cores := int64(orElse(asked.Cores, 0))
-		switch {
-		case cores <= 0:
-			phase[model.MHz] += int64(cmp.Or(orElse(asked.CPU, 0), defaultMHz))
-		case by.before194:
-			phase[model.MHz] += cores * at.coreMHz
-		default:
-			throughout[model.MHz] += cores * at.coreMHz
-		}
 		if cores > 0 {
+			phase[model.Cores] += cores
 			throughout[model.Cores] += cores
-			shape.CoreMHz = at.coreMHz
 			addNUMA(shape, &asked, at.placed)
+		} else {
+			phase[model.MHz] += int64(cmp.Or(orElse(asked.CPU, 0), defaultMHz))
 		}
 		for _, device := range present(asked.Devices) {
 			throughout[askDevice(shape, device)] += int64(orElse(device.Count, 1))
@@ -56,12 +50,26 @@ func addRequests(shape *model.Shape, group *api.TaskGroup, at situation, by sche
 	if by.before194 {
 		after.Add(sidecars, 1)
 	}
+	before.Add(sidecars, 1)
+	during.Add(sidecars, 1)
 	for _, name := range []model.Resource{model.MHz, model.Memory, memoryMax} {
-		throughout[name] += max(sidecars[name]+max(before[name], during[name]), after[name])
+		throughout[name] = max(before[name], during[name], after[name])
+	}
+	if cores := throughout[model.Cores]; cores > 0 {
+		shape.CorePhases = model.CorePhases{{MHz: throughout[model.MHz], Cores: cores}}
+		if by.before194 {
+			// Those releases charge for a core only while its task runs.
+			shape.CorePhases = model.CorePhases{phaseOf(before), phaseOf(during), phaseOf(after)}
+		}
+		throughout[model.MHz] = shape.CorePhases.MHzAt(at.coreMHz)
 	}
 	if throughout[memoryMax] > throughout[model.Memory] {
 		shape.MemoryLimit = throughout[memoryMax]
 	}
 	delete(throughout, memoryMax)
 	shape.Requests = throughout
+}
+
+func phaseOf(taken model.Resources) model.CorePhase {
+	return model.CorePhase{MHz: taken[model.MHz], Cores: taken[model.Cores]}
 }

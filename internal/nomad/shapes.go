@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/neap/neap/api/v1alpha1"
 	"github.com/neap/neap/internal/model"
 )
 
@@ -19,6 +20,11 @@ type situation struct {
 	stuckTo string
 	// placed allocations have a client.
 	placed bool
+}
+
+// unplaced is the situation of an allocation that has no client. The rate of a core is then only a guess, which the planner corrects for each machine.
+func unplaced(index int) situation {
+	return situation{coreMHz: new(v1alpha1.NomadPool).CoreMHz(), index: index}
 }
 
 // forGroup leaves out what makes no difference to a group, so that its allocations share a shape where they can.

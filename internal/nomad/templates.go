@@ -99,18 +99,13 @@ func (t templates) coreMHz(pool *v1alpha1.NodePool) int64 {
 	return cmp.Or(t.of(pool, "").coreMHz, spec.CoreMHz())
 }
 
-// leastCharge returns the fewest MHz that a reserved core is expected to take on the next client of any pool.
-// At a higher rate, a job that reserves all the cores of a machine would seem not to fit it.
-func (t templates) leastCharge(pools []*v1alpha1.NodePool) int64 {
-	var charges []int64
-	for _, pool := range pools {
-		charges = append(charges, cmp.Or(t.of(pool, "").charge, t.coreMHz(pool)))
-		if spec := pool.Spec.Nomad; spec != nil && spec.MHzPerCore > 0 {
-			charges = append(charges, spec.CoreMHz())
-		}
+// charge returns the MHz that a reserved core is expected to take on the next client of a kind.
+func (t templates) charge(pool *v1alpha1.NodePool, instanceType string) int64 {
+	if seen := t.of(pool, instanceType).charge; seen > 0 && instanceType != "" {
+		return seen
 	}
-	if len(charges) == 0 {
-		return new(v1alpha1.NomadPool).CoreMHz()
+	if spec := pool.Spec.Nomad; spec != nil && spec.MHzPerCore > 0 {
+		return spec.CoreMHz()
 	}
-	return slices.Min(charges)
+	return cmp.Or(t.of(pool, "").charge, t.coreMHz(pool))
 }

@@ -12,6 +12,8 @@ type vacancy struct {
 	index int
 	spec  *api.Job
 	group *api.TaskGroup
+	// inTurn vacancies have had no allocation, and are placed in the order of their indexes. The others may go ahead, in any order.
+	inTurn bool
 }
 
 // slot is an index in a task group.
@@ -24,8 +26,10 @@ type slot struct {
 type outcome int
 
 const (
+	// A replaced allocation was stopped or lost, or has not ended. Its slot is as likely as one that has had none.
+	replaced outcome = iota
 	// A failed allocation is queued only once its reschedule is due.
-	failed outcome = iota + 1
+	failed
 	finished
 )
 
@@ -38,7 +42,7 @@ func spentSlots(job *api.Job, allocs []*api.AllocationListStub) map[slot]outcome
 	spent := map[slot]outcome{}
 	for _, a := range slices.SortedFunc(slices.Values(allocs), func(a, b *api.AllocationListStub) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) }) {
 		at := slot{a.TaskGroup, indexOf(a.Name)}
-		delete(spent, at)
+		spent[at] = replaced
 		switch {
 		case a.DesiredStatus != api.AllocDesiredStatusRun, a.JobVersion != orElse(job.Version, 0) && typeOf(job) == api.JobTypeBatch:
 		case a.ClientStatus == api.AllocClientStatusFailed:
@@ -81,9 +85,10 @@ func (d *demand) vacancies(group *api.TaskGroup, placed []resident) []vacancy {
 	var missing, outdated []vacancy
 	for index := range count {
 		if fresh, taken := upToDate[index]; !taken {
-			missing = append(missing, vacancy{index, job, group})
+			_, used := d.spent[slot{name, index}]
+			missing = append(missing, vacancy{index: index, spec: job, group: group, inTurn: !used})
 		} else if !fresh {
-			outdated = append(outdated, vacancy{index, job, group})
+			outdated = append(outdated, vacancy{index: index, spec: job, group: group})
 		}
 	}
 	slices.SortStableFunc(missing, func(a, b vacancy) int { return cmp.Compare(d.spent[slot{name, a.index}], d.spent[slot{name, b.index}]) })
@@ -95,7 +100,7 @@ func (d *demand) vacancies(group *api.TaskGroup, placed []resident) []vacancy {
 	// Until the canaries are promoted, only they run the new version. They take the indexes of outdated allocations, and then spare ones.
 	for index := count; index < count+wanted; index++ {
 		if !upToDate[index] {
-			outdated = append(outdated, vacancy{index, job, group})
+			outdated = append(outdated, vacancy{index: index, spec: job, group: group})
 		}
 	}
 	for i := range missing {

@@ -67,6 +67,12 @@ func TestAnIndexWhoseAllocationHasEndedIsTheLastToBeMeant(t *testing.T) {
 		if got := strings.ReplaceAll(strings.Join(podNames(c.View().Pending), ""), "default/web.app", ""); got != want {
 			t.Errorf("with %d queued, %s wait", queued, got)
 		}
+		// Only one index has had no allocation, and Nomad may place the others ahead of it.
+		for _, pod := range c.View().Pending {
+			if pod.Behind != "" {
+				t.Errorf("with %d queued, %s waits behind %s", queued, pod.Name, pod.Behind)
+			}
+		}
 	}
 }
 

@@ -56,8 +56,8 @@ func (m *mirror) build(config adapter.Config) {
 		m.dialectRevision++
 	}
 	view.DialectRevision = m.dialectRevision
-	view.Pending = m.pending(config.Pools)
-	view.Daemons = m.daemons(config.Pools)
+	view.Pending = m.pending()
+	view.Daemons = m.daemons()
 	m.view = view
 	m.poolsRevision = config.Revision
 	m.outdated.any = false
@@ -144,8 +144,9 @@ type expectation struct {
 	image template
 	// hardware is that of its instance type.
 	hardware model.Labels
-	coreMHz  int64
-	plugins  map[string]plugin
+	// coreMHz is the rate of its cores, and charge what Nomad takes of that for a reserved one.
+	coreMHz, charge int64
+	plugins         map[string]plugin
 }
 
 // expect takes "" if the instance type is not known.
@@ -155,6 +156,7 @@ func (m *mirror) expect(pool *v1alpha1.NodePool, instanceType string) expectatio
 	defer m.mu.Unlock()
 	m.build(config)
 	next := expectation{image: m.templates.of(pool, ""), coreMHz: m.templates.coreMHz(pool), plugins: m.shapes.region.csi.plugins}
+	next.charge = m.templates.charge(pool, instanceType)
 	if instanceType != "" {
 		next.hardware = m.templates.of(pool, instanceType).labels
 	}

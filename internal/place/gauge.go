@@ -45,7 +45,7 @@ func (g *gauge) free(c *fit.Class, n *fit.Node, pods int64) (compute, memory flo
 		inverse := func(of int) float64 { return 1 / float64(max(n.Allocatable[g.state.Resources()[of]], 1)) }
 		*s = scale{n.Machine, inverse(dim), inverse(fit.Memory)}
 	}
-	demand := c.Demand(dim) + c.Shape.CoreSurcharge(n.Machine)
+	demand := c.Demand(dim) + c.Surcharge(n.Machine)
 	return float64(n.Free[dim]-pods*demand) * s.compute, float64(n.Free[fit.Memory]-pods*c.Request[fit.Memory]) * s.memory
 }
 

@@ -26,7 +26,7 @@ func refuseThoseBehind(s *model.Snapshot, unschedulable []model.Unschedulable) *
 	for _, first := range unschedulable {
 		blocker := &model.Blocker{
 			Reason: first.Reason, Object: "pod/" + first.Pod, Remedy: first.Remedy,
-			Detail: "waits behind " + first.Pod + ", which the scheduler places first and which cannot run: " + first.Detail,
+			Detail: "waits behind " + first.Pod + ", which the scheduler places first",
 		}
 		for i, follows := follower[first.Pod]; follows && !stuck[s.Pending[i].Name]; i, follows = follower[s.Pending[i].Name] {
 			if held == nil {

@@ -9,8 +9,8 @@ import (
 )
 
 func TestNothingIsBoughtBehindAPodThatCannotRun(t *testing.T) {
-	names := []string{"first", "second", "third"}
-	for stuck, wantLaunches := range map[string]int{"first": 0, "second": 1, "third": 2, "none": 3} {
+	names := []string{"web", "api", "db"}
+	for stuck, wantLaunches := range map[string]int{"web": 0, "api": 1, "db": 2, "none": 3} {
 		s := plantest.SimpleScene()
 		for i, name := range names {
 			shape := s.Want(name, 1, 7000)

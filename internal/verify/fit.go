@@ -11,7 +11,7 @@ import (
 // kube-scheduler, a resource that is overdrawn already matters only to pods that ask for it.
 func holds(m *model.Machine, resident, arriving *load, work []batch) *Fault {
 	for _, a := range arriving.amounts {
-		if used, has := a.value+resident.of(a.name), m.Allocatable.Supply(a.name); used > has {
+		if used, has := arriving.on(m, a.name)+resident.on(m, a.name), m.Allocatable.Supply(a.name); used > has {
 			return &Fault{Kind: Resources, Detail: fmt.Sprintf("the pods need %s of %s", a.name.Format(used), a.name.Format(has))}
 		}
 	}

@@ -41,9 +41,6 @@ func (c *hostCheck) checkHost(h *host) {
 			c.fail(Port, c.blamePod(b.pod), "pod %s shares a host port with another new pod on %s", b.pod.Name, h.name)
 		}
 		c.loads.add(arriving, shape, b.count, resident.shared)
-		if surcharge := shape.CoreSurcharge(h.Machine); surcharge > 0 {
-			arriving.take(model.MHz, surcharge*int64(b.count))
-		}
 	}
 	for _, pl := range h.placements {
 		if pl.from == nil {

@@ -17,6 +17,19 @@ type load struct {
 	amounts []amount
 	shared  []model.Volume
 	ports   []model.Port
+	// reserving has a shape for each pod that reserves cores.
+	reserving []*model.Shape
+}
+
+// on returns what the load takes of a resource on a machine, whose cores may have another rate than its pods' requests assume.
+func (l *load) on(m *model.Machine, name model.Resource) int64 {
+	value := l.of(name)
+	if name == model.MHz {
+		for _, shape := range l.reserving {
+			value += shape.MHzOn(m) - shape.Requests[model.MHz]
+		}
+	}
+	return value
 }
 
 func (l *load) of(name model.Resource) int64 {
@@ -97,6 +110,9 @@ func (ls *loads) add(l *load, shape *model.Shape, count int, attached []model.Vo
 		}
 	}
 	l.ports = append(l.ports, shape.Ports...)
+	if shape.CorePhases != nil {
+		l.reserving = append(l.reserving, slices.Repeat([]*model.Shape{shape}, count)...)
+	}
 }
 
 // comingDaemons returns the daemons that have yet to start on a host.

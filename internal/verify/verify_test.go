@@ -125,7 +125,7 @@ func TestPlantedFaults(t *testing.T) {
 	}{
 		{"reserved cores on a faster node", Resources, func(w *world) {
 			w.api.Requests = model.Resources{model.Cores: 1, model.MHz: 2500}
-			w.api.CoreMHz = 2500
+			w.api.CorePhases = model.CorePhases{{Cores: 1}}
 			w.stays.Allocatable[model.Cores] = 2
 			w.stays.Allocatable[model.MHz] = 2700
 			w.stays.CoreMHz = 3000

@@ -70,7 +70,8 @@ func (c *candidate) mustGo(s *model.Snapshot) bool {
 }
 
 // keptByJobs reports whether all that keeps a node is jobs: those that do so by default and, if the pool says so, annotated ones.
-func (c *candidate) keptByJobs() bool {
+// One that runs everywhere would miss its runs on a closed node, so it counts by default only where no service stays.
+func (c *candidate) keptByJobs(s *model.Snapshot) bool {
 	jobs := false
 	for _, b := range c.blockers {
 		switch b.Reason {
@@ -81,9 +82,13 @@ func (c *candidate) keptByJobs() bool {
 			return false
 		}
 	}
-	return jobs && !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
+	if !jobs {
+		return false
+	}
+	serves := slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool { return s.KeepsNode(pod) && !pod.Shape.Finite() })
+	return !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
 		guards := &pod.Shape.Guards
-		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job && !guards.Everywhere
+		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job && (serves || !guards.Everywhere)
 		return annotated && (!c.pool.Disruption.CloseWhileProtected || !pod.Terminating && !pod.Shape.Finite())
 	})
 }

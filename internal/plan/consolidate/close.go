@@ -57,7 +57,7 @@ func (cl closer) awaitsItsEnd(c *candidate) bool {
 // will end. Closing one that is well used would only have another bought.
 func (cl closer) waitsForJobs(c *candidate) bool {
 	node := c.Source
-	if c.pool == nil || node.State != model.Ready || node.Pinned != nil || !c.keptByJobs() {
+	if c.pool == nil || node.State != model.Ready || node.Pinned != nil || !c.keptByJobs(cl.snap) {
 		return false
 	}
 	if node.Due != "" {

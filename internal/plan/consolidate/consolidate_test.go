@@ -244,6 +244,11 @@ func TestWhichNodesGo(t *testing.T) {
 			f.App("job").Guards.RunToCompletion = true
 			f.App("job").Guards.Everywhere = true
 		}},
+		{"but not under a service", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job web")
+			f.App("job").Guards.RunToCompletion = true
+			f.App("job").Guards.Everywhere = true
+		}},
 		{"a zone is not given up", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *plantest.Fleet) {
 			f.App("web").Spreads = []model.Spread{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelZone, MaxSkew: 1}}
 			f.Offerings = append(f.Offerings, &model.Offering{Machine: plantest.FleetMachine(2, 4, "b")})

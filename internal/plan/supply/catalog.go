@@ -84,6 +84,7 @@ func (c *Catalog) compile(snap *model.Snapshot) {
 		for dim := range o.Room {
 			o.Room[dim] = o.Allocatable.Supply(resources[dim]) - o.Profile.Overhead[dim]
 		}
+		o.chargeCores(c.state)
 		c.Limits.charge(o)
 		c.Offers = append(c.Offers, o)
 	}

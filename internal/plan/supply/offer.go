@@ -22,6 +22,28 @@ type Offer struct {
 	Draws []pack.Draw
 	// Scarce offers have a budget of their own: a stock, or a group's maximum.
 	Scarce bool
+
+	// cores is nil unless some pod reserves cores, and the offer's are faster than classes count on.
+	cores *fastCores
+}
+
+// fastCores is the surcharge in MHz for each reserved core, and the dimensions of the two.
+type fastCores struct {
+	surcharge        int64
+	coresDim, mhzDim int
+}
+
+// chargeCores has the offer count reserved cores at its own rate, its daemons' too.
+func (o *Offer) chargeCores(state *fit.State) {
+	surcharge := state.CoreSurcharge(&o.Machine)
+	if surcharge == 0 {
+		return
+	}
+	cores := fastCores{surcharge, slices.Index(state.Resources(), model.Cores), slices.Index(state.Resources(), model.MHz)}
+	if cores.coresDim >= 0 && cores.mhzDim >= 0 {
+		o.cores = &cores
+		o.Room[cores.mhzDim] -= surcharge * o.Profile.Overhead[cores.coresDim]
+	}
 }
 
 // Holds reports whether the offer has room for a load.
@@ -31,7 +53,8 @@ func (o *Offer) Holds(load []int64) bool {
 			return false
 		}
 	}
-	return true
+	c := o.cores
+	return c == nil || load[c.coresDim] <= 0 || load[c.mhzDim]+c.surcharge*load[c.coresDim] <= o.Room[c.mhzDim]
 }
 
 // HoldsAlone reports whether the offer holds one pod of the class by requests alone, with no stand-in for missing ones.
@@ -43,6 +66,9 @@ func (o *Offer) LacksAlone(c *fit.Class) int {
 		if amount := c.Demand(dim) - c.Assumed(dim); amount > room+o.Profile.assumed[dim] && amount > 0 {
 			return dim
 		}
+	}
+	if fast := o.cores; fast != nil && c.Demand(fast.coresDim) > 0 && c.Shape.MHzOn(&o.Machine) > o.Room[fast.mhzDim] {
+		return fast.mhzDim
 	}
 	return -1
 }

@@ -1,0 +1,43 @@
+package buy_test
+
+import (
+	"testing"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/plantest"
+)
+
+func TestReservedCoresAreBoughtForAtEachMachinesRate(t *testing.T) {
+	sell := func(s *plantest.Scene, cores, coreMHz int64, price float64) {
+		o := s.Sell("main", int(cores), "a", price)
+		o.CoreMHz = coreMHz
+		o.Allocatable[model.Cores] = cores
+		o.Allocatable[model.MHz] = cores * coreMHz
+	}
+	for name, c := range map[string]struct {
+		asks model.CorePhase
+		// likely is the rate that its requests assume.
+		likely int64
+		pods   int
+		want   string
+	}{
+		"all of a machine's cores, asked for on a faster one": {model.CorePhase{Cores: 2}, 4000, 1, "c2a"},
+		"a core and MHz that just fit":                        {model.CorePhase{MHz: 2500, Cores: 1}, 2000, 1, "c2a"},
+		"and that fit only at a lower rate":                   {model.CorePhase{MHz: 2800, Cores: 1}, 2000, 1, "c4a"},
+		"two that share a machine only at a lower rate":       {model.CorePhase{MHz: 100, Cores: 1}, 2000, 2, "c4a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := plantest.NewScene()
+			s.Pool("main")
+			sell(s, 2, 2500, 2)
+			sell(s, 4, 2500, 3.9)
+			sell(s, 1, 1000, 9)
+			shape := s.Want("pinned", c.pods, 0)
+			shape.CorePhases = model.CorePhases{c.asks}
+			shape.Requests = model.Resources{model.Cores: c.asks.Cores, model.MHz: shape.CorePhases.MHzAt(c.likely)}
+			if got := plantest.Bought(s.Plan(t)); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
