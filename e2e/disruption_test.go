@@ -149,7 +149,7 @@ func TestDisruptionSteersPodsIntoATightFit(t *testing.T) {
 	s.Apply(disruptedPool)
 	patchGeneralPool(s, `{"disruption": {"paused": true, "drain": {"surgeSingleReplicas": false}}}`)
 	s.Create(testbed.Deployment("filler", 3, "1800m", "6Gi"))
-	s.Run("--timer=settle=1s")
+	neap := s.Run("--timer=settle=1s")
 	s.WaitReady("filler", 3)
 	s.WaitSettled()
 	s.Scale("filler", 0)
@@ -168,7 +168,10 @@ func TestDisruptionSteersPodsIntoATightFit(t *testing.T) {
 		s.WaitReady(app.name, 1)
 		testbed.Must(t, testbed.Equal(s.Pods(app.name)[0].Spec.NodeName, nodes[2].Name))
 	}
+	// A controller that has seen demand fall and come back would keep the node as a reserve.
+	testbed.Must(t, neap.Stop())
 	patchGeneralPool(s, `{"disruption": {"paused": false}}`)
+	s.Run("--timer=settle=1s")
 
 	s.WaitNodes(2)
 	for _, app := range apps {
