@@ -1,0 +1,94 @@
+package plan_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/neap/neap/internal/model"
+	"github.com/neap/neap/internal/plan/plantest"
+)
+
+// mixedRates draws a Nomad fleet whose machines have cores of several rates, and work that reserves some.
+type mixedRates struct {
+	*plantest.Fleet
+	r *rand.Rand
+}
+
+func (f mixedRates) clock(m *model.Machine) {
+	m.CoreMHz = 2000 + 500*f.r.Int64N(4)
+	m.Allocatable[model.Cores] = m.Allocatable[model.CPU] / 1000
+	m.Allocatable[model.MHz] = m.Allocatable[model.Cores] * m.CoreMHz
+}
+
+// work returns a pod whose requests assume that rate.
+func (f mixedRates) work(app string, coreMHz int64) *model.Pod {
+	pod := f.Pod(app)
+	phase := model.CorePhase{MHz: 100 + 700*f.r.Int64N(5), Cores: f.r.Int64N(3)}
+	pod.Shape.Requests = model.Resources{model.MHz: phase.MHz + phase.Cores*coreMHz, model.Cores: phase.Cores, model.Memory: 1 << 20}
+	if phase.Cores > 0 {
+		pod.Shape.CorePhases = model.CorePhases{phase}
+	}
+	return pod
+}
+
+func holdsAtItsRate(m *model.Machine, pods ...*model.Pod) bool {
+	var mhz, cores int64
+	for _, pod := range pods {
+		mhz += pod.Shape.MHzOn(m)
+		cores += pod.Shape.Requests[model.Cores]
+	}
+	return mhz <= m.Allocatable[model.MHz] && cores <= m.Allocatable[model.Cores]
+}
+
+func TestReservedCoresOnMachinesOfSeveralRates(t *testing.T) {
+	var launches, removals int
+	for seed := range uint64(500) {
+		f := mixedRates{plantest.NewFleet(), rand.New(rand.NewPCG(seed, 1))}
+		f.Packs = true
+		f.Destination = true
+		f.Offerings = f.Offerings[:1+f.r.IntN(3)]
+		for _, o := range f.Offerings {
+			f.clock(&o.Machine)
+		}
+		for i := range f.r.IntN(5) {
+			n := f.Node(fmt.Sprint("n", i), 2<<f.r.IntN(3), "")
+			f.clock(&n.Machine)
+			for k := range 3 {
+				if pods := append(slices.Clone(n.Pods), f.work(fmt.Sprint(n.Name, "-", k), n.CoreMHz)); holdsAtItsRate(&n.Machine, pods...) {
+					n.Pods = pods
+				}
+			}
+		}
+		var daemons []*model.Pod
+		if f.r.IntN(3) == 0 {
+			agent := f.Pod("agent")
+			agent.Shape.Daemon = true
+			agent.Shape.Requests = model.Resources{model.MHz: 2000, model.Cores: 1}
+			agent.Shape.CorePhases = model.CorePhases{{Cores: 1}}
+			f.Daemons = []*model.Shape{agent.Shape}
+			daemons = append(daemons, agent)
+		}
+		waiting := map[string]*model.Pod{}
+		for i := range f.r.IntN(5) {
+			pod := f.work(fmt.Sprint("waiting-", i), 2000)
+			f.Pending = append(f.Pending, pod)
+			waiting[pod.Name] = pod
+		}
+
+		// The verifier counts what each machine holds.
+		p := f.Plan(t)
+		launches += len(p.Launch)
+		removals += len(p.Remove)
+		for _, u := range p.Unschedulable {
+			pods := append(slices.Clone(daemons), waiting[u.Pod])
+			if slices.ContainsFunc(f.Offerings, func(o *model.Offering) bool { return holdsAtItsRate(&o.Machine, pods...) }) {
+				t.Errorf("seed %d: a machine would hold %+v", seed, u)
+			}
+		}
+	}
+	if launches < 100 || removals < 100 {
+		t.Errorf("only %d launches and %d removals were tried", launches, removals)
+	}
+}
