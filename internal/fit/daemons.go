@@ -17,6 +17,8 @@ type Daemons struct {
 	turns []int
 	// total is what those ask for together. A machine that has as much holds them all.
 	total []request
+	// reservesCores says that the MHz in total do not hold for every machine.
+	reservesCores bool
 	// lowYield says that all work can preempt the daemons whose priority is below cutoff.
 	lowYield bool
 	cutoff   int32
@@ -51,7 +53,8 @@ func newDaemons(snap *model.Snapshot) *Daemons {
 		ds.pods = append(ds.pods, &model.Pod{Name: shape.Owner, Shape: shape})
 		if !ds.yields(shape) {
 			ds.turns = append(ds.turns, i)
-			addPod(total, shape, 1)
+			addPod(total, shape.Requests, 1)
+			ds.reservesCores = ds.reservesCores || shape.CorePhases != nil
 		}
 	}
 	// Among daemons of one priority the order is chance. The largest first tends to leave the least for the work.
@@ -66,8 +69,8 @@ func newDaemons(snap *model.Snapshot) *Daemons {
 	return ds
 }
 
-func addPod(total model.Resources, shape *model.Shape, count int64) {
-	total.Add(shape.Requests, count)
+func addPod(total, requests model.Resources, count int64) {
+	total.Add(requests, count)
 	total[model.Pods] += count
 }
 
@@ -86,7 +89,7 @@ func (ds *Daemons) yields(daemon *model.Shape) bool { return ds.lowYield && ds.E
 
 // HoldsAlone reports whether a machine with nothing else on it has what a pod of the shape requests.
 func HoldsAlone(m *model.Machine, shape *model.Shape) bool {
-	for name, amount := range shape.Requests {
+	for name, amount := range shape.RequestsOn(m) {
 		if amount > m.Allocatable.Supply(name) {
 			return false
 		}
@@ -122,7 +125,7 @@ func (ds *Daemons) agentsOf(pool string) *agents {
 		}
 		a.members[daemon] = true
 		if !daemon.Critical() {
-			addPod(a.total, daemon, 1)
+			addPod(a.total, daemon.Requests, 1)
 		}
 	}
 	a.excessive = model.BeyondAgents(a.total) != ""
@@ -149,20 +152,20 @@ func (ds *Daemons) fitsPlainest(pool string, daemon *model.Shape) (fits bool) {
 
 // LeftOut lists, by their places among the snapshot's, the daemons that may run on a machine and find no room on it.
 func (ds *Daemons) LeftOut(m *model.Machine) (places []int) {
-	if !slices.ContainsFunc(ds.total, func(r request) bool { return r.amount > m.Allocatable.Supply(r.name) }) {
+	if !ds.reservesCores && !slices.ContainsFunc(ds.total, func(r request) bool { return r.amount > m.Allocatable.Supply(r.name) }) {
 		return nil
 	}
 	free := make(model.Resources, len(ds.total))
 	for _, r := range ds.total {
 		free[r.name] = m.Allocatable.Supply(r.name)
 	}
-	rest := &model.Machine{Allocatable: free}
+	rest := &model.Machine{Allocatable: free, CoreMHz: m.CoreMHz}
 	for _, i := range ds.turns {
 		daemon := ds.pods[i].Shape
 		switch {
 		case !mayRun(daemon, m):
 		case free[model.Pods] > 0 && HoldsAlone(rest, daemon), daemon.Critical() && ds.Insists(m.Pool, i):
-			addPod(free, daemon, -1)
+			addPod(free, daemon.RequestsOn(m), -1)
 		default:
 			places = append(places, i)
 		}

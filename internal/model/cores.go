@@ -1,5 +1,7 @@
 package model
 
+import "maps"
+
 // CorePhase is what a pod takes of a processor at one time: some MHz, and some whole cores at the machine's rate.
 type CorePhase struct {
 	MHz   int64 `json:"mhz,omitempty"`
@@ -15,6 +17,16 @@ func (phases CorePhases) MHzAt(coreMHz int64) (mhz int64) {
 		mhz = max(mhz, phase.MHz+phase.Cores*coreMHz)
 	}
 	return mhz
+}
+
+// RequestsOn returns what a pod of the shape takes of a machine. The caller must not change it.
+func (s *Shape) RequestsOn(m *Machine) Resources {
+	if s.CorePhases == nil {
+		return s.Requests
+	}
+	requests := maps.Clone(s.Requests)
+	requests[MHz] = s.MHzOn(m)
+	return requests
 }
 
 // MHzOn returns what a pod of the shape takes of a machine's MHz.

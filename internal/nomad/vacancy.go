@@ -12,7 +12,7 @@ type vacancy struct {
 	index int
 	spec  *api.Job
 	group *api.TaskGroup
-	// inTurn vacancies have had no allocation, and are placed in the order of their indexes. The others may go ahead, in any order.
+	// inTurn vacancies are free slots, which are filled in the order of their indexes. Updates and reschedules may go ahead, in any order.
 	inTurn bool
 }
 
@@ -26,7 +26,7 @@ type slot struct {
 type outcome int
 
 const (
-	// A replaced allocation was stopped or lost, or has not ended. Its slot is as likely as one that has had none.
+	// A replaced allocation was lost, or has not ended. Its slot is as likely as a free one.
 	replaced outcome = iota
 	// A failed allocation is queued only once its reschedule is due.
 	failed
@@ -37,13 +37,19 @@ func hasPerAlloc(group *api.TaskGroup) bool {
 	return slices.ContainsFunc(mountsOf("", group, 0), func(m mount) bool { return m.PerAlloc })
 }
 
-// spentSlots takes all of a job's allocations.
+func wentWrong(clientStatus string) bool {
+	return clientStatus == api.AllocClientStatusFailed || clientStatus == api.AllocClientStatusLost || clientStatus == api.AllocClientStatusUnknown
+}
+
+// spentSlots takes all of a job's allocations. It leaves out the slots that are free, as their allocation was simply stopped.
 func spentSlots(job *api.Job, allocs []*api.AllocationListStub) map[slot]outcome {
 	spent := map[slot]outcome{}
 	for _, a := range slices.SortedFunc(slices.Values(allocs), func(a, b *api.AllocationListStub) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) }) {
 		at := slot{a.TaskGroup, indexOf(a.Name)}
 		spent[at] = replaced
 		switch {
+		case a.DesiredStatus != api.AllocDesiredStatusRun && !wentWrong(a.ClientStatus):
+			delete(spent, at)
 		case a.DesiredStatus != api.AllocDesiredStatusRun, a.JobVersion != orElse(job.Version, 0) && typeOf(job) == api.JobTypeBatch:
 		case a.ClientStatus == api.AllocClientStatusFailed:
 			spent[at] = failed

@@ -76,6 +76,19 @@ func TestAnIndexWhoseAllocationHasEndedIsTheLastToBeMeant(t *testing.T) {
 	}
 }
 
+func TestAnIndexWaitsBehindOneWhoseAllocationWasStopped(t *testing.T) {
+	c, m := mockCluster(t, map[string]string{
+		"job/web":             jobJSON(`, "Count": 2, "Volumes": {"data": {"Source": "db", "PerAlloc": true}}`, ""),
+		"job/web/allocations": `[{"Name": "web.app[0]", "TaskGroup": "app", "DesiredStatus": "stop", "ClientStatus": "complete"}]`,
+		"job/web/deployment":  "null",
+	})
+	m.answer("job/web/summary", `{"Summary": {"app": {"Queued": 2}}}`)
+	must(t, c.watcher.lister.readJob(t.Context(), jobKey{"default", "web"}))
+	if pending := c.View().Pending; len(pending) != 2 || pending[1].Behind != pending[0].Name {
+		t.Errorf("%v wait, and the second not behind the first", podNames(pending))
+	}
+}
+
 func TestNoSchedulerIsQuotedForAJobFromAFile(t *testing.T) {
 	cluster, _, err := Read(t.Context(), Options{}, []File{{"job", []byte(jobJSON("", ""))}})
 	if err != nil || cluster.Pending[0].Unschedulable != "" {

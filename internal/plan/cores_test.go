@@ -65,8 +65,8 @@ func TestReservedCoresOnMachinesOfSeveralRates(t *testing.T) {
 		if f.r.IntN(3) == 0 {
 			agent := f.Pod("agent")
 			agent.Shape.Daemon = true
-			agent.Shape.Requests = model.Resources{model.MHz: 2000, model.Cores: 1}
-			agent.Shape.CorePhases = model.CorePhases{{Cores: 1}}
+			agent.Shape.CorePhases = model.CorePhases{{MHz: 500 * f.r.Int64N(8), Cores: 1}}
+			agent.Shape.Requests = model.Resources{model.MHz: agent.Shape.CorePhases.MHzAt(2000), model.Cores: 1}
 			f.Daemons = []*model.Shape{agent.Shape}
 			daemons = append(daemons, agent)
 		}
@@ -81,9 +81,16 @@ func TestReservedCoresOnMachinesOfSeveralRates(t *testing.T) {
 		p := f.Plan(t)
 		launches += len(p.Launch)
 		removals += len(p.Remove)
+		sold := func(would func(*model.Machine) bool) bool {
+			return slices.ContainsFunc(f.Offerings, func(o *model.Offering) bool { return would(&o.Machine) })
+		}
 		for _, u := range p.Unschedulable {
 			pods := append(slices.Clone(daemons), waiting[u.Pod])
-			if slices.ContainsFunc(f.Offerings, func(o *model.Offering) bool { return holdsAtItsRate(&o.Machine, pods...) }) {
+			if !sold(func(m *model.Machine) bool { return holdsAtItsRate(m, daemons...) }) {
+				// A daemon that fits nowhere takes no room.
+				pods = pods[len(daemons):]
+			}
+			if sold(func(m *model.Machine) bool { return holdsAtItsRate(m, pods...) }) {
 				t.Errorf("seed %d: a machine would hold %+v", seed, u)
 			}
 		}

@@ -82,7 +82,10 @@ func (w *warnings) whyLeftOut(pool string, place int) string {
 func spellRequests(daemon *model.Shape) string {
 	var requests []string
 	for _, name := range slices.Sorted(maps.Keys(daemon.Requests)) {
-		requests = append(requests, name.Format(daemon.Requests[name]))
+		// What its cores take differs from machine to machine.
+		if name != model.MHz || daemon.CorePhases == nil {
+			requests = append(requests, name.Format(daemon.Requests[name]))
+		}
 	}
 	return cmp.Or(strings.Join(requests, " and "), model.Pods.Format(1))
 }

@@ -20,7 +20,7 @@ func (ls *loads) sortDaemons(m *model.Machine) (starting, pending []*model.Shape
 		ls.queueDaemons()
 	}
 	absent := func(d *model.Shape) bool { return barred(d, m) }
-	if !overfills(m, &load{}, ls.allDaemons.amounts) {
+	if !overfills(m, &load{}, ls.allDaemons.amountsOn(m)) {
 		if !slices.ContainsFunc(ls.daemonQueue, absent) {
 			return ls.daemonQueue, nil
 		}
@@ -30,7 +30,7 @@ func (ls *loads) sortDaemons(m *model.Machine) (starting, pending []*model.Shape
 	for _, d := range ls.daemonQueue {
 		switch {
 		case absent(d):
-		case !overfills(m, used, requested(ls.need(d), d)) || d.Critical() && ls.catersFor(m.Pool, d):
+		case !overfills(m, used, requested(ls.needOn(m, d), d)) || d.Critical() && ls.catersFor(m.Pool, d):
 			ls.add(used, d, 1, nil)
 			starting = append(starting, d)
 		default:
@@ -65,7 +65,7 @@ func (ls *loads) someNeverPreempt() bool {
 }
 
 func overfills(m *model.Machine, used *load, more []amount) bool {
-	return slices.ContainsFunc(more, func(a amount) bool { return used.of(a.name)+a.value > m.Allocatable.Supply(a.name) })
+	return slices.ContainsFunc(more, func(a amount) bool { return used.on(m, a.name)+a.value > m.Allocatable.Supply(a.name) })
 }
 
 // requested leaves the slots of a daemon's volumes out of its need.
@@ -83,7 +83,7 @@ func barred(d *model.Shape, m *model.Machine) bool {
 }
 
 func (ls *loads) tooSmall(m *model.Machine, d *model.Shape) bool {
-	return slices.ContainsFunc(ls.need(d), func(a amount) bool {
+	return slices.ContainsFunc(ls.needOn(m, d), func(a amount) bool {
 		return a.name != model.Pods && a.value > m.Allocatable.Supply(a.name) && d.Requests[a.name] > 0
 	})
 }

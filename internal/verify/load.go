@@ -32,6 +32,18 @@ func (l *load) on(m *model.Machine, name model.Resource) int64 {
 	return value
 }
 
+// amountsOn returns all that the load takes of a machine.
+func (l *load) amountsOn(m *model.Machine) []amount {
+	if len(l.reserving) == 0 {
+		return l.amounts
+	}
+	amounts := slices.Clone(l.amounts)
+	for i, a := range amounts {
+		amounts[i].value = l.on(m, a.name)
+	}
+	return amounts
+}
+
 func (l *load) of(name model.Resource) int64 {
 	for _, a := range l.amounts {
 		if a.name == name {
@@ -96,6 +108,14 @@ func (ls *loads) need(shape *model.Shape) []amount {
 		ls.needs[shape] = need
 	}
 	return need
+}
+
+// needOn is need, with reserved cores at a machine's rate.
+func (ls *loads) needOn(m *model.Machine, shape *model.Shape) []amount {
+	if shape.CorePhases == nil {
+		return ls.need(shape)
+	}
+	return (&load{amounts: ls.need(shape), reserving: []*model.Shape{shape}}).amountsOn(m)
 }
 
 // add counts pods of a shape. Volumes that are attached already take no further slot.

@@ -118,7 +118,7 @@ func (d *Demand) crowded(n *model.Node, pod *model.Pod) bool {
 		return pod.Shape.NeverPreempts || p.Shape.Priority >= min(pod.Shape.Priority, d.Settings.ExpendableBelow)
 	}
 	all := requestsOn(n, stays)
-	for name, amount := range pod.Shape.Requests {
+	for name, amount := range pod.Shape.RequestsOn(&n.Machine) {
 		if all[name]+amount > n.Allocatable.Supply(name) {
 			return true
 		}

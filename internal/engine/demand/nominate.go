@@ -70,7 +70,7 @@ func (d *Demand) followClaim(w *waitingPod, pod *model.Pod, tries latestTries) (
 // Suits reports whether a node has turned out such that a pod could run on it, if it had only its daemons.
 func Suits(n *model.Node, pod *model.Pod) bool {
 	daemons := requestsOn(n, func(p *model.Pod) bool { return p.Shape.Daemon })
-	for name, amount := range pod.Shape.Requests {
+	for name, amount := range pod.Shape.RequestsOn(&n.Machine) {
 		if amount > 0 && daemons[name]+amount > n.Allocatable.Supply(name) {
 			return false
 		}

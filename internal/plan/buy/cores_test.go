@@ -25,12 +25,14 @@ func TestReservedCoresAreBoughtForAtEachMachinesRate(t *testing.T) {
 		"a core and MHz that just fit":                        {model.CorePhase{MHz: 2500, Cores: 1}, 2000, 1, "c2a"},
 		"and that fit only at a lower rate":                   {model.CorePhase{MHz: 2800, Cores: 1}, 2000, 1, "c4a"},
 		"two that share a machine only at a lower rate":       {model.CorePhase{MHz: 100, Cores: 1}, 2000, 2, "c4a"},
+		"three that fill a machine at its own rate":           {model.CorePhase{MHz: 500, Cores: 2}, 2000, 3, "c8a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := plantest.NewScene()
 			s.Pool("main")
 			sell(s, 2, 2500, 2)
 			sell(s, 4, 2500, 3.9)
+			sell(s, 8, 2500, 7.7)
 			sell(s, 1, 1000, 9)
 			shape := s.Want("pinned", c.pods, 0)
 			shape.CorePhases = model.CorePhases{c.asks}

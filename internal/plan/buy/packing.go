@@ -35,6 +35,7 @@ func (u *purchase) packAndPlace(t *supply.Tier, batches []*place.Batch, resort m
 	q := newProblem(u.catalog, div.parts)
 	q.Seed = u.draft.Snap.Seed
 	q.addTypes(u.catalog, func(cell supply.ProfileSet) []*supply.Offer { return u.forSale(t, cell) })
+	q.chargeCores(u.state.Resources())
 	if u.terms.MaxPrice > 0 {
 		q.Below = max(u.terms.MaxPrice-u.spent(), 1e-12)
 	}
@@ -84,7 +85,7 @@ func (u *purchase) launchBin(t *supply.Tier, q *problem, bin pack.Bin, turns []i
 		if a := q.sets[q.Items[take.Item].Filter]; !slices.Contains(sets, a) {
 			sets = append(sets, a)
 		}
-		for dim, amount := range q.Items[take.Item].Size {
+		for dim, amount := range q.Items[take.Item].Size[:u.catalog.Dims] {
 			want.Load[dim] += amount * int64(take.Count)
 		}
 		for range take.Count {

@@ -70,8 +70,10 @@ func (c *candidate) mustGo(s *model.Snapshot) bool {
 }
 
 // keptByJobs reports whether all that keeps a node is jobs: those that do so by default and, if the pool says so, annotated ones.
-// One that runs everywhere would miss its runs on a closed node, so it counts by default only where no service stays.
 func (c *candidate) keptByJobs(s *model.Snapshot) bool {
+	if c.keptByPassingRuns(s) {
+		return true
+	}
 	jobs := false
 	for _, b := range c.blockers {
 		switch b.Reason {
@@ -82,15 +84,22 @@ func (c *candidate) keptByJobs(s *model.Snapshot) bool {
 			return false
 		}
 	}
-	if !jobs {
-		return false
-	}
-	serves := slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool { return s.KeepsNode(pod) && !pod.Shape.Finite() })
-	return !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
+	return jobs && !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
 		guards := &pod.Shape.Guards
-		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job && (serves || !guards.Everywhere)
+		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job
 		return annotated && (!c.pool.Disruption.CloseWhileProtected || !pod.Terminating && !pod.Shape.Finite())
 	})
+}
+
+// keptByPassingRuns reports whether a node would go at once, but for jobs that run on every node. A closed
+// node misses their next runs, so nothing else may stand in its way.
+func (c *candidate) keptByPassingRuns(s *model.Snapshot) bool {
+	holdsWhenEmpty := func(b model.Blocker) bool {
+		onlyIfEmpty := b.Reason == model.ConsolidationDisabled && c.pool.Disruption.Consolidation != model.Never
+		return b.Reason != model.BlockedByOnCompletionPod && !onlyIfEmpty
+	}
+	other := func(pod *model.Pod) bool { return s.KeepsNode(pod) && !pod.Shape.Guards.Everywhere }
+	return len(c.blockers) > 0 && !slices.ContainsFunc(c.blockers, holdsWhenEmpty) && !slices.ContainsFunc(c.Source.Pods, other)
 }
 
 func nodesOf(candidates []*candidate) []*fit.Node {

@@ -244,7 +244,16 @@ func TestWhichNodesGo(t *testing.T) {
 			f.App("job").Guards.RunToCompletion = true
 			f.App("job").Guards.Everywhere = true
 		}},
-		{"but not under a service", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+		{"also in a pool that removes only empty nodes", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+			f.Pool.Disruption.Consolidation = model.WhenEmpty
+		}},
+		{"but not while it has to wait in any case", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job").PodsChanged = f.Now
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+		}},
+		{"nor under a service", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
 			f.Node("a", 8, "job web")
 			f.App("job").Guards.RunToCompletion = true
 			f.App("job").Guards.Everywhere = true

@@ -44,7 +44,7 @@ func AgainstMakingRoom(d *draft.Draft, node *model.Node, pod *model.Pod) *model.
 		return against("was itself bought to make room for a daemon", byHand+", or run neap retire node/"+node.Name)
 	case slices.ContainsFunc(node.Pods, func(other *model.Pod) bool { return other.Shape.Owner == owner }):
 		return against("still runs an earlier pod of "+owner, "roll the daemon out with maxSurge 0")
-	case at < 0 || !fit.HoldsAlone(&model.Machine{Allocatable: d.Snap.Daemons[at].Requests}, pod.Shape):
+	case at < 0 || !fit.HoldsAlone(&model.Machine{Allocatable: d.Snap.Daemons[at].RequestsOn(&node.Machine), CoreMHz: node.CoreMHz}, pod.Shape):
 		return against("is not replaced, as new machines keep less room than this pod asks for", "make the requests in the template of "+owner+" those of its pods")
 	case !d.State.Daemons.Insists(node.Pool, at):
 		return against("is not replaced, as its pool does not buy larger machines for daemons of this size", byHand)

@@ -33,14 +33,20 @@ func (q query) crowdedOut(offers []*supply.Offer) (v verdict, crowded bool) {
 	name := q.state.Resources()[short]
 	daemons := slices.DeleteFunc(q.state.DaemonsOn(&roomiest.Machine), func(c *fit.Class) bool { return c.Demand(short) == 0 })
 	slices.SortStableFunc(daemons, func(a, b *fit.Class) int { return cmp.Compare(b.Demand(short), a.Demand(short)) })
+	takes := func(c *fit.Class) int64 {
+		if name == model.MHz {
+			return c.Shape.MHzOn(&roomiest.Machine)
+		}
+		return c.Demand(short)
+	}
 	var named []string
 	for _, c := range daemons[:min(len(daemons), mostDaemonsNamed)] {
-		named = append(named, fmt.Sprintf("%s takes %s", cmp.Or(c.Shape.Owner, "a daemon"), name.Format(c.Demand(short))))
+		named = append(named, fmt.Sprintf("%s takes %s", cmp.Or(c.Shape.Owner, "a daemon"), name.Format(takes(c))))
 	}
 	if rest := len(daemons) - len(named); rest > 0 {
 		named = append(named, "and so on for "+model.Counted(rest, "more daemon"))
 	}
-	need := q.class.Demand(short)
+	need := takes(q.class)
 	detail := fmt.Sprintf("needs %s; the largest has %s left beside its daemons: %s",
 		name.Format(need), name.Format(max(roomiest.Room[short], 0)), strings.Join(named, ", "))
 	remedy := "lower the requests of " + cmp.Or(daemons[0].Shape.Owner, "the daemon") + ", keep it off this pool, or allow larger machines in a pool"
@@ -86,7 +92,7 @@ func Shortage(node *model.Node, pod *model.Pod) string {
 		}
 	}
 	needs := model.Resources{model.Pods: 1}
-	needs.Add(pod.Shape.Requests, 1)
+	needs.Add(pod.Shape.RequestsOn(&node.Machine), 1)
 	for _, name := range slices.Sorted(maps.Keys(needs)) {
 		if free := node.Allocatable.Supply(name) - used[name]; needs[name] > max(free, 0) {
 			return fmt.Sprintf("needs %s on node %s, which has %s free", name.Format(needs[name]), node.Name, name.Format(max(free, 0)))

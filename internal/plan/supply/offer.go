@@ -46,6 +46,14 @@ func (o *Offer) chargeCores(state *fit.State) {
 	}
 }
 
+// CoreSurcharge returns the MHz that each reserved core takes here beyond the size of its class.
+func (o *Offer) CoreSurcharge() int64 {
+	if o.cores == nil {
+		return 0
+	}
+	return o.cores.surcharge
+}
+
 // Holds reports whether the offer has room for a load.
 func (o *Offer) Holds(load []int64) bool {
 	for dim, amount := range load {
