@@ -62,6 +62,7 @@ func (p *Provider) Terminate(ctx context.Context, id string) error {
 	err := p.terminateListed(ctx, id)
 	if errors.Is(err, errors.ErrUnsupported) {
 		// A listing of several pages may skip a member when the deletion of another ends between two of them.
+		p.settled.Clear()
 		err = p.terminateListed(ctx, id)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -17,7 +17,9 @@ type shrinking struct {
 	leaver error
 	// lacking is that reading's number, and readings counts them.
 	lacking, readings int
-	deleted           []string
+	// ghost puts a member that has just gone in the leaver's place, so that the reading looks whole.
+	ghost   bool
+	deleted []string
 }
 
 func (s *shrinking) List(context.Context) ([]Group, error) { return []Group{s}, nil }
@@ -29,6 +31,8 @@ func (s *shrinking) Members(context.Context) ([]Member, error) {
 	s.readings++
 	if s.readings != s.lacking {
 		members = append(members, Member{Instance: cloud.Instance{ID: "leaver", State: cloud.Running}})
+	} else if s.ghost {
+		members = append(members, Member{Instance: cloud.Instance{ID: "ghost", State: cloud.Running}})
 	}
 	return members, nil
 }
@@ -66,11 +70,10 @@ func TestAMachineThatLeavesItsGroupDuringATerminationIsGoneOnlyIfTheCloudSaysSo(
 }
 
 func TestAMachineThatOneListingSkipsIsTerminated(t *testing.T) {
-	for _, lacking := range []int{1, 2} {
-		s := &shrinking{lacking: lacking}
+	for _, s := range []*shrinking{{lacking: 1}, {lacking: 2}, {lacking: 1, ghost: true}} {
 		err := New(s, slog.New(slog.DiscardHandler)).Terminate(t.Context(), "leaver")
 		if err != nil || !slices.Equal(s.deleted, []string{"leaver"}) {
-			t.Errorf("skipped by reading %d, it gave %v and %v were deleted", lacking, err, s.deleted)
+			t.Errorf("skipped by reading %d, it gave %v and %v were deleted", s.lacking, err, s.deleted)
 		}
 	}
 }

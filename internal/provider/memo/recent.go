@@ -64,6 +64,13 @@ func (r *Recent[V]) Forget(key string) {
 	delete(r.entries, key)
 }
 
+// Clear removes every entry.
+func (r *Recent[V]) Clear() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.entries)
+}
+
 // Once tells of each key once, and again when TTL has passed.
 type Once struct{ told Recent[struct{}] }
 
