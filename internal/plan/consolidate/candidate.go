@@ -39,6 +39,8 @@ type candidate struct {
 	basis     string
 	// remembered refusals come from an earlier plan.
 	remembered bool
+	// leaving is set while the closer has the node out of the count of those that stay.
+	leaving bool
 	// receives is set once a move relies on the node.
 	receives bool
 	// mayEmpty says that nothing keeps the node which time will not lift, and spare that its work has room elsewhere.
@@ -70,10 +72,7 @@ func (c *candidate) mustGo(s *model.Snapshot) bool {
 }
 
 // keptByJobs reports whether all that keeps a node is jobs: those that do so by default and, if the pool says so, annotated ones.
-func (c *candidate) keptByJobs(s *model.Snapshot) bool {
-	if c.keptByPassingRuns(s) {
-		return true
-	}
+func (c *candidate) keptByJobs() bool {
 	jobs := false
 	for _, b := range c.blockers {
 		switch b.Reason {
@@ -86,7 +85,7 @@ func (c *candidate) keptByJobs(s *model.Snapshot) bool {
 	}
 	return jobs && !slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
 		guards := &pod.Shape.Guards
-		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job
+		annotated := guards.Pinned != "" || guards.RunToCompletion && !guards.Job && !guards.Everywhere
 		return annotated && (!c.pool.Disruption.CloseWhileProtected || !pod.Terminating && !pod.Shape.Finite())
 	})
 }
@@ -100,6 +99,14 @@ func (c *candidate) keptByPassingRuns(s *model.Snapshot) bool {
 	}
 	other := func(pod *model.Pod) bool { return s.KeepsNode(pod) && !pod.Shape.Guards.Everywhere }
 	return len(c.blockers) > 0 && !slices.ContainsFunc(c.blockers, holdsWhenEmpty) && !slices.ContainsFunc(c.Source.Pods, other)
+}
+
+// hasOwnJobs reports whether a job or an annotation protects the node, other than a job that runs on every node.
+func (c *candidate) hasOwnJobs(now time.Time) bool {
+	return slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
+		guards := &pod.Shape.Guards
+		return guards.Pinned != "" || pod.ProtectedUntil.After(now) || pod.Shape.Finite() && !guards.Everywhere
+	})
 }
 
 func nodesOf(candidates []*candidate) []*fit.Node {

@@ -28,8 +28,14 @@ func (cl closer) closeAll(candidates []*candidate) {
 			cl.draft.State.SetClosed(n, true)
 		}
 	}
+	// While the nodes are judged, those that are closed to be given back count for no floor. One that is closed already has the first claim.
 	for _, c := range candidates {
+		cl.setLeaving(c, c.Source.Mark == model.Closed)
+	}
+	for _, c := range candidates {
+		cl.setLeaving(c, false)
 		closes := len(c.blockers) > 0 && cl.awaitsItsEnd(c) || cl.waitsForJobs(c)
+		cl.setLeaving(c, closes)
 		if wasClosed := c.Source.Mark == model.Closed; closes != wasClosed && c.pool != nil && c.Source.State == model.Ready {
 			cl.reserves.recount(c, closes)
 		}
@@ -37,6 +43,22 @@ func (cl closer) closeAll(candidates []*candidate) {
 			cl.draft.State.SetClosed(c.Node, true)
 			cl.draft.Plan.Close = append(cl.draft.Plan.Close, c.Name)
 		}
+	}
+	for _, c := range candidates {
+		cl.setLeaving(c, false)
+	}
+}
+
+// setLeaving takes a node out of the count of those that stay, or puts it back. A due one always counts, as a floor would have it replaced.
+func (cl closer) setLeaving(c *candidate, leaving bool) {
+	if c.Source.Due != "" || c.leaving == leaving {
+		return
+	}
+	c.leaving = leaving
+	if leaving {
+		cl.budgets.allow.count(c.Machine, -1)
+	} else {
+		cl.budgets.allow.count(c.Machine, 1)
 	}
 }
 
@@ -57,14 +79,20 @@ func (cl closer) awaitsItsEnd(c *candidate) bool {
 // will end. Closing one that is well used would only have another bought.
 func (cl closer) waitsForJobs(c *candidate) bool {
 	node := c.Source
-	if c.pool == nil || node.State != model.Ready || node.Pinned != nil || !c.keptByJobs(cl.snap) {
+	if c.pool == nil || node.State != model.Ready || node.Pinned != nil {
+		return false
+	}
+	passing := c.keptByPassingRuns(cl.snap)
+	if !passing && !c.keptByJobs() {
 		return false
 	}
 	if node.Due != "" {
 		return c.pool.Disruption.CloseWhileProtected
 	}
 	idleBelow := supply.IdleShare*c.Price - cl.reserves.inDemand(c)
-	return c.worth < idleBelow && cl.worthInRank(c) < idleBelow && cl.goesAfterItsJobs(c) && cl.dispensable(c)
+	// Runs that come to every node show no need for this one, however large they are.
+	idle := passing && idleBelow >= 0 || c.hasOwnJobs(cl.snap.Now) && c.worth < idleBelow && cl.worthInRank(c) < idleBelow
+	return idle && cl.goesAfterItsJobs(c) && cl.dispensable(c)
 }
 
 // worthInRank is what a node's work would cost on the tiers that are bought from no later than its own. A later

@@ -2,6 +2,7 @@ package consolidate_test
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -258,6 +259,25 @@ func TestWhichNodesGo(t *testing.T) {
 			f.App("job").Guards.RunToCompletion = true
 			f.App("job").Guards.Everywhere = true
 		}},
+		{"not even where the pool closes nodes for annotated jobs", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job web")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+			f.Pool.Disruption.CloseWhileProtected = true
+		}},
+		{"unless it is due", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job web").Due = model.Drifted
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+			f.Pool.Disruption.CloseWhileProtected = true
+		}},
+		{"a run that fills its node shows no need for it", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 2, "job job")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+		}},
+		{"and holds no node open beside another job", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 16, "job batch")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+			f.App("batch").Guards = model.Guards{RunToCompletion: true, Job: true}
+		}},
 		{"a zone is not given up", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *plantest.Fleet) {
 			f.App("web").Spreads = []model.Spread{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelZone, MaxSkew: 1}}
 			f.Offerings = append(f.Offerings, &model.Offering{Machine: plantest.FleetMachine(2, 4, "b")})
@@ -278,6 +298,23 @@ func TestWhichNodesGo(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAFloorsNodesStayOpen(t *testing.T) {
+	for closed, want := range map[string]string{"": "a", "c": "c", "abc": "c"} {
+		f := plantest.NewFleet()
+		f.Pool.MinNodes = 2
+		for _, name := range []string{"a", "b", "c"} {
+			node := f.Node(name, 8, "job")
+			if strings.Contains(closed, name) {
+				node.Mark = model.Closed
+			}
+		}
+		f.App("job").Guards = model.Guards{RunToCompletion: true, Job: true}
+		if got := strings.Join(f.Plan(t).Close, ""); got != want {
+			t.Errorf("with %q closed, it closes %q, want %q", closed, got, want)
+		}
 	}
 }
 

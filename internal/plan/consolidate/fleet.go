@@ -90,7 +90,7 @@ func (f *fleet) appraise() {
 			price += c.Price
 			pods += float64(c.pods)
 		}
-		if !c.open() && !c.mayEmpty && (c.pool == nil || !c.keptByJobs(f.draft.Snap)) {
+		if !c.open() && !c.mayEmpty && (c.pool == nil || !c.keptByJobs()) {
 			continue
 		}
 		c.worth = f.draft.Catalog().Estimate.Worth(workOf(f.draft, c))
