@@ -25,12 +25,22 @@ func (f mixedRates) clock(m *model.Machine) {
 // work returns a pod whose requests assume that rate.
 func (f mixedRates) work(app string, coreMHz int64) *model.Pod {
 	pod := f.Pod(app)
-	phase := model.CorePhase{MHz: 100 + 700*f.r.Int64N(5), Cores: f.r.Int64N(3)}
-	pod.Shape.Requests = model.Resources{model.MHz: phase.MHz + phase.Cores*coreMHz, model.Cores: phase.Cores, model.Memory: 1 << 20}
-	if phase.Cores > 0 {
-		pod.Shape.CorePhases = model.CorePhases{phase}
-	}
+	phases := model.CorePhases{{MHz: 100 + 700*f.r.Int64N(5), Cores: f.r.Int64N(3)}}
+	f.reserve(pod.Shape, phases, coreMHz)
 	return pod
+}
+
+// reserve gives a shape the requests of some phases, and at times of one more, which has a core of its own.
+func (f mixedRates) reserve(shape *model.Shape, phases model.CorePhases, coreMHz int64) {
+	cores := phases[0].Cores
+	if f.r.IntN(3) == 0 {
+		phases = append(phases, model.CorePhase{Cores: 1})
+		cores++
+	}
+	shape.Requests = model.Resources{model.MHz: phases.MHzAt(coreMHz), model.Cores: cores, model.Memory: 1 << 20}
+	if cores > 0 {
+		shape.CorePhases = phases
+	}
 }
 
 func holdsAtItsRate(m *model.Machine, pods ...*model.Pod) bool {
@@ -65,8 +75,7 @@ func TestReservedCoresOnMachinesOfSeveralRates(t *testing.T) {
 		if f.r.IntN(3) == 0 {
 			agent := f.Pod("agent")
 			agent.Shape.Daemon = true
-			agent.Shape.CorePhases = model.CorePhases{{MHz: 500 * f.r.Int64N(8), Cores: 1}}
-			agent.Shape.Requests = model.Resources{model.MHz: agent.Shape.CorePhases.MHzAt(2000), model.Cores: 1}
+			f.reserve(agent.Shape, model.CorePhases{{MHz: 500 * f.r.Int64N(8), Cores: 1}}, 2000)
 			f.Daemons = []*model.Shape{agent.Shape}
 			daemons = append(daemons, agent)
 		}

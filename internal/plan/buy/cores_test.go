@@ -7,13 +7,14 @@ import (
 	"github.com/neap/neap/internal/plan/plantest"
 )
 
+func sellCores(s *plantest.Scene, cores, coreMHz int64, price float64) {
+	o := s.Sell("main", int(cores), "a", price)
+	o.CoreMHz = coreMHz
+	o.Allocatable[model.Cores] = cores
+	o.Allocatable[model.MHz] = cores * coreMHz
+}
+
 func TestReservedCoresAreBoughtForAtEachMachinesRate(t *testing.T) {
-	sell := func(s *plantest.Scene, cores, coreMHz int64, price float64) {
-		o := s.Sell("main", int(cores), "a", price)
-		o.CoreMHz = coreMHz
-		o.Allocatable[model.Cores] = cores
-		o.Allocatable[model.MHz] = cores * coreMHz
-	}
 	for name, c := range map[string]struct {
 		asks model.CorePhase
 		// likely is the rate that its requests assume.
@@ -30,10 +31,10 @@ func TestReservedCoresAreBoughtForAtEachMachinesRate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := plantest.NewScene()
 			s.Pool("main")
-			sell(s, 2, 2500, 2)
-			sell(s, 4, 2500, 3.9)
-			sell(s, 8, 2500, 7.7)
-			sell(s, 1, 1000, 9)
+			sellCores(s, 2, 2500, 2)
+			sellCores(s, 4, 2500, 3.9)
+			sellCores(s, 8, 2500, 7.7)
+			sellCores(s, 1, 1000, 9)
 			shape := s.Want("pinned", c.pods, 0)
 			shape.CorePhases = model.CorePhases{c.asks}
 			shape.Requests = model.Resources{model.Cores: c.asks.Cores, model.MHz: shape.CorePhases.MHzAt(c.likely)}
@@ -41,5 +42,20 @@ func TestReservedCoresAreBoughtForAtEachMachinesRate(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestADaemonTakesTheMHzOfOnlyItsLargestPhase(t *testing.T) {
+	s := plantest.NewScene()
+	s.Pool("main")
+	sellCores(s, 2, 3000, 2)
+	sellCores(s, 1, 1500, 9)
+	phases := model.CorePhases{{Cores: 1}, {Cores: 1}}
+	s.Daemons = []*model.Shape{{
+		Owner: "job/agent", Daemon: true, CorePhases: phases, Requests: model.Resources{model.Cores: 2, model.MHz: phases.MHzAt(2000)},
+	}}
+	s.Want("web", 1, 0).Requests = model.Resources{model.MHz: 3000}
+	if got := plantest.Bought(s.Plan(t)); got != "c2a" {
+		t.Errorf("got %q, want the machine that the two fill", got)
 	}
 }

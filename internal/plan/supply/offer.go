@@ -40,9 +40,12 @@ func (o *Offer) chargeCores(state *fit.State) {
 		return
 	}
 	cores := fastCores{surcharge, slices.Index(state.Resources(), model.Cores), slices.Index(state.Resources(), model.MHz)}
-	if cores.coresDim >= 0 && cores.mhzDim >= 0 {
-		o.cores = &cores
-		o.Room[cores.mhzDim] -= surcharge * o.Profile.Overhead[cores.coresDim]
+	if cores.coresDim < 0 || cores.mhzDim < 0 {
+		return
+	}
+	o.cores = &cores
+	for _, daemon := range o.Profile.reserving {
+		o.Room[cores.mhzDim] -= daemon.Surcharge(&o.Machine)
 	}
 }
 

@@ -26,6 +26,8 @@ type Profile struct {
 	ports []model.Port
 	// claimants are those of its daemons that claim devices.
 	claimants []*fit.Class
+	// reserving are those of its daemons that reserve cores.
+	reserving []*fit.Class
 }
 
 // ProfileSet has a byte for each profile of a catalog: 1 if it is in the set. Being a string, it can be a map key.

@@ -84,6 +84,9 @@ func (p *profiler) newProfile(o *model.Offering) *Profile {
 		if len(daemon.Shape.DeviceClaims) > 0 {
 			pr.claimants = append(pr.claimants, daemon)
 		}
+		if daemon.Shape.CorePhases != nil {
+			pr.reserving = append(pr.reserving, daemon)
+		}
 		pr.ports = append(pr.ports, daemon.Shape.Ports...)
 		AddLoad(pr.Overhead, daemon)
 		for dim := range pr.assumed {
