@@ -38,8 +38,10 @@ type Pod struct {
 	Nominated string `json:"nominated,omitempty"`
 	// Unschedulable is the scheduler's own account of why it has found the pod no node, if it has given one.
 	Unschedulable string `json:"unschedulable,omitempty"`
-	// Behind names a pending pod that the scheduler must place before it tries this one.
+	// Behind names the pending pod before this one in a line. The scheduler gives up on a line at the first pod that it cannot place.
 	Behind string `json:"behind,omitempty"`
+	// Overtakes says that the scheduler may try the pod ahead of its line. It still holds up those behind it.
+	Overtakes bool `json:"overtakes,omitempty"`
 	// Refused, if set, is why nothing may be bought for the pod, whatever is on offer. A running pod that is set aside has it too.
 	Refused *Blocker `json:"refused,omitempty"`
 }

@@ -89,11 +89,11 @@ func (m *mirror) pending() (pods []*model.Pod) {
 				}
 				pod := &model.Pod{
 					Name: fmt.Sprintf("%s.%s[%d]", key, name, v.index), Shape: m.shapes.of(v.spec, v.group, at),
-					Created: d.since, Unschedulable: d.unplaced(name),
+					Created: d.since, Unschedulable: d.unplaced(name), Overtakes: v.lost,
 					Refused: m.shapes.region.csi.refusal(key, mountsOf(key.namespace, v.group, v.index), writers),
 				}
 				// Nomad tries no more of a group once it has failed to place one. Among allocations that are alike, the order is of no account.
-				if v.inTurn {
+				if v.inLine {
 					if ahead != nil && (ahead.Behind != "" || ahead.Shape != pod.Shape) {
 						pod.Behind = ahead.Name
 					}

@@ -12,8 +12,10 @@ type vacancy struct {
 	index int
 	spec  *api.Job
 	group *api.TaskGroup
-	// inTurn vacancies are free slots, which are filled in the order of their indexes. Updates and reschedules may go ahead, in any order.
-	inTurn bool
+	// inLine vacancies are free or lost slots, which are filled in the order of their indexes. Updates and reschedules go in any order.
+	inLine bool
+	// lost ones may also go ahead of the line.
+	lost bool
 }
 
 // slot is an index in a task group.
@@ -91,8 +93,8 @@ func (d *demand) vacancies(group *api.TaskGroup, placed []resident) []vacancy {
 	var missing, outdated []vacancy
 	for index := range count {
 		if fresh, taken := upToDate[index]; !taken {
-			_, used := d.spent[slot{name, index}]
-			missing = append(missing, vacancy{index: index, spec: job, group: group, inTurn: !used})
+			ended, used := d.spent[slot{name, index}]
+			missing = append(missing, vacancy{index: index, spec: job, group: group, inLine: ended == replaced, lost: used && ended == replaced})
 		} else if !fresh {
 			outdated = append(outdated, vacancy{index: index, spec: job, group: group})
 		}

@@ -67,10 +67,11 @@ func TestAnIndexWhoseAllocationHasEndedIsTheLastToBeMeant(t *testing.T) {
 		if got := strings.ReplaceAll(strings.Join(podNames(c.View().Pending), ""), "default/web.app", ""); got != want {
 			t.Errorf("with %d queued, %s wait", queued, got)
 		}
-		// Only one index has had no allocation, and Nomad may place the others ahead of it.
+		// Only the index that has had no allocation waits for another: the lost one before it.
 		for _, pod := range c.View().Pending {
-			if pod.Behind != "" {
-				t.Errorf("with %d queued, %s waits behind %s", queued, pod.Name, pod.Behind)
+			want := map[string]string{"default/web.app[3]": "default/web.app[2]"}[pod.Name]
+			if pod.Behind != want || pod.Overtakes != (pod.Name == "default/web.app[2]") {
+				t.Errorf("with %d queued, %s waits behind %q, and overtakes: %t", queued, pod.Name, pod.Behind, pod.Overtakes)
 			}
 		}
 	}

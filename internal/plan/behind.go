@@ -1,42 +1,133 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/neap/neap/internal/model"
 )
 
-// refuseThoseBehind returns the snapshot with a refusal for each pod that was given a place, but that the
-// scheduler will never reach, as one ahead of it has none. It returns nil if there is no such pod.
-func refuseThoseBehind(s *model.Snapshot, unschedulable []model.Unschedulable) *model.Snapshot {
-	follower := map[string]int{}
+// line is pending pods in the order in which the scheduler tries them, with what a plan has made of each.
+type line []turn
+
+type turn struct {
+	*model.Pod
+	// unplaced is nil if the plan has a place for the pod.
+	unplaced *model.Unschedulable
+}
+
+// refusals says, by name, which pods are to be planned for no more.
+type refusals map[string]*model.Blocker
+
+// refuseThoseBehind returns the snapshot with further refusals, if the plan spends anything on pods that the
+// scheduler will never reach. Otherwise it returns nil.
+func refuseThoseBehind(s *model.Snapshot, p *model.Plan) *model.Snapshot {
+	lines := linesOf(s, p)
+	refused := refusals{}
+	for _, l := range lines {
+		maps.Copy(refused, l.behindStuck())
+	}
+	// Those may have used up a limit, so only a plan without them shows how far it reaches.
+	if len(refused) == 0 && slices.ContainsFunc(lines, line.hasGap) {
+		for _, l := range lines {
+			maps.Copy(refused, l.beyondLimit())
+		}
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	held := new(*s)
+	held.Pending = slices.Clone(s.Pending)
 	for i, pod := range s.Pending {
+		if blocker := refused[pod.Name]; blocker != nil {
+			held.Pending[i] = new(*pod)
+			held.Pending[i].Refused = blocker
+		}
+	}
+	return held
+}
+
+// linesOf leaves out the pods that stand alone.
+func linesOf(s *model.Snapshot, p *model.Plan) (lines []line) {
+	follower := map[string]*model.Pod{}
+	for _, pod := range s.Pending {
 		if pod.Behind != "" {
-			follower[pod.Behind] = i
+			follower[pod.Behind] = pod
 		}
 	}
 	if len(follower) == 0 {
 		return nil
 	}
-	stuck := map[string]bool{}
-	for _, u := range unschedulable {
-		stuck[u.Pod] = true
+	unplaced := map[string]*model.Unschedulable{}
+	for i, u := range p.Unschedulable {
+		unplaced[u.Pod] = &p.Unschedulable[i]
 	}
-	var held *model.Snapshot
-	for _, first := range unschedulable {
-		blocker := &model.Blocker{
-			Reason: first.Reason, Object: "pod/" + first.Pod, Remedy: first.Remedy,
-			Detail: "waits behind " + first.Pod + ", which the scheduler places first",
+	pending := map[string]bool{}
+	for _, pod := range s.Pending {
+		pending[pod.Name] = true
+	}
+	for _, pod := range s.Pending {
+		if pending[pod.Behind] || follower[pod.Name] == nil {
+			continue
 		}
-		for i, follows := follower[first.Pod]; follows && !stuck[s.Pending[i].Name]; i, follows = follower[s.Pending[i].Name] {
-			if held == nil {
-				held = new(*s)
-				held.Pending = slices.Clone(s.Pending)
-			}
-			held.Pending[i] = new(*s.Pending[i])
-			held.Pending[i].Refused = blocker
-			stuck[s.Pending[i].Name] = true
+		var l line
+		for ; pod != nil; pod = follower[pod.Name] {
+			l = append(l, turn{pod, unplaced[pod.Name]})
+		}
+		lines = append(lines, l)
+	}
+	return lines
+}
+
+func (t turn) waits() bool { return t.unplaced != nil }
+
+// stuck reports whether the pod would have no place even if other pods gave up theirs.
+func (t turn) stuck() bool {
+	return t.Refused != nil || t.waits() && t.unplaced.Reason != model.LimitReached
+}
+
+// yields reports whether the pod may take a place that one before it needs.
+func (t turn) yields() bool { return !t.Overtakes && !t.stuck() }
+
+// behindStuck refuses the pods behind the first that is stuck. One that is stuck itself keeps its own reason.
+func (l line) behindStuck() refusals {
+	at := slices.IndexFunc(l, func(t turn) bool { return t.waits() && t.stuck() })
+	if at < 0 {
+		return nil
+	}
+	first := l[at].unplaced
+	return l[at+1:].refuse(first, "waits behind "+first.Pod+", which the scheduler places first")
+}
+
+// served returns the line up to the last pod that has a place, and must wait its turn for it.
+func (l line) served() line {
+	for i, t := range slices.Backward(l) {
+		if t.yields() && !t.waits() {
+			return l[:i+1]
 		}
 	}
-	return held
+	return nil
+}
+
+func (l line) hasGap() bool { return slices.ContainsFunc(l.served(), turn.waits) }
+
+// beyondLimit leaves the line as many places as it has won, for the pods at its front.
+func (l line) beyondLimit() refusals {
+	at := slices.IndexFunc(l, turn.waits)
+	if at < 0 {
+		return nil
+	}
+	places := len(slices.DeleteFunc(slices.Clone(l.served()), turn.waits))
+	return l[places:].refuse(l[at].unplaced, l[at].unplaced.Detail)
+}
+
+func (l line) refuse(cause *model.Unschedulable, detail string) refusals {
+	refused := refusals{}
+	blocker := &model.Blocker{Reason: cause.Reason, Object: "pod/" + cause.Pod, Detail: detail, Remedy: cause.Remedy}
+	for _, t := range l {
+		if t.yields() {
+			refused[t.Name] = blocker
+		}
+	}
+	return refused
 }

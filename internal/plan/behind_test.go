@@ -1,6 +1,9 @@
 package plan_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +31,52 @@ func TestNothingIsBoughtBehindAPodThatCannotRun(t *testing.T) {
 		for _, u := range p.Unschedulable {
 			if !strings.Contains(u.Pod+u.Detail, stuck) {
 				t.Errorf("%+v does not name %s", u, stuck)
+			}
+		}
+	}
+}
+
+// Each pod fills a machine. The plan must place as many as the limit allows of those that the scheduler would reach, and no other.
+func TestALimitIsSpentOnlyOnPodsThatTheSchedulerReaches(t *testing.T) {
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		s := plantest.SimpleScene()
+		limit := 1 + r.IntN(6)
+		s.Pools[0].Limits.Nodes = &limit
+		var lines [][]*model.Pod
+		reached := 0
+		for line := range 1 + r.IntN(3) {
+			start := len(s.Pending)
+			open := true
+			// Names decide among equals, so they must not follow the line.
+			for i, name := range r.Perm(1 + r.IntN(4)) {
+				shape := s.Want(fmt.Sprint("app", line, name), 1, 7000)
+				pod := s.Pending[start+i]
+				pod.Overtakes = r.IntN(6) == 0
+				if i > 0 {
+					pod.Behind = s.Pending[start+i-1].Name
+				}
+				if r.IntN(6) == 0 {
+					shape.NodeRules = []model.NodeRule{plantest.InZone("nowhere")}
+					open = false
+				} else if open || pod.Overtakes {
+					reached++
+				}
+			}
+			lines = append(lines, s.Pending[start:])
+		}
+		p := s.Plan(t)
+		if len(p.Launch) != min(limit, reached) {
+			t.Errorf("seed %d: %d machines for %d pods, with a limit of %d", seed, len(p.Launch), reached, limit)
+		}
+		waits := func(pod *model.Pod) bool {
+			return slices.ContainsFunc(p.Unschedulable, func(u model.Unschedulable) bool { return u.Pod == pod.Name })
+		}
+		for _, line := range lines {
+			for i, pod := range line {
+				if !waits(pod) && !pod.Overtakes && slices.ContainsFunc(line[:i], waits) {
+					t.Errorf("seed %d: %s is placed behind a pod that waits", seed, pod.Name)
+				}
 			}
 		}
 	}

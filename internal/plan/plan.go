@@ -24,11 +24,14 @@ import (
 
 // Make plans for a snapshot, which it does not change.
 func Make(s *model.Snapshot) *model.Plan {
-	p := decide(s)
-	if held := refuseThoseBehind(s, p.Unschedulable); held != nil {
-		return decide(held)
+	// Each round refuses more pods, so the rounds end.
+	for {
+		p := decide(s)
+		s = refuseThoseBehind(s, p)
+		if s == nil {
+			return p
+		}
 	}
-	return p
 }
 
 func decide(s *model.Snapshot) *model.Plan {
