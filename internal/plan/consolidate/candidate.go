@@ -66,6 +66,9 @@ func (c *candidate) forgetRefusal() {
 	c.nextCheck = time.Time{}
 }
 
+// goesEmpty reports whether the node has no work, and nothing keeps it that time will not lift.
+func (c *candidate) goesEmpty() bool { return c.pods == 0 && c.mayEmpty }
+
 // mustGo reports whether the operator has ordered the node's removal, so that no soft rule may hold it up.
 func (c *candidate) mustGo(s *model.Snapshot) bool {
 	return protect.MustGo(s, c.Source, c.pool.Pool, c.reason)
@@ -105,7 +108,8 @@ func (c *candidate) keptByPassingRuns(s *model.Snapshot) bool {
 func (c *candidate) hasOwnJobs(now time.Time) bool {
 	return slices.ContainsFunc(c.Source.Pods, func(pod *model.Pod) bool {
 		guards := &pod.Shape.Guards
-		return guards.Pinned != "" || pod.ProtectedUntil.After(now) || pod.Shape.Finite() && !guards.Everywhere
+		evictable := guards.Job && c.pool.Disruption.EvictJobs
+		return guards.Pinned != "" || pod.ProtectedUntil.After(now) || pod.Shape.Finite() && !guards.Everywhere && !evictable
 	})
 }
 

@@ -28,14 +28,14 @@ func (cl closer) closeAll(candidates []*candidate) {
 			cl.draft.State.SetClosed(n, true)
 		}
 	}
-	// While the nodes are judged, those that are closed to be given back count for no floor. One that is closed already has the first claim.
+	// While the nodes are judged, those that are empty or closed count for no floor. One that is closed already has the first claim to go.
 	for _, c := range candidates {
-		cl.setLeaving(c, c.Source.Mark == model.Closed)
+		cl.setLeaving(c, c.Source.Mark == model.Closed || c.goesEmpty())
 	}
 	for _, c := range candidates {
 		cl.setLeaving(c, false)
 		closes := len(c.blockers) > 0 && cl.awaitsItsEnd(c) || cl.waitsForJobs(c)
-		cl.setLeaving(c, closes)
+		cl.setLeaving(c, closes || c.goesEmpty())
 		if wasClosed := c.Source.Mark == model.Closed; closes != wasClosed && c.pool != nil && c.Source.State == model.Ready {
 			cl.reserves.recount(c, closes)
 		}

@@ -264,6 +264,12 @@ func TestWhichNodesGo(t *testing.T) {
 			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
 			f.Pool.Disruption.CloseWhileProtected = true
 		}},
+		{"or beside a job that may be evicted", "a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 16, "job web batch")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
+			f.App("batch").Guards = model.Guards{RunToCompletion: true, Job: true}
+			f.Pool.Disruption.EvictJobs = true
+		}},
 		{"unless it is due", "#a a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
 			f.Node("a", 8, "job web").Due = model.Drifted
 			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
@@ -277,6 +283,12 @@ func TestWhichNodesGo(t *testing.T) {
 			f.Node("a", 16, "job batch")
 			f.App("job").Guards = model.Guards{RunToCompletion: true, Everywhere: true}
 			f.App("batch").Guards = model.Guards{RunToCompletion: true, Job: true}
+		}},
+		{"a floor's last node stays open as an empty one goes", "-b:Empty a:BlockedByOnCompletionPod", func(f *plantest.Fleet) {
+			f.Node("a", 8, "job")
+			f.Node("b", 8, "")
+			f.App("job").Guards = model.Guards{RunToCompletion: true, Job: true}
+			f.Pool.MinNodes = 1
 		}},
 		{"a zone is not given up", "a:NoPlaceToMovePods b:NoPlaceToMovePods", func(f *plantest.Fleet) {
 			f.App("web").Spreads = []model.Spread{{Selector: plantest.AppSelector("web"), TopologyKey: model.LabelZone, MaxSkew: 1}}
