@@ -19,18 +19,21 @@ type turn struct {
 // refusals says, by name, which pods are to be planned for no more.
 type refusals map[string]*model.Blocker
 
+// patientRounds bounds the plans in which a line may try again with all the places that it has won.
+const patientRounds = 8
+
 // refuseThoseBehind returns the snapshot with further refusals, if the plan spends anything on pods that the
 // scheduler will never reach. Otherwise it returns nil.
-func refuseThoseBehind(s *model.Snapshot, p *model.Plan) *model.Snapshot {
+func refuseThoseBehind(s *model.Snapshot, p *model.Plan, round int) *model.Snapshot {
 	lines := linesOf(s, p)
 	refused := refusals{}
 	for _, l := range lines {
 		maps.Copy(refused, l.behindStuck())
 	}
 	// Those may have used up a limit, so only a plan without them shows how far it reaches.
-	if len(refused) == 0 && slices.ContainsFunc(lines, line.hasGap) {
+	if len(refused) == 0 {
 		for _, l := range lines {
-			maps.Copy(refused, l.beyondLimit())
+			maps.Copy(refused, l.beyondLimit(round < patientRounds))
 		}
 	}
 	if len(refused) == 0 {
@@ -109,16 +112,19 @@ func (l line) served() line {
 	return nil
 }
 
-func (l line) hasGap() bool { return slices.ContainsFunc(l.served(), turn.waits) }
-
-// beyondLimit leaves the line as many places as it has won, for the pods at its front.
-func (l line) beyondLimit() refusals {
-	at := slices.IndexFunc(l, turn.waits)
-	if at < 0 {
+// beyondLimit shortens a line that has a gap, so that the places that it has won go to the pods at its front.
+// The first pod that waits is never refused, so no line starves. What a plan leaves unused, the next one buys.
+func (l line) beyondLimit(patient bool) refusals {
+	served := l.served()
+	gap := slices.IndexFunc(served, turn.waits)
+	if gap < 0 {
 		return nil
 	}
-	places := len(slices.DeleteFunc(slices.Clone(l.served()), turn.waits))
-	return l[places:].refuse(l[at].unplaced, l[at].unplaced.Detail)
+	keep := gap + 1
+	if patient {
+		keep = len(slices.DeleteFunc(slices.Clone(served), turn.waits))
+	}
+	return l[keep:].refuse(l[gap].unplaced, l[gap].unplaced.Detail)
 }
 
 func (l line) refuse(cause *model.Unschedulable, detail string) refusals {

@@ -81,3 +81,34 @@ func TestALimitIsSpentOnlyOnPodsThatTheSchedulerReaches(t *testing.T) {
 		}
 	}
 }
+
+func TestALineThatWaitsAtOneLimitLeavesAnotherToOtherWork(t *testing.T) {
+	for _, length := range []int{3, 40} {
+		s := plantest.NewScene()
+		s.Pool("full").Limits.Nodes = new(0)
+		s.Pool("open").Limits.Nodes = new(length - 1)
+		s.Sell("full", 8, "a", 1)
+		s.Sell("open", 8, "b", 1)
+		for _, app := range []string{"db", "queue"} {
+			for i := range length {
+				shape := s.Want(fmt.Sprint(app, i), 1, 7000)
+				shape.NodeRules = []model.NodeRule{plantest.InZone("b")}
+				if app == "db" {
+					shape.Priority = 10
+				}
+				if last := len(s.Pending) - 1; i > 0 {
+					s.Pending[last].Behind = s.Pending[last-1].Name
+				}
+			}
+		}
+		s.Pending[0].Shape.NodeRules = []model.NodeRule{plantest.InZone("a")}
+		p := s.Plan(t)
+		var placed []string
+		for _, l := range p.Launch {
+			placed = append(placed, l.Pods...)
+		}
+		if !slices.Contains(placed, s.Pending[length].Name) || strings.Contains(strings.Join(placed, ""), "db") {
+			t.Errorf("with lines of %d, it buys for %v", length, placed)
+		}
+	}
+}

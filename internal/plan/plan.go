@@ -25,9 +25,9 @@ import (
 // Make plans for a snapshot, which it does not change.
 func Make(s *model.Snapshot) *model.Plan {
 	// Each round refuses more pods, so the rounds end.
-	for {
+	for round := 0; ; round++ {
 		p := decide(s)
-		s = refuseThoseBehind(s, p)
+		s = refuseThoseBehind(s, p, round)
 		if s == nil {
 			return p
 		}
