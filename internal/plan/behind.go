@@ -19,23 +19,13 @@ type turn struct {
 // refusals says, by name, which pods are to be planned for no more.
 type refusals map[string]*model.Blocker
 
-// patientRounds bounds the plans in which a line may try again with all the places that it has won.
+// patientRounds bounds the plans in which a line that was shortened may try again with all the places that it has won.
 const patientRounds = 8
 
 // refuseThoseBehind returns the snapshot with further refusals, if the plan spends anything on pods that the
 // scheduler will never reach. Otherwise it returns nil.
 func refuseThoseBehind(s *model.Snapshot, p *model.Plan, round int) *model.Snapshot {
-	lines := linesOf(s, p)
-	refused := refusals{}
-	for _, l := range lines {
-		maps.Copy(refused, l.behindStuck())
-	}
-	// Those may have used up a limit, so only a plan without them shows how far it reaches.
-	if len(refused) == 0 {
-		for _, l := range lines {
-			maps.Copy(refused, l.beyondLimit(round < patientRounds))
-		}
-	}
+	refused := nextRefusals(linesOf(s, p), round)
 	if len(refused) == 0 {
 		return nil
 	}
@@ -48,6 +38,28 @@ func refuseThoseBehind(s *model.Snapshot, p *model.Plan, round int) *model.Snaps
 		}
 	}
 	return held
+}
+
+// nextRefusals goes by the first rule that refuses any pod. Those pods may have used up a limit, so only a plan without
+// them shows how far it reaches for the others.
+func nextRefusals(lines []line, round int) refusals {
+	shortenAgain := func(l line) refusals {
+		if !slices.ContainsFunc(l, turn.beyondLimit) {
+			return nil
+		}
+		return l.shorten(round < patientRounds)
+	}
+	shorten := func(l line) refusals { return l.shorten(true) }
+	refused := refusals{}
+	for _, rule := range []func(line) refusals{line.behindStuck, shortenAgain, shorten} {
+		for _, l := range lines {
+			maps.Copy(refused, rule(l))
+		}
+		if len(refused) > 0 {
+			break
+		}
+	}
+	return refused
 }
 
 // linesOf leaves out the pods that stand alone.
@@ -89,6 +101,8 @@ func (t turn) stuck() bool {
 	return t.Refused != nil || t.waits() && t.unplaced.Reason != model.LimitReached
 }
 
+func (t turn) beyondLimit() bool { return t.Refused != nil && t.Refused.Reason == model.LimitReached }
+
 // yields reports whether the pod may take a place that one before it needs.
 func (t turn) yields() bool { return !t.Overtakes && !t.stuck() }
 
@@ -112,9 +126,9 @@ func (l line) served() line {
 	return nil
 }
 
-// beyondLimit shortens a line that has a gap, so that the places that it has won go to the pods at its front.
-// The first pod that waits is never refused, so no line starves. What a plan leaves unused, the next one buys.
-func (l line) beyondLimit(patient bool) refusals {
+// shorten cuts a line that has a gap, so that the places that it has won go to the pods at its front.
+// The first pod that waits is never refused, so no line starves.
+func (l line) shorten(patient bool) refusals {
 	served := l.served()
 	gap := slices.IndexFunc(served, turn.waits)
 	if gap < 0 {

@@ -102,12 +102,11 @@ func TestALineThatWaitsAtOneLimitLeavesAnotherToOtherWork(t *testing.T) {
 			}
 		}
 		s.Pending[0].Shape.NodeRules = []model.NodeRule{plantest.InZone("a")}
-		p := s.Plan(t)
 		var placed []string
-		for _, l := range p.Launch {
+		for _, l := range s.Plan(t).Launch {
 			placed = append(placed, l.Pods...)
 		}
-		if !slices.Contains(placed, s.Pending[length].Name) || strings.Contains(strings.Join(placed, ""), "db") {
+		if len(placed) != length-1 || strings.Contains(strings.Join(placed, ""), "db") {
 			t.Errorf("with lines of %d, it buys for %v", length, placed)
 		}
 	}
